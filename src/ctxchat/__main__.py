@@ -1,0 +1,3 @@
+from ctxchat.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""A turn's life: assemble, save, stream, fold and warm."""

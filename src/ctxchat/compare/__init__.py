@@ -1,0 +1,1 @@
+"""The experiment: one scenario under each strategy."""

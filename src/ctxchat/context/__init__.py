@@ -1,0 +1,1 @@
+"""Pure: history, settings and a draft become one request."""

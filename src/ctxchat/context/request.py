@@ -1,0 +1,75 @@
+"""A request: one immutable body that is displayed, sent and kept."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from ctxchat.records import ModelInfo, Wire
+from ctxchat.settings import Limits, Settings
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    messages: tuple[Wire, ...]
+    options: tuple[tuple[str, Any], ...]
+    think: bool = False
+    raw_prompt: str | None = None
+    """Set for a warm-up, which sends rendered text instead of messages."""
+
+    @classmethod
+    def of(cls, settings: Settings, model: ModelInfo, messages: Sequence[Wire] = ()) -> "Request":
+        options = {
+            "num_ctx": limits_for(settings, model).window,
+            "num_predict": settings.max_reply,
+            "temperature": settings.temperature,
+            "seed": settings.seed,
+        }
+        given = tuple((name, value) for name, value in options.items() if value is not None)
+        return cls(model.name, tuple(messages), given, settings.think and model.thinks)
+
+    def with_options(self, **options: Any) -> "Request":
+        return replace(self, options=tuple({**dict(self.options), **options}.items()))
+
+    def warm_up(self, prompt: str) -> "Request":
+        """Have the server read `prompt`, or only load the model if that is empty."""
+        # num_predict 0 would mean no limit.
+        return replace(self, messages=(), raw_prompt=prompt).with_options(num_predict=1)
+
+    @property
+    def path(self) -> str:
+        return "/api/chat" if self.raw_prompt is None else "/api/generate"
+
+    def as_json(self) -> dict[str, Any]:
+        subject: dict[str, Any]
+        if self.raw_prompt is None:
+            subject = {"messages": [_message(message) for message in self.messages]}
+        else:
+            subject = {"prompt": self.raw_prompt, "raw": True}
+        # The same window and flags go on every call, since a change reloads the model.
+        return {
+            "model": self.model,
+            **subject,
+            "options": dict(self.options),
+            "stream": True,
+            "think": self.think,
+            "truncate": False,
+            "shift": False,
+        }
+
+    @cached_property
+    def body(self) -> bytes:
+        """Indented, so that the panel can show the very bytes that are sent."""
+        return json.dumps(self.as_json(), ensure_ascii=False, indent=1).encode()
+
+
+def limits_for(settings: Settings, model: ModelInfo) -> Limits:
+    # Ollama raises a vision model's window to 2,048 without notice.
+    return Limits.of(settings, model.max_window, 2048 if model.vision else 0)
+
+
+def _message(message: Wire) -> dict[str, Any]:
+    images = {"images": list(message.images)} if message.images else {}
+    return {"role": message.role, "content": message.content, **images}

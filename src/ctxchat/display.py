@@ -1,0 +1,41 @@
+"""Making text safe and short for a terminal. Stored and sent text is never changed here."""
+
+import re
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _picture(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    if code < 0x20:
+        return chr(0x2400 + code)
+    return "␡" if code == 0x7F else f"\\u{code:04x}"
+
+
+def visible(text: str) -> str:
+    """Turn control codes into printable marks, keeping newlines and tabs."""
+    return _CONTROL.sub(_picture, text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int = 80) -> str:
+    """The start of a text on a single safe line of at most `limit` characters."""
+    head = text.lstrip()[: limit * 4]
+    line = visible(" ".join(head.split()))
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def turn_span(first: int, last: int) -> str:
+    return f"turn {first}" if first == last else f"turns {first}-{last}"
+
+
+def byte_size(count: float) -> str:
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= scale:
+            return f"{count / scale:.1f} {unit}"
+    return f"{count:.0f} bytes"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

@@ -1,0 +1,1 @@
+"""Bringing chats and files in, and taking chats out."""
