@@ -1,0 +1,159 @@
+"""Full-text search: within a chat for recall, and across chats for the user."""
+
+import asyncio
+import heapq
+import math
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ctxchat.errors import StoreError
+from ctxchat.records import Match, Role
+from ctxchat.store import search_query
+from ctxchat.store.database import Database
+from ctxchat.store.embeddings import Embeddings
+from ctxchat.store.search_query import Probe
+
+BATCH = 500
+BATCH_CHARACTERS = 1_000_000
+MOST_SCORED = 8_000
+"""Scoring takes time for each row, so a draft's commonest words are left out beyond this."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    chat_id: str
+    chat_name: str
+    message_id: int
+    role: Role
+    snippet: str
+
+
+class Search:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._indexing = asyncio.Lock()
+        self.embeddings = Embeddings(db)
+
+    async def matches(self, chat_id: str, query: str, limit: int) -> list[Match]:
+        """The chat's messages, on any branch, that share words with the query. Best first."""
+        probes = await asyncio.to_thread(search_query.probes, query)
+        if not probes:
+            return []
+        await self.catch_up(chat_id)
+        ((size, first, last),) = await self._db.rows(
+            "SELECT count(*), min(id), max(id) FROM messages WHERE chat_id = ?", (chat_id,)
+        )
+        ((everywhere,),) = await self._db.rows("SELECT count(*) FROM search_words_docsize")
+        counts = {probe: await self._count(probe, first, last) for probe in probes}
+        scores: defaultdict[int, float] = defaultdict(float)
+        found: defaultdict[int, set[Probe]] = defaultdict(set)
+        scored = 0
+        for probe in sorted(probes, key=lambda probe: counts[probe][0]):
+            near, total = counts[probe]
+            if scored >= MOST_SCORED:
+                break
+            rows = await self._scored(probe, chat_id, first, last) if near else []
+            scored += len(rows)
+            # FTS5 takes a word's rarity from every chat, but what counts is its rarity in this one.
+            scale = _rarity(len(rows), size) / _rarity_to_fts5(total, everywhere)
+            for message_id, score in rows:
+                scores[message_id] += score * scale
+                found[message_id].add(probe)
+        best = heapq.nlargest(limit, scores, key=lambda id_: (scores[id_], id_))
+        return [
+            Match(id_, scores[id_], tuple(probe.word for probe in probes if probe in found[id_]))
+            for id_ in best
+        ]
+
+    async def find(self, query: str, limit: int) -> list[Hit]:
+        """Messages of any chat that have every word, the last one as a prefix. Newest first."""
+        typed = search_query.typed_words(query)
+        if not typed:
+            return []
+        await self.catch_up()
+        rows = await self._db.rows(
+            """SELECT chat_id, name, messages.id, role, content
+               FROM (SELECT rowid AS id FROM search_words(?) ORDER BY rowid DESC LIMIT ?)
+               JOIN messages USING (id) JOIN chats ON chats.id = chat_id
+               ORDER BY messages.id DESC""",
+            (search_query.every_word(typed), limit),
+        )
+        return await asyncio.to_thread(
+            lambda: [Hit(r[0], r[1], r[2], r[3], search_query.snippet(r[4], typed)) for r in rows]
+        )
+
+    async def catch_up(self, chat_id: str | None = None) -> None:
+        """Index the queued messages of one chat, or of all."""
+        # A database that cannot be written to is searched as it is.
+        with suppress(StoreError):
+            while await self._index_batch(chat_id):
+                pass
+
+    async def purge(self) -> None:
+        """Rewrite the indexes, in which a deleted message's words are only marked as deleted."""
+        async with self._db.write() as connection:
+            for index in ("search_words", "search_stems"):
+                await connection.execute(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
+
+    async def _index_batch(self, chat_id: str | None) -> bool:
+        async with self._indexing:
+            queued = await self._db.rows(
+                """SELECT id, length(content) FROM search_queue CROSS JOIN messages
+                   ON id = message_id WHERE ?1 IS NULL OR chat_id = ?1 LIMIT ?2""",
+                (chat_id, BATCH),
+            )
+            ids, characters = [], 0
+            for message_id, length in queued:
+                if characters < BATCH_CHARACTERS:
+                    ids.append(message_id)
+                    characters += length
+            if ids:
+                await self._index(ids)
+            return bool(ids)
+
+    async def _index(self, ids: list[int]) -> None:
+        marks = ",".join("?" * len(ids))
+        async with self._db.write() as connection:
+            # Read again under the write lock: another process may have indexed or deleted some.
+            rows = await connection.execute_fetchall(
+                f"""SELECT id, content FROM search_queue JOIN messages ON id = message_id
+                    WHERE message_id IN ({marks}) ORDER BY id""",
+                ids,
+            )
+            values = await asyncio.to_thread(
+                lambda: [value for id_, text in rows for value in (id_, search_query.indexed(text))]
+            )
+            if values:
+                # One statement, since FTS5 writes a new segment after each.
+                pairs = ",".join(["(?, ?)"] * (len(values) // 2))
+                await connection.execute(f"INSERT INTO search_text VALUES {pairs}", values)
+            await connection.execute(f"DELETE FROM search_queue WHERE message_id IN ({marks})", ids)
+
+    async def _count(self, probe: Probe, first: int, last: int) -> tuple[int, int]:
+        """How many messages have the word: among the chat's ids, and in all."""
+        ((near, total),) = await self._db.rows(
+            f"SELECT total(rowid BETWEEN ? AND ?), count(*) FROM {probe.index}(?)",
+            (first, last, probe.query),
+        )
+        return int(near), total
+
+    async def _scored(
+        self, probe: Probe, chat_id: str, first: int, last: int
+    ) -> list[tuple[int, float]]:
+        rows = await self._db.rows(
+            f"""SELECT id, -bm25({probe.index}) FROM {probe.index}(?)
+                CROSS JOIN messages ON id = {probe.index}.rowid
+                WHERE {probe.index}.rowid BETWEEN ? AND ? AND chat_id = ?
+                ORDER BY {probe.index}.rowid DESC LIMIT ?""",
+            (probe.query, first, last, chat_id, MOST_SCORED),
+        )
+        return [(message_id, score) for message_id, score in rows]
+
+
+def _rarity(having: int, among: int) -> float:
+    return math.log(1 + (among - having + 0.5) / (having + 0.5))
+
+
+def _rarity_to_fts5(having: int, among: int) -> float:
+    return max(1e-6, math.log((max(among - having, 0) + 0.5) / (having + 0.5)))
