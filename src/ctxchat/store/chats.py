@@ -1,0 +1,151 @@
+"""Chats: their names, settings and drafts."""
+
+import json
+import secrets
+import sqlite3
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import aiosqlite
+
+from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.records import Chat
+from ctxchat.store.database import Database
+
+UNTITLED = "New chat"
+MAX_NAME = 200
+
+
+def new_chat(name: str | None = None, settings: Mapping[str, Any] | None = None) -> Chat:
+    """A chat that is not stored yet."""
+    now = time.time()
+    return Chat(
+        id=secrets.token_hex(6),
+        name=UNTITLED if name is None else checked_name(name),
+        named=name is not None,
+        settings=dict(settings or {}),
+        created=now,
+        updated=now,
+    )
+
+
+def checked_name(name: str) -> str:
+    name = name.strip()
+    if not name or len(name) > MAX_NAME:
+        raise UsageError(f"A chat's name must have 1 to {MAX_NAME} characters.")
+    return name
+
+
+async def free_name(connection: aiosqlite.Connection, name: str, own_id: str = "") -> str:
+    """`name`, or `name (2)` and so on if another chat has it as its name or id."""
+    for number in count(1):
+        candidate = name if number == 1 else f"{name} ({number})"
+        if not await connection.execute_fetchall(
+            "SELECT 1 FROM chats WHERE (name = :name OR id = :name) AND id != :own",
+            {"name": candidate, "own": own_id},
+        ):
+            break
+    return candidate
+
+
+class Chats:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def add(self, chat: Chat) -> Chat:
+        """Store a new chat. If another process just stored one of the same given name, use that."""
+        async with self._db.write() as connection:
+            if chat.named and (existing := await self.find(chat.name)):
+                return existing
+            chat = replace(chat, name=await free_name(connection, chat.name))
+            await connection.execute(
+                "INSERT INTO chats (id, name, named, settings, created, updated)"
+                " VALUES (?, ?, ?, ?, ?, ?)",
+                [chat.id, chat.name, chat.named, _json(chat.settings), chat.created, chat.updated],
+            )
+        return chat
+
+    async def find(self, name_or_id: str) -> Chat | None:
+        rows = await self._db.rows(
+            "SELECT * FROM chats WHERE id = :key OR name = :key ORDER BY id = :key DESC",
+            {"key": name_or_id.strip()},
+        )
+        return _chat(rows[0]) if rows else None
+
+    async def get(self, name_or_id: str) -> Chat:
+        if chat := await self.find(name_or_id):
+            return chat
+        raise CtxchatError(f"There is no chat named {name_or_id!r}. See `ctxchat list`.")
+
+    async def recent(self, limit: int = -1) -> list[Chat]:
+        """The chats, the one last used first."""
+        sql = "SELECT * FROM chats ORDER BY updated DESC, rowid DESC LIMIT ?"
+        return [_chat(row) for row in await self._db.rows(sql, [limit])]
+
+    async def sizes(self) -> dict[str, int]:
+        """How many messages each chat has, on all of its branches."""
+        rows = await self._db.rows("SELECT chat_id, count(*) FROM messages GROUP BY chat_id")
+        return {row[0]: row[1] for row in rows}
+
+    async def rename(self, chat_id: str, name: str) -> str:
+        name = checked_name(name)
+        async with self._db.write() as connection:
+            if await free_name(connection, name, chat_id) != name:
+                raise CtxchatError(f"Another chat is named {name!r}. Choose a different name.")
+            await connection.execute(
+                "UPDATE chats SET name = ?, named = 1 WHERE id = ?", [name, chat_id]
+            )
+        return name
+
+    async def entitle(self, chat_id: str, title: str) -> str:
+        """Give an automatic title, unless the user gave a name. Returns the name in force."""
+        async with self._db.write() as connection:
+            await connection.execute(
+                "UPDATE chats SET name = ? WHERE id = ? AND NOT named",
+                [await free_name(connection, title, chat_id), chat_id],
+            )
+        return (await self.get(chat_id)).name
+
+    async def change_settings(self, chat_id: str, changes: Mapping[str, Any]) -> None:
+        """Merge, so that another process's change to another key stands. `None` removes a key."""
+        await self._db.run(
+            "UPDATE chats SET settings = json_patch(settings, ?), updated = ? WHERE id = ?",
+            [_json(changes), time.time(), chat_id],
+        )
+
+    async def set_draft(self, chat_id: str, draft: str) -> None:
+        await self._db.run(
+            "UPDATE chats SET draft = ?, updated = ? WHERE id = ?", [draft, time.time(), chat_id]
+        )
+
+    async def set_head(self, chat_id: str, message_id: int) -> None:
+        await self._db.run("UPDATE chats SET head_id = ? WHERE id = ?", [message_id, chat_id])
+
+    async def drop_if_empty(self, chat_id: str) -> None:
+        """Forget a chat that holds nothing of the user's."""
+        await self._db.run(
+            "DELETE FROM chats WHERE id = :id AND NOT named AND head_id IS NULL AND draft = ''"
+            " AND json_extract(settings, '$.system') IS NULL"
+            " AND NOT EXISTS (SELECT 1 FROM notes WHERE chat_id = :id)",
+            {"id": chat_id},
+        )
+
+
+def _json(settings: Mapping[str, Any]) -> str:
+    return json.dumps(dict(settings), ensure_ascii=False)
+
+
+def _chat(row: sqlite3.Row) -> Chat:
+    return Chat(
+        id=row["id"],
+        name=row["name"],
+        named=bool(row["named"]),
+        settings=json.loads(row["settings"]),
+        head_id=row["head_id"],
+        draft=row["draft"],
+        created=row["created"],
+        updated=row["updated"],
+    )

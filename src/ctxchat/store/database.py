@@ -1,0 +1,126 @@
+"""One SQLite connection: transactions, and SQLite's errors in words that a person can act on."""
+
+import asyncio
+import os
+import sqlite3
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+
+from ctxchat.errors import StoreError
+from ctxchat.paths import private_folder
+from ctxchat.store.schema import BUSY_S, migrate, upgrade_file
+
+Params = Sequence[Any] | Mapping[str, Any]
+
+
+class Database:
+    def __init__(self, connection: aiosqlite.Connection, path: Path | None) -> None:
+        self.path = path
+        self._connection = connection
+        self._writing = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, path: Path | None) -> "Database":
+        """Open or create the file. Without a path, the database lives in memory alone."""
+        with explained(path):
+            connection = await aiosqlite.Connection(lambda: _connect(path), iter_chunk_size=256)
+        return cls(connection, path)
+
+    async def close(self) -> None:
+        async with self._writing:
+            with suppress(sqlite3.Error):
+                await self._connection.close()
+
+    async def rows(self, sql: str, params: Params = ()) -> list[sqlite3.Row]:
+        with explained(self.path):
+            return list(await self._connection.execute_fetchall(sql, params))
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[aiosqlite.Connection]:
+        """One transaction: all of it is stored, or none."""
+        async with self._writing:
+            with explained(self.path):
+                try:
+                    await self._connection.execute("BEGIN IMMEDIATE")
+                    yield self._connection
+                    await self._connection.commit()
+                except BaseException:
+                    await asyncio.shield(self._connection.rollback())
+                    raise
+
+    async def run(self, sql: str, params: Params = ()) -> int:
+        """A transaction of one statement. Returns the id of the row that it inserted, if any."""
+        async with self.write() as connection:
+            return (await connection.execute(sql, params)).lastrowid or 0
+
+    async def flush(self) -> None:
+        """Empty the write-ahead log, which still holds whatever was just deleted."""
+        async with self._writing:
+            await self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _connect(path: Path | None) -> sqlite3.Connection:
+    if path and not path.exists():
+        private_folder(path.parent)
+        # SQLite gives its side files the mode of this one.
+        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+    connection = sqlite3.connect(path or ":memory:", timeout=BUSY_S, isolation_level=None)
+    try:
+        if path:
+            upgrade_file(connection, path)
+        else:
+            migrate(connection)
+        connection.executescript(
+            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL;"
+            "PRAGMA temp_store = MEMORY"
+        )
+    except BaseException:
+        connection.close()
+        raise
+    connection.row_factory = sqlite3.Row
+    return connection
+
+
+@contextmanager
+def explained(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError) as error:
+        if "FOREIGN KEY" not in str(error):
+            raise
+        raise StoreError("This chat was deleted by another ctxchat. Start a new one.") from None
+    except sqlite3.Error as error:
+        raise StoreError(_advice(error, path)) from None
+    except OSError as error:
+        raise StoreError(
+            f"Cannot use {error.filename or path}: {error.strerror or error}. "
+            "Fix that, or set CTXCHAT_HOME to a folder that you can write to, then try again."
+        ) from None
+
+
+def _advice(error: sqlite3.Error, path: Path | None) -> str:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_FULL:
+        return f"The disk is full, so {path} cannot be written. Free some space, then try again."
+    if code == sqlite3.SQLITE_IOERR:
+        return (
+            f"{path} cannot be read or written ({error}). The disk may be full or failing. "
+            "Free some space, then try again."
+        )
+    if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
+        return (
+            f"{path} or its folder is read-only or cannot be opened. "
+            "Make both writable, or set CTXCHAT_HOME to another folder, then try again."
+        )
+    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        return f"Another program has {path} locked. Let it finish or close it, then try again."
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return (
+            f"The database {path} is damaged ({error}) and was left as it is. Restore a backup, "
+            "salvage it with sqlite3's .recover command, or move it away to start afresh."
+        )
+    return f"The database {path} failed: {error}. Run `ctxchat doctor`."

@@ -1,0 +1,71 @@
+"""What a chat remembers beside its messages: pinned notes and summaries."""
+
+import json
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ctxchat.records import Fact, Note, Summary
+from ctxchat.store.database import Database
+
+
+class Notes:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def of_chat(self, chat_id: str) -> tuple[Note, ...]:
+        sql = "SELECT id, text FROM notes WHERE chat_id = ? ORDER BY id"
+        return tuple(Note(*row) for row in await self._db.rows(sql, [chat_id]))
+
+    async def add(self, chat_id: str, text: str) -> Note:
+        sql = "INSERT INTO notes (chat_id, text) VALUES (?, ?)"
+        return Note(await self._db.run(sql, [chat_id, text]), text)
+
+    async def remove(self, note_id: int) -> None:
+        await self._db.run("DELETE FROM notes WHERE id = ?", [note_id])
+
+
+class Summaries:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def marks(self, chat_id: str) -> list[Summary]:
+        """The summaries that are not retired, without their text: enough to pick the one to use."""
+        rows = await self._db.rows(
+            "SELECT id, last_id, left_out FROM summaries WHERE chat_id = ? AND NOT retired",
+            [chat_id],
+        )
+        return [Summary(row[0], row[1], without=tuple(json.loads(row[2]))) for row in rows]
+
+    async def get(self, summary_id: int) -> Summary:
+        (row,) = await self._db.rows("SELECT * FROM summaries WHERE id = ?", [summary_id])
+        return Summary(
+            id=row["id"],
+            last_id=row["last_id"],
+            gist=row["gist"],
+            facts=tuple(Fact(*fact) for fact in json.loads(row["facts"])),
+            edit=row["edit"],
+            source=row["source"],
+            remark=row["remark"],
+            without=tuple(json.loads(row["left_out"])),
+        )
+
+    async def add(self, chat_id: str, summary: Summary) -> Summary:
+        facts = [[fact.turn, fact.text, fact.weight] for fact in summary.facts]
+        new_id = await self._db.run(
+            "INSERT INTO summaries (chat_id, last_id, gist, facts, edit, source, remark, left_out,"
+            " created) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [
+                *(chat_id, summary.last_id, summary.gist, json.dumps(facts, ensure_ascii=False)),
+                *(summary.edit, summary.source, summary.remark, json.dumps(summary.without)),
+                time.time(),
+            ],
+        )
+        return replace(summary, id=new_id)
+
+    async def retire(self, ids: Iterable[int]) -> None:
+        """Stop using these summaries. They stay in the file, and in exports."""
+        await self._db.run(
+            "UPDATE summaries SET retired = 1 WHERE id IN (SELECT value FROM json_each(?))",
+            [json.dumps(list(ids))],
+        )

@@ -1,0 +1,146 @@
+"""The message tree."""
+
+import asyncio
+import json
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from sys import intern
+from typing import Any, Literal, cast
+
+from ctxchat.records import Attachment, Message, Role, Usage
+from ctxchat.store.database import Database
+
+PAGE = 500
+
+
+class Messages:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def add(self, chat_id: str, message: Message) -> tuple[Message, int | None]:
+        """Store a message as the chat's new head. Returns it with its id, and the old head."""
+        now = time.time()
+        async with self._db.write() as connection:
+            heads = await self._db.rows("SELECT head_id FROM chats WHERE id = ?", [chat_id])
+            cursor = await connection.execute(
+                "INSERT INTO messages (chat_id, parent_id, role, state, model, strategy, call_id,"
+                " created, content, thinking) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                [
+                    *(chat_id, message.parent_id, message.role, message.state, message.model),
+                    *(message.strategy, message.call_id, now, message.content, message.thinking),
+                ],
+            )
+            message = replace(message, id=cursor.lastrowid or 0, created=now)
+            for file in message.attachments:
+                await connection.execute(
+                    "INSERT INTO attachments (message_id, name, kind, content) VALUES (?, ?, ?, ?)",
+                    [message.id, file.name, file.kind, file.content],
+                )
+            # In the same transaction, so that a crash leaves the text as a draft or a message.
+            await connection.execute(
+                "UPDATE chats SET head_id = ?, updated = ?,"
+                " draft = CASE draft WHEN ? THEN '' ELSE draft END WHERE id = ?",
+                [message.id, now, message.content, chat_id],
+            )
+        return message, heads[0][0]
+
+    async def update(self, reply: Message) -> None:
+        await self._db.run(
+            "UPDATE messages SET content = ?, thinking = ?, state = ? WHERE id = ?",
+            [reply.content, reply.thinking, reply.state, reply.id],
+        )
+
+    async def flag(self, ids: Iterable[int], name: Literal["pinned", "excluded"], on: bool) -> None:
+        await self._db.run(
+            f"UPDATE messages SET {name} = ? WHERE id IN (SELECT value FROM json_each(?))",
+            [on, json.dumps(list(ids))],
+        )
+
+    async def page(self, last_id: int | None, limit: int = PAGE) -> list[Message]:
+        """Up to `limit` messages of the branch that ends at `last_id`, oldest first."""
+        rows = await self._db.rows(
+            """WITH RECURSIVE branch(id) AS (
+                 SELECT ? UNION ALL
+                 SELECT parent_id FROM messages JOIN branch USING (id) LIMIT ?)
+               SELECT m.id, parent_id, role, content, m.created, state, pinned, excluded, thinking,
+                      m.model, m.strategy, call_id, usage
+               FROM branch JOIN messages m USING (id) LEFT JOIN calls ON calls.id = call_id
+               ORDER BY m.id""",
+            [last_id, limit],
+        )
+        files = defaultdict(list)
+        for owner, *file in await self._db.rows(
+            "SELECT message_id, name, kind, content FROM attachments"
+            " WHERE message_id IN (SELECT value FROM json_each(?)) ORDER BY id",
+            [json.dumps([row[0] for row in rows])],
+        ):
+            files[owner].append(Attachment(*file))
+        return [_message(row, tuple(files.get(row[0], ()))) for row in rows]
+
+    async def branch(self, last_id: int | None) -> list[Message]:
+        """The whole branch that ends at `last_id`, read a page at a time."""
+        messages: list[Message] = []
+        while page := await self.page(last_id):
+            messages[:0] = page
+            last_id = page[0].parent_id
+            await asyncio.sleep(0)
+        return messages
+
+    async def forks(self, chat_id: str) -> dict[int | None, tuple[int, ...]]:
+        """The children of each message that has more than one, oldest first."""
+        rows = await self._db.rows(
+            "SELECT parent_id, json_group_array(id) FROM messages WHERE chat_id = ?"
+            " GROUP BY parent_id HAVING count(*) > 1",
+            [chat_id],
+        )
+        return {row[0]: tuple(sorted(json.loads(row[1]))) for row in rows}
+
+    async def newest_below(self, message_id: int) -> int:
+        """The latest message that descends from this one, or itself."""
+        rows = await self._db.rows(
+            """WITH RECURSIVE below(id) AS (
+                 SELECT ? UNION ALL SELECT m.id FROM messages m JOIN below ON parent_id = below.id)
+               SELECT max(id) FROM below""",
+            [message_id],
+        )
+        return int(rows[0][0])
+
+    async def counts(self, chat_id: str, meter: str) -> dict[int, int]:
+        rows = await self._db.rows(
+            "SELECT id, tokens FROM messages JOIN token_counts ON message_id = id"
+            " WHERE chat_id = ? AND meter = ?",
+            [chat_id, meter],
+        )
+        return {row[0]: row[1] for row in rows}
+
+    async def keep_counts(self, meter: str, counts: Mapping[int, int]) -> None:
+        async with self._db.write() as connection:
+            await connection.executemany(
+                "INSERT OR REPLACE INTO token_counts VALUES (?, ?, ?)",
+                [(message_id, meter, tokens) for message_id, tokens in counts.items()],
+            )
+
+
+def _message(row: sqlite3.Row, attachments: tuple[Attachment, ...]) -> Message:
+    values: tuple[Any, ...] = tuple(row)
+    id_, parent, role, content, created, state, pinned, excluded, *rest = values
+    thinking, model, strategy, call_id, usage = rest
+    return Message(
+        id=id_,
+        parent_id=parent,
+        role=cast(Role, intern(role)),
+        content=content,
+        created=created,
+        state=state,
+        pinned=bool(pinned),
+        excluded=bool(excluded),
+        thinking=thinking,
+        model=model,
+        strategy=strategy,
+        call_id=call_id,
+        usage=Usage(**json.loads(usage)) if usage else None,
+        attachments=attachments,
+    )

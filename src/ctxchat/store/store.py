@@ -1,0 +1,69 @@
+"""Everything that is kept, behind one object."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from ctxchat.store.calls import Calls
+from ctxchat.store.chats import Chats
+from ctxchat.store.database import Database
+from ctxchat.store.memory import Notes, Summaries
+from ctxchat.store.messages import Messages
+from ctxchat.store.search import Search
+
+
+class Store:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self.chats = Chats(db)
+        self.messages = Messages(db)
+        self.calls = Calls(db)
+        self.notes = Notes(db)
+        self.summaries = Summaries(db)
+        self.search = Search(db)
+
+    @classmethod
+    async def open(cls, path: Path | None) -> "Store":
+        """Without a path, the store lives in memory alone."""
+        return cls(await Database.open(path))
+
+    @classmethod
+    async def scratch(cls, beside: Path) -> "Store":
+        """A store in memory that knows the memos of the file `beside`, and never writes to it."""
+        store = await cls.open(None)
+        for key, value in await asyncio.to_thread(_memos, beside):
+            await store.set_memo(key, value)
+        return store
+
+    async def close(self) -> None:
+        await self.db.close()
+
+    async def memo(self, key: str) -> str | None:
+        rows = await self.db.rows("SELECT value FROM memos WHERE key = ?", [key])
+        return str(rows[0][0]) if rows else None
+
+    async def set_memo(self, key: str, value: str) -> None:
+        await self.db.run("INSERT OR REPLACE INTO memos VALUES (?, ?)", [key, value])
+
+    async def delete_chat(self, chat_id: str) -> None:
+        """Remove a chat, and leave none of its text in the file, its log or the search index."""
+        await self.db.run("DELETE FROM chats WHERE id = ?", [chat_id])
+        await self.search.purge()
+        await self.db.flush()
+
+    async def check(self) -> list[str]:
+        """What SQLite finds wrong with the database. Empty when it is healthy."""
+        found = [str(row[0]) for row in await self.db.rows("PRAGMA integrity_check(10)")]
+        orphans = await self.db.rows("PRAGMA foreign_key_check")
+        return [line for line in found if line != "ok"] + [
+            f"row {row[1]} of {row[0]} refers to a missing row of {row[2]}" for row in orphans[:10]
+        ]
+
+
+def _memos(path: Path) -> list[tuple[str, str]]:
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as source:
+            return source.execute("SELECT key, value FROM memos").fetchall()
+    except sqlite3.Error:
+        return []
