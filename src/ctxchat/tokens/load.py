@@ -1,0 +1,164 @@
+"""Getting a model's meter: from the cache, or by asking the server."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ctxchat.backend.client import Ollama
+from ctxchat.backend.errors import BackendError, ModelMissing, NotOllama, Unreachable
+from ctxchat.context.request import Request
+from ctxchat.errors import DoesNotFit
+from ctxchat.records import ModelInfo, Wire
+from ctxchat.tokens.cache import Cache, Profile
+from ctxchat.tokens.estimate import Correction, Estimator
+from ctxchat.tokens.framing import UnknownTemplate, learn_framing, plain_framing
+from ctxchat.tokens.meter import DISAGREED, Counter, ModelMeter, estimate_meter
+from ctxchat.tokens.tokenizer import Encoder, Tokenizer
+from ctxchat.tokens.vocabulary import UnknownVocabulary, Vocabulary, read_vocabulary
+
+LARGEST_WINDOW = 1 << 20
+OMITS_CACHED = "0.30.0"
+"""This version leaves cached tokens out of `prompt_eval_count`."""
+
+# Short, because the model has to read it. The blanks tell the two engines apart.
+_TRIAL = (Wire("user", "It's 12345:\n\n\n\n\n        f(x)\t\t\t你好 ñ🙂"),)
+
+
+async def load_meter(
+    server: Ollama, model: ModelInfo, request: Request, cache: Path | None
+) -> ModelMeter:
+    """`request` has no messages. It carries the chat's options, so that no probe reloads the model.
+
+    Raises when the server is down or lacks the model. Any other trouble gives an estimate.
+    """
+    version = await server.version()
+    loader = _Loader(server, model, request, version, cache)
+    try:
+        return await loader.load()
+    except (Unreachable, NotOllama, ModelMissing):
+        raise
+    except (BackendError, DoesNotFit):
+        # Perhaps a full queue or a lack of memory, so it is not cached.
+        return estimate_meter(model, "the server failed when asked about the model's tokens")
+
+
+class _Loader:
+    def __init__(
+        self, server: Ollama, model: ModelInfo, request: Request, version: str, folder: Path | None
+    ) -> None:
+        self.server, self.model = server, model
+        self.request = request.with_options(num_predict=1)
+        self.counts_cached = version.partition("-")[0] != OMITS_CACHED
+        self.cache = Cache(folder, model.digest, version, request.think)
+        self.vocabulary: Vocabulary | None = None
+        self.counters: dict[bool, Counter] = {}
+        self.encoder: Encoder | None = None
+
+    async def load(self) -> ModelMeter:
+        profile = await asyncio.to_thread(self.cache.profile)
+        why = ""
+        if self.model.remote:
+            why = "a cloud model gives no vocabulary"
+        elif profile is None or profile.has_vocabulary:
+            try:
+                self.vocabulary = await self._vocabulary()
+            except UnknownVocabulary as error:
+                why, profile = str(error), None
+        if profile is None:
+            profile = await self._learn(why)
+            await asyncio.to_thread(self.cache.keep_profile, profile)
+        return await asyncio.to_thread(self._meter, profile)
+
+    async def _vocabulary(self) -> Vocabulary:
+        vocabulary = await asyncio.to_thread(self.cache.vocabulary)
+        if vocabulary is None:
+            shown = await self.server.show(self.model.name, verbose=True)
+            vocabulary = await asyncio.to_thread(read_vocabulary, shown.get("model_info") or {})
+            await asyncio.to_thread(self.cache.keep_vocabulary, vocabulary)
+        return vocabulary
+
+    async def _learn(self, why: str) -> Profile:
+        framing = None
+        if not self.model.remote:
+            try:
+                framing = await learn_framing(self._render)
+            except UnknownTemplate as error:
+                why = why or str(error)
+        if self.vocabulary is None:
+            return Profile(framing, has_vocabulary=False, why=why, added=1)
+        bos = self.vocabulary.bos
+        likely = Profile(
+            framing,
+            has_vocabulary=True,
+            why=why,
+            longest_first=not self.counts_cached or not _own_engine(self.model),
+            added=int(bool(bos)),
+        )
+        if framing is None:
+            return likely
+        if bos and framing.render(_TRIAL).startswith(bos):
+            # Some servers add a second one, and others do not.
+            return await self._choose([replace(likely, added=0), likely])
+        return await self._choose([likely])
+
+    async def _choose(self, guesses: list[Profile]) -> Profile:
+        """The guess that agrees with one real count, with either order of special tokens."""
+        actual = (await self._chat(_TRIAL)).get("prompt_eval_count")
+        if not isinstance(actual, int) or not actual or not self.counts_cached:
+            return guesses[0]
+        others = [replace(guess, longest_first=not guess.longest_first) for guess in guesses]
+        for guess in guesses + others:
+            if (await asyncio.to_thread(self._meter, guess)).prompt(_TRIAL) == actual:
+                return guess
+        return replace(guesses[0], correction=Correction())
+
+    async def _render(self, messages: Sequence[Wire]) -> str:
+        answer = await self._chat(messages, _debug_render_only=True)
+        rendered = (answer.get("_debug_info") or {}).get("rendered_template")
+        if not isinstance(rendered, str):
+            raise UnknownTemplate("this server does not show how it applies the model's template")
+        return rendered
+
+    async def _chat(self, messages: Sequence[Wire], **fields: Any) -> dict[str, Any]:
+        body = replace(self.request, messages=tuple(messages)).as_json() | fields
+        lines = [line async for line in self.server.stream("/api/chat", body)]
+        if not lines:
+            raise BackendError("Ollama gave an empty answer.")
+        return lines[-1]
+
+    def _meter(self, profile: Profile) -> ModelMeter:
+        cache = self.cache
+        return ModelMeter(
+            self.model,
+            self._counter(profile.longest_first),
+            profile.framing or plain_framing(self.model),
+            name=f"{cache.name}:{self.model.digest[:12] or self.model.name}",
+            why=profile.why or (DISAGREED if profile.correction else ""),
+            template_known=profile.framing is not None,
+            added=profile.added,
+            correction=profile.correction or Correction(),
+            counts_cached=self.counts_cached,
+            on_correction=partial(_keep_correction, cache, profile),
+        )
+
+    def _counter(self, longest_first: bool) -> Counter:
+        if self.vocabulary is None:
+            return Estimator()
+        self.encoder = self.encoder or Encoder(self.vocabulary)
+        if longest_first not in self.counters:
+            ceiling = self.model.max_window or LARGEST_WINDOW
+            tokenizer = Tokenizer(self.vocabulary, self.encoder, longest_first, ceiling)
+            self.counters[longest_first] = tokenizer
+        return self.counters[longest_first]
+
+
+def _own_engine(model: ModelInfo) -> bool:
+    """Whether Ollama has run this family without llama.cpp. Only the first guess rests on it."""
+    return model.architecture.startswith(("gemma3", "gemma4"))
+
+
+def _keep_correction(cache: Cache, profile: Profile, correction: Correction) -> None:
+    cache.keep_profile(replace(profile, correction=correction))

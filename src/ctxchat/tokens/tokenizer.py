@@ -1,0 +1,99 @@
+"""Counting with the model's own vocabulary."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+
+from ctxchat.tokens.specials import Specials, first_come
+from ctxchat.tokens.vocabulary import GAP, Vocabulary
+
+BLOCK = 100_000
+"""Characters handed to tiktoken at once. Its pattern matcher overflows on a run of a million."""
+
+_SPECIAL = "\U0010fffe\ufdd0\U0010ffff"
+"""Stands in for every special token. These are noncharacters, which no real text holds."""
+_LAST_SAFE_CUT = re.compile(r".*(?:[^\W_](?= \w)|\S\n(?=\w))", re.DOTALL)
+
+
+class Encoder:
+    """A vocabulary as a tiktoken encoding. It is large, so tokenizers share it."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        import tiktoken
+
+        ranks = {bytes([byte]): byte for byte in range(256)}
+        # In steps, since one long call would keep the interpreter from the UI thread.
+        for pieces in _batches(vocabulary.pieces):
+            ranks.update(zip(pieces, count(len(ranks))))
+        self._encoding = tiktoken.Encoding(
+            "model",
+            pat_str=vocabulary.split,
+            mergeable_ranks=ranks,
+            special_tokens={_SPECIAL: len(ranks)},
+        )
+        # tiktoken has made its own copy, and keeps this one only for pickling.
+        ranks.clear()
+        self._weights = vocabulary.weights + b"\x01"
+        self._marks_spaces = vocabulary.marks_spaces
+        self._space_prefix = vocabulary.space_prefix
+
+    def encode(self, stretches: list[str], continued: bool = False) -> list[int]:
+        """The ranks of stretches of text that have a special token between each two."""
+        if self._space_prefix:
+            stretches = [
+                f" {stretch}" if stretch and (index or not continued) else stretch
+                for index, stretch in enumerate(stretches)
+            ]
+        text = _SPECIAL.join(stretches)
+        if self._marks_spaces:
+            text = text.replace("▁", " ")
+        return self._encoding.encode(text, allowed_special="all", disallowed_special=())
+
+    def weigh(self, ranks: list[int]) -> int:
+        return sum(map(self._weights.__getitem__, ranks))
+
+
+class Tokenizer:
+    """Counts exactly up to `ceiling` tokens. Past that nothing fits, so the rest is scaled.
+
+    llama.cpp cuts out the longest special tokens first. Ollama's own engine takes them in the
+    vocabulary's order, which makes a blank line two tokens instead of one.
+    """
+
+    def __init__(
+        self, vocabulary: Vocabulary, encoder: Encoder, longest_first: bool, ceiling: int
+    ) -> None:
+        specials = vocabulary.specials
+        self.controls = Specials(vocabulary.controls)
+        self._specials = Specials(specials if longest_first else first_come(specials))
+        self._encoder = encoder
+        self._ceiling = ceiling
+
+    def count(self, text: str) -> int:
+        tokens = done = 0
+        while done < len(text):
+            if tokens > self._ceiling:
+                return tokens * len(text) // done
+            block = text[done : done + BLOCK]
+            if done + BLOCK < len(text) and (safe := _LAST_SAFE_CUT.match(block, BLOCK // 2)):
+                block = block[: safe.end()]
+            tokens += self._encoder.weigh(self._encode(block, continued=done > 0))
+            done += len(block)
+        return tokens
+
+    def parts_at(self, before: str, after: str) -> bool:
+        """Whether `before` has the same tokens with and without what follows it."""
+        alone = self._encode(before)
+        return self._encode(before + after)[: len(alone)] == alone
+
+    def _encode(self, text: str, continued: bool = False) -> list[int]:
+        return self._encoder.encode(self._specials.between(text), continued)
+
+
+def _batches(pieces: bytes, size: int = 50_000) -> Iterator[list[bytes]]:
+    start = 0
+    while start < len(pieces):
+        end = pieces.find(GAP, start + size)
+        end = len(pieces) if end < 0 else end
+        yield pieces[start:end].split(GAP)
+        start = end + 1

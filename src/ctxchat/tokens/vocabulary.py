@@ -1,0 +1,165 @@
+"""A model's `tokenizer.ggml.*` arrays, rearranged as the byte ranks that tiktoken merges by."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ctxchat.tokens.splits import SPLITS
+
+UNKNOWN, CONTROL, USER_DEFINED, BYTE = 2, 3, 4, 6
+GAP = b"\xff"
+"""Parts the pieces. It never occurs in UTF-8."""
+
+# Some Gemma files list these as ordinary pieces, and the server overrules them.
+_TURNS = ("<start_of_turn>", "<end_of_turn>")
+# User-defined pieces are mostly blanks and HTML tags. These are the ones that steer a model.
+_STEERING = re.compile(r"[<\[].*[|｜_].*[>\]]|</?think>")
+
+
+class UnknownVocabulary(Exception):
+    """Its text is a clause that says why counts have to be estimated."""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    pieces: bytes
+    """Every piece of two bytes or more, in the order of merging. Ranks 0 to 255 are the bytes."""
+    weights: bytes
+    """For each rank, how many of the model's tokens it stands for."""
+    split: str
+    specials: list[str]
+    """Pieces that are cut out before any merging, in the vocabulary's order."""
+    controls: list[str]
+    """The specials that the model or the server acts on."""
+    marks_spaces: bool
+    """The model writes a space as `▁`, so it cannot tell the two apart."""
+    space_prefix: bool
+    bos: str
+    """The token that the server puts before each prompt, if it does."""
+
+    def to_bytes(self) -> bytes:
+        fields = asdict(self)
+        pieces, weights = fields.pop("pieces"), fields.pop("weights")
+        body = GAP.join([json.dumps(fields).encode(), weights, pieces])
+        return zlib.crc32(body).to_bytes(4) + body
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Vocabulary":
+        if len(data) <= 4 or zlib.crc32(data[4:]).to_bytes(4) != data[:4]:
+            raise ValueError("damaged vocabulary")
+        fields, weights, pieces = data[4:].split(GAP, 2)
+        return cls(pieces, weights, **json.loads(fields))
+
+
+def read_vocabulary(info: Mapping[str, Any]) -> Vocabulary:
+    """From the `model_info` of a verbose `/api/show`."""
+    given = {key.removeprefix("tokenizer.ggml."): value for key, value in info.items()}
+    if not given.get("tokens"):
+        raise UnknownVocabulary("the server gives no vocabulary for this model")
+    try:
+        return _read(given)
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError):
+        raise UnknownVocabulary("the model's vocabulary is incomplete") from None
+
+
+def _read(given: Mapping[str, Any]) -> Vocabulary:
+    tokens: list[str] = given["tokens"]
+    types: list[int] = given["token_type"]
+    kind, pre = given.get("model"), given.get("pre") or "default"
+    architecture = given.get("general.architecture", "")
+    gemma = architecture.startswith("gemma")
+
+    if "gemma4" in (kind, pre, architecture) and given.get("merges"):
+        ranked, split = _by_character(_merged(given["merges"]), tokens)
+    elif kind == "llama":
+        ranked, split = _by_character(_by_score(tokens, types, given["scores"]), tokens)
+    elif kind == "gpt2" and pre in SPLITS:
+        ranked, split = _by_byte(_merged(given["merges"]), tokens), SPLITS[pre]
+    else:
+        name = pre if kind == "gpt2" else kind
+        raise UnknownVocabulary(f"the model's tokenizer ({name}) is not one that ctxchat knows")
+
+    specials = {
+        token: sort
+        for token, sort in zip(tokens, types, strict=True)
+        if token and (sort in (UNKNOWN, CONTROL, USER_DEFINED) or (gemma and token in _TURNS))
+    }
+    scored = kind == "llama" and architecture != "gemma4"
+    adds_bos = given.get("add_bos_token", scored or pre in ("llama3", "llama-bpe", "tekken"))
+    return Vocabulary(
+        pieces=GAP.join(list(ranked)[256:]),
+        weights=bytes(ranked.values()),
+        split=split,
+        specials=list(specials),
+        controls=[
+            token
+            for token, sort in specials.items()
+            if len(token.strip("▁ \t\r\n")) > 1
+            and (sort != USER_DEFINED or _STEERING.fullmatch(token))
+        ],
+        marks_spaces=kind != "gpt2",
+        space_prefix=scored and bool(given.get("add_space_prefix", not gemma)),
+        bos=tokens[given.get("bos_token_id", 1)] if adds_bos else "",
+    )
+
+
+def _merged(merges: list[str]) -> Iterator[str]:
+    return (merge[0] + merge[1:].replace(" ", "", 1) for merge in merges)
+
+
+def _by_score(tokens: list[str], types: list[int], scores: list[float]) -> Iterator[str]:
+    # Runs of blanks share one score, and the server then grows the leftmost run as far as it can.
+    order = [index for index, sort in enumerate(types) if sort not in (CONTROL, BYTE)]
+    order.sort(key=lambda index: -len(tokens[index]))
+    order.sort(key=lambda index: -scores[index])
+    return (tokens[index] for index in order)
+
+
+def _by_character(merged: Iterable[str], tokens: list[str]) -> tuple[dict[bytes, int], str]:
+    """Ranks and a split for a model that merges characters, where tiktoken merges bytes.
+
+    So each character is put together first, byte by byte. One that is left unfinished, or is no
+    token itself, counts as its bytes, as it does in the model.
+    """
+    pieces = [piece.replace("▁", " ") for piece in merged if " " not in piece]
+    single = {token for token in tokens if len(token) == 1}
+    ranked = {bytes([byte]): 1 for byte in range(256)}
+    for character in sorted(single.union(char for piece in pieces for char in piece)):
+        spelled = character.encode()
+        for end in range(2, len(spelled) + 1):
+            ranked[spelled[:end]] = end
+        if character in single:
+            ranked[spelled] = 1
+    for piece in pieces:
+        if len(piece) > 1:
+            ranked.setdefault(piece.encode(), 1)
+
+    # The model has no split. Cutting at the spaces that no piece spans changes nothing but speed.
+    before_space = {
+        piece[at - 1]
+        for piece in pieces
+        if " " in piece[1:]
+        for at in range(1, len(piece))
+        if piece[at] == " "
+    }
+    joiners = "".join(rf"\x{{{ord(char):x}}}" for char in sorted(before_space | {" "}))
+    return ranked, rf" *(?:[^{joiners}]|[{joiners}] *)+"
+
+
+def _by_byte(merged: Iterable[str], tokens: list[str]) -> dict[bytes, int]:
+    """Ranks for a model that spells each byte as one printable character."""
+    printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+    others = [byte for byte in range(256) if byte not in printable]
+    byte_of = {byte: byte for byte in printable} | dict(enumerate(others, start=256))
+    known = set(tokens)
+    # The server drops a byte that has no token.
+    ranked = {bytes([byte]): int(chr(code) in known) for code, byte in byte_of.items()}
+    ranked = dict(sorted(ranked.items()))
+    for piece in merged:
+        spelled = piece.translate(byte_of).encode("latin-1")
+        if piece in known and GAP not in spelled:
+            ranked.setdefault(spelled, 1)
+    return ranked
