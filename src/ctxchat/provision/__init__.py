@@ -1,1 +1,1 @@
-"""Finding, installing and starting Ollama, and getting a model."""
+"""Finding, installing and starting Ollama, and getting a model into it."""

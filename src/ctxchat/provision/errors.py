@@ -1,0 +1,15 @@
+"""The ways that setting up fails. A front tells them apart to offer the right way out."""
+
+from ctxchat.errors import CtxchatError
+
+
+class ProvisionError(CtxchatError):
+    """Ollama or a model could not be fetched, installed or started."""
+
+
+class NoOllama(ProvisionError):
+    """No Ollama is running or installed."""
+
+
+class RegistryUnreachable(ProvisionError):
+    """Ollama cannot reach the registry that models are pulled from."""
