@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+READY = $(VENV)/.ready
+TOO_OLD = ctxchat needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.13
+
+OLDEST_OLLAMA = 0.12.6
+MATRIX_PYTHONS = 3.11 3.13
+
+.PHONY: run test lint bench matrix install-check scripted-tests
+
+run: $(READY)
+	@$(BIN)/ctxchat $(ARGS)
+
+test: lint
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python -m bench $(ARGS)
+
+install-check: $(READY)
+	$(BIN)/python -m tests.install_check
+
+# pyenv's shims answer only for the version that PYENV_VERSION names. Other Pythons ignore it.
+matrix: $(READY)
+	CTXCHAT_TEST_OLLAMA=$(OLDEST_OLLAMA) $(BIN)/python -m pytest tests/live
+	CTXCHAT_TEST_OLLAMA= $(BIN)/python -m pytest tests/live
+	for version in $(MATRIX_PYTHONS); do \
+	  PYENV_VERSION=$$version $(MAKE) scripted-tests PYTHON=python$$version VENV=.venv-$$version \
+	    || exit 1; \
+	done
+
+scripted-tests: $(READY)
+	$(BIN)/python -m pytest --ignore=tests/live
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "$(TOO_OLD)")'
+	@echo "Installing into $(VENV). The first time takes a minute or two." >&2
+	@$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]' >&2
+	@touch $@
