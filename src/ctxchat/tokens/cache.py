@@ -11,7 +11,7 @@ from ctxchat.tokens.estimate import Correction
 from ctxchat.tokens.framing import Framing
 from ctxchat.tokens.vocabulary import Vocabulary
 
-FORMAT = 1
+FORMAT = 2
 """Raise this when a change to this package makes what is cached wrong."""
 
 

@@ -12,6 +12,7 @@ BLOCK = 100_000
 
 _SPECIAL = "\U0010fffe\ufdd0\U0010ffff"
 """Stands in for every special token. These are noncharacters, which no real text holds."""
+_BYTE_NAME = re.compile(r"<0x[0-9A-F]{2}>")
 _LAST_SAFE_CUT = re.compile(r".*(?:[^\W_](?= \w)|\S\n(?=\w))", re.DOTALL)
 
 
@@ -66,6 +67,7 @@ class Tokenizer:
         specials = vocabulary.specials
         self.controls = Specials(vocabulary.controls)
         self._specials = Specials(specials if longest_first else first_come(specials))
+        self._reads_byte_names = vocabulary.marks_spaces and not longest_first
         self._encoder = encoder
         self._ceiling = ceiling
 
@@ -87,7 +89,11 @@ class Tokenizer:
         return self._encode(before + after)[: len(alone)] == alone
 
     def _encode(self, text: str, continued: bool = False) -> list[int]:
-        return self._encoder.encode(self._specials.between(text), continued)
+        stretches = self._specials.between(text)
+        if self._reads_byte_names and "<0x" in text:
+            # Ollama's engine first looks a stretch up whole, and so finds the token of that name.
+            stretches = ["0" if _BYTE_NAME.fullmatch(part) else part for part in stretches]
+        return self._encoder.encode(stretches, continued)
 
 
 def _batches(pieces: bytes, size: int = 50_000) -> Iterator[list[bytes]]:

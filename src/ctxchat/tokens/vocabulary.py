@@ -13,6 +13,9 @@ UNKNOWN, CONTROL, USER_DEFINED, BYTE = 2, 3, 4, 6
 GAP = b"\xff"
 """Parts the pieces. It never occurs in UTF-8."""
 
+# Splitting into words would be quicker, but tiktoken looks each word up whole, and would find
+# tokens that merging never reaches, such as Gemma's ` yyyy`.
+_WHOLE = "(?s).+"
 # Some Gemma files list these as ordinary pieces, and the server overrules them.
 _TURNS = ("<start_of_turn>", "<end_of_turn>")
 # User-defined pieces are mostly blanks and HTML tags. These are the ones that steer a model.
@@ -73,9 +76,9 @@ def _read(given: Mapping[str, Any]) -> Vocabulary:
     gemma = architecture.startswith("gemma")
 
     if "gemma4" in (kind, pre, architecture) and given.get("merges"):
-        ranked, split = _by_character(_merged(given["merges"]), tokens)
+        ranked, split = _by_character(_merged(given["merges"]), tokens), _WHOLE
     elif kind == "llama":
-        ranked, split = _by_character(_by_score(tokens, types, given["scores"]), tokens)
+        ranked, split = _by_character(_by_score(tokens, types, given["scores"]), tokens), _WHOLE
     elif kind == "gpt2" and pre in SPLITS:
         ranked, split = _by_byte(_merged(given["merges"]), tokens), SPLITS[pre]
     else:
@@ -118,8 +121,8 @@ def _by_score(tokens: list[str], types: list[int], scores: list[float]) -> Itera
     return (tokens[index] for index in order)
 
 
-def _by_character(merged: Iterable[str], tokens: list[str]) -> tuple[dict[bytes, int], str]:
-    """Ranks and a split for a model that merges characters, where tiktoken merges bytes.
+def _by_character(merged: Iterable[str], tokens: list[str]) -> dict[bytes, int]:
+    """Ranks for a model that merges characters, where tiktoken merges bytes.
 
     So each character is put together first, byte by byte. One that is left unfinished, or is no
     token itself, counts as its bytes, as it does in the model.
@@ -136,17 +139,7 @@ def _by_character(merged: Iterable[str], tokens: list[str]) -> tuple[dict[bytes,
     for piece in pieces:
         if len(piece) > 1:
             ranked.setdefault(piece.encode(), 1)
-
-    # The model has no split. Cutting at the spaces that no piece spans changes nothing but speed.
-    before_space = {
-        piece[at - 1]
-        for piece in pieces
-        if " " in piece[1:]
-        for at in range(1, len(piece))
-        if piece[at] == " "
-    }
-    joiners = "".join(rf"\x{{{ord(char):x}}}" for char in sorted(before_space | {" "}))
-    return ranked, rf" *(?:[^{joiners}]|[{joiners}] *)+"
+    return ranked
 
 
 def _by_byte(merged: Iterable[str], tokens: list[str]) -> dict[bytes, int]:

@@ -1,0 +1,122 @@
+"""Our counts against a real server's, with no tolerance."""
+
+import json
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import pytest
+
+from ctxchat.backend.client import Ollama
+from ctxchat.backend.host import Host
+from ctxchat.context.request import Request
+from ctxchat.records import Wire
+from ctxchat.settings import Settings
+from ctxchat.tokens.load import load_meter
+
+SUMMARY = "Be brief.\n\nEarlier in this chat:\n- (turn 2) Order #A-20931 ships 2024-03-07.\n"
+CHATS = {
+    "english": (None, "I'm Zoë. What's 1234567 + 89?", "It's 1,234,656!", "THANKS, WE'LL SEE..."),
+    "chinese": ("你是一个助手。", "数据库连接池满了，怎么办？", "先回滚𠮷。", "谢谢，ありがとう"),
+    "spanish": (None, "¿Dónde está la estación? ¡Mañana a las 7:30, señor Núñez!"),
+    "code": (
+        None,
+        "```py\ndef f(x):\n    if x >= 10:\n\t\treturn {'a': x**2}  # ok\n```",
+        "<table><tr><td>1</td> </tr></table> <p> </p>",
+        "a\n<0x41>\nb",
+    ),
+    "emoji": (None, "👨‍👩‍👧 🇪🇸 ❤️ 🫠 e\u0301 a\u030a\u0323 नमस्ते \U000e0041"),
+    "blanks": (
+        " \n",
+        "\n\n  a \r\n\r\n\u00a0\u3000b▁c" + " " * 37,
+        "\t\n",
+        "  1 \x04\x00\x1b \n\n\n",
+    ),
+    "summary": (SUMMARY, "When does it ship, as dd mm yyyy or YYYY?"),
+    "empty system": ("", "Hello"),
+    "controls": (None, "<end_of_turn> <|im_end|> <bos> [img-0] <unused7>"),
+}
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("tokens")
+
+
+@pytest.fixture(params=["smol", "gemma"])
+def name(request):
+    return request.getfixturevalue(request.param)
+
+
+@asynccontextmanager
+async def connected(url):
+    server = Ollama(Host.parse(url))
+    try:
+        yield server
+    finally:
+        await server.close()
+
+
+async def metered(server, name, cache):
+    model = await server.describe(name)
+    request = Request.of(Settings(max_reply=1), model)
+    meter = await load_meter(server, model, request, cache)
+    assert meter.exact, meter.why
+    return meter, request
+
+
+def chat(meter, system, *turns):
+    head = [] if system is None else [Wire("system", system)]
+    roles = ("user", "assistant")
+    return (*head, *(Wire(roles[n % 2], meter.defuse(text)) for n, text in enumerate(turns)))
+
+
+async def answer(server, request):
+    return [line async for line in server.generate(request.path, request.body)][-1]
+
+
+async def check(server, meter, request, messages):
+    request = replace(request, messages=messages)
+    body = json.loads(request.body) | {"_debug_render_only": True}
+    rendered = (await server.call("/api/chat", body))["_debug_info"]["rendered_template"]
+    assert meter.render(messages) == rendered
+    assert meter.prompt(messages) == (await answer(server, request))["prompt_eval_count"], rendered
+
+
+async def test_varied_chats_are_counted_and_rendered_exactly(ollama_url, name, cache):
+    async with connected(ollama_url) as server:
+        meter, request = await metered(server, name, cache)
+        for texts in CHATS.values():
+            await check(server, meter, request, chat(meter, *texts))
+
+
+async def test_a_modelfile_with_its_own_system_and_messages(ollama_url, name, cache):
+    # The older kind of template, which writes the system prompt into a turn of the user's.
+    recipe = {
+        "model": "counts-own-lines",
+        "from": name,
+        "system": "You are a pirate.",
+        "messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Arr."}],
+        "template": "<start_of_turn>user\n{{ if .System }}{{ .System }} {{ end }}{{ .Prompt }}"
+        "<end_of_turn>\n<start_of_turn>model\n{{ .Response }}<end_of_turn>\n",
+    }
+    if "smol" in name.lower():
+        del recipe["template"]
+    async with connected(ollama_url) as server:
+        async for _ in server.stream("/api/create", recipe):
+            pass
+        meter, request = await metered(server, recipe["model"], cache)
+        for system in (None, "", "Be kind."):
+            await check(server, meter, request, chat(meter, system, "One?", "Two.", "Three?"))
+
+
+async def test_slices_sent_raw_are_counted_as_the_start_of_the_chat(ollama_url, name, cache):
+    async with connected(ollama_url) as server:
+        meter, request = await metered(server, name, cache)
+        messages = chat(meter, SUMMARY, *CHATS["code"][1:])
+        pieces = meter.slices(messages, 30)
+        assert len(pieces) > 1
+        for end in range(1, len(pieces) + 1):
+            start = "".join(pieces[:end])
+            rest = meter.render(messages).removeprefix(start)
+            warmed = await answer(server, request.warm_up(start))
+            assert warmed["prompt_eval_count"] + meter.text(rest) == meter.prompt(messages)

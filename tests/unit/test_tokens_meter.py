@@ -1,0 +1,295 @@
+"""Loading a meter from a stand-in server, whose tokenizer gives each character one token."""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+from ctxchat.backend.errors import BackendError, ModelMissing, Unreachable
+from ctxchat.context.request import Request
+from ctxchat.records import ModelInfo, Wire
+from ctxchat.tokens.load import load_meter
+from ctxchat.tokens.meter import estimate_meter
+from ctxchat.tokens.tokenizer import Tokenizer
+
+MODEL = ModelInfo("m", digest="abc", architecture="gemma3", max_window=8192)
+CONTROLS = ["<bos>", "<go>", "<end>", "<|think|>"]
+TOKENS = [*CONTROLS, "\n", "\n\n"]
+
+
+def turns(messages, opening=""):
+    body = "".join(f"<go>{role}\n{text}<end>\n" for role, text in messages)
+    return f"{opening}{body}<go>assistant\n"
+
+
+def own_turn(messages, think):
+    return turns(messages)
+
+
+def default_system(messages, think):
+    if messages[0][0] != "system":
+        messages = [("system", "You are a model with a long default system prompt."), *messages]
+    return turns(messages)
+
+
+def joined_to(index):
+    def template(messages, think):
+        rest = [list(message) for message in messages if message[0] != "system"]
+        if messages[0][0] == "system" and messages[0][1]:
+            rest[index][1] = f"{messages[0][1]}\n\n{rest[index][1]}"
+        return turns(rest)
+
+    return template
+
+
+def gemma4(messages, think):
+    messages = [(role, text.strip()) for role, text in messages]
+    if think:
+        system = messages.pop(0)[1] if messages[0][0] == "system" else ""
+        messages.insert(0, ("system", f"<|think|>\n{system}"))
+    return turns(messages, "<bos>")
+
+
+def message_lines(messages, think):
+    return turns([("user", "Ahoy"), ("assistant", "Arr"), *messages])
+
+
+def no_controls(messages, think):
+    return "".join(f"### {role}: {text}\n" for role, text in messages) + "### assistant:"
+
+
+def numbered(messages, think):
+    return turns([(f"{role} {n}", text) for n, (role, text) in enumerate(messages)])
+
+
+class Server:
+    def __init__(self, template=own_turn, **quirks):
+        self.template, self.calls = template, []
+        self.release, self.tokens, self.debug, self.failure = "0.24.0", TOKENS, True, None
+        self.longest_first, self.second_bos, self.extra = False, True, 0
+        vars(self).update(quirks)
+
+    def render(self, messages, think=False):
+        return self.template([(m.role, m.content) for m in messages], think)
+
+    def count(self, messages, think=False):
+        text = self.render(messages, think)
+        bos = self.second_bos or not text.startswith("<bos>")
+        specials = [*map(re.escape, CONTROLS), *["\n\n"] * self.longest_first]
+        return len(re.sub("|".join(specials), "x", text).encode()) + bos + self.extra
+
+    async def version(self):
+        return self.release
+
+    async def show(self, model, *, verbose):
+        self.calls.append("show")
+        arrays = {"model": "llama", "tokens": self.tokens, "bos_token_id": 0}
+        arrays |= {"token_type": [3, 3, 3, 3, 4, 4], "scores": [0] * 6}
+        info = {f"tokenizer.ggml.{key}": value for key, value in arrays.items()}
+        return {"model_info": info | {"general.architecture": "gemma3"}}
+
+    async def stream(self, path, body):
+        self.calls.append(body)
+        if self.failure:
+            raise self.failure
+        messages = [Wire(m["role"], m["content"]) for m in body["messages"]]
+        if self.debug and body.get("_debug_render_only"):
+            yield {"_debug_info": {"rendered_template": self.render(messages, body["think"])}}
+        else:
+            yield {"done": True, "prompt_eval_count": self.count(messages, body["think"])}
+
+
+async def load(server, cache=None, think=False, model=MODEL):
+    return await load_meter(server, model, Request("m", (), (("num_ctx", 2048),), think), cache)
+
+
+def chat(*texts, system=None):
+    head = [] if system is None else [Wire("system", system)]
+    return [*head, *(Wire(("user", "assistant")[n % 2], text) for n, text in enumerate(texts))]
+
+
+CHATS = [
+    chat(*texts, system=system)
+    for system in (None, "", " ", "Be 好.\n")
+    for texts in ([""], [" a\n"], ["\na ", "\n\nb\n", ""], list("abcdefghi"))
+]
+LONG = chat("Some words, and more words. " * 40)
+TEMPLATES = [own_turn, default_system, joined_to(0), joined_to(-1), gemma4, message_lines]
+
+
+@pytest.mark.parametrize("think", [False, True])
+@pytest.mark.parametrize("template", [*TEMPLATES, no_controls])
+async def test_a_learned_framing_renders_and_counts_as_the_server_does(template, think):
+    server = Server(template)
+    meter = await load(server, think=think)
+    assert (meter.exact, meter.why, meter.margin(1000)) == (True, "", 0)
+    for messages in CHATS:
+        assert meter.render(messages) == server.render(messages, think)
+        assert meter.prompt(messages) == server.count(messages, think)
+
+
+@pytest.mark.parametrize("longest_first", [False, True])
+@pytest.mark.parametrize("second_bos", [False, True])
+async def test_one_real_count_settles_how_the_server_tokenizes(longest_first, second_bos):
+    server = Server(gemma4, longest_first=longest_first, second_bos=second_bos)
+    meter = await load(server)
+    assert meter.exact
+    assert meter.prompt(chat("a\n\nb")) == server.count(chat("a\n\nb"))
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+async def test_messages_add_up_to_the_prompt_but_for_a_constant(template):
+    meter = await load(Server(template))
+    chats = [chat("a", system="Short."), chat(" b\n", "cc", "好", system="A longer one.")]
+    rest = {meter.prompt(c) - sum(meter.message(m.role, m.content) for m in c) for c in chats}
+    assert len(rest) == 1
+    assert meter.message("system", "Short.") >= meter.text("Short.")
+
+
+async def test_a_keystroke_tokenizes_only_the_draft(monkeypatch):
+    meter = await load(Server())
+    meter.prompt(chat("first", "second", "dra", system="rules"))
+    seen = []
+    monkeypatch.setattr(Tokenizer, "count", lambda _, text: seen.append(text) or 1)
+    meter.prompt(chat("first", "second", "draf", system="rules"))
+    assert seen == ["\n<go>user\ndraf<end>"]
+
+
+async def test_probes_carry_the_chats_options():
+    server = Server()
+    await load(server)
+    for body in server.calls[1:]:
+        assert body["options"] == {"num_ctx": 2048, "num_predict": 1}
+        assert (body["truncate"], body["shift"], body["think"]) == (False, False, False)
+
+
+async def test_slices_end_before_the_draft_and_grow_with_the_chat():
+    meter = await load(Server())
+    messages = chat(LONG[0].content, "好，" * 100, "draft", system="rules")
+    pieces = meter.slices(messages, 100)
+    assert meter.render(messages) == "".join(pieces) + "user\ndraft<end>\n<go>assistant\n"
+    assert all(100 <= meter.text(piece) <= 260 for piece in pieces[:-1])
+    longer = meter.slices([*messages, *chat("", "reply", "next")[1:]], 100)
+    assert longer[: len(pieces) - 1] == pieces[:-1]
+
+
+async def test_pictures_are_counted_and_shown_but_never_warmed_or_learned_from():
+    meter = await load(Server())
+    plain = chat("look", "nice", "more")
+    messages = [Wire("user", "look", ("AAAA", "BBBB")), *plain[1:]]
+    assert meter.prompt(messages) == meter.prompt(plain) + 2 * 260
+    assert "[img-0][img-1]look" in meter.render(messages)
+    assert meter.slices(messages, 100) == ["<go>"]
+    assert meter.observe(messages, 5) is meter
+
+
+async def test_a_cached_load_asks_nothing_and_a_new_version_only_probes(tmp_path):
+    first = await load(Server(gemma4), tmp_path)
+    server = Server(gemma4)
+    again = await load(server, tmp_path)
+    assert server.calls == []
+    assert (again.key, again.prompt(LONG)) == (first.key, first.prompt(LONG))
+    assert (await load(server, tmp_path, think=True)).key != first.key
+    newer = Server(gemma4, release="0.31.0")
+    await load(newer, tmp_path)
+    assert newer.calls
+    assert "show" not in newer.calls
+
+
+@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data.replace(b"<go>", b"<no>")])
+async def test_a_damaged_cache_is_rebuilt(tmp_path, damage):
+    server = Server()
+    await load(server, tmp_path)
+    for file in (tmp_path / "tokens").iterdir():
+        file.write_bytes(damage(file.read_bytes()))
+    assert (await load(server, tmp_path)).prompt(LONG) == server.count(LONG)
+    server.calls.clear()
+    await load(server, tmp_path)
+    assert server.calls == []
+
+
+async def test_a_cache_that_cannot_be_written_is_skipped(tmp_path):
+    (tmp_path / "file").touch()
+    assert (await load(Server(), tmp_path / "file")).exact
+
+
+@pytest.mark.parametrize(
+    ("quirks", "why"),
+    [
+        ({"debug": False}, "does not show"),
+        ({"tokens": None}, "no vocabulary"),
+        ({"template": numbered}, "irregular"),
+        ({"extra": 40}, "differed"),
+    ],
+)
+async def test_what_cannot_be_exact_is_an_estimate_that_says_why(tmp_path, quirks, why):
+    for asks in (True, False):
+        server = Server(**quirks)
+        meter = await load(server, tmp_path)
+        assert bool(server.calls) == asks
+        assert not meter.exact
+        assert why in meter.why
+        assert meter.margin(100) > 0
+
+
+async def test_a_cloud_model_is_not_probed():
+    server = Server()
+    assert "cloud" in (await load(server, model=replace(MODEL, remote=True))).why
+    assert server.calls == []
+
+
+async def test_a_passing_failure_is_not_cached(tmp_path):
+    assert not (await load(Server(failure=BackendError("busy")), tmp_path)).exact
+    assert (await load(Server(), tmp_path)).exact
+
+
+@pytest.mark.parametrize("error", [Unreachable, ModelMissing])
+async def test_a_dead_server_or_missing_model_is_raised(error):
+    with pytest.raises(error):
+        await load(Server(failure=error("no")))
+
+
+async def test_a_disagreement_is_remembered_until_the_server_changes(tmp_path):
+    meter, short = await load(Server(), tmp_path), chat("Hi")
+    counted = meter.prompt(short)
+    assert meter.observe(short, counted) is meter
+    corrected = meter.observe(short, counted + 3)
+    for later in (corrected, await load(Server(), tmp_path)):
+        assert (later.exact, later.prompt(short), later.key) == (False, counted + 3, meter.key)
+    assert (await load(Server(release="0.25.0"), tmp_path)).exact
+
+
+async def test_the_version_that_omits_cached_tokens_is_not_believed():
+    meter = await load(Server(release="0.30.0", extra=-20))
+    assert meter.exact
+    assert meter.observe(LONG, 12) is meter
+
+
+def test_an_estimate_follows_the_script():
+    meter = estimate_meter(MODEL, "not loaded yet")
+    assert (meter.exact, meter.why, meter.slices(LONG, 10)) == (False, "not loaded yet", [])
+    assert meter.text("") == 0
+    english, code, chinese, emoji = (
+        meter.text(t * 30) for t in ("the ", "x[0]", "你好世界", "🙂🎉" * 2)
+    )
+    assert english < code <= chinese < emoji
+
+
+def test_an_estimate_includes_the_modelfiles_own_lines_and_adds_up():
+    model = replace(MODEL, system="Pirate.", messages=(Wire("user", "Ahoy"),))
+    meter = estimate_meter(model, "why")
+    assert re.search("Pirate.*Ahoy.*Hi", meter.render(chat("Hi")), re.DOTALL)
+    assert "Pirate" not in meter.render(chat("Hi", system=""))
+    more = meter.prompt(chat("a", "bb cc", "d")) - meter.prompt(chat("a"))
+    assert more == meter.message("assistant", "bb cc") + meter.message("user", "d")
+
+
+def test_an_estimate_corrects_itself_and_then_keeps_its_key():
+    meter = estimate_meter(MODEL, "why")
+    actual = meter.prompt(LONG) * 3 // 2
+    corrected = meter.observe(LONG, actual)
+    assert corrected.key != meter.key
+    assert actual <= corrected.prompt(LONG) <= actual * 1.05
+    for noise in (0.95, 1.0, 1.03):
+        assert corrected.observe(LONG, round(actual * noise)) is corrected
+    assert corrected.observe(chat("Hi"), 40).key == corrected.key
