@@ -1,20 +1,18 @@
 """Finding an installed Ollama, and installing a private copy from conda-forge."""
 
 import asyncio
+import importlib
+import itertools
 import os
 import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ctxchat.backend.client import OLDEST
 from ctxchat.display import one_line
 from ctxchat.paths import Paths, private_folder
 from ctxchat.provision.errors import ProvisionError
 from ctxchat.provision.progress import OnProgress, Progress, Tracker
-
-if TYPE_CHECKING:
-    from rattler import InstallerReporter
 
 INSTALLER_PAGE = "https://ollama.com/download"
 PRIVATE_COPY_BYTES = 80_000_000
@@ -68,7 +66,7 @@ async def install_ollama(paths: Paths, progress: OnProgress, version: str | None
 
 
 async def _install(prefix: Path, cache: Path, progress: OnProgress, version: str | None) -> Path:
-    rattler = await asyncio.to_thread(__import__, "rattler")
+    rattler = await asyncio.to_thread(importlib.import_module, "rattler")
     wanted = f"=={version}" if version else f">={'.'.join(map(str, OLDEST))}"
     records = await rattler.solve(
         ["conda-forge"],
@@ -79,7 +77,7 @@ async def _install(prefix: Path, cache: Path, progress: OnProgress, version: str
     (prefix / _FINISHED).unlink(missing_ok=True)
     if prefix.exists():
         await asyncio.to_thread(shutil.rmtree, prefix)
-    reporter = _reporter(sum(record.size or 0 for record in records), progress)
+    reporter = _Reporter(sum(record.size or 0 for record in records), progress)
     await rattler.install(records, prefix, cache_dir=cache, show_progress=False, reporter=reporter)
     if (program := _program_in(prefix)) is None:
         raise FileNotFoundError("the package holds no ollama program")
@@ -89,28 +87,24 @@ async def _install(prefix: Path, cache: Path, progress: OnProgress, version: str
     return program
 
 
-def _reporter(total: int, progress: OnProgress) -> "InstallerReporter":
-    from itertools import count
+class _Reporter:
+    """py-rattler calls this from its own threads."""
 
-    from rattler import InstallerReporter
+    def __init__(self, total: int, progress: OnProgress) -> None:
+        self._total, self._tracker = total, Tracker("Downloading Ollama", progress)
+        self._loop, self._ids = asyncio.get_running_loop(), itertools.count()
+        self._done: dict[int, int] = {}
 
-    loop, ids = asyncio.get_running_loop(), count()
-    tracker = Tracker("Downloading Ollama", progress)
-    done: dict[int, int] = {}
+    def on_download_start(self, cache_entry: int) -> int:
+        return next(self._ids)
 
-    def note(download: int, size: int) -> None:
-        done[download] = size
-        tracker.update(min(sum(done.values()), total), total)
+    def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._note, download_idx, progress)
 
-    class Reporter(InstallerReporter):
-        def on_download_start(self, cache_entry: int) -> int:
-            return next(ids)
-
-        def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
-            if not loop.is_closed():
-                loop.call_soon_threadsafe(note, download_idx, progress)
-
-    return Reporter()
+    def _note(self, download: int, size: int) -> None:
+        self._done[download] = size
+        self._tracker.update(min(sum(self._done.values()), self._total), self._total)
 
 
 def _prefix(paths: Paths) -> Path:

@@ -1,0 +1,152 @@
+"""`ctxchat setup`: from a bare machine to a model that is ready to answer."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Coroutine
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import click
+
+from ctxchat.backend.client import Ollama
+from ctxchat.cli.progress import show_progress
+from ctxchat.config import load_config
+from ctxchat.display import byte_size, visible
+from ctxchat.errors import CtxchatError
+from ctxchat.paths import Paths
+from ctxchat.provision import models
+from ctxchat.provision.fetch import installed_entry
+from ctxchat.provision.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
+from ctxchat.provision.names import local_path
+from ctxchat.provision.progress import OnProgress
+from ctxchat.provision.server import Connection, NoOllama, connect
+from ctxchat.store.store import Store
+
+T = TypeVar("T")
+
+
+@click.command()
+@click.option("--yes", "-y", is_flag=True, help="Agree to every download, and take the defaults.")
+@click.option("--model", help="An Ollama tag, hf:OWNER/REPO, or a GGUF file or model folder.")
+@click.option("--host", help="Use this Ollama. Nothing is then installed or started.")
+def setup(yes: bool, model: str | None, host: str | None) -> None:
+    """Get Ollama and a model ready, asking before each download."""
+    paths = Paths.find()
+    config = load_config(paths)
+    wanted = model or config.settings.model
+    # Questions are asked between runs of the loop, where Ctrl+C can interrupt them.
+    with asyncio.Runner() as loop, ExitStack() as closing:
+        store = loop.run(Store.open(paths.database))
+        closing.callback(lambda: loop.run(store.close()))
+        steps = _Steps(loop, paths, yes)
+        connection = steps.connect(host or config.host)
+        closing.callback(lambda: loop.run(connection.close()))
+        server = connection.server
+        _say(f"Ollama {connection.version} is running at {server.host.url}.")
+
+        if wanted:
+            name = steps.get_named(server, wanted)
+        else:
+            chosen = loop.run(models.choose_model(server, loop.run(store.memo("model"))))
+            name = chosen or steps.get_offered(server)
+
+        info = loop.run(server.describe(name))
+        if info.capabilities and "completion" not in info.capabilities:
+            click.echo(visible(f"{name} is ready. It cannot chat: use it with --embed-model."))
+            return
+        loop.run(store.set_memo("model", name))
+        if info.remote or not server.host.local:
+            _say(f"{name} does not run on this machine, so your chats with it leave it.")
+        if warning := loop.run(models.memory_warning(server, info, config.settings.num_ctx)):
+            _say(warning)
+        click.echo(visible(f"{name} is ready. Run `ctxchat` to chat."))
+
+
+@dataclass(frozen=True)
+class _Steps:
+    loop: asyncio.Runner
+    paths: Paths
+    yes: bool
+
+    def connect(self, host: str | None) -> Connection:
+        try:
+            return self.loop.run(connect(self.paths, host))
+        except NoOllama:
+            _say(
+                "Ollama, which runs the models, is not installed. ctxchat can keep a private "
+                f"CPU-only copy in {self.paths.data}. To use a GPU, install it from "
+                f"{INSTALLER_PAGE} instead."
+            )
+        self._consent(f"Ollama from conda-forge (about {byte_size(PRIVATE_COPY_BYTES)})")
+        self._watch(lambda progress: install_ollama(self.paths, progress))
+        return self.loop.run(connect(self.paths, host))
+
+    def get_named(self, server: Ollama, spec: str) -> str:
+        name = models.model_name(spec)
+        if not local_path(spec) and not self.loop.run(installed_entry(server, name)):
+            known = {offer.spec: offer.size for offer in (*models.offers(), models.FALLBACK)}
+            self._consent(f"{spec} ({byte_size(known[spec])})" if spec in known else spec)
+        return self._get(server, spec)
+
+    def get_offered(self, server: Ollama) -> str:
+        try:
+            return self._get(server, self._pick("Gemma models for this machine", models.offers()))
+        except models.RegistryUnreachable as error:
+            _say(str(error))
+        return self._get(server, self._pick("Without that registry", [models.FALLBACK]))
+
+    def _pick(self, heading: str, offers: list[models.Offer]) -> str:
+        default = f"{offers[0].spec} ({byte_size(offers[0].size)})"
+        if self.yes:
+            _say(f"Getting {default}.")
+            return offers[0].spec
+        _need_terminal(default)
+        _say(f"{heading}:")
+        numbered = {str(number): offer for number, offer in enumerate(offers, 1)}
+        for number, offer in numbered.items():
+            _say(f"  {number}. {offer.spec}, {byte_size(offer.size)} to download: {offer.note}")
+        question = "Which one? Give a number, or another model's name or path"
+        while True:
+            answer: str = click.prompt(question, default="1", err=True).strip()
+            if answer in numbered:
+                return numbered[answer].spec
+            if answer.lower() in ("n", "no", "q"):
+                raise CtxchatError(
+                    "No model was downloaded. Run `ctxchat setup` when you want one."
+                )
+            if answer and not answer.isdigit() and answer.lower() not in ("y", "yes"):
+                return answer
+
+    def _consent(self, download: str) -> None:
+        if self.yes:
+            return
+        _need_terminal(download)
+        if not click.confirm(visible(f"Download {download}?"), default=True, err=True):
+            raise CtxchatError(f"{download} was not downloaded. Run `ctxchat setup` to try again.")
+
+    def _get(self, server: Ollama, spec: str) -> str:
+        return self._watch(lambda progress: models.get_model(server, spec, self.paths, progress))
+
+    def _watch(self, work: Callable[[OnProgress], Coroutine[Any, Any, T]]) -> T:
+        try:
+            with show_progress() as progress:
+                return self.loop.run(work(progress))
+        except KeyboardInterrupt:
+            raise CtxchatError("Stopped. Run the same command again to go on.") from None
+
+
+def _interactive() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def _need_terminal(download: str) -> None:
+    if not _interactive():
+        raise CtxchatError(
+            f"Setting up would download {download}, and there is no terminal to ask in. "
+            "Run it again with --yes to agree."
+        )
+
+
+def _say(text: str) -> None:
+    click.echo(visible(text), err=True)
