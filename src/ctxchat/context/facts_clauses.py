@@ -1,0 +1,113 @@
+"""Cuts a sentence down to what it states: no lead-in, no filler, no question."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from ctxchat.context.facts_cues import Token
+from ctxchat.context.facts_weight import CHATTER, SUBSTANCE, VALUES, weigh
+from ctxchat.context.words import unspaced
+
+Clause = list[Token]
+
+ASKED = 1.5
+"""What a statement loses for being only part of a question or an order."""
+
+_OPENERS = frozenset({"lead", "remember", "thanks", "since", "pause"})
+_LINKS = frozenset({"that", "que"})
+_JOINERS = frozenset({"and", "but", "y", "pero"})
+_SPEAKER = frozenset({"own", "self", "state", "rule", "taste"})
+_FIRM = VALUES | {"rule", "taste", "state", "decide"}
+
+
+def statements(tokens: Sequence[Token], question: bool) -> Iterator[tuple[Clause, float]]:
+    """Each stretch of the sentence that states something, and its weight."""
+    clauses = list(_clauses(tokens))
+    asking = [_asks(clause) for clause in clauses]
+    if question and clauses and not any(asking):
+        asking[-1] = True
+    for asks, group in groupby(zip(asking, clauses, strict=True), key=lambda pair: pair[0]):
+        run = [clause for _, clause in group]
+        if asks:
+            yield from ((part, weigh(part) - ASKED) for part in map(_presupposed, run) if part)
+        elif kept := _trimmed(run):
+            # What was trimmed away still tells whether this is an anecdote.
+            whole = weigh([token for clause in run for token in clause])
+            personal = any(token.kind in _SPEAKER for token in kept)
+            yield kept, weigh(kept) if personal else (weigh(kept) + whole) / 2
+
+
+def _clauses(tokens: Sequence[Token]) -> Iterator[Clause]:
+    """Split at punctuation and at conjunctions, except inside a list or before "who"."""
+    clause: Clause = []
+    for token, following in zip(tokens, [*tokens[1:], None], strict=False):
+        ahead = following.kind if following else ""
+        if token.kind == "pause":
+            starts = not (following and following.word in ("who", "que", "where", "donde"))
+        elif token.kind == "so":
+            starts = ahead not in ("mood", "common", "rare") or unspaced(token.word)
+        else:
+            joins = token.word in _JOINERS and ahead in ("own", "self", "they", "ask", "lead")
+            starts = token.kind == "since" or joins
+        if starts and _opened(clause):
+            yield clause
+            clause = []
+        clause.append(token)
+    if clause:
+        yield clause
+
+
+def _opened(clause: Clause) -> Clause:
+    """From the first word that says something."""
+    for at, token in enumerate(clause):
+        linking = at and token.word in _LINKS and clause[at - 1].kind in ("remember", "lead")
+        if token.kind not in _OPENERS and not linking:
+            return clause[at:]
+    return []
+
+
+def _asks(clause: Clause) -> bool:
+    body = _opened(clause)
+    if not body:
+        return False
+    if clause[0].word == "¿":
+        return True
+    if body[0].kind == "so":
+        body = body[1:] or body
+    kinds = [token.kind for token in body]
+    if kinds[0] == "request":
+        return "rule" not in kinds
+    if body[0].word in ("when", "where") and kinds[1:2] in (["self"], ["own"]):
+        return False
+    # A Chinese question word stands where its answer would.
+    return kinds[0] == "ask" or any(t.kind == "ask" and unspaced(t.word) for t in body)
+
+
+def _presupposed(clause: Clause) -> Clause:
+    """What a question or an order takes for granted, as in "a gift for my sister Inés"."""
+    body = _opened(clause)
+    for at, token in enumerate(body):
+        speaks = token.kind in _SPEAKER and (at > 1 or token.kind == "own" or unspaced(token.word))
+        if speaks and any(later.kind in _FIRM for later in body[at:]):
+            if token.kind in ("own", "self") or not unspaced(token.word):
+                return body[at:]
+            return body
+    return body if any(token.kind in ("code", "number") for token in body) else []
+
+
+def _trimmed(run: list[Clause]) -> Clause:
+    while run and _filler(run[-1], last=len(run) > 1):
+        run = run[:-1]
+    start = next((at for at, clause in enumerate(run) if not _filler(clause, last=False)), len(run))
+    return _opened([token for clause in run[start:] for token in clause])
+
+
+def _filler(clause: Clause, last: bool) -> bool:
+    body = _opened(clause)
+    kinds = {token.kind for token in body}
+    if kinds & {"code", "number", "date", "change"} or {"correct", "count"} <= kinds:
+        return False
+    if last and body and body[0].kind == "so":
+        return not kinds & _FIRM
+    if kinds.isdisjoint(SUBSTANCE):
+        return "common" not in kinds or not kinds.isdisjoint(CHATTER | {"remember", "correct"})
+    return not kinds.isdisjoint(CHATTER) and weigh(body) < 0.5

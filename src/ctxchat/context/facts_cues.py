@@ -1,0 +1,145 @@
+"""The kinds of word that tell a lasting fact from small talk, and a text read as such kinds."""
+
+import re
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from ctxchat.context import facts_chinese, facts_english, facts_other, facts_spanish
+from ctxchat.context.words import FUNCTION_WORDS, UNSPACED, fold, listed
+
+KINDS = {
+    "self": "the speaker: I, we",
+    "own": "what is the speaker's: my, our",
+    "you": "the listener",
+    "they": "points back at the sentence before: he, it",
+    "this": "points at the chat itself: that, this",
+    "is": "says how things stand: is, has",
+    "state": "a verb of lasting states: live, work, be called",
+    "lasting": "a noun that facts are about: sister, deadline, password",
+    "rule": "a need, a habit or a ban: cannot, always, allergic",
+    "not": "plain negation",
+    "taste": "a preference: prefer, hate",
+    "decide": "a decision or a commitment",
+    "date": "a weekday, a month, a time",
+    "count": "a number in words",
+    "remember": "asks for it to be kept: bear in mind",
+    "correct": "announces a correction: I meant",
+    "change": "says that something changed: no longer, moved",
+    "lead": "an opener that says nothing: by the way",
+    "thanks": "a pleasantry",
+    "passing": "true for a moment: today, just",
+    "mood": "chatter: lovely, tired, weather",
+    "muse": "wondering and hearsay: maybe, I read",
+    "story": "a verb that narrates: went, watched",
+    "ask": "a question word",
+    "request": "a verb that starts an order: explain",
+    "since": "starts a clause that is taken as true, even inside a question",
+    "so": "starts a consequence",
+    "plain": "grammar",
+    "common": "an everyday word",
+}
+"""The kinds that the word lists give. The shape of a word gives the rest: `code` (A-113, an
+address), `number`, `year`, `name` (a capital inside a sentence), `ongoing` (is raining), `rare`
+(in no list) and `pause`."""
+
+_TOKEN = re.compile(
+    rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:(?:[-'’./@+:#]|://|(?<=\d),(?=\d))[^\W{UNSPACED}]+)*"
+    r"|[,;:，；：()（）—–¿]| - "
+)
+_CODE = re.compile(r"\d{4}|\d-\d+-|[a-z]-?\d|\d[a-z]+\d|[@_/]|\w\w\.[a-z]{2}")
+_LETTERS = re.compile("[a-z]+")
+_DIGIT = re.compile(r"\d")
+_FIRST_UNSPACED = "\u2e80"
+_NAMEABLE = (None, "common", "mood", "story", "muse", "request", "thanks", "plain")
+_GERUNDS = ("ing", "ando", "iendo")
+_AUXILIARIES = listed("is are was been keep keeps i'm we're it's estoy esta estan estamos sigue")
+_ENDINGS = ("s", "es", "ed", "d", "ing", "ly", "er")
+
+
+class Token(NamedTuple):
+    kind: str
+    word: str
+    start: int
+    end: int
+
+
+class _Lexicon(NamedTuple):
+    kinds: dict[str, str]
+    """By word or phrase. A phrase's words are joined by a space, Chinese characters too."""
+    openings: frozenset[str]
+    """Every unfinished phrase."""
+
+
+def spoken(text: str) -> str:
+    """Which lists to read a text with. Cheaper and rougher than `words.language`."""
+    found = set(_LETTERS.findall(fold(text)))
+    english, spanish = (len(_lexicon(name).kinds.keys() & found) for name in ("English", "Spanish"))
+    return "Spanish" if spanish > english else "English"
+
+
+def tokens(text: str, language: str, start: int, end: int) -> list[Token]:
+    """One sentence of the text: the longest listed phrase at each place, or else one word."""
+    kinds, openings = _lexicon(language)
+    found = list(_TOKEN.finditer(text, start, end))
+    folded = [_folded(match[0]) for match in found]
+    read: list[Token] = []
+    at = 0
+    while at < len(found):
+        word = phrase = folded[at]
+        last = ahead = at
+        while phrase in openings and (ahead := ahead + 1) < len(found):
+            phrase = f"{phrase} {folded[ahead]}"
+            if phrase in kinds:
+                word, last = phrase, ahead
+        kind = kinds.get(word)
+        written = found[at][0]
+        if at and kind in _NAMEABLE and written[0].isupper() and word.isalpha():
+            kind = "name"
+        elif kind is None:
+            kind = _unlisted(word, written, bool(at), kinds)
+        if kind in ("rare", "common") and word.endswith(_GERUNDS) and read:
+            kind = "ongoing" if read[-1].word in _AUXILIARIES else kind
+        read.append(Token(kind, word, found[at].start(), found[last].end()))
+        at = last + 1
+    return read
+
+
+@lru_cache(maxsize=8192)
+def _folded(word: str) -> str:
+    return fold(word).replace("’", "'")
+
+
+def _unlisted(word: str, written: str, inside: bool, kinds: dict[str, str]) -> str:
+    if word >= _FIRST_UNSPACED:
+        return "rare"
+    if not word.isalpha():
+        if not word[0].isalnum():
+            return "pause"
+        if _CODE.search(word):
+            return "year" if len(word) == 4 and "1000" < word < "2100" else "code"
+        if _DIGIT.search(word):
+            return "number"
+        if inside and written[0].isupper():
+            return "name"
+        return kinds.get(word.removesuffix("'s"), "rare")
+    for ending in _ENDINGS:
+        if word.endswith(ending):
+            stem = word.removesuffix(ending)
+            kind = kinds.get(stem) or kinds.get(stem + "e")
+            if kind in ("lasting", "mood", "date", "common"):
+                return kind
+    return "rare"
+
+
+@cache
+def _lexicon(language: str) -> _Lexicon:
+    main = facts_spanish if language == "Spanish" else facts_english
+    kinds = dict.fromkeys(FUNCTION_WORDS[language], "plain")
+    for lists in (facts_other.WORDS, facts_chinese.WORDS, main.WORDS):
+        # Backwards, so that a word in two lists takes the kind that comes first.
+        for kind in reversed(KINDS):
+            for entry in lists.get(kind, "").split():
+                kinds[" ".join(_TOKEN.findall(fold(entry).replace("_", " ")))] = kind
+    phrases = (phrase.split(" ") for phrase in kinds)
+    openings = (" ".join(parts[:end]) for parts in phrases for end in range(1, len(parts)))
+    return _Lexicon(kinds, frozenset(openings))
