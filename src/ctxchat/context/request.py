@@ -30,6 +30,16 @@ class Request:
         given = tuple((name, value) for name, value in options.items() if value is not None)
         return cls(model.name, tuple(messages), given, settings.think and model.thinks)
 
+    @classmethod
+    def from_body(cls, body: bytes) -> "Request":
+        sent = json.loads(body)
+        messages = tuple(
+            Wire(m["role"], m["content"], tuple(m.get("images", ())))
+            for m in sent.get("messages", ())
+        )
+        options = tuple(sent["options"].items())
+        return cls(sent["model"], messages, options, sent["think"], sent.get("prompt"))
+
     def with_options(self, **options: Any) -> "Request":
         return replace(self, options=tuple({**dict(self.options), **options}.items()))
 
@@ -37,6 +47,10 @@ class Request:
         """Have the server read `prompt`, or only load the model if that is empty."""
         # num_predict 0 would mean no limit.
         return replace(self, messages=(), raw_prompt=prompt).with_options(num_predict=1)
+
+    @property
+    def window(self) -> int:
+        return int(dict(self.options)["num_ctx"])
 
     @property
     def path(self) -> str:

@@ -86,6 +86,11 @@ class Calls:
         rows = await self._db.rows("SELECT * FROM calls WHERE id = ?", [call_id])
         return _call(rows[0]) if rows else None
 
+    async def newest(self) -> int | None:
+        """The id of the last call made for any chat."""
+        newest: int | None = (await self._db.rows("SELECT max(id) FROM calls"))[0][0]
+        return newest
+
     async def of_chat(self, chat_id: str) -> list[Call]:
         """Oldest first."""
         rows = await self._db.rows("SELECT * FROM calls WHERE chat_id = ? ORDER BY id", [chat_id])

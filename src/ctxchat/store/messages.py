@@ -53,6 +53,13 @@ class Messages:
             [reply.content, reply.thinking, reply.state, reply.id],
         )
 
+    async def mark_cut_off(self, chat_id: str) -> None:
+        """Close the replies that a dead process left open. A live one sets its own again."""
+        await self._db.run(
+            "UPDATE messages SET state = 'cut_off' WHERE chat_id = ? AND state = 'streaming'",
+            [chat_id],
+        )
+
     async def flag(self, ids: Iterable[int], name: Literal["pinned", "excluded"], on: bool) -> None:
         await self._db.run(
             f"UPDATE messages SET {name} = ? WHERE id IN (SELECT value FROM json_each(?))",

@@ -1,0 +1,253 @@
+"""One chat's stored state, in memory, and every change to it."""
+
+import asyncio
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Literal
+
+from ctxchat.context.history import Turn, split_turns, summary_in_force
+from ctxchat.display import one_line
+from ctxchat.errors import CtxchatError, StoreError
+from ctxchat.records import Chat, Message, Note, Summary
+from ctxchat.store.store import Store
+
+FIRST_PAGE = 40
+TITLE_LENGTH = 48
+
+
+class Conversation:
+    """`changed` is called after each change, with whether the next request may differ."""
+
+    def __init__(
+        self, store: Store, chat: Chat, *, stored: bool, changed: Callable[[bool], None]
+    ) -> None:
+        self.store = store
+        self.chat = chat
+        self.stored = stored
+        """A new chat is not stored until it holds something."""
+        self.messages: tuple[Message, ...] = ()
+        """The current branch. Until `load` has run, only its newest messages."""
+        self.whole = not stored
+        self.notes: tuple[Note, ...] = ()
+        self.summary: Summary | None = None
+        self._forks: dict[int | None, tuple[int, ...]] = {}
+        self._marks: list[Summary] = []
+        self._changed = changed
+        self._lock = asyncio.Lock()
+
+    async def peek(self) -> None:
+        """Read just enough for the first screen."""
+        if not self.whole:
+            page = await self.store.messages.page(self.chat.head_id, FIRST_PAGE)
+            self.messages = tuple(map(_settled, page))
+
+    async def load(self) -> None:
+        async with self._lock:
+            if not self.whole:
+                await self._read(self.chat.head_id)
+
+    async def keep(self) -> None:
+        """Store the chat, if it is not stored yet."""
+        async with self._lock:
+            if not self.stored:
+                own_id, self.chat = self.chat.id, await self.store.chats.add(self.chat)
+                self.stored = True
+                if self.chat.id != own_id:
+                    await self._read(self.chat.head_id)
+
+    def index(self, message_id: int) -> int:
+        for index in reversed(range(len(self.messages))):
+            if self.messages[index].id == message_id:
+                return index
+        raise CtxchatError("That message is not on this branch.")
+
+    def turn_of(self, message_id: int) -> Turn:
+        index = self.index(message_id)
+        return next(turn for turn in split_turns(self.messages) if index < turn.stop)
+
+    def versions(self, message: Message) -> tuple[int, ...]:
+        """The message and its siblings, oldest first."""
+        return self._forks.get(message.parent_id, (message.id,))
+
+    async def append(self, message: Message) -> tuple[Message, bool]:
+        """Add a message below its parent. Also says whether another process wrote meanwhile."""
+        await self.keep()
+        known_head = self.chat.head_id
+        message, head = await self.store.messages.add(self.chat.id, message)
+        draft = "" if self.chat.draft == message.content else self.chat.draft
+        self.chat = replace(self.chat, head_id=message.id, draft=draft)
+        kept = 0 if message.parent_id is None else self.index(message.parent_id) + 1
+        branched = kept < len(self.messages)
+        self.messages = (*self.messages[:kept], message)
+        if branched or head != message.parent_id:
+            self._forks = await self.store.messages.forks(self.chat.id)
+            await self._choose_summary()
+        if known_head is None and not self.chat.named:
+            name = await self.store.chats.entitle(self.chat.id, _title(message))
+            self.chat = replace(self.chat, name=name)
+        self._changed(True)
+        return message, head != known_head and len(self.versions(message)) > 1
+
+    def settle(self, reply: Message) -> None:
+        """Put a finished reply in place of its empty beginning."""
+        self.messages = tuple(reply if m.id == reply.id else m for m in self.messages)
+        self._changed(True)
+
+    async def reveal(self, message_id: int) -> None:
+        """Move to a branch that holds this message: the newest, unless the current one does."""
+        await self.load()
+        if all(message.id != message_id for message in self.messages):
+            head = await self.store.messages.newest_below(message_id)
+            await self.store.chats.set_head(self.chat.id, head)
+            await self._read(head)
+
+    async def rename(self, name: str) -> None:
+        await self.keep()
+        name = await self.store.chats.rename(self.chat.id, name)
+        self.chat = replace(self.chat, name=name, named=True)
+        self._changed(False)
+
+    async def set_settings(self, changes: Mapping[str, Any]) -> None:
+        merged = {**self.chat.settings, **changes}
+        self.chat = replace(self.chat, settings={k: v for k, v in merged.items() if v is not None})
+        if changes.get("system"):
+            await self.keep()
+        if self.stored:
+            await self.store.chats.change_settings(self.chat.id, changes)
+
+    async def set_draft(self, text: str) -> None:
+        if text != self.chat.draft and (self.stored or text.strip()):
+            await self.keep()
+            await self.store.chats.set_draft(self.chat.id, text)
+            self.chat = replace(self.chat, draft=text)
+
+    async def pin(self, message_id: int, on: bool) -> None:
+        await self._flag({message_id}, "pinned", on)
+
+    async def exclude(self, message_id: int, on: bool) -> None:
+        """Exclude the message's whole turn, or let it back in."""
+        await self.load()
+        await self._flag(self._turn_ids(message_id), "excluded", on)
+
+    async def exclusion_loses_edit(self, message_id: int, on: bool) -> bool:
+        """Whether `exclude` would go back to a summary without the user's latest edit."""
+        await self.load()
+        if not (self.summary and self.summary.edit):
+            return False
+        after = summary_in_force(
+            self._flagged(self._turn_ids(message_id), "excluded", on), self._marks
+        )
+        return after is None or (await self.store.summaries.get(after.id)).edit != self.summary.edit
+
+    async def add_note(self, text: str) -> None:
+        if text.strip():
+            await self.load()
+            await self.keep()
+            self.notes += (await self.store.notes.add(self.chat.id, text.strip()),)
+            self._changed(True)
+
+    async def remove_note(self, note_id: int) -> None:
+        await self.store.notes.remove(note_id)
+        self.notes = tuple(note for note in self.notes if note.id != note_id)
+        self._changed(True)
+
+    async def add_summary(self, summary: Summary) -> None:
+        # Shielded, so that a send cannot come between the file and what we know of it.
+        await asyncio.shield(self._add_summary(summary))
+
+    async def edit_summary(self, text: str) -> None:
+        current = self._summary()
+        edit = Summary(
+            0, current.last_id, edit=text.strip(), source="user", without=current.without
+        )
+        await self.add_summary(edit)
+
+    async def revert_summary(self) -> None:
+        """Go back one version: before the last edit, redo or fold."""
+        await self._retire({self._summary().id})
+
+    async def unfold(self) -> None:
+        """Take back the last fold, with every version of it."""
+        last_id = self._summary().last_id
+        await self._retire({mark.id for mark in self._marks if mark.last_id == last_id})
+
+    async def summary_before(self, message_id: int) -> Summary | None:
+        """The summary that holds for the branch as it was before this message."""
+        mark = summary_in_force(self.messages[: self.index(message_id)], self._marks)
+        return mark and await self.store.summaries.get(mark.id)
+
+    async def edited_summary(self) -> Summary | None:
+        """The user's own version, from which the current summary descends, if it does."""
+        summary = self.summary
+        while summary and summary.edit and summary.source != "user":
+            summary = await self.summary_before(summary.last_id)
+        return summary if summary and summary.edit else None
+
+    def _summary(self) -> Summary:
+        if self.summary is None:
+            raise CtxchatError("This chat has no summary yet. /compact writes one.")
+        return self.summary
+
+    async def _add_summary(self, summary: Summary) -> None:
+        summary = await self.store.summaries.add(self.chat.id, summary)
+        self._marks.append(Summary(summary.id, summary.last_id, without=summary.without))
+        await self._choose_summary()
+        self._changed(False)
+
+    async def _retire(self, ids: set[int]) -> None:
+        await self.store.summaries.retire(ids)
+        self._marks = [mark for mark in self._marks if mark.id not in ids]
+        await self._choose_summary()
+        self._changed(True)
+
+    async def _choose_summary(self) -> None:
+        mark = summary_in_force(self.messages, self._marks)
+        self.summary = mark and await self.store.summaries.get(mark.id)
+
+    def _turn_ids(self, message_id: int) -> set[int]:
+        turn = self.turn_of(message_id)
+        return {message.id for message in self.messages[turn.start : turn.stop]}
+
+    def _flagged(self, ids: set[int], name: str, on: bool) -> tuple[Message, ...]:
+        change: dict[str, Any] = {name: on}
+        return tuple(replace(m, **change) if m.id in ids else m for m in self.messages)
+
+    async def _flag(self, ids: set[int], name: Literal["pinned", "excluded"], on: bool) -> None:
+        await self.load()
+        await self.store.messages.flag(ids, name, on)
+        self.messages = self._flagged(ids, name, on)
+        await self._choose_summary()
+        self._changed(True)
+
+    async def _read(self, head_id: int | None) -> None:
+        store, chat_id = self.store, self.chat.id
+        messages = await store.messages.branch(head_id)
+        with suppress(StoreError):
+            if any(message.state == "streaming" for message in messages):
+                await store.messages.mark_cut_off(chat_id)
+        self.notes = await store.notes.of_chat(chat_id)
+        self._forks = await store.messages.forks(chat_id)
+        self._marks = await store.summaries.marks(chat_id)
+        mark = summary_in_force(messages, self._marks)
+        self.summary = mark and await store.summaries.get(mark.id)
+        self.messages = tuple(map(_settled, messages))
+        self.chat, self.whole = replace(self.chat, head_id=head_id), True
+        self._changed(False)
+
+
+def _settled(message: Message) -> Message:
+    """A reply found streaming was left by a process that died, or one that will say otherwise."""
+    return replace(message, state="cut_off") if message.state == "streaming" else message
+
+
+def _title(message: Message) -> str:
+    """Made by code, since asking the model would push the chat out of the prompt cache."""
+    text = message.content.strip() or ", ".join(file.name for file in message.attachments)
+    sentence = re.split(r"(?<=[.!?])\s|(?<=[。！？])|\n", text[:400], maxsplit=1)[0]
+    title = one_line(sentence if len(sentence) >= 12 else text, 200).rstrip(".。")
+    if len(title) > TITLE_LENGTH:
+        cut = title[:TITLE_LENGTH]
+        title = (cut.rpartition(" ")[0] if " " in cut[TITLE_LENGTH // 2 :] else cut) + "…"
+    return title or "Chat"

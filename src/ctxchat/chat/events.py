@@ -1,0 +1,79 @@
+"""What the core tells a front."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ctxchat.display import duration
+
+Phase = Literal[
+    "connecting", "loading", "reading", "thinking", "writing", "summarizing", "warming", "embedding"
+]
+
+_WORDS: dict[Phase, str] = {
+    "connecting": "connecting to Ollama",
+    "loading": "loading the model",
+    "reading": "reading {:,} tokens",
+    "thinking": "thinking",
+    "writing": "writing",
+    "summarizing": "summarizing",
+    "warming": "reading {:,} tokens ahead",
+    "embedding": "embedding, {:,} messages to go",
+}
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What a chat is waiting for."""
+
+    phase: Phase
+    amount: int = 0
+    estimate_s: float | None = None
+    """From the speeds measured on this machine, once there are any."""
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def label(self) -> str:
+        return _WORDS[self.phase].format(self.amount)
+
+    def describe(self, now: float) -> str:
+        """The phase, the time so far and the estimate. `now` is `time.monotonic()`."""
+        estimate = f" of about {duration(self.estimate_s)}" if self.estimate_s else ""
+        return f"{self.label} · {duration(max(now - self.started, 0))}{estimate}"
+
+
+@dataclass(frozen=True)
+class Changed:
+    """The chat's messages, notes, summary, name, settings, model or problem are different now."""
+
+    chat_id: str
+
+
+@dataclass(frozen=True)
+class Busy:
+    """The chat's activity changed, and with it perhaps the server's cache."""
+
+    chat_id: str
+    activity: Activity | None
+
+
+@dataclass(frozen=True)
+class Delta:
+    """More of a reply. Its message was announced by `Changed`, still empty."""
+
+    chat_id: str
+    message_id: int
+    text: str
+    thinking: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    chat_id: str
+    text: str
+    severity: Literal["information", "warning", "error"] = "information"
+
+
+Event = Changed | Busy | Delta | Notice
+Emit = Callable[[Event], None]

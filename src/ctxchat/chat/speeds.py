@@ -1,0 +1,45 @@
+"""How fast a model is on this machine, learned from the server's own timings."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from ctxchat.records import Usage
+
+ENOUGH_TOKENS = 24
+"""Shorter calls are mostly overhead."""
+REAL_LOAD_S = 0.6
+"""Ollama reports a short load time even for a model that was in memory."""
+
+
+@dataclass(frozen=True)
+class Speeds:
+    read: float | None = None
+    write: float | None = None
+    """Tokens a second."""
+    load_s: float | None = None
+
+    @classmethod
+    def from_json(cls, text: str | None) -> "Speeds":
+        return cls(**json.loads(text or "{}"))
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    def after(self, usage: Usage, tokens_read: int) -> "Speeds":
+        read = tokens_read / usage.read_s if usage.read_s and tokens_read >= ENOUGH_TOKENS else None
+        if read and self.read and not self.read / 3 < read < self.read * 3:
+            # Most likely the cache held more, or less, than we believed.
+            read = self.read * (1.5 if read > self.read else 0.67)
+        write = usage.tokens_per_second if (usage.reply_tokens or 0) >= 8 else None
+        load = usage.load_s if usage.load_s and usage.load_s >= REAL_LOAD_S else None
+        return Speeds(_blend(self.read, read), _blend(self.write, write), _blend(self.load_s, load))
+
+    def reading_time(self, tokens: int) -> float | None:
+        return tokens / self.read if self.read else None
+
+    def writing_time(self, tokens: int) -> float | None:
+        return tokens / self.write if self.write else None
+
+
+def _blend(old: float | None, new: float | None) -> float | None:
+    return 0.6 * old + 0.4 * new if old and new else new or old

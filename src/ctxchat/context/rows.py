@@ -1,0 +1,107 @@
+"""A plan as rows whose tokens add up to its total."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ctxchat.context.plan import IN_REQUEST, Plan, Status
+from ctxchat.context.summary import editable
+from ctxchat.context.wording import file_block
+
+Kind = Literal["model", "system", "note", "summary", "message", "file", "draft", "template"]
+
+
+@dataclass(frozen=True)
+class Row:
+    kind: Kind
+    label: str
+    text: str
+    tokens: int
+    status: Status = "sent"
+    turn: int | None = None
+    id: int | None = None
+    """The message's or the note's."""
+    words: tuple[str, ...] = ()
+    """The draft's words that made `recall` pick this message."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether these tokens are part of the total."""
+        return self.status in IN_REQUEST
+
+
+class Rows:
+    """Message rows are made when asked for, since a chat may have many thousands."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self.head = _head(plan)
+        tail = _tail(plan)
+        counted = sum(row.tokens for row in (*self.head, *tail) if row.counts) + _history(plan)
+        self.tail = [*tail, Row("template", "template", "", plan.tokens - counted)]
+
+    def __len__(self) -> int:
+        return len(self.head) + len(self._plan.history.messages) + len(self.tail)
+
+    def __getitem__(self, position: int) -> Row:
+        history = self._plan.history
+        index = position - len(self.head)
+        if index < 0:
+            return self.head[position]
+        if index >= len(history.messages):
+            return self.tail[index - len(history.messages)]
+        message = history.messages[index]
+        match = self._plan.recalled.get(message.id)
+        return Row(
+            "message",
+            message.role,
+            message.content or ", ".join(file.name for file in message.attachments),
+            history.tokens(index),
+            self._plan.status(index),
+            history.turn_at(index).number,
+            message.id,
+            match.words if match else (),
+        )
+
+
+def _head(plan: Plan) -> list[Row]:
+    scene, choice, meter = plan.scene, plan.choice, plan.history.meter
+    rows = [
+        Row("model", f"model's {wire.role}", wire.content, meter.text(wire.content))
+        for wire in scene.model.messages
+    ]
+    if scene.system:
+        label = "model's system" if scene.settings.system is None else "system"
+        rows.append(Row("system", label, scene.system, meter.text(scene.system)))
+    for note in plan.history.notes:
+        status: Status = "pinned" if choice.pins else "dropped"
+        tokens = meter.text(meter.defuse(note.text))
+        rows.append(Row("note", "note", note.text, tokens, status, id=note.id))
+    if choice.summary:
+        label = f"summary of {scene.span(0, choice.covered)}"
+        rows.append(Row("summary", label, editable(choice.summary), meter.text(choice.summary)))
+    return rows
+
+
+def _tail(plan: Plan) -> list[Row]:
+    meter, draft = plan.history.meter, plan.scene.draft
+    rows = []
+    for file in draft.attachments:
+        if file.kind == "text":
+            tokens = meter.text(meter.defuse(file_block(file)))
+        else:
+            tokens = meter.picture() if plan.history.vision else 0
+        rows.append(Row("file", "file", file.name, tokens))
+    text = meter.defuse(draft.text)
+    return [*rows, Row("draft", "draft", text, meter.text(text))]
+
+
+def _history(plan: Plan) -> int:
+    history, choice = plan.history, plan.choice
+
+    def verbatim() -> int:
+        turns = history.live[choice.start :]
+        return sum(history.tokens(i) for turn in turns for i in range(turn.start, turn.stop))
+
+    quoted = history.pins_before(choice.start) if choice.pins else []
+    quoted += [history.position[message_id] for message_id in plan.recalled]
+    return history.memo(("verbatim", choice.start), verbatim) + sum(map(history.tokens, quoted))

@@ -1,0 +1,60 @@
+"""The words that assembly puts around the user's and the model's own."""
+
+from collections.abc import Iterable, Sequence
+
+from ctxchat.context.meter import Meter
+from ctxchat.records import Attachment, Wire
+
+PINS_HEADING = "Pinned by the user:"
+SUMMARY_HEADING = "Summary of earlier turns:"
+FACTS_HEADING = "The user said:"
+RECALL_HEADING = "Earlier in this chat:"
+RECALL_END = "Now the user says:"
+OPENING_HEADING = "The assistant opened this chat with:"
+
+
+def paragraphs(parts: Iterable[str]) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def file_block(file: Attachment) -> str:
+    return f'<file name="{file.name}">\n{file.content}\n</file>'
+
+
+def to_wire(
+    role: str, text: str, files: Sequence[Attachment], meter: Meter, *, vision: bool
+) -> Wire:
+    """A message as the server gets it. A model without vision is told of each picture instead."""
+    blocks = [
+        file_block(file) if file.kind == "text" else f"(picture not shown: {file.name})"
+        for file in files
+        if file.kind == "text" or not vision
+    ]
+    images = tuple(file.content for file in files if file.kind == "image" and vision)
+    return Wire(role, meter.defuse(paragraphs([*blocks, text])), images)
+
+
+def quote(turn: int, wire: Wire) -> str:
+    """One message outside its place in the history, as pins and recall send it."""
+    return f"[{turn}] {wire.role}: {wire.content}"
+
+
+def alternating(wires: Iterable[Wire]) -> list[Wire]:
+    """Make roles alternate from `user`, as templates expect, without losing any text."""
+    result: list[Wire] = []
+    for wire in wires:
+        if wire.role == "assistant" and not wire.content.strip():
+            continue
+        if result and result[-1].role == wire.role:
+            result[-1] = _joined(result[-1], wire)
+        else:
+            result.append(wire)
+    if result and result[0].role == "assistant":
+        opening = Wire("user", f'{OPENING_HEADING}\n"{result[0].content}"', result[0].images)
+        result[:2] = [_joined(opening, result[1]) if len(result) > 1 else opening]
+    return result
+
+
+def _joined(first: Wire, second: Wire) -> Wire:
+    content = paragraphs([first.content, second.content])
+    return Wire(first.role, content, first.images + second.images)
