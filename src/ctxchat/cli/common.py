@@ -1,0 +1,106 @@
+"""Options and input that several commands share."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from ctxchat.backend.host import Host
+from ctxchat.cli.completion import chat_names
+from ctxchat.config import Config, load_config
+from ctxchat.decoding import decode_text
+from ctxchat.display import visible
+from ctxchat.paths import Paths
+from ctxchat.settings import STRATEGY_NAMES
+
+F = TypeVar("F", bound=Callable[..., Any])
+_RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
+
+
+class Text(click.ParamType[str]):
+    """An argument as text, whatever the locale made of its bytes."""
+
+    name = "text"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        text = str(value)
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            return decode_text(os.fsencode(text), "The argument")
+        return text
+
+
+TEXT = Text()
+
+_MODEL_OPTIONS = [
+    click.option("--model", metavar="M", help="An Ollama tag, hf:OWNER/REPO or a local model."),
+    click.option("--host", metavar="URL", help="The Ollama server. Nothing is started for it."),
+    click.option(
+        "--strategy",
+        type=click.Choice(STRATEGY_NAMES, case_sensitive=False),
+        help="What history to send. [default: compact]",
+    ),
+    click.option("--num-ctx", type=int, metavar="N", help="The window. [default: 8192]"),
+    click.option("--budget", type=int, metavar="N", help="The cap on a trimmed prompt."),
+    click.option("--last", type=int, metavar="N", help="Have `window` send the last N messages."),
+    click.option("--max-reply", type=int, metavar="N", help="The most tokens in a reply."),
+    click.option("--system", type=TEXT, help="The system prompt."),
+    click.option("--temperature", type=float, metavar="X", help="0 is the least random."),
+    click.option("--seed", type=int, metavar="N", help="Makes replies repeatable."),
+    click.option("--think/--no-think", default=None, help="Let a thinking model think."),
+    click.option("--embed-model", metavar="M", help="Have `recall` match by meaning too."),
+    click.option("--preset", metavar="NAME", help="Start from a preset in config.toml."),
+]
+
+attach_option = click.option(
+    "--attach",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Send a text file, PDF or picture with the message. May be repeated.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def chat_option(help: str) -> Callable[[F], F]:
+    return click.option("--chat", metavar="NAME", type=TEXT, shell_complete=chat_names, help=help)
+
+
+def model_options(command: F) -> F:
+    for option in reversed(_MODEL_OPTIONS):
+        command = option(command)
+    return command
+
+
+def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def configured(flags: Mapping[str, Any]) -> tuple[Paths, Config, dict[str, Any]]:
+    """The paths, the config with `--host` applied, and the checked settings among the flags."""
+    paths, settings = Paths.find(), given(flags)
+    config = load_config(paths)
+    if host := settings.pop("host", None) or config.host:
+        Host.parse(host)
+        config = replace(config, host=host)
+    if preset := settings.pop("preset", None):
+        settings = {**config.preset(preset), **settings}
+    config.settings.changed(settings)
+    return paths, config, settings
+
+
+def for_stdout(text: str) -> str:
+    """Text unchanged for a pipe, and with control codes made harmless for a terminal."""
+    return visible(text) if sys.stdout.isatty() else text
+
+
+def print_json(value: object) -> None:
+    # json leaves these raw, but terminals obey C1 codes and line readers split at U+2028.
+    text = json.dumps(value, ensure_ascii=False)
+    print(_RAW_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text), flush=True)

@@ -1,0 +1,96 @@
+"""The `ctxchat` command. Each subcommand is imported only when it is called."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ctxchat import __version__
+from ctxchat.cli.common import attach_option, chat_option, configured, given, model_options
+from ctxchat.display import visible
+from ctxchat.errors import CtxchatError, UsageError
+
+COMMANDS = {
+    "ask": "turn:ask",
+    "preview": "turn:preview",
+    "list": "chats:list_",
+    "search": "chats:search",
+    "import": "transfer:import_",
+    "export": "transfer:export",
+    "compare": "compare:compare",
+    "setup": "setup:setup",
+    "doctor": "doctor:doctor",
+    "completion": "completion:completion",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _, name = COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(f"ctxchat.cli.{module}"), name)
+        return command
+
+
+@click.group(
+    cls=Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@chat_option("Open this chat, creating it if it is missing.")
+@click.option("--continue", "-c", "resume", is_flag=True, help="Open the chat last used.")
+@click.option("--incognito", is_flag=True, help="Write nothing to disk.")
+@attach_option
+@model_options
+@click.version_option(__version__, prog_name="ctxchat")
+@click.pass_context
+def ctxchat(
+    context: click.Context,
+    /,
+    chat: str | None,
+    resume: bool,
+    incognito: bool,
+    attach: tuple[Path, ...],
+    **flags: Any,
+) -> None:
+    """Chat with a local model, with the exact request live beside it.
+
+    Without a command, this opens the app.
+    """
+    if command := context.invoked_subcommand:
+        if chat or resume or incognito or attach or given(flags):
+            raise UsageError(f"Put the options after the command: ctxchat {command} [OPTIONS].")
+        return
+    if (chat is not None) + resume + incognito > 1:
+        raise UsageError("Use only one of --chat, --continue and --incognito.")
+    paths, config, settings = configured(flags)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("The app needs a terminal. In a pipe or a script, use `ctxchat ask`.")
+
+    from ctxchat.ui.launch import Launch, run_app
+
+    run_app(Launch(paths, config, chat, resume, incognito, settings, attach))
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        ctxchat(prog_name="ctxchat")
+    except CtxchatError as error:
+        print(f"ctxchat: {visible(str(error))}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        # Such as a full disk behind stdout, which must not be flushed again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        print(f"ctxchat: {visible(str(error))}. Fix that, then try again.", file=sys.stderr)
+        sys.exit(1)

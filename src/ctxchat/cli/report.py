@@ -1,0 +1,85 @@
+"""A plan as JSON for programs, and as text for people."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from ctxchat.chat.caller import Answer
+from ctxchat.chat.planner import Cost
+from ctxchat.context.plan import Plan
+from ctxchat.context.rows import Rows
+from ctxchat.display import one_line, turn_span
+from ctxchat.records import Message
+
+
+def plan_json(
+    plan: Plan, stored: Sequence[Message], answer: Answer | None = None
+) -> dict[str, Any]:
+    history = plan.history
+    statuses = [
+        {"role": message.role, "status": plan.status(i), "tokens": history.tokens(i)}
+        for i, message in enumerate(history.messages)
+    ]
+    # An unanswered message that the draft repeats goes as the draft.
+    for message in stored[len(statuses) :]:
+        tokens = history.meter.text(plan.scene.draft_wire.content)
+        statuses.append({"role": message.role, "status": "sent", "tokens": tokens})
+    counts: dict[str, Any] = {"predicted": plan.tokens, "exact": plan.exact}
+    if not plan.exact:
+        counts["why"] = plan.why_estimated
+    limits = plan.limits
+    report = {
+        "strategy": plan.strategy,
+        "request": plan.request.as_json(),
+        "tokens": counts,
+        "history": statuses,
+        "trimming": plan.sentence,
+        "limits": {"window": limits.window, "reserve": limits.reserve, "budget": limits.budget},
+        "fits": not plan.excess,
+    }
+    if answer:
+        usage = answer.usage
+        counts |= {"actual": usage.prompt_tokens, "reply": usage.reply_tokens}
+        seconds = {"first_token": usage.first_token_s, "load": usage.load_s, "read": usage.read_s}
+        seconds |= {"write": usage.write_s, "total": usage.total_s}
+        report |= {"reply": answer.text, "thinking": answer.thinking, "state": answer.state}
+        report["seconds"] = seconds
+    return report
+
+
+def plan_text(plan: Plan, costs: Mapping[str, Cost]) -> str:
+    count = "exact" if plan.exact else f"an estimate, since {plan.why_estimated}"
+    limits = plan.limits
+    lines = [
+        f"{costs[plan.strategy]} tokens, {count} · budget {limits.budget:,}"
+        f" · window {limits.window:,} · {one_line(plan.request.model)}",
+        f"{plan.strategy}: {plan.sentence}",
+        " · ".join(f"{name} {cost}" for name, cost in costs.items()),
+        *filter(None, [plan.warning]),
+        "",
+    ]
+    rows = Rows(plan)
+    runs = groupby((rows[i] for i in range(len(rows))), lambda r: (r.kind, r.status, r.counts))
+    for (kind, status, counts), run in runs:
+        each = list(run)
+        if kind == "message" and not counts:
+            span = turn_span(each[0].turn or 0, each[-1].turn or 0)
+            lines.append(f"{status:<10} {f'({sum(r.tokens for r in each):,})':>9}  {span}")
+            continue
+        for row in each:
+            label = f"{row.turn} {row.label}" if row.turn else row.label
+            text = f": {one_line(row.text, 60)}" if row.text else ""
+            lines.append(f"{status:<10} {row.tokens:>8,}   {label}{text}")
+    return "\n".join(lines)
+
+
+def refusal(plan: Plan) -> str:
+    """Why the plan cannot be sent, and the flags that would help. Empty when it can."""
+    if not plan.excess:
+        return ""
+    ways = ["--strategy compact", "--strategy window"] if plan.strategy == "full" else []
+    if not (ways and plan.history.live):
+        ways = ["a shorter message or system prompt"]
+    if plan.limits.window != plan.scene.model.max_window:
+        ways.append("a larger --num-ctx")
+    return f"{plan.refusal} Nothing was sent. Use {' or '.join(ways)}."

@@ -1,0 +1,183 @@
+"""`ask` and `preview`: one turn without the app."""
+
+import asyncio
+import os
+import select
+import signal
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ctxchat.chat.events import Delta, Event
+from ctxchat.chat.session import DraftTooLarge, Session
+from ctxchat.chat.workspace import Workspace
+from ctxchat.cli.common import (
+    TEXT,
+    attach_option,
+    chat_option,
+    configured,
+    for_stdout,
+    json_option,
+    model_options,
+    print_json,
+)
+from ctxchat.cli.report import plan_json, plan_text, refusal
+from ctxchat.cli.status import StatusLine
+from ctxchat.context.wording import paragraphs
+from ctxchat.decoding import decode_text
+from ctxchat.display import byte_size
+from ctxchat.errors import CtxchatError, DoesNotFit, UsageError
+from ctxchat.records import Attachment, Draft
+from ctxchat.settings import MAX_DRAFT_BYTES
+
+
+@click.command()
+@click.argument("text", nargs=-1, type=TEXT)
+@chat_option("Continue this chat, creating it if it is missing. Without it, nothing is saved.")
+@json_option
+@attach_option
+@model_options
+def ask(
+    text: tuple[str, ...], chat: str | None, as_json: bool, attach: tuple[Path, ...], **flags: Any
+) -> None:
+    """Send one message and print the reply. Piped input follows TEXT."""
+    message = paragraphs([" ".join(text), _piped(wanted=not text)])
+    if not (message.strip() or attach):
+        raise UsageError('There is nothing to send. Give some text: ctxchat ask "Hello".')
+
+    async def run() -> None:
+        async with _opened(chat, flags, create=True) as (session, status):
+            draft = Draft(message, await _attachments(session, attach))
+            await _ask(session, status, draft, as_json)
+
+    asyncio.run(run())
+
+
+@click.command()
+@click.argument("text", nargs=-1, type=TEXT)
+@chat_option("Preview the next turn of this chat.")
+@json_option
+@click.option("--each-line", is_flag=True, help="A draft per input line, a JSON line for each.")
+@attach_option
+@model_options
+def preview(
+    text: tuple[str, ...],
+    chat: str | None,
+    as_json: bool,
+    each_line: bool,
+    attach: tuple[Path, ...],
+    **flags: Any,
+) -> None:
+    """Show what `ask` would send. A summary that is due is written first, and kept."""
+    piped = _piped(wanted=each_line or not text)
+    lines = piped.replace("\r\n", "\n").split("\n") if piped else []
+    drafts = [paragraphs([" ".join(text), part]) for part in (lines if each_line else [piped])]
+
+    async def run() -> None:
+        async with _opened(chat, flags, create=False) as (session, status):
+            files, refused = await _attachments(session, attach), ""
+            for draft in drafts:
+                plan = await session.settled_plan(Draft(draft, files))
+                status.clear()
+                if as_json or each_line:
+                    print_json(plan_json(plan, session.conversation.messages))
+                else:
+                    print(plan_text(plan, await session.planner.costs(plan)))
+                refused = refused or refusal(plan)
+            if refused:
+                raise DoesNotFit(refused)
+
+    asyncio.run(run())
+
+
+async def _ask(session: Session, status: StatusLine, draft: Draft, as_json: bool) -> None:
+    plan = await session.settled_plan(draft)
+    if plan.excess:
+        raise DoesNotFit(refusal(plan))
+    for warning in (plan.warning, plan.over_budget and f"{plan.sentence.capitalize()}."):
+        if warning:
+            status.say(warning)
+    before, printed = session.conversation.messages, ""
+
+    def echo(event: Event) -> None:
+        nonlocal printed
+        if isinstance(event, Delta) and event.text and not as_json:
+            status.clear()
+            print(for_stdout(printed := event.text), end="", flush=True)
+
+    session.workspace.listen(echo)
+    try:
+        reply = await session.send(draft)
+    finally:
+        if printed and not printed.endswith("\n"):
+            print()
+    assert reply
+    if as_json:
+        print_json(plan_json(reply.plan, before, reply.answer))
+    elif reply.plan.choice.start:
+        status.say(f"{reply.plan.strategy}: {reply.plan.sentence}")
+    if reply.answer.state == "length":
+        status.say("The reply ran out of room. A larger --max-reply or --num-ctx gives it more.")
+
+
+@asynccontextmanager
+async def _opened(
+    name: str | None, flags: Mapping[str, Any], *, create: bool
+) -> AsyncIterator[tuple[Session, StatusLine]]:
+    paths, config, settings = configured(flags)
+    workspace = await Workspace.open(paths, config, keep_chats=name is not None)
+    status = StatusLine()
+    workspace.listen(status.on_event)
+    _stop_on_signals()
+    try:
+        chats = workspace.store.chats
+        stored = None if name is None else await (chats.find if create else chats.get)(name)
+        session = await workspace.session(stored) if stored else workspace.create(name, settings)
+        session.overrides = settings
+        yield session, status
+    except asyncio.CancelledError:
+        kept = " What was written so far is kept in the chat." if create and name else ""
+        raise CtxchatError(f"Stopped.{kept}") from None
+    finally:
+        status.close()
+        await workspace.close()
+
+
+def _stop_on_signals() -> None:
+    """End as Ctrl+C does, keeping the reply so far, when the terminal closes or on `kill`."""
+    task = asyncio.current_task()
+    if task and os.name == "posix":
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            # nohup asks us to carry on, and a thread cannot have handlers.
+            with suppress(RuntimeError, ValueError):
+                if signal.getsignal(number) != signal.SIG_IGN:
+                    asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+
+
+async def _attachments(session: Session, paths: tuple[Path, ...]) -> tuple[Attachment, ...]:
+    if not paths:
+        return ()
+    from ctxchat.transfer.attach import read_attachment
+
+    await session.readiness.prepare(insist=True)
+    return tuple(read_attachment(path, vision=session.model.info.vision) for path in paths)
+
+
+def _piped(*, wanted: bool) -> str:
+    """Standard input, unless it is a terminal, without its last line break."""
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    if not wanted and os.name == "posix":
+        with suppress(OSError):
+            if not select.select([sys.stdin], [], [], 3)[0]:
+                print("ctxchat: waiting for piped input; add </dev/null if none.", file=sys.stderr)
+    data = sys.stdin.buffer.read(MAX_DRAFT_BYTES + 1)
+    if len(data) > MAX_DRAFT_BYTES:
+        raise DraftTooLarge(
+            f"The piped input is over the limit of {byte_size(MAX_DRAFT_BYTES)}. Send a part of it."
+        )
+    return decode_text(data, "The piped input").removesuffix("\n").removesuffix("\r")
