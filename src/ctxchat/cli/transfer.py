@@ -1,0 +1,125 @@
+"""`ctxchat import` and `ctxchat export`."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import click
+
+from ctxchat.cli.progress import show_progress
+from ctxchat.display import one_line, visible
+from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.paths import Paths
+from ctxchat.provision.progress import Progress
+from ctxchat.store.store import Store
+from ctxchat.transfer.exporting import ExportFormat, export_chat
+from ctxchat.transfer.importing import ImportProgress, ImportReport, import_file
+
+_QUICK_BYTES = 5_000_000
+"""A smaller file is done before a progress bar would help."""
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(path_type=Path, allow_dash=True, readable=False))
+@click.option("--chat", metavar="NAME", help="The name for a file's one chat. It must be new.")
+def import_(file: Path, chat: str | None) -> None:
+    """Bring in chats from FILE, or from stdin if FILE is -.
+
+    \b
+    The format is told from the content:
+      messages     [{"role": "user", "content": "Hi"}, ...],
+                   {"messages": [...]} or JSON Lines
+      ctxchat      what `ctxchat export` wrote
+      ChatGPT      the export's zip, its folder or conversations.json
+      Open WebUI   the exported JSON
+      oterm        store.db
+      llm          logs.db, or what `llm logs --json` prints
+
+    Prints the id and name of each new chat. Chats imported before are passed over.
+    """
+    report = asyncio.run(_import(file, chat))
+    _write("".join(f"{new.chat.id}  {one_line(new.chat.name, 255)}\n" for new in report.imported))
+    click.echo(visible(_summary(report)), err=True)
+    if report.fault:
+        raise CtxchatError(f"{report.fault} The chats before that point were imported.")
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["json", "markdown"], case_sensitive=False),
+    help="json holds everything, markdown the current branch.  [default: json, unless FILE is .md]",
+)
+@click.option(
+    "--output",
+    "-o",
+    metavar="FILE",
+    type=click.Path(path_type=Path, dir_okay=False, allow_dash=True, readable=False),
+    help="Write to FILE instead of stdout.",
+)
+def export(name: str, format_: ExportFormat | None, output: Path | None) -> None:
+    """Print the chat that has this NAME or id, as UTF-8."""
+    by_suffix = output is not None and output.suffix.lower() in (".md", ".markdown")
+    text = asyncio.run(_export(name, format_ or ("markdown" if by_suffix else "json")))
+    if output is None or str(output) == "-":
+        _write(text)
+        return
+    try:
+        if output.exists() and output.samefile(Paths.find().database):
+            raise UsageError(f"{output} is the database itself. Choose another file.")
+        output.write_bytes(text.encode())
+    except OSError as error:
+        raise CtxchatError(f"Cannot write {output}: {error.strerror or error}.") from error
+
+
+@asynccontextmanager
+async def _store() -> AsyncIterator[Store]:
+    store = await Store.open(Paths.find().database)
+    try:
+        yield store
+    finally:
+        await store.close()
+
+
+async def _import(file: Path, name: str | None) -> ImportReport:
+    async with _store() as store:
+        with show_progress() as show:
+
+            def advance(step: ImportProgress) -> None:
+                if step.total > _QUICK_BYTES or step.chats > 100:
+                    show(Progress("Importing", step.done, step.total or None))
+
+            return await import_file(store, file, name, advance)
+
+
+async def _export(name: str, format_: ExportFormat) -> str:
+    async with _store() as store:
+        return await export_chat(store, await store.chats.get(name), format_)
+
+
+def _write(text: str) -> None:
+    """As bytes, so that neither the locale nor Windows's line ends change it."""
+    click.echo((visible(text) if sys.stdout.isatty() else text).encode(), nl=False)
+
+
+def _summary(report: ImportReport) -> str:
+    lines = [f"Skipped {each.what}: {each.why}." for each in report.skipped]
+    for new in report.imported:
+        lines += (f"In {one_line(new.chat.name)}: {remark}." for remark in new.remarks)
+    messages = _count(sum(new.messages for new in report.imported), "message")
+    parts = [f"Imported {_count(len(report.imported), 'chat')} with {messages}."]
+    if len(report.duplicates) == 1:
+        parts.append(f"Already here: {one_line(report.duplicates[0])}.")
+    elif report.duplicates:
+        parts.append(f"Already here: {_count(len(report.duplicates), 'chat')}.")
+    if report.skipped:
+        parts.append(f"Skipped: {len(report.skipped):,}.")
+    return "\n".join([*lines, " ".join(parts)])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

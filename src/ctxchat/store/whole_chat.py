@@ -1,0 +1,113 @@
+"""A chat with all that belongs to it, as plain data that refers to no database."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from ctxchat.records import Call, Chat, Message, Summary
+
+
+@dataclass(frozen=True, slots=True)
+class KeptSummary:
+    summary: Summary
+    created: float = 0.0
+    retired: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class KeptCall:
+    call: Call
+    link: int
+    """The last link of its body."""
+
+
+@dataclass(frozen=True, slots=True)
+class Archive:
+    """A chat with all that belongs to it. Each list is numbered from 1, parents first."""
+
+    chat: Chat
+    messages: tuple[Message, ...] = ()
+    notes: tuple[str, ...] = ()
+    summaries: tuple[KeptSummary, ...] = ()
+    calls: tuple[KeptCall, ...] = ()
+    pieces: tuple[str, ...] = ()
+    """The parts of the request bodies, each once."""
+    links: tuple[tuple[int, int], ...] = ()
+    """The number of a piece, and of the link before it. A body starts after link 0."""
+
+    def branch(self, last_id: int | None) -> list[Message]:
+        found = []
+        while last_id is not None:
+            found.append(self.messages[last_id - 1])
+            last_id = found[-1].parent_id
+        return found[::-1]
+
+
+def renumbered(archive: Archive) -> Archive:
+    """Number messages, calls and summaries from 1, dropping references to any that are absent."""
+    ids: dict[int | None, int] = {m.id: n for n, m in enumerate(archive.messages, 1)}
+    calls: dict[int | None, int] = {kept.call.id: n for n, kept in enumerate(archive.calls, 1)}
+    summaries: list[KeptSummary] = []
+    for kept in archive.summaries:
+        if kept.summary.last_id in ids:
+            summary = replace(
+                kept.summary,
+                id=len(summaries) + 1,
+                last_id=ids[kept.summary.last_id],
+                without=tuple(ids[each] for each in kept.summary.without if each in ids),
+            )
+            summaries.append(replace(kept, summary=summary))
+    return replace(
+        archive,
+        chat=replace(archive.chat, head_id=ids.get(archive.chat.head_id)),
+        messages=tuple(
+            replace(m, id=ids[m.id], parent_id=ids.get(m.parent_id), call_id=calls.get(m.call_id))
+            for m in archive.messages
+        ),
+        summaries=tuple(summaries),
+        calls=tuple(replace(k, call=replace(k.call, id=calls[k.call.id])) for k in archive.calls),
+    )
+
+
+def only_branch(archive: Archive, last_id: int) -> Archive:
+    """The branch that ends at a message, with its own summaries and calls and no other text."""
+    branch = archive.branch(last_id)
+    part = replace(archive, chat=replace(archive.chat, head_id=last_id), messages=tuple(branch))
+    return renumbered(_with_calls(part, _calls_of(archive, branch)))
+
+
+def _calls_of(archive: Archive, branch: Sequence[Message]) -> list[KeptCall]:
+    """The calls that wrote the branch's replies and its summaries."""
+    ids, replies = {m.id for m in branch}, {m.call_id for m in branch}
+
+    def wanted(call: Call) -> bool:
+        if call.kind != "summary":
+            return call.id in replies
+        # Nothing ties a summary to its calls but that it is the first one stored after them.
+        later = (kept.summary for kept in archive.summaries if kept.created >= call.created)
+        return (summary := next(later, None)) is not None and summary.last_id in ids
+
+    return [kept for kept in archive.calls if wanted(kept.call)]
+
+
+def _with_calls(archive: Archive, calls: Sequence[KeptCall]) -> Archive:
+    """Keep only these calls, and only the links and pieces that their bodies need."""
+    needed: set[int] = set()
+    for kept in calls:
+        link = kept.link
+        while link and link not in needed:
+            needed.add(link)
+            link = archive.links[link - 1][1]
+    links = [archive.links[link - 1] for link in sorted(needed)]
+    pieces = sorted({piece for piece, _ in links})
+    piece_at, link_at = places(pieces), places(sorted(needed))
+    return replace(
+        archive,
+        calls=tuple(replace(kept, link=link_at[kept.link]) for kept in calls),
+        pieces=tuple(archive.pieces[piece - 1] for piece in pieces),
+        links=tuple((piece_at[piece], link_at[previous]) for piece, previous in links),
+    )
+
+
+def places(ids: Iterable[int]) -> dict[int, int]:
+    """The number of each id, counting from 1. Zero stays zero."""
+    return {old: new for new, old in enumerate([0, *ids])}

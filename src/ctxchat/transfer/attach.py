@@ -1,0 +1,110 @@
+"""Turning a file into something that can go in a request."""
+
+import base64
+import io
+import logging
+import re
+import stat
+from pathlib import Path
+
+from ctxchat.decoding import decode_text
+from ctxchat.display import byte_size, one_line
+from ctxchat.errors import CtxchatError
+from ctxchat.records import Attachment
+
+MAX_ATTACHMENT_BYTES = 20_000_000
+
+_PICTURE = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|RIFF....WEBP", re.DOTALL)
+_OTHER_PICTURE = re.compile(rb"GIF8[79]a|II\*\0|MM\0\*|BM....\0{4}|....ftyp(hei|avif)", re.DOTALL)
+
+
+def read_attachment(path: Path, *, vision: bool) -> Attachment:
+    """Read text, a PDF's text or, for a model with `vision`, a picture. The content decides."""
+    name = one_line(path.name or str(path), 255)
+    data = _read(path, name)
+    if picture := as_picture(name, data):
+        if not vision:
+            raise CtxchatError(
+                f"{name} is a picture, and this model cannot see pictures. "
+                "Switch to a model with vision, such as gemma3:4b."
+            )
+        return picture
+    if _OTHER_PICTURE.match(data):
+        raise CtxchatError(f"{name} is a kind of picture that is not read. Save it as PNG or JPEG.")
+    if data.startswith(b"PK\x03\x04"):
+        raise CtxchatError(
+            f"{name} is a binary file: a zip archive or an office document. "
+            "Unpack it, or save it as text or PDF."
+        )
+    is_pdf = data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-")
+    text = _pdf_text(data, name) if is_pdf else decode_text(data, name)
+    if not text.strip():
+        raise CtxchatError(f"{name} is empty, so there is nothing to attach.")
+    return Attachment(name, "text", re.sub("\r+\n|\r", "\n", text))
+
+
+def as_picture(name: str, data: bytes) -> Attachment | None:
+    """`data` as an attachment, if it is a PNG, JPEG or WebP."""
+    if not _PICTURE.match(data):
+        return None
+    return Attachment(name, "image", base64.b64encode(data).decode())
+
+
+def _read(path: Path, name: str) -> bytes:
+    try:
+        path = path.expanduser()
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise CtxchatError(f"{name} is a folder. Attach the files in it one at a time.")
+        # Opening a pipe would wait for a writer, perhaps for ever.
+        if not stat.S_ISREG(status.st_mode):
+            raise CtxchatError(f"{name} is a device or a pipe. Save its content to a file first.")
+        with path.open("rb") as file:
+            data = file.read(MAX_ATTACHMENT_BYTES + 1)
+    except FileNotFoundError as error:
+        raise CtxchatError(f"There is no file {path}. Check the path.") from error
+    except OSError as error:
+        raise CtxchatError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (RuntimeError, ValueError) as error:
+        raise CtxchatError(f"{path} is not a usable path: {error}") from error
+    if len(data) > MAX_ATTACHMENT_BYTES:
+        raise _too_large(f"{name} is {byte_size(max(status.st_size, len(data)))}")
+    return data
+
+
+def _too_large(finding: str) -> CtxchatError:
+    return CtxchatError(f"{finding}, over the 20 MB limit for an attachment. Attach a part of it.")
+
+
+def _pdf_text(data: bytes, name: str) -> str:
+    import pypdf
+
+    # Its warnings about small faults would be printed over the app.
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    encrypted = CtxchatError(f"{name} is encrypted. Save or print a copy without the protection.")
+    pages, size = [], 0
+    try:
+        reader = pypdf.PdfReader(io.BytesIO(data))
+        if reader.is_encrypted and not reader.decrypt(""):
+            raise encrypted
+        for page in reader.pages:
+            pages.append(page.extract_text().strip())
+            size += len(pages[-1])
+            if size > MAX_ATTACHMENT_BYTES:
+                raise _too_large(f"{name} holds too much text")
+    except CtxchatError:
+        raise
+    except pypdf.errors.DependencyError as error:
+        raise encrypted from error
+    except Exception as error:  # On a damaged file pypdf raises errors of nearly every type.
+        raise CtxchatError(
+            f"{name} is a damaged PDF ({one_line(str(error))}). Save or download it again."
+        ) from error
+    if not any(pages):
+        raise CtxchatError(
+            f"{name} holds no text, so it is probably a scan. Run OCR on it, "
+            "or attach its pages as pictures to a model with vision."
+        )
+    text = "\n\n".join(page or f"[page {n} has no text]" for n, page in enumerate(pages, 1))
+    # A font's own character map can yield half of a surrogate pair.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,196 @@
+"""A chat as another program kept it, and its repair into a tree that the store accepts."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ctxchat.display import one_line
+from ctxchat.errors import UsageError
+from ctxchat.records import Attachment, Chat, Message, Role
+from ctxchat.settings import Settings
+from ctxchat.store.whole_chat import Archive
+
+_USER = ("user", "human")
+_ASSISTANT = ("assistant", "model", "ai", "bot", "gpt")
+_SYSTEM = ("system", "developer")
+_TOOL = ("tool", "function")
+
+
+@dataclass(frozen=True)
+class Found:
+    """A chat that is ready to be stored, and what of it had to be left out or changed."""
+
+    archive: Archive
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Skipped:
+    what: str
+    why: str
+
+
+class Unreadable(Exception):
+    """Why one chat cannot be imported. The others in its file still can."""
+
+
+@dataclass(frozen=True)
+class Node:
+    """A message under the source's own role and parent. One with nothing in it only links."""
+
+    parent: Hashable = None
+    role: str = ""
+    text: str = ""
+    thinking: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    model: str | None = None
+    created: float = 0.0
+
+
+@dataclass
+class ForeignChat:
+    """What a reader fills in. Nodes may come in any order, with cycles or missing parents."""
+
+    title: str = ""
+    created: float = 0.0
+    updated: float = 0.0
+    head: Hashable = None
+    nodes: dict[Hashable, Node] = field(default_factory=dict)
+    _system: list[str] = field(default_factory=list)
+    _settings: dict[str, Any] = field(default_factory=dict)
+    _remarks: Counter[str] = field(default_factory=Counter)
+
+    def add(self, key: Hashable, node: Node) -> None:
+        """Add a message and make it the end of the current branch."""
+        self.nodes[key] = node
+        self.head = key
+
+    def instruct(self, text: str) -> None:
+        if text.strip():
+            self._system.append(text)
+
+    def configure(self, settings: Mapping[str, Any]) -> None:
+        valid, faults = checked_settings(settings)
+        self._settings.update(valid)
+        self._remarks.update(faults)
+
+    def remark(self, text: str) -> None:
+        self._remarks[text] += 1
+
+    def finish(self) -> Found:
+        messages: list[Message] = []
+        # For each node, the nearest message at or above it, and thinking that awaits its reply.
+        reached: dict[Hashable, tuple[int | None, str]] = {}
+        for key, node in self._parents_first():
+            parent, earlier = reached.get(node.parent, (None, ""))
+            thinking = "\n\n".join(filter(None, (earlier, node.thinking)))
+            role = node.role.strip().lower()
+            if role in _SYSTEM:
+                self.instruct(node.text)
+            elif node.text.strip() or node.attachments:
+                speaker, text = self._spoken(role, node.text)
+                reply = speaker == "assistant"
+                messages.append(
+                    Message(
+                        len(messages) + 1,
+                        parent,
+                        speaker,
+                        text,
+                        node.created or self.created,
+                        thinking=thinking if reply else "",
+                        model=node.model if reply else None,
+                        attachments=node.attachments,
+                    )
+                )
+                parent, thinking = len(messages), "" if reply else thinking
+            elif role and not node.thinking:
+                self.remark("an empty message was left out")
+            reached[key] = parent, thinking
+        if not messages:
+            raise Unreadable("it has no messages")
+        return Found(Archive(self._chat(messages, reached), tuple(messages)), self._counted())
+
+    def _parents_first(self) -> Iterator[tuple[Hashable, Node]]:
+        parents = {key: node.parent for key, node in self.nodes.items()}
+        seen: set[Hashable] = set()
+        for key in parents_first(parents):
+            if parents[key] is not None and parents[key] not in seen:
+                self.remark("a message whose parent is missing or circular starts a new branch")
+            seen.add(key)
+            yield key, self.nodes[key]
+
+    def _spoken(self, role: str, text: str) -> tuple[Role, str]:
+        if role in _ASSISTANT:
+            return "assistant", text
+        if role in _USER:
+            return "user", text
+        if role in _TOOL:
+            return "user", f"[tool result]\n{text}"
+        label = one_line(role, 40) or "no role"
+        self.remark(f'a message with the unknown role "{label}" is kept as the user\'s, labelled')
+        return "user", f"[{label}]\n{text}"
+
+    def _chat(
+        self, messages: list[Message], reached: Mapping[Hashable, tuple[int | None, str]]
+    ) -> Chat:
+        head = reached.get(self.head, (None, ""))[0] or messages[-1].id
+        settings = dict(self._settings)
+        if self._system:
+            settings["system"] = "\n\n".join(dict.fromkeys(self._system))
+        times = [time for time in (self.created, *(m.created for m in messages)) if time]
+        return Chat(
+            id="",
+            name=self.title,
+            named=bool(self.title.strip()),
+            settings=settings,
+            head_id=head,
+            created=min(times, default=0.0),
+            updated=max([self.updated, *times]),
+        )
+
+    def _counted(self) -> tuple[str, ...]:
+        return tuple(
+            text if count == 1 else f"{text} ({count:,} times)"
+            for text, count in self._remarks.items()
+        )
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A chat that has been found but not read, so that a fault in it costs no other chat."""
+
+    label: str
+    read: Callable[[], ForeignChat | Found]
+
+
+def parents_first(parents: Mapping[Any, Any]) -> Iterator[Any]:
+    """Every key once, in the given order except that a parent precedes its children.
+
+    A cycle is cut at the key from which it was entered.
+    """
+    done: set[Hashable] = set()
+    for key in parents:
+        climbed: dict[Hashable, None] = {}
+        while key in parents and key not in done and key not in climbed:
+            climbed[key] = None
+            key = parents[key]
+        order = list(reversed(climbed))
+        if key in climbed:
+            cycle = order.index(key)
+            order.insert(0, order.pop(cycle))
+        done.update(order)
+        yield from order
+
+
+def checked_settings(settings: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The settings that ctxchat accepts, and a remark for each other one. A host is not one."""
+    valid, faults = {}, []
+    for name, value in settings.items():
+        try:
+            Settings().changed({name: value})
+        except (UsageError, OverflowError) as error:
+            faults.append(f"a setting was left out: {one_line(str(error).split('. Use')[0], 120)}")
+        else:
+            valid[name] = value
+    return valid, faults

@@ -1,0 +1,42 @@
+"""A conversation in ChatGPT's data export."""
+
+from ctxchat.transfer.foreign import ForeignChat, Node, Unreadable
+from ctxchat.transfer.formats.messages import read_message
+from ctxchat.transfer.formats.values import Fields, as_key, as_text, as_time, fields, first, listed
+
+
+def read(item: Fields) -> ForeignChat:
+    if not isinstance(item["mapping"], dict):
+        raise Unreadable('its "mapping" is not an object')
+    chat = ForeignChat(
+        as_text(item.get("title")),
+        as_time(item.get("create_time")),
+        as_time(item.get("update_time")),
+        as_key(item.get("current_node")),
+    )
+    for key, value in item["mapping"].items():
+        node = fields(value)
+        chat.nodes[key] = _node(chat, as_key(node.get("parent")), fields(node.get("message")))
+    return chat
+
+
+def _node(chat: ForeignChat, parent: str | None, message: Fields) -> Node:
+    content = fields(message.get("content")) or {"parts": message.get("content")}
+    role = first(fields(message.get("author")), "role") or first(message, "role", "author")
+    parts = first(content, "parts", "text", "result")
+    thoughts = [fields(thought).get("content") for thought in listed(content.get("thoughts"))]
+    if "user_instructions" in content or "user_profile" in content:
+        role, parts = "system", [content.get("user_profile"), content.get("user_instructions")]
+    node = read_message(
+        chat,
+        {
+            "role": role,
+            "parts": parts,
+            "thinking": "\n\n".join(map(as_text, thoughts)),
+            "model": fields(message.get("metadata")).get("model_slug"),
+            "created": message.get("create_time"),
+        },
+        parent,
+    )
+    # Exports are full of empty placeholders, which are not worth a remark each.
+    return node if node.text.strip() or node.thinking or node.attachments else Node(parent)

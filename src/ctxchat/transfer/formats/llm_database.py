@@ -1,0 +1,145 @@
+"""llm's `logs.db`. Older versions wrote `responses`; newer ones write a tree of `messages`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from ctxchat.transfer.foreign import ForeignChat, Node, Pending
+from ctxchat.transfer.formats import llm_log
+from ctxchat.transfer.formats.sqlite import ForeignDatabase
+from ctxchat.transfer.formats.values import (
+    Fields,
+    as_text,
+    as_time,
+    embedded,
+    fields,
+    listed,
+    pictures,
+    tool_call,
+)
+
+TABLES = frozenset({"conversations", "responses"})
+
+# The tables that add to a response, and the field of an exchange that each fills.
+_EXTRAS = {
+    "prompt_fragments": "prompt_fragments",
+    "system_fragments": "system_fragments",
+    "prompt_attachments": "attachments",
+    "tool_calls": "tool_calls",
+    "tool_results": "tool_results",
+}
+
+
+def chats(database: ForeignDatabase) -> Iterator[Pending]:
+    log = _Log(database)
+    for key, name in log.names.items():
+        yield Pending(name or key, partial(log.read, key))
+
+
+class _Log:
+    def __init__(self, database: ForeignDatabase) -> None:
+        self._database = database
+        self._tables = database.tables()
+        self._responses = self._grouped("responses", "conversation_id", "id")
+        self._extras = {table: self._grouped(table, "response_id", "rowid") for table in _EXTRAS}
+        self._threads = {row["id"]: row for row in self._all("threads")}
+        self._turns = self._grouped("turns", "thread_id", "id")
+        # A conversation that was continued after an upgrade is in both, under one id.
+        named = [*self._threads.values(), *self._all("conversations")]
+        self.names = dict.fromkeys(self._responses, "")
+        self.names.update({row["id"]: as_text(row["name"]) for row in named})
+
+    def read(self, key: str) -> ForeignChat:
+        exchanges = [self._exchange(row_id) for row_id in self._responses.get(key, ())]
+        chat = llm_log.read(exchanges) if exchanges else ForeignChat()
+        chat.title = self.names[key]
+        if key in self._threads:
+            self._add_thread(chat, self._threads[key])
+        return chat
+
+    def _exchange(self, row_id: int) -> Fields:
+        exchange = self._row("responses", "rowid", row_id)
+        for table, name in _EXTRAS.items():
+            ids = self._extras[table].get(exchange["id"], ())
+            exchange[name] = [self._resolved(self._row(table, "rowid", each)) for each in ids]
+        return exchange
+
+    def _resolved(self, row: Fields) -> Fields:
+        for name in ("fragment", "attachment"):
+            if f"{name}_id" in row:
+                return self._row(f"{name}s", "id", row[f"{name}_id"])
+        return row
+
+    def _add_thread(self, chat: ForeignChat, thread: Fields) -> None:
+        turns = [self._row("turns", "rowid", each) for each in self._turns.get(thread["id"], ())]
+        # A thread repeats the older tables' messages that it continues.
+        older = {(node.parent, node.role, node.text): key for key, node in chat.nodes.items()}
+        keys: dict[str | None, Any] = {None: None}
+        for turn in [*turns, thread]:
+            tip = turn["tip_message_hash"]
+            for row in self._new_ancestors(tip, keys):
+                node = self._node(chat, row, turn, keys.get(row["parent_hash"]))
+                if node.role == "system":
+                    chat.instruct(node.text)
+                    keys[row["hash"]] = node.parent
+                    continue
+                keys[row["hash"]] = older.get((node.parent, node.role, node.text), row["hash"])
+                chat.nodes.setdefault(keys[row["hash"]], node)
+            chat.head = keys.get(tip, chat.head)
+
+    def _new_ancestors(self, key: str | None, known: dict[str | None, Any]) -> list[Fields]:
+        rows: dict[str | None, Fields] = {}
+        while key not in known and key not in rows and (row := self._row("messages", "hash", key)):
+            rows[key] = row
+            key = row["parent_hash"]
+        return list(reversed(rows.values()))
+
+    def _node(self, chat: ForeignChat, row: Fields, turn: Fields, parent: Any) -> Node:
+        texts, thoughts, files = [], [], []
+        sql = "SELECT * FROM parts WHERE message_hash = ? ORDER BY position"
+        for part in self._database.rows(sql, row["hash"]):
+            payload = fields(embedded(part["payload"]))
+            if part["type"] == "attachment":
+                file = self._row("attachments", "id", fields(payload.get("attachment")).get("id"))
+                files.append(file.get("content"))
+            elif part["type"] == "tool_call":
+                texts.append(tool_call(payload.get("name"), payload.get("arguments")))
+            elif part["type"] == "tool_result":
+                texts.append(as_text(payload.get("output")))
+            else:
+                text = as_text(part["text"]) or self._text(payload)
+                (thoughts if part["type"] == "reasoning" else texts).append(text)
+        return Node(
+            parent,
+            as_text(row["role"]),
+            "\n".join(filter(None, texts)),
+            "\n\n".join(filter(None, thoughts)),
+            pictures(chat, files),
+            as_text(turn.get("model")) or None,
+            as_time(turn["datetime_utc"]),
+        )
+
+    def _text(self, payload: Fields) -> str:
+        pieces = [
+            piece.get("literal")
+            or self._row("fragments", "id", piece.get("fragment")).get("content")
+            for piece in map(fields, listed(payload.get("text_ref")))
+        ]
+        return "".join(map(as_text, [payload.get("text"), *pieces]))
+
+    def _all(self, table: str) -> list[Fields]:
+        return self._database.rows(f"SELECT * FROM {table}") if table in self._tables else []
+
+    def _row(self, table: str, column: str, value: object) -> Fields:
+        rows = self._database.rows(f"SELECT * FROM {table} WHERE {column} = ?", value)
+        return rows[0] if rows else {}
+
+    def _grouped(self, table: str, column: str, order: str) -> dict[str, list[int]]:
+        """Row ids by a column's value. llm has no index on most of these columns."""
+        groups = defaultdict(list)
+        if table in self._tables:
+            sql = f"SELECT rowid AS row_id, {column} AS owner FROM {table} ORDER BY {order}"
+            for row in self._database.rows(sql):
+                groups[as_text(row["owner"])].append(row["row_id"])
+        return groups

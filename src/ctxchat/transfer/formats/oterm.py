@@ -1,0 +1,48 @@
+"""oterm's `store.db`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from ctxchat.transfer.foreign import ForeignChat, Node, Pending
+from ctxchat.transfer.formats.sqlite import ForeignDatabase
+from ctxchat.transfer.formats.values import (
+    Fields,
+    as_text,
+    embedded,
+    listed,
+    pictures,
+    shared_options,
+)
+
+TABLES = frozenset({"chat", "message"})
+
+
+def chats(database: ForeignDatabase) -> Iterator[Pending]:
+    # There is no index on `chat_id`, so a query for each chat would read the table each time.
+    ids = defaultdict(list)
+    for row in database.rows("SELECT id, chat_id FROM message ORDER BY id"):
+        ids[row["chat_id"]].append(row["id"])
+    for row in database.rows("SELECT * FROM chat ORDER BY id"):
+        read = partial(_read, database, row, ids[row["id"]])
+        yield Pending(as_text(row.get("name")) or f"chat {row['id']}", read)
+
+
+def _read(database: ForeignDatabase, row: Fields, message_ids: list[int]) -> ForeignChat:
+    chat = ForeignChat(as_text(row.get("name")))
+    chat.instruct(as_text(row.get("system")))
+    if row.get("provider", "ollama") == "ollama":
+        chat.configure({"model": row["model"], **shared_options(embedded(row.get("parameters")))})
+    for key in message_ids:
+        [message] = database.rows("SELECT * FROM message WHERE id = ?", key)
+        author = as_text(message["author"])
+        node = Node(
+            chat.head,
+            # Early versions wrote these two names.
+            {"me": "user", "ollama": "assistant"}.get(author, author),
+            as_text(message["text"]),
+            attachments=pictures(chat, listed(embedded(message.get("images")))),
+            model=as_text(row["model"]) or None,
+        )
+        chat.add(key, node)
+    return chat

@@ -1,0 +1,95 @@
+"""Tolerant readings of the values in another program's file."""
+
+import base64
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from ctxchat.records import Attachment
+from ctxchat.transfer.attach import as_picture
+from ctxchat.transfer.foreign import ForeignChat
+from ctxchat.transfer.json_stream import loads
+
+Fields = dict[str, Any]
+
+LATEST_TIME = 32_000_000_000
+"""Some time after the year 3000, and within what every platform can show as a date."""
+
+
+def fields(value: object) -> Fields:
+    """An object's entries under lower-case keys. Anything else has none."""
+    return (
+        {key.strip().lower(): item for key, item in value.items()}
+        if isinstance(value, dict)
+        else {}
+    )
+
+
+def listed(value: object) -> list[Any]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def as_key(value: object) -> str | None:
+    """An id, which may be a number in one place and a string in another."""
+    return as_text(value) or None
+
+
+def as_time(value: object) -> float:
+    """Seconds since 1970, from seconds, smaller units or an ISO date. Zero if it is none."""
+    try:
+        seconds = float(as_text(value))
+    except ValueError:
+        try:
+            moment = datetime.fromisoformat(as_text(value).strip())
+        except ValueError:
+            return 0.0
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    scaled = (seconds / unit for unit in (1, 1e3, 1e6, 1e9))
+    return next((time for time in scaled if 0 < time < LATEST_TIME), 0.0)
+
+
+def embedded(column: object) -> Any:
+    """The value in a database column that holds JSON."""
+    return loads(as_text(column) or "null")
+
+
+def first(entries: Mapping[str, Any], *names: str) -> Any:
+    return next((entries[name] for name in names if entries.get(name) is not None), None)
+
+
+def shared_options(options: object) -> Fields:
+    """Those of a model's options that are also settings here."""
+    given = fields(options)
+    names = ("temperature", "seed", "num_ctx")
+    return {name: given[name] for name in names if given.get(name) is not None}
+
+
+def tool_call(name: object, arguments: object) -> str:
+    return f"[tool call] {as_text(name)} {as_text(arguments)}".rstrip()
+
+
+def pictures(chat: ForeignChat, sources: list[Any]) -> tuple[Attachment, ...]:
+    """Pictures given as bytes, base64 or data URLs. Paths and links are never followed."""
+    kept = []
+    for source in sources:
+        try:
+            encoded = "" if isinstance(source, bytes) else as_text(source).rpartition("base64,")[2]
+            data = base64.b64decode(encoded) if encoded else source
+        except ValueError:
+            data = None
+        if isinstance(data, bytes) and (picture := as_picture("picture", data)):
+            kept.append(picture)
+        else:
+            chat.remark("a picture or file that is not inside the export was left out")
+    return tuple(kept)

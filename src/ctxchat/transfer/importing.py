@@ -1,0 +1,161 @@
+"""Importing a file: each chat whole or not at all, and none of them twice."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncGenerator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ctxchat.display import one_line
+from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.records import Chat
+from ctxchat.store.archive import NameTaken, dump_chat, load_chat, name_by_origin
+from ctxchat.store.chats import MAX_NAME, UNTITLED, checked_name
+from ctxchat.store.store import Store
+from ctxchat.store.whole_chat import Archive
+from ctxchat.transfer.foreign import Found, Skipped
+from ctxchat.transfer.formats import native
+from ctxchat.transfer.sources import Source
+
+
+@dataclass(frozen=True)
+class ImportProgress:
+    chats: int
+    done: int
+    total: int
+    """Bytes to read, or zero for a database."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    chat: Chat
+    messages: int
+    remarks: tuple[str, ...] = ()
+    """What was left out of it, or changed."""
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    imported: tuple[Imported, ...] = ()
+    duplicates: tuple[str, ...] = ()
+    """The names of the chats that were here already."""
+    skipped: tuple[Skipped, ...] = ()
+    fault: str | None = None
+    """Why the file could not be read to its end. The chats before that point are kept."""
+
+
+async def import_file(
+    store: Store,
+    path: Path,
+    name: str | None = None,
+    progress: Callable[[ImportProgress], None] | None = None,
+) -> ImportReport:
+    """Import every chat in a file, or in stdin for `-`. Raises if it yields no chat at all.
+
+    With a `name`, the file must hold one chat, which is created even if it is a duplicate.
+    """
+    source = Source(path)
+    if name is not None:
+        return await _import_as(store, source, checked_name(name))
+    imported: list[Imported] = []
+    duplicates: list[str] = []
+    skipped: list[Skipped] = []
+    fault = None
+    try:
+        async with aclosing(_chats(source)) as chats:
+            async for found in chats:
+                if isinstance(found, Skipped):
+                    skipped.append(found)
+                    continue
+                origin = _fingerprint(found.archive)
+                if twin := await _twin(store, found.archive, origin):
+                    duplicates.append(twin)
+                else:
+                    chat = await load_chat(store, _titled(found.archive), origin=origin)
+                    imported.append(Imported(chat, len(found.archive.messages), found.remarks))
+                if progress:
+                    count = len(imported) + len(duplicates)
+                    progress(ImportProgress(count, source.done, source.total))
+    except CtxchatError as error:
+        if not imported:
+            raise
+        fault = str(error)
+    if not imported and not duplicates:
+        raise _nothing_in(source, skipped)
+    return ImportReport(tuple(imported), tuple(duplicates), tuple(skipped), fault)
+
+
+async def _import_as(store: Store, source: Source, name: str) -> ImportReport:
+    if await store.chats.find(name):
+        raise NameTaken(name)
+    only, skipped = None, []
+    async with aclosing(_chats(source)) as chats:
+        async for found in chats:
+            if isinstance(found, Skipped):
+                skipped.append(found)
+            elif only:
+                raise UsageError(
+                    f"{source.name} holds several chats, which cannot share one name. "
+                    "Import it without --chat."
+                )
+            else:
+                only = found
+    if not only:
+        raise _nothing_in(source, skipped)
+    archive = replace(only.archive, chat=replace(only.archive.chat, name=name, named=True))
+    chat = await load_chat(store, archive, origin=_fingerprint(only.archive), exact_name=True)
+    return ImportReport((Imported(chat, len(archive.messages), only.remarks),), (), tuple(skipped))
+
+
+async def _chats(source: Source) -> AsyncGenerator[Found | Skipped, None]:
+    """Read off the event loop, and always on one thread, as a SQLite connection demands."""
+    chats, loop = source.chats(), asyncio.get_running_loop()
+    reader = ThreadPoolExecutor(1)
+    try:
+        while found := await loop.run_in_executor(reader, next, chats, None):
+            yield found
+    finally:
+        closed = loop.run_in_executor(reader, chats.close)
+        reader.shutdown(wait=False)
+        await closed
+
+
+def _fingerprint(archive: Archive) -> str:
+    """The same for the same chat, whatever its file was called and however it was encoded."""
+    chat = archive.chat
+    if chat.id:
+        return hashlib.sha256(native.write(archive).encode()).hexdigest()
+    digest = hashlib.sha256(ascii((chat.name, chat.created, chat.settings.get("system"))).encode())
+    for message in archive.messages:
+        for part in (message.content, *(file.content for file in message.attachments)):
+            digest.update(f"{message.parent_id} {message.role} {len(part)} {part}".encode())
+    return digest.hexdigest()
+
+
+async def _twin(store: Store, archive: Archive, origin: str) -> str | None:
+    """The name of the chat that this one was imported as, or exported from unchanged."""
+    if name := await name_by_origin(store, origin):
+        return name
+    own = await store.chats.find(archive.chat.id) if archive.chat.id else None
+    return own.name if own and _fingerprint(await dump_chat(store, own.id)) == origin else None
+
+
+def _titled(archive: Archive) -> Archive:
+    """A chat without a name is named after its first words."""
+    chat = archive.chat
+    name = chat.name.strip()[:MAX_NAME] if chat.id else one_line(chat.name, MAX_NAME)
+    opening = (one_line(message.content, 50) for message in archive.messages)
+    name = name or next(filter(None, opening), UNTITLED)
+    return replace(archive, chat=replace(chat, name=name))
+
+
+def _nothing_in(source: Source, skipped: list[Skipped]) -> CtxchatError:
+    causes = [f"{each.what}: {each.why}" for each in skipped[:3]]
+    if len(skipped) > 3:
+        causes.append(f"and {len(skipped) - 3:,} more")
+    return CtxchatError(
+        f"{source.name} holds no chat that can be imported ({'; '.join(causes) or 'it is empty'}). "
+        "See `ctxchat import --help` for the formats."
+    )

@@ -1,0 +1,94 @@
+"""The current branch as a Markdown document, in which no message can act on the page."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from ctxchat.display import one_line
+from ctxchat.records import Message
+from ctxchat.store.whole_chat import Archive
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+_STATES = {
+    "streaming": "unfinished",
+    "stopped": "stopped",
+    "length": "ran out of room",
+    "cut_off": "cut off",
+}
+_SPEAKER = re.compile(r"(user|assistant|system prompt|pinned note)\b", re.IGNORECASE)
+_ACTIVE = {"html_block", "html_inline", "image"}
+_PROSE = {"paragraph_open", "paragraph_close", "inline", "text", "code_inline", "fence"}
+# Parsing a huge paste would take seconds, and it reads no worse in a code block.
+_LONGEST_PARSED = 100_000
+
+
+def write(archive: Archive) -> str:
+    chat, branch = archive.chat, archive.branch(archive.chat.head_id)
+    blocks = [f"# {_escaped(chat.name)}"]
+    if system := chat.settings.get("system"):
+        blocks += ["## System prompt", _body(system, formatted=False)]
+    for note in archive.notes:
+        blocks += ["## Pinned note", _body(note, formatted=False)]
+    for message in branch:
+        blocks += _message(message)
+    if others := len(archive.messages) - len(branch):
+        blocks += ["---", f"*Messages on other branches: {others:,}. The JSON export has them.*"]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _message(message: Message) -> Iterator[str]:
+    marks = [
+        message.model,
+        _STATES.get(message.state),
+        "pinned" if message.pinned else None,
+        "excluded" if message.excluded else None,
+    ]
+    yield " · ".join([f"## {message.role.title()}", *map(_escaped, filter(None, marks))])
+    if message.thinking:
+        yield from ("*Thinking:*", _fenced(message.thinking))
+    for file in message.attachments:
+        yield f"*Attached {'picture' if file.kind == 'image' else 'file'}:* {_escaped(file.name)}"
+        if file.kind == "text":
+            yield _fenced(file.content)
+    yield _body(message.content, formatted=message.role == "assistant")
+
+
+def _body(text: str, *, formatted: bool) -> str:
+    """The text, unchanged, and in a code block if a viewer would not show it as it was meant.
+
+    A model writes `formatted` Markdown on purpose. What a person typed should stay as typed.
+    """
+    if len(text) > _LONGEST_PARSED:
+        return _fenced(text)
+    found: dict[str, Any] = {}
+    blocks = _parser()(f"{text}\n\nend", found)
+    tokens = [token for block in blocks for token in (block, *(block.children or ()))]
+    kinds = {token.type for token in tokens}
+    swallows_the_rest = blocks[-1].type != "paragraph_close"
+    poses_as_speaker = any(
+        block.type == "heading_open" and _SPEAKER.match(blocks[n + 1].content)
+        for n, block in enumerate(blocks)
+    )
+    altered = not formatted and (kinds - _PROSE or re.search(r"\\|&#?\w+;", text))
+    unsafe = kinds & _ACTIVE or found.get("references") or swallows_the_rest or poses_as_speaker
+    return _fenced(text) if unsafe or altered else text
+
+
+@cache
+def _parser() -> Callable[[str, dict[str, Any]], list["Token"]]:
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    body = text.removesuffix("\n")
+    return f"{fence}text\n{body}\n{fence}"
+
+
+def _escaped(line: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&#~|]", r"\\\g<0>", one_line(line, 255))

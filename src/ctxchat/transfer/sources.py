@@ -1,0 +1,222 @@
+"""Finding the chats in a file, whatever it is called: JSON, a zip, a folder or a database."""
+
+import re
+import sqlite3
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from ctxchat.display import byte_size, one_line
+from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.transfer.foreign import ForeignChat, Found, Pending, Skipped, Unreadable
+from ctxchat.transfer.formats import (
+    chatgpt,
+    llm_database,
+    llm_log,
+    messages,
+    native,
+    open_webui,
+    oterm,
+    sqlite,
+)
+from ctxchat.transfer.formats.values import Fields, as_text, fields, first
+from ctxchat.transfer.json_stream import END_OF_LIST, json_items
+
+MAX_UNPACKED_BYTES = 4_000_000_000
+MAX_STRAY_ITEMS = 100
+
+_CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
+_ANY_JSON = re.compile(r"[^.].*\.jsonl?", re.IGNORECASE)
+
+
+class Source:
+    """The chats in one file, read one at a time. `done` and `total` count its bytes."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.piped = str(path) == "-"
+        self.name = "The input" if self.piped else one_line(str(path), 300)
+        self.done = self.total = 0
+
+    def chats(self) -> Generator[Found | Skipped, None, None]:
+        try:
+            with self._as_file() as path:
+                yield from map(_read, self._pending(path))
+        except FileNotFoundError as error:
+            raise CtxchatError(f"There is no file {self.name}. Check the path.") from error
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+            raise CtxchatError(
+                f"{self.name} is a zip that cannot be read ({error}). "
+                "Download it again, or unpack it and import the folder."
+            ) from error
+        except sqlite3.Error as error:
+            raise CtxchatError(
+                f"{self.name} is a database that cannot be read ({error}). "
+                "Close the program that owns it, or import a backup."
+            ) from error
+        except OSError as error:
+            raise CtxchatError(f"Cannot read {self.name}: {error.strerror or error}.") from error
+
+    @contextmanager
+    def _as_file(self) -> Iterator[Path]:
+        """Zips and databases are read out of order, so a pipe is copied to a file first."""
+        if not self.piped and (self._path.is_file() or self._path.is_dir()):
+            yield self._path
+            return
+        if self.piped and (sys.stdin is None or sys.stdin.isatty()):
+            raise UsageError("Nothing is piped in. Name a file, or pipe one to `ctxchat import -`.")
+        if not self.piped and self._path.stat() and not self._path.is_fifo():
+            raise CtxchatError(f"{self.name} is a device, not a file. Name an exported file.")
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "input")
+            if self.piped:
+                self._copy(sys.stdin.buffer, copy)
+            else:
+                with self._path.open("rb") as pipe:
+                    self._copy(pipe, copy)
+            yield copy
+
+    def _copy(self, pipe: IO[bytes], target: Path) -> None:
+        with target.open("wb") as file:
+            while chunk := pipe.read(1 << 20):
+                self._expect(file.tell() + file.write(chunk))
+
+    def _expect(self, total: int) -> None:
+        if total > MAX_UNPACKED_BYTES:
+            raise CtxchatError(
+                f"{self.name} holds {byte_size(total)} or more unpacked, and the limit is 4 GB. "
+                "Import it in parts."
+            )
+        self.total = total
+
+    def _pending(self, path: Path) -> Iterator[Pending | Skipped]:
+        if path.is_dir():
+            files = [p for p in sorted(path.iterdir()) if _CONVERSATIONS.fullmatch(p.name)]
+            if not files:
+                raise CtxchatError(
+                    f"{self.name} is a folder with no conversations.json in it. Name a file."
+                )
+            self._expect(sum(file.stat().st_size for file in files))
+            for file in files:
+                with file.open("rb") as stream:
+                    yield from self._in_json(stream, str(file))
+            return
+        self._expect(path.stat().st_size)
+        with path.open("rb") as stream:
+            start = stream.read(len(sqlite.MAGIC))
+            stream.seek(0)
+            if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+                yield from self._in_zip(stream)
+            elif start != sqlite.MAGIC:
+                yield from self._in_json(stream, self.name)
+        if start == sqlite.MAGIC:
+            yield from self._in_database(path)
+
+    def _in_zip(self, stream: IO[bytes]) -> Iterator[Pending | Skipped]:
+        with zipfile.ZipFile(stream) as archive:
+            members = _named(archive, _CONVERSATIONS) or _named(archive, _ANY_JSON)
+            if not members:
+                raise CtxchatError(f"{self.name} is a zip with no conversations.json in it.")
+            if any(member.flag_bits & 1 for member in members):
+                raise CtxchatError(f"{self.name} has a password. Unpack it and import the folder.")
+            # zipfile stops at the size that a member declares, so these sizes can be trusted.
+            self._expect(sum(member.file_size for member in members))
+            for member in members:
+                with archive.open(member) as file:
+                    yield from self._in_json(file, f"{one_line(member.filename)} in {self.name}")
+
+    def _in_database(self, path: Path) -> Iterator[Pending]:
+        self.total = 0
+        with closing(sqlite.ForeignDatabase(path)) as database:
+            tables = database.tables()
+            if tables >= oterm.TABLES:
+                yield from oterm.chats(database)
+            elif tables >= llm_database.TABLES:
+                yield from llm_database.chats(database)
+            else:
+                raise CtxchatError(
+                    f"{self.name} is a database, but not oterm's store.db or llm's logs.db. "
+                    "Export JSON from the program that owns it."
+                )
+
+    def _in_json(self, stream: IO[bytes], name: str) -> Iterator[Pending | Skipped]:
+        def read(size: int) -> bytes:
+            data = stream.read(size)
+            self.done += len(data)
+            return data
+
+        return _sorted_out(json_items(read, name), name)
+
+
+def _named(archive: zipfile.ZipFile, pattern: re.Pattern[str]) -> list[zipfile.ZipInfo]:
+    members = sorted(archive.infolist(), key=lambda member: member.filename)
+    return [member for member in members if pattern.fullmatch(member.filename.split("/")[-1])]
+
+
+def _sorted_out(items: Iterable[Any], name: str) -> Iterator[Pending | Skipped]:
+    """Whole chats as they come; loose messages and llm's exchanges once their list has ended."""
+    loose: list[Any] = []
+    exchanges: list[Fields] = []
+    number = strays = 0
+    for value in items:
+        if value is END_OF_LIST:
+            yield from _loose_chat(loose)
+            loose = []
+            continue
+        number += 1
+        item = fields(value)
+        if read := _reader(item):
+            label = as_text(first(item, "title", "name")) or f"chat {number:,}"
+            yield Pending(label, partial(read, item))
+        elif llm_log.is_exchange(item):
+            exchanges.append(item)
+        elif loose or messages.is_message(item):
+            loose.append(value)
+        elif isinstance(value, list):
+            yield Pending(f"chat {number:,}", partial(messages.read_list, value))
+        elif isinstance(inner := first(item, "conversations", "chats"), list):
+            yield from _sorted_out(inner, name)
+        elif (strays := strays + 1) == number == MAX_STRAY_ITEMS:
+            raise CtxchatError(f"{name} is JSON, but not a chat. See `ctxchat import --help`.")
+        else:
+            yield Skipped(f"item {number:,}", 'it is not a chat, and has no "role" or "content"')
+    yield from _loose_chat(loose)
+    yield from llm_log.chats(exchanges)
+
+
+def _loose_chat(items: list[Any]) -> Iterator[Pending]:
+    if items:
+        yield Pending("the list of messages", partial(messages.read_list, items))
+
+
+def _reader(item: Fields) -> Callable[[Fields], ForeignChat | Found] | None:
+    if native.matches(item):
+        return native.read
+    if "mapping" in item:
+        return chatgpt.read
+    if open_webui.matches(item):
+        return open_webui.read
+    return messages.read_wrapped if "messages" in item else None
+
+
+def _read(pending: Pending | Skipped) -> Found | Skipped:
+    if isinstance(pending, Skipped):
+        return pending
+    try:
+        chat = pending.read()
+        return chat.finish() if isinstance(chat, ForeignChat) else chat
+    except Unreadable as error:
+        why = str(error)
+    except RecursionError:
+        why = "it is nested too deeply"
+    except KeyError as error:
+        why = f"it has no {error}"
+    except ValueError as error:
+        why = f"a value in it is damaged ({error})"
+    return Skipped(one_line(pending.label), why)
