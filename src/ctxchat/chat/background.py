@@ -66,7 +66,7 @@ class Background:
     async def wait(self) -> None:
         """Until nothing is left to do. While the server is away, that is never."""
         while not self.idle:
-            await asyncio.wait([task for task in (self._task, self._errand) if task])
+            await asyncio.wait([t for t in (self._task, self._errand) if t and not t.done()])
 
     async def errand(self, session: "Session", job: Callable[[], Awaitable[None]]) -> None:
         """Run what the user asked for in place of other work. Its errors go to the caller."""

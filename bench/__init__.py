@@ -1,0 +1,1 @@
+"""Measurements. `make bench` runs them all, and `make bench ARGS=NAME` one."""

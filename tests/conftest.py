@@ -1,0 +1,51 @@
+import os
+import socket
+
+import pytest
+from hypothesis import settings
+
+from ctxchat.chat.workspace import Workspace
+from ctxchat.config import Config
+from ctxchat.paths import Paths
+from ctxchat.settings import Settings
+from tests.scripted import MODEL, Scripted
+
+settings.register_profile("steady", derandomize=True, deadline=None, database=None)
+settings.load_profile("steady")
+
+
+@pytest.fixture(scope="session")
+def closed_port():
+    """An address where nothing listens, held so that nothing starts to."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch, closed_port):
+    """No test reaches the user's own chats, config or server."""
+    monkeypatch.setenv("CTXCHAT_HOME", os.fspath(tmp_path / "ctxchat-home"))
+    monkeypatch.setenv("CTXCHAT_DEFAULT_HOST", closed_port)
+    monkeypatch.delenv("OLLAMA_HOST", raising=False)
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    return tmp_path / "ctxchat-home"
+
+
+@pytest.fixture
+def scripted():
+    server = Scripted().start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def config(scripted):
+    return Config(Settings(model=MODEL), host=scripted.url)
+
+
+@pytest.fixture
+async def workspace(config):
+    workspace = await Workspace.open(Paths.find(), config)
+    yield workspace
+    await workspace.close()

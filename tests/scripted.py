@@ -1,0 +1,275 @@
+"""A scripted Ollama, for faults and steady snapshots.
+
+Its model has a ChatML template and a vocabulary small enough to count by hand: a token for each
+byte, and one for each of the pairs in `PAIRS`, which cannot overlap.
+"""
+
+import json
+import re
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from hashlib import sha256
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+MODEL = "gemma3:1b"
+SPECIALS = ["<|im_start|>", "<|im_end|>"]
+PAIRS = [a + b for a in "bcdfghlmnprstvw" for b in "aeiouy"]
+_TOKEN = re.compile("|".join([*map(re.escape, SPECIALS), *PAIRS, "."]).encode(), re.DOTALL)
+
+
+def count(text):
+    return len(_TOKEN.findall(text.encode()))
+
+
+def render(messages):
+    turns = (f"<|im_start|>{m['role']}\n{m['content']}<|im_end|>\n" for m in messages)
+    return "".join(turns) + "<|im_start|>assistant\n"
+
+
+def _vocabulary():
+    plain = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    moved = [byte for byte in range(256) if byte not in plain]
+    singles = [chr(b) if b in plain else chr(256 + moved.index(b)) for b in range(256)]
+    return {
+        "tokenizer.ggml.model": "gpt2",
+        "tokenizer.ggml.pre": "gpt-2",
+        "tokenizer.ggml.tokens": [*SPECIALS, *singles, *PAIRS],
+        "tokenizer.ggml.token_type": [3] * len(SPECIALS) + [1] * (256 + len(PAIRS)),
+        "tokenizer.ggml.merges": [" ".join(pair) for pair in PAIRS],
+    }
+
+
+@dataclass
+class Model:
+    window: int = 32768
+    size: int = 815_000_000
+    capabilities: tuple = ("completion",)
+    system: str = ""
+    vocabulary: bool = True
+
+
+@dataclass
+class Say:
+    """One scripted answer to `/api/chat`."""
+
+    text: str = "Noted."
+    thinking: str = ""
+    chunk: int = 8
+    """Characters a line."""
+    delay: float = 0.0
+    """Seconds between lines."""
+    hold: threading.Event | None = None
+    """After `hold_after` lines, wait for this."""
+    hold_after: int = 1
+    end: str = "stop"
+    """stop, length, error, silence (no `done`), garbage (not JSON) or drop (the connection)."""
+    status: int = 200
+    error: str = "the runner has unexpectedly stopped"
+    miscount: int | None = 0
+    """Added to `prompt_eval_count`. None leaves the count out."""
+
+
+@dataclass
+class Scripted:
+    """Replies come from `script`, then from `default`. Summary calls have their own of each."""
+
+    version: str = "0.24.0"
+    models: dict = field(default_factory=lambda: {MODEL: Model()})
+    script: list = field(default_factory=list)
+    default: Say = field(default_factory=Say)
+    summaries: list = field(default_factory=list)
+    default_summary: Say | None = None
+    """None answers with the first words of each user message, which passes for a summary."""
+    stranger: bool = False
+    """Answer everything with a web page."""
+    frozen: threading.Event | None = None
+    """While this is unset, nothing is answered."""
+    port: int = 0
+    replies: list = field(default_factory=list)
+    summary_calls: list = field(default_factory=list)
+    warm_ups: list = field(default_factory=list)
+    """These three hold the bodies that arrived, as bytes."""
+    loaded: dict = field(default_factory=dict)
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def last(self):
+        """The last request for a reply."""
+        return json.loads(self.replies[-1])
+
+    def say(self, text="Noted.", **how):
+        self.script.append(Say(text, **how))
+
+    def hold(self, text="Noted.", **how):
+        """Script a reply that pauses until the returned event is set."""
+        self.say(text, hold=(event := threading.Event()), **how)
+        return event
+
+    def start(self):
+        self._server = _Server(("127.0.0.1", self.port), _Handler)
+        self._server.owner, self._server.sockets = self, []
+        self.port = self._server.server_address[1]
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def stop(self):
+        """As if killed. `start` brings it back on the same port."""
+        self._server.shutdown()
+        self._server.server_close()
+        self.loaded.clear()
+        for connection in self._server.sockets:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+
+class _Server(ThreadingHTTPServer):
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), OSError):
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def setup(self):
+        super().setup()
+        self.server.sockets.append(self.connection)
+
+    def log_message(self, *args):
+        pass
+
+    def do_GET(self):
+        self.do_POST()
+
+    def do_POST(self):
+        owner = self.owner = self.server.owner
+        raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if owner.frozen:
+            owner.frozen.wait(30)
+        if owner.stranger:
+            return self.answer(b"<html>It works!</html>")
+        body = json.loads(raw or "{}")
+        name = body.get("model", "").removesuffix(":latest")
+        if name and name not in owner.models:
+            return self.answer({"error": f"model '{name}' not found"}, 404)
+        route = getattr(self, self.path.replace("/", "_").lstrip("_"), None)
+        if route is None:
+            return self.answer(b"404 page not found", 404)
+        return route(body, raw, owner.models.get(name))
+
+    def api_version(self, *_):
+        self.answer({"version": self.owner.version})
+
+    def api_tags(self, *_):
+        models = [
+            {"name": name, "size": model.size, "digest": sha256(repr(model).encode()).hexdigest()}
+            for name, model in self.owner.models.items()
+        ]
+        self.answer({"models": [m | {"details": {"family": "gemma3"}} for m in models]})
+
+    def api_ps(self, *_):
+        loaded = self.owner.loaded.items()
+        self.answer({"models": [{"name": name, "context_length": n} for name, n in loaded]})
+
+    def api_show(self, body, raw, model):
+        info = {"general.architecture": "gemma3", "gemma3.context_length": model.window}
+        if body.get("verbose") and model.vocabulary:
+            info |= _vocabulary()
+        shown = {"model_info": info, "capabilities": model.capabilities, "system": model.system}
+        self.answer(shown | {"template": "{{ .Messages }}"})
+
+    def api_embed(self, body, raw, model):
+        vectors = [[text.count(letter) + 1 for letter in "aeiost"] for text in body["input"]]
+        self.answer({"embeddings": vectors})
+
+    def api_generate(self, body, raw, model):
+        self.owner.loaded[body["model"]] = body["options"]["num_ctx"]
+        self.owner.warm_ups.append(raw)
+        self.answer({"response": "", "done": True, **_counts(count(body["prompt"]), 1)})
+
+    def api_chat(self, body, raw, model):
+        owner, messages = self.owner, body["messages"]
+        owner.loaded[body["model"]] = body["options"]["num_ctx"]
+        if model.system and messages[0]["role"] != "system":
+            messages = [{"role": "system", "content": model.system}, *messages]
+        tokens = count(render(messages))
+        if body.get("_debug_render_only"):
+            return self.answer({"_debug_info": {"rendered_template": render(messages)}})
+        if messages[-1]["content"].startswith("It's 12345"):  # The meter checks itself once.
+            return self.answer({"done": True, **_counts(tokens, 1)})
+        if messages[-1]["content"].startswith(("Summarize", "Resume", "请用中文")):
+            owner.summary_calls.append(raw)
+            say = owner.summaries.pop(0) if owner.summaries else owner.default_summary
+            say = say or Say(_gist(messages[:-1]))
+        else:
+            owner.replies.append(raw)
+            say = owner.script.pop(0) if owner.script else owner.default
+        if tokens > body["options"]["num_ctx"]:
+            return self.answer({"error": "the input length exceeds the context length"}, 400)
+        if say.status != 200:
+            return self.answer({"error": say.error}, say.status)
+        return self.stream(say, tokens)
+
+    def stream(self, say, tokens):
+        self.send_response(200)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        pieces = [
+            {key: text[i : i + say.chunk]}
+            for key, text in (("thinking", say.thinking), ("content", say.text))
+            for i in range(0, len(text), say.chunk)
+        ]
+        started = time.monotonic()
+        for number, piece in enumerate([*pieces, None]):
+            if say.hold and number == min(say.hold_after, len(pieces)):
+                say.hold.wait(30)
+            if piece:
+                time.sleep(max(started + number * say.delay - time.monotonic(), 0))
+                self.line({"message": {"role": "assistant", "content": "", **piece}, "done": False})
+        if say.end == "drop":
+            self.close_connection = True
+            return
+        if say.end in ("stop", "length"):
+            counts = _counts(tokens + (say.miscount or 0), count(say.text) + 1)
+            if say.miscount is None:
+                del counts["prompt_eval_count"]
+            self.line({"message": {"content": ""}, "done": True, "done_reason": say.end, **counts})
+        elif say.end != "silence":
+            self.line({"error": say.error} if say.end == "error" else b"<html>Bad gateway")
+        self.wfile.write(b"0\r\n\r\n")
+
+    def line(self, item):
+        data = (item if isinstance(item, bytes) else json.dumps(item).encode()) + b"\n"
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def answer(self, item, status=200):
+        data = item if isinstance(item, bytes) else json.dumps(item).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+
+def _counts(prompt, reply):
+    """Steady timings: 500 tokens a second read, and 25 written."""
+    return {
+        "prompt_eval_count": prompt,
+        "eval_count": reply,
+        "load_duration": 50_000_000,
+        "prompt_eval_duration": prompt * 2_000_000,
+        "eval_duration": reply * 40_000_000,
+    }
+
+
+def _gist(messages):
+    said = " ".join(m["content"] for m in messages if m["role"] == "user")
+    topics = list(dict.fromkeys(re.findall(r"[^\W\d]{5,}", said.lower())))[:4]
+    return f"The chat covered {', '.join(topics)}."
