@@ -1,15 +1,15 @@
 """Cuts a sentence down to what it states: no lead-in, no filler, no question."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import groupby
 
-from ctxchat.context.facts_cues import Token
-from ctxchat.context.facts_weight import CHATTER, SUBSTANCE, VALUES, weigh
+from ctxchat.context.facts.cues import Token
+from ctxchat.context.facts.weight import CHATTER, SUBSTANCE, VALUES, weigh
 from ctxchat.context.words import unspaced
 
 Clause = list[Token]
 
-ASKED = 1.5
+ASKED = 1.2
 """What a statement loses for being only part of a question or an order."""
 
 _OPENERS = frozenset({"lead", "remember", "thanks", "since", "pause"})
@@ -34,6 +34,25 @@ def statements(tokens: Sequence[Token], question: bool) -> Iterator[tuple[Clause
             whole = weigh([token for clause in run for token in clause])
             personal = any(token.kind in _SPEAKER for token in kept)
             yield kept, weigh(kept) if personal else (weigh(kept) + whole) / 2
+
+
+def core_end(tokens: Sequence[Token]) -> int | None:
+    """Where a statement could stop, if it ends in a remark that a tight budget can do without."""
+    clauses = list(_clauses(tokens))
+    keep = len(clauses)
+    while keep > 1 and _remark(clauses[keep - 1]):
+        keep -= 1
+    core = [token for clause in clauses[:keep] for token in clause]
+    complete = _has(core, VALUES) or (_has(core, _FIRM | {"lasting"}) and _has(core, {"rare"}))
+    return core[-1].end if keep < len(clauses) and complete and weigh(core) >= 3 else None
+
+
+def _remark(clause: Clause) -> bool:
+    body = _opened(clause)
+    # A short clause is more likely an item of a list.
+    if len(body) < 4 or clause[0].word == ":" or _has(body[:2], {"is"}):
+        return False
+    return not _has(body, _FIRM | {"lasting", "own", "change", "correct"})
 
 
 def _clauses(tokens: Sequence[Token]) -> Iterator[Clause]:
@@ -86,11 +105,16 @@ def _presupposed(clause: Clause) -> Clause:
     """What a question or an order takes for granted, as in "a gift for my sister Inés"."""
     body = _opened(clause)
     for at, token in enumerate(body):
-        speaks = token.kind in _SPEAKER and (at > 1 or token.kind == "own" or unspaced(token.word))
-        if speaks and any(later.kind in _FIRM for later in body[at:]):
-            if token.kind in ("own", "self") or not unspaced(token.word):
-                return body[at:]
-            return body
+        before = body[at - 1].kind if at else ""
+        if token.kind not in _SPEAKER or (before in ("ask", "request") and token.kind != "own"):
+            continue
+        rest = [later.kind for later in body[at:]]
+        # "What is my favourite colour?" asks for a fact and gives none.
+        wanted = before in ("is", "ask") or (unspaced(token.word) and "ask" in rest[:6])
+        told = rest.count("rare") + (not _FIRM.isdisjoint(rest)) >= 2
+        if not VALUES.isdisjoint(rest) or (told and not wanted):
+            named = [i for i in range(max(0, at - 3), at) if body[i].kind == "name"]
+            return body[min([*named, at]) :]
     return body if any(token.kind in ("code", "number") for token in body) else []
 
 
@@ -98,7 +122,18 @@ def _trimmed(run: list[Clause]) -> Clause:
     while run and _filler(run[-1], last=len(run) > 1):
         run = run[:-1]
     start = next((at for at, clause in enumerate(run) if not _filler(clause, last=False)), len(run))
+    # A clause such as "it's 2218" has its subject in the one before.
+    if 0 < start < len(run) and _leans(run[start]) and _has(run[start - 1], {"rare", "lasting"}):
+        start -= 1
     return _opened([token for clause in run[start:] for token in clause])
+
+
+def _leans(clause: Clause) -> bool:
+    return _has(_opened(clause)[:1], {"is", "they"})
+
+
+def _has(clause: Clause, kinds: Set[str]) -> bool:
+    return any(token.kind in kinds for token in clause)
 
 
 def _filler(clause: Clause, last: bool) -> bool:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ctxchat.context.facts_cues import Token
+from ctxchat.context.facts.cues import Token
 
 VALUES = frozenset({"code", "number", "year", "name", "date", "count"})
 """What nobody could guess again once it is gone."""
@@ -53,6 +53,9 @@ def weigh(tokens: Sequence[Token]) -> float:
     gains = sum(part for part in parts if part > 0)
     # "I just moved to Lyon": news of something that will last is told like any other news.
     weight = gains + (sum(parts) - gains) * (1 if _SETTLED.isdisjoint(counts) else 0.5)
+    if "story" in counts or "ongoing" in counts:
+        # Anecdotes are full of people, places and figures too.
+        weight *= 0.8 if _SETTLED.isdisjoint(counts) else 1
     if "own" in counts and "self" in counts:
         weight -= _WORTH["self"][0]
     return weight

@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ctxchat.context import facts_chinese, facts_english, facts_other, facts_spanish
+from ctxchat.context.facts.lexicon import chinese, english, other, spanish
 from ctxchat.context.words import FUNCTION_WORDS, UNSPACED, fold, listed
 
 KINDS = {
@@ -22,6 +22,7 @@ KINDS = {
     "decide": "a decision or a commitment",
     "date": "a weekday, a month, a time",
     "count": "a number in words",
+    "name": "a surname or a place, in a script without capitals",
     "remember": "asks for it to be kept: bear in mind",
     "correct": "announces a correction: I meant",
     "change": "says that something changed: no longer, moved",
@@ -31,6 +32,7 @@ KINDS = {
     "mood": "chatter: lovely, tired, weather",
     "muse": "wondering and hearsay: maybe, I read",
     "story": "a verb that narrates: went, watched",
+    "ongoing": "marks something as under way",
     "ask": "a question word",
     "request": "a verb that starts an order: explain",
     "since": "starts a clause that is taken as true, even inside a question",
@@ -38,9 +40,8 @@ KINDS = {
     "plain": "grammar",
     "common": "an everyday word",
 }
-"""The kinds that the word lists give. The shape of a word gives the rest: `code` (A-113, an
-address), `number`, `year`, `name` (a capital inside a sentence), `ongoing` (is raining), `rare`
-(in no list) and `pause`."""
+"""The kinds that the word lists give. A word's shape can also make it a `name`, a `story` or
+`ongoing`, and gives the rest: `code` (A-113), `number`, `year`, `pause` and `rare` (in no list)."""
 
 _TOKEN = re.compile(
     rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:(?:[-'’./@+:#]|://|(?<=\d),(?=\d))[^\W{UNSPACED}]+)*"
@@ -52,6 +53,7 @@ _DIGIT = re.compile(r"\d")
 _FIRST_UNSPACED = "\u2e80"
 _NAMEABLE = (None, "common", "mood", "story", "muse", "request", "thanks", "plain")
 _GERUNDS = ("ing", "ando", "iendo")
+_PRETERITES = ("ó", "aron", "ieron", "aba", "aban")
 _AUXILIARIES = listed("is are was been keep keeps i'm we're it's estoy esta estan estamos sigue")
 _ENDINGS = ("s", "es", "ed", "d", "ing", "ly", "er")
 
@@ -73,8 +75,10 @@ class _Lexicon(NamedTuple):
 def spoken(text: str) -> str:
     """Which lists to read a text with. Cheaper and rougher than `words.language`."""
     found = set(_LETTERS.findall(fold(text)))
-    english, spanish = (len(_lexicon(name).kinds.keys() & found) for name in ("English", "Spanish"))
-    return "Spanish" if spanish > english else "English"
+    in_english, in_spanish = (
+        len(_lexicon(name).kinds.keys() & found) for name in ("English", "Spanish")
+    )
+    return "Spanish" if in_spanish > in_english else "English"
 
 
 def tokens(text: str, language: str, start: int, end: int) -> list[Token]:
@@ -97,8 +101,8 @@ def tokens(text: str, language: str, start: int, end: int) -> list[Token]:
             kind = "name"
         elif kind is None:
             kind = _unlisted(word, written, bool(at), kinds)
-        if kind in ("rare", "common") and word.endswith(_GERUNDS) and read:
-            kind = "ongoing" if read[-1].word in _AUXILIARIES else kind
+        if kind in ("rare", "common") and read:
+            kind = _tense(written, read[-1]) or kind
         read.append(Token(kind, word, found[at].start(), found[last].end()))
         at = last + 1
     return read
@@ -107,6 +111,14 @@ def tokens(text: str, language: str, start: int, end: int) -> list[Token]:
 @lru_cache(maxsize=8192)
 def _folded(word: str) -> str:
     return fold(word).replace("’", "'")
+
+
+def _tense(written: str, before: Token) -> str | None:
+    if written.endswith(_GERUNDS):
+        return "ongoing" if before.word in _AUXILIARIES else None
+    if written.endswith("ed"):
+        return "story" if before.kind in ("self", "lasting", "passing") else None
+    return "story" if written.endswith(_PRETERITES) else None
 
 
 def _unlisted(word: str, written: str, inside: bool, kinds: dict[str, str]) -> str:
@@ -133,9 +145,9 @@ def _unlisted(word: str, written: str, inside: bool, kinds: dict[str, str]) -> s
 
 @cache
 def _lexicon(language: str) -> _Lexicon:
-    main = facts_spanish if language == "Spanish" else facts_english
+    main = spanish if language == "Spanish" else english
     kinds = dict.fromkeys(FUNCTION_WORDS[language], "plain")
-    for lists in (facts_other.WORDS, facts_chinese.WORDS, main.WORDS):
+    for lists in (other.WORDS, chinese.WORDS, main.WORDS):
         # Backwards, so that a word in two lists takes the kind that comes first.
         for kind in reversed(KINDS):
             for entry in lists.get(kind, "").split():

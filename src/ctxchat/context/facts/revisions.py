@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from ctxchat.context.facts_cues import spoken, tokens
-from ctxchat.context.facts_weight import VALUES
+from ctxchat.context.facts.clauses import core_end
+from ctxchat.context.facts.cues import spoken, tokens
+from ctxchat.context.facts.weight import VALUES
 from ctxchat.context.words import sentence_spans, unspaced
 from ctxchat.records import Fact
 
@@ -28,6 +29,8 @@ class Claim:
     values: frozenset[tuple[str, str]]
     """Each with its sort: a figure, a name or a date."""
     corrects: bool
+    core: str
+    """The text without a closing remark."""
 
     @property
     def terms(self) -> frozenset[str]:
@@ -63,6 +66,7 @@ def claim(text: str) -> Claim:
         values=frozenset((_FIGURES.get(t.kind, t.kind), t.word) for t in read if t.kind in VALUES),
         corrects=any(token.kind in ("correct", "change") or token.word in _NOW for token in read)
         or any(a.kind == "pause" and b.word in ("not", "no") for a, b in pairwise(read)),
+        core=text[: core_end(read)],
     )
 
 

@@ -1,0 +1,148 @@
+"""English words by kind (see `cues.KINDS`). An underscore joins the words of a phrase."""
+
+WORDS = {
+    "self": "i me we us myself i've we've ive i'd we'd",
+    "own": "my our mine ours i'm im we're i_am we_are",
+    "you": "you your yours you're you've yourself",
+    "they": "he she it they his her its their he's she's it's they're that's",
+    "this": "that this these those",
+    "is": "is are has have am uses use runs takes take costs says shows stays keeps",
+    "state": """live lives living work_as work_at work_for work_in works born grew_up called
+        named name's goes_by go_by call_me own owns drive drives speak speaks study studies
+        studying teach teaches married divorced retired pregnant based belongs weigh weighs earn
+        wear wears rent play plays volunteer manage suffer diagnosed graduated majored trained
+        expires due starts ends leaves departs arrives lands opens closes turns turning
+        years_old stored hidden parked located i_keep we_keep i_use we_use i_run we_run i_work
+        i_take commute i_have_a i_have_an we_have_a i've_got_a i'm_a i'm_an i_am_a i_am_an
+        i'm_from i_am_from learning training saving staying left-handed colourblind colorblind
+        colour-blind color-blind deaf blind dyslexic calls_me call_him call_her known_as
+        answers_to home_is rented bought died prescribed reports_to comes_from come_from i_hid
+        i_put i_left i_stored sits_in is_kept is_in is_at is_on""",
+    "lasting": """name surname nickname age birthday anniversary address street postcode zip
+        phone email number code pin password passphrase passcode username login account id
+        ticket order invoice reference booking reservation confirmation policy licence license
+        plate passport visa flight seat room gate floor locker key serial version release branch
+        repo repository server database port host cluster service api project codename deadline
+        budget salary mortgage loan price limit goal target meeting appointment interview exam
+        wedding surgery launch contract lease job employer company team office client customer
+        supplier boss manager colleague coworker partner wife husband spouse girlfriend
+        boyfriend fiance fiancee son daughter child children kid baby twin mother father mom mum
+        dad parent brother sister aunt uncle cousin niece nephew grandmother grandfather grandma
+        grandpa granddaughter grandson mother-in-law father-in-law sister-in-law brother-in-law
+        roommate flatmate landlord landlady neighbour neighbor best_friend doctor dentist vet
+        teacher tutor coach therapist lawyer accountant supervisor advisor dog cat puppy kitten
+        pet car bike laptop apartment flat hometown school university degree thesis hotel venue
+        bank insurance medication medicine dose prescription blood size height weight diet
+        timezone time_zone language shift wifi wi-fi pronouns asthma diabetes migraine knee
+        wheelchair answers replies responses youngest eldest oldest toddler stepson stepdaughter
+        godson goddaughter mentor assistant contact committee nurse engineer developer
+        programmer designer student researcher scientist chef pilot librarian architect
+        pharmacist electrician plumber surgeon profession occupation career injury condition
+        illness disease disorder arthritis epilepsy anemia anaemia insomnia rash hives itch
+        spine ankle shoulder hip wrist inhaler insulin penicillin pill tablet mg gluten lactose
+        dairy peanut nut shellfish seafood soy pork meat alcohol caffeine pollen latex euro
+        dollar pound kg kilo km mile cm percent gb grant fee deposit extension tracking
+        membership badge hostname ip url domain bucket token codeword secret spare safe_word
+        code_word hobby instrument nationality citizenship religion rabbit hamster parrot horse
+        tortoise dissertation manuscript conference flatmates garage storage checkup check-up
+        delivery trip holiday vacation""",
+    "rule": """can't cant cannot can_not must mustn't never always only need needs have_to
+        has_to allergic allergy allergies intolerant intolerance vegan vegetarian pescatarian
+        coeliac celiac diabetic asthmatic kosher halal avoid avoids require requires required
+        forbidden banned allowed unable at_most at_least no_more_than no_later_than maximum
+        minimum max every from_now_on going_forward afraid_of scared_of terrified phobia
+        gives_me give_me_a_rash makes_me_sick make_me_sick seasick carsick off_limits don't_eat
+        do_not_eat don't_drink do_not_drink doesn't_eat won't_eat don't_drive gave_up quit
+        refuse don't_use do_not_use stop_using answer_in reply_in respond_in stick_to whenever
+        allow allows can_only steer_clear stay_away rules_out queasy nauseous sensitive_to""",
+    "not": "no not don't dont doesn't isn't aren't won't without none neither nor shouldn't",
+    "taste": """prefer prefers preferred preference favourite favorite hate hates dislike
+        dislikes detest loathe can't_stand cannot_stand love loves adore adores likes i_like
+        we_like don't_like do_not_like enjoy enjoys rather fan_of obsessed i_want we_want go-to
+        not_a_fan keen_on fond_of""",
+    "decide": """decided decision chose chosen picked settled agreed booked reserved signed
+        going_with go_with opted we'll we_will i'll_use let's_use plan_to planning scheduled
+        promised committed ruled_out deployed installed upgraded adopted hired enrolled accepted
+        went_for went_with voted ended_up going_to we're_using""",
+    "date": """monday tuesday wednesday thursday friday saturday sunday january february march
+        april in_may of_may june july august september october november december jan feb apr jun
+        jul aug sept oct nov dec noon midnight o'clock pm next_week next_month next_year
+        weekdays""",
+    "count": """two three four five six seven eight nine ten eleven twelve thirteen fourteen
+        fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy
+        eighty ninety hundred thousand million dozen twice third fourth fifth sixth seventh
+        eighth ninth tenth""",
+    "remember": """remember note note_that note_this make_a_note keep_in_mind bear_in_mind
+        keep_that_in_mind keep_this_in_mind for_the_record for_reference for_future_reference
+        for_later for_context don't_forget do_not_forget before_i_forget so_you_know
+        you_should_know in_case_it_matters in_case_it_helps fyi heads_up heads-up important
+        reminder i_should_mention i_should_say i_forgot_to_mention i_forgot_to_say
+        write_this_down""",
+    "correct": """actually correction i_meant i_mean scratch_that make_that make_it my_mistake
+        my_bad i_misspoke i_was_wrong i_got_that_wrong i_got_it_wrong mixed_up wrong typo update
+        change_of_plan change_of_plans on_second_thought on_second_thoughts changed_my_mind
+        i_changed_my_mind i've_changed_my_mind turns_out oops forget_what_i_said to_correct
+        scrap ignore_what disregard not_right isn't_right let_me_correct""",
+    "change": """instead no_longer anymore any_more changed moved switched rescheduled postponed
+        pushed renamed cancelled canceled replaced updated raised lowered is_now are_now
+        it's_now now_it's after_all new_one""",
+    "lead": """by_the_way btw anyway anyhow also oh ah hmm um well and but plus ok okay alright
+        just_so please incidentally unrelated side_note one_more_thing another_thing quick_thing
+        honestly basically besides sorry wait yes yeah yep as_it_happens to_be_honest""",
+    "thanks": """thanks thank thank_you cheers hello hi hey bye goodbye good_morning
+        good_evening good_night haha lol wow great cool awesome perfect got_it makes_sense
+        sounds_good i_see fair_enough good_point good_to_know appreciate helpful no_worries
+        never_mind""",
+    "passing": """today tonight yesterday this_morning this_afternoon this_evening last_night
+        earlier just right_now at_the_moment lately recently the_other_day all_day all_morning
+        this_week last_week this_weekend last_weekend for_now again ago already finally about_to
+        sometimes once so_far later""",
+    "mood": """nice lovely beautiful gorgeous amazing wonderful fun funny interesting
+        fascinating weird strange odd crazy wild boring bored tired sleepy exhausted hungry lazy
+        glad happy sad annoying awful terrible good bad pretty quite a_bit a_little kind_of
+        sort_of such feel felt feeling mood weather rain rainy sunny sun cloudy snow windy
+        chilly freezing grey gray traffic nap laugh chat chatting random stuff thing somehow
+        forever quiet slow busy can't_believe can't_wait can't_stop can't_decide can't_seem
+        can't_remember can't_focus never_knew never_thought never_understood no_idea love_that
+        love_how love_it like_that like_how need_a_break to_know ridiculous disaster mess silly
+        cute hilarious decent stiff humid meme as_usual stuck procrastinating joke delicious
+        tasty cozy cosy peaceful relaxing pleasant hectic exciting excited""",
+    "muse": """wonder wondered wondering curious maybe perhaps probably might suppose guess
+        think thought thinking seem seems seemed apparently supposedly heard read reading
+        someone somebody people_say everyone wish hope imagine someday one_day not_sure
+        don't_know don't_understand documentary article podcast video question always_wondered
+        always_wanted would_love could keep_meaning dreamt dreamed should_probably should_really
+        reminds_me like_i'm as_if you'd""",
+    "story": """was were had went saw watched watching spent ate made took tried found came
+        walked finished woke slept ran met told said mentioned talked listened listening noticed
+        spotted cooked baked burned burnt dropped spilled forgot missed stayed kept caught sat
+        sitting sent knocked drank broke fell sang rode drove brought threw heard_a there's""",
+    "ask": """what what's how how's why when where where's which who who's whats any_tips
+        any_ideas any_advice any_suggestions can_you could_you would_you will_you do_you did_you
+        are_you have_you can_i could_i should_i do_i did_i have_i am_i should_we can_we do_we
+        is_it is_there are_there""",
+    "request": """tell explain describe write give list suggest recommend show help summarize
+        summarise translate compare teach_me share say talk continue go_on let's draft name_a
+        name_some name_three walk_me find check look make create generate fix define""",
+    "since": "since because given_that given considering now_that seeing_as although even_though",
+    "so": "so which_is which_means in_case if",
+    "plain": "i'll here's really still even ever yet else though may like as_well back outside",
+    "common": """one first second last next new old big small long short little few many lot
+        lots other another same different whole half enough less least best better worse right
+        true real sure easy hard simple quick fast early late high low hot cold warm free full
+        ready able possible general usual often almost around away together through between
+        during under near every_time something anything nothing everything anyone time day week
+        month year hour minute moment morning afternoon evening night weekend season summer
+        winter spring autumn way part place point idea example answer topic subject story fact
+        reason problem sense kind type bit end start side world life home house town city
+        country park shop store road garden kitchen window door desk couch sofa bed table water
+        food coffee tea cup lunch dinner breakfast meal snack book film movie music song game
+        news picture word friend person people man woman family head hand eye mind work go goes
+        going gone get gets got getting come know knew known see seen want try put let keep
+        leave call ask need_to turn move stop open close begin bring buy pay eat drink sleep
+        walk run sit stand hear learn understand believe mean happen change sound cook clean
+        wash watch listen done making taking looking trying saying doing getting_to normal fine
+        detail history science nature sky bird tree leaf flower bus train hair foot feet back
+        glass box pen sandwich soup toast pizza cake biscuit cookie laundry dishes kettle mug
+        screen inbox sock light air noise""",
+}
