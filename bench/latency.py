@@ -1,0 +1,214 @@
+"""Time to the first token once a chat has passed its budget, beside a plain client.
+
+    python -m bench.latency [--quick] [--model gemma|smol] [--mode paused|unpaused]
+
+Every run starts from the same stored history, just under a budget of 1,024 tokens, and sends the
+same 30 messages with replies of 24 tokens at most. A turn counts once the whole chat no longer
+fits the budget. ctxchat is driven as the app drives it, with background work on.
+
+The plain client drops its oldest turns until the rest fits. It does nothing between turns, so one
+run of it, without pauses, stands beside both modes.
+
+A pause is 10 s of reading, then 5 s with half the message typed; the other half comes with Enter.
+Either part ends early once background work has nothing left to do, as nothing changes after that.
+"""
+
+import asyncio
+import tempfile
+import time
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+import click
+
+from bench import keep
+from bench.talk import answer, question
+from ctxchat.chat.events import Delta
+from ctxchat.chat.workspace import Workspace
+from ctxchat.config import Config
+from ctxchat.context.request import Request
+from ctxchat.paths import Paths
+from ctxchat.records import Draft, Wire
+from ctxchat.settings import Settings
+from tests import real
+from tests.chats import session_with
+
+SETTINGS = Settings(num_ctx=2048, budget=1024, max_reply=24, temperature=0, seed=1)
+MODELS = ("gemma", "smol")
+MODES = ("paused", "unpaused")
+READING_S, TYPING_S = 10, 5
+TURNS, QUICK_TURNS, QUICK_PLAIN_TURNS = 30, 10, 3
+TARGETS = {"paused": {"median": 5, "p95": 2}, "unpaused": {"median": 3}}
+APPENDS_TARGET = 0.75
+
+
+@dataclass(frozen=True)
+class Turn:
+    first_token_s: float
+    total_s: float
+    appended: bool
+    """The request's messages begin with all those of the request before."""
+    unread: int | None = None
+    """The tokens that ctxchat expected the server to have to read at Enter."""
+
+
+@asynccontextmanager
+async def opened(url, model, cache):
+    with tempfile.TemporaryDirectory() as home:
+        paths = replace(Paths.under(Path(home)), cache=cache)
+        workspace = await Workspace.open(paths, Config(replace(SETTINGS, model=model), host=url))
+        try:
+            yield workspace
+        finally:
+            await workspace.close()
+
+
+def opening(meter):
+    """As many turns as fit the budget together with the next message."""
+    wires = []
+    for number in count():
+        longer = [*wires, Wire("user", question(number)), Wire("assistant", answer(number))]
+        if meter.prompt([*longer, Wire("user", question(number + 1))]) > SETTINGS.budget:
+            return wires
+        wires = longer
+    return wires
+
+
+async def plain(workspace, turns):
+    session = workspace.create()
+    await session.readiness.prepare(insist=True)
+    model, server = session.model, await workspace.link.server()
+    wires, before, measured = opening(model.meter), (), []
+    first, trimming = len(wires) // 2, False
+    for number in count(first):
+        wires.append(Wire("user", question(number)))
+        while model.meter.prompt(wires) > SETTINGS.budget:
+            del wires[:2]
+            trimming = True
+        request = Request.of(session.settings, model.info, wires)
+        started, arrived, text = time.monotonic(), None, ""
+        async for line in server.generate(request.path, request.body):
+            text += line["message"]["content"]
+            if arrived is None and (text or line["done"]):
+                arrived = time.monotonic()
+        if trimming:
+            appended = request.messages[: len(before)] == before
+            measured.append(Turn(arrived - started, time.monotonic() - started, appended))
+        if len(measured) == turns:
+            break
+        before = request.messages
+        wires.append(Wire("assistant", text))
+    return measured
+
+
+async def ours(workspace, strategy, paused, turns):
+    probe = workspace.create()
+    await probe.readiness.prepare(insist=True)
+    texts = [wire.content for wire in opening(probe.model.meter)]
+    session = await session_with(workspace, texts, strategy=strategy)
+    await workspace.focus(session)
+    await workspace.background.wait()
+    arrivals, before, measured = [], (), []
+    workspace.listen(lambda event: isinstance(event, Delta) and arrivals.append(time.monotonic()))
+    for number in count(len(texts) // 2):
+        text = question(number)
+        if paused:
+            await pause(workspace, READING_S)
+            session.typed(Draft(text[: len(text) // 2]))
+            await pause(workspace, TYPING_S)
+        session.typed(Draft(text))
+        forecast = await session.forecast(await session.plan(Draft(text)))
+        arrivals.clear()
+        started = time.monotonic()
+        session.typed(Draft())
+        reply = await session.send(Draft(text))
+        ended, sent = time.monotonic(), reply.plan.request.messages
+        if reply.answer.usage.full_tokens > SETTINGS.budget:
+            waited, appended = min([*arrivals, ended]) - started, sent[: len(before)] == before
+            measured.append(Turn(waited, ended - started, appended, forecast.unread))
+        if len(measured) == turns:
+            break
+        before = sent
+    return measured
+
+
+async def pause(workspace, seconds):
+    with suppress(TimeoutError):
+        await asyncio.wait_for(workspace.background.wait(), seconds)
+
+
+def summed_up(turns):
+    return {
+        "first_token_s": keep.spread([turn.first_token_s for turn in turns]),
+        "turn_s": round(sum(turn.total_s for turn in turns) / len(turns), 3),
+        "appends": round(sum(turn.appended for turn in turns) / len(turns), 3),
+        "each_s": [round(turn.first_token_s, 2) for turn in turns],
+        "each_unread": [turn.unread for turn in turns if turn.unread is not None],
+    }
+
+
+def compared(own, base, strategy, mode):
+    slow, fast = base["first_token_s"], own["first_token_s"]
+    faster = {name: slow[name] / fast[name] for name in ("median", "p95")}
+    faster["whole_run"] = base["turn_s"] / own["turn_s"]
+    met = {name: faster[name] >= least for name, least in TARGETS[mode].items()}
+    if strategy == "window":
+        met["appends"] = own["appends"] >= APPENDS_TARGET
+        if mode == "unpaused":
+            met["whole_run"] = faster["whole_run"] >= 1
+    return own | {"faster": {name: round(ratio, 1) for name, ratio in faster.items()}, "met": met}
+
+
+def show(label, row):
+    times = row["first_token_s"]
+    line = f"{label:<24} {times['median']:6.2f} {times['p95']:6.2f} {times['min']:6.2f}"
+    line += f" {times['max']:6.2f} {row['appends']:8.0%}"
+    if faster := row.get("faster"):
+        line += "".join(f" {ratio:6.1f}x" for ratio in faster.values())
+        missed = [name for name, met in row["met"].items() if not met]
+        line += f"  missed: {', '.join(missed)}" if missed else "  met"
+    print(line, flush=True)
+
+
+async def measure(server, name, modes, quick, cache):
+    model = getattr(server, name)()
+    if model is None:
+        print(f"{name} is left out: {real.NO_GEMMA}")
+        return
+    async with opened(server.url, model, cache) as workspace:
+        base = summed_up(await plain(workspace, QUICK_PLAIN_TURNS if quick else TURNS))
+    show(f"{name} plain client", base)
+    length = QUICK_TURNS if quick else TURNS
+    for mode in modes:
+        result = {"model": model, "ollama": server.version, "mode": mode, "plain": base}
+        for strategy in ("window", "compact"):
+            async with opened(server.url, model, cache) as workspace:
+                turns = await ours(workspace, strategy, mode == "paused", length)
+            result[strategy] = compared(summed_up(turns), base, strategy, mode)
+            show(f"{name} {mode} {strategy}", result[strategy])
+            if quick:
+                print(f"  tokens to read at Enter: {result[strategy]['each_unread']}", flush=True)
+        if not quick:
+            keep.save(f"latency-{name}-{mode}", result)
+
+
+def main(quick, models=MODELS, modes=MODES):
+    print(f"{'seconds to first token':<24} median    p95    min    max  appends", end="")
+    print("  median     p95     run  (times faster)", flush=True)
+    with real.ollama() as server, tempfile.TemporaryDirectory() as cache:
+        for name in models:
+            asyncio.run(measure(server, name, modes, quick, Path(cache)))
+
+
+@click.command()
+@click.option("--quick", is_flag=True, help="Fewer turns, and nothing is saved.")
+@click.option("--model", type=click.Choice(MODELS), multiple=True, default=MODELS)
+@click.option("--mode", type=click.Choice(MODES), multiple=True, default=MODES)
+def command(quick, model, mode):
+    main(quick, model, mode)
+
+
+if __name__ == "__main__":
+    command()
