@@ -17,7 +17,7 @@ from ctxchat.display import byte_size, visible
 from ctxchat.errors import CtxchatError
 from ctxchat.paths import Paths
 from ctxchat.provision.memory import machine_memory, memory_needed
-from ctxchat.provision.models import choose_model, memory_warning, model_name
+from ctxchat.provision.models import choose_model, list_models, memory_warning, model_name
 from ctxchat.provision.server import Connection, connect, server_folder
 from ctxchat.provision.templates import lacks_template
 from ctxchat.records import ModelInfo
@@ -127,7 +127,11 @@ class _Checkup:
         wanted = self.model or settings.model
         name = model_name(wanted) if wanted else await choose_model(server, self.last_used)
         if name is None:
-            yield Finding("broken", "model", "None is chosen. Run `ctxchat setup` to get one.")
+            others = [m.name for m in await list_models(server, settings.num_ctx) if m.chat]
+            text = "None was used before, and no installed Gemma fits in the free memory.\n"
+            text += "Run `ctxchat setup` to get one"
+            text += f", or name one with --model: {', '.join(others)}." if others else "."
+            yield Finding("broken", "model", text)
             return
         model = await server.describe(name)
         if model.capabilities and "completion" not in model.capabilities:

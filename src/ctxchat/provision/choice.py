@@ -91,7 +91,7 @@ async def memory_warning(server: Ollama, model: ModelInfo, num_ctx: int) -> str 
     remedies = []
     if fitting:
         remedies.append(f"{_best(fitting).name} is installed and will fit.")
-    elif offer := offer_within(room):
+    elif (offer := offer_within(room)) and not same_model(offer.spec, model.name):
         remedies.append(f"{offer.spec} will fit: get it with `ctxchat setup --model {offer.spec}`.")
     if window := next((n for n in (8192, 4096, 2048) if memory_needed(model, n) <= room), None):
         remedies.append(f"It would fit with --num-ctx {window}.")

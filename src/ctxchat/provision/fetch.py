@@ -6,11 +6,12 @@ from datetime import datetime
 from pathlib import Path
 
 from ctxchat.backend.client import Json, Ollama, same_model
+from ctxchat.errors import UsageError
 from ctxchat.paths import Paths, private_folder
 from ctxchat.provision.errors import ProvisionError
 from ctxchat.provision.hub import download
 from ctxchat.provision.importing import files_at, import_files
-from ctxchat.provision.names import hub_repo, local_path, model_name
+from ctxchat.provision.names import came_from_a_file, hub_repo, local_path, model_name
 from ctxchat.provision.progress import OnProgress
 from ctxchat.provision.pull import pull
 from ctxchat.provision.templates import ensure_template
@@ -23,6 +24,11 @@ async def get_model(server: Ollama, spec: str, paths: Paths, progress: OnProgres
     """
     name, repo, path = model_name(spec), hub_repo(spec), local_path(spec)
     listed = await installed_entry(server, name)
+    if not listed and not path and came_from_a_file(name):
+        raise UsageError(
+            f"{name} is a model from a file, which no registry has. "
+            "Import it with `ctxchat setup --model PATH`."
+        )
     try:
         if repo:
             if not listed:

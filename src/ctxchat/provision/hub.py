@@ -5,7 +5,6 @@ because its own cannot be cancelled from a task and starts a broken-off file aga
 """
 
 import asyncio
-import importlib
 import re
 import shutil
 from collections.abc import AsyncIterator
@@ -52,14 +51,8 @@ async def download(repo: str, folder: Path, progress: OnProgress) -> dict[str, P
 
 @asynccontextmanager
 async def _session(repo: str) -> AsyncIterator[Any]:
-    hub = await asyncio.to_thread(importlib.import_module, "huggingface_hub")
-    utils = await asyncio.to_thread(importlib.import_module, "huggingface_hub.utils")
     try:
-        async with await asyncio.to_thread(hub.get_async_session) as session:
-            # Compressed transfer would make sizes and byte ranges disagree with the file.
-            session.headers.update({**utils.build_hf_headers(), "Accept-Encoding": "identity"})
-            session.timeout = max(hub.constants.HF_HUB_DOWNLOAD_TIMEOUT, 30)
-            session.follow_redirects = True
+        async with await asyncio.to_thread(_new_session) as session:
             yield session
     except CtxchatError:
         raise
@@ -71,6 +64,20 @@ async def _session(repo: str) -> AsyncIterator[Any]:
             f"Could not download {repo} from Hugging Face: {reason}\n"
             "Check the network and HF_ENDPOINT, then try again. What has arrived is kept."
         ) from None
+
+
+def _new_session() -> Any:
+    from huggingface_hub import constants, get_async_session, get_token
+
+    session = get_async_session()
+    session.timeout = max(constants.HF_HUB_DOWNLOAD_TIMEOUT, 30)
+    session.follow_redirects = True
+    # Compressed transfer would make sizes and byte ranges disagree with the file.
+    session.headers["Accept-Encoding"] = "identity"
+    # The hub's own `build_hf_headers` would also call home, for telemetry.
+    if not constants.HF_HUB_DISABLE_IMPLICIT_TOKEN and (token := get_token()):
+        session.headers["Authorization"] = f"Bearer {token}"
+    return session
 
 
 async def _listing(session: Any, repo: str) -> tuple[str, list[RemoteFile]]:

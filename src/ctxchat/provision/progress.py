@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 SPEED_SPAN_S = 5.0
+REPORT_EVERY_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Tracker:
             # A new layer may arrive half done from an earlier try, which is no burst of speed.
             self._total = total
             samples.clear()
-        if samples and now - samples[-1][0] < 0.05 and done != total:
+        if samples and now - samples[-1][0] < REPORT_EVERY_S and done != total:
             return
         samples.append((now, done))
         while len(samples) > 2 and now - samples[0][0] > SPEED_SPAN_S:
