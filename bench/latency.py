@@ -1,10 +1,11 @@
 """Time to the first token once a chat has passed its budget, beside a plain client.
 
-    python -m bench.latency [--quick] [--model gemma|smol] [--mode paused|unpaused]
+    python -m bench.latency [--quick] [--model gemma|smol] [--mode paused|unpaused] [--reply N]
 
 Every run starts from the same stored history, just under a budget of 1,024 tokens, and sends the
-same 30 messages with replies of 24 tokens at most. A turn counts once the whole chat no longer
-fits the budget. ctxchat is driven as the app drives it, with background work on.
+same 30 messages. Replies have 24 tokens at most, or N. A turn counts once the whole chat no longer
+fits the budget. ctxchat is driven as the app drives it, with background work on. Each wait is split
+into the server's own time for reading, and the rest, which no cache can save.
 
 The plain client drops its oldest turns until the rest fits. It does nothing between turns, so one
 run of it, without pauses, stands beside both modes.
@@ -35,7 +36,8 @@ from ctxchat.settings import Settings
 from tests import real
 from tests.chats import session_with
 
-SETTINGS = Settings(num_ctx=2048, budget=1024, max_reply=24, temperature=0, seed=1)
+SETTINGS = Settings(num_ctx=2048, budget=1024, temperature=0, seed=1)
+REPLY = 24
 MODELS = ("gemma", "smol")
 MODES = ("paused", "unpaused")
 READING_S, TYPING_S = 10, 5
@@ -47,6 +49,7 @@ APPENDS_TARGET = 0.75
 @dataclass(frozen=True)
 class Turn:
     first_token_s: float
+    read_s: float
     total_s: float
     appended: bool
     """The request's messages begin with all those of the request before."""
@@ -55,21 +58,22 @@ class Turn:
 
 
 @asynccontextmanager
-async def opened(url, model, cache):
+async def opened(url, settings, cache):
     with tempfile.TemporaryDirectory() as home:
         paths = replace(Paths.under(Path(home)), cache=cache)
-        workspace = await Workspace.open(paths, Config(replace(SETTINGS, model=model), host=url))
+        workspace = await Workspace.open(paths, Config(settings, host=url))
         try:
             yield workspace
         finally:
             await workspace.close()
 
 
-def opening(meter):
+def opening(session):
     """As many turns as fit the budget together with the next message."""
-    wires = []
+    wires, meter, sentences = [], session.model.meter, max(session.settings.max_reply // 12, 1)
     for number in count():
-        longer = [*wires, Wire("user", question(number)), Wire("assistant", answer(number))]
+        turn = [Wire("user", question(number)), Wire("assistant", answer(number, sentences))]
+        longer = [*wires, *turn]
         if meter.prompt([*longer, Wire("user", question(number + 1))]) > SETTINGS.budget:
             return wires
         wires = longer
@@ -80,7 +84,7 @@ async def plain(workspace, turns):
     session = workspace.create()
     await session.readiness.prepare(insist=True)
     model, server = session.model, await workspace.link.server()
-    wires, before, measured = opening(model.meter), (), []
+    wires, before, measured = opening(session), (), []
     first, trimming = len(wires) // 2, False
     for number in count(first):
         wires.append(Wire("user", question(number)))
@@ -95,7 +99,8 @@ async def plain(workspace, turns):
                 arrived = time.monotonic()
         if trimming:
             appended = request.messages[: len(before)] == before
-            measured.append(Turn(arrived - started, time.monotonic() - started, appended))
+            read_s, total_s = line.get("prompt_eval_duration", 0) / 1e9, time.monotonic() - started
+            measured.append(Turn(arrived - started, read_s, total_s, appended))
         if len(measured) == turns:
             break
         before = request.messages
@@ -106,7 +111,7 @@ async def plain(workspace, turns):
 async def ours(workspace, strategy, paused, turns):
     probe = workspace.create()
     await probe.readiness.prepare(insist=True)
-    texts = [wire.content for wire in opening(probe.model.meter)]
+    texts = [wire.content for wire in opening(probe)]
     session = await session_with(workspace, texts, strategy=strategy)
     await workspace.focus(session)
     await workspace.background.wait()
@@ -127,7 +132,8 @@ async def ours(workspace, strategy, paused, turns):
         ended, sent = time.monotonic(), reply.plan.request.messages
         if reply.answer.usage.full_tokens > SETTINGS.budget:
             waited, appended = min([*arrivals, ended]) - started, sent[: len(before)] == before
-            measured.append(Turn(waited, ended - started, appended, forecast.unread))
+            read_s = reply.answer.usage.read_s or 0
+            measured.append(Turn(waited, read_s, ended - started, appended, forecast.unread))
         if len(measured) == turns:
             break
         before = sent
@@ -142,6 +148,7 @@ async def pause(workspace, seconds):
 def summed_up(turns):
     return {
         "first_token_s": keep.spread([turn.first_token_s for turn in turns]),
+        "read_s": keep.spread([turn.read_s for turn in turns]),
         "turn_s": round(sum(turn.total_s for turn in turns) / len(turns), 3),
         "appends": round(sum(turn.appended for turn in turns) / len(turns), 3),
         "each_s": [round(turn.first_token_s, 2) for turn in turns],
@@ -164,7 +171,7 @@ def compared(own, base, strategy, mode):
 def show(label, row):
     times = row["first_token_s"]
     line = f"{label:<24} {times['median']:6.2f} {times['p95']:6.2f} {times['min']:6.2f}"
-    line += f" {times['max']:6.2f} {row['appends']:8.0%}"
+    line += f" {times['max']:6.2f} {row['read_s']['median']:7.2f} {row['appends']:8.0%}"
     if faster := row.get("faster"):
         line += "".join(f" {ratio:6.1f}x" for ratio in faster.values())
         missed = [name for name, met in row["met"].items() if not met]
@@ -172,42 +179,45 @@ def show(label, row):
     print(line, flush=True)
 
 
-async def measure(server, name, modes, quick, cache):
+async def measure(server, name, modes, quick, cache, reply):
     model = getattr(server, name)()
     if model is None:
         print(f"{name} is left out: {real.NO_GEMMA}")
         return
-    async with opened(server.url, model, cache) as workspace:
+    settings = replace(SETTINGS, model=model, max_reply=reply)
+    async with opened(server.url, settings, cache) as workspace:
         base = summed_up(await plain(workspace, QUICK_PLAIN_TURNS if quick else TURNS))
     show(f"{name} plain client", base)
     length = QUICK_TURNS if quick else TURNS
     for mode in modes:
-        result = {"model": model, "ollama": server.version, "mode": mode, "plain": base}
+        result = {"model": model, "ollama": server.version, "mode": mode, "reply": reply}
+        result["plain"] = base
         for strategy in ("window", "compact"):
-            async with opened(server.url, model, cache) as workspace:
+            async with opened(server.url, settings, cache) as workspace:
                 turns = await ours(workspace, strategy, mode == "paused", length)
             result[strategy] = compared(summed_up(turns), base, strategy, mode)
             show(f"{name} {mode} {strategy}", result[strategy])
             if quick:
                 print(f"  tokens to read at Enter: {result[strategy]['each_unread']}", flush=True)
         if not quick:
-            keep.save(f"latency-{name}-{mode}", result)
+            keep.save(f"latency-{name}-{mode}" + f"-reply-{reply}" * (reply != REPLY), result)
 
 
-def main(quick, models=MODELS, modes=MODES):
-    print(f"{'seconds to first token':<24} median    p95    min    max  appends", end="")
+def main(quick, models=MODELS, modes=MODES, reply=REPLY):
+    print(f"{'seconds to first token':<24} median    p95    min    max reading  appends", end="")
     print("  median     p95     run  (times faster)", flush=True)
     with real.ollama() as server, tempfile.TemporaryDirectory() as cache:
         for name in models:
-            asyncio.run(measure(server, name, modes, quick, Path(cache)))
+            asyncio.run(measure(server, name, modes, quick, Path(cache), reply))
 
 
 @click.command()
 @click.option("--quick", is_flag=True, help="Fewer turns, and nothing is saved.")
 @click.option("--model", type=click.Choice(MODELS), multiple=True, default=MODELS)
 @click.option("--mode", type=click.Choice(MODES), multiple=True, default=MODES)
-def command(quick, model, mode):
-    main(quick, model, mode)
+@click.option("--reply", type=click.IntRange(1, 400), default=REPLY, help="Tokens in a reply.")
+def command(quick, model, mode, reply):
+    main(quick, model, mode, reply)
 
 
 if __name__ == "__main__":

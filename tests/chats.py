@@ -1,10 +1,15 @@
 """Chats and commands for tests."""
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
+from contextlib import asynccontextmanager
 
+from ctxchat.chat.events import Notice
+from ctxchat.chat.workspace import Workspace
+from ctxchat.paths import Paths
 from ctxchat.records import Message
 from ctxchat.store.chats import new_chat
 
@@ -33,6 +38,29 @@ async def session_with(workspace, texts, name="test", **settings):
     await session.readiness.prepare()
     await session.conversation.load()
     return session
+
+
+@asynccontextmanager
+async def opened(config, **how):
+    """Another instance in the same home."""
+    workspace = await Workspace.open(Paths.find(), config, **how)
+    try:
+        yield workspace
+    finally:
+        await workspace.close()
+
+
+def notices(workspace):
+    """A list that gathers the text of each notice from now on."""
+    texts = []
+    workspace.listen(lambda event: isinstance(event, Notice) and texts.append(event.text))
+    return texts
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not condition():
+            await asyncio.sleep(0.005)
 
 
 def run(*args, stdin=b"", **env):

@@ -1,10 +1,15 @@
+import io
+import json
 import os
 import socket
+import sys
+from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
 
 from ctxchat.chat.workspace import Workspace
+from ctxchat.cli.main import main
 from ctxchat.config import Config
 from ctxchat.paths import Paths
 from ctxchat.settings import Settings
@@ -49,3 +54,40 @@ async def workspace(config):
     workspace = await Workspace.open(Paths.find(), config)
     yield workspace
     await workspace.close()
+
+
+@pytest.fixture
+def brisk(monkeypatch):
+    """Background work starts without its usual delays."""
+    for name in ("session.AFTER_REPLY_S", "session.AFTER_CHANGE_S", "workspace.AFTER_OPENING_S"):
+        monkeypatch.setattr(f"ctxchat.chat.{name}", 0)
+    monkeypatch.setattr("ctxchat.chat.background.TYPING_S", 0)
+    monkeypatch.setattr("ctxchat.chat.background.RETRY_S", 0.02)
+
+
+@dataclass
+class Done:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(scripted, monkeypatch, capsys):
+    """Runs the command in this process, against the scripted server."""
+    monkeypatch.setenv("OLLAMA_HOST", scripted.url)
+
+    def run(*args, stdin=b""):
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        monkeypatch.setattr(sys, "argv", ["ctxchat", *map(str, args)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Done(ended.value.code, *capsys.readouterr())
+
+    return run

@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Literal
 
 from ctxchat.backend.client import Json, same_model
@@ -18,7 +19,9 @@ from ctxchat.records import Call, State, Usage
 from ctxchat.store.calls import Calls
 
 SLICE_S = 0.6
-"""A cancelled call still finishes its batch, so this is the most that a warm-up delays a send."""
+"""A cancelled call still finishes its batch, so a warm-up can delay a send by one slice."""
+LONGEST_SLICE_S = 1.5
+GRAIN = 12
 FIRST_SLICE = 64
 WORTH_WARMING = 24
 
@@ -99,37 +102,47 @@ class Caller:
         model, link = self.model, self.link
         if not link.slot.serves(request):
             self.show(Activity("loading", estimate_s=model.speeds.load_s))
-            await self._read(request.warm_up(""), 0, 0, keep=False)
-        size = max(int(model.speeds.read * SLICE_S), 16) if model.speeds.read else FIRST_SLICE
+            await self._read(request.warm_up(""), 0, keep=False)
         if any(wire.images for wire in request.messages):
             return  # A raw prompt cannot stand for pictures.
-        pieces = await asyncio.to_thread(model.meter.slices, request.messages, size)
-        whole = "".join(pieces)
+        pieces = await asyncio.to_thread(model.meter.slices, request.messages, GRAIN)
+        whole, ends = "".join(pieces), list(accumulate(map(len, pieces)))
         done = link.slot.shared(request, model.info, whole)
         unread = model.meter.text(whole[done:])
         if unread < WORTH_WARMING:
             return
         self.show(Activity(phase, unread, model.speeds.reading_time(unread)))
-        end = 0
-        for piece in pieces:
-            end += len(piece)
-            if end > done:
-                # Only the whole prefix is kept for inspection: each slice is a start of it.
-                await self._read(
-                    request.warm_up(whole[:end]),
-                    model.meter.text(whole[:end]),
-                    model.meter.text(whole[done:end]),
-                    keep=end == len(whole),
-                )
-                done = end
+        overhead = 0.0
+        while left := [end for end in ends if end > done]:
+            # Each call tokenizes the whole prefix again, which takes Gemma a second or more.
+            seconds = min(max(2 * overhead, SLICE_S), LONGEST_SLICE_S)
+            size = model.speeds.read * seconds if model.speeds.read else FIRST_SLICE
+            per_piece = unread / len(left)
+            taken = max(int(size / max(per_piece, 1)), 1)
+            end = left[-1] if len(left) <= taken * 1.3 else left[taken - 1]
+            tokens = model.meter.text(whole[done:end])
+            # Only the whole prefix is kept for inspection: each slice is a start of it.
+            overhead = await self._read(request.warm_up(whole[:end]), tokens, keep=end == left[-1])
+            done, unread = end, unread - tokens
 
-    async def _read(self, request: Request, tokens: int, unread: int, *, keep: bool) -> None:
-        started = time.monotonic()
-        usage = _counted(Usage(), await self._stream(request))
+    async def _read(self, request: Request, unread: int, *, keep: bool) -> float:
+        """Returns the seconds that the call took beyond reading."""
+        started, text = time.monotonic(), request.raw_prompt or ""
+        slot = Slot(request.model, request.window, text, self.model.meter.text(text))
+        try:
+            usage = _counted(Usage(), await self._stream(request))
+        except asyncio.CancelledError:
+            if text:
+                # The server finishes its batch. A shorter prompt next would have Gemma start over.
+                self.link.slot = slot
+            raise
+        usage = replace(usage, total_s=(total := time.monotonic() - started))
         self.model.speeds = self.model.speeds.after(usage, unread)
-        self.link.slot = Slot(request.model, request.window, request.raw_prompt or "", tokens)
+        self.link.slot = replace(slot, used=time.time())
         if keep:
-            await self._keep("warm-up", request, replace(usage, total_s=time.monotonic() - started))
+            with suppress(StoreError):
+                await self._keep("warm-up", request, usage)
+        return total - (usage.read_s or total)
 
     async def _stream(
         self, request: Request, take: Callable[[Json], Awaitable[None]] | None = None

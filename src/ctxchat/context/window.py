@@ -58,8 +58,9 @@ def choose(scene: Scene, room: int) -> Choice:
         if history.weight(start) + history.pin_weight(start) + scene.draft_cost > room:
             free = room - scene.draft_cost - history.pin_weight(len(history.live))
             start = history.newest_within(free, start)
+        price = f"; sliding makes the model re-read {history.weight(start):,} tokens every turn"
         reason = (
-            f"to keep the last {last} messages; sliding makes the model re-read them every turn"
+            f"to keep the last {last} messages{price if start < len(history.live) else ''}"
             if start == wanted
             else f"because the last {last} messages pass the budget of {scene.limits.budget:,}"
         )
