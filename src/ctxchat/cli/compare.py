@@ -1,0 +1,173 @@
+"""`compare`: the same turns under several strategies, measured."""
+
+import asyncio
+import math
+import os
+import sys
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ctxchat.cli.common import TEXT, configured, json_option, model_options, print_json
+from ctxchat.cli.completion import chat_names
+from ctxchat.display import visible
+from ctxchat.errors import CtxchatError, UsageError
+
+if TYPE_CHECKING:
+    from ctxchat.compare.results import Results
+
+PLOT_KINDS = ("png", "svg", "pdf")
+_SECONDS = click.FloatRange(0, min_open=True)
+_FILE = click.Path(path_type=Path, readable=False)
+
+
+def _scenarios(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
+    from ctxchat.compare.sources import built_in
+
+    names = [name for name in built_in() if name.startswith(typed)]
+    return names + chat_names(context, parameter, typed) or [CompletionItem(typed, type="file")]
+
+
+@click.command()
+@click.argument("scenario", type=TEXT, shell_complete=_scenarios)
+@click.option(
+    "--strategies",
+    metavar="A,B",
+    help="Which to measure, or `all`. The first one's replies become everyone's history.",
+)
+@click.option(
+    "--runs", type=click.IntRange(1, 1000), default=3, metavar="N", help="How often. [default: 3]"
+)
+@json_option
+@click.option("--csv", type=_FILE, metavar="FILE", help="Write a row for each step of each run.")
+@click.option("--plot", type=_FILE, metavar="FILE", help="Draw a figure: .png, .svg or .pdf.")
+@click.option(
+    "--step-limit",
+    type=_SECONDS,
+    default=600,
+    metavar="SECONDS",
+    help="Record a step that takes longer as too slow. [default: 600]",
+)
+@click.option("--time-limit", type=_SECONDS, metavar="SECONDS", help="End the whole run by then.")
+@model_options
+def compare(
+    scenario: str,
+    strategies: str | None,
+    runs: int,
+    as_json: bool,
+    csv: Path | None,
+    plot: Path | None,
+    step_limit: float,
+    time_limit: float | None,
+    **flags: Any,
+) -> None:
+    """Measure what each strategy costs and what it forgets.
+
+    SCENARIO is name, order, outage or long; a TOML file; a text file with a turn on each line; or
+    a stored chat, which is left as it is. Ctrl+C keeps what was measured.
+    """
+    from ctxchat.cli.compare_view import show
+    from ctxchat.compare import export
+
+    if strategies is not None and flags["strategy"]:
+        raise UsageError("Use only one of --strategy and --strategies.")
+    if not all(map(math.isfinite, (step_limit, time_limit or 0))):
+        raise UsageError("--step-limit and --time-limit take a number of seconds.")
+    _check_outputs(scenario, csv, plot)
+    chosen = flags["strategy"] or strategies
+    results = asyncio.run(_measure(scenario, chosen, flags, runs, step_limit, time_limit))
+
+    # Files come first, so that a closed pipe cannot cost them, and the report outlives their fault.
+    try:
+        if csv:
+            _write(csv, export.as_csv(results))
+        if plot:
+            from ctxchat.compare.plot import render
+
+            _write(plot, render(results, plot.suffix[1:].lower()))
+    finally:
+        if as_json:
+            print_json(export.as_json(results))
+        else:
+            show(results)
+    if results.ending in ("interrupted", "failed"):
+        raise CtxchatError(f"{results.error} What was measured is kept.")
+    if failed := next((s for s in results.samples.values() if s.outcome == "failed"), None):
+        raise CtxchatError(f"A step failed, and the rest is kept. {failed.remark}")
+
+
+async def _measure(
+    spec: str,
+    strategies: str | None,
+    flags: Mapping[str, Any],
+    runs: int,
+    step_limit: float,
+    time_limit: float | None,
+) -> "Results":
+    from ctxchat.chat.workspace import Workspace
+    from ctxchat.cli.compare_progress import progress_bar
+    from ctxchat.cli.turn import _stop_on_signals
+    from ctxchat.compare.experiment import Experiment, settings_for
+    from ctxchat.compare.results import Design
+    from ctxchat.compare.scenario import strategy_list
+    from ctxchat.compare.sources import find_scenario
+
+    paths, config, given = configured(flags)
+    scenario = await find_scenario(spec, paths)
+    chosen = scenario.strategies if strategies is None else strategy_list([strategies])
+    settings = settings_for(config.settings, scenario, given)
+    design = Design(scenario, chosen, settings, runs, step_limit, time_limit)
+    workspace = await Workspace.open(paths, config, keep_chats=False)
+    _stop_on_signals()
+    try:
+        with progress_bar(design) as bar:
+            workspace.listen(bar.on_event)
+            return await Experiment(workspace, design, bar.on_progress).run()
+    except asyncio.CancelledError:
+        raise CtxchatError("Stopped before anything was measured.") from None
+    finally:
+        await workspace.close()
+
+
+def _check_outputs(scenario: str, csv: Path | None, plot: Path | None) -> None:
+    """A run takes minutes, so whatever would stop its files being written is said first."""
+    if plot and plot.suffix[1:].lower() not in PLOT_KINDS:
+        raise UsageError(f"Cannot tell what to draw in {plot}. End its name in .png, .svg or .pdf.")
+    taken = {os.path.realpath(scenario)} if os.path.lexists(scenario) else set()
+    for path in filter(None, (csv, plot)):
+        if (real := os.path.realpath(path)) in taken:
+            raise UsageError(f"{path} is named twice, and would be overwritten. Use another name.")
+        taken.add(real)
+        existed = os.path.lexists(path)
+        try:
+            if not path.is_fifo():
+                path.open("ab").close()
+            if not existed:
+                path.unlink()
+        except OSError as error:
+            raise UsageError(_unwritable(path, error)) from None
+    if plot:
+        try:
+            import_module("ctxchat.compare.plot")
+        except ImportError as error:
+            raise UsageError(
+                f"--plot needs matplotlib ({error}). Install ctxchat with its `plot` extra, "
+                "or run `pip install matplotlib` in its environment."
+            ) from None
+
+
+def _write(path: Path, data: bytes) -> None:
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise CtxchatError(_unwritable(path, error)) from None
+    print(f"ctxchat: wrote {visible(str(path))}", file=sys.stderr)
+
+
+def _unwritable(path: Path, error: OSError) -> str:
+    return f"Cannot write {path}: {error.strerror or error}. Name a file in a writable folder."

@@ -1,0 +1,139 @@
+"""An experiment's results for a terminal: a table, a chart and the verdict."""
+
+from rich import box
+from rich.bar import Bar
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from ctxchat.compare.results import Results, Step
+from ctxchat.compare.stats import Spread
+from ctxchat.compare.verdict import verdict
+from ctxchat.display import one_line, visible
+
+TABLE_STEPS = 9
+CHART_STEPS = 5
+WIDEST = 100
+_COLOURS = {
+    "full": "red",
+    "compact": "blue",
+    "window": "green",
+    "recall": "magenta",
+    "stateless": "default",
+}
+_TIMES = {"first_token_s": "first\ntoken", "read_s": "read", "write_s": "write", "total_s": "total"}
+
+
+def show(results: Results) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = min(console.width, WIDEST)
+    scenario, machine = results.design.scenario, results.machine
+    about = one_line(scenario.about, 200)
+    parts: list[RenderableType] = [
+        Text.assemble((one_line(scenario.name), "bold"), about and f": {about}"),
+        *(Text(visible(s), "dim") for s in (machine.software, machine.hardware, results.method)),
+    ]
+    if results.samples:
+        parts += ["", _table(results), Text(_key(results), "dim"), ""]
+        parts += [Text("Prompt tokens", "bold"), _chart(results)]
+    parts += ["", Text("Verdict", "bold")]
+    for index, paragraph in enumerate(verdict(results)):
+        name, colon, rest = visible(paragraph).partition(":")
+        style = f"bold {_COLOURS[name]}" if name in _COLOURS else ""
+        parts += [""] * bool(index) + [Text.assemble((name, style), colon, rest)]
+    for part in parts:
+        console.print(part)
+
+
+def _shown(results: Results, most: int) -> list[int]:
+    """Evenly spaced steps, with the first and the last that was reached."""
+    last = max(number for _, number, _ in results.samples)
+    return sorted({max(round(last * i / (most - 1)), 1) for i in range(most)} | {
+        *range(1, last + 1 if last <= most else 1)
+    })  # fmt: skip
+
+
+def _table(results: Results) -> Table:
+    facts = any(turn.expect for turn in results.design.scenario.turns)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0, expand=True)
+    headings = ["prompt\ntokens", "summary\ntokens", *_TIMES.values()]
+    table.add_column("step", no_wrap=True)
+    for heading in headings + ["facts\nsent", "facts\nsaid"] * facts:
+        table.add_column(heading, justify="right", overflow="fold")
+    shown = _shown(results, TABLE_STEPS)
+    for name in results.strategies:
+        table.add_row(Text(name, f"bold {_COLOURS[name]}"))
+        steps = results.steps(name)
+        trouble = [step.number for step in steps if not step.answered][:1]
+        for step in steps:
+            if step.number in (*shown, *trouble):
+                table.add_row(f"{step.number:>4}", *_cells(step, facts))
+    return table
+
+
+def _cells(step: Step, facts: bool) -> list[str]:
+    if not step.answered:
+        size = step.spread("predicted_tokens")
+        return [f"({size.mean:,.0f})" if size else "-", "", _trouble(step)]
+    summary = step.spread("summary_tokens")
+    cells = [
+        _count(step.spread("prompt_tokens")),
+        f"{summary.mean:,.0f}" if summary and summary.mean else "",
+        *(_seconds(step.spread(figure)) for figure in _TIMES),
+    ]
+    for found in (step.found("in_request"), step.found("in_answer")) if facts else ():
+        cells.append(f"{round(found.mean, 1):g}/{len(step.expect)}" if found else "")
+    return cells
+
+
+def _trouble(step: Step) -> str:
+    outcome = step.samples[0].outcome
+    return "stopped" if outcome == "interrupted" else outcome.replace("_", " ")
+
+
+def _count(found: Spread | None) -> str:
+    if not found:
+        return "-"
+    return f"{found.mean:,.0f}" + (f"±{found.sd:.0f}" if found.sd and found.sd > 0.5 else "")
+
+
+def _seconds(found: Spread | None) -> str:
+    if not found:
+        return "-"
+    digits = 2 if found.mean < 9.995 else 1 if found.mean < 99.95 else 0
+    return f"{found.mean:.{digits}f}" + ("" if found.sd is None else f"±{found.sd:.{digits}f}")
+
+
+def _key(results: Results) -> str:
+    spread = ", as mean ± standard deviation" if results.design.runs > 1 else ""
+    key = f"Times are seconds{spread}. Total includes summary calls."
+    if any(turn.expect for turn in results.design.scenario.turns):
+        key += " Facts sent were in the request, and facts said were in the answer."
+    if any(sample.outcome == "overflow" for sample in results.samples.values()):
+        key += " A count in brackets was not sent."
+    if (shown := _shown(results, TABLE_STEPS))[-1] > len(shown):
+        key += " Some steps are left out: --json and --csv have all."
+    return key
+
+
+def _chart(results: Results) -> Table:
+    rows = [
+        (step, step.spread("prompt_tokens") if step.answered else None)
+        for number in _shown(results, CHART_STEPS)
+        for name in results.strategies
+        if (step := results.step(name, number)).samples
+    ]
+    most = max((size.mean for _, size in rows if size), default=1)
+    chart = Table.grid(padding=(0, 1), expand=True)
+    for options in ({}, {}, {"justify": "right"}, {"ratio": 1}):
+        chart.add_column(no_wrap=True, **options)
+    previous = 0
+    for step, size in rows:
+        label = f"step {step.number}" if step.number != previous else ""
+        previous = step.number
+        if size:
+            bar = Bar(most, 0, size.mean, color=_COLOURS[step.strategy])
+            chart.add_row(label, step.strategy, f"{size.mean:,.0f}", bar)
+        else:
+            chart.add_row(label, step.strategy, "-", "" if step.answered else _trouble(step))
+    return chart

@@ -1,0 +1,61 @@
+"""Putting the server's prompt cache in a known state, outside the time that is measured."""
+
+import asyncio
+import json
+from contextlib import suppress
+
+from ctxchat.backend.client import Json, same_model
+from ctxchat.chat.link import Link, Model
+from ctxchat.chat.slot import Slot
+from ctxchat.context.request import Request
+
+UNLOAD_S = 20
+"""A model that another client is using stays in memory. The warm-up then has to do."""
+WARM_UP = (
+    "~ A warm-up, sent without the chat template so that no measured prompt starts as it does. "
+    "The first call after a load is slow, since the weights are paged in and buffers are set up. "
+    "The months of the year are January,"
+)
+WARM_UP_REPLY = 8
+
+
+async def start_cold(link: Link, model: Model, request: Request) -> None:
+    """Load the model afresh, and run it once on text that no chat shares.
+
+    Overwriting the cache would not do: a server may keep several, and picks the best match.
+    """
+    if model.info.remote:
+        return
+    server = await link.server()
+    unload = json.dumps(request.warm_up("").as_json() | {"keep_alive": 0}).encode()
+    if (await _send(link, "/api/generate", unload)).get("done_reason") == "unload":
+        with suppress(TimeoutError):
+            async with asyncio.timeout(UNLOAD_S):
+                while any(same_model(m["name"], request.model) for m in await server.loaded()):
+                    await asyncio.sleep(0.05)
+    await _read(link, request.warm_up(WARM_UP).with_options(num_predict=WARM_UP_REPLY))
+
+
+async def as_if_written(link: Link, model: Model, request: Request, reply: str) -> None:
+    """Leave the cache as it would be had the model answered `request` with `reply`.
+
+    The shared history puts another strategy's reply in place of this one's own. Without this,
+    the next step would pay for reading it, which no real chat does.
+    """
+    if model.meter.exact and not any(wire.images for wire in request.messages):
+        await _read(link, request.warm_up(model.meter.render(request.messages) + reply))
+
+
+async def count(link: Link, request: Request) -> int | None:
+    """The server's count of a prompt whose reply ended without one."""
+    short = request.with_options(num_predict=1)
+    return (await _send(link, short.path, short.body)).get("prompt_eval_count")
+
+
+async def _read(link: Link, request: Request) -> None:
+    tokens = (await _send(link, request.path, request.body)).get("prompt_eval_count") or 0
+    link.slot = Slot(request.model, request.window, request.raw_prompt or "", tokens)
+
+
+async def _send(link: Link, path: str, body: bytes) -> Json:
+    return [line async for line in (await link.server()).generate(path, body)][-1]

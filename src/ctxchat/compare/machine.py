@@ -1,0 +1,73 @@
+"""What a result was measured on: the model, the versions and the hardware."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from ctxchat import __version__
+from ctxchat.backend.client import Ollama, same_model
+from ctxchat.provision.memory import machine_memory
+from ctxchat.records import ModelInfo
+
+
+@dataclass(frozen=True)
+class Machine:
+    model: str
+    digest: str
+    quantization: str
+    ollama: str
+    ctxchat: str
+    python: str
+    hardware: str
+    started: str
+
+    @property
+    def software(self) -> str:
+        model = f"{self.model} ({self.quantization})" if self.quantization else self.model
+        return f"{model} · Ollama {self.ollama} · ctxchat {self.ctxchat}"
+
+
+async def describe(server: Ollama, model: ModelInfo) -> Machine:
+    """Call it with the model in memory, so that the server can say where it runs."""
+    entries = [*await server.loaded(), *await server.installed()]
+    entry = next((e for e in entries if same_model(e.get("name", ""), model.name)), {})
+    hardware = _this_machine() if server.host.local else "another machine"
+    if model.remote:
+        hardware = "a cloud service"
+    elif entry.get("size") and "size_vram" in entry:
+        share = entry["size_vram"] / entry["size"]
+        hardware += f", model {share:.0%} on the GPU" if share else ", CPU only"
+    return Machine(
+        model=model.name,
+        digest=model.digest,
+        quantization=str((entry.get("details") or {}).get("quantization_level", "")),
+        ollama=await server.version(),
+        ctxchat=__version__,
+        python=platform.python_version(),
+        hardware=hardware,
+        started=datetime.now().astimezone().isoformat(timespec="seconds"),
+    )
+
+
+def _this_machine() -> str:
+    memory = machine_memory().total / 2**30
+    system = f"{platform.system()} {platform.machine()}"
+    return f"{_processor()}, {os.cpu_count()} cores, {memory:.0f} GB, {system}"
+
+
+def _processor() -> str:
+    name = ""
+    with suppress(OSError, subprocess.SubprocessError):
+        if sys.platform == "darwin":
+            command = ["sysctl", "-n", "machdep.cpu.brand_string"]
+            name = subprocess.run(command, capture_output=True, text=True, timeout=5).stdout
+        else:
+            listing = Path("/proc/cpuinfo").read_text("utf-8", "replace")
+            name = next(iter(re.findall(r"model name\s*:(.*)", listing)), "")
+    return " ".join((name or platform.processor() or "unknown processor").split())

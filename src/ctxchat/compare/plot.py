@@ -1,0 +1,175 @@
+"""The results as a figure. Importing this needs the `plot` extra."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Callable
+from math import nan
+from operator import methodcaller
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from ctxchat.compare.results import Results, Step
+from ctxchat.compare.stats import Spread
+from ctxchat.compare.verdict import headline
+from ctxchat.display import one_line
+
+# Okabe and Ito's colours, and a marker each, so that the lines differ in any print or eye.
+_LOOKS = {
+    "full": ("#D55E00", "o"),
+    "compact": ("#0072B2", "s"),
+    "window": ("#009E73", "^"),
+    "recall": ("#CC79A7", "D"),
+    "stateless": ("#6B6B6B", "v"),
+}
+_QUIET = "#555555"
+_STYLE: Any = {
+    "font.size": 14,
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": _QUIET,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 15,
+    "axes.titleweight": "bold",
+    "axes.titlepad": 12,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "grid.color": "#E6E6E6",
+}
+FEW_STEPS = 12
+
+
+def render(results: Results, kind: str) -> bytes:
+    """`kind` is png, svg or pdf."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        image = io.BytesIO()
+        draw(results).savefig(image, format=kind, dpi=200, facecolor="white")
+    return image.getvalue()
+
+
+def draw(results: Results) -> Figure:
+    figure = Figure(figsize=(14, 8))
+    grid = figure.add_gridspec(
+        2, 3, left=0.065, right=0.98, top=0.79, bottom=0.18, hspace=0.5, wspace=0.25,
+        width_ratios=(2.1, 1, 1),
+    )  # fmt: skip
+    with_facts = any(turn.expect for turn in results.design.scenario.turns)
+    tokens = figure.add_subplot(grid[:, 0])
+    _panel(tokens, results, "Prompt tokens", lambda step: step.spread("prompt_tokens"))
+    _annotate(tokens, results)
+    panels: list[tuple[Any, str, str]] = [
+        (grid[0, 1], "Time to first token (s)", "first_token_s"),
+        (grid[0, 2], "Total time (s)", "total_s"),
+        (grid[1, 1] if with_facts else grid[1, 1:], "Tokens with summaries", "cost_tokens"),
+    ]
+    for place, title, name in panels:
+        _panel(figure.add_subplot(place), results, title, methodcaller("spread", name))
+    if with_facts:
+        _facts(figure.add_subplot(grid[1, 2]), results)
+
+    name, machine = one_line(results.design.scenario.name, 30), results.machine
+    figure.text(0.02, 0.945, headline(results) or "Prompt tokens by step", size=22, weight="bold")
+    about = one_line(results.design.scenario.about, 95)
+    figure.text(0.02, 0.9, f"Scenario {name}{about and ': '}{about}", color=_QUIET)
+    figure.legend(
+        *tokens.get_legend_handles_labels(),
+        loc="upper left", bbox_to_anchor=(0.012, 0.893), ncols=7, frameon=False,
+    )  # fmt: skip
+    bars = "Means, with bars of one standard deviation. " if results.design.runs > 1 else ""
+    notes = [
+        f"{bars}Total time includes summary calls. {results.method}",
+        f"{machine.software} · {machine.hardware} · {machine.started[:10]}",
+        results.error,
+    ]
+    footer = "\n".join(textwrap.fill(one_line(note, 320), 170) for note in notes if note)
+    figure.text(0.02, 0.02, footer, size=10.5, color=_QUIET, linespacing=1.5, va="bottom")
+    return figure
+
+
+def _panel(axes: Axes, results: Results, title: str, of: Callable[[Step], Spread | None]) -> None:
+    turns = len(results.design.scenario.turns)
+    few = turns <= FEW_STEPS
+    for index, name in enumerate(results.strategies):
+        steps, (colour, marker) = results.steps(name), _LOOKS[name]
+        spreads = [of(step) for step in steps]
+        axes.errorbar(
+            [step.number for step in steps],
+            [found.mean if found else nan for found in spreads],
+            [(found and found.sd) or nan for found in spreads] if any(
+                found and found.sd for found in spreads
+            ) else None,
+            label=name, color=colour, marker=marker, linewidth=2.4 if few else 1.8,
+            # Ever smaller, so that strategies with the same value all show.
+            markersize=(10 - index) * (1 if few else 0.4),
+            elinewidth=1.3 if few else 0.7, capsize=4 if few else 0,
+        )  # fmt: skip
+    _frame(axes, title, turns)
+    axes.set_ylim(0, axes.get_ylim()[1] * 1.04)
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+
+
+def _frame(axes: Axes, title: str, turns: int) -> None:
+    axes.set_title(title)
+    axes.set_xlabel("step", color=_QUIET)
+    axes.set_xlim(0.7 - turns * 0.01, turns * 1.01 + 0.3)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+
+
+def _annotate(axes: Axes, results: Results) -> None:
+    """The budget, each line's last value, and the steps that could not be measured."""
+    label: str | None = "not measured"
+    ends = []
+    for name in results.strategies:
+        steps, colour = results.steps(name), _LOOKS[name][0]
+        for step in steps:
+            if not step.answered:
+                size = step.spread("predicted_tokens")
+                axes.plot(
+                    step.number, size.mean if size else 0, "x",
+                    color=colour, markersize=8, markeredgewidth=2, label=label, clip_on=False,
+                )  # fmt: skip
+                label = None
+        counted = [(s.number, found.mean) for s in steps if (found := s.spread("prompt_tokens"))]
+        ends += [(size, number, colour) for number, size in counted[-1:]]
+    top = max(axes.dataLim.ymax * 1.1, 1)
+    axes.set_ylim(0, top)
+    left, right = axes.get_xlim()
+    axes.set_xlim(left, right + (right - left) * 0.08)
+    for name, level in (("budget", results.limits.budget), ("window", results.limits.window)):
+        if level < top:
+            axes.axhline(level, color=_QUIET, linestyle=":", linewidth=1.3)
+            axes.text(left, level + top * 0.01, f" {name} {level:,}", color=_QUIET, size=12)
+    floor = 0.0
+    for size, number, colour in sorted(ends):
+        floor = max(size, floor + top * 0.045)
+        x = number + (right - left) * 0.025
+        box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+        axes.text(x, floor, f"{size:,.0f}", color=colour, weight="bold", va="center", bbox=box)
+
+
+def _facts(axes: Axes, results: Results) -> None:
+    """At the last step that expects any."""
+    turns = results.design.scenario.turns
+    number = max(n for n, turn in enumerate(turns, 1) if turn.expect)
+    total = len(turns[number - 1].expect)
+    for row, name in enumerate(results.strategies):
+        found = results.step(name, number).found("in_request")
+        if found:
+            axes.barh(row, found.mean, 0.6, xerr=found.sd or None, color=_LOOKS[name][0])
+        text = f"{name}: {f'{round(found.mean, 1):g} of {total}' if found else 'not measured'}"
+        inside = found is not None and found.mean > total * 0.7
+        x = total * 0.03 + (0 if inside or not found else found.mean)
+        axes.text(x, row, text, va="center", size=11, color="white" if inside else "black")
+    axes.set_title("Facts in the request")
+    axes.set_xlabel(f"at step {number}", color=_QUIET)
+    axes.set(xlim=(0, total), ylim=(len(results.strategies) - 0.4, -0.6), yticks=[])
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))

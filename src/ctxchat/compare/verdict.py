@@ -1,0 +1,152 @@
+"""The results in plain words."""
+
+from collections.abc import Sequence
+
+from ctxchat.compare.results import Results, Step
+from ctxchat.compare.stats import Spread, noise, spread
+from ctxchat.display import one_line
+
+NAMED_FACTS = 4
+_PROBLEMS = {
+    "cut_off": "had its reply cut off",
+    "overflow": "did not fit the window",
+    "too_slow": "was too slow",
+    "failed": "failed",
+}
+
+
+def verdict(results: Results) -> list[str]:
+    """A paragraph for each strategy, which compares it with the baseline."""
+    base = baseline(results)
+    paragraphs = []
+    for name in results.strategies:
+        steps = results.steps(name)
+        pairs = _pairs(results, name, base) if name != base else []
+        sentences = [*_against(pairs)] if pairs else [_growth(steps)]
+        sentences[1:1] = [_facts(steps)]
+        if text := " ".join(filter(None, [*sentences, *_problems(steps)])):
+            paragraphs.append(f"{name}: {text}")
+    if results.ending != "complete":
+        done = sum(sample.answered for sample in results.samples.values())
+        paragraphs.append(f"{results.error} {done} of {results.design.size} steps were measured.")
+    return paragraphs
+
+
+def baseline(results: Results) -> str:
+    strategies = results.design.strategies
+    return "full" if "full" in strategies else strategies[0]
+
+
+def headline(results: Results) -> str:
+    """The saving of the first strategy after the baseline, if there is one to state."""
+    base = baseline(results)
+    for name in results.strategies:
+        if name != base and (pairs := _pairs(results, name, base)):
+            own, other = (_mean(step, "prompt_tokens") for step in pairs[-1])
+            return f"At step {pairs[-1][0].number}, {name} sends {_change(own, other, base)}"
+    return ""
+
+
+def _pairs(results: Results, name: str, base: str) -> list[tuple[Step, Step]]:
+    """The steps at which the server counted both strategies' prompts."""
+    pairs = ((step, results.step(base, step.number)) for step in results.steps(name))
+    return [pair for pair in pairs if all(step.spread("prompt_tokens") for step in pair)]
+
+
+def _growth(steps: Sequence[Step]) -> str:
+    counted = [step for step in steps if step.spread("prompt_tokens")]
+    ends = {step.number: _mean(step, "prompt_tokens") for step in counted[:1] + counted[-1:]}
+    sizes = " and ".join(f"{size:,.0f} tokens at step {number}" for number, size in ends.items())
+    return sizes and f"Sent {sizes}."
+
+
+def _against(pairs: Sequence[tuple[Step, Step]]) -> list[str]:
+    own, other = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    base, last = other[0].strategy, own[-1].number
+    size, base_size = _mean(own[-1], "prompt_tokens"), _mean(other[-1], "prompt_tokens")
+    cost, base_cost = _sum(own, "cost_tokens"), _sum(other, "cost_tokens")
+    calls = round(_sum(own, "summary_calls") + _sum(other, "summary_calls"))
+    counted = f", counting {calls} summary call{'s' * (calls != 1)}," if calls else ""
+    return [
+        f"At step {last} it sent {_change(size, base_size, base)}{_versus(size, base_size)}.",
+        f"Over {len(own)} step{'s' * (len(own) != 1)}{counted} it used "
+        f"{_change(cost, base_cost, base)}{_versus(cost, base_cost)}.",
+        *_latency(own, other),
+    ]
+
+
+def _latency(own: Sequence[Step], other: Sequence[Step]) -> list[str]:
+    sentences, single = [], False
+    for figure, label in (("first_token_s", "Time to first token"), ("total_s", "Total time")):
+        mine, theirs = _per_step(own, figure), _per_step(other, figure)
+        if not (mine and theirs):
+            continue
+        gap, within = mine.mean - theirs.mean, noise(mine, theirs)
+        figures = f"{mine.mean:.2f} s a step against {theirs.mean:.2f} s"
+        if within is None:
+            sentences.append(f"{label} was {figures}.")
+            single = True
+        elif abs(gap) <= within or abs(gap) < 0.005:
+            sentences.append(f"{label} was {figures}, which is within the noise.")
+        else:
+            way = "slower" if gap > 0 else "faster"
+            sentences.append(f"{label} was {figures}: {way}, by {abs(gap):.2f} ± {within:.2f} s.")
+    if single:
+        sentences.append("One run cannot tell a difference in time from noise: use --runs 3.")
+    return sentences
+
+
+def _per_step(steps: Sequence[Step], figure: str) -> Spread | None:
+    """One value a run, since the steps of a run are not independent. Only whole runs count."""
+    runs = zip(*(step.values(figure) for step in steps), strict=True)
+    return spread(sum(filter(None, run)) / len(run) for run in runs if None not in run)
+
+
+def _facts(steps: Sequence[Step]) -> str:
+    step = next((step for step in reversed(steps) if step.found("in_request")), None)
+    if not (step and (sent := step.found("in_request")) and (said := step.found("in_answer"))):
+        return ""
+    missing = [f"“{one_line(fact, 30)}”" for fact in step.missing]
+    if len(missing) > NAMED_FACTS:
+        missing[NAMED_FACTS - 1 :] = [f"{len(missing) - NAMED_FACTS + 1} more"]
+    without = f" (missing: {', '.join(missing)})" if missing else ""
+    return (
+        f"The request of step {step.number} held {round(sent.mean, 1):g} of {len(step.expect)} "
+        f"expected facts{without}, and the answer {round(said.mean, 1):g}."
+    )
+
+
+def _problems(steps: Sequence[Step]) -> list[str]:
+    sentences = []
+    for outcome, words in _PROBLEMS.items():
+        found = {
+            step.number: sample.remark
+            for step in steps
+            for sample in step.samples
+            if sample.outcome == outcome
+        }
+        if found:
+            first, more = min(found), len(found) - 1
+            later = f" and {more} later step{'s' * (more != 1)}" if more else ""
+            sentences.append(f"It {words} at step {first}{later}. {found[first]}")
+    return sentences
+
+
+def _change(own: float, other: float, base: str) -> str:
+    if round(own) == round(other):
+        return f"as many tokens as {base}"
+    # Rounded down, so that no saving is overstated.
+    share = int(abs(own - other) * 100 / (other or 1)) or "under 1"
+    return f"{share}% {'fewer' if own < other else 'more'} tokens than {base}"
+
+
+def _versus(own: float, other: float) -> str:
+    return f" ({own:,.0f}{'' if round(own) == round(other) else f' against {other:,.0f}'})"
+
+
+def _mean(step: Step, figure: str) -> float:
+    return found.mean if (found := step.spread(figure)) else 0
+
+
+def _sum(steps: Sequence[Step], figure: str) -> float:
+    return sum(_mean(step, figure) for step in steps)
