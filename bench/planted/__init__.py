@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LANGUAGES = ("en", "es", "zh")
+TUNING = ("first", "second", "third")
+HELD_OUT = "held_out"
 TURNS = 60
 FACTS = 20
 CORRECTED = 3

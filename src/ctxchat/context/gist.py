@@ -19,6 +19,21 @@ _PREAMBLE = re.compile(
 )
 _WHOLE = re.compile(r"""[.!?。！？।]["'”’」)）*]*\Z""")
 _FENCE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_REPLY = re.compile(
+    r"(?i)\A\W*(?:(?:i['’]m|i am|i['’]d be|i would be) (?:so |very |really )?"
+    r"(?:glad|happy|sorry|here|ready|excited|afraid|not sure|an? (?:ai|language))"
+    r"|(?:i apologi[sz]e|i can(?:not|['’]t)|as an ai|thanks?|you['’]re welcome|hello|hi|hey"
+    r"|hola|gracias|lo siento|me alegr[ao]|de nada)\b|你好|您好|谢谢|抱歉|对不起|很高兴|不客气)"
+)
+"""How a small model starts when it goes on chatting instead of summarizing."""
+_FIGURE = re.compile(r"\d{2,}")
+_ABOUT_ANY_CHAT = terms(
+    """chat conversation summary user assistant covered discussed talked asked answered explained
+    mentioned topics including glad happy help conversación resumen usuario asistente habló
+    preguntó temas 对话 总结 用户 助手 讨论 询问 话题"""
+)
+SHARED = 1 / 3
+"""How many of a gist's words, at least, must come from the chat."""
 SAMPLED_TEXTS = 300
 SAMPLED_CHARACTERS = 600
 
@@ -39,8 +54,11 @@ def tidy(gist: str, cut_off: bool) -> str:
     return gist
 
 
-def flaw(gist: str, source: str, cut_off: bool) -> str | None:
-    """Why the gist is no summary of `source`, as words that follow "the summary"."""
+def flaw(gist: str, source: str, cut_off: bool, by_user: str = "") -> str | None:
+    """Why the gist is no summary of `source`, as words that follow "the summary".
+
+    `by_user`, the user's part of the source, sets the language where the replies differ from it.
+    """
     said = _units(gist)
     if len(said) < 3:
         return "was empty"
@@ -53,12 +71,18 @@ def flaw(gist: str, source: str, cut_off: bool) -> str | None:
         return "echoed the instruction"
     if _copied(said, _units(source), 6) > 0.8:
         return "echoed the chat"
-    spoken, written = language(source), language(gist)
+    spoken, written = language(by_user) or language(source), language(gist)
     if spoken and written and spoken != written:
         return "was in another language"
-    own = terms(gist)
-    if len(own & terms(source)) < 0.25 * len(own):
+    if _REPLY.match(gist):
+        return "was only another reply"
+    own = terms(gist) - _ABOUT_ANY_CHAT
+    shared = own & terms(source)
+    # One word in common is chance, unless the gist has no other.
+    if not own or len(shared) < max(SHARED * len(own), min(2, len(own))):
         return "was not about the chat"
+    if set(_FIGURE.findall(gist)) - set(_FIGURE.findall(source)):
+        return "made up a figure"
     return None
 
 

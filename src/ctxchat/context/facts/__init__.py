@@ -6,6 +6,6 @@ what it states, `weight` scores that, and `spans` and `extract` turn a message i
 """
 
 from ctxchat.context.facts.extract import extract_facts
-from ctxchat.context.facts.pick import merge_facts, pick_facts
+from ctxchat.context.facts.pick import merge_facts, pick_facts, plausible
 
-__all__ = ["extract_facts", "merge_facts", "pick_facts"]
+__all__ = ["extract_facts", "merge_facts", "pick_facts", "plausible"]

@@ -11,12 +11,17 @@ Clause = list[Token]
 
 ASKED = 1.2
 """What a statement loses for being only part of a question or an order."""
+IMPERSONAL = 0.3
+"""What is left of a question's weight if it only has a figure: "what is 17 times 23?"."""
+ASIDE = 1.0
+"""What a clause loses for standing among others that weigh less."""
 
 _OPENERS = frozenset({"lead", "remember", "thanks", "since", "pause"})
 _LINKS = frozenset({"that", "que"})
 _JOINERS = frozenset({"and", "but", "y", "pero"})
 _SPEAKER = frozenset({"own", "self", "state", "rule", "taste"})
-_FIRM = VALUES | {"rule", "taste", "state", "decide"}
+_RELATIVES = frozenset({"where", "when", "donde"})
+_FIRM = VALUES | {"rule", "manner", "taste", "state", "decide"}
 
 
 def statements(tokens: Sequence[Token], question: bool) -> Iterator[tuple[Clause, float]]:
@@ -25,15 +30,20 @@ def statements(tokens: Sequence[Token], question: bool) -> Iterator[tuple[Clause
     asking = [_asks(clause) for clause in clauses]
     if question and clauses and not any(asking):
         asking[-1] = True
+    elif not question and _has(list(tokens), {"manner"}):
+        # "Write in French, from now on" is a standing order in each of its clauses.
+        asking = [False] * len(clauses)
     for asks, group in groupby(zip(asking, clauses, strict=True), key=lambda pair: pair[0]):
         run = [clause for _, clause in group]
         if asks:
-            yield from ((part, weigh(part) - ASKED) for part in map(_presupposed, run) if part)
+            yield from filter(None, map(_asked, run))
         elif kept := _trimmed(run):
             # What was trimmed away still tells whether this is an anecdote.
             whole = weigh([token for clause in run for token in clause])
             personal = any(token.kind in _SPEAKER for token in kept)
-            yield kept, weigh(kept) if personal else (weigh(kept) + whole) / 2
+            weight = weigh(kept) if personal else (weigh(kept) + whole) / 2
+            own = (clause for clause in run if _has(clause, {"own", "self"}))
+            yield kept, max([weight, *(weigh(clause) - ASIDE for clause in own)])
 
 
 def core_end(tokens: Sequence[Token]) -> int | None:
@@ -66,7 +76,9 @@ def _clauses(tokens: Sequence[Token]) -> Iterator[Clause]:
             starts = ahead not in ("mood", "common", "rare") or unspaced(token.word)
         else:
             joins = token.word in _JOINERS and ahead in ("own", "self", "they", "ask", "lead")
-            starts = token.kind == "since" or joins
+            # "I found out that I'm diabetic": the news is no part of the story around it.
+            reports = token.word in _LINKS and ahead in ("own", "self", "state")
+            starts = token.kind == "since" or joins or (reports and _has(clause, CHATTER))
         if starts and _opened(clause):
             yield clause
             clause = []
@@ -78,7 +90,9 @@ def _clauses(tokens: Sequence[Token]) -> Iterator[Clause]:
 def _opened(clause: Clause) -> Clause:
     """From the first word that says something."""
     for at, token in enumerate(clause):
-        linking = at and token.word in _LINKS and clause[at - 1].kind in ("remember", "lead")
+        linking = token.word in _LINKS and (
+            clause[at - 1].kind in ("remember", "lead") if at else _has(clause[1:2], _SPEAKER)
+        )
         if token.kind not in _OPENERS and not linking:
             return clause[at:]
     return []
@@ -94,28 +108,42 @@ def _asks(clause: Clause) -> bool:
         body = body[1:] or body
     kinds = [token.kind for token in body]
     if kinds[0] == "request":
-        return "rule" not in kinds
-    if body[0].word in ("when", "where") and kinds[1:2] in (["self"], ["own"]):
+        return "rule" not in kinds[:4] and "not" not in kinds[:4]
+    if body[0].word in _RELATIVES and kinds[1:2] in (["self"], ["own"]):
         return False
     # A Chinese question word stands where its answer would.
     return kinds[0] == "ask" or any(t.kind == "ask" and unspaced(t.word) for t in body)
 
 
-def _presupposed(clause: Clause) -> Clause:
-    """What a question or an order takes for granted, as in "a gift for my sister Inés"."""
+def _asked(clause: Clause) -> tuple[Clause, float] | None:
+    """What is worth keeping of a question or an order, and its weight."""
     body = _opened(clause)
+    if _has(body, {"manner"}) and not _has(body, {"topic"}):
+        # "Could you keep your answers short?" holds for the rest of the chat.
+        return body, weigh(body)
+    if part := _presupposed(body):
+        return part, weigh(part) - ASKED
+    if _has(body, {"code"}):
+        return body, weigh(body) - ASKED
+    if _has(body, {"number"}) or (_has(body, _SPEAKER) and _has(body, {"lasting", "name"})):
+        return body, weigh(body) * IMPERSONAL
+    return None
+
+
+def _presupposed(body: Clause) -> Clause:
+    """What a question or an order takes for granted, as in "a gift for my sister Inés"."""
     for at, token in enumerate(body):
-        before = body[at - 1].kind if at else ""
+        before = body[at - 1].kind if at and body[at - 1].word not in _RELATIVES else ""
         if token.kind not in _SPEAKER or (before in ("ask", "request") and token.kind != "own"):
             continue
         rest = [later.kind for later in body[at:]]
         # "What is my favourite colour?" asks for a fact and gives none.
         wanted = before in ("is", "ask") or (unspaced(token.word) and "ask" in rest[:6])
-        told = rest.count("rare") + (not _FIRM.isdisjoint(rest)) >= 2
+        told = rest.count("rare") + (not _FIRM.isdisjoint(rest)) + ("lasting" in rest) >= 2
         if not VALUES.isdisjoint(rest) or (told and not wanted):
-            named = [i for i in range(max(0, at - 3), at) if body[i].kind == "name"]
+            named = [i for i in range(max(0, at - 4), at) if body[i].kind == "name"]
             return body[min([*named, at]) :]
-    return body if any(token.kind in ("code", "number") for token in body) else []
+    return []
 
 
 def _trimmed(run: list[Clause]) -> Clause:
@@ -142,7 +170,7 @@ def _filler(clause: Clause, last: bool) -> bool:
     if kinds & {"code", "number", "date", "change"} or {"correct", "count"} <= kinds:
         return False
     if last and body and body[0].kind == "so":
-        return not kinds & _FIRM
+        return not kinds & (_FIRM | {"rare"})
     if kinds.isdisjoint(SUBSTANCE):
         return "common" not in kinds or not kinds.isdisjoint(CHATTER | {"remember", "correct"})
     return not kinds.isdisjoint(CHATTER) and weigh(body) < 0.5

@@ -16,7 +16,9 @@ KINDS = {
     "is": "says how things stand: is, has",
     "state": "a verb of lasting states: live, work, be called",
     "lasting": "a noun that facts are about: sister, deadline, password",
-    "rule": "a need, a habit or a ban: cannot, always, allergic",
+    "rule": "a need or a ban: cannot, must, allergic",
+    "habit": "the same, in words that small talk uses as much: always, need",
+    "manner": "how the listener is to answer: replies, from now on",
     "not": "plain negation",
     "taste": "a preference: prefer, hate",
     "decide": "a decision or a commitment",
@@ -31,6 +33,7 @@ KINDS = {
     "passing": "true for a moment: today, just",
     "mood": "chatter: lovely, tired, weather",
     "muse": "wondering and hearsay: maybe, I read",
+    "topic": "introduces something to talk about: learn about, a question",
     "story": "a verb that narrates: went, watched",
     "ongoing": "marks something as under way",
     "ask": "a question word",
@@ -46,6 +49,7 @@ KINDS = {
 _TOKEN = re.compile(
     rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:(?:[-'’./@+:#]|://|(?<=\d),(?=\d))[^\W{UNSPACED}]+)*"
     r"|[,;:，；：()（）—–¿]| - "
+    rf"|(?<=[{UNSPACED}]) (?=[\u4e00-\u9fff])"  # Chinese is often typed with spaces for commas.
 )
 _CODE = re.compile(r"\d{4}|\d-\d+-|[a-z]-?\d|\d[a-z]+\d|[@_/]|\w\w\.[a-z]{2}")
 _LETTERS = re.compile("[a-z]+")
@@ -75,10 +79,7 @@ class _Lexicon(NamedTuple):
 def spoken(text: str) -> str:
     """Which lists to read a text with. Cheaper and rougher than `words.language`."""
     found = set(_LETTERS.findall(fold(text)))
-    in_english, in_spanish = (
-        len(_lexicon(name).kinds.keys() & found) for name in ("English", "Spanish")
-    )
-    return "Spanish" if in_spanish > in_english else "English"
+    return max(("English", "Spanish"), key=lambda name: len(_lexicon(name).kinds.keys() & found))
 
 
 def tokens(text: str, language: str, start: int, end: int) -> list[Token]:
@@ -97,10 +98,11 @@ def tokens(text: str, language: str, start: int, end: int) -> list[Token]:
                 word, last = phrase, ahead
         kind = kinds.get(word)
         written = found[at][0]
-        if at and kind in _NAMEABLE and written[0].isupper() and word.isalpha():
+        inside = bool(read) and read[-1].word != "¿"
+        if inside and kind in _NAMEABLE and written[0].isupper() and word.isalpha():
             kind = "name"
         elif kind is None:
-            kind = _unlisted(word, written, bool(at), kinds)
+            kind = _unlisted(word, written, inside, kinds)
         if kind in ("rare", "common") and read:
             kind = _tense(written, read[-1]) or kind
         read.append(Token(kind, word, found[at].start(), found[last].end()))
@@ -138,7 +140,7 @@ def _unlisted(word: str, written: str, inside: bool, kinds: dict[str, str]) -> s
         if word.endswith(ending):
             stem = word.removesuffix(ending)
             kind = kinds.get(stem) or kinds.get(stem + "e")
-            if kind in ("lasting", "mood", "date", "common"):
+            if kind in ("lasting", "mood", "date", "common", "topic"):
                 return kind
     return "rare"
 

@@ -2,7 +2,8 @@
 
 import re
 
-from ctxchat.context.facts.spans import LEAST_WEIGHT, spans
+from ctxchat.context.facts.spans import spans
+from ctxchat.context.facts.weight import DOUBTFUL
 from ctxchat.records import Fact
 
 MOST_IN_MESSAGE = 12
@@ -26,7 +27,7 @@ def extract_facts(turn: int, text: str) -> list[Fact]:
         for part in parts
         for prose in _FENCE.split(part)
         for span in spans(prose)
-        if span.weight >= LEAST_WEIGHT
+        if span.weight >= DOUBTFUL
     ]
     best = set(sorted(facts, key=lambda fact: -fact.weight)[:MOST_IN_MESSAGE])
     return [fact for fact in dict.fromkeys(facts) if fact in best]

@@ -10,10 +10,15 @@ from ctxchat.context.words import fold
 from ctxchat.records import Fact
 
 MOST_FACTS = 200
-EVEN_WEIGHT = 3.0
+EVEN_WEIGHT = 2.5
 """A statement of this weight is as likely to be small talk as a fact."""
 REMARK = 0.2
 """What a fact's closing remark is worth, as a share of the fact."""
+
+
+def plausible(fact: Fact) -> bool:
+    """Whether the statement has a fair chance of being more than small talk."""
+    return fact.weight >= EVEN_WEIGHT - 1
 
 
 def merge_facts(old: Sequence[Fact], new: Sequence[Fact]) -> tuple[Fact, ...]:

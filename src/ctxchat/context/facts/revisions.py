@@ -9,14 +9,15 @@ from itertools import pairwise
 from ctxchat.context.facts.clauses import core_end
 from ctxchat.context.facts.cues import spoken, tokens
 from ctxchat.context.facts.weight import VALUES
-from ctxchat.context.words import sentence_spans, unspaced
+from ctxchat.context.words import listed, sentence_spans, unspaced
 from ctxchat.records import Fact
 
 LOOK_BACK = 8
 """How many earlier facts with the same word a fact is compared with."""
 NEARBY_TURNS = 3
 
-_TOPICAL = frozenset({"rare", "lasting", "state", "common", "taste", "rule", "mood", "ongoing"})
+_TOPICAL = listed("rare lasting state common taste rule habit manner mood ongoing")
+_ALSO = listed("also too another tambien ademas otro otra 也 还 另")
 _NOW = frozenset({"now", "ahora", "现 在"})
 _FIGURES = dict.fromkeys(("code", "number", "year", "count"), "figure")
 
@@ -29,6 +30,9 @@ class Claim:
     values: frozenset[tuple[str, str]]
     """Each with its sort: a figure, a name or a date."""
     corrects: bool
+    """It may change something that was said before."""
+    retracts: bool
+    """It says outright that something said before was wrong."""
     core: str
     """The text without a closing remark."""
 
@@ -46,7 +50,7 @@ class Revision:
     overlap: float
     """How much of the stale fact's topic the later one repeats, from 0 to 1."""
     replaces: bool
-    """The later one says all that the stale one did, with new values."""
+    """The later one says all that the stale one did, with one new value."""
 
 
 @lru_cache(maxsize=1024)
@@ -66,6 +70,8 @@ def claim(text: str) -> Claim:
         values=frozenset((_FIGURES.get(t.kind, t.kind), t.word) for t in read if t.kind in VALUES),
         corrects=any(token.kind in ("correct", "change") or token.word in _NOW for token in read)
         or any(a.kind == "pause" and b.word in ("not", "no") for a, b in pairwise(read)),
+        retracts=any(token.kind == "correct" for token in read)
+        and not any(token.word in _ALSO for token in read),
         core=text[: core_end(read)],
     )
 
@@ -101,8 +107,10 @@ def _restates(new: Claim, old: Claim) -> bool:
 
 
 def _replaces(new: Claim, old: Claim) -> bool:
-    # Any further word, as in "my other son", may make it a second fact.
-    return new.corrects and new.topic == old.topic and _restates(new, old)
+    # Any further word, as in "my other son", may make it a second fact. So may a second new
+    # value: in "order 12 comes on Monday" and "order 14 comes on Friday", one is the subject.
+    alike = new.topic == old.topic and len(old.values - new.values) == 1
+    return new.retracts and alike and _restates(new, old)
 
 
 def _outdates(new: Claim, old: Claim) -> bool:

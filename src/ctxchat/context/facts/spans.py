@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 from ctxchat.context.facts.clauses import statements
 from ctxchat.context.facts.cues import Token, spoken, tokens
-from ctxchat.context.facts.weight import VALUES
+from ctxchat.context.facts.weight import DOUBTFUL, VALUES
 from ctxchat.context.words import sentence_spans
 
 LONGEST = 240
-LEAST_WEIGHT = 0.7
 ANNOUNCED = 2.5
 """What "remember that" or "I meant" adds to the statement that follows."""
 
@@ -73,7 +72,8 @@ def _span(text: str, words: list[Token], weight: float, announcement: list[Token
             start = before[-1].start
     if before or marked:
         # To miss a correction would leave the stale fact standing.
-        weight = max(weight, LEAST_WEIGHT)
+        valued = any(token.kind in VALUES for token in words)
+        weight = max(weight, ANNOUNCED if valued else DOUBTFUL)
     while start and text[start - 1] in _BEFORE and end - start < LONGEST:
         start -= 1
     closers = _AFTER + "".join(_CLOSERS.get(mark, "") for mark in set(text[start:end]))

@@ -7,9 +7,13 @@ from ctxchat.context.facts.cues import Token
 
 VALUES = frozenset({"code", "number", "year", "name", "date", "count"})
 """What nobody could guess again once it is gone."""
-SUBSTANCE = VALUES | {"rare", "lasting", "state", "rule", "taste", "decide", "change"}
-CHATTER = frozenset({"thanks", "passing", "mood", "muse", "story", "you"})
-_SETTLED = frozenset({"code", "state", "decide", "change"})
+SUBSTANCE = VALUES | {"rare", "lasting", "state", "rule", "manner", "taste", "decide", "change"}
+CHATTER = frozenset({"thanks", "passing", "mood", "muse", "topic", "story", "you"})
+_SETTLED = frozenset({"code", "state", "decide", "change", "rule"})
+_DEFINITE = frozenset({"the", "el", "la"})
+
+DOUBTFUL = 0.3
+"""The least weight that is kept at all."""
 
 _WORTH: dict[str, tuple[float, ...]] = {
     "code": (3.5, 0.5),
@@ -18,7 +22,7 @@ _WORTH: dict[str, tuple[float, ...]] = {
     "name": (1.5, 0.4),
     "date": (1.5, 0.3),
     "count": (0.8, 0.2),
-    "rare": (0.6, 0.3, 0.1),
+    "rare": (0.8, 0.4, 0.1),
     "common": (0.2,),
     "own": (1.3,),
     "self": (0.7,),
@@ -26,7 +30,9 @@ _WORTH: dict[str, tuple[float, ...]] = {
     "state": (1.8, 0.3),
     "lasting": (1.5, 0.5),
     "rule": (2.0, 0.4),
-    "not": (0.5,),
+    "habit": (0.9, 0.2),
+    "manner": (2.0, 0.5),
+    "not": (0.6,),
     "taste": (2.0,),
     "decide": (2.0,),
     "change": (1.5,),
@@ -39,6 +45,7 @@ _WORTH: dict[str, tuple[float, ...]] = {
     "passing": (-2.0, -0.7),
     "mood": (-1.0, -0.8, -0.5),
     "muse": (-1.6, -0.8),
+    "topic": (-2.4, -0.8),
     "story": (-1.0, -0.5),
 }
 """What the first, second and third word of a kind add."""
@@ -56,6 +63,10 @@ def weigh(tokens: Sequence[Token]) -> float:
     if "story" in counts or "ongoing" in counts:
         # Anecdotes are full of people, places and figures too.
         weight *= 0.8 if _SETTLED.isdisjoint(counts) else 1
+    if "is" in counts and tokens[0].word in _DEFINITE:
+        # "The theme is pirates" is about one thing, where "Pirates are fun" is about none.
+        weight += 0.7
     if "own" in counts and "self" in counts:
         weight -= _WORTH["self"][0]
-    return weight
+    # A statement that is misjudged as small talk should still be kept when there is room.
+    return max(weight, DOUBTFUL) if "rare" in counts and counts.keys() & {"own", "self"} else weight

@@ -1,0 +1,176 @@
+"""Planted facts: how many are still in the request after 60 turns, with a budget of 1,024 tokens.
+
+Two tables. The first has no summary calls, so it can cover many chats: code picks the facts
+either way. The second runs SmolLM2-135M on a few held-out chats, beside a plain rolling summary,
+and has SmolLM2-360M answer from each request.
+"""
+
+import argparse
+import asyncio
+import tempfile
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from bench import keep
+from bench.planted import HELD_OUT, LANGUAGES, TUNING, make_chat
+from ctxchat.chat.caller import Answer
+from ctxchat.chat.fold import Fold
+from ctxchat.chat.workspace import Workspace
+from ctxchat.config import Config
+from ctxchat.context.compact import fold_due
+from ctxchat.context.request import Request
+from ctxchat.context.words import fold
+from ctxchat.paths import Paths
+from ctxchat.records import Draft, Message, Wire
+from ctxchat.settings import Settings
+from tests import real
+
+SETTINGS = Settings(budget=1024, temperature=0, seed=0, max_reply=32)
+SEEDS = 10
+ASKED = 8
+"""Questions that the larger model answers, for each chat and strategy."""
+PLAIN_PIECE = 2048
+PLAIN_TOKENS = 200
+PLAIN_ASK = "Summarize the conversation so far. Keep every fact that the user stated."
+
+
+async def play(workspace, chat, *, by_turn):
+    """A session that holds the chat. `by_turn` folds whenever that is due, without the model."""
+    session = workspace.create()
+    await session.readiness.prepare(insist=True)
+    conversation = session.conversation
+    for said, reply in chat.turns:
+        if by_turn:
+            await fold_by_code(session, said)
+        for role, text in (("user", said), ("assistant", reply)):
+            await conversation.append(Message(0, conversation.chat.head_id, role, text))
+    return session
+
+
+async def fold_by_code(session, draft):
+    scene = await session.scene(Draft(draft))
+    if target := fold_due(scene):
+        summary = await Fold(scene, target, session.caller(scene)).write("no model is used")
+        await session.conversation.add_summary(summary)
+
+
+async def roll_summary(session):
+    """What most clients do: the model rewrites one summary as it reads the chat, piece by piece."""
+    scene = await session.scene(Draft())
+    history, summary, first = scene.history, "", 0
+    while first < len(history.live):
+        stop = first + 1
+        while stop < len(history.live) and history.weight(first, stop + 1) <= PLAIN_PIECE:
+            stop += 1
+        so_far = [Wire("system", summary)] if summary else []
+        messages = [*so_far, *history.wires(first, stop), Wire("user", PLAIN_ASK)]
+        request = Request.of(scene.settings, scene.model, messages)
+        summary = await answer(session, request.with_options(num_predict=PLAIN_TOKENS))
+        first = stop
+    return summary
+
+
+async def answer(session, request):
+    written = Answer()
+    await session.caller(await session.scene(Draft())).ask("reply", request, written)
+    return written.text
+
+
+async def request_for(session, fact, **changes):
+    plan = await session.plan(Draft(fact.question), settings=session.settings.changed(changes))
+    assert plan.exact and plan.tokens <= SETTINGS.budget
+    return plan.request
+
+
+def holds(text, words):
+    return fold(words) in fold(text)
+
+
+def score(tally, fact, request):
+    history = "\n".join(wire.content for wire in request.messages[:-1])
+    kept = holds(history, fact.words)
+    tally["facts"] += 1
+    tally["kept"] += kept
+    tally["stale"] += bool(fact.stale) and not kept and holds(history, fact.stale)
+
+
+async def without_model(workspace, pools, seeds):
+    tallies = defaultdict(Counter)
+    for pool in pools:
+        for language in LANGUAGES:
+            for seed in range(seeds):
+                chat = make_chat(pool, language, seed)
+                row = f"{'held out' if pool == HELD_OUT else 'tuning'}, {language}"
+                for name, by_turn in (("compact, imported", False), ("compact, by turn", True)):
+                    session = await play(workspace, chat, by_turn=by_turn)
+                    await fold_by_code(session, chat.facts[0].question)
+                    for fact in chat.facts:
+                        score(tallies[row, name], fact, await request_for(session, fact))
+                for fact in chat.facts:
+                    request = await request_for(session, fact, strategy="window")
+                    score(tallies[row, "window"], fact, request)
+    return tallies
+
+
+async def with_model(workspace, reader, languages, asked):
+    tallies = defaultdict(Counter)
+    for language in languages:
+        chat = make_chat(HELD_OUT, language, 0)
+        session = await play(workspace, chat, by_turn=False)
+        await session.settled_plan(Draft(chat.facts[0].question))
+        ways = {
+            "compact": {},
+            "plain summary": {"strategy": "window", "system": await roll_summary(session)},
+            "window": {"strategy": "window"},
+        }
+        for name, changes in ways.items():
+            tally = tallies[language, name]
+            for number, fact in enumerate(chat.facts):
+                request = await request_for(session, fact, **changes)
+                score(tally, fact, request)
+                if number < asked:
+                    reply = await answer(session, replace(request, model=reader))
+                    tally["asked"] += 1
+                    tally["answered"] += holds(reply, fact.words)
+            show({(language, name): tally})
+    return tallies
+
+
+def show(tallies):
+    for (chats, name), tally in tallies.items():
+        kept = f"{tally['kept']}/{tally['facts']} ({tally['kept'] / tally['facts']:.1%})"
+        answers = f"  answered {tally['answered']}/{tally['asked']}" if tally["asked"] else ""
+        line = f"{chats:<13} {name:<18} in the request {kept:<17} only stale {tally['stale']}"
+        print(line + answers, flush=True)
+
+
+async def measure(server, home, part, quick):
+    config = Config(replace(SETTINGS, model=server.smol()), host=server.url)
+    workspace = await Workspace.open(Paths.under(home), config, keep_chats=False)
+    try:
+        if part == "model":
+            languages, asked = (LANGUAGES[:1], 2) if quick else (LANGUAGES, ASKED)
+            return await with_model(workspace, server.smol360(), languages, asked)
+        tallies = await without_model(workspace, [*TUNING, HELD_OUT], 1 if quick else SEEDS)
+        show(tallies)
+        return tallies
+    finally:
+        await workspace.close()
+
+
+def main(quick, parts=("code", "model")):
+    with real.ollama() as server, tempfile.TemporaryDirectory() as home:
+        for part in parts:
+            tallies = asyncio.run(measure(server, Path(home), part, quick))
+            if not quick:
+                rows = [{"chats": c, "strategy": s, **tally} for (c, s), tally in tallies.items()]
+                keep.save(f"facts_{part}", {"ollama": server.version, "rows": rows})
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--only", choices=["code", "model"], help="Make one of the two tables.")
+    given = parser.parse_args()
+    main(given.quick, [given.only] if given.only else ["code", "model"])
