@@ -1,10 +1,15 @@
 """Tokenizers built from small vocabularies, beside a plain reading of each algorithm."""
 
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
 import pytest
 import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ctxchat.tokens import encoding
 from ctxchat.tokens import tokenizer as tokenizer_module
 from ctxchat.tokens.estimate import Estimator
 from ctxchat.tokens.specials import Specials, first_come
@@ -211,3 +216,40 @@ def test_defusing_is_complete_and_idempotent(text):
 
 def test_a_vocabulary_without_specials_finds_none():
     assert Specials([]).between("<a>") == ["<a>"]
+
+
+TEXTS = ["", "abab 你好<end> ba\n\n", "half a pair \ud83d", "ab " * 50_000]
+
+
+@pytest.fixture
+def apart(monkeypatch):
+    """Makes a tokenizer as if its vocabulary were large, and finds the process that holds it."""
+    monkeypatch.setattr(encoding, "MOST_HERE", 0)
+
+    def make():
+        before = set(psutil.Process().children())
+        return tokenizer(scored()), set(psutil.Process().children()) - before
+
+    return make
+
+
+def test_a_large_vocabulary_is_held_apart_until_it_is_let_go(apart, tmp_path, monkeypatch):
+    (tmp_path / "tiktoken.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    counter, (process,) = apart()
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(counter.count, TEXTS * 3)) == list(map(SCORED.count, TEXTS)) * 3
+    assert process.is_running()
+    del counter
+    gc.collect()
+    assert not process.is_running()
+
+
+def test_counts_go_on_when_that_process_dies_or_cannot_start(apart, monkeypatch, tmp_path):
+    bereft, (process,) = apart()
+    process.kill()
+    monkeypatch.setattr("sys.executable", str(tmp_path / "absent"))
+    alone, started = apart()
+    assert not started
+    for counter in (bereft, alone):
+        assert list(map(counter.count, TEXTS)) == list(map(SCORED.count, TEXTS))

@@ -1,39 +1,23 @@
 """Counting with the model's own vocabulary."""
 
 import re
-from collections.abc import Iterator
-from itertools import count
 
+from ctxchat.tokens.encoding import SPECIAL, encoding_of
 from ctxchat.tokens.specials import Specials, first_come
-from ctxchat.tokens.vocabulary import GAP, Vocabulary
+from ctxchat.tokens.vocabulary import Vocabulary
 
 BLOCK = 100_000
 """Characters handed to tiktoken at once. Its pattern matcher overflows on a run of a million."""
 
-_SPECIAL = "\U0010fffe\ufdd0\U0010ffff"
-"""Stands in for every special token. These are noncharacters, which no real text holds."""
 _BYTE_NAME = re.compile(r"<0x[0-9A-F]{2}>")
 _LAST_SAFE_CUT = re.compile(r".*(?:[^\W_](?= \w)|\S\n(?=\w))", re.DOTALL)
 
 
 class Encoder:
-    """A vocabulary as a tiktoken encoding. It is large, so tokenizers share it."""
+    """Turns text into ranks, and ranks into a count. It is large, so tokenizers share it."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        import tiktoken
-
-        ranks = {bytes([byte]): byte for byte in range(256)}
-        # In steps, since one long call would keep the interpreter from the UI thread.
-        for pieces in _batches(vocabulary.pieces):
-            ranks.update(zip(pieces, count(len(ranks))))
-        self._encoding = tiktoken.Encoding(
-            "model",
-            pat_str=vocabulary.split,
-            mergeable_ranks=ranks,
-            special_tokens={_SPECIAL: len(ranks)},
-        )
-        # tiktoken has made its own copy, and keeps this one only for pickling.
-        ranks.clear()
+        self._encode = encoding_of(vocabulary)
         self._weights = vocabulary.weights + b"\x01"
         self._marks_spaces = vocabulary.marks_spaces
         self._space_prefix = vocabulary.space_prefix
@@ -45,10 +29,10 @@ class Encoder:
                 f" {stretch}" if stretch and (index or not continued) else stretch
                 for index, stretch in enumerate(stretches)
             ]
-        text = _SPECIAL.join(stretches)
+        text = SPECIAL.join(stretches)
         if self._marks_spaces:
             text = text.replace("▁", " ")
-        return self._encoding.encode(text, allowed_special="all", disallowed_special=())
+        return self._encode(text)
 
     def weigh(self, ranks: list[int]) -> int:
         return sum(map(self._weights.__getitem__, ranks))
@@ -94,12 +78,3 @@ class Tokenizer:
             # Ollama's engine first looks a stretch up whole, and so finds the token of that name.
             stretches = ["0" if _BYTE_NAME.fullmatch(part) else part for part in stretches]
         return self._encoder.encode(stretches, continued)
-
-
-def _batches(pieces: bytes, size: int = 50_000) -> Iterator[list[bytes]]:
-    start = 0
-    while start < len(pieces):
-        end = pieces.find(GAP, start + size)
-        end = len(pieces) if end < 0 else end
-        yield pieces[start:end].split(GAP)
-        start = end + 1
