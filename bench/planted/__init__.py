@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LANGUAGES = ("en", "es", "zh")
-TUNING = ("first", "second", "third")
+TUNING = ("first", "second", "third", "fourth")
 HELD_OUT = "held_out"
 TURNS = 60
 FACTS = 20

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from ctxchat.context.facts import pick_facts, plausible
 from ctxchat.context.gist import shorten
@@ -10,10 +11,17 @@ from ctxchat.context.wording import FACTS_HEADING, SUMMARY_HEADING
 from ctxchat.records import Fact, Summary
 
 GIST_SHARE = 1 / 8
-"""What a summary with room to spare keeps for the model's gist, however many facts there are."""
-ROOMY = 200
+"""What the model's gist may take before statements that are probably small talk."""
+ROOMY = 900
+"""With this much room, the gist keeps its share however many facts there are."""
 
 Cost = Callable[[str], int]
+
+
+class _Listing(NamedTuple):
+    lines: list[str]
+    facts: int
+    """How many of the lines are plausibly more than small talk."""
 
 
 def summary_text(summary: Summary, room: int, meter: Meter) -> str:
@@ -28,11 +36,7 @@ def summary_text(summary: Summary, room: int, meter: Meter) -> str:
         return ""
     edit = shorten(summary.edit, room, cost)
     room -= cost(edit)
-
-    # Extracts only sample the replies, so a statement of the user's is always worth more.
-    reserved = summary.source == "model" and room >= ROOMY
-    gist = shorten(summary.gist, int(room * GIST_SHARE), cost) if reserved else ""
-    facts = _fact_lines(summary.facts, room - cost(gist), cost)
+    facts = _fact_lines(summary, room, cost)
     gist = shorten(summary.gist, room - sum(map(cost, facts)), cost)
     lines = [line for line in (edit, gist, *facts) if line]
     return meter.defuse("\n".join([SUMMARY_HEADING, *lines])) if lines else ""
@@ -43,17 +47,22 @@ def editable(text: str) -> str:
     return text.removeprefix(SUMMARY_HEADING).strip()
 
 
-def _fact_lines(facts: Sequence[Fact], room: int, cost: Cost) -> list[str]:
-    """Each with the number of its turn, unless the numbers would crowd out a fact."""
-    room -= cost(FACTS_HEADING)
-    numbered = pick_facts(facts, room, lambda fact: cost(_numbered(fact)))
-    lines = [_numbered(fact) for fact in numbered]
-    if len(numbered) < len(facts):
-        bare = pick_facts(facts, room, lambda fact: cost(fact.text))
-        if sum(map(plausible, bare)) > sum(map(plausible, numbered)):
-            lines = [fact.text for fact in bare]
-    return [FACTS_HEADING, *lines] if lines else []
+def _fact_lines(summary: Summary, room: int, cost: Cost) -> list[str]:
+    """To fit one more fact, the turn numbers go first, and then the gist's share."""
+    # Extracts only sample the replies, so any statement of the user's is worth more.
+    gist = summary.gist if summary.source == "model" else ""
+    beside_gist = room - cost(shorten(gist, int(room * GIST_SHARE), cost))
+    layouts = [(beside_gist, True), (beside_gist, False)]
+    if beside_gist < room < ROOMY:
+        layouts.append((room, False))
+    listings = [_listing(summary.facts, *layout, cost) for layout in layouts]
+    return max(listings, key=lambda listing: listing.facts).lines
 
 
-def _numbered(fact: Fact) -> str:
-    return f"[{fact.turn}] {fact.text}"
+def _listing(facts: Sequence[Fact], room: int, numbered: bool, cost: Cost) -> _Listing:
+    def line(fact: Fact) -> str:
+        return f"[{fact.turn}] {fact.text}" if numbered else fact.text
+
+    picked = pick_facts(facts, room - cost(FACTS_HEADING), lambda fact: cost(line(fact)))
+    lines = [FACTS_HEADING, *map(line, picked)] if picked else []
+    return _Listing(lines, sum(map(plausible, picked)))

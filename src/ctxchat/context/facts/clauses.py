@@ -173,4 +173,4 @@ def _filler(clause: Clause, last: bool) -> bool:
         return not kinds & (_FIRM | {"rare"})
     if kinds.isdisjoint(SUBSTANCE):
         return "common" not in kinds or not kinds.isdisjoint(CHATTER | {"remember", "correct"})
-    return not kinds.isdisjoint(CHATTER) and weigh(body) < 0.5
+    return not kinds.isdisjoint(CHATTER) and weigh(body) < 0

@@ -105,6 +105,9 @@ def tokens(text: str, language: str, start: int, end: int) -> list[Token]:
             kind = _unlisted(word, written, inside, kinds)
         if kind in ("rare", "common") and read:
             kind = _tense(written, read[-1]) or kind
+        if kind == "lasting" and read and read[-1].word.endswith("我"):
+            # Chinese leaves the possessive out, even in an order: 给我外甥 is "for my nephew".
+            read[-1] = read[-1]._replace(kind="own")
         read.append(Token(kind, word, found[at].start(), found[last].end()))
         at = last + 1
     return read

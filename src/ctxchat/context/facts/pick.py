@@ -18,7 +18,7 @@ REMARK = 0.2
 
 def plausible(fact: Fact) -> bool:
     """Whether the statement has a fair chance of being more than small talk."""
-    return fact.weight >= EVEN_WEIGHT - 1
+    return fact.weight >= EVEN_WEIGHT - 0.5
 
 
 def merge_facts(old: Sequence[Fact], new: Sequence[Fact]) -> tuple[Fact, ...]:

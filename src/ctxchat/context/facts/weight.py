@@ -21,7 +21,7 @@ _WORTH: dict[str, tuple[float, ...]] = {
     "year": (1.5,),
     "name": (1.5, 0.4),
     "date": (1.5, 0.3),
-    "count": (0.8, 0.2),
+    "count": (0.5, 0.3),
     "rare": (0.8, 0.4, 0.1),
     "common": (0.2,),
     "own": (1.3,),

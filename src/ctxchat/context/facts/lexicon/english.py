@@ -22,7 +22,8 @@ WORDS = {
         saving_up training_for i'm_learning i_am_learning put_me_on i'm_on moving_to lived
         has_no have_no specialise specialize employed raised_in nicknamed titled spelled spelt
         listens_on runs_on written_in hosted held takes_place owe owes i_pay we_pay engaged
-        expecting inherited broken sprained fractured""",
+        expecting inherited broken sprained fractured relocated for_a_living set_in is_behind
+        is_under is_with""",
     "lasting": """name surname nickname age birthday anniversary address street postcode zip
         phone email number code pin password passphrase passcode username login account id
         ticket order invoice reference booking reservation confirmation policy licence license
@@ -80,7 +81,7 @@ WORDS = {
         going_with go_with opted we'll we_will i'll_use let's_use plan_to planning scheduled
         promised committed ruled_out deployed installed upgraded adopted hired enrolled accepted
         went_for went_with voted ended_up we're_using let's_go_with let's_call let's_name
-        let's_stick_with we'll_go_with i'll_go_with i'll_take""",
+        let's_stick_with we'll_go_with i'll_go_with i'll_take will_be going_to_be""",
     "date": """monday tuesday wednesday thursday friday saturday sunday january february march
         april in_may of_may june july august september october november december jan feb apr jun
         jul aug sept oct nov dec noon midnight o'clock pm next_week next_month next_year
@@ -95,13 +96,13 @@ WORDS = {
         you_should_know in_case_it_matters in_case_it_helps fyi heads_up heads-up important
         reminder i_should_mention i_should_say i_forgot_to_mention i_forgot_to_say
         write_this_down should_mention worth_mentioning worth_knowing worth_noting
-        for_your_information keep_track jot_this_down written_down""",
+        for_your_information keep_track jot_this_down written_down before_it_slips_my_mind""",
     "correct": """actually correction i_meant i_mean scratch_that make_that make_it my_mistake
         my_bad i_misspoke i_was_wrong i_got_that_wrong i_got_it_wrong mixed_up wrong typo update
         change_of_plan change_of_plans on_second_thought on_second_thoughts changed_my_mind
         i_changed_my_mind i've_changed_my_mind turns_out oops forget_what_i_said to_correct
         scrap ignore_what disregard not_right isn't_right let_me_correct misread misremembered
-        misspoke mistyped strike_that""",
+        misspoke mistyped strike_that muddled rethink forget_the""",
     "change": """instead no_longer anymore any_more changed moved switched rescheduled postponed
         pushed renamed cancelled canceled replaced updated raised lowered is_now are_now
         it's_now now_it's after_all new_one extended shortened increased decreased rather_than
@@ -131,9 +132,9 @@ WORDS = {
     "muse": """maybe perhaps probably might suppose guess think thought thinking seem seems
         seemed apparently supposedly heard read reading someone somebody people_say everyone
         wish hope imagine someday one_day not_sure don't_know don't_understand video would_love
-        could keep_meaning dreamt dreamed should_probably should_really reminds_me like_i'm
-        as_if you'd i_keep_meaning i_keep_thinking i_keep_forgetting always_forget i_never_knew
-        i_never_thought i_never_understood""",
+        could keep_meaning dreamed should_probably should_really reminds_me like_i'm as_if you'd
+        i_keep_meaning i_keep_thinking i_keep_forgetting always_forget i_never_knew
+        i_never_thought i_never_understood i'd_never wasn't_expecting""",
     "topic": """learn_about learning_about learn_more know_more to_know understand question
         ideas topic subject curious wonder wondered wondering thinking_about reading_about
         read_about more_about talk_about fascinated fascinates fascinating explanation explained
@@ -143,7 +144,8 @@ WORDS = {
     "story": """was were had went saw watched watching spent ate made took tried found came
         walked finished woke slept ran met told said mentioned talked listened listening noticed
         spotted cooked baked burned burnt dropped spilled forgot missed stayed kept caught sat
-        sitting sent knocked drank broke fell sang rode drove brought threw heard_a there's""",
+        sitting sent knocked drank broke fell sang rode drove brought threw heard_a there's
+        overheard guessed dreamt""",
     "ask": """what what's how how's why when where where's which who who's whats any_tips
         any_ideas any_advice any_suggestions can_you could_you would_you will_you do_you did_you
         are_you have_you can_i could_i should_i do_i did_i have_i am_i should_we can_we do_we

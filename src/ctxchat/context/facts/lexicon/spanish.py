@@ -6,7 +6,7 @@ WORDS = {
     "you": "tú te ti tus usted eres tienes contigo",
     "they": "ella ellos ellas su sus",
     "this": "eso esto esa ese",
-    "is": "es son está están tiene tienen usa lleva cuesta dice muestra queda será toma hay",
+    "is": "es son está están tiene tienen usa lleva cuesta dice muestra queda toma hay",
     "state": """soy somos vivo vive vivimos viven trabajo_en trabajo_de trabajo_como
         trabajo_para trabaja trabajamos nací nació crecí me_llamo se_llama se_llaman llámame
         me_dicen conduzco manejo hablo habla estudio estudia estudié enseño casado casada
@@ -17,9 +17,10 @@ WORDS = {
         alquilado alquilé compré compramos murió falleció recetó recetaron me_dedico nos_casamos
         nos_alojamos escondí guardé dejé está_en trabajé trabajaba vivimos_en viví me_crié
         colecciono colecciona entreno preparando me_preparo pago pagamos debo_a dirijo dirige
-        llevo_una llevo_un se_dedica se_dedicaba años_como no_tengo no_tenemos no_tiene heredé
-        roto rota fractura esguince diagnosticaron diagnosticado será_en va_a_ser se_celebra
-        cultivo crío cuido canto_en monto_en voy_en apodan titula escrito_en""",
+        se_dedica se_dedicaba años_como no_tengo no_tenemos no_tiene heredé roto rota fractura
+        esguince diagnosticaron diagnosticado será_en va_a_ser se_celebra cultivo crío cuido
+        canto_en monto_en voy_en apodan titula escrito_en me_gano_la_vida nos_vinimos detrás_de
+        debajo_de dentro_de encima_de""",
     "lasting": """nombre apellido apodo edad cumpleaños aniversario dirección calle teléfono
         móvil celular correo número código pin contraseña clave usuario cuenta id dni ticket
         pedido factura referencia reserva localizador póliza matrícula pasaporte visado vuelo
@@ -48,7 +49,7 @@ WORDS = {
         región cardiólogo fisioterapeuta gafas audífono maratón clase curso taller aula sala
         fiesta presentación reforma niñera mecánico madrina padrino gemelos mellizos muñeca
         lentillas""",
-    "rule": """no_puedo no_podemos no_puede no_pueden debo debe debemos deben jamás necesita
+    "rule": """no_puedo no_podemos no_puede no_pueden debo debe debemos deben necesita
         necesitamos tengo_que tenemos_que tiene_que alérgico alérgica alergia intolerante
         intolerancia vegano vegana vegetariano vegetariana celíaco celíaca diabético diabética
         asmático asmática evito evita prohibido obligatorio como_máximo como_mucho como_mínimo
@@ -58,10 +59,11 @@ WORDS = {
         me_provocan me_produce me_producen aterra aterran hay_que no_se_puede nunca_como
         nunca_bebo nunca_uso nunca_aprendí exige insiste prohíbe quiere le_da le_dan le_cuesta
         le_cuestan me_cuesta me_cuestan le_sienta ni_en_pintura ni_probarlo""",
-    "habit": "siempre nunca necesito cada quiero queremos voy_a vamos_a me_encanta me_gusta suelo",
+    "habit": """siempre nunca necesito cada quiero queremos voy_a vamos_a me_encanta me_gusta
+        suelo jamás me_toca""",
     "manner": """respuestas a_partir_de_ahora de_ahora_en_adelante responde_en respóndeme
-        contesta_en contéstame responderme contestarme cada_vez_que cuando_me háblame_de_usted
-        trátame tutéame escríbeme_en unidades""",
+        contesta_en contéstame responderme contestarme cuando_me háblame_de_usted trátame
+        tutéame escríbeme_en unidades cuando_hables cuando_respondas cuando_escribas""",
     "not": "no ni sin ningún ninguna tampoco",
     "taste": """prefiero prefiere preferimos preferido preferida favorito favorita favoritos
         favoritas odio odia detesto detesta no_soporto no_soporta no_aguanto me_gustan le_gusta
@@ -71,7 +73,7 @@ WORDS = {
         acordamos acordado reservé reservamos reservado firmé firmamos optamos opté
         nos_quedamos_con me_quedo_con usaremos vamos_a_usar prometí descartamos descartado
         desplegamos instalamos adoptamos adopté contratamos decantó decantamos votamos
-        prometimos hemos_acabado acabamos_en""",
+        prometimos hemos_acabado acabamos_en será""",
     "date": """lunes martes miércoles jueves viernes sábado domingo enero febrero marzo abril
         mayo junio julio agosto septiembre octubre noviembre diciembre mediodía medianoche
         que_viene próximo próxima""",
@@ -83,7 +85,8 @@ WORDS = {
         ten_en_cuenta tenlo_en_cuenta ten_presente para_que_lo_sepas para_que_sepas que_conste
         para_que_conste no_olvides no_lo_olvides que_no_se_te_olvide antes_de_que_se_me_olvide
         antes_de_que_lo_olvide por_si_acaso por_si_sirve importante ojo dato se_me_olvidaba
-        debes_saber te_aviso debería_mencionar conviene_que_sepas para_tu_información contexto""",
+        debes_saber te_aviso debería_mencionar conviene_que_sepas para_tu_información contexto
+        antes_de_que_se_me_pase""",
     "correct": """en_realidad corrección corrijo rectifico quise_decir quería_decir mejor_dicho
         me_equivoqué me_he_equivocado me_confundí me_he_confundido error_mío cambio_de_planes
         pensándolo_bien pensándolo_mejor actualización olvida_lo al_final resulta_que di_mal
@@ -115,7 +118,7 @@ WORDS = {
     "muse": """quizá quizás tal_vez a_lo_mejor igual supongo creo pienso pensando pensaba parece
         dicen leí leído leyendo oí oído alguien gente ojalá espero imagino algún_día no_entiendo
         vídeo gustaría encantaría debería tendría sería serías soñé me_recuerda como_si no_sé_si
-        no_sé_qué no_sé_cómo no_sé_por_qué siempre_digo se_me_olvida""",
+        no_sé_qué no_sé_cómo no_sé_por_qué siempre_digo se_me_olvida habría""",
     "topic": """saber_más quiero_saber entender comprender aprender_sobre aprender_más pregunta
         duda ideas tema curiosidad me_pregunto preguntaba preguntado pensando_en leyendo_sobre
         hablar_de fascinado fascina fascinan fascinante explicación explicado consejo consejos
@@ -123,7 +126,7 @@ WORDS = {
     "story": """fui fue fuimos estaba estuve estuvo estado tuve había vi visto vimos viendo pasé
         pasado comí comido hice hecho probé encontré salí salido terminé desperté levanté dormí
         dormido dijo contó escuché escuchando tomé tomando cociné preparé perdí quedé di me_ha
-        me_han me_crucé una_vez""",
+        me_han me_crucé una_vez dado_cuenta iban""",
     "ask": """cuál cuáles cuánto cuánta cuántos cuántas dónde quién por_qué puedes podrías sabes
         conoces recomiendas algún_consejo alguna_idea""",
     "request": """dime cuéntame explica explícame describe escribe escríbeme dame enumera
