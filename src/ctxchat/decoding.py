@@ -54,7 +54,7 @@ def guess_encoding(data: bytes, name: str, *, whole: bool = True) -> str:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding
-    if b"\0" in data:
+    if b"\0" in data and not _utf8_but_for_a_few_nuls(data, whole):
         readings = _readings(data, _WIDE, whole)
         best = max(readings, key=lambda codec: _wide_score(readings[codec]), default=None)
         if best is None or _wide_score(readings[best]) < 0.9:
@@ -97,6 +97,15 @@ def _not_text(name: str) -> CtxchatError:
 def _binary(text: str) -> bool:
     sample = text[:_SAMPLE_BYTES]
     return len(_NOT_TEXT.findall(sample)) > 2 + len(sample) // 50
+
+
+def _utf8_but_for_a_few_nuls(data: bytes, whole: bool) -> bool:
+    """As in a log after a crash. Read as UTF-16, such text could pass for Chinese."""
+    try:
+        text = codecs.getincrementaldecoder("utf-8")().decode(data, whole)
+    except UnicodeDecodeError:
+        return False
+    return text.count("\0") * 10 < len(text) and not _binary(text)
 
 
 def _mostly_utf8(data: bytes, whole: bool) -> bool:

@@ -94,3 +94,8 @@ def test_bad_toml_names_file_and_cause(tmp_path, data, cause):
         path.write_bytes(data)
     with pytest.raises(UsageError, match=rf"config\.toml.*{cause}"):
         read_toml(path)
+
+
+@pytest.mark.parametrize("text", ["started\0\nstopped\n", "hello world\0", "señor\0 de la tienda"])
+def test_a_stray_nul_leaves_text_as_it_is(text):
+    assert decode_text(text.encode(), "log") == text

@@ -345,3 +345,26 @@ def test_a_long_list_is_read_a_little_at_a_time(monkeypatch):
     assert (next(items), data.tell()) == (PLAIN[0], 1000)
     with pytest.raises(CtxchatError, match="line 8,002, column 1"):
         list(items)
+
+
+async def test_versions_are_ordered_by_time_and_a_lost_current_one_is_remarked(store, bring):
+    chat = conversation() | {"current_node": "gone"}
+    for key, time in (("ask", 1.7e9), ("new", 1.7e9 + 1), ("old", 1.7e9 + 2)):
+        chat["mapping"][key]["message"]["create_time"] = time
+    (new,) = (await bring([chat])).imported
+    messages = (await dump_chat(store, new.chat.id)).messages
+    assert [m.content for m in messages] == ["Where?", "Second try", "First try"]
+    assert (await talk(store, new.chat))[-1] == ("assistant", "First try")
+    assert "current message is missing" in new.remarks[0]
+
+
+async def test_chats_of_one_title_are_numbered_round_those_that_are_there(bring):
+    titles = ["Trip (3)", "Trip (old)", "Trip", "Trip", "Trip"]
+    chats = [conversation(title) | {"create_time": 1e9 + n} for n, title in enumerate(titles)]
+    names = [new.chat.name for new in (await bring(chats)).imported]
+    assert names == ["Trip (3)", "Trip (old)", "Trip", "Trip (4)", "Trip (5)"]
+
+
+async def test_a_fault_in_json_is_quoted(bring):
+    with pytest.raises(CtxchatError, match="line 1, column 1, where it has '```json'"):
+        await bring(f"```json\n{json.dumps(PLAIN)}\n```")

@@ -62,11 +62,11 @@ async def load_chat(
     """
     chat, now = archive.chat, time.time()
     async with store.db.write() as connection:
-        name = await free_name(connection, chat.name)
+        name = await _numbered(connection, chat.name)
         if exact_name and name != chat.name:
             raise NameTaken(chat.name)
         if len(name) > MAX_NAME:
-            name = await free_name(connection, chat.name[: MAX_NAME - 10])
+            name = await _numbered(connection, chat.name[: MAX_NAME - 10])
         keeps_id = chat.id and await free_name(connection, chat.id) == chat.id
         before = await _last_id(connection, "messages")
         chat = replace(
@@ -110,6 +110,21 @@ async def fork_chat(store: Store, chat_id: str, message_id: int) -> Chat:
         raise CtxchatError("That message is not in this chat. Select one that is.")
     chat = new_chat(f"{whole.chat.name[: MAX_NAME - 7]} (fork)", whole.chat.settings)
     return await load_chat(store, only_branch(replace(whole, chat=chat), number))
+
+
+async def _numbered(connection: aiosqlite.Connection, name: str) -> str:
+    """Like `free_name`, but skips ahead: an export may hold thousands called "New chat"."""
+    ((number,),) = await connection.execute_fetchall(
+        "SELECT count(*) + 1 FROM chats WHERE name > :name || ' (0' AND name < :name || ' (:'",
+        {"name": name},
+    )
+    candidate = name
+    while await connection.execute_fetchall(
+        "SELECT 1 FROM chats WHERE name = :name OR id = :name", {"name": candidate}
+    ):
+        number += 1
+        candidate = f"{name} ({number})"
+    return candidate
 
 
 def _after(before: int, number: int | None) -> int | None:

@@ -112,7 +112,9 @@ class ForeignChat:
         return Found(Archive(self._chat(messages, reached), tuple(messages)), self._counted())
 
     def _parents_first(self) -> Iterator[tuple[Hashable, Node]]:
-        parents = {key: node.parent for key, node in self.nodes.items()}
+        # By time, so that the versions of a message are in order whatever the file's order.
+        by_time = sorted(self.nodes.items(), key=lambda item: item[1].created)
+        parents = {key: node.parent for key, node in by_time}
         seen: set[Hashable] = set()
         for key in parents_first(parents):
             if parents[key] is not None and parents[key] not in seen:
@@ -134,6 +136,8 @@ class ForeignChat:
     def _chat(
         self, messages: list[Message], reached: Mapping[Hashable, tuple[int | None, str]]
     ) -> Chat:
+        if self.head is not None and self.head not in reached:
+            self.remark("its current message is missing, so it opens at the newest one")
         head = reached.get(self.head, (None, ""))[0] or messages[-1].id
         settings = dict(self._settings)
         if self._system:

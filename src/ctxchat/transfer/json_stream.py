@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ctxchat.decoding import guess_encoding, undecodable
+from ctxchat.display import one_line
 from ctxchat.errors import CtxchatError
 
 END_OF_LIST = object()
@@ -126,7 +127,8 @@ class _Text:
                 f"{self._name} is not valid JSON: it is cut short at {place}. "
                 "Export or copy it again."
             )
+        there = one_line(self._text[at : at + 30].partition("\n")[0], 30)
         return CtxchatError(
-            f"{self._name} is not valid JSON: {cause} at {place}. Mend it there, or see "
-            "`ctxchat import --help` for the formats that can be read."
+            f"{self._name} is not valid JSON: {cause} at {place}, where it has {there!r}. "
+            "Mend it there, or see `ctxchat import --help` for the formats that can be read."
         )

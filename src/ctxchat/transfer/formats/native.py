@@ -17,7 +17,7 @@ VERSION = 1
 
 
 def matches(item: Fields) -> bool:
-    return str(item.get("format")).lower() == "ctxchat"
+    return str(item.get("format")).lower() == "ctxchat" or "other_messages" in item
 
 
 def write(archive: Archive) -> str:
@@ -47,7 +47,7 @@ def write(archive: Archive) -> str:
 
 
 def read(item: Fields) -> Found:
-    if str(item.get("version", VERSION)) != str(VERSION):
+    if item.get("version", VERSION) not in (VERSION, str(VERSION)):
         raise Unreadable("it was exported by a newer ctxchat. Upgrade this one")
     archive = _validated(item)
     settings, remarks = checked_settings(archive.chat.settings)

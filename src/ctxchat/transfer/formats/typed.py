@@ -59,4 +59,5 @@ def _scalar(kind: type, value: Any, place: str) -> Any:
 
 def _wrong(place: str, expected: str, value: object) -> Unreadable:
     found = "missing" if value is None else one_line(as_text(value), 40)
+    found = f'"{found}"' if isinstance(value, str) else found
     return Unreadable(f"{place.strip()} must be {expected}, but is {found}")
