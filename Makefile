@@ -1,7 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+RUNS = $(VENV)/.runs
 READY = $(VENV)/.ready
+INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TOO_OLD = ctxchat needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.13
 
 OLDEST_OLLAMA = 0.12.6
@@ -9,7 +11,7 @@ MATRIX_PYTHONS = 3.11 3.13
 
 .PHONY: run test lint bench matrix install-check scripted-tests
 
-run: $(READY)
+run: $(RUNS)
 	@$(BIN)/ctxchat $(ARGS)
 
 test: lint
@@ -39,9 +41,19 @@ matrix: $(READY)
 scripted-tests: $(READY)
 	$(BIN)/python -m pytest --ignore=tests/live
 
-$(READY): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "$(TOO_OLD)")'
-	@echo "Installing into $(VENV). The first time takes a minute or two." >&2
-	@$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv $(VENV)
-	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]' >&2
+# The app alone, so that a first start does not wait for the test tools.
+$(RUNS): pyproject.toml constraints.txt
+	@$(environment)
+	@$(INSTALL) --editable . >&2
 	@touch $@
+
+$(READY): pyproject.toml constraints.txt
+	@$(environment)
+	@$(INSTALL) --editable '.[dev]' >&2
+	@touch $(RUNS) $@
+
+define environment
+$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "$(TOO_OLD)")'
+echo "Installing into $(VENV). The first time takes a minute or so." >&2
+$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv $(VENV)
+endef
