@@ -19,8 +19,9 @@ from ctxchat.provision.folder import ServerFolder
 CHECKOUT = Path(__file__).resolve().parent.parent
 BIN = "Scripts" if sys.platform == "win32" else "bin"
 THEMES = (
-    "from importlib.resources import files\n"
-    "for theme in (files('ctxchat') / 'themes').iterdir(): print(theme.name)"
+    "from pathlib import Path\n"
+    "from ctxchat.ui.themes import load_themes\n"
+    "print(*load_themes(Path('none of my own')).usable)"
 )
 
 
@@ -76,7 +77,7 @@ def main():
         unused.bind(("127.0.0.1", 0))
         run("git", "clone", "--quiet", CHECKOUT, clone)
         run(sys.executable, "-m", "build", "--quiet", "--outdir", work / "dist", clone)
-        themes = {theme.name for theme in (clone / "themes").glob("*.toml")}
+        themes = {theme.stem for theme in (clone / "themes").glob("*.toml")}
         sources = {"wheel": next((work / "dist").glob("*.whl")), "git": f"git+{CHECKOUT.as_uri()}"}
         for label, source in sources.items():
             check(label, source, work / label, themes, unused.getsockname()[1])
