@@ -75,7 +75,8 @@ def ctxchat(
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The app needs a terminal. In a pipe or a script, use `ctxchat ask`.")
 
-    from ctxchat.ui.launch import Launch, run_app
+    from ctxchat.ui.app import run_app
+    from ctxchat.ui.launch import Launch
 
     run_app(Launch(paths, config, chat, resume, incognito, settings, attach))
 

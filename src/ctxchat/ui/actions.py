@@ -1,0 +1,130 @@
+"""The one table behind the keys, the slash commands, the palette and the help."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from ctxchat.chat.replay import FORMS
+from ctxchat.context.strategies import STRATEGIES
+from ctxchat.ui.commands import (
+    chats,
+    files,
+    first_run,
+    memory,
+    messages,
+    requests,
+    settings,
+    turn,
+    view,
+)
+from ctxchat.ui.keys import Action
+from ctxchat.ui.panel.panel import TABS
+
+if TYPE_CHECKING:
+    from ctxchat.ui.screen import ChatScreen
+
+
+def _one_of(*options: str) -> Callable[["ChatScreen", str], Iterable[str]]:
+    return lambda screen, typed: options
+
+
+def _switch(name: str, key: str) -> Action:
+    return Action(name, STRATEGIES[name].about, settings.switch_to(name), key)
+
+
+_ON_OFF = _one_of("on", "off")
+
+# fmt: off
+GROUPS = {
+    "Strategies": [
+        Action("strategy", "Go to the next strategy, or to the one named", settings.strategy,
+               "ctrl+t", "[NAME]", _one_of(*STRATEGIES)),
+        _switch("stateless", "f2"),
+        _switch("full", "f3"),
+        Action("compact", "Fold all but the latest turn into a summary, now", memory.compact,
+               "f4", "[all]", _one_of("all")),
+        _switch("window", "f5"),
+        _switch("recall", "f6"),
+        Action("compare", "Answer the draft under every strategy", requests.compare,
+               "f8", "[TEXT]"),
+    ],
+    "Memory": [
+        Action("why", "Find out why the model forgot something", memory.why, "", "PHRASE"),
+        Action("summary", "Read, edit, redo or revert the summary", memory.summary,
+               "", "[redo|revert]", _one_of("redo", "revert")),
+        Action("unfold", "Take back the last fold", memory.unfold),
+        Action("unpin", "Remove a pin or a note", memory.unpin),
+    ],
+    "The panel": [
+        Action("panel", "Show or hide the panel", requests.panel, "ctrl+o"),
+        Action("tab", "Go to the panel's next tab", requests.tab, "f7", "[NAME]", _one_of(*TABS)),
+        Action("request", "Copy or save the request as JSON, curl or Python", requests.request,
+               "", "[FORM [FILE]]", _one_of(*FORMS)),
+    ],
+    "Writing": [
+        Action("send", "Send the draft", turn.submit, "enter", scope="draft"),
+        Action("newline", "Start a new line", view.newline, "ctrl+j,shift+enter", scope="draft"),
+        Action("stop", "Stop the reply, or go back to the draft", turn.stop, "escape"),
+        Action("interrupt", "Stop the reply, or copy what is selected", view.interrupt, "ctrl+c"),
+        Action("editor", "Write the draft in $EDITOR", files.editor, "ctrl+g"),
+        Action("attach", "Attach text, a PDF or a picture", files.attach, "", "PATH", files.paths),
+        Action("detach", "Remove an attachment, or all", files.detach, "", "[NAME]",
+               lambda screen, typed: [file.name for file in screen.composer.attachments]),
+    ],
+    "Messages (a letter works once a message is selected with Tab)": [
+        Action("select", "Move through the messages", messages.select, "tab", scope="draft"),
+        Action("up", "Select the message above", messages.earlier, "up,k", scope="message"),
+        Action("down", "Select the message below", messages.later, "down,j", scope="message"),
+        Action("inspect", "Show the request behind a reply", requests.inspect,
+               "enter", scope="message"),
+        Action("pin", "Pin or unpin a message, or pin a note", memory.pin,
+               "p", "[TEXT]", scope="message"),
+        Action("exclude", "Keep a turn out of every request, or let it in", memory.exclude,
+               "x", scope="message"),
+        Action("edit", "Edit your message, on a new branch", messages.edit, "e", scope="message"),
+        Action("regenerate", "Answer again, perhaps under another strategy or model",
+               turn.regenerate, "r", "[HOW]",
+               lambda screen, typed: [*STRATEGIES, *screen.model_names], scope="message"),
+        Action("previous-version", "Show a message's previous version", messages.previous_version,
+               "left", scope="message"),
+        Action("next-version", "Show a message's next version", messages.next_version,
+               "right", scope="message"),
+        Action("fork", "Go on from a message in a new chat", messages.fork, "f", scope="message"),
+        Action("copy", "Copy a message", messages.copy, "c", scope="message"),
+        Action("code", "Copy a block of code", messages.copy_code, "b", "[N]", scope="message"),
+        Action("expand", "Show or hide thinking, or a long message", messages.expand,
+               "space", scope="message"),
+        Action("page-up", "Scroll up", view.page_up, "pageup"),
+        Action("page-down", "Scroll down", view.page_down, "pagedown"),
+    ],
+    "Chats": [
+        Action("new", "Start a new chat", chats.new, "ctrl+n", "[NAME]"),
+        Action("chats", "Find a chat, or search every message", chats.find, "ctrl+r", "[TEXT]"),
+        Action("rename", "Rename this chat", chats.rename, "", "[NAME]"),
+        Action("export", "Save this chat as Markdown or JSON", chats.export,
+               "", "[FILE]", files.paths),
+        Action("delete", "Delete this chat for good", chats.delete),
+    ],
+    "Settings": [
+        Action("settings", "Change the system prompt, window, budget and more", settings.dialog,
+               "f9"),
+        Action("model", "Pick or get a model", settings.model, "ctrl+l", "[NAME]",
+               lambda screen, typed: screen.model_names),
+        Action("system", "Set the system prompt", settings.system, "", "[TEXT]"),
+        Action("set", "Change one setting, or reset it", settings.set_,
+               "", "NAME [VALUE]", settings.setting_names),
+        Action("preset", "Apply a preset from config.toml", settings.preset, "", "[NAME]",
+               lambda screen, typed: screen.session.workspace.config.presets),
+        Action("think", "Turn thinking on or off", settings.think, "", "[on|off]", _ON_OFF),
+        Action("background", "Turn background work on or off, for battery life",
+               settings.background, "", "[on|off]", _ON_OFF),
+        Action("theme", "Change the colours", view.theme, "", "[NAME]",
+               lambda screen, typed: screen.themes.usable),
+        Action("setup", "Get Ollama or a model", first_run.setup, "", "[MODEL]"),
+    ],
+    "The app": [
+        Action("palette", "List every command", view.palette, "ctrl+p"),
+        Action("help", "Show the keys and commands", view.help_, "f1"),
+        Action("quit", "Quit", view.quit_, "ctrl+q"),
+    ],
+}
+# fmt: on

@@ -1,0 +1,84 @@
+"""The app: it opens the workspace, shows the chat, and closes the workspace."""
+
+import asyncio
+import gc
+import signal
+import sys
+from contextlib import suppress
+
+from textual.app import App
+
+from ctxchat.chat.workspace import Workspace
+from ctxchat.errors import CtxchatError
+from ctxchat.ui.actions import GROUPS
+from ctxchat.ui.keys import Keymap
+from ctxchat.ui.launch import Launch
+from ctxchat.ui.screen import ChatScreen
+from ctxchat.ui.themes import DEFAULT, chosen_theme, load_themes
+
+
+class CtxchatApp(App[None], inherit_bindings=False):
+    TITLE = "ctxchat"
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, launch: Launch) -> None:
+        super().__init__()
+        self.launch = launch
+        self.keymap = Keymap(GROUPS, launch.config.keys, launch.paths.config_file)
+        self.themes = load_themes(launch.paths.themes)
+        self.failure: CtxchatError | None = None
+        self.workspace: Workspace | None = None
+        self.chat: ChatScreen | None = None
+        if launch.config.theme:
+            try:
+                self.themes.get(launch.config.theme)
+            except CtxchatError as error:
+                raise type(error)(f"{launch.paths.config_file}: theme: {error}") from None
+        for theme in self.themes.usable.values():
+            self.register_theme(theme)
+        self.theme = DEFAULT
+        # These work over a dialog too.
+        for key in self.keymap.keys("quit"):
+            self._bindings.bind(key, "quit", priority=True)
+
+    async def on_mount(self) -> None:
+        launch = self.launch
+        try:
+            workspace = await Workspace.open(
+                launch.paths, launch.config, incognito=launch.incognito
+            )
+            self.workspace = workspace
+            name = (await chosen_theme(workspace)).lower()
+            session = await launch.first_session(workspace)
+        except CtxchatError as error:
+            self.failure = error
+            self.exit()
+            return
+        self.theme = name if name in self.themes.usable else DEFAULT
+        self.chat = ChatScreen(launch, session, self.keymap, self.themes)
+        await self.push_screen(self.chat)
+
+    async def on_unmount(self) -> None:
+        if self.chat:
+            with suppress(CtxchatError):
+                await self.chat.drafts.save()
+        if self.workspace:
+            await self.workspace.close()
+
+
+def run_app(launch: Launch) -> None:
+    app = CtxchatApp(launch)
+
+    async def run() -> None:
+        with suppress(NotImplementedError):
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit)
+        await app.run_async()
+
+    # Counting runs in threads, and a key must not wait long for one to yield.
+    sys.setswitchinterval(0.001)
+    gc.freeze()
+    asyncio.run(run())
+    if app.failure:
+        raise app.failure
+    sys.exit(app.return_code)

@@ -1,0 +1,1 @@
+"""What each action does. `ui/actions.py` gives them their names and keys."""

@@ -1,0 +1,95 @@
+"""Starting, finding, renaming, deleting and exporting chats."""
+
+import re
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from ctxchat.errors import CtxchatError
+from ctxchat.transfer.exporting import ExportFormat, export_chat
+from ctxchat.ui.commands.files import save, typed_path
+from ctxchat.ui.dialogs.dialog import Ask, confirm
+from ctxchat.ui.dialogs.picker import Item, Picker, among
+from ctxchat.ui.text.words import counted
+
+if TYPE_CHECKING:
+    from ctxchat.ui.screen import ChatScreen
+
+HITS = 60
+Place = tuple[str, int | None]
+"""A chat's id, and a message in it."""
+
+
+async def new(screen: "ChatScreen", argument: str) -> None:
+    """It keeps the model and the flags that the app was started with."""
+    workspace, settings = screen.session.workspace, dict(screen.launch.settings)
+    if argument and await workspace.store.chats.find(argument):
+        raise CtxchatError(f"There is a chat named {argument!r} already. /chats finds it.")
+    if model := screen.session.chat.settings.get("model"):
+        settings["model"] = model
+    session = workspace.create(argument or None, settings)
+    if argument:
+        await session.conversation.keep()
+    await screen.open(session)
+
+
+async def find(screen: "ChatScreen", argument: str) -> None:
+    workspace, own = screen.session.workspace, screen.session.chat.id
+    store = workspace.store
+    chats, sizes = await store.chats.recent(), await store.chats.sizes()
+    # The chat on screen goes second, so that Enter alone switches to the one before.
+    chats.sort(key=lambda chat: chat.id == own)
+    if chats and chats[-1].id == own:
+        chats.insert(1, chats.pop())
+    items: list[Item[Place]] = []
+    for chat in chats:
+        when = "open now" if chat.id == own else f"{datetime.fromtimestamp(chat.updated):%Y-%m-%d}"
+        size = counted(sizes.get(chat.id, 0), "message") + " and a draft" * bool(chat.draft)
+        items.append(Item((chat.id, None), chat.name, aside=f"{size} · {when}"))
+
+    async def source(query: str) -> list[Item[Place]]:
+        hits = await store.search.find(query, HITS)
+        found: list[Item[Place]] = [
+            Item((hit.chat_id, hit.message_id), hit.chat_name, hit.snippet) for hit in hits
+        ]
+        return [*await among(items)(query), *found]
+
+    prompt = "Search names and every message"
+    if picked := await screen.ask(Picker("Chats", source, prompt=prompt, query=argument)):
+        chat_id, message_id = picked
+        session = await workspace.session(await store.chats.get(chat_id))
+        await screen.open(session)
+        if message_id is not None:
+            await session.reveal(message_id)
+            screen.sync()
+            screen.uncover_transcript()
+            screen.transcript.select(message_id)
+
+
+async def rename(screen: "ChatScreen", argument: str) -> None:
+    session = screen.session
+    if name := argument or await screen.ask(Ask("Rename this chat", value=session.chat.name)):
+        await session.conversation.rename(name)
+
+
+async def delete(screen: "ChatScreen", argument: str) -> None:
+    session = screen.session
+    if not (session.conversation.stored and (session.chat.head_id or session.chat.named)):
+        screen.say("There is nothing to delete: this chat is empty.")
+        return
+    text = f"{session.chat.name}, with its branches, summaries and requests, will be gone for good."
+    if await screen.ask(confirm("Delete this chat?", text, "Yes, delete it")):
+        await new(screen, "")
+        await session.workspace.delete(session.chat.id)
+        screen.say("The chat is deleted.")
+
+
+async def export(screen: "ChatScreen", argument: str) -> None:
+    session = screen.session
+    if not session.conversation.messages:
+        raise CtxchatError("There is nothing to export: this chat is empty.")
+    stem = re.sub(r"\W+", "-", session.chat.name.lower()).strip("-")[:50] or "chat"
+    about = "A name that ends in .json keeps everything. Any other gets Markdown."
+    if name := argument or await screen.ask(Ask("Export this chat", about, f"{stem}.md")):
+        path = typed_path(name)
+        form: ExportFormat = "json" if path.suffix.lower() == ".json" else "markdown"
+        await save(screen, path, await export_chat(session.workspace.store, session.chat, form))

@@ -1,0 +1,123 @@
+"""Files: attaching them, saving to them, and writing the draft in an editor."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from textual.app import SuspendNotSupported
+
+from ctxchat.chat.session import check_size
+from ctxchat.decoding import decode_text
+from ctxchat.errors import CtxchatError
+from ctxchat.transfer.attach import read_attachment
+from ctxchat.ui.dialogs.dialog import Ask, confirm
+
+if TYPE_CHECKING:
+    from ctxchat.ui.screen import ChatScreen
+
+MOST_ENTRIES = 5000
+
+
+def typed_path(text: str) -> Path:
+    """As typed, or as a terminal writes a file that is dropped on it: quoted or escaped."""
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for an unknown user)
+    with suppress(ValueError):
+        if (
+            not os.path.lexists(path)
+            and os.name == "posix"
+            and len(words := shlex.split(text)) == 1
+        ):
+            return path if words[0] == text else typed_path(words[0])
+    return path
+
+
+def paths(screen: "ChatScreen", typed: str) -> Iterator[str]:
+    folder, slash, start = typed.rpartition("/")
+    with suppress(OSError, ValueError), os.scandir(typed_path(folder + slash or ".")) as entries:
+        for entry in sorted(islice(entries, MOST_ENTRIES), key=lambda entry: entry.name.lower()):
+            if entry.name.isprintable() and (start or not entry.name.startswith(".")):
+                yield f"{folder}{slash}{entry.name}{'/' * entry.is_dir()}"
+
+
+async def attach(screen: "ChatScreen", argument: str) -> None:
+    about = "The path of a text file, a PDF or a picture. After /attach, Tab completes it."
+    if name := argument or await screen.ask(Ask("Attach a file", about)):
+        await attach_path(screen, typed_path(name))
+
+
+async def attach_path(screen: "ChatScreen", path: Path) -> None:
+    session, composer = screen.session, screen.composer
+    # Until the model is known, so is nothing about its vision. Assembly copes either way.
+    with suppress(CtxchatError):
+        await session.readiness.prepare()
+    vision = session.model.info.vision or not session.readiness.ready
+    file = await asyncio.to_thread(read_attachment, path, vision=vision)
+    if session is screen.session:
+        composer.set_attachments((*(f for f in composer.attachments if f != file), file))
+        screen.say(f"{file.name} is attached, and counted in the request. /detach removes it.")
+
+
+def detach(screen: "ChatScreen", argument: str) -> None:
+    files = screen.composer.attachments
+    kept = tuple(file for file in files if argument and file.name != argument)
+    if kept == files:
+        raise CtxchatError(f"{argument or 'Nothing'} is {'not ' * bool(argument)}attached.")
+    screen.composer.set_attachments(kept)
+
+
+async def save(screen: "ChatScreen", path: Path, text: str) -> None:
+    try:
+        if path.exists():
+            if path.resolve() == screen.session.workspace.paths.database.resolve():
+                raise CtxchatError(f"{path} is the database itself. Choose another file.")
+            if not await screen.ask(
+                confirm("Replace the file?", f"{path} exists.", "Yes, replace it")
+            ):
+                return
+        await asyncio.to_thread(path.write_bytes, text.encode())
+    except (OSError, ValueError) as error:
+        raise CtxchatError(f"Cannot write {path}: {getattr(error, 'strerror', error)}.") from error
+    screen.say(f"Saved {path.absolute()}.")
+
+
+async def editor(screen: "ChatScreen", argument: str) -> None:
+    named = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    named = named or next(filter(shutil.which, ("nano", "vi", "notepad")), None)
+    if not named:
+        raise CtxchatError("There is no editor. Set the EDITOR variable to one.")
+    try:
+        with tempfile.TemporaryDirectory(prefix="ctxchat-") as folder:
+            file = Path(folder, "draft.md")
+            file.write_bytes(screen.composer.value.encode())
+            status = _run_editor(screen, [*shlex.split(named, posix=os.name == "posix"), str(file)])
+            data = file.read_bytes()
+    except (OSError, ValueError) as error:
+        raise CtxchatError(f"Cannot run the editor {named}: {error}. Check EDITOR.") from error
+    if status:
+        raise CtxchatError(f"{named} ended with status {status}, so the draft is unchanged.")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = decode_text(data, "The edited draft")
+    check_size(text)
+    screen.composer.set_value(text.replace("\r\n", "\n").removesuffix("\n"))
+
+
+def _run_editor(screen: "ChatScreen", command: list[str]) -> int:
+    # Checked first, because an error while the app is suspended would leave it so.
+    if not shutil.which(command[0]):
+        raise ValueError("there is no such program")
+    try:
+        with screen.app.suspend(), suppress(OSError, KeyboardInterrupt):
+            return subprocess.call(command)
+    except SuspendNotSupported:
+        return subprocess.call(command, stdin=subprocess.DEVNULL)
+    return 1

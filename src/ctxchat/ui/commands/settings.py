@@ -1,0 +1,145 @@
+"""Changing how a chat is answered: strategy, model and settings."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from ctxchat.backend.client import same_model
+from ctxchat.display import byte_size
+from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.provision import models
+from ctxchat.settings import SETTING_NAMES, STRATEGY_NAMES, Settings
+from ctxchat.ui.commands import first_run
+from ctxchat.ui.dialogs.dialog import Choose, Option
+from ctxchat.ui.dialogs.picker import Item, Picker, among
+from ctxchat.ui.dialogs.settings import SettingsDialog, typed_value
+
+if TYPE_CHECKING:
+    from ctxchat.ui.screen import ChatScreen
+
+_ALIASES = {"window": "num_ctx", "reply_limit": "max_reply"}
+
+
+async def strategy(screen: "ChatScreen", argument: str) -> None:
+    following = _after(screen.session.settings.strategy)
+    await screen.session.change(strategy=argument.lower() or following)
+
+
+def switch_to(name: str) -> Callable[["ChatScreen", str], Awaitable[None]]:
+    return lambda screen, argument: strategy(screen, name)
+
+
+async def dialog(screen: "ChatScreen", argument: str) -> None:
+    session = screen.session
+
+    def tried(settings: Settings | None) -> None:
+        screen.tried = settings
+        screen.previewer.wake()
+
+    defaults = session.workspace.config.settings
+    try:
+        if changes := await screen.ask(
+            SettingsDialog(session.settings, defaults, session.model.info, tried)
+        ):
+            await session.change(**changes)
+    finally:
+        tried(None)
+
+
+async def system(screen: "ChatScreen", argument: str) -> None:
+    await (screen.session.change(system=argument) if argument else dialog(screen, ""))
+
+
+async def set_(screen: "ChatScreen", argument: str) -> None:
+    """Without a value, the setting goes back to its default."""
+    if not argument:
+        await dialog(screen, "")
+        return
+    written, *text = argument.split(None, 1)
+    name = written.lower().replace("-", "_")
+    name = _ALIASES.get(name, name)
+    await screen.session.change(**{name: typed_value(name, "".join(text))})
+    value = getattr(screen.session.settings, name)
+    screen.say(f"{written} is {'its default' if value is None else value}.")
+
+
+def setting_names(screen: "ChatScreen", typed: str) -> list[str]:
+    return [f"{name.replace('_', '-')} " for name in SETTING_NAMES]
+
+
+async def preset(screen: "ChatScreen", argument: str) -> None:
+    config = screen.session.workspace.config
+    if not argument and config.presets:
+        items = [
+            Item(name, name, ", ".join(f"{key} {value}" for key, value in values.items()))
+            for name, values in config.presets.items()
+        ]
+        if not (argument := await screen.ask(Picker("Presets", among(items))) or ""):
+            return
+    if not argument:
+        file = screen.session.workspace.paths.config_file
+        raise UsageError(f"There are no presets yet. Add a [presets.NAME] table to {file}.")
+    await screen.session.change(**config.preset(argument))
+    screen.say(f"The preset {argument} is applied.")
+
+
+async def think(screen: "ChatScreen", argument: str) -> None:
+    session = screen.session
+    on = switched(argument, session.settings.think)
+    if on and not session.model.info.thinks:
+        raise CtxchatError(
+            f"{session.model.info.name or 'This model'} cannot think. /model picks another."
+        )
+    await session.change(think=on)
+    screen.say(f"Thinking is {'on' if on else 'off'}.")
+
+
+def background(screen: "ChatScreen", argument: str) -> None:
+    work = screen.session.workspace.background
+    work.turn(switched(argument, work.enabled))
+    off = "off: nothing is read ahead, and summaries are extracts unless you ask"
+    screen.say(f"Background work is {'on' if work.enabled else off}.")
+
+
+def switched(argument: str, now: bool) -> bool:
+    if argument.lower() not in ("", "on", "off"):
+        raise UsageError(f"Say on or off, not {argument!r}.")
+    return argument.lower() == "on" if argument else not now
+
+
+async def model(screen: "ChatScreen", argument: str) -> None:
+    session = screen.session
+    server, num_ctx = await session.workspace.link.server(), session.settings.num_ctx
+    choices = [choice for choice in await models.list_models(server, num_ctx) if choice.chat]
+    screen.model_names = [choice.name for choice in choices]
+    if not argument:
+        own = session.model.info.name
+        items = [_item(choice, same_model(choice.name, own)) for choice in choices]
+        picked = await screen.ask(
+            Picker("Models", among([*items, Item("", "  Get another model…")]))
+        )
+        if picked is None:
+            return
+        argument = picked
+    name = argument and models.model_name(argument)
+    if not any(same_model(choice.name, name) for choice in choices):
+        await first_run.get_model(screen, argument)
+        return
+    if warning := await models.memory_warning(server, await server.describe(name), num_ctx):
+        options = [
+            Option(False, "Keep the current model", key="n"),
+            Option(True, "Use it anyway", key="y"),
+        ]
+        if not await screen.ask(Choose("This model will not fit", warning, options)):
+            return
+    await session.change(model=name)
+
+
+def _item(choice: models.ModelChoice, current: bool) -> Item[str]:
+    window = f" · window {choice.max_window:,}" if choice.max_window else ""
+    fit = "↗ leaves this machine" if choice.remote else "fits" if choice.fits else "! will not fit"
+    label = f"{'●' if current else ' '} {choice.name}"
+    return Item(choice.name, label, byte_size(choice.size) + window, fit, warns=not choice.fits)
+
+
+def _after(name: str) -> str:
+    return STRATEGY_NAMES[(STRATEGY_NAMES.index(name) + 1) % len(STRATEGY_NAMES)]

@@ -1,0 +1,145 @@
+"""One draft's answers under each strategy, side by side."""
+
+from typing import ClassVar
+
+from rich.segment import Segment
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalScroll
+
+from ctxchat.chat.trial import Attempt, Trial
+from ctxchat.display import duration, one_line
+from ctxchat.errors import CtxchatError
+from ctxchat.ui.dialogs.dialog import Dialog
+from ctxchat.ui.latest import start
+from ctxchat.ui.text import markdown
+from ctxchat.ui.text.ink import BOLD, ITALIC, Ink
+from ctxchat.ui.text.lines import Line, paragraph
+from ctxchat.ui.text.pieces import Piece, extended
+from ctxchat.ui.widgets.pager import Pager, Place
+from ctxchat.ui.widgets.status import Status
+
+TICK_S = 0.1
+
+
+class Column(Pager):
+    FOCUS_ON_CLICK = True
+
+    def __init__(self, number: int, attempt: Attempt) -> None:
+        super().__init__()
+        self.number, self.attempt = number, attempt
+        self._pieces: list[Piece] = []
+        self._shown: object = None
+
+    def follow(self) -> None:
+        answer = self.attempt.answer
+        state = len(answer.text), answer.state, answer.usage, self.attempt.failure
+        if state != self._shown:
+            self._shown, self._pieces = state, extended(self._pieces, answer.text)
+            self.go_to(self.top or Place(0))
+
+    def item_count(self) -> int:
+        return 1
+
+    def part_count(self, item: int) -> int:
+        return 1 + len(self._pieces)
+
+    def draw(self, item: int, part: int, ink: Ink, width: int) -> list[Line]:
+        return (
+            markdown.render(self._pieces[part - 1], ink, width) if part else self._head(ink, width)
+        )
+
+    def on_focus(self) -> None:
+        self.redraw()
+
+    def on_blur(self) -> None:
+        self.redraw()
+
+    def _head(self, ink: Ink, width: int) -> list[Line]:
+        attempt, usage = self.attempt, self.attempt.answer.usage
+        name = f"{'›' if self.has_focus else self.number} {' = '.join(attempt.strategies)}"
+        tokens = usage.prompt_tokens or attempt.plan.tokens
+        counts = f"{tokens:,} in" + (f" · {usage.reply_tokens:,} out" if usage.reply_tokens else "")
+        times = ["waiting its turn" if attempt.answer.call_id is None else "reading", ""]
+        if usage.first_token_s is not None:
+            cached = f" · ~{attempt.cached:,} cached" if attempt.cached > tokens / 4 else ""
+            total = "writing" if usage.total_s is None else f"total {duration(usage.total_s)}"
+            times = [f"first token {duration(usage.first_token_s)}", total + cached]
+        lines = paragraph(name, (ink.primary if self.has_focus else ink.text) + BOLD, width)
+        lines += paragraph(counts, ink.secondary, width)
+        if attempt.failure:
+            lines += paragraph(attempt.failure, ink.error, width)
+        else:
+            lines += paragraph("\n".join(times), ink.muted, width)
+        if attempt.answer.state in ("stopped", "length"):
+            ending = "stopped" if attempt.answer.state == "stopped" else "ran out of room"
+            lines += paragraph(ending, ink.warning + ITALIC, width)
+        return [*lines, [Segment("─" * width, ink.faint)]]
+
+
+class Compare(Dialog[Attempt]):
+    """Closes with the answer to keep."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left", "app.focus_previous", priority=True),
+        Binding("right", "app.focus_next", priority=True),
+        Binding("enter", "keep"),
+    ]
+
+    def __init__(self, trial: Trial) -> None:
+        hint = "←→ choose · Enter keeps it · Esc stops, then closes"
+        super().__init__(f"Compare: {one_line(trial.draft.text, 60)}", hint)
+        self.trial = trial
+        self.running = True
+        self.columns: list[Column] = []
+        self._row = HorizontalScroll(can_focus=False)
+        self._status = Status()
+
+    def body(self) -> ComposeResult:
+        yield from (self._row, self._status)
+
+    def on_mount(self) -> None:
+        start(self, self._run)
+        self._ticker = self.set_interval(TICK_S, self._follow)
+
+    def on_key(self, event: events.Key) -> None:
+        for column in self.columns:
+            if event.key == str(column.number):
+                column.focus()
+
+    def action_keep(self) -> None:
+        if isinstance(column := self.focused, Column):
+            if column.attempt.keepable:
+                self.close(column.attempt)
+            else:
+                self.complain("That strategy has no finished answer to keep.")
+
+    def action_close(self) -> None:
+        if self.running and any(attempt.answer.text for attempt in self.trial.attempts):
+            self.trial.session.workspace.background.stop()
+        else:
+            self.close()
+
+    async def _run(self) -> None:
+        try:
+            await self.trial.run(self._arrange)
+        except CtxchatError as error:
+            self.complain(str(error))
+        self.running = False
+        self._ticker.stop()
+        self._follow()
+
+    def _arrange(self) -> None:
+        if not self.columns:
+            self.columns = [Column(n, each) for n, each in enumerate(self.trial.attempts, 1)]
+            self._row.mount_all(self.columns)
+            own = self.trial.session.settings.strategy
+            next(c for c in self.columns if own in c.attempt.strategies).focus()
+
+    def _follow(self) -> None:
+        self._status.set(
+            self.trial.session.activity if self.running else None, urgent=True, hint=""
+        )
+        for column in self.columns:
+            column.follow()

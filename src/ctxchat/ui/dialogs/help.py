@@ -1,0 +1,55 @@
+"""Every key and command, from the table of actions."""
+
+from rich.segment import Segment
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+
+from ctxchat.context.plan import Status
+from ctxchat.ui.dialogs.dialog import Dialog
+from ctxchat.ui.keys import Keymap, key_label
+from ctxchat.ui.text.ink import BOLD, Ink
+from ctxchat.ui.text.lines import Line, fit, paragraph, wrap
+from ctxchat.ui.text.words import MARKS, status_style
+from ctxchat.ui.widgets.painted import Painted
+
+KEY_CELLS = 9
+COMMAND_CELLS = 24
+_STATUSES: dict[Status, str] = {
+    "sent": "goes word for word",
+    "pinned": "goes under every strategy but stateless",
+    "recalled": "goes because it matches the draft",
+    "summarized": "the summary stands for it",
+    "dropped": "stored, but not sent",
+    "excluded": "never sent, by your choice",
+}
+
+
+class Help(Dialog[None]):
+    def __init__(self, keymap: Keymap) -> None:
+        super().__init__("Help", "↑↓ scroll · Esc closes")
+        self._keymap = keymap
+
+    def body(self) -> ComposeResult:
+        yield VerticalScroll(Painted(self._lines))
+
+    def _lines(self, ink: Ink, width: int) -> list[Line]:
+        lines = paragraph(
+            "The model sees only the request in the panel. A strategy decides what goes into it, "
+            "and never changes what is stored.",
+            ink.muted,
+            width,
+        )
+        for title, actions in self._keymap.groups.items():
+            lines += [[], [Segment(title, ink.secondary + BOLD)]]
+            for action in actions:
+                key = next(map(key_label, self._keymap.keys(action.name)), "")
+                command = [Segment(f"/{action.name} "), Segment(action.argument, ink.muted)]
+                left = [*fit([Segment(key, ink.primary)], KEY_CELLS), *fit(command, COMMAND_CELLS)]
+                for line in wrap([Segment(action.about)], width - KEY_CELLS - COMMAND_CELLS - 1):
+                    lines.append([*left, Segment(" "), *line])
+                    left = fit([], KEY_CELLS + COMMAND_CELLS)
+        lines += [[], [Segment("Statuses", ink.secondary + BOLD)]]
+        for status, meaning in _STATUSES.items():
+            name = Segment(f"{MARKS[status]} {status:<12}", status_style(status, ink))
+            lines.append(fit([name, Segment(meaning)], width))
+        return lines

@@ -1,0 +1,125 @@
+"""A list that narrows as the user types."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from rich.segment import Segment
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from ctxchat.errors import CtxchatError
+from ctxchat.ui.dialogs.dialog import Dialog
+from ctxchat.ui.latest import Latest
+from ctxchat.ui.text.ink import Ink
+from ctxchat.ui.text.lines import Line, cells, fit, spread
+from ctxchat.ui.widgets.fields import Field
+from ctxchat.ui.widgets.row_list import RowList
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Item(Generic[T]):
+    value: T
+    label: str
+    about: str = ""
+    aside: str = ""
+    """At the right edge."""
+    warns: bool = False
+
+
+Source = Callable[[str], Awaitable[Sequence[Item[T]]]]
+
+
+def among(items: Sequence[Item[T]]) -> Source[T]:
+    """The items that hold every word typed, those whose label does first."""
+
+    async def matching(query: str) -> list[Item[T]]:
+        words = query.casefold().split()
+        found = [i for i in items if all(w in f"{i.label} {i.about}".casefold() for w in words)]
+        return sorted(found, key=lambda i: not all(w in i.label.casefold() for w in words))
+
+    return matching
+
+
+class Picker(Dialog[T]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)"),
+        Binding("down", "move(1)"),
+        Binding("pageup", "move(-10)"),
+        Binding("pagedown", "move(10)"),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        source: Source[T],
+        *,
+        prompt: str = "Type to filter",
+        query: str = "",
+        highlighted: Callable[[T], None] | None = None,
+    ) -> None:
+        super().__init__(title)
+        self.items: Sequence[Item[T]] = ()
+        self.field = Field(query, placeholder=prompt)
+        self.rows = RowList()
+        self.rows.can_focus = False
+        self.finder = Latest(self, self._find, 0)
+        self._source, self._highlighted = source, highlighted
+        self._column = 0
+        self._found_for: str | None = None
+        self._entered = False
+
+    def body(self) -> ComposeResult:
+        yield from (self.field, self.rows)
+
+    def on_mount(self) -> None:
+        self.finder.wake()
+
+    def on_input_changed(self) -> None:
+        self.finder.wake()
+
+    def on_input_submitted(self) -> None:
+        # Enter may come before the results for what was typed.
+        self._entered = self._found_for != self.field.value
+        if not self._entered:
+            self.rows.action_choose()
+
+    def on_row_list_chosen(self, event: RowList.Chosen) -> None:
+        if event.index < len(self.items):
+            self.close(self.items[event.index].value)
+
+    def on_row_list_moved(self) -> None:
+        if self._highlighted and self.items and self.is_active:
+            self._highlighted(self.items[self.rows.cursor].value)
+
+    def action_move(self, by: int) -> None:
+        self.rows.action_move(by)
+
+    async def _find(self) -> None:
+        query = self.field.value
+        if query == self._found_for:
+            return
+        try:
+            self.items = await self._source(query)
+            self.complain(
+                "" if self.items else "Nothing matches." if query else "There is none yet."
+            )
+        except CtxchatError as error:
+            self.items = ()
+            self.complain(str(error))
+        self._found_for = query
+        self._column = max((cells([Segment(item.label)]) for item in self.items[:200]), default=0)
+        self.rows.show(len(self.items), self._row, cursor=0)
+        self.on_row_list_moved()
+        if self._entered:
+            self.on_input_submitted()
+
+    def _row(self, index: int, ink: Ink, width: int) -> Line:
+        item = self.items[index]
+        left = [Segment(item.label)]
+        if item.about:
+            label = fit(left, min(self._column, width * 2 // 5))
+            left = [*label, Segment(f"  {item.about}", ink.muted)]
+        return spread(left, [Segment(item.aside, ink.warning if item.warns else ink.muted)], width)

@@ -1,0 +1,114 @@
+"""A chat's settings, with the panel following each change."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Grid
+from textual.widgets import Label
+
+from ctxchat.context.request import limits_for
+from ctxchat.errors import UsageError
+from ctxchat.records import ModelInfo
+from ctxchat.settings import Settings
+from ctxchat.ui.dialogs.dialog import Dialog
+from ctxchat.ui.widgets.fields import Field, TextBox
+
+FIELDS = {
+    "num_ctx": "window",
+    "budget": "budget",
+    "max_reply": "reply limit",
+    "last": "last messages",
+    "temperature": "temperature",
+    "seed": "seed",
+}
+
+
+def typed_value(name: str, text: str) -> Any:
+    """A setting's value from what was typed. What does not parse is left for the check to name."""
+    text = text.strip()
+    if not text:
+        return None
+    if name == "think":
+        return {"on": True, "true": True, "off": False, "false": False}.get(text.lower(), text)
+    try:
+        if name == "temperature":
+            return float(text)
+        return int(text.replace(",", "")) if name in FIELDS else text
+    except ValueError:
+        return text
+
+
+class SettingsDialog(Dialog[dict[str, Any]]):
+    """Closes with what was changed."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", priority=True)]
+
+    def __init__(
+        self,
+        settings: Settings,
+        defaults: Settings,
+        model: ModelInfo,
+        tried: Callable[[Settings], None],
+    ) -> None:
+        super().__init__("Settings", "Tab moves · Ctrl+S saves · Esc closes")
+        self._settings, self._defaults, self._model, self._tried = settings, defaults, model, tried
+
+    def body(self) -> ComposeResult:
+        settings = self._settings
+        own = "the model's own" if self._model.system else "none"
+        yield Label("system prompt")
+        yield TextBox(settings.system or "", placeholder=own)
+        with Grid():
+            for name, label in FIELDS.items():
+                value = getattr(settings, name)
+                yield Label(label)
+                yield Field("" if value is None else str(value), id=name)
+
+    def on_mount(self) -> None:
+        box = self.query_one(TextBox)
+        box.move_cursor(box.document.end)
+        self._changes()
+
+    def on_input_changed(self) -> None:
+        self._changes()
+
+    def on_text_area_changed(self) -> None:
+        self._changes()
+
+    def on_input_submitted(self) -> None:
+        self.action_save()
+
+    def action_save(self) -> None:
+        if (changes := self._changes()) is not None:
+            self.close(changes)
+
+    def _changes(self) -> dict[str, Any] | None:
+        values = {
+            name: typed_value(name, self.query_one(f"#{name}", Field).value) for name in FIELDS
+        }
+        system = self.query_one(TextBox).value
+        if system != (self._settings.system or ""):
+            # Emptied, it must also beat a system prompt from the config.
+            values["system"] = system if system.strip() else "" if self._defaults.system else None
+        changes = {k: v for k, v in values.items() if v != getattr(self._settings, k)}
+        in_force = {k: getattr(self._defaults, k) if v is None else v for k, v in changes.items()}
+        try:
+            settings = self._settings.changed(in_force)
+        except UsageError as error:
+            name, _, rest = str(error).partition(" ")
+            self.complain(f"{FIELDS.get(name, name)} {rest}")
+            return None
+        limits = limits_for(settings, self._model)
+        blanks = {"budget": str(limits.budget), "num_ctx": str(limits.window), "seed": "random"}
+        blanks |= {"max_reply": "none", "last": "by budget", "temperature": "model's"}
+        for name, blank in blanks.items():
+            default = getattr(self._defaults, name)
+            self.query_one(f"#{name}", Field).placeholder = (
+                blank if default is None else str(default)
+            )
+        clamped = limits.window != settings.num_ctx
+        self.complain(f"This model makes the window {limits.window:,}." if clamped else "")
+        self._tried(settings)
+        return changes

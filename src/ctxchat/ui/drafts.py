@@ -1,0 +1,62 @@
+"""Each chat's draft: saved as it is typed, and back in the composer when the chat is."""
+
+from ctxchat.chat.session import Session
+from ctxchat.records import Attachment, Draft
+from ctxchat.ui import slash
+from ctxchat.ui.keys import Keymap
+from ctxchat.ui.widgets.composer import Composer
+
+
+class Drafts:
+    def __init__(self, composer: Composer, keymap: Keymap, session: Session) -> None:
+        self.pending: dict[Session, Draft] = {}
+        """Sent from the composer, and not yet answered."""
+        self._composer, self._keymap, self._session = composer, keymap, session
+        self._attached: dict[str, tuple[Attachment, ...]] = {}
+
+    def unstored(self, session: Session) -> Draft | None:
+        """A message on its way, while the model loads and before the chat holds it."""
+        stored = session.reply and session.reply.question
+        return None if stored else self.pending.get(session)
+
+    async def save(self) -> None:
+        session, text = self._session, self._composer.own_text
+        if text.startswith("/") and (slash.parse(self._keymap, text) or len(text.split()) == 1):
+            text = ""
+        unstored = self.unstored(session)
+        await session.conversation.set_draft(_both(unstored.text, text) if unstored else text)
+
+    def enter(self, session: Session) -> None:
+        """Call `save` first."""
+        composer = self._composer
+        own = composer.attachments if composer.editing is None else composer.set_aside.attachments
+        self._attached[self._session.chat.id] = own
+        composer.take()
+        self._session = session
+        unstored = self.unstored(session)
+        text = (
+            session.chat.draft.removeprefix(unstored.text).lstrip()
+            if unstored
+            else session.chat.draft
+        )
+        self._composer.set_draft(Draft(text, self._attached.pop(session.chat.id, ())))
+        self._composer.history.clear()
+
+    async def give_back(self, session: Session, draft: Draft, instead_of: int | None) -> None:
+        """Put a message that got no answer back, before whatever has been typed since."""
+        composer = self._composer
+        if session is not self._session:
+            self._attached[session.chat.id] = draft.attachments
+            since = session.chat.draft.removeprefix(draft.text)
+            await session.conversation.set_draft(_both(draft.text, since))
+        elif instead_of is not None and any(
+            m.id == instead_of for m in session.conversation.messages
+        ):
+            composer.begin_edit(instead_of, draft, "editing · Esc cancels")
+        else:
+            files = (*draft.attachments, *composer.attachments)
+            composer.set_draft(Draft(_both(draft.text, composer.value), files))
+
+
+def _both(first: str, second: str) -> str:
+    return f"{first}\n\n{second.lstrip()}" if second.strip() else first

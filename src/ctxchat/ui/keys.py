@@ -1,0 +1,100 @@
+"""What an action is, and which keys it has once the config has had its say."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from textual.keys import Keys, format_key
+
+from ctxchat.errors import UsageError
+
+if TYPE_CHECKING:
+    from ctxchat.ui.screen import ChatScreen
+
+Scope = Literal["chat", "draft", "message"]
+"""Where a key works: anywhere, in the composer, or while moving through the messages."""
+
+_KEY = re.compile(r"((?:(?:alt|ctrl|meta|shift|super)\+)*)(\w+)")
+_NAMED = {key.value for key in Keys}
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    """Its slash command, and its key in the config."""
+    about: str
+    run: Callable[["ChatScreen", str], Awaitable[None] | None]
+    keys: str = ""
+    argument: str = ""
+    """How its argument is written in the help. Empty if it takes none."""
+    options: Callable[["ChatScreen", str], Iterable[str]] | None = None
+    """Completions for the argument typed so far."""
+    scope: Scope = "chat"
+
+
+class Keymap:
+    def __init__(
+        self, groups: Mapping[str, Sequence[Action]], rebound: Mapping[str, str], file: Path
+    ) -> None:
+        self.groups = groups
+        self.actions = {action.name: action for group in groups.values() for action in group}
+        self._bound: dict[tuple[Scope, str], Action] = {}
+        own: dict[tuple[Scope, str], Action] = {}
+        for name, keys in rebound.items():
+            action = self._named(name, file)
+            for written in filter(None, keys.split(",")):
+                key = _checked(written, action, file)
+                if other := own.get((action.scope, key)):
+                    raise UsageError(f"{file}: keys.{name} and keys.{other.name} both use {key}.")
+                own[action.scope, key] = action
+        names, taken = {name.replace("_", "-") for name in rebound}, {key for _, key in own}
+        for action in self.actions.values():
+            for key in filter(None, action.keys.split(",")):
+                if action.name not in names and key not in taken:
+                    self._bound[action.scope, key] = action
+        self._bound |= own
+
+    def find(self, scope: Scope, key: str) -> Action | None:
+        return self._bound.get((scope, key)) or self._bound.get(("chat", key))
+
+    def keys(self, name: str) -> list[str]:
+        return [key for (_, key), action in self._bound.items() if action.name == name]
+
+    def label(self, name: str) -> str:
+        """The action's first key, short, or else its command."""
+        keys = self.keys(name)
+        return key_label(keys[0]).replace("Ctrl+", "^") if keys else f"/{name}"
+
+    def _named(self, name: str, file: Path) -> Action:
+        if action := self.actions.get(name.replace("_", "-")):
+            return action
+        close = get_close_matches(name, self.actions, 1)
+        hint = f"Did you mean {close[0]}?" if close else "Actions are named as their commands are."
+        raise UsageError(f"{file}: keys.{name} is not an action. {hint}")
+
+
+def key_label(key: str) -> str:
+    *held, last = key.split("+")
+    if not held and len(last) == 1:
+        return last
+    names = {"enter": "Enter", "pageup": "PgUp", "pagedown": "PgDn"}
+    return "+".join([*map(str.title, held), names.get(last) or format_key(last).title()])
+
+
+def _checked(written: str, action: Action, file: Path) -> str:
+    found = _KEY.fullmatch(written.replace("-", "+"))
+    held, last = found.groups() if found else ("", "")
+    last = {"esc": "escape", "return": "enter"}.get(last, last)
+    if not (len(last) == 1 or last in _NAMED):
+        raise UsageError(
+            f'{file}: keys.{action.name} has {written!r}, which is no key. Write it like "ctrl+y".'
+        )
+    if not held and (len(last) == 1 or last == "space") and action.scope != "message":
+        raise UsageError(
+            f"{file}: keys.{action.name} has {written!r}, which is needed for typing. "
+            f'Add a modifier, as in "ctrl+{last}".'
+        )
+    return "+".join([*sorted(filter(None, held.split("+"))), last])

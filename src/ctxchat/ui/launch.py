@@ -1,0 +1,37 @@
+"""What the app is started with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ctxchat.chat.session import Session
+from ctxchat.chat.workspace import Workspace
+from ctxchat.config import Config
+from ctxchat.paths import Paths
+
+
+@dataclass(frozen=True)
+class Launch:
+    paths: Paths
+    config: Config
+    chat: str | None = None
+    resume: bool = False
+    incognito: bool = False
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    attach: tuple[Path, ...] = ()
+
+    async def first_session(self, workspace: Workspace) -> Session:
+        chats = workspace.store.chats
+        chat = await chats.find(self.chat) if self.chat is not None else None
+        if self.resume:
+            chat = next(iter(await chats.recent(1)), None)
+        if chat is None:
+            session = workspace.create(self.chat, self.settings)
+            if self.chat is not None:
+                await session.conversation.keep()
+            return session
+        session = await workspace.session(chat)
+        if self.settings:
+            await session.conversation.set_settings(self.settings)
+        return session

@@ -1,0 +1,1 @@
+"""The side panel: the next request, or a past one."""

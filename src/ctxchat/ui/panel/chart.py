@@ -1,0 +1,131 @@
+"""The Chart tab: each turn's prompt tokens, and where its time went."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from rich.segment import Segment
+from rich.style import Style
+
+from ctxchat.display import duration
+from ctxchat.records import Message, Usage
+from ctxchat.ui.text.ink import Ink
+from ctxchat.ui.text.lines import Line, paragraph, spread, wrap
+
+AXIS = 8
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+
+Look = tuple[str, Style]
+
+
+@dataclass(frozen=True)
+class Point:
+    turn: int
+    strategy: str
+    usage: Usage
+
+    @property
+    def sent(self) -> int:
+        return self.usage.prompt_tokens or self.usage.predicted or 0
+
+    @property
+    def seconds(self) -> list[float]:
+        return [self.usage.load_s or 0, self.usage.read_s or 0, self.usage.write_s or 0]
+
+
+def points_of(messages: Sequence[Message], turn_of: Sequence[int]) -> list[Point]:
+    pairs = zip(messages, turn_of, strict=True)
+    return [Point(turn, m.strategy or "", m.usage) for m, turn in pairs if m.usage]
+
+
+def chart(points: Sequence[Point], window: int, height: int, ink: Ink, width: int) -> list[Line]:
+    if not points:
+        return paragraph("Each reply adds a column: its tokens, and its time.", ink.muted, width)
+    room = max(width - AXIS, 4)
+    step = max(min(room // len(points), 4), 1)
+    points = points[-(room // step) :]
+    rows = max(min((height - 8) // 2, 9), 3)
+    timed = rows if height >= 14 else 0
+    rows = rows if timed else max(height - 4, 2)
+
+    most = max(max(p.sent, p.usage.full_tokens or 0) for p in points) or 1
+    top = max(most, window) if most > window / 2 else most
+    looks = [("█", ink.primary), ("░", ink.muted)]
+    stacks = [[p.sent, max((p.usage.full_tokens or 0) - p.sent, 0)] for p in points]
+    mark = min(window * rows // top, rows - 1) if window <= top else None
+    named = [*zip(looks, ["sent", "full"], strict=True)]
+    named.append((("╌" if mark is not None else "↑", ink.warning), f"window {window:,}"))
+    lines = _legend("tokens", named, ink, width)
+    lines += _columns(stacks, looks, top, f"{top:,}", rows, step, mark, ink, room)
+    lines += _axis(points, step, ink)
+
+    looks = [("▒", ink.warning), ("█", ink.accent), ("░", ink.secondary)]
+    longest = max(sum(p.seconds) for p in points) or 1
+    lines += [
+        [],
+        *_legend("time", [*zip(looks, ["load", "read", "write"], strict=True)], ink, width),
+    ]
+    times = [p.seconds for p in points]
+    lines += _columns(times, looks, longest, duration(longest), timed or 3, step, None, ink, room)
+    return [*lines, _axis(points, step, ink)[0]]
+
+
+def _legend(title: str, named: Sequence[tuple[Look, str]], ink: Ink, width: int) -> list[Line]:
+    line = [Segment(f"{title:<{AXIS - 2}}", ink.strong)]
+    for (glyph, style), name in named:
+        line += [Segment(f"  {glyph}\u00a0", style), Segment(name, ink.muted)]
+    return wrap(line, width)
+
+
+def _columns(
+    stacks: Sequence[Sequence[float]],
+    looks: Sequence[Look],
+    top: float,
+    label: str,
+    rows: int,
+    step: int,
+    marked_row: int | None,
+    ink: Ink,
+    room: int,
+) -> list[Line]:
+    lines = []
+    for row in reversed(range(rows)):
+        blank = Segment("╌", ink.warning) if row == marked_row else Segment(" ")
+        line = [Segment(f"{label if row == rows - 1 else '':>{AXIS - 1}}│", ink.muted)]
+        for stack in stacks:
+            cell = _cell([end * rows / top - row for end in accumulate(stack)], looks, row == 0)
+            line += [cell or blank] * max(step - 1, 1) + [blank] * (step > 1)
+        lines.append(line + [blank] * (room - step * len(stacks)))
+    return lines
+
+
+def _cell(ends: Sequence[float], looks: Sequence[Look], lowest: bool) -> Segment | None:
+    """The part that fills most of one cell. `ends` are the parts' tops, in cells above it."""
+    filled = [min(max(end, 0), 1) for end in ends]
+    shares = [high - low for low, high in zip([0, *filled], filled, strict=False)]
+    if not filled[-1] or (filled[-1] < 1 / 16 and not lowest):
+        return None
+    # The lowest row shows a solid first part however small it is, since that is the point.
+    first = lowest and shares[0] and looks[0][0] == "█"
+    part = 0 if first else shares.index(max(shares))
+    glyph, style = looks[part]
+    height = shares[0] if first else filled[-1]
+    if height < 1 and (glyph == "█" or height < 0.5):
+        glyph = _EIGHTHS[max(round(height * 8), 1)]
+    return Segment(glyph, style)
+
+
+def _axis(points: Sequence[Point], step: int, ink: Ink) -> list[Line]:
+    """The turns, then a mark where the strategy changed."""
+    length = step * len(points)
+    first, last = str(points[0].turn), str(points[-1].turn) if points[1:] else ""
+    span = max(length - (step > 1), len(first) + len(last) + 1)
+    turns = spread([Segment(first, ink.muted)], [Segment(last, ink.muted)], span)
+    marks = ""
+    for index, point in enumerate(points):
+        if not index or point.strategy != points[index - 1].strategy:
+            marks = f"{marks[: index * step]:<{index * step}}↑{point.strategy}"
+    return [
+        [Segment(f"{'turn':>{AXIS - 1}} ", ink.muted), *turns],
+        [Segment(" " * AXIS), Segment(marks, ink.accent)],
+    ]

@@ -1,0 +1,100 @@
+"""Following the draft with the request that it would make, off the path of the keystroke."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from textual.dom import DOMNode
+from textual.message import Message
+
+from ctxchat.chat.planner import Cost
+from ctxchat.chat.session import Session
+from ctxchat.chat.slot import Forecast
+from ctxchat.context.plan import Plan
+from ctxchat.errors import CtxchatError
+from ctxchat.records import Draft
+from ctxchat.settings import Settings
+from ctxchat.ui.latest import Latest
+from ctxchat.ui.panel.outline import Outline
+
+AFTER_ECHO_S = 0.02
+"""The key is painted first."""
+OTHERS_S = 0.05
+
+
+@dataclass(frozen=True)
+class Subject:
+    session: Session
+    draft: Draft
+    instead_of: int | None
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Preview:
+    session: Session
+    plan: Plan
+    outline: Outline
+    costs: Mapping[str, Cost]
+    """Those of the other strategies may be a keystroke behind."""
+    forecast: Forecast | None
+    in_flight: bool
+    """This is the request that is being answered."""
+
+
+class Previewer:
+    class Ready(Message):
+        def __init__(self, preview: Preview | CtxchatError) -> None:
+            super().__init__()
+            self.preview = preview
+
+    def __init__(self, owner: DOMNode, subject: Callable[[], Subject]) -> None:
+        self.preview: Preview | None = None
+        self._owner, self._subject = owner, subject
+        self._own = Latest(owner, self._plan, AFTER_ECHO_S)
+        self._others = Latest(owner, self._price, OTHERS_S)
+        self.wake = self._own.wake
+
+    @property
+    def running(self) -> bool:
+        return self._own.running or self._others.running
+
+    async def _plan(self) -> None:
+        subject = self._subject()
+        session, reply = subject.session, subject.session.reply
+        try:
+            if reply and subject.draft.blank and reply.plan.scene.settings == subject.settings:
+                plan = reply.plan
+            else:
+                plan = await session.plan(subject.draft, subject.instead_of, subject.settings)
+        except CtxchatError as error:
+            self._owner.post_message(self.Ready(error))
+            return
+        in_flight = reply is not None and plan is reply.plan
+        old = self.preview if self.preview and self.preview.session is session else None
+        if old and old.plan is plan:
+            return
+        outline = await asyncio.to_thread(Outline, plan)
+        costs = {**(old.costs if old else {}), plan.strategy: _own_cost(plan)}
+        forecast = old.forecast if old else None
+        self._show(Preview(session, plan, outline, costs, forecast, in_flight))
+        self._others.wake()
+
+    async def _price(self) -> None:
+        if not (priced := self.preview):
+            return
+        with suppress(CtxchatError):
+            forecast = await priced.session.forecast(priced.plan)
+            costs = await priced.session.planner.costs(priced.plan)
+            if (now := self.preview) and now.session is priced.session:
+                costs[now.plan.strategy] = _own_cost(now.plan)
+                self._show(replace(now, costs=costs, forecast=forecast))
+
+    def _show(self, preview: Preview) -> None:
+        self.preview = preview
+        self._owner.post_message(self.Ready(preview))
+
+
+def _own_cost(plan: Plan) -> Cost:
+    return Cost(plan.tokens, plan.exact, not plan.excess)

@@ -1,0 +1,61 @@
+"""Telling a slash command from a message, and completing it."""
+
+import re
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from ctxchat.ui.keys import Action, Keymap
+
+if TYPE_CHECKING:
+    from ctxchat.ui.screen import ChatScreen
+
+_COMMAND = re.compile(r"/([A-Za-z][A-Za-z-]*)(?:\s+|$)")
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    """The whole draft, once this is accepted."""
+    label: str
+    about: str = ""
+    key: str = ""
+
+
+def parse(keymap: Keymap, text: str) -> tuple[Action, str] | None:
+    """Only a command's name makes a command. Anything else is a message."""
+    found = _COMMAND.match(text)
+    action = found and keymap.actions.get(found[1].lower())
+    return (action, text[found.end() :].strip()) if found and action else None
+
+
+def suggestion(keymap: Keymap, text: str) -> str | None:
+    """The command that a lone `/word` was probably meant to be."""
+    found = _COMMAND.fullmatch(text)
+    close = get_close_matches(found[1].lower(), keymap.actions, 1, 0.65) if found else []
+    return close[0] if close else None
+
+
+def completions(screen: "ChatScreen", text: str) -> list[Completion]:
+    keymap = screen.keymap
+    if not text.startswith("/") or "\n" in text or len(text) > 1000:
+        return []
+    name, spaced, typed = text[1:].partition(" ")
+    if not spaced:
+        matching = [a for a in keymap.actions.values() if a.name.startswith(name.lower())]
+        matching.sort(key=lambda action: action.name != name.lower())
+        return [_command(keymap, action) for action in matching]
+    action = keymap.actions.get(name.lower())
+    if not (action and action.options):
+        return []
+    options = (o for o in action.options(screen, typed) if o.lower().startswith(typed.lower()))
+    return [Completion(f"/{action.name} {option}", option) for option in islice(options, 200)]
+
+
+def _command(keymap: Keymap, action: Action) -> Completion:
+    key = (
+        keymap.label(action.name) if keymap.keys(action.name) and action.scope != "message" else ""
+    )
+    text = f"/{action.name}{' ' if action.argument else ''}"
+    return Completion(text, text + action.argument, action.about, key)

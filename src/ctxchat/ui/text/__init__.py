@@ -1,0 +1,1 @@
+"""Turning text into safe, styled terminal lines. No widgets live here."""

@@ -1,0 +1,1 @@
+"""The parts of the main screen, and the line-drawing widgets that they rest on."""

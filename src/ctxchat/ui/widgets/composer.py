@@ -1,0 +1,105 @@
+"""Where the draft is written."""
+
+from collections.abc import Callable, Sequence
+
+from textual import events
+from textual.content import Content
+
+from ctxchat.display import one_line
+from ctxchat.records import Attachment, Draft
+from ctxchat.ui.widgets.fields import TextBox
+
+MOST_LINES = 8
+
+
+class Composer(TextBox):
+    def __init__(self, press: Callable[[str], bool]) -> None:
+        """`press` gets each key first, and says whether it took it.
+
+        It is a call and not a message, so that what is typed right after Enter is not sent too.
+        """
+        super().__init__(placeholder="Write a message, or / for commands")
+        self.attachments: tuple[Attachment, ...] = ()
+        self.editing: int | None = None
+        """The message that the draft will replace, on a new branch."""
+        self.set_aside = Draft()
+        """The draft from before the edit began."""
+        self.sent: list[str] = []
+        self._press = press
+        self._browsing: tuple[list[str], int] | None = None
+        self._lines = 1
+
+    @property
+    def draft(self) -> Draft:
+        return Draft(self.value, self.attachments)
+
+    @property
+    def browsing(self) -> bool:
+        """The text is an earlier input, unchanged."""
+        return bool(self._browsing and self._browsing[0][self._browsing[1]] == self.value)
+
+    def set_draft(self, draft: Draft) -> None:
+        self._browsing = None
+        self.set_value(draft.text)
+        self.set_attachments(draft.attachments)
+
+    def set_attachments(self, attachments: tuple[Attachment, ...]) -> None:
+        self.attachments = attachments
+        names = "  ".join(f"+ {one_line(file.name, 30)}" for file in attachments)
+        self.border_subtitle = Content(names)
+        self.post_message(self.Changed(self))
+
+    def begin_edit(self, message_id: int, draft: Draft, title: str) -> None:
+        self.set_aside = self.draft if self.editing is None else self.set_aside
+        self.editing, self.border_title = message_id, Content(title)
+        self.set_draft(draft)
+
+    def take(self) -> Draft:
+        """Empty the composer. After an edit, the draft from before it comes back."""
+        draft, back = self.draft, self.set_aside
+        self.editing, self.set_aside, self.border_title = None, Draft(), None
+        self.set_draft(back)
+        return draft
+
+    def browse(self, by: int, earlier: Callable[[], Sequence[str]]) -> bool:
+        """Step through earlier inputs, if the cursor is at that edge. The draft is the last."""
+        at_edge = (
+            self.navigator.is_first_wrapped_line if by < 0 else self.navigator.is_last_wrapped_line
+        )
+        if not (self.browsing or at_edge(self.cursor_location)):
+            return False
+        if not self.browsing:
+            newest_first = dict.fromkeys(reversed([*earlier(), *self.sent, self.value]))
+            self._browsing = list(newest_first)[::-1], len(newest_first) - 1
+        assert self._browsing
+        texts, index = self._browsing[0], self._browsing[1] + by
+        if not 0 <= index < len(texts):
+            return False
+        self.set_value(texts[index])
+        self._browsing = (texts, index) if index < len(texts) - 1 else None
+        return True
+
+    @property
+    def own_text(self) -> str:
+        """What the user wrote, even while an earlier input or an edit is on show."""
+        if self.editing is not None:
+            return self.set_aside.text or self.value
+        return self._browsing[0][-1] if self._browsing and self.browsing else self.value
+
+    async def _on_key(self, event: events.Key) -> None:
+        if self._press(event.key):
+            event.stop()
+            event.prevent_default()
+
+    def on_text_area_changed(self) -> None:
+        self._grow()
+
+    def on_resize(self) -> None:
+        self.call_next(self._grow)
+
+    def _grow(self) -> None:
+        # `height: auto` would lay out the whole screen on every key.
+        lines = min(self.wrapped_document.height, MOST_LINES, max(self.app.size.height // 5, 1))
+        if lines != self._lines:
+            self._lines, self.styles.height = lines, lines + 2
+            self.call_after_refresh(self.scroll_cursor_visible)

@@ -1,0 +1,40 @@
+"""The completions for a slash command, shown above the composer."""
+
+from rich.segment import Segment
+
+from ctxchat.ui.slash import Completion
+from ctxchat.ui.text.ink import Ink
+from ctxchat.ui.text.lines import Line, cells, fit, spread
+from ctxchat.ui.widgets.row_list import RowList
+
+MOST_ROWS = 7
+
+
+class Menu(RowList, can_focus=False):
+    def __init__(self) -> None:
+        super().__init__()
+        self.completions: list[Completion] = []
+        self.moved = False
+        """The user has picked a row with the arrow keys."""
+        self.display = False
+
+    @property
+    def current(self) -> Completion:
+        return self.completions[self.cursor]
+
+    def offer(self, completions: list[Completion]) -> None:
+        if completions != self.completions:
+            self.completions, self.moved = completions, False
+            self.display = bool(completions)
+            self.styles.height = min(len(completions), MOST_ROWS)
+            self.show(len(completions), self._row, cursor=0)
+
+    def step(self, by: int) -> None:
+        self.moved = True
+        self.action_move((self.cursor + by) % self.count - self.cursor)
+
+    def _row(self, index: int, ink: Ink, width: int) -> Line:
+        completion = self.completions[index]
+        label = [Segment(completion.label, ink.primary)]
+        left = [*fit(label, max(cells(label) + 2, 18)), Segment(completion.about, ink.muted)]
+        return spread(left, [Segment(completion.key, ink.muted)], width)

@@ -1,0 +1,199 @@
+"""Scrolling text of any length.
+
+The text is a list of items, each made of parts that are quick to draw. The view is anchored to a
+line of one part, or to the end, so nothing out of view is ever measured.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import ClassVar, NamedTuple
+
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.selection import Selection
+from textual.strip import Strip
+from textual.widget import Widget
+
+from ctxchat.ui.text.ink import Ink, ink_of
+from ctxchat.ui.text.lines import Line, cells
+from ctxchat.ui.widgets.painted import invoke_clicked, strip_of
+
+
+class Place(NamedTuple):
+    item: int
+    part: int = 0
+    line: int = 0
+
+
+class Pager(Widget, can_focus=True):
+    FOCUS_ON_CLICK = False
+    GUTTER = 0
+    """Cells at the left that a mouse selection leaves out."""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "scroll_lines(-1)"),
+        Binding("down", "scroll_lines(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)"),
+        Binding("home", "jump(0)"),
+        Binding("end", "jump(1)"),
+    ]
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.top: Place | None = None
+        """`None` keeps the end in view."""
+        self._frame: list[tuple[Place, Line]] = []
+        self._frame_for: tuple[Ink, int, int] | None = None
+        self._scrolled = 0
+        self._seen: dict[int, str] = {}
+        """The lines shown since a mouse selection began, by their distance scrolled."""
+        self._held_end = False
+
+    def item_count(self) -> int:
+        raise NotImplementedError
+
+    def part_count(self, item: int) -> int:
+        raise NotImplementedError
+
+    def draw(self, item: int, part: int, ink: Ink, width: int) -> list[Line]:
+        raise NotImplementedError
+
+    def gutter_of(self, place: Place, ink: Ink) -> Line:
+        return []
+
+    @property
+    def frame(self) -> list[tuple[Place, Line]]:
+        """The lines in view."""
+        key = (ink_of(self.app.current_theme), *self.size)
+        if key != self._frame_for:
+            height = self.size.height
+            lines = list(islice(self._forward(self.top), height + 1)) if self.top else []
+            if len(lines) <= height and not (self._held_end and lines):
+                self.top, lines = None, list(islice(self._backward(None), height))[::-1]
+            self._frame, self._frame_for = lines[:height], key
+        return self._frame
+
+    def redraw(self) -> None:
+        self._frame_for = None
+        self.refresh()
+
+    def go_to(self, place: Place | None) -> None:
+        self.top, self._held_end = place, False
+        self.redraw()
+
+    def action_scroll_lines(self, by: int) -> None:
+        if not self.frame or (by > 0 and not self.top):
+            return
+        first = self.frame[0][0]
+        if by > 0:
+            room = len(list(islice(self._forward(first), by + self.size.height))) - self.size.height
+            passed = list(islice(self._forward(first), 1, 1 + max(room, 0)))
+        else:
+            passed = list(islice(self._backward(first), -by))
+        if passed:
+            self._scrolled += len(passed) if by > 0 else -len(passed)
+            self.go_to(passed[-1][0])
+
+    def action_page(self, by: int) -> None:
+        self.action_scroll_lines(by * max(self.size.height - 2, 1))
+
+    def action_jump(self, share: float) -> None:
+        item, within = divmod(max(share, 0) * self.item_count(), 1)
+        if item >= self.item_count():
+            self.go_to(None)
+        else:
+            self.go_to(Place(int(item), int(within * self.part_count(int(item)))))
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        event.stop()
+        self.action_scroll_lines(-3)
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        event.stop()
+        self.action_scroll_lines(3)
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if invoke_clicked(self, event) or offset is None or self.text_selection:
+            return
+        if offset.x == self.size.width - 1:
+            self.action_jump(offset.y / max(self.size.height - 1, 1))
+        elif offset.y < len(self.frame):
+            self.clicked(self.frame[offset.y][0])
+
+    def clicked(self, place: Place) -> None:
+        pass
+
+    def selection_updated(self, selection: Selection | None) -> None:
+        if selection and not self.top and self.frame:
+            # New text must not move the lines under the mouse.
+            self.top, self._held_end = self.frame[0][0], True
+        elif not selection:
+            self._seen.clear()
+            self.top, self._held_end = None if self._held_end else self.top, False
+        self.redraw()
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        spans = ((self._seen[y], selection.get_span(y)) for y in sorted(self._seen))
+        picked = (text[span[0] : None if span[1] < 0 else span[1]] for text, span in spans if span)
+        return "\n".join(line.rstrip() for line in picked), "\n"
+
+    def render_line(self, y: int) -> Strip:
+        ink, frame, width = ink_of(self.app.current_theme), self.frame, self._text_width
+        place, line = frame[y] if y < len(frame) else (None, [])
+        gutter = strip_of(self.gutter_of(place, ink) if place else [], self.GUTTER, self.rich_style)
+        if selection := self.text_selection:
+            line = self._selected(line, selection, y + self._scrolled)
+        text = strip_of(line, width, self.rich_style).apply_offsets(0, y + self._scrolled)
+        edge = strip_of(
+            [Segment(" ▐" if y in self._thumb() else "", ink.faint)], 2, self.rich_style
+        )
+        return Strip.join([gutter, text, edge])
+
+    @property
+    def _text_width(self) -> int:
+        return max(self.size.width - self.GUTTER - 2, 8)
+
+    def _selected(self, line: Line, selection: Selection, y: int) -> Line:
+        plain = self._seen[y] = "".join(segment.text for segment in line)
+        if not (span := selection.get_span(y)):
+            return line
+        start, end = (cells([Segment(plain[: None if at < 0 else at])]) for at in span)
+        if start >= end:
+            return line
+        before, within, after = [*Segment.divide(line, [start, end, cells(line)]), [], []][:3]
+        return [*before, *Segment.apply_style(within, post_style=Style(reverse=True)), *after]
+
+    def _thumb(self) -> range:
+        """Where the view is, judged by items and parts, since their heights are unknown."""
+        frame, height = self.frame, self.size.height
+        if not frame or (not self.top and frame[0][0] == Place(0)):
+            return range(0)
+        first, last = (
+            (place.item + place.part / self.part_count(place.item)) / self.item_count()
+            for place in (frame[0][0], frame[-1][0])
+        )
+        size = min(max(round((last - first) * height), 1), height - 1)
+        start = min(int(first * height), height - size) if self.top else height - size
+        return range(start, start + size)
+
+    def _part(self, item: int, part: int) -> list[Line]:
+        return self.draw(item, part, ink_of(self.app.current_theme), self._text_width)
+
+    def _forward(self, start: Place) -> Iterator[tuple[Place, Line]]:
+        for item in range(start.item, self.item_count()):
+            for part in range(start.part if item == start.item else 0, self.part_count(item)):
+                for number, line in enumerate(self._part(item, part)):
+                    if (place := Place(item, part, number)) >= start:
+                        yield place, line
+
+    def _backward(self, end: Place | None) -> Iterator[tuple[Place, Line]]:
+        """The lines before `end`, the nearest first."""
+        for item in reversed(range(end.item + 1 if end else self.item_count())):
+            parts = end.part + 1 if end and item == end.item else self.part_count(item)
+            for part in reversed(range(parts)):
+                for number, line in reversed(list(enumerate(self._part(item, part)))):
+                    if not end or Place(item, part, number) < end:
+                        yield Place(item, part, number), line

@@ -1,0 +1,91 @@
+"""The lines above the composer: what was just said to the user, and what is being waited for."""
+
+import time
+from typing import Literal
+
+from rich.segment import Segment
+from textual.message import Message
+from textual.timer import Timer
+
+from ctxchat.chat.events import Activity
+from ctxchat.ui.text.ink import Ink
+from ctxchat.ui.text.lines import Line, fit, hang, paragraph, spread
+from ctxchat.ui.widgets.painted import Painted
+
+Severity = Literal["information", "warning", "error"]
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+TICK_S = 0.2
+MOST_LINES = 6
+
+
+class Say(Message):
+    def __init__(self, text: str, severity: Severity = "information") -> None:
+        super().__init__()
+        self.text, self.severity = text, severity
+
+
+class Notice(Painted):
+    """A remark fades. An error stays until it is dismissed, and a problem until it is solved."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: tuple[str, Severity] | None = None
+        self._problem = ""
+        self._fading: Timer | None = None
+
+    def say(self, text: str, severity: Severity = "information") -> None:
+        self.clear()
+        self.said = text, severity
+        if severity == "information":
+            self._fading = self.set_timer(4 + len(text) / 20, self.clear)
+        self.show(self._lines_for)
+
+    def clear(self) -> bool:
+        said, self.said = self.said, None
+        if self._fading:
+            self._fading.stop()
+        self.show(self._lines_for)
+        return said is not None
+
+    def set_problem(self, text: str) -> None:
+        if text != self._problem:
+            self._problem = text
+            self.show(self._lines_for)
+
+    def _lines_for(self, ink: Ink, width: int) -> list[Line]:
+        text, severity = self.said or (self._problem, "error")
+        if not text:
+            return []
+        mark, style = {
+            "information": ("› ", ink.secondary),
+            "warning": ("! ", ink.warning),
+            "error": ("× ", ink.error),
+        }[severity]
+        lines = paragraph(text[:2000], style, width - 2)[:MOST_LINES]
+        return hang(Segment(mark, style), Segment("  "), lines)
+
+
+class Status(Painted):
+    """The phase, the time so far and the estimate."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._activity: Activity | None = None
+        self._urgent = False
+        self._hint = ""
+
+    def on_mount(self) -> None:
+        self._ticker = self.set_interval(TICK_S, lambda: self.show(self._line), pause=True)
+
+    def set(self, activity: Activity | None, *, urgent: bool, hint: str) -> None:
+        """An `urgent` wait is the user's own, and any other is background work."""
+        self._activity, self._urgent, self._hint = activity, urgent, hint
+        (self._ticker.resume if activity else self._ticker.pause)()
+        self.show(self._line)
+
+    def _line(self, ink: Ink, width: int) -> list[Line]:
+        if not self._activity:
+            return [fit([], width)]
+        now, style = time.monotonic(), ink.primary if self._urgent else ink.muted
+        text = f"{SPINNER[int(now / TICK_S) % len(SPINNER)]} {self._activity.describe(now)}"
+        return [spread([Segment(text, style)], [Segment(self._hint, ink.muted)], width)]

@@ -1,0 +1,177 @@
+"""The chat's messages, with those that the model will not see dimmed and the cut marked."""
+
+import time
+from functools import partial
+
+from rich.segment import Segment
+from textual.message import Message as Event
+
+from ctxchat.chat.session import Session
+from ctxchat.context.plan import Plan
+from ctxchat.records import Draft, Message
+from ctxchat.ui.text.ink import Ink
+from ctxchat.ui.text.lines import Line, cells, fit
+from ctxchat.ui.widgets.entry import Entry, Standing
+from ctxchat.ui.widgets.pager import Pager, Place
+from ctxchat.ui.widgets.painted import Draw
+
+FRAME_S = 0.06
+"""Between redraws of a streaming reply, since the model needs the same CPU."""
+ENTRIES_KEPT = 200
+_PENDING = -1
+
+
+class Transcript(Pager):
+    GUTTER = 2
+
+    class Selected(Event):
+        """The selected message is another now, or none."""
+
+    def __init__(self, session: Session, welcome: Draw) -> None:
+        super().__init__()
+        self.session = session
+        self.selected: int | None = None
+        """A message's id."""
+        self._welcome = welcome
+        self._messages: tuple[Message, ...] = ()
+        self._plan: Plan | None = None
+        self._expanded: set[int] = set()
+        self._entries: dict[int, Entry] = {}
+        self._parts: dict[int, list[Draw]] = {}
+        self._drawn_at = 0.0
+        self._redraw_due = False
+
+    def open(self, session: Session) -> None:
+        self.session, self._plan, self._messages = session, None, ()
+        self._expanded.clear()
+        self.select(None)
+        self.go_to(None)
+
+    def sync(self, pending: Draft | None) -> None:
+        """`pending` is a message that is on its way, and not stored yet."""
+        old, new = self._messages, self.session.conversation.messages
+        if pending:
+            new += (Message(_PENDING, None, "user", pending.text, attachments=pending.attachments),)
+        self._messages = new
+        if self.top and self.top.item < len(old):
+            index = self._index(old[self.top.item].id)
+            self.top = self.top if index is None else self.top._replace(item=index)
+        if self.selected is not None and self._index(self.selected) is None:
+            self.select(None)
+        self.redraw()
+
+    def set_plan(self, plan: Plan) -> None:
+        old, self._plan = self._plan, plan
+        if not old or old.history is not plan.history or old.choice != plan.choice:
+            self.redraw()
+
+    def streamed(self) -> None:
+        wait = self._drawn_at + FRAME_S - time.monotonic()
+        if wait <= 0:
+            self._show_stream()
+        elif not self._redraw_due:
+            self._redraw_due = True
+            self.set_timer(wait, self._show_stream)
+
+    def redraw(self) -> None:
+        self._parts.clear()
+        if len(self._entries) > ENTRIES_KEPT:
+            self._entries.clear()
+        super().redraw()
+
+    def select(self, message_id: int | None) -> None:
+        if message_id != self.selected:
+            self.selected = message_id
+            self.post_message(self.Selected())
+        index = None if message_id is None else self._index(message_id)
+        if index is not None:
+            shown = [place for place, _ in self.frame if place.item == index]
+            runs_on = self.top and self.frame[-1][0].item == index
+            if not shown or shown[0] != Place(index) or runs_on:
+                self.go_to(Place(index))
+        self.redraw()
+
+    def move(self, by: int) -> None:
+        """Select a neighbour, or the last message if none is selected."""
+        ids = [message.id for message in self._messages if message.id != _PENDING]
+        if ids:
+            at = ids.index(self.selected) + by if self.selected in ids else len(ids)
+            self.select(ids[max(min(at, len(ids) - 1), 0)])
+
+    def toggle(self, message_id: int) -> None:
+        self._expanded ^= {message_id}
+        self.redraw()
+
+    def clicked(self, place: Place) -> None:
+        if self._messages and (message_id := self._messages[place.item].id) != _PENDING:
+            self.selected = None if message_id == self.selected else message_id
+            self.post_message(self.Selected())
+            self.redraw()
+
+    def item_count(self) -> int:
+        return len(self._messages) or 1
+
+    def part_count(self, item: int) -> int:
+        return len(self._parts_of(item))
+
+    def draw(self, item: int, part: int, ink: Ink, width: int) -> list[Line]:
+        return self._parts_of(item)[part](ink, width)
+
+    def gutter_of(self, place: Place, ink: Ink) -> Line:
+        chosen = self._messages and self._messages[place.item].id == self.selected
+        return [Segment("▌", ink.primary)] if chosen else []
+
+    def _show_stream(self) -> None:
+        self._drawn_at, self._redraw_due = time.monotonic(), False
+        self.redraw()
+
+    def _index(self, message_id: int) -> int | None:
+        messages = self._messages
+        return next(
+            (i for i in reversed(range(len(messages))) if messages[i].id == message_id), None
+        )
+
+    def _parts_of(self, item: int) -> list[Draw]:
+        if not self._messages:
+            return [self._welcome]
+        if item not in self._parts:
+            message, plan, reply = self._messages[item], self._plan, self.session.reply
+            if reply and (live := reply.message) and live.id == message.id:
+                message = live
+            entry = self._entries.setdefault(message.id, Entry())
+            parts = entry.parts(message, self._standing(message))
+            if plan and plan.choice.start and plan.history.ids[plan.cut - 1] == message.id:
+                parts.append(partial(_cut_mark, plan))
+            self._parts[item] = parts
+        return self._parts[item]
+
+    def _standing(self, message: Message) -> Standing:
+        if message.id == _PENDING:
+            return Standing()
+        plan, versions = self._plan, self.session.conversation.versions(message)
+        match = plan.recalled.get(message.id) if plan else None
+        unanswered = message.role == "user" and message is self._messages[-1]
+        return Standing(
+            plan.status_of(message.id) if plan and message.state != "streaming" else None,
+            match.words if match else (),
+            (versions.index(message.id) + 1, len(versions)) if message.id in versions else (1, 1),
+            message.id in self._expanded,
+            "no reply yet" if unanswered and not self.session.replying else "",
+        )
+
+
+def _cut_mark(plan: Plan, ink: Ink, width: int) -> list[Line]:
+    scene, choice, history = plan.scene, plan.choice, plan.history
+    clauses = []
+    if choice.covered:
+        sizes = f"{history.weight(0, choice.covered):,} → {history.meter.text(choice.summary):,}"
+        clauses.append(f"{scene.span(0, choice.covered)} summarized, {sizes}")
+    if choice.start > choice.covered:
+        clauses.append(f"{scene.span(choice.covered, choice.start)} dropped")
+    if choice.recalled:
+        clauses.append(f"{len(choice.recalled)} recalled")
+    if choice.pending:
+        clauses.append("summary pending")
+    label = Segment(f" {', '.join(clauses)} ", ink.accent)
+    rule = Segment("╌" * max((width - cells([label])) // 2, 1), ink.muted)
+    return [fit([rule, label, rule], width), []]
