@@ -63,11 +63,18 @@ async def until(condition):
             await asyncio.sleep(0.005)
 
 
-def run(*args, stdin=b"", **env):
-    """Run the real command in a process of its own. It never ends in a traceback."""
+def run(*args, stdin=b"", before=None, **env):
+    """Run the real command in a process of its own. It never ends in a traceback.
+
+    `before` is called in that process before the command starts.
+    """
     stdin = stdin.encode() if isinstance(stdin, str) else stdin
     done = subprocess.run(
-        [*COMMAND, *map(str, args)], input=stdin, capture_output=True, env=os.environ | env
+        [*COMMAND, *map(str, args)],
+        input=stdin,
+        capture_output=True,
+        env=os.environ | env,
+        preexec_fn=before,
     )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert "Traceback" not in done.stderr, done.stderr

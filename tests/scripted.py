@@ -65,8 +65,8 @@ class Say:
     hold: threading.Event | None = None
     """After `hold_after` lines, wait for this."""
     hold_after: int = 1
-    end: str = "stop"
-    """stop, length, error, silence (no `done`), garbage (not JSON) or drop (the connection)."""
+    end: str | dict = "stop"
+    """stop, length, error, silence (no `done`), garbage (not JSON), drop, or a last line."""
     status: int = 200
     error: str = "the runner has unexpectedly stopped"
     miscount: int | None = 0
@@ -88,6 +88,9 @@ class Scripted:
     """Answer everything with a web page."""
     frozen: threading.Event | None = None
     """While this is unset, nothing is answered."""
+    slow_warm_ups: threading.Event | None = None
+    """While this is unset, warm-ups arrive but are not answered."""
+    warm_up_error: str = ""
     port: int = 0
     replies: list = field(default_factory=list)
     summary_calls: list = field(default_factory=list)
@@ -193,7 +196,11 @@ class _Handler(BaseHTTPRequestHandler):
     def api_generate(self, body, raw, model):
         self.owner.loaded[body["model"]] = body["options"]["num_ctx"]
         self.owner.warm_ups.append(raw)
-        self.answer({"response": "", "done": True, **_counts(count(body["prompt"]), 1)})
+        if self.owner.slow_warm_ups:
+            self.owner.slow_warm_ups.wait(30)
+        if self.owner.warm_up_error:
+            return self.answer({"error": self.owner.warm_up_error}, 500)
+        return self.answer({"response": "", "done": True, **_counts(count(body["prompt"]), 1)})
 
     def api_chat(self, body, raw, model):
         owner, messages = self.owner, body["messages"]
@@ -242,6 +249,8 @@ class _Handler(BaseHTTPRequestHandler):
             if say.miscount is None:
                 del counts["prompt_eval_count"]
             self.line({"message": {"content": ""}, "done": True, "done_reason": say.end, **counts})
+        elif isinstance(say.end, dict):
+            self.line(say.end)
         elif say.end != "silence":
             self.line({"error": say.error} if say.end == "error" else b"<html>Bad gateway")
         self.wfile.write(b"0\r\n\r\n")

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import platformdirs
@@ -38,8 +39,9 @@ class Paths:
 
 
 def private_folder(folder: Path) -> Path:
-    """Create a folder that only this user can enter."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    """Create a folder that only this user can enter, and likewise its missing parents."""
+    for each in reversed([folder, *takewhile(lambda parent: not parent.exists(), folder.parents)]):
+        each.mkdir(mode=0o700, exist_ok=True)
     return folder
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from math import isfinite
 from typing import Any
 
 from ctxchat.errors import UsageError
@@ -58,8 +57,7 @@ def expectation(name: str, value: object) -> str | None:
     if name == "think":
         return None if isinstance(value, bool) else "true or false"
     if name == "temperature":
-        number = isinstance(value, int | float) and not isinstance(value, bool)
-        fine = number and isinstance(value, int | float) and isfinite(value) and value >= 0
+        fine = isinstance(value, int | float) and type(value) is not bool and 0 <= value <= _MOST
         return None if fine else "a number, 0 or more"
     if name in _LEAST:
         fine = type(value) is int and _LEAST[name] <= value <= _MOST

@@ -27,16 +27,7 @@ from tests.chats import small_talk
 from tests.scripted import MODEL, Scripted, count, render
 
 INFO = ModelInfo(MODEL, max_window=32768)
-FILLERS = [
-    "so then ",
-    "你好，世界。",
-    "    x = f(y)\n",
-    "🙂 ",
-    "<|im_end|>",
-    "[img-0] ",
-    "\n\n",
-    "é",
-]
+FILLERS = ["so then ", "你好。", "    x = f(y)\n", "🙂 ", "<|im_end|>", "[img-0] ", "\n\n", "é"]
 
 
 @pytest.fixture(scope="module")

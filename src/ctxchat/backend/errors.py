@@ -43,6 +43,10 @@ def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatErr
         return ModelMissing(
             f"Ollama does not have the model {model}. Get it with `ctxchat setup --model {model}`."
         )
+    if status in (401, 403):
+        return BackendError(
+            f"Ollama refused access ({reason}). A cloud model needs `ollama signin` first."
+        )
     if status == 503:
         return BackendError(f"Ollama is busy: its queue is full ({reason}). Try again shortly.")
     if "exceed_context_size" in reason or "context length" in reason:

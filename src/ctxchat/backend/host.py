@@ -1,12 +1,14 @@
 """Reading `OLLAMA_HOST` the way Ollama does."""
 
 import ipaddress
+import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from ctxchat.errors import UsageError
 
 DEFAULT_PORT = 11434
+_NAME = re.compile(r"(?![\d.]+\Z)[\w-]{1,63}(\.[\w-]{1,63})*\.?")
 
 
 @dataclass(frozen=True)
@@ -23,13 +25,23 @@ class Host:
             scheme, rest = "http", given
         scheme = scheme.lower()
         address, _, path = rest.partition("/")
+        if "@" in address:
+            raise UsageError(
+                "An Ollama address cannot hold a user name or password. Write it like https://host."
+            )
         if _address(address) is not None and ":" in address:
             address = f"[{address}]"
         try:
-            if scheme not in ("http", "https") or any(char.isspace() for char in rest):
+            if (
+                scheme not in ("http", "https")
+                or re.search("[ ?#]", rest)
+                or not rest.isprintable()
+            ):
                 raise ValueError(given)
             parts = urlsplit(f"//{address}")
             name, port = parts.hostname or "127.0.0.1", parts.port
+            if not (_address(name) or _NAME.fullmatch(name)):
+                raise ValueError(given)
         except ValueError:
             raise UsageError(
                 f"{given!r} is not an Ollama address. Write it like 127.0.0.1:11434 or https://host."

@@ -20,7 +20,6 @@ from ctxchat.store.calls import Calls
 
 SLICE_S = 0.6
 """A cancelled call still finishes its batch, so a warm-up can delay a send by one slice."""
-LONGEST_SLICE_S = 1.5
 GRAIN = 12
 FIRST_SLICE = 64
 WORTH_WARMING = 24
@@ -67,7 +66,7 @@ class Caller:
 
         async def take(line: Json) -> None:
             nonlocal phase
-            message = line.get("message") or {}
+            message = line["message"] if isinstance(line.get("message"), dict) else {}
             text, thinking = _text(message.get("content")), _text(message.get("thinking"))
             if line.get("done"):
                 answer.state = "length" if line.get("done_reason") == "length" else "complete"
@@ -114,8 +113,9 @@ class Caller:
         self.show(Activity(phase, unread, model.speeds.reading_time(unread)))
         overhead = 0.0
         while left := [end for end in ends if end > done]:
-            # Each call tokenizes the whole prefix again, which takes Gemma a second or more.
-            seconds = min(max(2 * overhead, SLICE_S), LONGEST_SLICE_S)
+            # Each call tokenizes the whole prefix again, which takes Gemma a second or more. So
+            # does a send, while the slice that it interrupted is finished.
+            seconds = max(1.5 * overhead, SLICE_S)
             size = model.speeds.read * seconds if model.speeds.read else FIRST_SLICE
             per_piece = unread / len(left)
             taken = max(int(size / max(per_piece, 1)), 1)
@@ -218,13 +218,16 @@ def _text(value: object) -> str:
 
 
 def _counted(usage: Usage, line: Json) -> Usage:
+    def number(key: str) -> int | None:
+        return value if isinstance(value := line.get(key), int) and value >= 0 else None
+
     def seconds(key: str) -> float | None:
-        return line[key] / 1e9 if line.get(key) else None
+        return (number(key) or 0) / 1e9 or None
 
     return replace(
         usage,
-        prompt_tokens=line.get("prompt_eval_count"),
-        reply_tokens=line.get("eval_count"),
+        prompt_tokens=number("prompt_eval_count"),
+        reply_tokens=number("eval_count"),
         load_s=seconds("load_duration"),
         read_s=seconds("prompt_eval_duration"),
         write_s=seconds("eval_duration"),

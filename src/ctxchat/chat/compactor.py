@@ -2,12 +2,14 @@
 
 import asyncio
 import random
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ctxchat.chat.fold import Fold
 from ctxchat.context.assemble import assemble
-from ctxchat.context.compact import current_summary, fold_due
+from ctxchat.context.compact import DUE_AT, current_summary, fold_due, summary_room
 from ctxchat.context.scene import Scene
 from ctxchat.context.summary import editable
 from ctxchat.errors import CtxchatError
@@ -26,6 +28,7 @@ class Compactor:
         self.allowed = False
         """Opening a chat starts no fold: that takes a send, or a switch to `compact`."""
         self._interrupted = 0
+        self._shown: Summary | None = None
 
     async def fold_if_due(self, scene: Scene, *, gently: bool = False) -> bool:
         """Write and keep the summary that this scene is waiting for, if any."""
@@ -34,6 +37,7 @@ class Compactor:
             return False
         if not (target := await asyncio.to_thread(fold_due, scene)):
             return False
+        target = _far_enough(scene, target)
         why = ""
         if gently and not session.workspace.background.enabled:
             why = "background work is off"
@@ -63,21 +67,35 @@ class Compactor:
     async def text(self) -> str:
         """The summary as it is sent, to read or to edit."""
         scene = await self._session.scene(Draft())
+        self._shown = scene.history.summary
         return editable((await asyncio.to_thread(current_summary, scene))[0])
 
     async def edit(self, text: str) -> None:
         if not text.strip():
             raise CtxchatError("A summary cannot be empty. /unfold takes it back instead.")
-        await self._session.conversation.edit_summary(text)
-        self._session.nudge()
+        async with self._no_fold():
+            await self._session.conversation.edit_summary(text, self._shown)
+        self._shown = None
 
     async def revert(self) -> None:
         self.allowed = False
-        await self._session.conversation.revert_summary()
+        async with self._no_fold():
+            await self._session.conversation.revert_summary()
 
     async def unfold(self) -> None:
         self.allowed = False
-        await self._session.conversation.unfold()
+        async with self._no_fold():
+            await self._session.conversation.unfold()
+
+    @asynccontextmanager
+    async def _no_fold(self) -> AsyncIterator[None]:
+        """A fold under way extends the summary as it was, and would bury the user's change."""
+        background = self._session.workspace.background
+        await background.give_way()
+        try:
+            yield
+        finally:
+            background.restart()
 
     async def _now(self, read_all: bool) -> None:
         session = self._session
@@ -121,3 +139,10 @@ class Compactor:
                 f"The summary is made of extracts, because {summary.remark}. "
                 "`/summary redo` asks the model again."
             )
+
+
+def _far_enough(scene: Scene, target: int) -> int:
+    """A fold spoils the cache, so it leaves most of the room beside the summary for new turns."""
+    history, count = scene.history, len(scene.history.live)
+    free = scene.room * DUE_AT - history.pin_weight(count) - summary_room(scene, count)
+    return max(target, min(history.newest_within(free / 3, target), count - 1, history.answered))

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from ctxchat.context.history import Turn, split_turns, summary_in_force
 from ctxchat.display import one_line
 from ctxchat.errors import CtxchatError, StoreError
-from ctxchat.records import Chat, Message, Note, Summary
+from ctxchat.records import Chat, Fact, Message, Note, Summary
 from ctxchat.store.store import Store
 
 FIRST_PAGE = 40
@@ -34,6 +34,7 @@ class Conversation:
         self.summary: Summary | None = None
         self._forks: dict[int | None, tuple[int, ...]] = {}
         self._marks: list[Summary] = []
+        self._unsaved: Message | None = None
         self._changed = changed
         self._lock = asyncio.Lock()
 
@@ -74,6 +75,7 @@ class Conversation:
     async def append(self, message: Message) -> tuple[Message, bool]:
         """Add a message below its parent. Also says whether another process wrote meanwhile."""
         await self.keep()
+        await self.flush()
         known_head = self.chat.head_id
         message, head = await self.store.messages.add(self.chat.id, message)
         draft = "" if self.chat.draft == message.content else self.chat.draft
@@ -93,12 +95,20 @@ class Conversation:
     def settle(self, reply: Message) -> None:
         """Put a finished reply in place of its empty beginning."""
         self.messages = tuple(reply if m.id == reply.id else m for m in self.messages)
+        self._unsaved = reply
         self._changed(True)
+
+    async def flush(self) -> None:
+        """Store the settled reply. If the disk is full, the next call tries again."""
+        if self._unsaved:
+            await self.store.messages.update(self._unsaved)
+            self._unsaved = None
 
     async def reveal(self, message_id: int) -> None:
         """Move to a branch that holds this message: the newest, unless the current one does."""
         await self.load()
         if all(message.id != message_id for message in self.messages):
+            await self.flush()
             head = await self.store.messages.newest_below(message_id)
             await self.store.chats.set_head(self.chat.id, head)
             await self._read(head)
@@ -157,11 +167,13 @@ class Conversation:
         # Shielded, so that a send cannot come between the file and what we know of it.
         await asyncio.shield(self._add_summary(summary))
 
-    async def edit_summary(self, text: str) -> None:
+    async def edit_summary(self, text: str, shown: Summary | None = None) -> None:
+        """Facts folded in since `shown` stay beside the edit, as the user never saw them."""
         current = self._summary()
-        edit = Summary(
-            0, current.last_id, edit=text.strip(), source="user", without=current.without
-        )
+        unseen: tuple[Fact, ...] = ()
+        if shown and shown.last_id < current.last_id:
+            unseen = tuple(fact for fact in current.facts if fact not in shown.facts)
+        edit = replace(current, gist="", facts=unseen, edit=text.strip(), source="user", remark="")
         await self.add_summary(edit)
 
     async def revert_summary(self) -> None:

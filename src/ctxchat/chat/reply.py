@@ -82,7 +82,7 @@ class Reply:
         if message := self.message:
             # On screen first: if the disk is full, the text can still be copied.
             self._conversation.settle(message)
-            await self._conversation.store.messages.update(message)
+            await self._conversation.flush()
 
     async def _append(self, message: Message) -> Message:
         message, crossed = await self._conversation.append(message)

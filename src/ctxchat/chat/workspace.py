@@ -102,6 +102,7 @@ class Workspace:
         await self.store.delete_chat(chat_id)
 
     async def _tidy(self, session: Session) -> None:
-        if session.conversation.stored and session.chat.head_id is None:
-            with suppress(StoreError):
+        with suppress(StoreError):
+            await session.conversation.flush()
+            if session.conversation.stored and session.chat.head_id is None:
                 await self.store.chats.drop_if_empty(session.chat.id)

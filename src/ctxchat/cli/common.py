@@ -16,6 +16,7 @@ from ctxchat.cli.completion import chat_names
 from ctxchat.config import Config, load_config
 from ctxchat.decoding import decode_text
 from ctxchat.display import visible
+from ctxchat.errors import UsageError
 from ctxchat.paths import Paths
 from ctxchat.settings import STRATEGY_NAMES
 
@@ -87,7 +88,13 @@ def configured(flags: Mapping[str, Any]) -> tuple[Paths, Config, dict[str, Any]]
     paths, settings = Paths.find(), given(flags)
     config = load_config(paths)
     if host := settings.pop("host", None) or config.host:
-        Host.parse(host)
+        try:
+            Host.parse(host)
+        except UsageError as error:
+            source = f"{paths.config_file}: host"
+            if flags.get("host") or os.environ.get("OLLAMA_HOST", "").strip():
+                source = "--host" if flags.get("host") else "OLLAMA_HOST"
+            raise UsageError(f"{source}: {error}") from None
         config = replace(config, host=host)
     if preset := settings.pop("preset", None):
         settings = {**config.preset(preset), **settings}

@@ -6,6 +6,7 @@ from typing import Any
 
 from ctxchat.chat.caller import Answer
 from ctxchat.chat.planner import Cost
+from ctxchat.context.assemble import assemble
 from ctxchat.context.plan import Plan
 from ctxchat.context.rows import Rows
 from ctxchat.display import one_line, turn_span
@@ -77,8 +78,8 @@ def refusal(plan: Plan) -> str:
     """Why the plan cannot be sent, and the flags that would help. Empty when it can."""
     if not plan.excess:
         return ""
-    ways = ["--strategy compact", "--strategy window"] if plan.strategy == "full" else []
-    if not (ways and plan.history.live):
+    ways = ["--strategy compact", "--strategy window"]
+    if plan.strategy != "full" or assemble(plan.scene.under("window")).excess:
         ways = ["a shorter message or system prompt"]
     if plan.limits.window != plan.scene.model.max_window:
         ways.append("a larger --num-ctx")

@@ -114,7 +114,8 @@ async def _ask(session: Session, status: StatusLine, draft: Draft, as_json: bool
         reply = await session.send(draft)
     finally:
         if printed and not printed.endswith("\n"):
-            print()
+            with suppress(OSError):  # The terminal may be what ended this turn.
+                print(flush=True)
     assert reply
     if as_json:
         print_json(plan_json(reply.plan, before, reply.answer))
@@ -122,6 +123,8 @@ async def _ask(session: Session, status: StatusLine, draft: Draft, as_json: bool
         status.say(f"{reply.plan.strategy}: {reply.plan.sentence}")
     if reply.answer.state == "length":
         status.say("The reply ran out of room. A larger --max-reply or --num-ctx gives it more.")
+    elif not reply.answer.text.strip():
+        status.say("The model's reply was empty.")
 
 
 @asynccontextmanager

@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 import aiosqlite
 
 from ctxchat.records import Call, Usage
-from ctxchat.store.database import Database
+from ctxchat.store.database import Database, stored_json
 
 # Where each message of an indented body starts, and where their list ends. JSON escapes the
 # newlines inside strings, so no text can look like this. Any cut would be lossless anyway.
@@ -119,5 +119,5 @@ def _call(row: sqlite3.Row) -> Call:
         strategy=row["strategy"],
         window=row["num_ctx"],
         created=row["created"],
-        usage=Usage(**json.loads(row["usage"])),
+        usage=Usage(**stored_json(row["usage"])),
     )

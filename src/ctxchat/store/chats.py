@@ -13,7 +13,7 @@ import aiosqlite
 
 from ctxchat.errors import CtxchatError, UsageError
 from ctxchat.records import Chat
-from ctxchat.store.database import Database
+from ctxchat.store.database import Database, stored_json
 
 UNTITLED = "New chat"
 MAX_NAME = 200
@@ -143,7 +143,7 @@ def _chat(row: sqlite3.Row) -> Chat:
         id=row["id"],
         name=row["name"],
         named=bool(row["named"]),
-        settings=json.loads(row["settings"]),
+        settings=stored_json(row["settings"]),
         head_id=row["head_id"],
         draft=row["draft"],
         created=row["created"],

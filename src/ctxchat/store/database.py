@@ -1,6 +1,7 @@
 """One SQLite connection: transactions, and SQLite's errors in words that a person can act on."""
 
 import asyncio
+import json
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
@@ -27,7 +28,9 @@ class Database:
     async def open(cls, path: Path | None) -> "Database":
         """Open or create the file. Without a path, the database lives in memory alone."""
         with explained(path):
-            connection = await aiosqlite.Connection(lambda: _connect(path), iter_chunk_size=256)
+            # Opened apart, since aiosqlite's thread outlives a failure and prints a traceback.
+            opened = await asyncio.to_thread(_connect, path)
+            connection = await aiosqlite.Connection(lambda: opened, iter_chunk_size=256)
         return cls(connection, path)
 
     async def close(self) -> None:
@@ -68,7 +71,9 @@ def _connect(path: Path | None) -> sqlite3.Connection:
         private_folder(path.parent)
         # SQLite gives its side files the mode of this one.
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-    connection = sqlite3.connect(path or ":memory:", timeout=BUSY_S, isolation_level=None)
+    connection = sqlite3.connect(
+        _address(path), timeout=BUSY_S, isolation_level=None, check_same_thread=False, uri=True
+    )
     try:
         if path:
             upgrade_file(connection, path)
@@ -83,6 +88,15 @@ def _connect(path: Path | None) -> sqlite3.Connection:
         raise
     connection.row_factory = sqlite3.Row
     return connection
+
+
+def _address(path: Path | None) -> str:
+    if path is None:
+        return ":memory:"
+    writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+    # Even to read, SQLite would make its side files, unless told that nothing changes.
+    frozen = not (writable or path.with_name(f"{path.name}-wal").exists())
+    return path.absolute().as_uri() + ("?immutable=1" if frozen else "")
 
 
 @contextmanager
@@ -102,6 +116,22 @@ def explained(path: Path | None) -> Iterator[None]:
         ) from None
 
 
+def stored_json(text: str) -> Any:
+    """SQLite has no checksums, so damage inside a value shows only when it is read."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise StoreError(_damaged(None, "a value in it cannot be read")) from None
+
+
+def _damaged(path: Path | None, cause: object) -> str:
+    return (
+        f"The database {path or '(`ctxchat doctor` shows where)'} is damaged ({cause}) and was "
+        "left as it is. Restore a backup, salvage it with sqlite3's .recover command, or move it "
+        "away to start afresh."
+    )
+
+
 def _advice(error: sqlite3.Error, path: Path | None) -> str:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code == sqlite3.SQLITE_FULL:
@@ -114,13 +144,12 @@ def _advice(error: sqlite3.Error, path: Path | None) -> str:
     if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
         return (
             f"{path} or its folder is read-only or cannot be opened. "
-            "Make both writable, or set CTXCHAT_HOME to another folder, then try again."
+            "Make both writable, or set CTXCHAT_HOME to another folder, then start again."
         )
     if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
         return f"Another program has {path} locked. Let it finish or close it, then try again."
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-        return (
-            f"The database {path} is damaged ({error}) and was left as it is. Restore a backup, "
-            "salvage it with sqlite3's .recover command, or move it away to start afresh."
-        )
+        return _damaged(path, error)
+    if "Could not decode" in str(error):
+        return _damaged(path, "it holds text that is not UTF-8")
     return f"The database {path} failed: {error}. Run `ctxchat doctor`."

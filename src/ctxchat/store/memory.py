@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ctxchat.records import Fact, Note, Summary
-from ctxchat.store.database import Database
+from ctxchat.store.database import Database, stored_json
 
 
 class Notes:
@@ -35,7 +35,7 @@ class Summaries:
             "SELECT id, last_id, left_out FROM summaries WHERE chat_id = ? AND NOT retired",
             [chat_id],
         )
-        return [Summary(row[0], row[1], without=tuple(json.loads(row[2]))) for row in rows]
+        return [Summary(row[0], row[1], without=tuple(stored_json(row[2]))) for row in rows]
 
     async def get(self, summary_id: int) -> Summary:
         (row,) = await self._db.rows("SELECT * FROM summaries WHERE id = ?", [summary_id])
@@ -43,11 +43,11 @@ class Summaries:
             id=row["id"],
             last_id=row["last_id"],
             gist=row["gist"],
-            facts=tuple(Fact(*fact) for fact in json.loads(row["facts"])),
+            facts=tuple(Fact(*fact) for fact in stored_json(row["facts"])),
             edit=row["edit"],
             source=row["source"],
             remark=row["remark"],
-            without=tuple(json.loads(row["left_out"])),
+            without=tuple(stored_json(row["left_out"])),
         )
 
     async def add(self, chat_id: str, summary: Summary) -> Summary:

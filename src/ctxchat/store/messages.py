@@ -11,7 +11,7 @@ from sys import intern
 from typing import Any, Literal, cast
 
 from ctxchat.records import Attachment, Message, Role, Usage
-from ctxchat.store.database import Database
+from ctxchat.store.database import Database, stored_json
 
 PAGE = 500
 
@@ -148,6 +148,6 @@ def _message(row: sqlite3.Row, attachments: tuple[Attachment, ...]) -> Message:
         model=model,
         strategy=strategy,
         call_id=call_id,
-        usage=Usage(**json.loads(usage)) if usage else None,
+        usage=Usage(**stored_json(usage)) if usage else None,
         attachments=attachments,
     )

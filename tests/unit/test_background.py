@@ -1,0 +1,201 @@
+"""Work done between sends: it prepares the right request, gives way, and ends."""
+
+import asyncio
+import json
+import threading
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+
+from ctxchat.chat.slot import Slot
+from ctxchat.chat.speeds import Speeds
+from ctxchat.context.request import Request
+from ctxchat.records import Draft, ModelInfo, Usage
+from ctxchat.settings import STRATEGY_NAMES, Settings
+from tests.chats import notices, opened, session_with, small_talk, until
+from tests.scripted import MODEL, Say
+
+pytestmark = pytest.mark.usefixtures("brisk")
+NEXT = Draft("And now?")
+
+
+def warmed(scripted):
+    return [json.loads(body)["prompt"] for body in scripted.warm_ups]
+
+
+async def at_rest(workspace, turns=20, **settings):
+    session = await session_with(workspace, small_talk(turns), **settings)
+    await workspace.focus(session)
+    await workspace.background.wait()
+    return session
+
+
+async def test_the_model_loads_before_the_first_message(workspace, config, scripted):
+    await session_with(workspace, [])
+    scripted.loaded.clear()
+    async with opened(config) as other:
+        await other.focus(other.create())
+        await other.background.wait()
+        assert scripted.loaded == {MODEL: 8192} and warmed(scripted) == [""]
+        assert len(await other.store.chats.recent()) == 1
+
+
+async def test_a_new_chat_with_a_long_system_prompt_is_warmed(config, scripted):
+    config = replace(config, settings=Settings(model=MODEL, system="Be kind and brief. " * 9))
+    async with opened(config) as workspace:
+        said = notices(workspace)
+        await workspace.focus(workspace.create())
+        await workspace.background.wait()
+        assert warmed(scripted)[-1].count("Be kind") == 9 and not said
+
+
+async def test_opening_warms_the_prefix_in_growing_slices(workspace, scripted):
+    session = await at_rest(workspace, strategy="full")
+    plan, prompts = await session.plan(NEXT), warmed(scripted)
+    assert len(prompts) > 3
+    assert all(b.startswith(a) and b != a for a, b in pairwise([*prompts, plan.prompt]))
+    forecast = await session.forecast(plan)
+    assert forecast.unread < 30 and forecast.cached + forecast.unread == plan.tokens
+    assert forecast.seconds and not forecast.loads_model
+    for sent in map(json.loads, scripted.warm_ups):
+        assert sent["options"] == {"num_ctx": 8192, "num_predict": 1}
+        assert (sent["truncate"], sent["shift"], sent["think"]) == (False, False, False)
+    (call,) = await workspace.store.calls.of_chat(session.chat.id)
+    assert await workspace.store.calls.body(call.id) == scripted.warm_ups[-1]
+
+
+async def test_nothing_is_repeated_while_requests_only_grow(workspace, scripted):
+    session = await at_rest(workspace, 5)
+    before = len(scripted.warm_ups)
+    for text in ("One", "Two", "Three"):
+        session.typed(Draft(text))
+        await workspace.background.wait()
+        await session.send(Draft(text))
+        await session.change(strategy="window")
+        await workspace.background.wait()
+    assert len(scripted.warm_ups) == before and not scripted.summary_calls
+    assert workspace.background.idle and session.activity is None
+
+
+async def test_a_second_process_does_not_warm_what_the_first_left(workspace, config, scripted):
+    session = await session_with(workspace, small_talk(5))
+    await session.send(NEXT)
+    async with opened(config) as other:
+        await other.focus(await other.session(session.chat))
+        await other.background.wait()
+    assert not scripted.warm_ups
+
+
+@pytest.mark.parametrize("strategy", ["window", "compact"])
+async def test_after_each_trim_only_the_draft_is_left_to_read(workspace, strategy):
+    session = await at_rest(workspace, 7, strategy=strategy, budget=1024)
+    cuts = set()
+    for number in range(25):
+        session.typed(draft := Draft(f"Tell me more about subject {number}."))
+        await workspace.background.wait()
+        plan = await session.plan(draft)
+        assert (await session.forecast(plan)).unread < 70
+        cuts.add(plan.cut)
+        await session.send(draft)
+    assert 3 <= len(cuts) <= 8
+
+
+async def test_warming_gives_way_to_a_send(workspace, scripted):
+    session = await session_with(workspace, small_talk(20))
+    scripted.slow_warm_ups = release = threading.Event()
+    await workspace.focus(session)
+    await until(lambda: scripted.warm_ups)
+    assert session.activity.phase == "warming"
+    assert (await session.send(NEXT)).answer.state == "complete"
+    release.set()
+    await workspace.background.wait()
+    assert len(scripted.warm_ups) == 1
+
+
+async def test_an_interrupted_warm_up_goes_on_from_where_it_was(workspace, scripted):
+    session = await session_with(workspace, small_talk(20))
+    scripted.slow_warm_ups = release = threading.Event()
+    await workspace.focus(session)
+    await until(lambda: scripted.warm_ups)
+    await session.change(temperature=0.5)
+    release.set()
+    await workspace.background.wait()
+    assert all(b.startswith(a) and b != a for a, b in pairwise(warmed(scripted)))
+
+
+async def test_a_stop_ends_a_fold_and_typing_does_not_restart_it(workspace, scripted):
+    scripted.default_summary = Say("A slow summary", hold=(release := threading.Event()))
+    session = await at_rest(workspace, budget=1024)
+    await session.send(NEXT)
+    await until(lambda: scripted.summary_calls)
+    assert session.activity.phase == "summarizing" and session.stop()
+    session.typed(NEXT)
+    await workspace.background.wait()
+    release.set()
+    assert len(scripted.summary_calls) == 1
+    assert (session.conversation.summary, session.activity) == (None, None)
+
+
+async def test_turned_off_the_model_runs_for_replies_alone(config, scripted):
+    async with opened(replace(config, background=False)) as workspace:
+        session = await at_rest(workspace, budget=1024)
+        await session.send(NEXT)
+        await workspace.background.wait()
+        assert not (scripted.warm_ups or scripted.summary_calls)
+        assert session.conversation.summary.source == "extracts"
+        workspace.background.turn(True)
+        await workspace.background.wait()
+        assert scripted.warm_ups
+
+
+async def test_cycling_past_compact_starts_no_summary(workspace, scripted, monkeypatch):
+    session = await at_rest(workspace, budget=1024, strategy="window")
+    monkeypatch.setattr("ctxchat.chat.session.AFTER_CHANGE_S", 60)
+    before = len(scripted.warm_ups)
+    for strategy in STRATEGY_NAMES:
+        await session.change(strategy=strategy)
+        session.typed(NEXT)
+        await session.planner.costs(await session.plan(NEXT))
+        await asyncio.sleep(0.02)
+    assert len(scripted.warm_ups) == before and not scripted.summary_calls
+    monkeypatch.setattr("ctxchat.chat.session.AFTER_CHANGE_S", 0)
+    await session.change(strategy="compact")
+    await workspace.background.wait()
+    assert len(scripted.summary_calls) == 1
+
+
+async def test_a_server_that_comes_later_is_found_without_a_key(workspace, scripted):
+    scripted.stop()
+    await workspace.focus(session := workspace.create())
+    await until(lambda: session.readiness.problem)
+    assert "ollama serve" in str(session.readiness.problem)
+    scripted.start()
+    await workspace.background.wait()
+    assert session.readiness.problem is None and (await session.plan(NEXT)).exact
+
+
+async def test_a_failing_warm_up_is_reported_once_and_not_retried(workspace, scripted):
+    scripted.warm_up_error = "model requires more system memory"
+    said, session = notices(workspace), await at_rest(workspace)
+    session.typed(NEXT)
+    await workspace.background.wait()
+    assert len(scripted.warm_ups) == len(said) == 1 and "smaller model" in said[0]
+
+
+def test_past_its_attention_window_a_model_reuses_strict_extensions_only():
+    request = Request.of(Settings(), ModelInfo("m"))
+    plain, sliding = ModelInfo("m"), ModelInfo("m", attention_window=512)
+    slot = Slot("m", 8192, "abcdef", 600)
+    assert [slot.shared(request, model, "abcdefg") for model in (plain, sliding)] == [6, 6]
+    assert [slot.shared(request, model, "abcX") for model in (plain, sliding)] == [3, 0]
+    assert replace(slot, tokens=500).shared(request, sliding, "abcX") == 3
+    assert replace(slot, used=0).shared(request, plain, "abcdefg") == 0
+    assert replace(slot, window=2048).shared(request, plain, "abcdefg") == 0
+
+
+def test_speeds_are_learned_and_resist_a_wrong_belief_about_the_cache():
+    speeds = Speeds().after(Usage(read_s=2.0, reply_tokens=50, write_s=5.0, load_s=3.0), 200)
+    assert speeds == Speeds(100, 10, 3) == Speeds.from_json(speeds.to_json())
+    assert speeds.after(Usage(read_s=0.01), 1000).read < 150
+    assert speeds.after(Usage(read_s=1.0, load_s=0.1), 5) == speeds
