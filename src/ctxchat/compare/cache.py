@@ -8,6 +8,7 @@ from ctxchat.backend.client import Json, same_model
 from ctxchat.chat.link import Link, Model
 from ctxchat.chat.slot import Slot
 from ctxchat.context.request import Request
+from ctxchat.errors import DoesNotFit
 
 UNLOAD_S = 20
 """A model that another client is using stays in memory. The warm-up then has to do."""
@@ -43,7 +44,10 @@ async def as_if_written(link: Link, model: Model, request: Request, reply: str) 
     the next step would pay for reading it, which no real chat does.
     """
     if model.meter.exact and not any(wire.images for wire in request.messages):
-        await _read(link, request.warm_up(model.meter.render(request.messages) + reply))
+        text = model.meter.render(request.messages) + model.meter.defuse(reply)
+        # Another strategy's reply may be longer than the room that this request left.
+        with suppress(DoesNotFit):
+            await _read(link, request.warm_up(text))
 
 
 async def count(link: Link, request: Request) -> int | None:

@@ -25,7 +25,9 @@ _EXPECT = re.compile(r"expect\s*[:：](.*)", re.IGNORECASE)
 
 def read_scenario(path: Path) -> Scenario:
     text = re.sub("\r\n?", "\n", _read(path))
-    if path.suffix.lower() == ".toml" or (path.is_file() and _TOML.search(text)):
+    if path.suffix.lower() == ".toml" or _TOML.search(text):
+        if not path.is_file():
+            raise UsageError(f"TOML cannot be read from a pipe. Save {path} as a file first.")
         scenario = _Toml(path).scenario(read_toml(path))
     elif path.suffix.lower() in (".json", ".jsonl") or _is_json(text):
         raise UsageError(

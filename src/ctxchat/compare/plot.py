@@ -36,7 +36,7 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "axes.edgecolor": _QUIET,
     "axes.titlelocation": "left",
-    "axes.titlesize": 15,
+    "axes.titlesize": 14,
     "axes.titleweight": "bold",
     "axes.titlepad": 12,
     "axes.grid": True,
@@ -56,10 +56,11 @@ def render(results: Results, kind: str) -> bytes:
     return image.getvalue()
 
 
+@matplotlib.rc_context(_STYLE)
 def draw(results: Results) -> Figure:
     figure = Figure(figsize=(14, 8))
     grid = figure.add_gridspec(
-        2, 3, left=0.065, right=0.98, top=0.79, bottom=0.18, hspace=0.5, wspace=0.25,
+        2, 3, left=0.065, right=0.98, top=0.78, bottom=0.17, hspace=0.62, wspace=0.25,
         width_ratios=(2.1, 1, 1),
     )  # fmt: skip
     with_facts = any(turn.expect for turn in results.design.scenario.turns)
@@ -69,7 +70,7 @@ def draw(results: Results) -> Figure:
     panels: list[tuple[Any, str, str]] = [
         (grid[0, 1], "Time to first token (s)", "first_token_s"),
         (grid[0, 2], "Total time (s)", "total_s"),
-        (grid[1, 1] if with_facts else grid[1, 1:], "Tokens with summaries", "cost_tokens"),
+        (grid[1, 1] if with_facts else grid[1, 1:], "Prompt + summary calls", "cost_tokens"),
     ]
     for place, title, name in panels:
         _panel(figure.add_subplot(place), results, title, methodcaller("spread", name))
@@ -101,12 +102,11 @@ def _panel(axes: Axes, results: Results, title: str, of: Callable[[Step], Spread
     for index, name in enumerate(results.strategies):
         steps, (colour, marker) = results.steps(name), _LOOKS[name]
         spreads = [of(step) for step in steps]
+        errors = [found.sd if found and found.sd else nan for found in spreads]
         axes.errorbar(
             [step.number for step in steps],
             [found.mean if found else nan for found in spreads],
-            [(found and found.sd) or nan for found in spreads] if any(
-                found and found.sd for found in spreads
-            ) else None,
+            errors if any(error > 0 for error in errors) else None,
             label=name, color=colour, marker=marker, linewidth=2.4 if few else 1.8,
             # Ever smaller, so that strategies with the same value all show.
             markersize=(10 - index) * (1 if few else 0.4),
@@ -149,11 +149,11 @@ def _annotate(axes: Axes, results: Results) -> None:
             axes.axhline(level, color=_QUIET, linestyle=":", linewidth=1.3)
             axes.text(left, level + top * 0.01, f" {name} {level:,}", color=_QUIET, size=12)
     floor = 0.0
-    for size, number, colour in sorted(ends):
-        floor = max(size, floor + top * 0.045)
+    for end, number, colour in sorted(ends):
+        floor = max(end, floor + top * 0.045)
         x = number + (right - left) * 0.025
         box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-        axes.text(x, floor, f"{size:,.0f}", color=colour, weight="bold", va="center", bbox=box)
+        axes.text(x, floor, f"{end:,.0f}", color=colour, weight="bold", va="center", bbox=box)
 
 
 def _facts(axes: Axes, results: Results) -> None:

@@ -78,7 +78,7 @@ class Step:
         return next((sample for sample in self.samples if sample.outcome != "ok"), None)
 
     def values(self, figure: str) -> list[float | None]:
-        return [sample and getattr(sample, figure) for sample in self.runs]
+        return [getattr(sample, figure, None) for sample in self.runs]
 
     def spread(self, figure: str) -> Spread | None:
         return spread(self.values(figure))

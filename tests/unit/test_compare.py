@@ -1,0 +1,298 @@
+import asyncio
+import csv
+import io
+import json
+import signal
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+from click.testing import CliRunner
+
+from ctxchat.chat.workspace import Workspace
+from ctxchat.cli.compare import compare
+from ctxchat.cli.compare_view import show
+from ctxchat.compare.cache import WARM_UP
+from ctxchat.compare.experiment import Experiment, settings_for
+from ctxchat.compare.export import as_csv, as_json
+from ctxchat.compare.machine import Machine
+from ctxchat.compare.results import Design, Results, Sample
+from ctxchat.compare.scenario import Scenario, Turn
+from ctxchat.compare.verdict import verdict
+from ctxchat.errors import UsageError
+from ctxchat.paths import Paths
+from ctxchat.records import Draft
+from ctxchat.settings import Limits, Settings
+from tests.chats import COMMAND, small_talk, stored_chat
+from tests.scripted import MODEL, Say, count, render
+
+NAME = Scenario("name", (Turn(Draft("I am Priya.")), Turn(Draft("Who am I?"), ("Priya",))))
+TALK = Scenario("talk", tuple(Turn(Draft(text)) for text in list(small_talk(5))[::2]))
+
+
+@pytest.fixture
+def experiment(config):
+    async def run(scenario, strategies, runs=1, limits=(), report=lambda now: None, **flags):
+        settings = settings_for(config.settings, scenario, flags)
+        design = Design(scenario, tuple(strategies.split()), settings, runs, *limits)
+        workspace = await Workspace.open(Paths.find(), config, keep_chats=False)
+        try:
+            return await Experiment(workspace, design, report).run()
+        finally:
+            await workspace.close()
+
+    return run
+
+
+def outcomes(results, strategy):
+    return [step["outcome"] for step in as_json(results)["steps"] if step["strategy"] == strategy]
+
+
+def command(scripted, *args):
+    given = [*map(str, args), "--host", scripted.url, "--model", MODEL]
+    return CliRunner().invoke(compare, given, catch_exceptions=False)
+
+
+async def test_every_run_has_the_first_strategys_history_and_a_cold_start(experiment, scripted):
+    scripted.script += [Say(f"Reply {number}.") for number in range(8)]
+    seen = []
+    results = await experiment(NAME, "full window", 2, report=seen.append)
+    sent = [json.loads(body) for body in scripted.replies]
+    assert [body["messages"][1]["content"] for body in sent[1::2]] == ["Reply 0."] * 4
+    options = {"num_ctx": 8192, "num_predict": 128, "temperature": 0, "seed": 1}
+    assert all(body["options"] == options for body in sent)
+    assert results.step("window", 1).values("reply") == ["Reply 2.", "Reply 4."]
+
+    # A trial whose reply is not the shared one gets the cache that the shared one would have left.
+    cold = [("", 0), (WARM_UP, None)]
+    restored = (render(sent[0]["messages"]) + "Reply 0.", None)
+    unmeasured = [(b["prompt"], b.get("keep_alive")) for b in map(json.loads, scripted.warm_ups)]
+    assert unmeasured == cold + [*cold, restored] * 3
+    assert [now.done for now in seen if now.step] == list(range(8))
+
+
+async def test_counts_and_times_are_the_servers(experiment, scripted):
+    scripted.script += [Say("Hello.", miscount=7), Say("Priya.", miscount=None)]
+    first, second = as_json(await experiment(NAME, "full"))["steps"]
+    size = count(render([{"role": "user", "content": "I am Priya."}]))
+    assert (first["prompt_tokens"], first["predicted_tokens"]) == ([size + 7], [size])
+    assert first["read_s"] == [pytest.approx((size + 7) * 0.002)]
+    assert (second["prompt_tokens"], second["mean"]["prompt_tokens"]) == ([None], None)
+
+
+async def test_facts_are_looked_for_in_the_request_and_in_the_answer(experiment, scripted):
+    scripted.script += [Say("Hello."), Say("You are PRIYA.")]
+    results = await experiment(NAME, "full stateless")
+    assert [step["facts"] for step in as_json(results)["steps"] if step["step"] == 2] == [
+        [{"fact": "Priya", "in_request": [held], "in_answer": [held]}] for held in (True, False)
+    ]
+    assert "held 0 of 1 expected facts (missing: “Priya”)" in verdict(results)[1]
+
+
+async def test_a_scenarios_replies_pins_and_notes_are_sent(experiment, scripted):
+    turns = (
+        replace(NAME.turns[0], pin=True),
+        replace(TALK.turns[0], reply="Fixed."),
+        NAME.turns[1],
+    )
+    await experiment(Scenario("s", turns, notes=("Be brief",)), "window", last=2)
+    system, _, reply, _ = (message["content"] for message in scripted.last["messages"])
+    assert "Be brief" in system and "I am Priya." in system
+    assert reply == "Fixed."
+
+
+async def test_summary_calls_count_in_the_cost(experiment, scripted):
+    scripted.default_summary = Say("The user has a ticket for each hobby.")
+    steps = (await experiment(TALK, "compact", budget=200)).steps("compact")
+    calls = [json.loads(body)["messages"] for body in scripted.summary_calls]
+    spent = sum(count(render(call)) + count(scripted.default_summary.text) + 1 for call in calls)
+    samples = [step.samples[0] for step in steps]
+    assert sum(sample.summary_calls for sample in samples) == len(calls) > 0
+    assert sum(sample.cost_tokens - sample.prompt_tokens for sample in samples) == spent
+    assert all(sample.total_s > sample.summary_s for sample in samples)
+
+
+async def test_an_overflow_is_recorded_and_the_next_strategy_carries_the_history_on(experiment):
+    results = await experiment(TALK, "full window", num_ctx=200, max_reply=64)
+    assert outcomes(results, "full") == [["ok"]] * 2 + [["overflow"]] * 3
+    assert outcomes(results, "window") == [["ok"]] * 5
+    sizes = [step.samples[0].predicted_tokens for step in results.steps("full")]
+    assert sizes == sorted(set(sizes))
+    assert "did not fit the window at step 3 and 2 later steps" in verdict(results)[0]
+
+
+async def test_a_turn_that_nothing_can_send_is_left_out(experiment, scripted):
+    turns = (NAME.turns[0], Turn(Draft("word " * 500)), NAME.turns[1])
+    results = await experiment(Scenario("s", turns), "full window", num_ctx=256)
+    for strategy in ("full", "window"):
+        assert outcomes(results, strategy) == [["ok"], ["overflow"], ["ok"]]
+    assert len(scripted.last["messages"]) == 3
+
+
+async def test_a_step_that_is_too_slow_is_recorded_and_not_tried_again(experiment, scripted):
+    scripted.say()
+    held = scripted.hold()
+    results = await experiment(NAME, "full stateless", 2, limits=[1.5])
+    held.set()
+    assert outcomes(results, "full") == [["ok", "ok"], ["too_slow", "not_run"]]
+    assert outcomes(results, "stateless") == [["ok", "ok"]] * 2
+    assert results.ending == "complete"
+
+
+async def test_the_time_limit_ends_the_experiment_with_a_result(experiment, scripted):
+    held = scripted.hold()
+    results = await experiment(NAME, "full window", limits=[None, 0.2])
+    held.set()
+    assert (results.ending, outcomes(results, "full")) == ("time_limit", [["time_limit"]])
+    assert "0 of 4 steps were measured" in verdict(results)[-1]
+
+
+async def test_faults_are_recorded(experiment, scripted):
+    scripted.script += [
+        Say("a a a", end="silence"),
+        Say(),
+        Say(end="error"),
+        Say(),
+        Say(end="drop"),
+    ]
+    results = await experiment(NAME, "full window recall")
+    assert outcomes(results, "full") == [["cut_off"], ["failed"]]
+    assert results.step("full", 1).values("prompt_tokens")[0] > 0
+    assert outcomes(results, "window") == [["ok"], ["failed"]]
+    assert (results.ending, results.strategies) == ("failed", ["full", "window"])
+
+
+def made_up(full, compact, name="s", reply="Fine."):
+    """Results of one step, with these total times."""
+    samples = {
+        (strategy, 1, run): Sample(
+            "ok", "", tokens, tokens, 5, 0, 0, total_s=seconds, reply=reply,
+            in_request=(False,), in_answer=(False,),
+        )
+        for strategy, tokens, times in (("full", 300, full), ("compact", 100, compact))
+        for run, seconds in enumerate(times, 1)
+    }  # fmt: skip
+    scenario = Scenario(name, (Turn(Draft("Hi"), ("2.30",)),))
+    design = Design(
+        scenario, ("full", "compact"), settings_for(Settings(), scenario, {}), len(full)
+    )
+    machine = Machine("tiny:1b", "abc", "Q8_0", "0.24.0", "0.1.0", "3.12", "Abacus", "2026-01-01")
+    return Results(design, Limits(8192, 128, 200), machine, samples, {}, "complete")
+
+
+@pytest.mark.parametrize(
+    ("full", "compact", "words"),
+    [
+        ([4, 5, 6], [3, 4, 5], "4.00 s a step against 5.00 s, which is within the noise"),
+        ([4.9, 5, 5.1], [3.9, 4, 4.1], "faster, by 1.00 ± 0.23 s"),
+        ([3.9, 4, 4.1], [4.9, 5, 5.1], "slower, by 1.00"),
+        ([9], [1], "One run cannot tell"),
+    ],
+)
+def test_the_verdict_tells_a_difference_from_noise(full, compact, words):
+    text = verdict(made_up(full, compact))[1]
+    assert "66% fewer tokens than full (100 against 300)" in text
+    assert words in text
+
+
+def test_csv_cells_stay_text():
+    results = made_up([1], [2], name="=1+1", reply='\n@SUM(A1), "x"\x1b[2J')
+    row, _ = csv.DictReader(io.StringIO(as_csv(results).decode("utf-8-sig"), newline=""))
+    assert (row["scenario"], row["reply"]) == ("'=1+1", '\'\n@SUM(A1), "x"␛[2J')
+    assert (row["missing_from_request"], row["prompt_tokens"]) == ("“2.30”", "300")
+    assert (row["model"], row["ollama"], row["hardware"]) == ("tiny:1b", "0.24.0", "Abacus")
+
+
+def test_the_report_fits_80_columns_and_shows_text_as_it_is(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    show(made_up([4, 5, 6], [30, 40, 50], name="[/b] :smile: \x1b[2J"))
+    text = capsys.readouterr().out
+    assert max(map(len, text.splitlines())) <= 80
+    assert "[/b] :smile: ␛[2J" in text and "5.00±1.00" in text and "40.0±10.0" in text
+    full, compact = (line.count("█") for line in text.splitlines() if "█" in line)
+    assert compact == full // 3
+
+
+def test_the_figure_has_error_bars_and_says_what_it_was_measured_on():
+    from ctxchat.compare.plot import draw, render
+
+    results = made_up([4, 5, 6], [3, 4, 5], name=r"$\oops$ <b> 名")
+    total = next(axes for axes in draw(results).axes if "Total" in axes.get_title("left"))
+    assert total.containers[0].lines[2][0].get_segments()[0].tolist() == [[1, 4], [1, 6]]
+    text = " ".join(ElementTree.fromstring(render(results, "svg")).itertext())
+    for words in (r"$\oops$ <b> 名", "66% fewer", "tiny:1b", "Ollama 0.24.0", "Abacus"):
+        assert words in text
+
+
+async def test_a_stored_chat_is_measured_and_left_alone(workspace, scripted, tmp_path):
+    await stored_chat(workspace.store, small_talk(3), "mine", max_reply=7, seed=5)
+
+    async def everything():
+        tables = await workspace.store.db.rows("SELECT name FROM sqlite_master WHERE type='table'")
+        return [
+            [*map(tuple, await workspace.store.db.rows(f"SELECT * FROM {t}"))] for (t,) in tables
+        ]
+
+    before = await everything()
+    files = ["--csv", tmp_path / "a.csv", "--plot", tmp_path / "a.PNG"]
+    args = ["mine", "--strategy", "full", "--seed", 6, "--json", *files]
+    report = json.loads((await asyncio.to_thread(command, scripted, *args)).stdout)
+    assert [(s["strategy"], s["step"], len(s["prompt_tokens"])) for s in report["steps"]] == [
+        ("full", step, 3) for step in (1, 2, 3)
+    ]
+    assert (report["model"], report["versions"]["ollama"]) == (MODEL, "0.24.0")
+    assert (scripted.last["options"]["num_predict"], scripted.last["options"]["seed"]) == (7, 6)
+    assert (tmp_path / "a.csv").read_bytes().count(b"\r\n") == 10
+    assert (tmp_path / "a.PNG").read_bytes().startswith(b"\x89PNG")
+    assert await everything() == before
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ("name --plot a.jpg", "End its name in .png"),
+        ("name --plot missing/a.png", "Cannot write"),
+        ("name --csv .", "Cannot write"),
+        ("turns.txt --csv turns.txt", "would be overwritten"),
+        ("name --csv a.csv --plot a.svg", "needs matplotlib"),
+        ("name --strategies full,fast", "not a strategy"),
+        ("name --strategies full --strategy full", "only one"),
+        ("name --time-limit nan", "number of seconds"),
+    ],
+)
+def test_a_wrong_call_is_refused_before_the_run(scripted, tmp_path, monkeypatch, args, cause):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delitem(sys.modules, "ctxchat.compare.plot", raising=False)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    (tmp_path / "turns.txt").write_text("Hello")
+    with pytest.raises(UsageError, match=cause):
+        command(scripted, *args.split())
+    assert not scripted.loaded
+    assert [(f.name, f.read_text()) for f in tmp_path.iterdir()] == [("turns.txt", "Hello")]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_keeps_what_was_measured(scripted, tmp_path):
+    scripted.script += [Say(), Say(hold=(held := threading.Event()))]
+    args = ["compare", "name", "--json", "--csv", tmp_path / "a.csv", "--model", MODEL]
+    with subprocess.Popen(
+        [*COMMAND, *args, "--host", scripted.url],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # A shell starts background jobs, such as a test run, with Ctrl+C ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while len(scripted.replies) < 2 and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate(timeout=60)
+    held.set()
+    report = json.loads(out)
+    assert (process.returncode, report["ending"]) == (1, "interrupted")
+    assert [step["outcome"][0] for step in report["steps"]] == ["ok", "interrupted"]
+    assert b"What was measured is kept" in err and b"Traceback" not in err
+    assert (tmp_path / "a.csv").read_bytes().count(b"\r\n") == 3
