@@ -1,13 +1,16 @@
 """`recall`: recent turns, and the older messages that best match the draft."""
 
+from bisect import bisect_left
+from itertools import accumulate
+
 from ctxchat.context.relevance import rank
 from ctxchat.context.scene import Choice, Scene, Strategy
 from ctxchat.context.window import stepped_start
 from ctxchat.context.wording import RECALL_END, RECALL_HEADING
 from ctxchat.records import Match
 
-RECENT = 0.25
-"""The share of the room for the newest turns."""
+RECENT = 0.15
+"""The share of the room that the newest turns get first. They also get what matches leave."""
 
 
 def everything_fits(scene: Scene, room: int | None = None) -> bool:
@@ -21,9 +24,10 @@ def choose(scene: Scene, room: int) -> Choice:
     start = _recent(scene, room)
     free = room - scene.draft_cost - history.pin_weight(start) - history.weight(start)
     recalled = _fill(scene, history.first_message(start), free)
+    start, recalled = _widened(scene, start, recalled, room)
     if recalled:
-        found = f"{len(recalled)} older message{'s match' if len(recalled) > 1 else ' matches'}"
-        sentence = f"{found} the draft; the rest of {scene.span(0, start)} is dropped"
+        found = f"{len(recalled)} older message{'s are' if len(recalled) > 1 else ' is'} recalled"
+        sentence = f"{found} for the draft; the rest of {scene.span(0, start)} is dropped"
     else:
         until = "until the draft matches" if scene.draft.blank else "as nothing that fits matches"
         sentence = f"{scene.span_is(0, start)} dropped {until}"
@@ -42,7 +46,7 @@ def _recent(scene: Scene, room: int) -> int:
 
 def _fill(scene: Scene, before: int, free: int) -> tuple[Match, ...]:
     history = scene.history
-    free -= history.meter.text(f"{RECALL_HEADING}\n\n\n{RECALL_END}\n")
+    free -= _frame_cost(scene)
     taken = []
     for match in rank(scene.matches, history.position, history.ids):
         index = history.position[match.message_id]
@@ -53,6 +57,31 @@ def _fill(scene: Scene, before: int, free: int) -> tuple[Match, ...]:
             taken.append(match)
             free -= cost
     return tuple(sorted(taken, key=lambda match: match.message_id))
+
+
+def _widened(
+    scene: Scene, start: int, recalled: tuple[Match, ...], room: int
+) -> tuple[int, tuple[Match, ...]]:
+    """Spend what is left on more recent turns. A recalled message among them goes in its place."""
+    history = scene.history
+    places = [history.position[match.message_id] for match in recalled]
+    quotes = [0, *accumulate(map(history.quote_cost, places))]
+    frame = _frame_cost(scene)
+
+    def quoted(first: int) -> int:
+        return bisect_left(places, history.first_message(first))
+
+    def cost(first: int) -> int:
+        block = quotes[quoted(first)] + frame if quoted(first) else 0
+        return history.weight(first) + history.pin_weight(first) + block + scene.draft_cost
+
+    while start > 1 and cost(start - 1) <= room:
+        start -= 1
+    return start, recalled[: quoted(start)]
+
+
+def _frame_cost(scene: Scene) -> int:
+    return scene.history.meter.text(f"{RECALL_HEADING}\n\n\n{RECALL_END}\n")
 
 
 STRATEGY = Strategy("recall", "Send recent turns, and older messages that match the draft", choose)

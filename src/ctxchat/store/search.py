@@ -16,7 +16,8 @@ from ctxchat.store.search_query import Probe
 
 BATCH = 500
 BATCH_CHARACTERS = 1_000_000
-MOST_SCORED = 8_000
+LAST_ID = 2**63 - 1
+MOST_SCORED = 5_000
 """Scoring takes time for each row, so a draft's commonest words are left out beyond this."""
 
 
@@ -45,16 +46,16 @@ class Search:
             "SELECT count(*), min(id), max(id) FROM messages WHERE chat_id = ?", (chat_id,)
         )
         ((everywhere,),) = await self._db.rows("SELECT count(*) FROM search_words_docsize")
-        counts = {probe: await self._count(probe, first, last) for probe in probes}
+        near = {probe: await self._count(probe, first, last) for probe in probes}
         scores: defaultdict[int, float] = defaultdict(float)
         found: defaultdict[int, set[Probe]] = defaultdict(set)
         scored = 0
-        for probe in sorted(probes, key=lambda probe: counts[probe][0]):
-            near, total = counts[probe]
-            if scored >= MOST_SCORED:
+        for probe in sorted(filter(near.__getitem__, probes), key=near.__getitem__):
+            if scored and scored + min(near[probe], size) > MOST_SCORED:
                 break
-            rows = await self._scored(probe, chat_id, first, last) if near else []
+            rows = await self._scored(probe, chat_id, first, last)
             scored += len(rows)
+            total = await self._count(probe, 0, LAST_ID)
             # FTS5 takes a word's rarity from every chat, but what counts is its rarity in this one.
             scale = _rarity(len(rows), size) / _rarity_to_fts5(total, everywhere)
             for message_id, score in rows:
@@ -130,13 +131,13 @@ class Search:
                 await connection.execute(f"INSERT INTO search_text VALUES {pairs}", values)
             await connection.execute(f"DELETE FROM search_queue WHERE message_id IN ({marks})", ids)
 
-    async def _count(self, probe: Probe, first: int, last: int) -> tuple[int, int]:
-        """How many messages have the word: among the chat's ids, and in all."""
-        ((near, total),) = await self._db.rows(
-            f"SELECT total(rowid BETWEEN ? AND ?), count(*) FROM {probe.index}(?)",
-            (first, last, probe.query),
+    async def _count(self, probe: Probe, first: int, last: int) -> int:
+        """How many messages with an id in this range have the word."""
+        ((count,),) = await self._db.rows(
+            f"SELECT count(*) FROM {probe.index}(?) WHERE rowid BETWEEN ? AND ?",
+            (probe.query, first, last),
         )
-        return int(near), total
+        return int(count)
 
     async def _scored(
         self, probe: Probe, chat_id: str, first: int, last: int

@@ -1,0 +1,96 @@
+import json
+
+import pytest
+
+from ctxchat.records import Draft
+from tests.chats import run, session_with, small_talk
+from tests.scripted import MODEL, Model
+
+BUDGET = 600
+
+
+async def chat_with(workspace, said, reply="Noted.", **settings):
+    texts = [*small_talk(3), said, reply, *small_talk(12)]
+    return await session_with(workspace, texts, strategy="recall", budget=BUDGET, **settings)
+
+
+@pytest.mark.parametrize(
+    ("said", "draft", "word"),
+    [
+        ("She was running marathons.", "Who runs?", "runs"),
+        ("We met at the Café Zürich.", "Where was that cafe?", "cafe"),
+        ("Compré dos canciones ayer.", "¿Cuál es la canción?", "canción"),
+        ("我下个月要去北京出差。", "北京怎么样", "北京"),
+        ("来週、東京でラーメンを食べます。", "東京はどう", "東京"),
+    ],
+)
+async def test_a_message_is_recalled_by_any_form_of_a_word(workspace, said, draft, word):
+    session = await chat_with(workspace, said)
+    plan = await session.plan(Draft(draft))
+    assert plan.status(6) == "recalled" and plan.tokens <= BUDGET
+    assert plan.recalled[plan.history.ids[6]].words == (word,)
+    last = plan.request.messages[-1].content
+    assert f"[4] user: {said}" in last and last.endswith(draft)
+
+
+async def test_the_answer_comes_with_the_question_that_matched(workspace):
+    session = await chat_with(workspace, "Which glue holds porcelain?", "Two-part epoxy.")
+    sent = (await session.plan(Draft("porcelain again"))).request.messages[-1].content
+    assert sent.index("Which glue") < sent.index("Two-part epoxy.")
+
+
+@pytest.mark.parametrize("draft", ["", "zebra", "porcelain"])
+async def test_room_that_matches_leave_goes_to_recent_turns(workspace, draft):
+    session = await chat_with(workspace, "Which glue holds porcelain?")
+    plan = await session.plan(Draft(draft))
+    one_more = plan.history.weight(plan.choice.start - 1, plan.choice.start)
+    assert plan.tokens <= BUDGET < plan.tokens + one_more + 10
+
+
+async def test_no_message_is_sent_twice(workspace):
+    session = await session_with(workspace, small_talk(15), strategy="recall", budget=1000)
+    plan = await session.plan(Draft("1012"))
+    assert plan.prompt.count("T-1012") == 1
+
+
+async def test_an_excluded_turn_is_never_recalled(workspace):
+    session = await chat_with(workspace, "The safe opens with marmalade.")
+    await session.conversation.exclude(session.conversation.messages[6].id, True)
+    assert "marmalade" not in (await session.plan(Draft("How does the safe open?"))).prompt
+
+
+async def test_another_branch_is_never_recalled(workspace):
+    session = await chat_with(workspace, "Hello.")
+    await session.send(Draft("The safe opens with marmalade."))
+    await session.send(Draft("Never mind."), instead_of=session.conversation.messages[-2].id)
+    assert "marmalade" not in (await session.plan(Draft("How does the safe open?"))).prompt
+
+
+async def test_embeddings_are_stored_and_find_what_shares_no_word(workspace, scripted):
+    # The scripted server embeds a text as its counts of a few letters.
+    scripted.models["embedder"] = Model(capabilities=("embedding",))
+    session = await chat_with(workspace, "ssss ssss ssss")
+    draft = Draft("sssssssss")
+    assert (await session.settled_plan(draft)).status(6) == "dropped"
+    await session.change(embed_model="embedder")
+    assert (await session.settled_plan(draft)).status(6) == "recalled"
+    assert await workspace.store.search.embeddings.remaining(session.chat.id, "embedder") == 0
+
+
+async def test_words_still_match_when_the_embedding_model_is_gone(workspace, scripted):
+    scripted.models["embedder"] = Model(capabilities=("embedding",))
+    session = await chat_with(workspace, "The safe opens with marmalade.", embed_model="embedder")
+    await session.embed()
+    del scripted.models["embedder"]
+    assert (await session.plan(Draft("marmalade?"))).status(6) == "recalled"
+
+
+def test_preview_recalls_for_each_line_of_an_imported_chat(scripted, tmp_path):
+    roles = ["user", "assistant"] * 30
+    said = [{"role": r, "content": text} for r, text in zip(roles, small_talk(30), strict=True)]
+    (file := tmp_path / "chat.json").write_text(json.dumps(said))
+    assert run("import", file, "--chat", "old").returncode == 0
+    flags = ["--strategy", "recall", "--budget", BUDGET, "--model", MODEL, "--host", scripted.url]
+    done = run("preview", "--chat", "old", "--each-line", *flags, stdin="1004?\n1017?\n")
+    sent = [json.dumps(json.loads(line)["request"]) for line in done.stdout.splitlines()]
+    assert [("T-1004" in text, "T-1017" in text) for text in sent] == [(True, False), (False, True)]
