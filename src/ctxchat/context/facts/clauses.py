@@ -13,6 +13,8 @@ ASKED = 1.2
 """What a statement loses for being only part of a question or an order."""
 IMPERSONAL = 0.3
 """What is left of a question's weight if it only has a figure: "what is 17 times 23?"."""
+STANDING = 1.5
+"""What an order gains for holding for the rest of the chat: "keep your answers short"."""
 ASIDE = 1.0
 """What a clause loses for standing among others that weigh less."""
 
@@ -119,8 +121,7 @@ def _asked(clause: Clause) -> tuple[Clause, float] | None:
     """What is worth keeping of a question or an order, and its weight."""
     body = _opened(clause)
     if _has(body, {"manner"}) and not _has(body, {"topic"}):
-        # "Could you keep your answers short?" holds for the rest of the chat.
-        return body, weigh(body)
+        return body, weigh(body) + STANDING
     if part := _presupposed(body):
         return part, weigh(part) - ASKED
     if _has(body, {"code"}):
@@ -140,7 +141,9 @@ def _presupposed(body: Clause) -> Clause:
         # "What is my favourite colour?" asks for a fact and gives none.
         wanted = before in ("is", "ask") or (unspaced(token.word) and "ask" in rest[:6])
         told = rest.count("rare") + (not _FIRM.isdisjoint(rest)) + ("lasting" in rest) >= 2
-        if not VALUES.isdisjoint(rest) or (told and not wanted):
+        if wanted and VALUES.isdisjoint(rest):
+            break
+        if told or not VALUES.isdisjoint(rest):
             named = [i for i in range(max(0, at - 4), at) if body[i].kind == "name"]
             return body[min([*named, at]) :]
     return []
