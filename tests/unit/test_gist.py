@@ -7,8 +7,6 @@ I'm glad to help! The huts are open until the end of the month, and you should b
 We want to walk about 15 kilometres a day and sleep in huts.
 Then the northern route suits you, since its stages are short."""
 SPANISH = "Quiero hacer una ruta por los Dolomitas con mi hermano y dormir en refugios."
-    "Quiero hacer una ruta por los Dolomitas en septiembre con mi hermano y dormir en refugios."
-)
 CHINESE = "我打算九月和哥哥去多洛米蒂徒步，每天走十五公里，晚上住在山间小屋。"
 
 
