@@ -194,7 +194,7 @@ def made_up(full, compact, name="s", reply="Fine."):
     ],
 )
 def test_the_verdict_tells_a_difference_from_noise(full, compact, words):
-    text = verdict(made_up(full, compact))[1]
+    text = " ".join(verdict(made_up(full, compact)))
     assert "66% fewer tokens than full (100 against 300)" in text
     assert words in text
 

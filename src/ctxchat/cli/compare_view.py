@@ -8,7 +8,7 @@ from rich.text import Text
 
 from ctxchat.compare.results import Results, Step
 from ctxchat.compare.stats import Spread
-from ctxchat.compare.verdict import verdict
+from ctxchat.compare.verdict import findings
 from ctxchat.display import one_line, visible
 
 TABLE_STEPS = 9
@@ -36,21 +36,28 @@ def show(results: Results) -> None:
     if results.samples:
         parts += ["", _table(results), Text(_key(results), "dim"), ""]
         parts += [Text("Prompt tokens", "bold"), _chart(results)]
-    parts += ["", Text("Verdict", "bold")]
-    for index, paragraph in enumerate(verdict(results)):
-        name, colon, rest = visible(paragraph).partition(":")
-        style = f"bold {_COLOURS[name]}" if name in _COLOURS else ""
-        parts += [""] * bool(index) + [Text.assemble((name, style), colon, rest)]
-    for part in parts:
+    for part in (*parts, "", Text("Verdict", "bold"), _verdict(results)):
         console.print(part)
+
+
+def _verdict(results: Results) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for finding in findings(results):
+        if grid.row_count:
+            grid.add_row()
+        name = Text(finding.strategy, f"bold {_COLOURS.get(finding.strategy, '')}")
+        grid.add_row(name, Text(visible("\n".join(finding.sentences))))
+    return grid
 
 
 def _shown(results: Results, most: int) -> list[int]:
     """Evenly spaced steps, with the first and the last that was reached."""
     last = max(number for _, number, _ in results.samples)
-    return sorted({max(round(last * i / (most - 1)), 1) for i in range(most)} | {
-        *range(1, last + 1 if last <= most else 1)
-    })  # fmt: skip
+    if last <= most:
+        return list(range(1, last + 1))
+    return sorted({max(round(last * i / (most - 1)), 1) for i in range(most)})
 
 
 def _table(results: Results) -> Table:

@@ -91,7 +91,7 @@ class _Toml:
         turns = table.pop("turns", [])
         if not isinstance(turns, list):
             self._fail("turns", "must be a list. Write each as [[turns]], with two brackets.")
-        about = self._text("about", table.pop("about")) if "about" in table else ""
+        about = self._text("about", about) if (about := table.pop("about", "")) else ""
         notes = self._texts("notes", table.pop("notes", []))
         alone = table.pop("strategy", list(EVERY_STRATEGY))
         try:

@@ -1,12 +1,14 @@
 """The results in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from ctxchat.compare.results import Results, Step
 from ctxchat.compare.stats import Spread, noise, spread
 from ctxchat.display import one_line
 
 NAMED_FACTS = 4
+RESOLUTION_S = 0.01
 _PROBLEMS = {
     "cut_off": "had its reply cut off",
     "overflow": "did not fit the window",
@@ -15,21 +17,36 @@ _PROBLEMS = {
 }
 
 
+@dataclass(frozen=True)
+class Finding:
+    strategy: str
+    """Empty for a remark on the whole experiment."""
+    sentences: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.strategy, " ".join(self.sentences)]))
+
+
 def verdict(results: Results) -> list[str]:
-    """A paragraph for each strategy, which compares it with the baseline."""
-    base = baseline(results)
-    paragraphs = []
+    return [str(finding) for finding in findings(results)]
+
+
+def findings(results: Results) -> list[Finding]:
+    """One for each strategy, which compares it with the baseline, and then any remarks."""
+    base, found, remarks = baseline(results), [], []
     for name in results.strategies:
         steps = results.steps(name)
         pairs = _pairs(results, name, base) if name != base else []
-        sentences = [*_against(pairs)] if pairs else [_growth(steps)]
-        sentences[1:1] = [_facts(steps)]
-        if text := " ".join(filter(None, [*sentences, *_problems(steps)])):
-            paragraphs.append(f"{name}: {text}")
+        times = list(_times(pairs))
+        sentences = [*(_tokens(pairs) if pairs else [_growth(steps)]), _facts(steps)]
+        sentences += [*(_latency(*each) for each in times), *_problems(steps)]
+        found.append(Finding(name, tuple(filter(None, sentences))))
+        if any(noise(own, other) is None for _, own, other in times):
+            remarks = ["One run cannot tell a difference in time from noise. That takes several."]
     if results.ending != "complete":
         done = sum(sample.answered for sample in results.samples.values())
-        paragraphs.append(f"{results.error} {done} of {results.design.size} steps were measured.")
-    return paragraphs
+        remarks.append(f"{results.error} {done} of {results.design.size} steps were measured.")
+    return [finding for finding in (*found, Finding("", tuple(remarks))) if finding.sentences]
 
 
 def baseline(results: Results) -> str:
@@ -60,7 +77,7 @@ def _growth(steps: Sequence[Step]) -> str:
     return sizes and f"Sent {sizes}."
 
 
-def _against(pairs: Sequence[tuple[Step, Step]]) -> list[str]:
+def _tokens(pairs: Sequence[tuple[Step, Step]]) -> list[str]:
     own, other = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     base, last = other[0].strategy, own[-1].number
     size, base_size = _mean(own[-1], "prompt_tokens"), _mean(other[-1], "prompt_tokens")
@@ -71,29 +88,24 @@ def _against(pairs: Sequence[tuple[Step, Step]]) -> list[str]:
         f"At step {last} it sent {_change(size, base_size, base)}{_versus(size, base_size)}.",
         f"Over {len(own)} step{'s' * (len(own) != 1)}{counted} it used "
         f"{_change(cost, base_cost, base)}{_versus(cost, base_cost)}.",
-        *_latency(own, other),
     ]
 
 
-def _latency(own: Sequence[Step], other: Sequence[Step]) -> list[str]:
-    sentences, single = [], False
+def _times(pairs: Sequence[tuple[Step, Step]]) -> Iterator[tuple[str, Spread, Spread]]:
     for figure, label in (("first_token_s", "Time to first token"), ("total_s", "Total time")):
-        mine, theirs = _per_step(own, figure), _per_step(other, figure)
-        if not (mine and theirs):
-            continue
-        gap, within = mine.mean - theirs.mean, noise(mine, theirs)
-        figures = f"{mine.mean:.2f} s a step against {theirs.mean:.2f} s"
-        if within is None:
-            sentences.append(f"{label} was {figures}.")
-            single = True
-        elif abs(gap) <= within or abs(gap) < 0.005:
-            sentences.append(f"{label} was {figures}, which is within the noise.")
-        else:
-            way = "slower" if gap > 0 else "faster"
-            sentences.append(f"{label} was {figures}: {way}, by {abs(gap):.2f} ± {within:.2f} s.")
-    if single:
-        sentences.append("One run cannot tell a difference in time from noise: use --runs 3.")
-    return sentences
+        own, other = (_per_step([pair[side] for pair in pairs], figure) for side in (0, 1))
+        if own and other:
+            yield label, own, other
+
+
+def _latency(label: str, own: Spread, other: Spread) -> str:
+    gap, within = own.mean - other.mean, noise(own, other)
+    figures = f"{label} was {own.mean:.2f} s a step against {other.mean:.2f} s"
+    if within is None:
+        return f"{figures}."
+    if abs(gap) <= max(within, RESOLUTION_S):
+        return f"{figures}, which is within the noise."
+    return f"{figures}: {'slower' if gap > 0 else 'faster'}, by {abs(gap):.2f} ± {within:.2f} s."
 
 
 def _per_step(steps: Sequence[Step], figure: str) -> Spread | None:
