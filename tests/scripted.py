@@ -5,6 +5,7 @@ byte, and one for each of the pairs in `PAIRS`, which cannot overlap.
 """
 
 import json
+import os
 import re
 import socket
 import sys
@@ -91,6 +92,8 @@ class Scripted:
     slow_warm_ups: threading.Event | None = None
     """While this is unset, warm-ups arrive but are not answered."""
     warm_up_error: str = ""
+    cached: str | None = None
+    """Set to "" for timings that leave out what the last call read, as a real server's do."""
     port: int = 0
     replies: list = field(default_factory=list)
     summary_calls: list = field(default_factory=list)
@@ -200,7 +203,15 @@ class _Handler(BaseHTTPRequestHandler):
             self.owner.slow_warm_ups.wait(30)
         if self.owner.warm_up_error:
             return self.answer({"error": self.owner.warm_up_error}, 500)
-        return self.answer({"response": "", "done": True, **_counts(count(body["prompt"]), 1)})
+        counts = _counts(count(body["prompt"]), 1) | self.reading(body["prompt"])
+        return self.answer({"response": "", "done": True, **counts})
+
+    def reading(self, prompt, reply=""):
+        if self.owner.cached is None:
+            return {}
+        shared = len(os.path.commonprefix([self.owner.cached, prompt]))  # noqa: RUF071
+        self.owner.cached = prompt + reply
+        return {"prompt_eval_duration": count(prompt[shared:]) * 2_000_000}
 
     def api_chat(self, body, raw, model):
         owner, messages = self.owner, body["messages"]
@@ -223,9 +234,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self.answer({"error": "the input length exceeds the context length"}, 400)
         if say.status != 200:
             return self.answer({"error": say.error}, say.status)
-        return self.stream(say, tokens)
+        return self.stream(say, tokens, self.reading(render(messages), say.text))
 
-    def stream(self, say, tokens):
+    def stream(self, say, tokens, reading):
         self.send_response(200)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
@@ -245,7 +256,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         if say.end in ("stop", "length"):
-            counts = _counts(tokens + (say.miscount or 0), count(say.text) + 1)
+            counts = _counts(tokens + (say.miscount or 0), count(say.text) + 1) | reading
             if say.miscount is None:
                 del counts["prompt_eval_count"]
             self.line({"message": {"content": ""}, "done": True, "done_reason": say.end, **counts})

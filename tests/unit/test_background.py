@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import pytest
 
+from ctxchat.chat.readiness import Readiness
 from ctxchat.chat.slot import Slot
 from ctxchat.chat.speeds import Speeds
 from ctxchat.context.request import Request
@@ -99,6 +100,25 @@ async def test_after_each_trim_only_the_draft_is_left_to_read(workspace, strateg
         cuts.add(plan.cut)
         await session.send(draft)
     assert 3 <= len(cuts) <= 8
+
+
+async def test_recall_warms_nothing_that_the_draft_would_move(workspace, scripted):
+    session = await at_rest(workspace, strategy="recall", budget=1024, system="Be kind. " * 20)
+    for text in ("Which sailing ticket?", "And pottery?"):
+        session.typed(Draft(text))
+        await workspace.background.wait()
+        await session.send(Draft(text))
+    assert warmed(scripted)[-1].count("Be kind") == 20
+    assert not any("ticket" in prompt for prompt in warmed(scripted))
+
+
+async def test_a_chat_goes_to_another_machine_only_after_a_send(workspace, scripted, monkeypatch):
+    monkeypatch.setattr(Readiness, "leaves_machine", True)
+    session = await at_rest(workspace, strategy="window", last=4)
+    assert not scripted.warm_ups
+    await session.send(NEXT)
+    await workspace.background.wait()
+    assert scripted.warm_ups
 
 
 async def test_warming_gives_way_to_a_send(workspace, scripted):

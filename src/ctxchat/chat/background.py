@@ -6,9 +6,12 @@ send, and ends when nothing is left to do.
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ctxchat.context.assemble import assemble
+from ctxchat.context.plan import Plan
+from ctxchat.context.request import Request
 from ctxchat.errors import CtxchatError
 from ctxchat.records import Draft
 
@@ -125,10 +128,19 @@ class Background:
         scene = await session.scene(draft)
         if session.compactor.allowed and await session.compactor.fold_if_due(scene, gently=True):
             scene = await session.scene(draft)
-        if not self.enabled:
+        # Merely opening a chat must not send it off this machine.
+        if not self.enabled or (session.readiness.leaves_machine and not session.has_sent):
             return
         plan = await asyncio.to_thread(assemble, scene)
-        # Merely opening a chat must not send it off this machine.
-        if not (plan.excess or session.readiness.leaves_machine):
-            await session.caller(scene).warm(plan.request)
+        if not (plan.excess or scene.model.remote):
+            await session.caller(scene).warm(_predictable(plan))
         await session.embed()
+
+
+def _predictable(plan: Plan) -> Request:
+    """Once `recall` trims, each word that is typed can move its cut, so history is not warmed."""
+    request = plan.request
+    if plan.strategy != "recall" or not plan.choice.start:
+        return request
+    system = [wire for wire in request.messages[:1] if wire.role == "system"]
+    return replace(request, messages=(*system, request.messages[-1]))

@@ -116,7 +116,7 @@ class Caller:
             # Each call tokenizes the whole prefix again, which takes Gemma a second or more. So
             # does a send, while the slice that it interrupted is finished.
             seconds = max(1.5 * overhead, SLICE_S)
-            size = model.speeds.read * seconds if model.speeds.read else FIRST_SLICE
+            size = max(model.speeds.read * seconds, 2 * GRAIN) if model.speeds.read else FIRST_SLICE
             per_piece = unread / len(left)
             taken = max(int(size / max(per_piece, 1)), 1)
             end = left[-1] if len(left) <= taken * 1.3 else left[taken - 1]

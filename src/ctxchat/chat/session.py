@@ -46,6 +46,7 @@ class Session:
         self.activity: Activity | None = None
         self.reply: Reply | None = None
         """The turn under way."""
+        self.has_sent = False
         self._turn: asyncio.Task[Reply] | None = None
 
     @property
@@ -235,6 +236,7 @@ class Session:
         reply = self.reply = Reply(self.conversation, plan, self.workspace.emit)
         replaced = self.planner.replaced_by(draft, instead_of)
         await reply.run(self.caller(scene, model), replaced, full.tokens)
+        self.has_sent = True
         await self._learn(reply, model, keep_model="model" not in {**self.overrides, **once})
         return reply
 

@@ -1,0 +1,72 @@
+"""Whole turns against a real server and model."""
+
+import asyncio
+from dataclasses import replace
+
+import pytest
+
+from ctxchat.backend.errors import ModelMissing
+from ctxchat.config import Config
+from ctxchat.errors import DoesNotFit
+from ctxchat.records import Draft, Wire
+from ctxchat.settings import Settings
+from tests.chats import session_with, small_talk, until
+
+
+@pytest.fixture
+def config(ollama_url, smol):
+    settings = Settings(model=smol, num_ctx=512, max_reply=16, temperature=0, seed=1)
+    return Config(settings, host=ollama_url)
+
+
+async def turn(session, text, **once):
+    reply = await session.send(Draft(text), **once)
+    assert reply.plan.exact and reply.plan.tokens == reply.answer.usage.prompt_tokens
+    return reply
+
+
+async def test_a_name_is_known_in_full_and_not_sent_in_stateless(workspace):
+    session = workspace.create(settings={"strategy": "full"})
+    await turn(session, "Hello, my name is Marisol.")
+    assert "Marisol" in (await turn(session, "What is my name?")).answer.text
+    reply = await turn(session, "What is my name?", strategy="stateless")
+    assert b"Marisol" not in reply.plan.request.body and "Marisol" not in reply.answer.text
+
+
+async def test_compact_sends_a_summary_and_fewer_tokens_from_a_warm_prefix(workspace):
+    session = await session_with(workspace, small_talk(6), strategy="full")
+    await session.compactor.now()
+    await workspace.focus(session)
+    await workspace.background.wait()
+    forecast = await session.forecast(await session.plan(Draft("Which sailing ticket?")))
+    reply = await turn(session, "Which sailing ticket?")
+    assert reply.plan.choice.summary and reply.plan.tokens < reply.answer.usage.full_tokens
+    assert forecast.unread < 24 < forecast.cached
+    calls = await workspace.store.calls.of_chat(session.chat.id)
+    assert {call.kind for call in calls} == {"summary", "warm-up", "reply"}
+    summary = next(call.usage for call in calls if call.kind == "summary")
+    assert summary.predicted == summary.prompt_tokens
+
+
+async def test_the_server_refuses_what_we_would_have_refused_and_never_trims(workspace):
+    session = await session_with(workspace, small_talk(30), strategy="full")
+    with pytest.raises(DoesNotFit, match="window is 512"):
+        await session.send(Draft("More?"))
+    request, server = (await session.plan(Draft("More?"))).request, await workspace.link.server()
+    for oversized in (request, replace(request, messages=(Wire("user", "word " * 900),))):
+        with pytest.raises(DoesNotFit, match="Ollama says"):
+            await anext(server.generate(oversized.path, oversized.body))
+    with pytest.raises(ModelMissing, match="setup --model absent"):
+        await server.describe("absent")
+
+
+async def test_a_stopped_reply_is_kept_and_the_next_turn_is_still_exact(workspace):
+    session = workspace.create()
+    sending = asyncio.create_task(session.send(Draft("Tell me a long story."), max_reply=400))
+    await until(lambda: session.reply and len(session.reply.answer.text) > 10)
+    session.stop()
+    stopped = (await sending).message
+    assert stopped.state == "stopped" and stopped.usage.prompt_tokens is None
+    reply = await turn(session, "Go on.", max_reply=2)
+    assert reply.plan.request.messages[1].content == stopped.content
+    assert reply.answer.state == "length"
