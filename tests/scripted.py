@@ -51,6 +51,7 @@ class Model:
     capabilities: tuple = ("completion",)
     system: str = ""
     vocabulary: bool = True
+    attention: int | None = field(default=None, repr=False)
 
 
 @dataclass
@@ -187,6 +188,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def api_show(self, body, raw, model):
         info = {"general.architecture": "gemma3", "gemma3.context_length": model.window}
+        if model.attention:
+            info["gemma3.attention.sliding_window"] = model.attention
         if body.get("verbose") and model.vocabulary:
             info |= _vocabulary()
         shown = {"model_info": info, "capabilities": model.capabilities, "system": model.system}

@@ -10,7 +10,7 @@ from ctxchat.errors import CtxchatError
 from ctxchat.records import Draft
 from ctxchat.settings import STRATEGY_NAMES
 from tests.chats import notices, opened, session_with, small_talk, until
-from tests.scripted import Say, count, render
+from tests.scripted import MODEL, Model, Say, count, render
 
 pytestmark = pytest.mark.usefixtures("brisk")
 NEXT = Draft("And now?")
@@ -87,17 +87,21 @@ async def test_a_send_never_waits_for_a_summary(workspace, scripted):
     release.set()
 
 
-async def test_a_fold_that_sends_keep_interrupting_is_done_by_code(workspace, scripted):
+@pytest.mark.parametrize(("attention", "tries"), [(None, 2), (512, 1)])
+async def test_a_fold_that_sends_keep_interrupting_is_done_by_code(
+    workspace, scripted, attention, tries
+):
+    scripted.models[MODEL] = Model(attention=attention)
     scripted.default_summary = Say("A slow summary", hold=(release := threading.Event()))
     session = await session_with(workspace, small_talk(20), budget=1024)
     await workspace.focus(session)
-    for calls in (1, 2):
+    for calls in range(1, tries + 1):
         await session.send(Draft(f"Message {calls}"))
         await until(lambda calls=calls: len(scripted.summary_calls) == calls)
     await talk(session, 1)
     release.set()
     assert "interrupting" in session.conversation.summary.remark
-    assert len(scripted.summary_calls) == 2
+    assert len(scripted.summary_calls) == tries
 
 
 async def test_opening_a_chat_and_typing_start_no_fold(workspace, scripted):

@@ -46,9 +46,11 @@ class Compactor:
         try:
             summary = await Fold(scene, target, session.caller(scene), gently=gently).write(why)
         except asyncio.CancelledError:
-            self._interrupted += session.replying
+            # A sliding-window model loses its whole cache to the call, so it gets one try.
+            if session.replying:
+                self._interrupted += PATIENCE if scene.model.attention_window else 1
             raise
-        self._interrupted = 0
+        self._interrupted = min(self._interrupted, PATIENCE - 1) if why else 0
         await self._keep(summary)
         return True
 

@@ -85,6 +85,8 @@ class Workspace:
     async def focus(self, session: Session) -> None:
         """Make this the chat on screen, and let go of others that have nothing under way."""
         self.current = session
+        if session not in self._sessions:
+            self._sessions.append(session)
         self.background.restart(AFTER_OPENING_S)
         for other in [s for s in self._sessions if s is not session and not s.replying]:
             self._sessions.remove(other)
