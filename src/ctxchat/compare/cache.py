@@ -38,13 +38,16 @@ async def start_cold(link: Link, model: Model, request: Request) -> None:
 
 
 async def as_if_written(link: Link, model: Model, request: Request, reply: str) -> None:
-    """Leave the cache as it would be had the model answered `request` with `reply`.
+    """Leave the cache holding `request` and `reply`, as the next request will spell them.
 
-    The shared history puts another strategy's reply in place of this one's own. Without this,
-    the next step would pay for reading it, which no real chat does.
+    The shared history puts another strategy's reply in place of this one's own, and a model may
+    write its own in other tokens than the tokenizer's. Either would make one strategy's next step
+    pay for reading a reply where another's does not.
     """
-    if model.meter.exact and not any(wire.images for wire in request.messages):
-        text = model.meter.render(request.messages) + model.meter.defuse(reply)
+    if not model.meter.exact or any(wire.images for wire in request.messages):
+        return
+    text = model.meter.render(request.messages) + model.meter.defuse(reply)
+    if link.slot.text != text:
         # Another strategy's reply may be longer than the room that this request left.
         with suppress(DoesNotFit):
             await _read(link, request.warm_up(text))

@@ -90,8 +90,7 @@ class Trial:
             await conversation.pin(question.id, True)
 
     async def restore_cache(self, sample: Sample, reply: str) -> None:
-        own = sample.outcome == "ok" and sample.reply == reply
-        if sample.request and not own and self.strategy != "stateless":
+        if sample.request and self.strategy != "stateless":
             await cache.as_if_written(self._link, self.session.model, sample.request, reply)
 
     async def _with_summaries(self, sample: Sample) -> Sample:

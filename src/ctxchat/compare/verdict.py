@@ -55,12 +55,13 @@ def baseline(results: Results) -> str:
 
 
 def headline(results: Results) -> str:
-    """The saving of the first strategy after the baseline, if there is one to state."""
+    """How the first strategy that differs from the baseline does so, if any does."""
     base = baseline(results)
     for name in results.strategies:
         if name != base and (pairs := _pairs(results, name, base)):
             own, other = (_mean(step, "prompt_tokens") for step in pairs[-1])
-            return f"At step {pairs[-1][0].number}, {name} sends {_change(own, other, base)}"
+            if round(own) != round(other):
+                return f"At step {pairs[-1][0].number}, {name} sends {_change(own, other, base)}"
     return ""
 
 
