@@ -58,9 +58,10 @@ def render(results: Results, kind: str) -> bytes:
 
 @matplotlib.rc_context(_STYLE)
 def draw(results: Results) -> Figure:
-    figure = Figure(figsize=(14, 8))
+    figure, footer = Figure(figsize=(14, 8)), _footer(results)
+    bottom = 0.155 + 0.027 * footer.count("\n")
     grid = figure.add_gridspec(
-        2, 3, left=0.065, right=0.98, top=0.78, bottom=0.17, hspace=0.62, wspace=0.25,
+        2, 3, left=0.065, right=0.98, top=0.78, bottom=bottom, hspace=0.62, wspace=0.25,
         width_ratios=(2.1, 1, 1),
     )  # fmt: skip
     with_facts = any(turn.expect for turn in results.design.scenario.turns)
@@ -77,7 +78,7 @@ def draw(results: Results) -> Figure:
     if with_facts:
         _facts(figure.add_subplot(grid[1, 2]), results)
 
-    name, machine = one_line(results.design.scenario.name, 30), results.machine
+    name = one_line(results.design.scenario.name, 30)
     figure.text(0.02, 0.945, headline(results) or "Prompt tokens by step", size=22, weight="bold")
     about = one_line(results.design.scenario.about, 95)
     figure.text(0.02, 0.9, f"Scenario {name}{about and ': '}{about}", color=_QUIET)
@@ -85,15 +86,19 @@ def draw(results: Results) -> Figure:
         *tokens.get_legend_handles_labels(),
         loc="upper left", bbox_to_anchor=(0.012, 0.893), ncols=7, frameon=False,
     )  # fmt: skip
+    figure.text(0.02, 0.02, footer, size=10.5, color=_QUIET, linespacing=1.5, va="bottom")
+    return figure
+
+
+def _footer(results: Results) -> str:
+    machine = results.machine
     bars = "Means, with bars of one standard deviation. " if results.design.runs > 1 else ""
     notes = [
         f"{bars}Total time includes summary calls. {results.method}",
         f"{machine.software} · {machine.hardware} · {machine.started[:10]}",
         results.error,
     ]
-    footer = "\n".join(textwrap.fill(one_line(note, 320), 170) for note in notes if note)
-    figure.text(0.02, 0.02, footer, size=10.5, color=_QUIET, linespacing=1.5, va="bottom")
-    return figure
+    return "\n".join(textwrap.fill(one_line(note, 320), 170) for note in notes if note)
 
 
 def _panel(axes: Axes, results: Results, title: str, of: Callable[[Step], Spread | None]) -> None:
@@ -147,7 +152,8 @@ def _annotate(axes: Axes, results: Results) -> None:
     for name, level in (("budget", results.limits.budget), ("window", results.limits.window)):
         if level < top:
             axes.axhline(level, color=_QUIET, linestyle=":", linewidth=1.3)
-            axes.text(left, level + top * 0.01, f" {name} {level:,}", color=_QUIET, size=12)
+            x = left + (right - left) * (0.7 if name == "budget" else 0.02)
+            axes.text(x, level + top * 0.012, f"{name} {level:,}", color=_QUIET, size=12)
     floor = 0.0
     for end, number, colour in sorted(ends):
         floor = max(end, floor + top * 0.045)
@@ -164,12 +170,10 @@ def _facts(axes: Axes, results: Results) -> None:
     for row, name in enumerate(results.strategies):
         found = results.step(name, number).found("in_request")
         if found:
-            axes.barh(row, found.mean, 0.6, xerr=found.sd or None, color=_LOOKS[name][0])
+            axes.barh(row, found.mean, 0.36, xerr=found.sd or None, color=_LOOKS[name][0])
         text = f"{name}: {f'{round(found.mean, 1):g} of {total}' if found else 'not measured'}"
-        inside = found is not None and found.mean > total * 0.7
-        x = total * 0.03 + (0 if inside or not found else found.mean)
-        axes.text(x, row, text, va="center", size=11, color="white" if inside else "black")
+        axes.text(total * 0.02, row - 0.2, text, va="bottom", size=11)
     axes.set_title("Facts in the request")
     axes.set_xlabel(f"at step {number}", color=_QUIET)
-    axes.set(xlim=(0, total), ylim=(len(results.strategies) - 0.4, -0.6), yticks=[])
+    axes.set(xlim=(0, total), ylim=(len(results.strategies) - 0.6, -0.8), yticks=[])
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
