@@ -23,10 +23,11 @@ from ctxchat.ui.drafts import Drafts
 from ctxchat.ui.keys import Action, Keymap
 from ctxchat.ui.latest import Latest, start
 from ctxchat.ui.launch import Launch
-from ctxchat.ui.panel.gauge import gauge, past_gauge, small_gauge
+from ctxchat.ui.panel.gauge import gauge, past_gauge, small_gauge, small_past_gauge
 from ctxchat.ui.panel.panel import Panel
 from ctxchat.ui.preview import Previewer, Subject
 from ctxchat.ui.routing import Router
+from ctxchat.ui.text.words import last_usage, usage_lines
 from ctxchat.ui.themes import Themes
 from ctxchat.ui.widgets import bars
 from ctxchat.ui.widgets.composer import Composer
@@ -136,7 +137,7 @@ class ChatScreen(Screen[None]):
     def show_past(self, past: Past | None) -> None:
         if past is not self.panel.past:
             self.panel.set_past(past)
-            self._draw_gauges()
+            self._draw_activity()
 
     def sync(self) -> None:
         """Show the chat as it is now."""
@@ -271,14 +272,14 @@ class ChatScreen(Screen[None]):
         self.strip.display = narrow or not shown
         if self.focused and not (self.focused.display and self.focused.is_on_screen and shown):
             self.composer.focus()
-        self._draw_gauges()
+        self._draw_activity()
 
     def _draw_gauges(self) -> None:
         session, past, preview = self.session, self.panel.past, self.panel.preview
         preview = preview if preview and preview.session is session else None
         if self.strip.display:
             self.strip.show(
-                partial(past_gauge, past) if past else partial(small_gauge, session, preview)
+                partial(small_past_gauge, past) if past else partial(small_gauge, session, preview)
             )
         else:
             self.panel.gauge.show(
@@ -287,6 +288,8 @@ class ChatScreen(Screen[None]):
 
     def _draw_activity(self) -> None:
         stops = f"{self.keymap.label('stop')} stops"
-        self.status.set(self.session.activity, urgent=self.session.replying, hint=stops)
+        usage = self.strip.display and last_usage(self.session.conversation.messages)
+        idle = partial(usage_lines, "", usage) if usage and not self.panel.past else None
+        self.status.set(self.session.activity, urgent=self.session.replying, hint=stops, idle=idle)
         self.hints.show(partial(bars.key_hints, self.keymap, self.router.hints))
         self._draw_gauges()

@@ -54,7 +54,7 @@ async def find(screen: "ChatScreen", argument: str) -> None:
         return [*await among(items)(query), *found]
 
     prompt = "Search names and every message"
-    if picked := await screen.ask(Picker("Chats", source, prompt=prompt, query=argument)):
+    if picked := await screen.ask(Picker("Chats", source, searches=prompt, query=argument)):
         chat_id, message_id = picked
         session = await workspace.session(await store.chats.get(chat_id))
         await screen.open(session)

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
+from rich.cells import cell_len
 from rich.segment import Segment
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -12,7 +13,7 @@ from ctxchat.errors import CtxchatError
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.latest import Latest
 from ctxchat.ui.text.ink import Ink
-from ctxchat.ui.text.lines import Line, cells, fit, spread
+from ctxchat.ui.text.lines import Line, fit, spread
 from ctxchat.ui.widgets.fields import Field
 from ctxchat.ui.widgets.row_list import RowList
 
@@ -56,18 +57,20 @@ class Picker(Dialog[T]):
         title: str,
         source: Source[T],
         *,
-        prompt: str = "Type to filter",
+        searches: str = "",
         query: str = "",
         highlighted: Callable[[T], None] | None = None,
     ) -> None:
+        """`searches` says what typing finds, if it does more than narrow the first list."""
         super().__init__(title)
+        self._searches = bool(searches)
         self.items: Sequence[Item[T]] = ()
-        self.field = Field(query, placeholder=prompt)
+        self.field = Field(query, placeholder=searches or "Type to filter")
         self.rows = RowList()
         self.rows.can_focus = False
         self.finder = Latest(self, self._find, 0)
         self._source, self._highlighted = source, highlighted
-        self._column = 0
+        self._label_cells = self._other_cells = 0
         self._found_for: str | None = None
         self._entered = False
 
@@ -109,8 +112,14 @@ class Picker(Dialog[T]):
         except CtxchatError as error:
             self.items = ()
             self.complain(str(error))
+        if self._found_for is None and not self._searches:
+            self.box.styles.height = min(len(self.items) + 6, 22)
         self._found_for = query
-        self._column = max((cells([Segment(item.label)]) for item in self.items[:200]), default=0)
+        described = [item for item in self.items if item.about]
+        self._label_cells = max((cell_len(item.label) for item in described), default=0)
+        self._other_cells = max(
+            (cell_len(item.about + item.aside) for item in described), default=0
+        )
         self.rows.show(len(self.items), self._row, cursor=0)
         self.on_row_list_moved()
         if self._entered:
@@ -120,6 +129,8 @@ class Picker(Dialog[T]):
         item = self.items[index]
         left = [Segment(item.label)]
         if item.about:
-            label = fit(left, min(self._column, width * 2 // 5))
+            label = fit(
+                left, min(self._label_cells, max(width // 3, width - self._other_cells - 4))
+            )
             left = [*label, Segment(f"  {item.about}", ink.muted)]
         return spread(left, [Segment(item.aside, ink.warning if item.warns else ink.muted)], width)

@@ -102,7 +102,7 @@ class SettingsDialog(Dialog[dict[str, Any]]):
             return None
         limits = limits_for(settings, self._model)
         blanks = {"budget": str(limits.budget), "num_ctx": str(limits.window), "seed": "random"}
-        blanks |= {"max_reply": "none", "last": "by budget", "temperature": "model's"}
+        blanks |= {"max_reply": "none", "last": "any", "temperature": "model's"}
         for name, blank in blanks.items():
             default = getattr(self._defaults, name)
             self.query_one(f"#{name}", Field).placeholder = (

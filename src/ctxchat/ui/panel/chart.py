@@ -44,9 +44,7 @@ def chart(points: Sequence[Point], window: int, height: int, ink: Ink, width: in
     room = max(width - AXIS, 4)
     step = max(min(room // len(points), 4), 1)
     points = points[-(room // step) :]
-    rows = max(min((height - 8) // 2, 9), 3)
-    timed = rows if height >= 14 else 0
-    rows = rows if timed else max(height - 4, 2)
+    rows = max(min((height - 6) // 2, 10), 2)
 
     most = max(max(p.sent, p.usage.full_tokens or 0) for p in points) or 1
     top = max(most, window) if most > window / 2 else most
@@ -66,7 +64,7 @@ def chart(points: Sequence[Point], window: int, height: int, ink: Ink, width: in
         *_legend("time", [*zip(looks, ["load", "read", "write"], strict=True)], ink, width),
     ]
     times = [p.seconds for p in points]
-    lines += _columns(times, looks, longest, duration(longest), timed or 3, step, None, ink, room)
+    lines += _columns(times, looks, longest, duration(longest), rows, step, None, ink, room)
     return [*lines, _axis(points, step, ink)[0]]
 
 

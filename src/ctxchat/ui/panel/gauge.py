@@ -52,26 +52,32 @@ def small_gauge(session: Session, preview: Preview | None, ink: Ink, width: int)
 
 
 def past_gauge(past: Past, ink: Ink, width: int) -> list[Line]:
-    call = past.call
-    what = f"Sent for turn {past.turn}" if past.turn else f"A past {call.kind} call"
-    title = [
-        Segment(what, ink.accent + BOLD),
-        Segment(call.strategy),
-        Segment(short_model(call.model)),
-    ]
-    hows = Counter(change.how for change in past.changes)
-    moved = [
-        Segment(f"+ {counted(hows['entered'], 'message')} entered", ink.success),
-        Segment(f"− {hows['left']} left", ink.error if hows["left"] else ink.muted),
-        Segment(f"{hows['kept']} kept", ink.muted),
-    ]
-    lines = [*wrap(joined(title, ink.muted), width), *usage_lines("", call.usage, ink, width)]
-    lines += [] if call.kind == "warm-up" else wrap(joined(moved, ink.muted), width)
     hints = [
         Segment("Esc: the next request", clickable(ink.muted, "stop")),
         Segment("/request copies it", clickable(ink.muted, "request")),
     ]
-    return [*lines, fit(joined(hints, ink.muted), width)]
+    title = joined([*_what(past, ink), Segment(short_model(past.call.model))], ink.muted)
+    lines = [*wrap(title, width), [], *usage_lines("", past.call.usage, ink, width), []]
+    return [*lines, *wrap(joined(_moved(past, ink), ink.muted), width), joined(hints, ink.muted)]
+
+
+def small_past_gauge(past: Past, ink: Ink, width: int) -> list[Line]:
+    title = fit(joined([*_what(past, ink), *_moved(past, ink)], ink.muted), width)
+    return [title, *usage_lines("", past.call.usage, ink, width), []][:3]
+
+
+def _what(past: Past, ink: Ink) -> Line:
+    what = f"Sent for turn {past.turn}" if past.turn else f"A past {past.call.kind} call"
+    return [Segment(what, ink.accent + BOLD), Segment(past.call.strategy)]
+
+
+def _moved(past: Past, ink: Ink) -> Line:
+    hows = Counter(change.how for change in past.changes)
+    return [
+        Segment(f"{counted(hows['entered'], 'message')} entered", ink.success),
+        Segment(f"{hows['left']} left", ink.error if hows["left"] else ink.muted),
+        Segment(f"{hows['kept']} kept", ink.muted),
+    ] * (past.call.kind != "warm-up")
 
 
 def _priced(session: Session, preview: Preview | None) -> tuple[str, Mapping[str, Cost]]:

@@ -1,6 +1,7 @@
 """The panel's tabs, filled from the next request or from a past one."""
 
 import asyncio
+from functools import partial
 
 from rich.segment import Segment
 from textual.app import ComposeResult
@@ -20,7 +21,7 @@ from ctxchat.ui.preview import Preview
 from ctxchat.ui.text.code import json_segments, prompt_segments
 from ctxchat.ui.text.ink import BOLD, Ink
 from ctxchat.ui.text.lines import Line, cells, clickable
-from ctxchat.ui.text.words import usage_lines
+from ctxchat.ui.text.words import last_usage, usage_lines
 from ctxchat.ui.widgets.painted import Painted, prose
 from ctxchat.ui.widgets.row_list import RowList
 from ctxchat.ui.widgets.text_view import TextView
@@ -116,11 +117,8 @@ class Panel(Vertical):
         if not (preview and self.display):
             return
         plan, messages = preview.plan, preview.session.conversation.messages
-        usage = next((m.usage for m in messages[:-3:-1] if m.usage), None)
-        if usage and usage.total_s is not None and not past:
-            self.last.show(lambda ink, width: usage_lines("last reply", usage, ink, width))
-        elif past or not preview.session.replying:
-            self.last.show(prose(""))
+        usage = None if past else last_usage(messages)
+        self.last.show(partial(usage_lines, "last reply", usage) if usage else prose(""))
         if self.tab == "messages":
             self._list(preview, past)
         elif self.tab == "json":

@@ -1,13 +1,15 @@
 """Marks and phrases that the transcript and the panel share."""
 
+from collections.abc import Sequence
+
 from rich.segment import Segment
 from rich.style import Style
 
 from ctxchat.context.plan import Status
 from ctxchat.display import duration, one_line
-from ctxchat.records import Usage
+from ctxchat.records import Message, Usage
 from ctxchat.ui.text.ink import Ink
-from ctxchat.ui.text.lines import Line, joined, wrap
+from ctxchat.ui.text.lines import Line, cells, joined, wrap
 
 MARKS: dict[Status, str] = {
     "sent": "●",
@@ -55,5 +57,16 @@ def usage_lines(label: str, usage: Usage, ink: Ink, width: int) -> list[Line]:
     times = {"load": usage.load_s, "read": usage.read_s, "write": usage.write_s}
     split = [f"{name} {duration(spent)}" for name, spent in times.items() if spent is not None]
     lines = [joined(counts, ink.muted)]
-    lines += [joined((Segment(t, ink.muted) for t in row), ink.muted) for row in (pace, split)]
-    return [wrapped for line in lines if line for wrapped in wrap(line, width)]
+    for texts in (pace, split):
+        group = joined((Segment(text, ink.muted) for text in texts), ink.muted)
+        if group and cells([*lines[-1], *group]) + 3 <= width:
+            lines[-1] += [Segment(" · ", ink.muted), *group]
+        elif group:
+            lines.append(group)
+    return [wrapped for line in lines for wrapped in wrap(line, width)]
+
+
+def last_usage(messages: Sequence[Message]) -> Usage | None:
+    """Of the newest reply that has ended, if it is of this turn or the one before."""
+    usages = (message.usage for message in messages[:-4:-1])
+    return next((usage for usage in usages if usage and usage.total_s is not None), None)

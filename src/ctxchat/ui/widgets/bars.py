@@ -24,7 +24,7 @@ def title_bar(session: Session, ink: Ink, width: int) -> list[Line]:
         Segment("thinking" * (settings.think and info.thinks), ink.accent),
         Segment(f"window {limits_for(settings, info).window:,}", clickable(ink.muted, "settings")),
     ]
-    return [spread(left, joined(right, ink.muted), width)]
+    return [spread(left, [Segment(" "), *joined(right, ink.muted)], width)]
 
 
 def key_hints(keymap: Keymap, hints: Iterable[tuple[str, str]], ink: Ink, width: int) -> list[Line]:

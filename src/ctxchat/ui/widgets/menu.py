@@ -36,5 +36,5 @@ class Menu(RowList, can_focus=False):
     def _row(self, index: int, ink: Ink, width: int) -> Line:
         completion = self.completions[index]
         label = [Segment(completion.label, ink.primary)]
-        left = [*fit(label, max(cells(label) + 2, 18)), Segment(completion.about, ink.muted)]
+        left = [*fit(label, max(cells(label) + 2, 24)), Segment(completion.about, ink.muted)]
         return spread(left, [Segment(completion.key, ink.muted)], width)

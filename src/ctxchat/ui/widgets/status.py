@@ -9,12 +9,13 @@ from textual.timer import Timer
 
 from ctxchat.chat.events import Activity
 from ctxchat.ui.text.ink import Ink
-from ctxchat.ui.text.lines import Line, fit, hang, paragraph, spread
-from ctxchat.ui.widgets.painted import Painted
+from ctxchat.ui.text.lines import Line, hang, paragraph, spread
+from ctxchat.ui.widgets.painted import Draw, Painted, prose
 
 Severity = Literal["information", "warning", "error"]
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 TICK_S = 0.2
+FADE_S = 4
 MOST_LINES = 6
 
 
@@ -37,7 +38,7 @@ class Notice(Painted):
         self.clear()
         self.said = text, severity
         if severity == "information":
-            self._fading = self.set_timer(4 + len(text) / 20, self.clear)
+            self._fading = self.set_timer(FADE_S + len(text) / 20, self.clear)
         self.show(self._lines_for)
 
     def clear(self) -> bool:
@@ -73,19 +74,23 @@ class Status(Painted):
         self._activity: Activity | None = None
         self._urgent = False
         self._hint = ""
+        self._idle = prose("")
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(TICK_S, lambda: self.show(self._line), pause=True)
 
-    def set(self, activity: Activity | None, *, urgent: bool, hint: str) -> None:
+    def set(
+        self, activity: Activity | None, *, urgent: bool, hint: str = "", idle: Draw | None = None
+    ) -> None:
         """An `urgent` wait is the user's own, and any other is background work."""
         self._activity, self._urgent, self._hint = activity, urgent, hint
+        self._idle = idle or prose("")
         (self._ticker.resume if activity else self._ticker.pause)()
         self.show(self._line)
 
     def _line(self, ink: Ink, width: int) -> list[Line]:
         if not self._activity:
-            return [fit([], width)]
+            return self._idle(ink, width)[:1] or [[]]
         now, style = time.monotonic(), ink.primary if self._urgent else ink.muted
         text = f"{SPINNER[int(now / TICK_S) % len(SPINNER)]} {self._activity.describe(now)}"
         return [spread([Segment(text, style)], [Segment(self._hint, ink.muted)], width)]

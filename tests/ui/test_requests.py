@@ -1,0 +1,115 @@
+"""Past requests, the chart, replays and /compare."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from tests.chats import small_talk
+from tests.driver import running, said, seed
+
+QUOTES = "It's \"so\" `id` $(id) \\n '''\nREQUEST\n你好 \x9b"
+
+
+async def test_selecting_a_reply_shows_its_request_and_what_changed(config, scripted):
+    async with running(config, settings={"strategy": "window", "last": 2}) as ui:
+        await ui.send("alpha", "beta", "gamma")
+        await ui.press("tab")
+        await ui.see("Sent for turn 3")
+        changes = {(c.how, c.wire.content) for c in ui.chat.panel.past.changes}
+        assert {("left", "alpha"), ("kept", "beta"), ("entered", "gamma")} <= changes
+        assert "− you    alpha" in ui.screen and "+ you    gamma" in ui.screen
+        await ui.press("up", "up")
+        await ui.see("Sent for turn 2")
+        assert await ui.json_view() == scripted.replies[1]
+        await ui.press("escape")
+        assert "Sent for" not in ui.screen and b"gamma" in await ui.json_view()
+
+
+async def test_summary_and_warm_up_calls_can_be_inspected(config, scripted):
+    await seed(small_talk(6))
+    async with running(replace(config, background=True), chat="test") as ui:
+        await ui.press("f4")
+        await ui.see("in the summary")
+        await ui.rest()
+        for kind, sent in (("summary", scripted.summary_calls), ("warm-up", scripted.warm_ups)):
+            await ui.click("Calls")
+            await ui.click(f" {kind} compact")
+            await ui.see(f"A past {kind} call")
+            assert await ui.json_view() in sent
+            await ui.press("escape")
+
+
+@pytest.mark.parametrize("form", ["json", "curl", "python"])
+async def test_a_saved_request_replays_whatever_quotes_it_holds(
+    config, scripted, tmp_path, form, clipboard
+):
+    if form == "curl" and not shutil.which("curl"):
+        pytest.skip("curl is not installed")
+    file = tmp_path / "request"
+    async with running(config) as ui:
+        await ui.send(QUOTES)
+        await ui.enter("/inspect")
+        await ui.enter(f"/request {form} {file}")
+        await ui.enter(f"/request {form}")
+        count = ui.messages[-1].usage.prompt_tokens
+    assert clipboard[-1].encode() == file.read_bytes()
+    if form == "json":
+        assert file.read_bytes() == scripted.replies[0]
+        return
+    program = "sh" if form == "curl" else sys.executable
+    out = subprocess.run([program, file], capture_output=True, text=True, check=True).stdout
+    assert json.loads(scripted.replies[1]) == json.loads(scripted.replies[0])
+    assert f"prompt_eval_count: {count}" in out.replace('"', "")
+
+
+async def test_the_chart_marks_switches_and_the_window(config):
+    async with running(config, settings={"strategy": "full"}) as ui:
+        await ui.click("Chart")
+        assert "Each reply adds a column" in ui.screen
+        await ui.send("one", "two", "three")
+        await ui.press("f2")
+        await ui.send("four")
+        for text in ("↑full", "↑stateless", "↑ window 8,192", "░ write", "░░░"):
+            assert text in ui.screen
+
+
+async def test_compare_keeps_one_answer_and_the_rest_leave_no_trace(config, scripted):
+    await seed(small_talk(14), budget=600)
+    async with running(config, chat="test") as ui:
+        for number in range(5):
+            scripted.say(f"Answer {number}")
+        await ui.type("My sailing ticket?")
+        await ui.press("f8")
+        await ui.until(lambda: not ui.app.screen.running)
+        await ui.settle()
+        assert all(f"Answer {n}" in ui.screen for n in range(5)) and "first token" in ui.screen
+        await ui.press("escape")
+        calls = ui.app.workspace.store.calls
+        assert len(ui.messages) == 28 and ui.draft == "My sailing ticket?"
+        assert not await calls.of_chat(ui.session.chat.id) and not ui.session.conversation.summary
+        await ui.press("f8")
+        await ui.until(lambda: not ui.app.screen.running)
+        await ui.press("left", "enter")
+        await ui.until(lambda: len(ui.messages) == 30 and not ui.draft)
+        reply = ui.messages[-1]
+        assert reply.strategy == "full" and reply.content == "Noted."
+        assert await calls.body(reply.call_id) == scripted.replies[6]
+
+
+async def test_compare_asks_once_for_requests_that_are_the_same(config, scripted):
+    await seed(["First", "One", "Second", "Two"])
+    async with running(config, chat="test") as ui:
+        scripted.say("Quick")
+        scripted.hold("Never ends")
+        await ui.enter("/compare")
+        await ui.see("Never en")
+        assert "full = compact = window = recall" in ui.screen
+        await ui.press("escape")
+        await ui.see("stopped")
+        await ui.press("1", "enter")
+        await ui.until(lambda: ui.texts == ["First", "One", "Second", "Quick"])
+        assert [said(body) for body in scripted.replies] == ["Second", "First\nOne\nSecond"]
