@@ -152,7 +152,8 @@ def _annotate(axes: Axes, results: Results) -> None:
     for name, level in (("budget", results.limits.budget), ("window", results.limits.window)):
         if level < top:
             axes.axhline(level, color=_QUIET, linestyle=":", linewidth=1.3)
-            x = left + (right - left) * (0.7 if name == "budget" else 0.02)
+            # A growing line crosses a low level on the left, and a high one on the right.
+            x = left + (right - left) * (0.7 if level < top * 0.3 else 0.01)
             axes.text(x, level + top * 0.012, f"{name} {level:,}", color=_QUIET, size=12)
     floor = 0.0
     for end, number, colour in sorted(ends):
