@@ -144,13 +144,12 @@ async def _messages(store: Store, chat_id: str) -> tuple[Message, ...]:
         [chat_id],
     ):
         files[owner].append(Attachment(*file))
-    return tuple(
-        Message(
-            **dict(row) | {"pinned": bool(row["pinned"]), "excluded": bool(row["excluded"])},
-            attachments=tuple(files.get(row["id"], ())),
-        )
-        for row in rows
-    )
+    messages = []
+    for row in rows:
+        fields = dict(row)
+        fields["pinned"], fields["excluded"] = bool(row["pinned"]), bool(row["excluded"])
+        messages.append(Message(**fields, attachments=tuple(files.get(row["id"], ()))))
+    return tuple(messages)
 
 
 async def _summaries(store: Store, chat_id: str) -> tuple[KeptSummary, ...]:

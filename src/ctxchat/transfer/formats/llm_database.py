@@ -96,7 +96,9 @@ class _Log:
         return list(reversed(rows.values()))
 
     def _node(self, chat: ForeignChat, row: Fields, turn: Fields, parent: Any) -> Node:
-        texts, thoughts, files = [], [], []
+        texts: list[str] = []
+        thoughts: list[str] = []
+        files: list[Any] = []
         sql = "SELECT * FROM parts WHERE message_hash = ? ORDER BY position"
         for part in self._database.rows(sql, row["hash"]):
             payload = fields(embedded(part["payload"]))

@@ -91,8 +91,10 @@ def _validated(item: Fields) -> Archive:
         message["parent_id"], head = head, message.setdefault("id", number)
     chat = {"id": "", "name": "", **item, "head_id": head}
     archive: Archive = build(Archive, {**item, "chat": chat, "messages": branch + others})
-    dated = (*archive.messages, *archive.summaries, *(kept.call for kept in archive.calls))
-    times = [archive.chat.created, archive.chat.updated, *(record.created for record in dated)]
+    times = [archive.chat.created, archive.chat.updated]
+    times += (message.created for message in archive.messages)
+    times += (kept.created for kept in archive.summaries)
+    times += (kept.call.created for kept in archive.calls)
     if not all(0 <= time < LATEST_TIME for time in times):
         raise Unreadable("a time in it is not in seconds since 1970")
     if not re.fullmatch("[0-9a-f]{1,32}", archive.chat.id):

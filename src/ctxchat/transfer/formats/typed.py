@@ -52,7 +52,8 @@ def _record(kind: Any, given: dict[str, Any], place: str) -> Any:
 def _scalar(kind: type, value: Any, place: str) -> Any:
     if type(value) is int and abs(value) < 2**53 and kind in (int, float):
         return kind(value)
-    if type(value) is kind and kind is not int and (kind is not float or isfinite(value)):
+    finite = not isinstance(value, float) or isfinite(value)
+    if type(value) is kind and kind is not int and finite:
         return value
     raise _wrong(place, _WORDS[kind], value)
 
