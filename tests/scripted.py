@@ -158,7 +158,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         owner = self.owner = self.server.owner
-        raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        raw = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
+        if len(raw) < length:
+            raise ConnectionError("the client left in mid-request")
         if owner.frozen:
             owner.frozen.wait(30)
         if owner.stranger:

@@ -114,6 +114,15 @@ async def test_a_switch_during_a_reply_applies_to_the_next_request(workspace, sc
     assert b"Ada" not in scripted.replies[-1]
 
 
+async def test_a_pin_set_during_a_reply_stays(workspace, scripted):
+    release, session = scripted.hold(), workspace.create()
+    turn = await under_way(session)
+    await session.conversation.pin(session.reply.message.id, True)
+    release.set()
+    await turn
+    assert (await session.plan(Draft("More"))).status(1) == "pinned"
+
+
 async def test_a_reply_finishes_into_its_own_chat(workspace, scripted):
     release, first = scripted.hold("For the first chat"), workspace.create()
     turn = await under_way(first)

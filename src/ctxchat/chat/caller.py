@@ -94,7 +94,7 @@ class Caller:
             answer.usage = replace(answer.usage, total_s=time.monotonic() - started)
             self._learn(request, prompt, answer, forecast)
             with suppress(StoreError):
-                await self.calls.set_usage(answer.call_id, answer.usage)
+                await asyncio.shield(self.calls.set_usage(answer.call_id, answer.usage))
 
     async def warm(self, request: Request, phase: Phase = "warming") -> None:
         """Have the server read all but the last message, in slices short enough to interrupt."""

@@ -1,20 +1,20 @@
 """One chat's stored state, in memory, and every change to it."""
 
 import asyncio
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
+from ctxchat.chat.title import title_for
 from ctxchat.context.history import Turn, split_turns, summary_in_force
-from ctxchat.display import one_line
 from ctxchat.errors import CtxchatError, StoreError
 from ctxchat.records import Chat, Fact, Message, Note, Summary
 from ctxchat.store.store import Store
 
 FIRST_PAGE = 40
-TITLE_LENGTH = 48
+
+T = TypeVar("T")
 
 
 class Conversation:
@@ -75,26 +75,14 @@ class Conversation:
     async def append(self, message: Message) -> tuple[Message, bool]:
         """Add a message below its parent. Also says whether another process wrote meanwhile."""
         await self.keep()
-        await self.flush()
-        known_head = self.chat.head_id
-        message, head = await self.store.messages.add(self.chat.id, message)
-        draft = "" if self.chat.draft == message.content else self.chat.draft
-        self.chat = replace(self.chat, head_id=message.id, draft=draft)
-        kept = 0 if message.parent_id is None else self.index(message.parent_id) + 1
-        branched = kept < len(self.messages)
-        self.messages = (*self.messages[:kept], message)
-        if branched or head != message.parent_id:
-            self._forks = await self.store.messages.forks(self.chat.id)
-            await self._choose_summary()
-        if known_head is None and not self.chat.named:
-            name = await self.store.chats.entitle(self.chat.id, _title(message))
-            self.chat = replace(self.chat, name=name)
-        self._changed(True)
-        return message, head != known_head and len(self.versions(message)) > 1
+        return await self._alone(lambda: self._append(message))
 
     def settle(self, reply: Message) -> None:
         """Put a finished reply in place of its empty beginning."""
-        self.messages = tuple(reply if m.id == reply.id else m for m in self.messages)
+        self.messages = tuple(
+            replace(reply, pinned=m.pinned, excluded=m.excluded) if m.id == reply.id else m
+            for m in self.messages
+        )
         self._unsaved = reply
         self._changed(True)
 
@@ -106,12 +94,17 @@ class Conversation:
 
     async def reveal(self, message_id: int) -> None:
         """Move to a branch that holds this message: the newest, unless the current one does."""
-        await self.load()
-        if all(message.id != message_id for message in self.messages):
-            await self.flush()
-            head = await self.store.messages.newest_below(message_id)
-            await self.store.chats.set_head(self.chat.id, head)
-            await self._read(head)
+
+        async def move() -> None:
+            if not self.whole:
+                await self._read(self.chat.head_id)
+            if all(message.id != message_id for message in self.messages):
+                await self.flush()
+                head = await self.store.messages.newest_below(message_id)
+                await self.store.chats.set_head(self.chat.id, head)
+                await self._read(head)
+
+        await self._alone(move)
 
     async def rename(self, name: str) -> None:
         await self.keep()
@@ -134,12 +127,13 @@ class Conversation:
             self.chat = replace(self.chat, draft=text)
 
     async def pin(self, message_id: int, on: bool) -> None:
-        await self._flag({message_id}, "pinned", on)
+        await self.load()
+        await self._alone(lambda: self._flag({message_id}, "pinned", on))
 
     async def exclude(self, message_id: int, on: bool) -> None:
         """Exclude the message's whole turn, or let it back in."""
         await self.load()
-        await self._flag(self._turn_ids(message_id), "excluded", on)
+        await self._alone(lambda: self._flag(self._turn_ids(message_id), "excluded", on))
 
     async def exclusion_loses_edit(self, message_id: int, on: bool) -> bool:
         """Whether `exclude` would go back to a summary without the user's latest edit."""
@@ -164,8 +158,7 @@ class Conversation:
         self._changed(True)
 
     async def add_summary(self, summary: Summary) -> None:
-        # Shielded, so that a send cannot come between the file and what we know of it.
-        await asyncio.shield(self._add_summary(summary))
+        await self._alone(lambda: self._add_summary(summary))
 
     async def edit_summary(self, text: str, shown: Summary | None = None) -> None:
         """Facts folded in since `shown` stay beside the edit, as the user never saw them."""
@@ -178,12 +171,12 @@ class Conversation:
 
     async def revert_summary(self) -> None:
         """Go back one version: before the last edit, redo or fold."""
-        await self._retire({self._summary().id})
+        await self._alone(lambda: self._retire({self._summary().id}))
 
     async def unfold(self) -> None:
         """Take back the last fold, with every version of it."""
         last_id = self._summary().last_id
-        await self._retire({mark.id for mark in self._marks if mark.last_id == last_id})
+        await self._alone(lambda: self._retire({m.id for m in self._marks if m.last_id == last_id}))
 
     async def summary_before(self, message_id: int) -> Summary | None:
         """The summary that holds for the branch as it was before this message."""
@@ -197,10 +190,37 @@ class Conversation:
             summary = await self.summary_before(summary.last_id)
         return summary if summary and summary.edit else None
 
+    async def _alone(self, change: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """One change at a time, and each to its end, so that memory and file always agree."""
+
+        async def run() -> T:
+            async with self._lock:
+                return await change()
+
+        return await asyncio.shield(run())
+
     def _summary(self) -> Summary:
         if self.summary is None:
             raise CtxchatError("This chat has no summary yet. /compact writes one.")
         return self.summary
+
+    async def _append(self, message: Message) -> tuple[Message, bool]:
+        await self.flush()
+        known_head = self.chat.head_id
+        message, head = await self.store.messages.add(self.chat.id, message)
+        draft = "" if self.chat.draft == message.content else self.chat.draft
+        self.chat = replace(self.chat, head_id=message.id, draft=draft)
+        kept = 0 if message.parent_id is None else self.index(message.parent_id) + 1
+        branched = kept < len(self.messages)
+        self.messages = (*self.messages[:kept], message)
+        if branched or head != message.parent_id:
+            self._forks = await self.store.messages.forks(self.chat.id)
+            await self._choose_summary()
+        if known_head is None and not self.chat.named:
+            name = await self.store.chats.entitle(self.chat.id, title_for(message))
+            self.chat = replace(self.chat, name=name)
+        self._changed(True)
+        return message, head != known_head and len(self.versions(message)) > 1
 
     async def _add_summary(self, summary: Summary) -> None:
         summary = await self.store.summaries.add(self.chat.id, summary)
@@ -227,7 +247,6 @@ class Conversation:
         return tuple(replace(m, **change) if m.id in ids else m for m in self.messages)
 
     async def _flag(self, ids: set[int], name: Literal["pinned", "excluded"], on: bool) -> None:
-        await self.load()
         await self.store.messages.flag(ids, name, on)
         self.messages = self._flagged(ids, name, on)
         await self._choose_summary()
@@ -252,14 +271,3 @@ class Conversation:
 def _settled(message: Message) -> Message:
     """A reply found streaming was left by a process that died, or one that will say otherwise."""
     return replace(message, state="cut_off") if message.state == "streaming" else message
-
-
-def _title(message: Message) -> str:
-    """Made by code, since asking the model would push the chat out of the prompt cache."""
-    text = message.content.strip() or ", ".join(file.name for file in message.attachments)
-    sentence = re.split(r"(?<=[.!?])\s|(?<=[。！？])|\n", text[:400], maxsplit=1)[0]
-    title = one_line(sentence if len(sentence) >= 12 else text, 200).rstrip(".。")
-    if len(title) > TITLE_LENGTH:
-        cut = title[:TITLE_LENGTH]
-        title = (cut.rpartition(" ")[0] if " " in cut[TITLE_LENGTH // 2 :] else cut) + "…"
-    return title or "Chat"

@@ -1,0 +1,19 @@
+"""A chat's automatic title."""
+
+import re
+
+from ctxchat.display import one_line
+from ctxchat.records import Message
+
+TITLE_LENGTH = 48
+
+
+def title_for(message: Message) -> str:
+    """Made by code, since asking the model would push the chat out of the prompt cache."""
+    text = message.content.strip() or ", ".join(file.name for file in message.attachments)
+    sentence = re.split(r"(?<=[.!?])\s|(?<=[。！？])|\n", text[:400], maxsplit=1)[0]
+    title = one_line(sentence if len(sentence) >= 12 else text, 200).rstrip(".。")
+    if len(title) > TITLE_LENGTH:
+        cut = title[:TITLE_LENGTH]
+        title = (cut.rpartition(" ")[0] if " " in cut[TITLE_LENGTH // 2 :] else cut) + "…"
+    return title or "Chat"
