@@ -31,7 +31,7 @@ def row_line(row: Row | Run, digits: int, ink: Ink, width: int) -> Line:
             why = ", ".join(row.words[:4]) or row.status
             left.insert(2, Segment(f"{why}: ", status_style(row.status, ink) + ITALIC))
     elif row.kind == "template":
-        left = [Segment("  template", ink.muted)]
+        left = [Segment("  template and headings", ink.muted)]
     else:
         own = {"summary": Segment("◆ ", ink.accent), "draft": Segment("▶ ", ink.secondary)}
         mark = own.get("draft" if row.kind == "file" else row.kind, mark)

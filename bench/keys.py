@@ -1,0 +1,78 @@
+"""Key to echo and key to updated count at 10,000 messages, beside a bare Textual TextArea."""
+
+import random
+import sys
+import time
+from statistics import median
+
+from bench import keep
+from bench.terminal import CTXCHAT, Terminal, command, home_with
+from ctxchat.settings import STRATEGY_NAMES
+from tests import real
+
+DRAFT = "What was my budget for the sailing trip, ticket "
+BARE = """
+from textual.app import App
+from textual.widgets import TextArea
+
+class Bare(App):
+    def compose(self):
+        yield TextArea("ready")
+
+Bare().run()
+"""
+
+
+def typing(terminal, keys, counts):
+    """Milliseconds for each key. Digits are typed, since each is a token and moves the count."""
+    chance, echoes, updates = random.Random(1), [], []
+    for number in range(keys):
+        if number % 20 == 0:
+            terminal.type("\x15" if number else "")
+            terminal.quiet(0.2)
+            terminal.paste(typed := DRAFT)
+            terminal.when(DRAFT.strip())
+            terminal.quiet(1)
+        before, digit = terminal.counts, str(chance.randrange(10))
+        typed += digit
+        sent = terminal.type(digit)
+        # A typist's pace, with the screen read only afterwards.
+        time.sleep(chance.uniform(0.15, 0.3))
+        moved = (lambda _, before=before: terminal.counts != before) if counts else typed
+        echoed, updated = terminal.when(lambda text, typed=typed: f" {typed}" in text, moved)
+        echoes.append((echoed - sent) * 1000)
+        updates.append((updated - sent) * 1000)
+        terminal.quiet(0)
+    return echoes, updates
+
+
+def main(quick):
+    keys, result = 20 if quick else 60, {}
+    with Terminal([sys.executable, "-c", BARE], {}) as terminal:
+        terminal.when("ready")
+        bare = typing(terminal, keys, counts=False)[0]
+    print(f"bare TextArea  echo {median(bare):.1f} ms")
+    with real.ollama() as server:
+        model = server.gemma() or server.smol()
+        with home_with(server.url, model, [10_000], "background = false") as env:
+            command(env, "search", "budget")
+            for name in STRATEGY_NAMES:
+                with Terminal([*CTXCHAT, "--chat", "10000", "--strategy", name], env) as terminal:
+                    terminal.when("tokens, exact")
+                    terminal.quiet(2)
+                    echoes, updates = typing(terminal, keys, counts=True)
+                    terminal.type("\x15")
+                    terminal.quiet(0.2)
+                ratio = round(median(echoes) / median(bare), 2)
+                echo, count = keep.spread(echoes, 1), keep.spread(updates, 1)
+                result[name] = {"echo_ms": echo, "echo_ratio": ratio, "count_ms": count}
+                print(
+                    f"{name:<14} echo {echo['median']} ms ({ratio}x, p95 {echo['p95']})"
+                    f"  count {count['median']} ms (p95 {count['p95']})"
+                )
+    if not quick:
+        keep.save("keys", {"model": model, "bare_echo_ms": keep.spread(bare, 1), **result})
+
+
+if __name__ == "__main__":
+    main("--quick" in sys.argv)
