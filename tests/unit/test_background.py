@@ -219,3 +219,9 @@ def test_speeds_are_learned_and_resist_a_wrong_belief_about_the_cache():
     assert speeds == Speeds(100, 10, 3) == Speeds.from_json(speeds.to_json())
     assert speeds.after(Usage(read_s=0.01), 1000).read < 150
     assert speeds.after(Usage(read_s=1.0, load_s=0.1), 5) == speeds
+
+
+def test_an_estimate_includes_the_wait_that_the_server_does_not_account_for():
+    speeds = Speeds().after(Usage(first_token_s=6.5, load_s=3.0, read_s=2.0), 200)
+    assert (speeds.reading_time(50), speeds.waiting_time(50)) == (0.5, 2.0)
+    assert speeds.after(Usage(first_token_s=0.2, read_s=0.1), 10).waiting_time(50) == 0.5

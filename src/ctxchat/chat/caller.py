@@ -167,7 +167,7 @@ class Caller:
 
     async def _show_wait(self, kind: str, request: Request, forecast: Forecast) -> None:
         speeds = self.model.speeds
-        reading = speeds.reading_time(forecast.unread)
+        reading = speeds.waiting_time(forecast.unread)
         if kind == "summary":
             writing = speeds.writing_time(dict(request.options)["num_predict"])
             self.show(Activity("summarizing", estimate_s=writing and writing + (reading or 0)))

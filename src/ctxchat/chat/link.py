@@ -104,7 +104,7 @@ class Link:
         shared = self.slot.shared(request, model.info, prompt)
         unread = min(model.meter.text(prompt[shared:]), tokens) if shared else tokens
         loads = not self.slot.serves(request) and not model.info.remote
-        seconds = model.speeds.reading_time(unread)
+        seconds = model.speeds.waiting_time(unread)
         if seconds is not None and loads:
             seconds += model.speeds.load_s or 0
         return Forecast(tokens - unread, unread, seconds, loads)

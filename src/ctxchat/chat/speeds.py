@@ -9,6 +9,7 @@ ENOUGH_TOKENS = 24
 """Shorter calls are mostly overhead."""
 REAL_LOAD_S = 0.6
 """Ollama reports a short load time even for a model that was in memory."""
+REAL_LAG_S = 0.3
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,9 @@ class Speeds:
     write: float | None = None
     """Tokens a second."""
     load_s: float | None = None
+    lag_s: float = 0.0
+    """What the last reply waited beyond loading and reading. No cache saves it: for Gemma it is
+    the server's tokenizer, whose time grows with the square of the number of messages."""
 
     @classmethod
     def from_json(cls, text: str | None) -> "Speeds":
@@ -32,10 +36,18 @@ class Speeds:
             read = self.read * (1.5 if read > self.read else 0.67)
         write = usage.tokens_per_second if (usage.reply_tokens or 0) >= 8 else None
         load = usage.load_s if usage.load_s and usage.load_s >= REAL_LOAD_S else None
-        return Speeds(_blend(self.read, read), _blend(self.write, write), _blend(self.load_s, load))
+        lag = self.lag_s
+        if usage.first_token_s and usage.read_s:
+            lag = usage.first_token_s - usage.read_s - (load or 0)
+        speeds = _blend(self.read, read), _blend(self.write, write), _blend(self.load_s, load)
+        return Speeds(*speeds, lag if lag >= REAL_LAG_S else 0.0)
 
     def reading_time(self, tokens: int) -> float | None:
         return tokens / self.read if self.read else None
+
+    def waiting_time(self, tokens: int) -> float | None:
+        """Until the first token, for a model that is in memory."""
+        return tokens / self.read + self.lag_s if self.read else None
 
     def writing_time(self, tokens: int) -> float | None:
         return tokens / self.write if self.write else None
