@@ -5,6 +5,7 @@
 One chat a row, against the scripted server, with the default window and budget. Background work
 runs to its end after each turn, so summaries and warm-up calls are stored as in the app. Growth is
 linear when the second half of the turns adds as much as the first: a square would add three times.
+`full` stops at 400 turns, near the end of the largest window that Gemma has.
 """
 
 import asyncio
@@ -22,13 +23,14 @@ from ctxchat.records import Draft
 from ctxchat.settings import Settings
 from tests.scripted import MODEL, Model, Scripted
 
-TURNS, QUICK_TURNS = 2000, 200
+TURNS, FULL_TURNS, QUICK_TURNS = 2000, 400, 200
+WINDOW = 131_072
 ROWS = {
     "compact": {},
     "window": {"strategy": "window"},
     "window --last 10": {"strategy": "window", "last": 10},
     "recall": {"strategy": "recall"},
-    "full": {"strategy": "full", "num_ctx": 2**20},
+    "full": {"strategy": "full", "num_ctx": WINDOW},
 }
 
 
@@ -39,7 +41,7 @@ async def size(store):
 
 
 async def grow(settings, turns):
-    server = Scripted(models={MODEL: Model(window=2**20)}, cached="").start()
+    server = Scripted(models={MODEL: Model(window=WINDOW)}, cached="").start()
     with tempfile.TemporaryDirectory() as home, patch("ctxchat.chat.session.AFTER_REPLY_S", 0):
         config = Config(Settings(model=MODEL, **settings), host=server.url)
         workspace = await Workspace.open(Paths.under(Path(home)), config)
@@ -60,6 +62,7 @@ async def grow(settings, turns):
     server.stop()
     empty, half, whole = sizes
     return {
+        "turns": turns,
         "text_bytes": text,
         "sent_bytes": sent,
         "database_bytes": whole,
@@ -70,17 +73,18 @@ async def grow(settings, turns):
 
 
 def main(quick):
-    turns, rows = QUICK_TURNS if quick else TURNS, {}
-    print(f"{f'{turns:,} turns':<18} text MB  sent MB  file MB  file/text  2nd half/1st")
+    rows = {}
+    print(f"{'':<18}turns  text MB  sent MB  file MB  file/text  2nd half/1st")
     for name, settings in ROWS.items():
+        turns = QUICK_TURNS if quick else FULL_TURNS if name == "full" else TURNS
         row = rows[name] = asyncio.run(grow(settings, turns))
         sizes = "".join(
             f"{row[f'{key}_bytes'] / 1e6:8.2f} " for key in ("text", "sent", "database")
         )
         ratios = f"{row['times_text']:10.1f} {row['second_half_over_first']:13.2f}"
-        print(f"{name:<18}{sizes}{ratios}", flush=True)
+        print(f"{name:<18}{turns:5} {sizes}{ratios}", flush=True)
     if not quick:
-        keep.save("growth", {"turns": turns, "rows": rows})
+        keep.save("growth", {"rows": rows})
 
 
 if __name__ == "__main__":
