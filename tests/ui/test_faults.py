@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from ctxchat.backend.client import Ollama
 from ctxchat.errors import StoreError
 from ctxchat.paths import Paths
 from ctxchat.records import Draft
@@ -76,7 +77,7 @@ async def test_with_ollama_down_history_works_and_it_reconnects(config, scripted
         assert "T-1002" in ui.screen and "estimated" in ui.screen
         await ui.enter(f"/export {tmp_path}/chat.md")
         assert "T-1001" in (tmp_path / "chat.md").read_text()
-        await ui.enter("/chats pottery")
+        await ui.enter("/search pottery")
         assert "T-1002" in ui.screen
         await ui.press("escape")
         scripted.start()
@@ -196,3 +197,19 @@ async def test_a_model_without_a_vocabulary_gets_a_marked_estimate(config, scrip
     async with running(config) as ui:
         await ui.type("Hello")
         assert f"~{ui.plan.tokens} tokens, estimated" in ui.screen and "~ because" in ui.screen
+
+
+async def test_a_model_on_another_machine_is_marked(config, scripted, monkeypatch):
+    async def show(server, model, **how):
+        shown = await local_show(server, model, **how)
+        return shown | {"remote_host": "https://example.com"} if "cloud" in model else shown
+
+    local_show = Ollama.show
+    monkeypatch.setattr(Ollama, "show", show)
+    scripted.models["big:cloud"] = Model()
+    async with running(config) as ui:
+        assert "leaves this machine" not in ui.screen
+        await ui.press("ctrl+l")
+        await ui.see("leaves this machine")
+        await ui.enter("cloud")
+        await ui.until(lambda: "leaves this machine" in ui.lines[0])

@@ -83,7 +83,8 @@ GROUPS = {
         Action("edit", "Edit your message, on a new branch", messages.edit, "e", scope="message"),
         Action("regenerate", "Answer again, perhaps under another strategy or model",
                turn.regenerate, "r", "[HOW]",
-               lambda screen, typed: [*STRATEGIES, *screen.model_names], scope="message"),
+               lambda screen, typed: [*STRATEGIES, *screen.model_names], scope="message",
+               aliases="retry"),
         Action("previous-version", "Show a message's previous version", messages.previous_version,
                "left", scope="message"),
         Action("next-version", "Show a message's next version", messages.next_version,
@@ -97,8 +98,9 @@ GROUPS = {
         Action("page-down", "Scroll down", view.page_down, "pagedown"),
     ],
     "Chats": [
-        Action("new", "Start a new chat", chats.new, "ctrl+n", "[NAME]"),
-        Action("chats", "Find a chat, or search every message", chats.find, "ctrl+r", "[TEXT]"),
+        Action("new", "Start a new chat", chats.new, "ctrl+n", "[NAME]", aliases="clear"),
+        Action("chats", "Find a chat, or search every message", chats.find, "ctrl+r", "[TEXT]",
+               aliases="search,resume"),
         Action("rename", "Rename this chat", chats.rename, "", "[NAME]"),
         Action("export", "Save this chat as Markdown or JSON", chats.export,
                "", "[FILE]", files.paths),
@@ -124,7 +126,7 @@ GROUPS = {
     "The app": [
         Action("palette", "List every command", view.palette, "ctrl+p"),
         Action("help", "Show the keys and commands", view.help_, "f1"),
-        Action("quit", "Quit", view.quit_, "ctrl+q"),
+        Action("quit", "Quit", view.quit_, "ctrl+q", aliases="exit,bye"),
     ],
 }
 # fmt: on

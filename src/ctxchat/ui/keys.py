@@ -33,6 +33,8 @@ class Action:
     options: Callable[["ChatScreen", str], Iterable[str]] | None = None
     """Completions for the argument typed so far."""
     scope: Scope = "chat"
+    aliases: str = ""
+    """Other names for its command, with commas between them."""
 
 
 class Keymap:
@@ -41,6 +43,9 @@ class Keymap:
     ) -> None:
         self.groups = groups
         self.actions = {action.name: action for group in groups.values() for action in group}
+        self.commands = self.actions | {
+            alias: a for a in self.actions.values() for alias in filter(None, a.aliases.split(","))
+        }
         self._bound: dict[tuple[Scope, str], Action] = {}
         own: dict[tuple[Scope, str], Action] = {}
         for name, keys in rebound.items():

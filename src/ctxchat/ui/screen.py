@@ -17,7 +17,7 @@ from ctxchat.errors import CtxchatError, StoreError
 from ctxchat.records import Call, Draft
 from ctxchat.settings import Settings
 from ctxchat.ui import slash
-from ctxchat.ui.commands import files, first_run, requests
+from ctxchat.ui.commands import files, first_run, requests, settings
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.drafts import Drafts
 from ctxchat.ui.keys import Action, Keymap
@@ -147,6 +147,9 @@ class ChatScreen(Screen[None]):
         self.notice.set_problem(first_run.explained(problem) if problem else "")
         self._draw_activity()
         self.previewer.wake()
+        if session.readiness.ready and not self.model_names:
+            self.model_names = [session.model.info.name]
+            self.spawn(settings.learn_model_names(self))
         if problem and self.is_active and type(problem) not in self.offered:
             self.offered.add(type(problem))
             self.spawn(first_run.offer(self, problem))

@@ -26,14 +26,14 @@ class Completion:
 def parse(keymap: Keymap, text: str) -> tuple[Action, str] | None:
     """Only a command's name makes a command. Anything else is a message."""
     found = _COMMAND.match(text)
-    action = found and keymap.actions.get(found[1].lower())
+    action = found and keymap.commands.get(found[1].lower())
     return (action, text[found.end() :].strip()) if found and action else None
 
 
 def suggestion(keymap: Keymap, text: str) -> str | None:
     """The command that a lone `/word` was probably meant to be."""
     found = _COMMAND.fullmatch(text)
-    close = get_close_matches(found[1].lower(), keymap.actions, 1, 0.65) if found else []
+    close = get_close_matches(found[1].lower(), keymap.commands, 1, 0.65) if found else []
     return close[0] if close else None
 
 
@@ -46,7 +46,7 @@ def completions(screen: "ChatScreen", text: str) -> list[Completion]:
         matching = [a for a in keymap.actions.values() if a.name.startswith(name.lower())]
         matching.sort(key=lambda action: action.name != name.lower())
         return [_command(keymap, action) for action in matching]
-    action = keymap.actions.get(name.lower())
+    action = keymap.commands.get(name.lower())
     if not (action and action.options):
         return []
     options = (o for o in action.options(screen, typed) if o.lower().startswith(typed.lower()))

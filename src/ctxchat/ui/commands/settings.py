@@ -1,6 +1,7 @@
 """Changing how a chat is answered: strategy, model and settings."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ctxchat.backend.client import same_model
@@ -132,6 +133,13 @@ async def model(screen: "ChatScreen", argument: str) -> None:
         if not await screen.ask(Choose("This model will not fit", warning, options)):
             return
     await session.change(model=name)
+
+
+async def learn_model_names(screen: "ChatScreen") -> None:
+    """For completion, which cannot wait for the server."""
+    with suppress(CtxchatError):
+        installed = await (await screen.session.workspace.link.server()).installed()
+        screen.model_names = [entry["name"].removesuffix(":latest") for entry in installed]
 
 
 def _item(choice: models.ModelChoice, current: bool) -> Item[str]:

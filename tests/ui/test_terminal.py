@@ -1,0 +1,54 @@
+"""The real command in a pseudo-terminal: what it writes there, and what outlives it."""
+
+import json
+import signal
+import sys
+import time
+
+import pytest
+
+from tests.chats import run
+from tests.scripted import MODEL
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+
+
+@pytest.fixture
+def terminal(scripted):
+    from bench.terminal import CTXCHAT, Terminal
+
+    command = [*CTXCHAT, "--chat", "t", "--model", MODEL, "--host", scripted.url]
+    with Terminal(command, {}) as started:
+        started.when("tokens, exact")
+        yield started
+
+
+def stored():
+    return json.loads(run("export", "t", "--format", "json").stdout)
+
+
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGHUP", "SIGTERM"])
+def test_the_message_the_reply_and_the_draft_outlive_the_process(terminal, scripted, name):
+    scripted.hold("So far, so good")
+    terminal.type("Hello\r")
+    terminal.when("So far,")
+    terminal.type("next thought")
+    terminal.when("│ next thought")
+    end = time.monotonic() + 30
+    while "next thought" not in (text := json.dumps(stored())) or "So far," not in text:
+        assert time.monotonic() < end
+    terminal.process.send_signal(getattr(signal, name))
+    terminal.process.wait(30)
+    chat = stored()
+    assert [message["content"] for message in chat["messages"]] == ["Hello", "So far, "]
+    assert "next thought" in json.dumps(chat)
+
+
+def test_a_replys_codes_never_reach_the_terminal_and_quitting_is_clean(terminal, scripted):
+    scripted.say("\x1b]0;retitled\x07 \x1b[2J `\x1b[31m` the end")
+    terminal.type("Hello\r")
+    terminal.when("␛]0;retitled␇ ␛[2J ␛[31m the end")
+    terminal.type("\x11")
+    assert terminal.process.wait(30) == 0
+    terminal.quiet(0.1)
+    assert "Traceback" not in terminal.text
