@@ -187,3 +187,36 @@ def test_every_theme_is_legible(name):
     for colour in (theme.variables["muted"], *(getattr(theme, each) for each in names)):
         low, high = sorted([light(colour), light(theme.background)])
         assert high / low >= (7 if name == "high-contrast" else 4.5), colour
+
+
+@pytest.mark.parametrize("size", [(20, 6), (45, 14)])
+async def test_a_tiny_terminal_is_cramped_but_works(config, size):
+    await seed(["Show me", REPLY])
+    async with running(config, chat="test", size=size) as ui:
+        await ui.send("More")
+        await ui.press("ctrl+o", *["f7"] * 5, "ctrl+o", "pageup", "tab", "up", "up", "escape")
+        for key in ("f1", "f8", "f9", "ctrl+r"):
+            await ui.press(key)
+            while ui.dialog:
+                await ui.press("escape")
+        assert ui.texts[-2:] == ["More", "Noted."]
+
+
+async def test_scrolling_passes_every_line_once_and_a_stream_does_not_move_it(config, scripted):
+    await seed(["Count", "\n".join(f"line {number}" for number in range(300))])
+    release = scripted.hold("Late words")
+    async with running(config, chat="test") as ui:
+        transcript, tops = ui.chat.transcript, []
+        await ui.enter("More")
+        await ui.see("Late wor")
+        while not tops or tops[-1] != "you":
+            transcript.action_scroll_lines(-1)
+            tops.append(plain([transcript.frame[0][1]])[0])
+        numbers = [int(top[5:]) for top in tops if top.startswith("line")]
+        assert numbers == list(range(numbers[0], -1, -1))
+        release.set()
+        await ui.answered()
+        assert "line 0" in ui.screen and "Late" not in ui.lines[-6]
+        transcript.action_scroll_lines(10_000)
+        await ui.settle()
+        assert transcript.frame and transcript.top is None and "  Late words" in ui.screen

@@ -293,6 +293,6 @@ class ChatScreen(Screen[None]):
         stops = f"{self.keymap.label('stop')} stops"
         usage = self.strip.display and last_usage(self.session.conversation.messages)
         idle = partial(usage_lines, "", usage) if usage and not self.panel.past else None
-        self.status.set(self.session.activity, urgent=self.session.replying, hint=stops, idle=idle)
+        self.status.set(self.session.activity, urgent=self.busy, hint=stops, idle=idle)
         self.hints.show(partial(bars.key_hints, self.keymap, self.router.hints))
         self._draw_gauges()

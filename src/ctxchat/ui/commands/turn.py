@@ -43,8 +43,7 @@ def submit(screen: "ChatScreen", argument: str) -> None:
     instead_of, draft = composer.editing, composer.take()
     composer.sent.append(text)
     screen.drafts.pending[session] = draft
-    screen.transcript.select(None)
-    screen.transcript.go_to(None)
+    _show_end(screen)
     screen.sync()
     screen.spawn(_send(screen, session, draft, instead_of))
 
@@ -76,10 +75,15 @@ async def regenerate(screen: "ChatScreen", argument: str) -> None:
         is_strategy = word.lower() in STRATEGY_NAMES
         once |= {"strategy": word.lower()} if is_strategy else {"model": word}
     selected = screen.transcript.selected
+    _show_end(screen)
+    await session.regenerate(selected, **once)
+
+
+def _show_end(screen: "ChatScreen") -> None:
+    screen.uncover_transcript()
     screen.transcript.select(None)
     screen.transcript.go_to(None)
     screen.composer.focus()
-    await session.regenerate(selected, **once)
 
 
 async def _send(

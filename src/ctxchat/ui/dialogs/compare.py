@@ -138,8 +138,6 @@ class Compare(Dialog[Attempt]):
             next(c for c in self.columns if own in c.attempt.strategies).focus()
 
     def _follow(self) -> None:
-        self._status.set(
-            self.trial.session.activity if self.running else None, urgent=True, hint=""
-        )
+        self._status.set(self.trial.session.activity if self.running else None, urgent=self.running)
         for column in self.columns:
             column.follow()

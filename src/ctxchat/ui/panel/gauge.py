@@ -180,9 +180,8 @@ def _wait(preview: Preview, ink: Ink) -> Line:
         return [Segment(f"meanwhile: {session.activity.label}", ink.accent)]
     if forecast is None:
         return []
-    parts = [f"~{forecast.cached:,} cached", f"{forecast.unread:,} to read"]
-    if forecast.loads_model:
-        parts[0] = "model to load"
+    cached = f"~{forecast.cached:,} cached" if forecast.cached else "none cached"
+    parts = ["model to load" if forecast.loads_model else cached, f"{forecast.unread:,} to read"]
     if forecast.seconds is not None:
         parts.append(f"about {duration(max(forecast.seconds, 0.1))}")
     return [Segment(" · ".join(parts), ink.muted)]

@@ -85,12 +85,13 @@ class Status(Painted):
         """An `urgent` wait is the user's own, and any other is background work."""
         self._activity, self._urgent, self._hint = activity, urgent, hint
         self._idle = idle or prose("")
-        (self._ticker.resume if activity else self._ticker.pause)()
+        (self._ticker.resume if activity or urgent else self._ticker.pause)()
         self.show(self._line)
 
     def _line(self, ink: Ink, width: int) -> list[Line]:
-        if not self._activity:
+        if not (self._activity or self._urgent):
             return self._idle(ink, width)[:1] or [[]]
         now, style = time.monotonic(), ink.primary if self._urgent else ink.muted
-        text = f"{SPINNER[int(now / TICK_S) % len(SPINNER)]} {self._activity.describe(now)}"
+        doing = self._activity.describe(now) if self._activity else "preparing the request"
+        text = f"{SPINNER[int(now / TICK_S) % len(SPINNER)]} {doing}"
         return [spread([Segment(text, style)], [Segment(self._hint, ink.muted)], width)]
