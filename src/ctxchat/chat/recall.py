@@ -18,7 +18,7 @@ BATCH = 16
 """Small, because a send waits for the batch that the server is working on."""
 EMBEDDED_CHARACTERS = 1000
 DRAFTS_KEPT = 32
-MEANING = 1.0
+MEANING = 1.5
 """What one standard deviation of likeness adds to a BM25 score."""
 
 
