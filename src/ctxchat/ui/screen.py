@@ -41,6 +41,8 @@ T = TypeVar("T")
 SIDE_BY_SIDE = 96
 """In a narrower terminal, the panel takes the transcript's place while it is shown."""
 SAVE_DRAFT_S = 0.3
+INDEX_AFTER_S = 3
+"""Imported messages are indexed for search once the chat is up."""
 
 
 class Happened(Message):
@@ -244,6 +246,10 @@ class ChatScreen(Screen[None]):
             self.say(next(iter(self.themes.broken.values())), "warning")
         for path in self.launch.attach:
             await files.attach_path(self, path)
+        if self.session.workspace.background.enabled:
+            self.set_timer(
+                INDEX_AFTER_S, partial(start, self, self.session.workspace.store.search.catch_up)
+            )
 
     async def _save_draft(self) -> None:
         try:

@@ -15,6 +15,7 @@ from ctxchat.ui.latest import Latest
 from ctxchat.ui.text.ink import Ink
 from ctxchat.ui.text.lines import Line, fit, spread
 from ctxchat.ui.widgets.fields import Field
+from ctxchat.ui.widgets.painted import prose
 from ctxchat.ui.widgets.row_list import RowList
 
 T = TypeVar("T")
@@ -104,6 +105,7 @@ class Picker(Dialog[T]):
         query = self.field.value
         if query == self._found_for:
             return
+        slow = self.set_timer(0.3, lambda: self.fault.show(prose("Searching…")))
         try:
             self.items = await self._source(query)
             self.complain(
@@ -112,6 +114,7 @@ class Picker(Dialog[T]):
         except CtxchatError as error:
             self.items = ()
             self.complain(str(error))
+        slow.stop()
         if self._found_for is None and not self._searches:
             self.box.styles.height = min(len(self.items) + 6, 22)
         self._found_for = query
