@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ctxchat.chat.fold import Fold
 from ctxchat.context.assemble import assemble
-from ctxchat.context.compact import DUE_AT, current_summary, fold_due, summary_room
+from ctxchat.context.compact import current_summary, fold_due
 from ctxchat.context.scene import Scene
 from ctxchat.context.summary import editable
 from ctxchat.errors import CtxchatError
@@ -37,7 +37,6 @@ class Compactor:
             return False
         if not (target := await asyncio.to_thread(fold_due, scene)):
             return False
-        target = _far_enough(scene, target)
         why = ""
         if gently and not session.workspace.background.enabled:
             why = "background work is off"
@@ -141,10 +140,3 @@ class Compactor:
                 f"The summary is made of extracts, because {summary.remark}. "
                 "`/summary redo` asks the model again."
             )
-
-
-def _far_enough(scene: Scene, target: int) -> int:
-    """A fold spoils the cache, so it leaves most of the room beside the summary for new turns."""
-    history, count = scene.history, len(scene.history.live)
-    free = scene.room * DUE_AT - history.pin_weight(count) - summary_room(scene, count)
-    return max(target, min(history.newest_within(free / 3, target), count - 1, history.answered))

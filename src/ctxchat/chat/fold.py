@@ -76,7 +76,8 @@ class Fold:
         gist = tidy(answer.text, answer.state == "length")
         cut_off = answer.state == "length" and not gist.endswith(_SENTENCE_ENDS)
         said = [summary.gist, *(w.content for w in request.messages[:-1] if w.role != "system")]
-        if fault := flaw(gist, "\n".join(said), cut_off):
+        by_user = "\n".join(w.content for w in request.messages[:-1] if w.role == "user")
+        if fault := flaw(gist, "\n".join(said), cut_off, by_user):
             return await self._by_code(summary, first, stop, f"the model's summary {fault}"), stop
         summary = await asyncio.to_thread(self._extended, summary, first, stop)
         return replace(summary, gist=gist, source="model", remark=""), stop

@@ -111,7 +111,7 @@ async def _measure(
 ) -> "Results":
     from ctxchat.chat.workspace import Workspace
     from ctxchat.cli.compare_progress import progress_bar
-    from ctxchat.cli.turn import _stop_on_signals
+    from ctxchat.cli.signals import stop_on_signals
     from ctxchat.compare.experiment import Experiment, settings_for
     from ctxchat.compare.results import Design
     from ctxchat.compare.scenario import strategy_list
@@ -123,7 +123,7 @@ async def _measure(
     settings = settings_for(config.settings, scenario, given)
     design = Design(scenario, chosen, settings, runs, step_limit, time_limit)
     workspace = await Workspace.open(paths, config, keep_chats=False)
-    _stop_on_signals()
+    stop_on_signals()
     try:
         with progress_bar(design) as bar:
             workspace.listen(bar.on_event)

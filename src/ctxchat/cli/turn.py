@@ -3,7 +3,6 @@
 import asyncio
 import os
 import select
-import signal
 import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -26,6 +25,7 @@ from ctxchat.cli.common import (
     print_json,
 )
 from ctxchat.cli.report import plan_json, plan_text, refusal
+from ctxchat.cli.signals import stop_on_signals
 from ctxchat.cli.status import StatusLine
 from ctxchat.context.wording import paragraphs
 from ctxchat.decoding import decode_text
@@ -135,7 +135,7 @@ async def _opened(
     workspace = await Workspace.open(paths, config, keep_chats=name is not None)
     status = StatusLine()
     workspace.listen(status.on_event)
-    _stop_on_signals()
+    stop_on_signals()
     try:
         chats = workspace.store.chats
         stored = None if name is None else await (chats.find if create else chats.get)(name)
@@ -148,17 +148,6 @@ async def _opened(
     finally:
         status.close()
         await workspace.close()
-
-
-def _stop_on_signals() -> None:
-    """End as Ctrl+C does, keeping the reply so far, when the terminal closes or on `kill`."""
-    task = asyncio.current_task()
-    if task and os.name == "posix":
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            # nohup asks us to carry on, and a thread cannot have handlers.
-            with suppress(RuntimeError, ValueError):
-                if signal.getsignal(number) != signal.SIG_IGN:
-                    asyncio.get_running_loop().add_signal_handler(number, task.cancel)
 
 
 async def _attachments(session: Session, paths: tuple[Path, ...]) -> tuple[Attachment, ...]:

@@ -6,6 +6,8 @@ from ctxchat.context.window import stepped_start
 
 SUMMARY_SHARE = 0.62
 SUMMARY_MOST = 1200
+BESIDE_SUMMARY = 280
+"""Where this many tokens are still left for recent turns, a summary may pass its share."""
 DUE_AT = 0.9
 """A fold is due once this share of the room is in use."""
 TAIL_SHARE = 0.25
@@ -17,8 +19,9 @@ def summary_room(scene: Scene, covered: int) -> int:
     room = scene.room - history.pin_weight(covered)
     edit = history.meter.text(history.summary.edit) if history.summary else 0
     own_message = 2 if scene.system else history.meter.message("system", "")
+    share = max(int(room * SUMMARY_SHARE), min(room - BESIDE_SUMMARY, room * 3 // 4))
     return min(
-        max(min(int(room * SUMMARY_SHARE), SUMMARY_MOST), min(edit * 5 // 4 + 16, room)),
+        max(min(share, SUMMARY_MOST), min(edit * 5 // 4 + 16, room)),
         history.weight(0, covered) - history.pin_weight(covered) - own_message - 1 + edit,
     )
 
@@ -56,7 +59,11 @@ def fold_due(scene: Scene) -> int | None:
     if history.live and history.weight(len(history.live) - 1) <= free:
         target = min(target, len(history.live) - 1)
     target = min(target, history.answered)
-    return target if target > history.covered else None
+    if target <= history.covered:
+        return None
+    # A fold spoils the cache, so it leaves most of the room beside the summary for new turns.
+    further = history.newest_within((free + draft) / 3, target)
+    return max(target, min(further, len(history.live) - 1, history.answered))
 
 
 def cost_after_fold(scene: Scene, target: int) -> int:

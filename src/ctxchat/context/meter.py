@@ -5,6 +5,9 @@ from typing import Protocol
 
 from ctxchat.records import Wire
 
+COUNTED_WHOLE = 100_000
+"""The count of a longer text is extrapolated once it has passed the model's largest window."""
+
 
 class Meter(Protocol):
     """Immutable apart from its caches, and safe to share between threads."""

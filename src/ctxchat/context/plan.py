@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from ctxchat.context.history import History
+from ctxchat.context.meter import COUNTED_WHOLE
 from ctxchat.context.request import Request
 from ctxchat.context.scene import Choice, Scene
 from ctxchat.context.wording import RECALL_END, RECALL_HEADING, alternating
@@ -75,6 +76,8 @@ class Plan:
         """Empty when the count is exact."""
         if not self.history.meter.exact:
             return self.history.meter.why
+        if self._holds_huge_text():
+            return "a text larger than the model's largest window is counted only in part"
         pictures = self.history.vision and any(wire.images for wire in self.request.messages)
         return "a picture's cost is known only to the server" if pictures else ""
 
@@ -132,3 +135,13 @@ class Plan:
         """`None` for a message that the draft replaces, or that is newer than this plan."""
         index = self.history.position.get(message_id)
         return None if index is None else self.status(index)
+
+    def _holds_huge_text(self) -> bool:
+        scene, history = self.scene, self.history
+        most = scene.model.max_window or self.limits.window
+        if self.tokens <= most:
+            return False
+        costs = history.memo("huge", lambda: [i for i, c in enumerate(history.costs) if c > most])
+        wires = [history.wire(index) for index in costs if self.status(index) in IN_REQUEST]
+        wires += [scene.draft_wire] * (scene.draft_cost > most)
+        return any(len(wire.content) > COUNTED_WHOLE for wire in wires)
