@@ -93,7 +93,7 @@ def main(quick):
             rounds = [{size: ours(env, size) for size in SIZES} for _ in range(1 if quick else 5)]
         result = {f"ctxchat {size}": summed([each[size] for each in rounds]) for size in SIZES}
         result |= {f"ctxchat {size}, first opening": summed([first[size]]) for size in SIZES[1:]}
-        for size, runs in () if quick else ((2, 1), (1000, 3)):
+        for size, runs in () if quick else ((2, 1), (1000, 2)):
             result[f"oterm {size}"] = summed([oterm(server.url, model, size) for _ in range(runs)])
     for name, figures in result.items():
         print(f"{name:<30}", *(f"{key} {value['median']:<8}" for key, value in figures.items()))

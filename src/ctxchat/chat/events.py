@@ -60,10 +60,9 @@ class Busy:
 
 @dataclass(frozen=True)
 class Delta:
-    """More of a reply. Its message was announced by `Changed`, still empty."""
+    """More of a reply. The first comes before its message is stored."""
 
     chat_id: str
-    message_id: int
     text: str
     thinking: str
 

@@ -95,15 +95,9 @@ class Reply:
         return message
 
     async def _on_text(self, text: str, thinking: str) -> None:
+        self._emit(Delta(self._conversation.chat.id, text, thinking))
         if not self._begun:
-            # Held back until the message is announced, so that a front adds this text only once.
-            self.answer.text = self.answer.thinking = ""
-            try:
-                await _uninterrupted(self.begin())
-            finally:
-                self.answer.text, self.answer.thinking = text, thinking
-        assert self._begun
-        self._emit(Delta(self._conversation.chat.id, self._begun.id, text, thinking))
+            await _uninterrupted(self.begin())
 
     async def _keep_saving(self) -> None:
         saved = self.message

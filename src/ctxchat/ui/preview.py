@@ -1,6 +1,7 @@
 """Following the draft with the request that it would make, off the path of the keystroke."""
 
 import asyncio
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ from ctxchat.ui.panel.outline import Outline
 AFTER_ECHO_S = 0.02
 """The key is painted first."""
 OTHERS_S = 0.05
+AFTER_SEND_S = 0.4
+"""Until then, a quick first token has the CPU to itself."""
 
 
 @dataclass(frozen=True)
@@ -54,13 +57,22 @@ class Previewer:
         self._owner, self._subject = owner, subject
         self._own = Latest(owner, self._plan, AFTER_ECHO_S)
         self._others = Latest(owner, self._price, OTHERS_S)
+        self._resumes = 0.0
         self.wake = self._own.wake
 
     @property
     def running(self) -> bool:
         return self._own.running or self._others.running
 
+    def give_way(self) -> None:
+        self._resumes = time.monotonic() + AFTER_SEND_S
+
+    async def _its_turn(self) -> None:
+        if (wait := self._resumes - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+
     async def _plan(self) -> None:
+        await self._its_turn()
         subject = self._subject()
         session, reply = subject.session, subject.session.reply
         try:
@@ -82,6 +94,7 @@ class Previewer:
         self._others.wake()
 
     async def _price(self) -> None:
+        await self._its_turn()
         if not (priced := self.preview):
             return
         with suppress(CtxchatError):

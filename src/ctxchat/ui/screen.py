@@ -30,9 +30,10 @@ from ctxchat.ui.routing import Router
 from ctxchat.ui.text.words import last_usage, usage_lines
 from ctxchat.ui.themes import Themes
 from ctxchat.ui.widgets import bars
+from ctxchat.ui.widgets.canvas import Invoke
 from ctxchat.ui.widgets.composer import Composer
 from ctxchat.ui.widgets.menu import Menu
-from ctxchat.ui.widgets.painted import Invoke, Painted
+from ctxchat.ui.widgets.painted import Painted
 from ctxchat.ui.widgets.row_list import RowList
 from ctxchat.ui.widgets.status import Notice, Say, Severity, Status
 from ctxchat.ui.widgets.transcript import Transcript

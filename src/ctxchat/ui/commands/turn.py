@@ -1,5 +1,6 @@
 """Sending, stopping, and what to do about a request that does not fit."""
 
+import asyncio
 from typing import TYPE_CHECKING, Any
 
 from ctxchat.chat.session import DraftTooLarge, Session
@@ -12,6 +13,9 @@ from ctxchat.ui.dialogs.dialog import Choose, Option
 
 if TYPE_CHECKING:
     from ctxchat.ui.screen import ChatScreen
+
+SENDING_S = 0.02
+"""About how long a request takes to leave. One paint after it beats several before it."""
 
 
 def submit(screen: "ChatScreen", argument: str) -> None:
@@ -43,8 +47,10 @@ def submit(screen: "ChatScreen", argument: str) -> None:
     instead_of, draft = composer.editing, composer.take()
     composer.sent.append(text)
     screen.drafts.pending[session] = draft
+    screen.previewer.give_way()
     _show_end(screen)
     screen.sync()
+    screen.spawn(_paint_after_sending(screen))
     screen.spawn(_send(screen, session, draft, instead_of))
 
 
@@ -84,6 +90,12 @@ def _show_end(screen: "ChatScreen") -> None:
     screen.transcript.select(None)
     screen.transcript.go_to(None)
     screen.composer.focus()
+
+
+async def _paint_after_sending(screen: "ChatScreen") -> None:
+    with screen.app.batch_update():
+        await asyncio.sleep(SENDING_S)
+    screen.check_idle()
 
 
 async def _send(

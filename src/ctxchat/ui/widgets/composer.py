@@ -41,6 +41,7 @@ class Composer(TextBox):
     def set_draft(self, draft: Draft) -> None:
         self._browsing = None
         self.set_value(draft.text)
+        self._grow()
         self.set_attachments(draft.attachments)
 
     def set_attachments(self, attachments: tuple[Attachment, ...]) -> None:

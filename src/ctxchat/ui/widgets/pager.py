@@ -12,13 +12,13 @@ from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.geometry import Region
 from textual.selection import Selection
 from textual.strip import Strip
-from textual.widget import Widget
 
-from ctxchat.ui.text.ink import Ink, ink_of
+from ctxchat.ui.text.ink import Ink
 from ctxchat.ui.text.lines import Line, cells
-from ctxchat.ui.widgets.painted import invoke_clicked, strip_of
+from ctxchat.ui.widgets.canvas import Canvas
 
 
 class Place(NamedTuple):
@@ -27,7 +27,7 @@ class Place(NamedTuple):
     line: int = 0
 
 
-class Pager(Widget, can_focus=True):
+class Pager(Canvas, can_focus=True):
     FOCUS_ON_CLICK = False
     GUTTER = 0
     """Cells at the left that a mouse selection leaves out."""
@@ -49,7 +49,7 @@ class Pager(Widget, can_focus=True):
         self._scrolled = 0
         self._seen: dict[int, str] = {}
         """The lines shown since a mouse selection began, by their distance scrolled."""
-        self._held_end = False
+        self._held_end = self._painting = False
 
     def item_count(self) -> int:
         raise NotImplementedError
@@ -66,7 +66,7 @@ class Pager(Widget, can_focus=True):
     @property
     def frame(self) -> list[tuple[Place, Line]]:
         """The lines in view."""
-        key = (ink_of(self.app.current_theme), *self.size)
+        key = (self.ink, *self.size)
         if key != self._frame_for:
             height = self.size.height
             lines = list(islice(self._forward(self.top), height + 1)) if self.top else []
@@ -77,7 +77,7 @@ class Pager(Widget, can_focus=True):
 
     def redraw(self) -> None:
         self._frame_for = None
-        self.refresh()
+        super().redraw()
 
     def go_to(self, place: Place | None) -> None:
         self.top, self._held_end = place, False
@@ -116,7 +116,7 @@ class Pager(Widget, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if invoke_clicked(self, event) or offset is None or self.text_selection:
+        if self.invoke_clicked(event) or offset is None or self.text_selection:
             return
         if offset.x == self.size.width - 1:
             self.action_jump(offset.y / max(self.size.height - 1, 1))
@@ -140,17 +140,30 @@ class Pager(Widget, can_focus=True):
         picked = (text[span[0] : None if span[1] < 0 else span[1]] for text, span in spans if span)
         return "\n".join(line.rstrip() for line in picked), "\n"
 
+    def rows_in_view(self, ink: Ink) -> list[Line]:
+        rows, thumb, selection = [], self._thumb(), self.text_selection
+        width, edge = self._text_width, [Segment(" ▐", ink.faint)]
+        for y, (place, line) in enumerate(self.frame):
+            if selection:
+                line = self._selected(line, selection, y + self._scrolled)
+            gutter = Segment.adjust_line_length(self.gutter_of(place, ink), self.GUTTER)
+            rows.append([*gutter, *Segment.adjust_line_length(line, width), *edge * (y in thumb)])
+        return rows
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._painting = True
+        try:
+            return super().render_lines(crop)
+        finally:
+            self._painting = False
+
     def render_line(self, y: int) -> Strip:
-        ink, frame, width = ink_of(self.app.current_theme), self.frame, self._text_width
-        place, line = frame[y] if y < len(frame) else (None, [])
-        gutter = strip_of(self.gutter_of(place, ink) if place else [], self.GUTTER, self.rich_style)
-        if selection := self.text_selection:
-            line = self._selected(line, selection, y + self._scrolled)
-        text = strip_of(line, width, self.rich_style).apply_offsets(0, y + self._scrolled)
-        edge = strip_of(
-            [Segment(" ▐" if y in self._thumb() else "", ink.faint)], 2, self.rich_style
-        )
-        return Strip.join([gutter, text, edge])
+        strip = super().render_line(y)
+        if self._painting:
+            return strip
+        # Textual is asking what is under the mouse.
+        gutter, text = strip.crop(0, self.GUTTER), strip.crop(self.GUTTER)
+        return Strip.join([gutter, text.apply_offsets(0, y + self._scrolled)])
 
     @property
     def _text_width(self) -> int:
@@ -180,7 +193,7 @@ class Pager(Widget, can_focus=True):
         return range(start, start + size)
 
     def _part(self, item: int, part: int) -> list[Line]:
-        return self.draw(item, part, ink_of(self.app.current_theme), self._text_width)
+        return self.draw(item, part, self.ink, self._text_width)
 
     def _forward(self, start: Place) -> Iterator[tuple[Place, Line]]:
         for item in range(start.item, self.item_count()):

@@ -9,16 +9,15 @@ from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
-from textual.strip import Strip
 
-from ctxchat.ui.text.ink import Ink, ink_of
+from ctxchat.ui.text.ink import Ink
 from ctxchat.ui.text.lines import Line, on
-from ctxchat.ui.widgets.painted import strip_of
+from ctxchat.ui.widgets.canvas import Canvas
 
 DrawRow = Callable[[int, Ink, int], Line]
 
 
-class RowList(ScrollView, can_focus=True):
+class RowList(Canvas, ScrollView, can_focus=True):
     ALLOW_SELECT = False
     FOCUS_ON_CLICK = False
     DEFAULT_CSS = "RowList { overflow-x: hidden; scrollbar-size-vertical: 1; }"
@@ -55,7 +54,7 @@ class RowList(ScrollView, can_focus=True):
             self._follow()
         elif cursor is not None or self.cursor >= count:
             self._place(self.cursor if cursor is None else cursor)
-        self.refresh()
+        self.redraw()
 
     def action_move(self, by: int) -> None:
         self._place(self.cursor + by)
@@ -77,16 +76,24 @@ class RowList(ScrollView, can_focus=True):
             self._place(index)
             self.action_choose()
 
-    def render_line(self, y: int) -> Strip:
-        index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
-        ink, line = ink_of(self.app.current_theme), []
-        if index < self.count:
-            here = index == self.cursor and (self.has_focus or not self._log)
-            mark = "›" if here else " "
-            line = [Segment(mark if self._log else f"{mark} ", ink.primary)]
-            line += self._draw(index, ink, width - len(line[0].text) - 1)
-            line = on(ink.chosen, line, width) if here else line
-        return strip_of(line, self.size.width, self.rich_style)
+    def on_focus(self) -> None:
+        self.redraw()
+
+    def on_blur(self) -> None:
+        self.redraw()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        self.vertical_scrollbar.position = new_value
+        self.redraw()
+
+    def rows_in_view(self, ink: Ink) -> list[Line]:
+        first, (width, height) = self.scroll_offset.y, self.scrollable_content_region.size
+        cursor, rows = self.cursor if self.has_focus or not self._log else None, []
+        for index in range(first, min(first + height, self.count)):
+            mark = ("›" if index == cursor else " ") + " " * (not self._log)
+            line = [Segment(mark, ink.primary), *self._draw(index, ink, width - len(mark) - 1)]
+            rows.append(on(ink.chosen, line, width) if index == cursor else line)
+        return rows
 
     def _follow(self) -> None:
         self.cursor = max(self.count - 1, 0)
@@ -96,4 +103,4 @@ class RowList(ScrollView, can_focus=True):
         self.cursor = max(min(index, self.count - 1), 0)
         if self.size.height:
             self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, force=True)
-        self.refresh()
+        self.redraw()

@@ -1,6 +1,7 @@
 """The chat's messages, with those that the model will not see dimmed and the cut marked."""
 
 import time
+from dataclasses import replace
 from functools import partial
 
 from rich.segment import Segment
@@ -52,6 +53,8 @@ class Transcript(Pager):
         old, new = self._messages, self.session.conversation.messages
         if pending:
             new += (Message(_PENDING, None, "user", pending.text, attachments=pending.attachments),)
+        if arriving := self._arriving():
+            new += (arriving,)
         self._messages = new
         if self.top and self.top.item < len(old):
             index = self._index(old[self.top.item].id)
@@ -67,7 +70,10 @@ class Transcript(Pager):
 
     def streamed(self) -> None:
         wait = self._drawn_at + FRAME_S - time.monotonic()
-        if wait <= 0:
+        if self._arriving():
+            self._drawn_at = time.monotonic()
+            self.sync(None)
+        elif wait <= 0:
             self._show_stream()
         elif not self._redraw_due:
             self._redraw_due = True
@@ -80,6 +86,8 @@ class Transcript(Pager):
         super().redraw()
 
     def select(self, message_id: int | None) -> None:
+        if message_id is None and self.selected is None:
+            return
         if message_id != self.selected:
             self.selected = message_id
             self.post_message(self.Selected())
@@ -124,6 +132,17 @@ class Transcript(Pager):
     def _show_stream(self) -> None:
         self._drawn_at, self._redraw_due = time.monotonic(), False
         self.redraw()
+
+    def _arriving(self) -> Message | None:
+        """A reply's first token, which is shown while it is being stored."""
+        reply, messages = self.session.reply, self.session.conversation.messages
+        if not (reply and reply.question and messages and messages[-1].id == reply.question.id):
+            return None
+        answer, plan = reply.answer, reply.plan
+        if not (answer.text or answer.thinking):
+            return None
+        first = Message(_PENDING, None, "assistant", answer.text, thinking=answer.thinking)
+        return replace(first, model=plan.request.model, strategy=plan.strategy)
 
     def _index(self, message_id: int) -> int | None:
         messages = self._messages

@@ -1,0 +1,72 @@
+"""The base of the widgets that draw their own lines. It repaints only the rows that changed."""
+
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.geometry import Region
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from ctxchat.ui.text.ink import Ink, ink_of
+from ctxchat.ui.text.lines import Line
+
+
+class Invoke(Message):
+    """Asks for an action, by its name and with its argument after a space."""
+
+    def __init__(self, action: str) -> None:
+        super().__init__()
+        self.action = action
+
+
+class Canvas(Widget):
+    _in_view: list[Line] | None = None
+    _look: tuple[Ink, Style, int, int] | None = None
+    _stale = False
+
+    @property
+    def ink(self) -> Ink:
+        return ink_of(self.app.current_theme)
+
+    def rows_in_view(self, ink: Ink) -> list[Line]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        self._stale = True
+        self.check_idle()
+
+    def on_idle(self) -> None:
+        old = self._in_view
+        if self._stale and old is not None and self.size:
+            new = self._in_view = self.rows_in_view(self.ink)
+            self._stale = False
+            rows = range(max(len(old), len(new)))
+            changed = [y for y in rows if old[y : y + 1] != new[y : y + 1]]
+            if changed:
+                self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Each of these is slow to look up, so not once for every line.
+        look = (self.ink, self.rich_style, *self.size)
+        if look != self._look or self._stale:
+            rows = self.rows_in_view(look[0])
+            if look != self._look or rows != self._in_view:
+                self._styles_cache.clear()
+                if crop.size != self.outer_size:
+                    self.refresh()
+            self._in_view, self._look, self._stale = rows, look, False
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        if self._in_view is None or self._look is None:
+            return Strip.blank(self.size.width)
+        _, base, width, _ = self._look
+        line = Segment.adjust_line_length(self._in_view[y] if y < len(self._in_view) else [], width)
+        return Strip([Segment(s.text, base + s.style) for s in line], width)
+
+    def invoke_clicked(self, event: events.Click) -> bool:
+        if action := event.style.meta.get("action"):
+            event.stop()
+            self.post_message(Invoke(action))
+        return bool(action)
