@@ -25,24 +25,24 @@ async def test_a_name_is_known_exactly_when_it_is_in_the_request(ollama_url, smo
 
     async with running(config, patience=180, chat="names") as ui:
         await ui.press("f3")
-        await ui.send("Hello, my name is Marisol.")
+        await ui.send("Hi, my name is Priya.")
         shown, reply = await ask(ui)
-        assert b"Marisol" in shown and "Marisol" in reply
+        assert b"Priya" in shown and "Priya" in reply
 
         await ui.press("f2")
         shown, reply = await ask(ui)
-        assert b"Marisol" not in shown and "Marisol" not in reply
+        assert b"Priya" not in shown and "Priya" not in reply
 
         await ui.press("f3")
         await ui.send("Tell me about rivers.", "Tell me about mountains.")
-        assert "Marisol" in ui.request
+        assert "Priya" in ui.request
         full = ui.plan.tokens
 
         await ui.press("f4")
         await ui.see("in the summary")
         assert ui.plan.tokens < full
         shown, _ = await ask(ui)
-        assert b"Summary of earlier turns" in shown and b"Marisol" in shown
+        assert b"Summary of earlier turns" in shown and b"Priya" in shown
 
         await ui.enter("/inspect")
         await ui.enter(f"/request python {tmp_path}/replay.py")

@@ -27,10 +27,10 @@ async def turn(session, text, **once):
 
 async def test_a_name_is_known_in_full_and_not_sent_in_stateless(workspace):
     session = workspace.create(settings={"strategy": "full"})
-    await turn(session, "Hello, my name is Marisol.")
-    assert "Marisol" in (await turn(session, "What is my name?")).answer.text
+    await turn(session, "Hi, my name is Priya.")
+    assert "Priya" in (await turn(session, "What is my name?")).answer.text
     reply = await turn(session, "What is my name?", strategy="stateless")
-    assert b"Marisol" not in reply.plan.request.body and "Marisol" not in reply.answer.text
+    assert b"Priya" not in reply.plan.request.body and "Priya" not in reply.answer.text
 
 
 async def test_compact_sends_a_summary_and_fewer_tokens_from_a_warm_prefix(workspace):
