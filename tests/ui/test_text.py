@@ -66,7 +66,9 @@ async def test_markup_and_codes_are_shown_as_typed_everywhere(config, scripted, 
         assert times() == 9 and said(scripted.replies[0]).count(text) == 3
         await ui.press("f7", "f7")
         assert times() == 9
-        await ui.press("tab", "e", "escape")
+        await ui.press("tab", "c", "e", "ctrl+v")
+        assert ui.draft == f"{text}# {text}" and times()
+        await ui.press("escape")
         for command in ("/chats", "/rename", "/delete", "/why a", "/compare"):
             await ui.enter(command)
             assert ui.dialog and times(), command
@@ -141,9 +143,16 @@ def test_markdown():
     assert len({segment.style for segment in markdown.render(piece, INK, 40)[1]}) >= 3
 
 
-@pytest.mark.parametrize("text", [">" * 200 + " deep", "__init__ &#x202e; ![deep](b)\n\n[deep]: c"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "*" * 1400 + "deep" + "*" * 1400,
+        ">" * 200 + " deep",
+        "__init__ &#x202e; ![deep](b)\n\n[deep]: c",
+    ],
+)
 def test_markdown_hides_nothing(text):
-    shown = "".join(rendered(text))
+    shown = "".join(rendered(text, 3000))
     assert shown.count("deep") == text.count("deep") and "\u202e" not in shown
 
 

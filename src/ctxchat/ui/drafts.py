@@ -31,7 +31,8 @@ class Drafts:
         composer = self._composer
         own = composer.attachments if composer.editing is None else composer.set_aside.attachments
         self._attached[self._session.chat.id] = own
-        composer.take()
+        if (left := composer.take().text) != self._session.chat.draft and left.strip():
+            composer.sent.append(left)  # An edit, or a draft that could not be saved.
         self._session = session
         unstored = self.unstored(session)
         text = (

@@ -23,6 +23,7 @@ _AUTHORS = {
 async def compact(screen: "ChatScreen", argument: str) -> None:
     if argument.lower() not in ("", "all"):
         raise UsageError("Use /compact, or /compact all to have the model read every old turn.")
+    screen.show_past(None)
     await screen.session.compactor.now(read_all=bool(argument))
 
 

@@ -21,6 +21,7 @@ _ALIASES = {"window": "num_ctx", "reply_limit": "max_reply"}
 
 
 async def strategy(screen: "ChatScreen", argument: str) -> None:
+    screen.show_past(None)
     following = _after(screen.session.settings.strategy)
     await screen.session.change(strategy=argument.lower() or following)
 

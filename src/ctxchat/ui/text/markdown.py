@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Node
 
 DEEPEST = 12
-"""The parser drops text that is nested past its limit, so such a piece is shown plain."""
+"""A piece nested more deeply is shown plain, since the parser would drop text or overflow."""
 
 _EMPHASIS = {"strong": BOLD, "em": ITALIC, "s": Style(strike=True), "link": Style(underline=True)}
 
@@ -34,7 +34,7 @@ def render(piece: Piece, ink: Ink, width: int) -> list[Line]:
     from markdown_it.tree import SyntaxTreeNode
 
     tokens = _parser().parse(piece.opener + piece.text)
-    if any(token.level > DEEPEST for token in tokens):
+    if any(each.level > DEEPEST for token in tokens for each in (token, *(token.children or ()))):
         lines = paragraph(piece.text.rstrip(), None, width)
     else:
         if piece.opener and tokens:

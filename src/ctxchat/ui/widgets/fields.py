@@ -49,6 +49,9 @@ class TextBox(TextArea):
         event.prevent_default()
         self.paste(event.text)
 
+    def action_paste(self) -> None:
+        self.paste(self.app.clipboard)
+
     def action_delete_left(self) -> None:
         """Deletes a whole token, or a whole character as the eye sees it."""
         row, column = self.cursor_location
