@@ -35,6 +35,8 @@ class Terminal:
         fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
         env = os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"} | env
         env |= {"COLUMNS": str(COLUMNS), "LINES": str(ROWS), "LANG": "C.UTF-8"}
+        # An installed program has its bytecode, so a checkout gets to keep its own.
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
         self._screen = pyte.Screen(COLUMNS, ROWS)
         self._stream = pyte.ByteStream(self._screen)
         self.chunks = queue.SimpleQueue()

@@ -93,7 +93,7 @@ class ChatScreen(Screen[None]):
         self.drafts.enter(self.session)
         self._arrange()
         self.sync()
-        self.call_after_refresh(self.spawn, self._begin())
+        self.call_after_refresh(lambda: self.spawn(self._begin()))
 
     async def open(self, session: Session) -> None:
         if session is not self.session:

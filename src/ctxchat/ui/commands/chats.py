@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from ctxchat.errors import CtxchatError
-from ctxchat.transfer.exporting import ExportFormat, export_chat
 from ctxchat.ui.commands.files import save, typed_path
 from ctxchat.ui.dialogs.dialog import Ask, confirm
 from ctxchat.ui.dialogs.picker import Item, Picker, among
@@ -84,6 +83,8 @@ async def delete(screen: "ChatScreen", argument: str) -> None:
 
 
 async def export(screen: "ChatScreen", argument: str) -> None:
+    from ctxchat.transfer.exporting import ExportFormat, export_chat
+
     session = screen.session
     if not session.conversation.messages:
         raise CtxchatError("There is nothing to export: this chat is empty.")

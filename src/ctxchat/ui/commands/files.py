@@ -17,7 +17,6 @@ from textual.app import SuspendNotSupported
 from ctxchat.chat.session import check_size
 from ctxchat.decoding import decode_text
 from ctxchat.errors import CtxchatError
-from ctxchat.transfer.attach import read_attachment
 from ctxchat.ui.dialogs.dialog import Ask, confirm
 
 if TYPE_CHECKING:
@@ -54,6 +53,8 @@ async def attach(screen: "ChatScreen", argument: str) -> None:
 
 
 async def attach_path(screen: "ChatScreen", path: Path) -> None:
+    from ctxchat.transfer.attach import read_attachment
+
     session, composer = screen.session, screen.composer
     # Until the model is known, so is nothing about its vision. Assembly copes either way.
     with suppress(CtxchatError):

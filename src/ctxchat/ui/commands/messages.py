@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from ctxchat.display import one_line
 from ctxchat.errors import CtxchatError, UsageError
 from ctxchat.records import Draft, Message, Role
-from ctxchat.store.archive import fork_chat
 from ctxchat.ui import clipboard
 from ctxchat.ui.dialogs.picker import Item, Picker, among
 from ctxchat.ui.text.markdown import code_blocks
@@ -80,6 +79,8 @@ async def previous_version(screen: "ChatScreen", argument: str) -> None:
 
 
 async def fork(screen: "ChatScreen", argument: str) -> None:
+    from ctxchat.store.archive import fork_chat
+
     session = screen.session
     chat = await fork_chat(session.workspace.store, session.chat.id, target(screen).id)
     await screen.open(await session.workspace.session(chat))
