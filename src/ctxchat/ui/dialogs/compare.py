@@ -34,7 +34,7 @@ class Column(Pager):
 
     def follow(self) -> None:
         answer = self.attempt.answer
-        state = len(answer.text), answer.state, answer.usage, self.attempt.failure
+        state = len(answer.text), answer.state, answer.usage, answer.call_id, self.attempt.failure
         if state != self._shown:
             self._shown, self._pieces = state, extended(self._pieces, answer.text)
             self.go_to(self.top or Place(0))
@@ -61,7 +61,8 @@ class Column(Pager):
         name = f"{'›' if self.has_focus else self.number} {' = '.join(attempt.strategies)}"
         tokens = usage.prompt_tokens or attempt.plan.tokens
         counts = f"{tokens:,} in" + (f" · {usage.reply_tokens:,} out" if usage.reply_tokens else "")
-        times = ["waiting its turn" if attempt.answer.call_id is None else "reading", ""]
+        waits = "not asked yet" if attempt.answer.call_id is None else "reading"
+        times = [waits if usage.total_s is None else "no answer", ""]
         if usage.first_token_s is not None:
             cached = f" · ~{attempt.cached:,} cached" if attempt.cached > tokens / 4 else ""
             total = "writing" if usage.total_s is None else f"total {duration(usage.total_s)}"
