@@ -13,6 +13,7 @@ from ctxchat.cli.main import main
 from ctxchat.config import Config
 from ctxchat.paths import Paths
 from ctxchat.settings import Settings
+from ctxchat.store.store import Store
 from tests.scripted import MODEL, Scripted
 
 settings.register_profile("steady", derandomize=True, deadline=None, database=None)
@@ -42,6 +43,14 @@ def scripted():
     server = Scripted().start()
     yield server
     server.stop()
+
+
+@pytest.fixture
+async def store():
+    store = await Store.open(None)
+    yield store
+    assert await store.check() == []
+    await store.close()
 
 
 @pytest.fixture

@@ -28,6 +28,10 @@ def turn_span(first: int, last: int) -> str:
     return f"turn {first}" if first == last else f"turns {first}-{last}"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def byte_size(count: float) -> str:
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if count >= scale:

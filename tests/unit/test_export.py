@@ -24,14 +24,6 @@ CALL = Call(0, "reply", "/api/chat", "m", "full", 2048, 0, Usage(9, True, 9, 0, 
 
 
 @pytest.fixture
-async def store():
-    store = await Store.open(None)
-    yield store
-    assert await store.check() == []
-    await store.close()
-
-
-@pytest.fixture
 async def other():
     """A second store, whose ids do not start at 1."""
     store = await Store.open(None)

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from ctxchat.errors import CtxchatError, UsageError
 from ctxchat.store.archive import dump_chat
-from ctxchat.store.store import Store
 from ctxchat.transfer import json_stream, sources
 from ctxchat.transfer.foreign import ForeignChat, Node
 from ctxchat.transfer.importing import import_file
@@ -21,14 +20,6 @@ SAMPLES = Path(__file__).parent / "imports"
 TALK = [("user", "Soy Ana, 你好 🙂"), ("assistant", "Hola\nAna")]
 PLAIN = [{"role": role, "content": content} for role, content in TALK]
 PNG = "iVBORw0KGgo="
-
-
-@pytest.fixture
-async def store():
-    store = await Store.open(None)
-    yield store
-    assert await store.check() == []
-    await store.close()
 
 
 @pytest.fixture

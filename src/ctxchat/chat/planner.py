@@ -30,6 +30,10 @@ class Cost:
     at_most: bool = False
     """A bound, because the summary that it would send is not written yet."""
 
+    @classmethod
+    def of(cls, plan: Plan) -> "Cost":
+        return cls(plan.tokens, plan.exact, not plan.excess)
+
     def __str__(self) -> str:
         return f"{'≤' if self.at_most else '' if self.exact else '~'}{self.tokens:,}"
 
@@ -70,7 +74,7 @@ class Planner:
             other = plan
             if name != plan.strategy:
                 other = await self.plan(plan.scene.under(name))
-            costs[name] = Cost(other.tokens, other.exact, not other.excess)
+            costs[name] = Cost.of(other)
             if other.choice.pending and other is not plan and (target := fold_due(other.scene)):
                 bound = max(cost_after_fold(other.scene, target), other.tokens)
                 costs[name] = replace(costs[name], tokens=bound, at_most=True)

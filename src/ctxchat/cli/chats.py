@@ -12,7 +12,7 @@ from rich.cells import cell_len, set_cell_size
 
 from ctxchat.cli.common import TEXT, json_option, print_json
 from ctxchat.config import load_config
-from ctxchat.display import one_line
+from ctxchat.display import counted, one_line
 from ctxchat.paths import Paths
 from ctxchat.store.store import Store
 
@@ -61,7 +61,7 @@ def list_(as_json: bool) -> None:
         _table(
             [
                 *(chat["id"], chat["updated"][:16].replace("T", " ")),
-                f"{chat['messages']:,} message{'s' * (chat['messages'] != 1)}",
+                counted(chat["messages"], "message"),
                 *(chat["strategy"], chat["name"]),
             ]
             for chat in chats

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from ctxchat.cli.progress import show_progress
-from ctxchat.display import one_line, visible
+from ctxchat.display import counted, one_line, visible
 from ctxchat.errors import CtxchatError, UsageError
 from ctxchat.paths import Paths
 from ctxchat.provision.progress import Progress
@@ -110,16 +110,12 @@ def _summary(report: ImportReport) -> str:
     lines = [f"Skipped {each.what}: {each.why}." for each in report.skipped]
     for new in report.imported:
         lines += (f"In {one_line(new.chat.name)}: {remark}." for remark in new.remarks)
-    messages = _count(sum(new.messages for new in report.imported), "message")
-    parts = [f"Imported {_count(len(report.imported), 'chat')} with {messages}."]
+    messages = counted(sum(new.messages for new in report.imported), "message")
+    parts = [f"Imported {counted(len(report.imported), 'chat')} with {messages}."]
     if len(report.duplicates) == 1:
         parts.append(f"Already here: {one_line(report.duplicates[0])}.")
     elif report.duplicates:
-        parts.append(f"Already here: {_count(len(report.duplicates), 'chat')}.")
+        parts.append(f"Already here: {counted(len(report.duplicates), 'chat')}.")
     if report.skipped:
         parts.append(f"Skipped: {len(report.skipped):,}.")
     return "\n".join([*lines, " ".join(parts)])
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -2,11 +2,12 @@
 
 import re
 
+from ctxchat.context.meter import COUNTED_WHOLE
 from ctxchat.tokens.encoding import SPECIAL, encoding_of
 from ctxchat.tokens.specials import Specials, first_come
 from ctxchat.tokens.vocabulary import Vocabulary
 
-BLOCK = 100_000
+BLOCK = COUNTED_WHOLE
 """Characters handed to tiktoken at once. Its pattern matcher overflows on a run of a million."""
 
 _BYTE_NAME = re.compile(r"<0x[0-9A-F]{2}>")

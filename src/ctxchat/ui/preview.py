@@ -88,7 +88,7 @@ class Previewer:
         if old and old.plan is plan:
             return
         outline = await asyncio.to_thread(Outline, plan)
-        costs = {**(old.costs if old else {}), plan.strategy: _own_cost(plan)}
+        costs = {**(old.costs if old else {}), plan.strategy: Cost.of(plan)}
         forecast = old.forecast if old else None
         self._show(Preview(session, plan, outline, costs, forecast, in_flight))
         self._others.wake()
@@ -101,13 +101,9 @@ class Previewer:
             forecast = await priced.session.forecast(priced.plan)
             costs = await priced.session.planner.costs(priced.plan)
             if (now := self.preview) and now.session is priced.session:
-                costs[now.plan.strategy] = _own_cost(now.plan)
+                costs[now.plan.strategy] = Cost.of(now.plan)
                 self._show(replace(now, costs=costs, forecast=forecast))
 
     def _show(self, preview: Preview) -> None:
         self.preview = preview
         self._owner.post_message(self.Ready(preview))
-
-
-def _own_cost(plan: Plan) -> Cost:
-    return Cost(plan.tokens, plan.exact, not plan.excess)

@@ -4,11 +4,11 @@ import re
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from ctxchat.display import counted
 from ctxchat.errors import CtxchatError
 from ctxchat.ui.commands.files import save, typed_path
 from ctxchat.ui.dialogs.dialog import Ask, confirm
 from ctxchat.ui.dialogs.picker import Item, Picker, among
-from ctxchat.ui.text.words import counted
 
 if TYPE_CHECKING:
     from ctxchat.ui.screen import ChatScreen

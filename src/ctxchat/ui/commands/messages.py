@@ -2,13 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from ctxchat.display import one_line
+from ctxchat.display import counted, one_line
 from ctxchat.errors import CtxchatError, UsageError
 from ctxchat.records import Draft, Message, Role
 from ctxchat.ui import clipboard
 from ctxchat.ui.dialogs.picker import Item, Picker, among
 from ctxchat.ui.text.markdown import code_blocks
-from ctxchat.ui.text.words import counted
 
 if TYPE_CHECKING:
     from ctxchat.ui.screen import ChatScreen

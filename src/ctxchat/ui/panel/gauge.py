@@ -11,11 +11,11 @@ from ctxchat.chat.past import Past
 from ctxchat.chat.planner import Cost
 from ctxchat.chat.session import Session
 from ctxchat.context.strategies import STRATEGIES
-from ctxchat.display import duration
+from ctxchat.display import counted, duration
 from ctxchat.ui.preview import Preview
 from ctxchat.ui.text.ink import BOLD, Ink
 from ctxchat.ui.text.lines import Line, cells, clickable, fit, joined, paragraph, wrap
-from ctxchat.ui.text.words import counted, short_model, usage_lines
+from ctxchat.ui.text.words import short_model, usage_lines
 
 
 def gauge(session: Session, preview: Preview | None, ink: Ink, width: int) -> list[Line]:

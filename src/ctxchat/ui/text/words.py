@@ -33,10 +33,6 @@ def short_model(name: str) -> str:
     return one_line(name if plain else f"{name}:{tag}", 32)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def usage_lines(label: str, usage: Usage, ink: Ink, width: int) -> list[Line]:
     """The server's counts beside our prediction, then where the time went."""
     counts = [Segment(label, ink.muted)]

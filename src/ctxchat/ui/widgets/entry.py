@@ -6,13 +6,13 @@ from functools import lru_cache, partial
 from rich.segment import Segment
 
 from ctxchat.context.plan import IN_REQUEST, Status
-from ctxchat.display import byte_size
+from ctxchat.display import byte_size, counted
 from ctxchat.records import Message
 from ctxchat.ui.text import markdown
 from ctxchat.ui.text.ink import BOLD, ITALIC, Ink
 from ctxchat.ui.text.lines import Line, chunks, clickable, fit, hang, joined, on, paragraph, wrap
 from ctxchat.ui.text.pieces import Piece, extended
-from ctxchat.ui.text.words import MARKS, counted, short_model, status_style
+from ctxchat.ui.text.words import MARKS, short_model, status_style
 from ctxchat.ui.widgets.painted import Draw
 
 FOLD_PAST_LINES = 40

@@ -6,9 +6,8 @@ from textual import events
 from textual.widgets import Input, TextArea
 
 from ctxchat.chat.session import check_size
-from ctxchat.display import byte_size, visible
+from ctxchat.display import byte_size, counted, visible
 from ctxchat.errors import CtxchatError
-from ctxchat.ui.text.words import counted
 from ctxchat.ui.widgets.status import Say
 
 EDITABLE_CHARACTERS = 20_000
