@@ -322,3 +322,16 @@ async def test_a_reply_that_cannot_be_saved_stays_on_screen(workspace, scripted)
     await workspace.store.db.rows("PRAGMA max_page_count = 100000")
     await session.send(Draft("Again"))
     assert (await on_disk(session))[1] == ("so " * 9000, "complete")
+
+
+async def test_a_first_token_that_cannot_be_shown_is_still_kept(workspace, scripted):
+    def closed_terminal(event):
+        if isinstance(event, Delta):
+            raise BrokenPipeError
+
+    scripted.say("Half a reply")
+    session = workspace.create()
+    workspace.listen(closed_terminal)
+    with pytest.raises(BrokenPipeError):
+        await session.send(Draft("Hello"))
+    assert await on_disk(session) == [("Hello", "complete"), ("Half a r", "cut_off")]

@@ -96,9 +96,12 @@ class Reply:
         return message
 
     async def _on_text(self, text: str, thinking: str) -> None:
-        self._emit(Delta(self._conversation.chat.id, text, thinking))
-        if not self._begun:
-            await _uninterrupted(self.begin())
+        try:
+            self._emit(Delta(self._conversation.chat.id, text, thinking))
+        finally:
+            # A front may fail to show it, as on a closed terminal, and the text must still be kept.
+            if not self._begun:
+                await _uninterrupted(self.begin())
 
     async def _keep_saving(self) -> None:
         saved = self.message
