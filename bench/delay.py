@@ -13,7 +13,7 @@ import httpx
 
 from bench import keep, talk
 from bench.terminal import CTXCHAT, Terminal, command, home_with
-from tests import real
+from harness import real
 
 CONFIG = 'background = false\nstrategy = "window"\nbudget = 1024\ntemperature = 0\nmax_reply = 12'
 

@@ -17,9 +17,9 @@ from ctxchat.compare.export import as_json
 from ctxchat.compare.plot import render
 from ctxchat.compare.results import Design
 from ctxchat.compare.sources import find_scenario
-from ctxchat.config import Config
-from ctxchat.paths import Paths
-from tests import real
+from ctxchat.config.file import Config
+from ctxchat.core.paths import Paths
+from harness import real
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 CASES = {
@@ -46,7 +46,7 @@ async def measure(server, model, name, runs, threads):
     try:
         if threads:
             body = {"model": model, "from": model, "parameters": {"num_thread": threads}}
-            await (await workspace.link.server()).call("/api/create", body | {"stream": False})
+            await (await workspace.server()).call("/api/create", body | {"stream": False})
         with progress_bar(design) as bar:
             return await Experiment(workspace, design, bar.on_progress).run()
     finally:

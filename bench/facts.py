@@ -12,19 +12,21 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from ctxchat.chat.normalize import Fold
+
 from bench import keep
 from bench.planted import HELD_OUT, LANGUAGES, TUNING, make_chat
-from ctxchat.chat.caller import Answer
-from ctxchat.chat.fold import Fold
+from ctxchat.chat.model_call import Answer
 from ctxchat.chat.workspace import Workspace
-from ctxchat.config import Config
-from ctxchat.context.compact import fold_due
+from ctxchat.config.checks import with_changes
+from ctxchat.config.file import Config
 from ctxchat.context.request import Request
-from ctxchat.context.words import fold
-from ctxchat.paths import Paths
-from ctxchat.records import Draft, Message, Wire
-from ctxchat.settings import Settings
-from tests import real
+from ctxchat.context.strategies.compact import fold_due
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import Draft, Message, PromptMessage
+from ctxchat.core.settings import Settings
+from ctxchat.core.words import normalize
+from harness import real
 
 SETTINGS = Settings(budget=1024, temperature=0, seed=0, max_reply=32)
 SEEDS = 10
@@ -38,7 +40,7 @@ PLAIN_ASK = "Summarize the conversation so far. Keep every fact that the user st
 async def play(workspace, chat, *, by_turn):
     """A session that holds the chat. `by_turn` folds whenever that is due, without the model."""
     session = workspace.create()
-    await session.readiness.prepare(insist=True)
+    await session.prepare(insist=True)
     conversation = session.conversation
     for said, reply in chat.turns:
         if by_turn:
@@ -49,23 +51,27 @@ async def play(workspace, chat, *, by_turn):
 
 
 async def fold_by_code(session, draft):
-    scene = await session.scene(Draft(draft))
-    if target := fold_due(scene):
-        summary = await Fold(scene, target, session.caller(scene)).write("no model is used")
+    context = await session.context(Draft(draft))
+    if target := fold_due(context):
+        summary = await Fold(context, target, session.caller(context)).write("no model is used")
         await session.conversation.add_summary(summary)
 
 
 async def roll_summary(session):
     """What most clients do: the model rewrites one summary as it reads the chat, piece by piece."""
-    scene = await session.scene(Draft())
-    history, summary, first = scene.history, "", 0
+    context = await session.context(Draft())
+    history, summary, first = context.history, "", 0
     while first < len(history.live):
         stop = first + 1
-        while stop < len(history.live) and history.weight(first, stop + 1) <= PLAIN_PIECE:
+        while stop < len(history.live) and history.turn_tokens(first, stop + 1) <= PLAIN_PIECE:
             stop += 1
-        so_far = [Wire("system", summary)] if summary else []
-        messages = [*so_far, *history.wires(first, stop), Wire("user", PLAIN_ASK)]
-        request = Request.of(scene.settings, scene.model, messages)
+        so_far = [PromptMessage("system", summary)] if summary else []
+        messages = [
+            *so_far,
+            *history.prompt_messages(first, stop),
+            PromptMessage("user", PLAIN_ASK),
+        ]
+        request = Request.of(context.settings, context.model, messages)
         summary = await answer(session, request.with_options(num_predict=PLAIN_TOKENS))
         first = stop
     return summary
@@ -73,18 +79,20 @@ async def roll_summary(session):
 
 async def answer(session, request):
     written = Answer()
-    await session.caller(await session.scene(Draft())).ask("reply", request, written)
+    await session.caller(await session.context(Draft())).ask("reply", request, written)
     return written.text
 
 
 async def request_for(session, fact, **changes):
-    plan = await session.plan(Draft(fact.question), settings=session.settings.changed(changes))
+    plan = await session.plan(
+        Draft(fact.question), settings=with_changes(session.settings, changes)
+    )
     assert plan.exact and plan.tokens <= SETTINGS.budget
     return plan.request
 
 
 def holds(text, words):
-    return fold(words) in fold(text)
+    return normalize(words) in normalize(text)
 
 
 def score(tally, fact, request):

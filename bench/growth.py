@@ -17,10 +17,10 @@ from unittest.mock import patch
 from bench import keep
 from bench.talk import answer, question
 from ctxchat.chat.workspace import Workspace
-from ctxchat.config import Config
-from ctxchat.paths import Paths
-from ctxchat.records import Draft
-from ctxchat.settings import Settings
+from ctxchat.config.file import Config
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import Draft
+from ctxchat.core.settings import Settings
 from tests.scripted import MODEL, Model, Scripted
 
 TURNS, FULL_TURNS, QUICK_TURNS = 2000, 400, 200
@@ -50,7 +50,7 @@ async def grow(settings, turns):
         for turn in range(1, turns + 1):
             server.say(reply := answer(turn, 4), chunk=1000)
             await session.send(Draft(question(turn)))
-            await workspace.background.wait()
+            await workspace.wait_until_idle()
             text += len(question(turn)) + len(reply)
             for bodies in (server.replies, server.summary_calls, server.warm_ups):
                 sent += sum(map(len, bodies))

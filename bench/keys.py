@@ -7,8 +7,8 @@ from statistics import median
 
 from bench import keep
 from bench.terminal import CTXCHAT, Terminal, command, home_with
-from ctxchat.settings import STRATEGY_NAMES
-from tests import real
+from ctxchat.context.strategies import strategies
+from harness import real
 
 DRAFT = "What was my budget for the sailing trip, ticket "
 BARE = """
@@ -56,7 +56,7 @@ def main(quick):
         model = server.gemma() or server.smol()
         with home_with(server.url, model, [10_000], "background = false") as env:
             command(env, "search", "budget")
-            for name in STRATEGY_NAMES:
+            for name in list(strategies()):
                 with Terminal([*CTXCHAT, "--chat", "10000", "--strategy", name], env) as terminal:
                     terminal.when("tokens, exact")
                     terminal.quiet(2)

@@ -25,10 +25,10 @@ from bench import keep
 from bench.talk import answer, question
 from ctxchat.chat.events import Changed, Delta
 from ctxchat.chat.workspace import Workspace
-from ctxchat.config import Config
-from ctxchat.paths import Paths
-from ctxchat.records import Draft
-from ctxchat.settings import Settings
+from ctxchat.config.file import Config
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import Draft
+from ctxchat.core.settings import Settings
 from tests.scripted import MODEL, Say, Scripted
 
 KILLS, QUICK_KILLS = 100, 10
@@ -65,7 +65,7 @@ async def chat(home, url, life):
         await session.send(Draft(text))
         report("replied")
         if turn % 4 == 3:
-            await workspace.background.wait()
+            await workspace.wait_until_idle()
 
 
 def live_and_die(home, url, life, seconds):

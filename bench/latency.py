@@ -28,13 +28,13 @@ from bench import keep
 from bench.talk import answer, question
 from ctxchat.chat.events import Delta
 from ctxchat.chat.workspace import Workspace
-from ctxchat.config import Config
+from ctxchat.config.file import Config
 from ctxchat.context.request import Request
-from ctxchat.paths import Paths
-from ctxchat.records import Draft, Wire
-from ctxchat.settings import Settings
-from tests import real
-from tests.chats import session_with
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import Draft, PromptMessage
+from ctxchat.core.settings import Settings
+from harness import real
+from harness.chats import session_with
 
 SETTINGS = Settings(num_ctx=2048, budget=1024, temperature=0, seed=1)
 REPLY = 24
@@ -70,11 +70,14 @@ async def opened(url, settings, cache):
 
 def opening(session):
     """As many turns as fit the budget together with the next message."""
-    wires, meter, sentences = [], session.model.meter, max(session.settings.max_reply // 12, 1)
+    wires, counter, sentences = [], session.model.counter, max(session.settings.max_reply // 12, 1)
     for number in count():
-        turn = [Wire("user", question(number)), Wire("assistant", answer(number, sentences))]
+        turn = [
+            PromptMessage("user", question(number)),
+            PromptMessage("assistant", answer(number, sentences)),
+        ]
         longer = [*wires, *turn]
-        if meter.prompt([*longer, Wire("user", question(number + 1))]) > SETTINGS.budget:
+        if counter.prompt([*longer, PromptMessage("user", question(number + 1))]) > SETTINGS.budget:
             return wires
         wires = longer
     return wires
@@ -82,13 +85,13 @@ def opening(session):
 
 async def plain(workspace, turns):
     session = workspace.create()
-    await session.readiness.prepare(insist=True)
-    model, server = session.model, await workspace.link.server()
+    await session.prepare(insist=True)
+    model, server = session.model, await workspace.server()
     wires, before, measured = opening(session), (), []
     first, trimming = len(wires) // 2, False
     for number in count(first):
-        wires.append(Wire("user", question(number)))
-        while model.meter.prompt(wires) > SETTINGS.budget:
+        wires.append(PromptMessage("user", question(number)))
+        while model.counter.prompt(wires) > SETTINGS.budget:
             del wires[:2]
             trimming = True
         request = Request.of(session.settings, model.info, wires)
@@ -104,17 +107,17 @@ async def plain(workspace, turns):
         if len(measured) == turns:
             break
         before = request.messages
-        wires.append(Wire("assistant", text))
+        wires.append(PromptMessage("assistant", text))
     return measured
 
 
 async def ours(workspace, strategy, paused, turns):
     probe = workspace.create()
-    await probe.readiness.prepare(insist=True)
+    await probe.prepare(insist=True)
     texts = [wire.content for wire in opening(probe)]
     session = await session_with(workspace, texts, strategy=strategy)
     await workspace.focus(session)
-    await workspace.background.wait()
+    await workspace.wait_until_idle()
     arrivals, before, measured = [], (), []
     workspace.listen(lambda event: isinstance(event, Delta) and arrivals.append(time.monotonic()))
     for number in count(len(texts) // 2):
@@ -142,7 +145,7 @@ async def ours(workspace, strategy, paused, turns):
 
 async def pause(workspace, seconds):
     with suppress(TimeoutError):
-        await asyncio.wait_for(workspace.background.wait(), seconds)
+        await asyncio.wait_for(workspace.wait_until_idle(), seconds)
 
 
 def summed_up(turns):

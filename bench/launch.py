@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench import keep
 from bench.terminal import CTXCHAT, LAST_WORDS, Terminal, chat_of, home_with
-from tests import real
+from harness import real
 
 OTERM = "oterm==0.26.*"
 SIZES = (2, 1000, 10_000)

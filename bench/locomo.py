@@ -15,11 +15,11 @@ from pathlib import Path
 
 from bench import keep
 from ctxchat.chat.workspace import Workspace
-from ctxchat.config import Config
-from ctxchat.paths import Paths
-from ctxchat.records import Draft, Message
-from ctxchat.settings import Settings
-from tests import real
+from ctxchat.config.file import Config
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import Draft, Message
+from ctxchat.core.settings import Settings
+from harness import real
 
 BUDGET = 2048
 UNANSWERABLE = 5

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from bench import keep
 from ctxchat.chat.recall import Recaller
-from ctxchat.records import Message
+from ctxchat.core.records import Message
 from ctxchat.store.archive import load_chat
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store

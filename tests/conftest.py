@@ -10,9 +10,9 @@ from hypothesis import settings
 
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.main import main
-from ctxchat.config import Config
-from ctxchat.paths import Paths
-from ctxchat.settings import Settings
+from ctxchat.config.file import Config
+from ctxchat.core.paths import Paths
+from ctxchat.core.settings import Settings
 from ctxchat.store.store import Store
 from tests.scripted import MODEL, Scripted
 

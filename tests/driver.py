@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 
 from textual import events
 
-from ctxchat.paths import Paths
+from ctxchat.core.paths import Paths
 from ctxchat.store.store import Store
 from ctxchat.ui.app import CtxchatApp
 from ctxchat.ui.dialogs.picker import Picker
 from ctxchat.ui.launch import Launch
-from tests.chats import stored_chat
+from harness.chats import stored_chat
 
 WIDE, SMALL = (140, 40), (80, 24)
 PATIENCE = 30
@@ -93,7 +93,7 @@ class Driver:
 
     async def rest(self):
         """Until background work is done too."""
-        await self.until(lambda: self.app.workspace.background.idle)
+        await self.until(lambda: self.app.workspace.idle)
         await self.settle()
 
     async def press(self, *keys):
@@ -150,7 +150,7 @@ async def running(config, size=WIDE, ready=True, patience=PATIENCE, **how):
         driver = Driver(pilot, patience)
         await driver.until(lambda: driver.chat and driver.chat.is_mounted)
         if ready:
-            await driver.until(lambda: driver.session.readiness.ready)
+            await driver.until(lambda: driver.session.ready)
         await driver.settle()
         yield driver
 

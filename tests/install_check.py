@@ -14,7 +14,7 @@ import time
 import venv
 from pathlib import Path
 
-from ctxchat.provision.folder import ServerFolder
+from ctxchat.provision.server.folder import ServerFolder
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 BIN = "Scripts" if sys.platform == "win32" else "bin"

@@ -164,7 +164,7 @@ def hide_ollama(monkeypatch, folder):
     """Leave `folder` as the only place where an installed Ollama can be found."""
     folder.mkdir(exist_ok=True)
     monkeypatch.setenv("PATH", str(folder))
-    monkeypatch.setattr("ctxchat.provision.install.usual_places", list)
+    monkeypatch.setattr("ctxchat.provision.server.install.usual_places", list)
 
 
 def write_program(folder, version="0.24.0"):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests import real
+from harness import real
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-from ctxchat.config import Config
-from ctxchat.settings import Settings
+from ctxchat.config.file import Config
+from ctxchat.core.settings import Settings
 from tests.driver import running
 
 
@@ -52,4 +52,4 @@ async def test_a_name_is_known_exactly_when_it_is_in_the_request(ollama_url, smo
 
     async with running(config, patience=180, resume=True) as ui:
         assert ui.texts == [message.content for message in before]
-        assert ui.plan.strategy == "compact" and ui.plan.choice.summary
+        assert ui.plan.strategy == "compact" and ui.plan.selection.summary

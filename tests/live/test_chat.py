@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.backend.errors import ModelMissing
-from ctxchat.config import Config
-from ctxchat.errors import DoesNotFit
-from ctxchat.records import Draft, Wire
-from ctxchat.settings import Settings
-from tests.chats import session_with, small_talk, until
+from ctxchat.backends.errors import ModelMissing
+from ctxchat.config.file import Config
+from ctxchat.core.errors import DoesNotFit
+from ctxchat.core.records import Draft, PromptMessage
+from ctxchat.core.settings import Settings
+from harness.chats import session_with, small_talk, until
 
 
 @pytest.fixture
@@ -35,12 +35,12 @@ async def test_a_name_is_known_in_full_and_not_sent_in_stateless(workspace):
 
 async def test_compact_sends_a_summary_and_fewer_tokens_from_a_warm_prefix(workspace):
     session = await session_with(workspace, small_talk(6), strategy="full")
-    await session.compactor.now()
+    await session.summaries.fold_now()
     await workspace.focus(session)
-    await workspace.background.wait()
+    await workspace.wait_until_idle()
     forecast = await session.forecast(await session.plan(Draft("Which sailing ticket?")))
     reply = await turn(session, "Which sailing ticket?")
-    assert reply.plan.choice.summary and reply.plan.tokens < reply.answer.usage.full_tokens
+    assert reply.plan.selection.summary and reply.plan.tokens < reply.answer.usage.full_tokens
     assert forecast.unread < 24 < forecast.cached
     calls = await workspace.store.calls.of_chat(session.chat.id)
     assert {call.kind for call in calls} == {"summary", "warm-up", "reply"}
@@ -52,8 +52,8 @@ async def test_the_server_refuses_what_we_would_have_refused_and_never_trims(wor
     session = await session_with(workspace, small_talk(30), strategy="full")
     with pytest.raises(DoesNotFit, match="window is 512"):
         await session.send(Draft("More?"))
-    request, server = (await session.plan(Draft("More?"))).request, await workspace.link.server()
-    for oversized in (request, replace(request, messages=(Wire("user", "word " * 900),))):
+    request, server = (await session.plan(Draft("More?"))).request, await workspace.server()
+    for oversized in (request, replace(request, messages=(PromptMessage("user", "word " * 900),))):
         with pytest.raises(DoesNotFit, match="Ollama says"):
             await anext(server.generate(oversized.path, oversized.body))
     with pytest.raises(ModelMissing, match="setup --model absent"):
@@ -63,7 +63,7 @@ async def test_the_server_refuses_what_we_would_have_refused_and_never_trims(wor
 async def test_a_stopped_reply_is_kept_and_the_next_turn_is_still_exact(workspace):
     session = workspace.create()
     sending = asyncio.create_task(session.send(Draft("Tell me a long story."), max_reply=400))
-    await until(lambda: session.reply and len(session.reply.answer.text) > 10)
+    await until(lambda: session.turn and len(session.turn.answer.text) > 10)
     session.stop()
     stopped = (await sending).message
     assert stopped.state == "stopped" and stopped.usage.prompt_tokens is None

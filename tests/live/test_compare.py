@@ -1,6 +1,6 @@
 """The outage experiment on a real model, through the real command."""
 
-from tests.chats import run_json
+from harness.chats import run_json
 
 
 def test_outage_grows_under_full_and_stays_flat_under_compact(ollama_url, smol, home):

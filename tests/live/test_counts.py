@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.backend.client import Ollama
-from ctxchat.backend.host import Host
+from ctxchat.backends.host import Host
+from ctxchat.backends.ollama.client import Ollama
 from ctxchat.context.request import Request
-from ctxchat.records import Wire
-from ctxchat.settings import Settings
-from ctxchat.tokens.load import load_meter
+from ctxchat.core.records import PromptMessage
+from ctxchat.core.settings import Settings
+from ctxchat.tokens.load import load_counter
 
 SUMMARY = "Be brief.\n\nEarlier in this chat:\n- (turn 2) Order #A-20931 ships 2024-03-07.\n"
 CHATS = {
@@ -59,34 +59,39 @@ async def connected(url):
 async def metered(server, name, cache):
     model = await server.describe(name)
     request = Request.of(Settings(max_reply=1), model)
-    meter = await load_meter(server, model, request, cache)
-    assert meter.exact, meter.why
-    return meter, request
+    counter = await load_counter(server, model, request, cache)
+    assert counter.exact, counter.why
+    return counter, request
 
 
-def chat(meter, system, *turns):
-    head = [] if system is None else [Wire("system", system)]
+def chat(counter, system, *turns):
+    head = [] if system is None else [PromptMessage("system", system)]
     roles = ("user", "assistant")
-    return (*head, *(Wire(roles[n % 2], meter.defuse(text)) for n, text in enumerate(turns)))
+    return (
+        *head,
+        *(PromptMessage(roles[n % 2], counter.defuse(text)) for n, text in enumerate(turns)),
+    )
 
 
 async def answer(server, request):
     return [line async for line in server.generate(request.path, request.body)][-1]
 
 
-async def check(server, meter, request, messages):
+async def check(server, counter, request, messages):
     request = replace(request, messages=messages)
     body = json.loads(request.body) | {"_debug_render_only": True}
     rendered = (await server.call("/api/chat", body))["_debug_info"]["rendered_template"]
-    assert meter.render(messages) == rendered
-    assert meter.prompt(messages) == (await answer(server, request))["prompt_eval_count"], rendered
+    assert counter.render(messages) == rendered
+    assert counter.prompt(messages) == (await answer(server, request))["prompt_eval_count"], (
+        rendered
+    )
 
 
 async def test_varied_chats_are_counted_and_rendered_exactly(ollama_url, name, cache):
     async with connected(ollama_url) as server:
-        meter, request = await metered(server, name, cache)
+        counter, request = await metered(server, name, cache)
         for texts in CHATS.values():
-            await check(server, meter, request, chat(meter, *texts))
+            await check(server, counter, request, chat(counter, *texts))
 
 
 async def test_a_modelfile_with_its_own_system_and_messages(ollama_url, name, cache):
@@ -104,19 +109,19 @@ async def test_a_modelfile_with_its_own_system_and_messages(ollama_url, name, ca
     async with connected(ollama_url) as server:
         async for _ in server.stream("/api/create", recipe):
             pass
-        meter, request = await metered(server, recipe["model"], cache)
+        counter, request = await metered(server, recipe["model"], cache)
         for system in (None, "", "Be kind."):
-            await check(server, meter, request, chat(meter, system, "One?", "Two.", "Three?"))
+            await check(server, counter, request, chat(counter, system, "One?", "Two.", "Three?"))
 
 
 async def test_slices_sent_raw_are_counted_as_the_start_of_the_chat(ollama_url, name, cache):
     async with connected(ollama_url) as server:
-        meter, request = await metered(server, name, cache)
-        messages = chat(meter, SUMMARY, *CHATS["code"][1:])
-        pieces = meter.slices(messages, 30)
+        counter, request = await metered(server, name, cache)
+        messages = chat(counter, SUMMARY, *CHATS["code"][1:])
+        pieces = counter.slices(messages, 30)
         assert len(pieces) > 1
         for end in range(1, len(pieces) + 1):
             start = "".join(pieces[:end])
-            rest = meter.render(messages).removeprefix(start)
+            rest = counter.render(messages).removeprefix(start)
             warmed = await answer(server, request.warm_up(start))
-            assert warmed["prompt_eval_count"] + meter.text(rest) == meter.prompt(messages)
+            assert warmed["prompt_eval_count"] + counter.text(rest) == counter.prompt(messages)

@@ -1,9 +1,9 @@
 from ctxchat.chat.workspace import Workspace
-from ctxchat.config import Config
-from ctxchat.paths import Paths
-from ctxchat.records import Draft
-from ctxchat.settings import Settings
-from tests.chats import session_with, small_talk
+from ctxchat.config.file import Config
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import Draft
+from ctxchat.core.settings import Settings
+from harness.chats import session_with, small_talk
 
 
 async def test_embeddings_recall_a_message_that_shares_no_word(ollama_url, smol, minilm):

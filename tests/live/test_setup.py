@@ -7,13 +7,13 @@ import sys
 import psutil
 import pytest
 
-from ctxchat.backend.client import Ollama
-from ctxchat.backend.host import Host
-from ctxchat.paths import Paths
+from ctxchat.backends.host import Host
+from ctxchat.backends.ollama.client import Ollama
+from ctxchat.core.paths import Paths
 from ctxchat.provision.errors import ProvisionError, RegistryUnreachable
 from ctxchat.provision.models import get_model
-from ctxchat.provision.server import server_folder
-from tests import real
+from ctxchat.provision.server.connect import server_folder
+from harness import real
 
 
 @pytest.fixture

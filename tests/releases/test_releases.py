@@ -9,8 +9,8 @@ import pytest
 
 import ctxchat
 from ctxchat.cli.main import ctxchat as root_command
-from ctxchat.config import load_config
-from ctxchat.paths import Paths
+from ctxchat.config.file import load_config
+from ctxchat.core.paths import Paths
 from tests.driver import running
 
 CHAT = "trip 旅行"

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.provision import catalog, choice
-from ctxchat.provision.memory import Memory
+from ctxchat.provision.models import catalog, choice
+from ctxchat.provision.models.memory import Memory
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from textual.geometry import Offset
 
-from ctxchat.paths import Paths
-from tests.chats import small_talk
+from ctxchat.core.paths import Paths
+from harness.chats import small_talk
 from tests.driver import running, said, seed
 from tests.scripted import Model
 
@@ -236,7 +236,7 @@ async def test_presets_and_the_background_switch(config):
         await ui.press("enter")
         assert ui.plan.strategy == "window" and "Be brief." in ui.request
         await ui.enter("/background on")
-        assert ui.app.workspace.background.enabled
+        assert ui.app.workspace.background_enabled
 
 
 async def test_themes_switch_live_are_remembered_and_come_from_the_user_too(config):

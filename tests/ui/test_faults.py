@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.backend.client import Ollama
-from ctxchat.errors import StoreError
-from ctxchat.paths import Paths
-from ctxchat.records import Draft
+from ctxchat.backends.ollama.client import Ollama
+from ctxchat.core.errors import StoreError
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import Draft
 from ctxchat.ui.app import CtxchatApp
-from tests.chats import opened, small_talk
+from harness.chats import opened, small_talk
 from tests.driver import launch, running, seed
 from tests.scripted import MODEL, Model, Say
 

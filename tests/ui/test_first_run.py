@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from ctxchat.config import Config
-from ctxchat.paths import Paths
+from ctxchat.config.file import Config
+from ctxchat.core.paths import Paths
 from ctxchat.provision.models import FALLBACK
-from ctxchat.provision.server import server_folder
+from ctxchat.provision.server.connect import server_folder
 from tests.driver import running
 from tests.registries import (
     NO_NETWORK,
@@ -61,7 +61,7 @@ async def test_no_ollama_and_no_model(monkeypatch, tmp_path):
 
 
 async def test_a_pull_shows_progress_and_can_be_cancelled_and_resumed(places, monkeypatch):
-    monkeypatch.setattr("ctxchat.provision.progress.REPORT_EVERY_S", 0)
+    monkeypatch.setattr("ctxchat.core.progress.REPORT_EVERY_S", 0)
     places.halfway = threading.Event()
     async with running(Config(host=places.url), ready=False) as ui:
         await shown(ui, "Get a model")

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 from textual import events
 
-from ctxchat.errors import UsageError
-from ctxchat.settings import STRATEGY_NAMES
+from ctxchat.context.strategies import strategies
+from ctxchat.core.errors import UsageError
 from ctxchat.ui.app import CtxchatApp
-from tests.chats import small_talk
+from harness.chats import small_talk
 from tests.driver import SMALL, launch, running, said, seed
 
 
@@ -57,10 +57,10 @@ async def test_a_stop_keeps_the_partial_reply_and_marks_it(config, scripted, key
 
 async def test_each_way_to_switch_strategy(config):
     async with running(config) as ui:
-        for key, name in zip(["f2", "f3", "f4", "f5", "f6"], STRATEGY_NAMES, strict=True):
+        for key, name in zip(["f2", "f3", "f4", "f5", "f6"], list(strategies()), strict=True):
             await ui.press(key)
             assert ui.plan.strategy == name and f"[{name}]" in ui.screen
-        for name in STRATEGY_NAMES[:2]:
+        for name in list(strategies())[:2]:
             await ui.press("ctrl+t")
             assert ui.plan.strategy == name
         await ui.click(" recall ")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from ctxchat.ui.panel.outline import Run
-from tests.chats import small_talk
+from harness.chats import small_talk
 from tests.driver import running, said, seed
 
 
@@ -95,7 +95,7 @@ async def test_an_exclusion_asks_before_it_costs_an_edited_summary(config):
     async with running(config, chat="test") as ui:
         await ui.press("f4")
         await ui.see("summary of turns")
-        await ui.session.compactor.edit("My own words")
+        await ui.session.summaries.edit("My own words")
         await ui.press("tab", "up", "up", "x")
         assert ui.dialog == "Your summary covers this turn"
         await ui.press("enter")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.chats import small_talk
+from harness.chats import small_talk
 from tests.driver import running, said, seed
 
 QUOTES = "It's \"so\" `id` $(id) \\n '''\nREQUEST\n你好 \x9b"

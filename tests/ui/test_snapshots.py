@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from textual.widgets import Input, TextArea
 
-from ctxchat.config import Config
+from ctxchat.config.file import Config
 from ctxchat.ui.app import CtxchatApp
 from tests.driver import SMALL, WIDE, Driver, launch, seed
 from tests.registries import Registries, hide_ollama
@@ -32,14 +32,14 @@ SIZES = pytest.mark.parametrize("size", [WIDE, SMALL], ids=["wide", "small"])
 def look(snap_compare, config, monkeypatch):
     ticks = count(0, 0.25)
     clock = SimpleNamespace(monotonic=lambda: next(ticks), time=time.time)
-    monkeypatch.setattr("ctxchat.chat.caller.time", clock)
+    monkeypatch.setattr("ctxchat.chat.model_call.time", clock)
 
     def compare(*steps, size=WIDE, texts=CHAT, config=config, ready=True, **settings):
         """A step is a key, or text after `>` to enter, `+` to type or `?` to wait for."""
 
         async def before(pilot):
             ui = Driver(pilot)
-            await ui.until(lambda: ui.chat and (ui.session.readiness.ready or not ready))
+            await ui.until(lambda: ui.chat and (ui.session.ready or not ready))
             await ui.settle()
             for step in steps:
                 verb = {">": ui.send, "+": ui.type, "?": ui.see}.get(step[0])
@@ -120,9 +120,9 @@ def test_no_ollama(look, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("steps", [(), ("enter", "?50%")], ids=["offer", "pull"])
 def test_no_model(look, monkeypatch, steps):
-    monkeypatch.setattr("ctxchat.provision.progress.REPORT_EVERY_S", 0)
+    monkeypatch.setattr("ctxchat.core.progress.REPORT_EVERY_S", 0)
     monkeypatch.setattr(
-        "ctxchat.provision.progress.Progress.speed", property(lambda _: 2e7, lambda *_: None)
+        "ctxchat.core.progress.Progress.speed", property(lambda _: 2e7, lambda *_: None)
     )
     server = Registries(halfway=threading.Event()).start()
     try:

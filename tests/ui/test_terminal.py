@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.chats import run
+from harness.chats import run
 from tests.scripted import MODEL
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

@@ -10,18 +10,18 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from textual.color import Color
 
-from ctxchat.display import visible
+from ctxchat.core.display import visible
 from ctxchat.ui.text import markdown
-from ctxchat.ui.text.ink import ink_of
 from ctxchat.ui.text.lines import wrap
-from ctxchat.ui.text.pieces import extended
+from ctxchat.ui.text.markdown_chunks import extended
+from ctxchat.ui.text.palette import palette_of
 from ctxchat.ui.themes import load_themes
 from tests.driver import running, said, seed
 
 MARKUP = "[/INST] [/mnt/data/models] [/ [[bold]] [b]x <b>y"
 CODES = "\x1b[2J\x1b]0;title\x07\x9b1m"
 THEMES = load_themes(Path("none")).usable
-INK = ink_of(THEMES["dark"])
+INK = palette_of(THEMES["dark"])
 REPLY = """# Title
 
 Some *text* with `code`, <tags> and [a link](http://example.com).

@@ -6,8 +6,8 @@ import pypdf
 import pytest
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from ctxchat.errors import CtxchatError
-from ctxchat.records import Attachment
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Attachment
 from ctxchat.transfer.attach import MAX_ATTACHMENT_BYTES, read_attachment
 
 

@@ -8,13 +8,14 @@ from itertools import pairwise
 
 import pytest
 
+from ctxchat.chat.prompt_cache import PromptCache
 from ctxchat.chat.readiness import Readiness
-from ctxchat.chat.slot import Slot
 from ctxchat.chat.speeds import Speeds
 from ctxchat.context.request import Request
-from ctxchat.records import Draft, ModelInfo, Usage
-from ctxchat.settings import STRATEGY_NAMES, Settings
-from tests.chats import notices, opened, session_with, small_talk, until
+from ctxchat.context.strategies import strategies
+from ctxchat.core.records import Draft, ModelInfo, Usage
+from ctxchat.core.settings import Settings
+from harness.chats import notices, opened, session_with, small_talk, until
 from tests.scripted import MODEL, Say
 
 pytestmark = pytest.mark.usefixtures("brisk")
@@ -28,7 +29,7 @@ def warmed(scripted):
 async def at_rest(workspace, turns=20, **settings):
     session = await session_with(workspace, small_talk(turns), **settings)
     await workspace.focus(session)
-    await workspace.background.wait()
+    await workspace.wait_until_idle()
     return session
 
 
@@ -47,7 +48,7 @@ async def test_a_new_chat_with_a_long_system_prompt_is_warmed(config, scripted):
     async with opened(config) as workspace:
         said = notices(workspace)
         await workspace.focus(workspace.create())
-        await workspace.background.wait()
+        await workspace.wait_until_idle()
         assert warmed(scripted)[-1].count("Be kind") == 9 and not said
 
 
@@ -71,12 +72,12 @@ async def test_nothing_is_repeated_while_requests_only_grow(workspace, scripted)
     before = len(scripted.warm_ups)
     for text in ("One", "Two", "Three"):
         session.typed(Draft(text))
-        await workspace.background.wait()
+        await workspace.wait_until_idle()
         await session.send(Draft(text))
         await session.change(strategy="window")
-        await workspace.background.wait()
+        await workspace.wait_until_idle()
     assert len(scripted.warm_ups) == before and not scripted.summary_calls
-    assert workspace.background.idle and session.activity is None
+    assert workspace.idle and session.activity is None
 
 
 async def test_a_second_process_does_not_warm_what_the_first_left(workspace, config, scripted):
@@ -94,7 +95,7 @@ async def test_after_each_trim_only_the_draft_is_left_to_read(workspace, strateg
     cuts = set()
     for number in range(25):
         session.typed(draft := Draft(f"Tell me more about subject {number}."))
-        await workspace.background.wait()
+        await workspace.wait_until_idle()
         plan = await session.plan(draft)
         assert (await session.forecast(plan)).unread < 70
         cuts.add(plan.cut)
@@ -106,7 +107,7 @@ async def test_recall_warms_nothing_that_the_draft_would_move(workspace, scripte
     session = await at_rest(workspace, strategy="recall", budget=1024, system="Be kind. " * 20)
     for text in ("Which sailing ticket?", "And pottery?"):
         session.typed(Draft(text))
-        await workspace.background.wait()
+        await workspace.wait_until_idle()
         await session.send(Draft(text))
     assert warmed(scripted)[-1].count("Be kind") == 20
     assert not any("ticket" in prompt for prompt in warmed(scripted))
@@ -117,7 +118,7 @@ async def test_a_chat_goes_to_another_machine_only_after_a_send(workspace, scrip
     session = await at_rest(workspace, strategy="window", last=4)
     assert not scripted.warm_ups
     await session.send(NEXT)
-    await workspace.background.wait()
+    await workspace.wait_until_idle()
     assert scripted.warm_ups
 
 
@@ -129,7 +130,7 @@ async def test_warming_gives_way_to_a_send(workspace, scripted):
     assert session.activity.phase == "warming"
     assert (await session.send(NEXT)).answer.state == "complete"
     release.set()
-    await workspace.background.wait()
+    await workspace.wait_until_idle()
     assert len(scripted.warm_ups) == 1
 
 
@@ -140,7 +141,7 @@ async def test_an_interrupted_warm_up_goes_on_from_where_it_was(workspace, scrip
     await until(lambda: scripted.warm_ups)
     await session.change(temperature=0.5)
     release.set()
-    await workspace.background.wait()
+    await workspace.wait_until_idle()
     assert all(b.startswith(a) and b != a for a, b in pairwise(warmed(scripted)))
 
 
@@ -151,7 +152,7 @@ async def test_a_stop_ends_a_fold_and_typing_does_not_restart_it(workspace, scri
     await until(lambda: scripted.summary_calls)
     assert session.activity.phase == "summarizing" and session.stop()
     session.typed(NEXT)
-    await workspace.background.wait()
+    await workspace.wait_until_idle()
     release.set()
     assert len(scripted.summary_calls) == 1
     assert (session.conversation.summary, session.activity) == (None, None)
@@ -161,11 +162,11 @@ async def test_turned_off_the_model_runs_for_replies_alone(config, scripted):
     async with opened(replace(config, background=False)) as workspace:
         session = await at_rest(workspace, budget=1024)
         await session.send(NEXT)
-        await workspace.background.wait()
+        await workspace.wait_until_idle()
         assert not (scripted.warm_ups or scripted.summary_calls)
         assert session.conversation.summary.source == "extracts"
-        workspace.background.turn(True)
-        await workspace.background.wait()
+        workspace.set_background(True)
+        await workspace.wait_until_idle()
         assert scripted.warm_ups
 
 
@@ -173,40 +174,40 @@ async def test_cycling_past_compact_starts_no_summary(workspace, scripted, monke
     session = await at_rest(workspace, budget=1024, strategy="window")
     monkeypatch.setattr("ctxchat.chat.session.AFTER_CHANGE_S", 60)
     before = len(scripted.warm_ups)
-    for strategy in STRATEGY_NAMES:
+    for strategy in list(strategies()):
         await session.change(strategy=strategy)
         session.typed(NEXT)
-        await session.planner.costs(await session.plan(NEXT))
+        await session.costs(await session.plan(NEXT))
         await asyncio.sleep(0.02)
     assert len(scripted.warm_ups) == before and not scripted.summary_calls
     monkeypatch.setattr("ctxchat.chat.session.AFTER_CHANGE_S", 0)
     await session.change(strategy="compact")
-    await workspace.background.wait()
+    await workspace.wait_until_idle()
     assert len(scripted.summary_calls) == 1
 
 
 async def test_a_server_that_comes_later_is_found_without_a_key(workspace, scripted):
     scripted.stop()
     await workspace.focus(session := workspace.create())
-    await until(lambda: session.readiness.problem)
-    assert "ollama serve" in str(session.readiness.problem)
+    await until(lambda: session.problem)
+    assert "ollama serve" in str(session.problem)
     scripted.start()
-    await workspace.background.wait()
-    assert session.readiness.problem is None and (await session.plan(NEXT)).exact
+    await workspace.wait_until_idle()
+    assert session.problem is None and (await session.plan(NEXT)).exact
 
 
 async def test_a_failing_warm_up_is_reported_once_and_not_retried(workspace, scripted):
     scripted.warm_up_error = "model requires more system memory"
     said, session = notices(workspace), await at_rest(workspace)
     session.typed(NEXT)
-    await workspace.background.wait()
+    await workspace.wait_until_idle()
     assert len(scripted.warm_ups) == len(said) == 1 and "smaller model" in said[0]
 
 
 def test_past_its_attention_window_a_model_reuses_strict_extensions_only():
     request = Request.of(Settings(), ModelInfo("m"))
     plain, sliding = ModelInfo("m"), ModelInfo("m", attention_window=512)
-    slot = Slot("m", 8192, "abcdef", 600)
+    slot = PromptCache("m", 8192, "abcdef", 600)
     assert [slot.shared(request, model, "abcdefg") for model in (plain, sliding)] == [6, 6]
     assert [slot.shared(request, model, "abcX") for model in (plain, sliding)] == [3, 0]
     assert replace(slot, tokens=500).shared(request, sliding, "abcX") == 3

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import pytest
 
-from ctxchat.settings import MAX_DRAFT_BYTES, STRATEGY_NAMES
-from tests.chats import run, small_talk
+from ctxchat.context.strategies import strategies
+from ctxchat.core.limits import MAX_DRAFT_BYTES
+from harness.chats import run, small_talk
 from tests.scripted import MODEL, Model
 
 
@@ -45,7 +46,7 @@ def test_piped_input_joins_the_text(cli, scripted, args, stdin, sent):
     assert scripted.last["messages"][-1]["content"] == sent
 
 
-@pytest.mark.parametrize("strategy", STRATEGY_NAMES)
+@pytest.mark.parametrize("strategy", list(strategies()))
 def test_preview_shows_what_ask_then_sends(cli, scripted, long_chat, strategy):
     flags = [*long_chat, "--strategy", strategy, "--budget", 900, "--json", "The sailing ticket?"]
     shown = cli("preview", *flags).json
@@ -149,7 +150,7 @@ def test_overflow_in_full_is_refused_with_status_3(cli, scripted, long_chat, com
     assert not scripted.replies and cli("list", "--json").json[0]["messages"] == 40
 
 
-@pytest.mark.parametrize("strategy", STRATEGY_NAMES)
+@pytest.mark.parametrize("strategy", list(strategies()))
 def test_a_message_larger_than_the_window_is_refused_with_both_sizes(
     cli, scripted, long_chat, strategy
 ):

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.chats import COMMAND
+from harness.chats import COMMAND
 from tests.scripted import MODEL, Model, Say
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and a pseudo-terminal")

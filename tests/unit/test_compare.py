@@ -23,11 +23,12 @@ from ctxchat.compare.machine import Machine
 from ctxchat.compare.results import Design, Results, Sample
 from ctxchat.compare.scenario import Scenario, Turn
 from ctxchat.compare.verdict import verdict
-from ctxchat.errors import UsageError
-from ctxchat.paths import Paths
-from ctxchat.records import Draft
-from ctxchat.settings import Limits, Settings
-from tests.chats import COMMAND, small_talk, stored_chat
+from ctxchat.core.errors import UsageError
+from ctxchat.core.limits import Limits
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import Draft
+from ctxchat.core.settings import Settings
+from harness.chats import COMMAND, small_talk, stored_chat
 from tests.scripted import MODEL, Say, count, render
 
 NAME = Scenario("name", (Turn(Draft("I am Priya.")), Turn(Draft("Who am I?"), ("Priya",))))

@@ -5,10 +5,11 @@ from ctxchat.compare.files import read_scenario
 from ctxchat.compare.scenario import Scenario, holds, strategy_list
 from ctxchat.compare.sources import built_in, find_scenario
 from ctxchat.compare.stats import noise, spread
-from ctxchat.errors import UsageError
-from ctxchat.paths import Paths
-from ctxchat.settings import STRATEGY_NAMES, Settings
-from tests.chats import session_with
+from ctxchat.context.strategies import strategies
+from ctxchat.core.errors import UsageError
+from ctxchat.core.paths import Paths
+from ctxchat.core.settings import Settings
+from harness.chats import session_with
 
 
 def read(folder, name, text, encoding="utf-8"):
@@ -126,7 +127,7 @@ def test_flags_override_the_scenario_which_overrides_the_config():
 
 def test_all_adds_the_strategies_not_yet_named():
     assert strategy_list(["Window, all"])[:2] == ("window", "full")
-    assert sorted(strategy_list(["all,full"])) == sorted(STRATEGY_NAMES)
+    assert sorted(strategy_list(["all,full"])) == sorted(strategies())
 
 
 @pytest.mark.parametrize(

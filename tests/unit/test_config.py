@@ -2,11 +2,11 @@
 
 import pytest
 
-from ctxchat.backend.host import Host
-from ctxchat.config import Config, load_config
-from ctxchat.errors import UsageError
-from ctxchat.paths import Paths
-from ctxchat.settings import Settings
+from ctxchat.backends.host import Host
+from ctxchat.config.file import Config, load_config
+from ctxchat.core.errors import UsageError
+from ctxchat.core.paths import Paths
+from ctxchat.core.settings import Settings
 
 TEXT = """\
 Num-Ctx = 4096

@@ -3,8 +3,8 @@ import zlib
 
 import pytest
 
-from ctxchat.decoding import decode_text, read_toml
-from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.core.decoding import decode_text, read_toml
+from ctxchat.core.errors import CtxchatError, UsageError
 
 WESTERN = ["año", "¿Qué tal?", "Él está aquí", "¡Sí!", "niño, 5 €", "“don’t” – ok", "ação", "café"]
 SIMPLIFIED = ["你好", "我叫小明", "今天天气很好。", "会议改到3点", "x = 1  # 计数器", "姓名,年龄"]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ctxchat.config import load_config
-from ctxchat.paths import Paths
+from ctxchat.config.file import load_config
+from ctxchat.core.paths import Paths
 from ctxchat.ui.actions import GROUPS
 from ctxchat.ui.keys import Keymap
 

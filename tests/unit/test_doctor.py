@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
-from ctxchat.backend.client import Ollama
-from ctxchat.backend.host import Host
+from ctxchat.backends.host import Host
+from ctxchat.backends.ollama.client import Ollama
 from ctxchat.cli import doctor as command
 from ctxchat.cli.transfer import import_
-from ctxchat.paths import Paths
-from ctxchat.provision import choice
-from ctxchat.provision.memory import Memory
+from ctxchat.core.paths import Paths
+from ctxchat.provision.models import choice
+from ctxchat.provision.models.memory import Memory
 from tests.registries import hide_ollama
 from tests.scripted import MODEL, Model
 

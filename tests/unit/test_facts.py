@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxchat.context.facts import extract_facts, merge_facts, pick_facts, plausible
-from ctxchat.context.facts.pick import MOST_FACTS
-from ctxchat.records import Fact
+from ctxchat.context.summary.facts import extract_facts, merge_facts, pick_facts, plausible
+from ctxchat.context.summary.facts.pick import MOST_FACTS
+from ctxchat.core.records import Fact
 
 
 def texts(message):

@@ -6,10 +6,10 @@ import threading
 import pytest
 
 from ctxchat.chat.fold import READ_MOST
-from ctxchat.errors import CtxchatError
-from ctxchat.records import Draft
-from ctxchat.settings import STRATEGY_NAMES
-from tests.chats import notices, opened, session_with, small_talk, until
+from ctxchat.context.strategies import strategies
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Draft
+from harness.chats import notices, opened, session_with, small_talk, until
 from tests.scripted import MODEL, Model, Say, count, render
 
 pytestmark = pytest.mark.usefixtures("brisk")
@@ -29,35 +29,35 @@ async def body(session, draft=NEXT, **how):
 async def talk(session, turns):
     for number in range(turns):
         await session.send(Draft(f"Tell me more about subject {number}. " * 3))
-        await session.workspace.background.wait()
+        await session.workspace.wait_until_idle()
 
 
 async def folded(workspace, turns=6, **settings):
     session = await session_with(workspace, small_talk(turns), **settings)
-    await session.compactor.now()
+    await session.summaries.fold_now()
     return session
 
 
 async def test_compact_now_folds_all_but_the_latest_turn_and_unfold_takes_it_back(workspace):
     session = await session_with(workspace, small_talk(6), strategy="full")
     whole, stored = await session.plan(NEXT), session.conversation.messages
-    await session.compactor.now()
+    await session.summaries.fold_now()
     plan = await session.plan(NEXT)
     assert plan.strategy == "compact" and plan.tokens < whole.tokens
     assert await statuses(session) == ["summarized"] * 10 + ["sent"] * 2
     assert "turns 1-5 are in the summary" in plan.sentence
-    assert (await session.planner.plan(plan.scene.under("full"))).request == whole.request
-    await session.compactor.unfold()
+    assert (await session.planner.plan(plan.context.under("full"))).request == whole.request
+    await session.summaries.unfold()
     assert (await session.plan(NEXT)).request == whole.request
     assert session.conversation.messages == stored
     with pytest.raises(CtxchatError, match="no summary"):
-        await session.compactor.unfold()
+        await session.summaries.unfold()
 
 
 @pytest.mark.parametrize("texts", [[], ["Hi", "Hello"], ["a", "b", "c", "d"]])
 async def test_compact_now_leaves_a_request_that_it_cannot_shrink(workspace, texts):
     said, session = notices(workspace), await session_with(workspace, texts)
-    await session.compactor.now()
+    await session.summaries.fold_now()
     assert session.conversation.summary is None and "nothing" in said[-1]
 
 
@@ -66,8 +66,10 @@ async def test_a_fold_comes_before_any_turn_is_dropped(workspace, scripted):
     await workspace.focus(session)
     for number in range(25):
         reply = await session.send(Draft(f"Tell me more about subject {number}. " * 2))
-        assert reply.plan.tokens <= 1024 and reply.plan.choice.start == reply.plan.choice.covered
-        await workspace.background.wait()
+        assert (
+            reply.plan.tokens <= 1024 and reply.plan.selection.start == reply.plan.selection.covered
+        )
+        await workspace.wait_until_idle()
     assert 2 <= len(scripted.summary_calls) <= 8
     first, *_, last = (json.loads(call)["messages"] for call in scripted.summary_calls)
     assert "subject 0" in first[0]["content"] and "Summary of earlier" in last[0]["content"]
@@ -108,15 +110,15 @@ async def test_opening_a_chat_and_typing_start_no_fold(workspace, scripted):
     session = await session_with(workspace, small_talk(20), budget=1024)
     await workspace.focus(session)
     session.typed(NEXT)
-    await workspace.background.wait()
-    assert (await session.plan(NEXT)).choice.pending and not scripted.summary_calls
+    await workspace.wait_until_idle()
+    assert (await session.plan(NEXT)).selection.pending and not scripted.summary_calls
 
 
 async def test_an_unfold_is_not_undone_until_the_next_send(workspace):
     session = await folded(workspace, 20, budget=1024)
     await workspace.focus(session)
-    await session.compactor.unfold()
-    await workspace.background.wait()
+    await session.summaries.unfold()
+    await workspace.wait_until_idle()
     assert session.conversation.summary is None
     await talk(session, 1)
     assert session.conversation.summary
@@ -124,30 +126,30 @@ async def test_an_unfold_is_not_undone_until_the_next_send(workspace):
 
 async def test_an_edit_survives_folds_and_restarts(workspace, config):
     session = await folded(workspace, budget=1024)
-    await session.compactor.edit(EDIT)
-    assert await session.compactor.text() == EDIT and "T-1001" not in await body(session)
+    await session.summaries.edit(EDIT)
+    assert await session.summaries.text() == EDIT and "T-1001" not in await body(session)
     edited = session.conversation.summary
     await workspace.focus(session)
     await talk(session, 15)
     assert session.conversation.summary.last_id > edited.last_id
-    await session.compactor.now(read_all=True)
+    await session.summaries.fold_now(read_all=True)
     async with opened(config) as other:
         again = await other.session(session.chat)
-        assert EDIT in (await again.settled_plan(NEXT)).choice.summary
+        assert EDIT in (await again.settled_plan(NEXT)).selection.summary
 
 
 async def test_redo_and_revert(workspace, scripted):
     session = await folded(workspace)
-    first = await session.compactor.text()
+    first = await session.summaries.text()
     scripted.summaries.append(Say("Tickets for sailing, pottery and baking."))
-    await session.compactor.redo()
+    await session.summaries.redo()
     assert session.conversation.summary.gist == "Tickets for sailing, pottery and baking."
-    await session.compactor.edit(EDIT)
+    await session.summaries.edit(EDIT)
     with pytest.raises(CtxchatError, match="cannot be empty"):
-        await session.compactor.edit(" ")
-    await session.compactor.revert()
-    await session.compactor.revert()
-    assert await session.compactor.text() == first
+        await session.summaries.edit(" ")
+    await session.summaries.revert()
+    await session.summaries.revert()
+    assert await session.summaries.text() == first
 
 
 async def test_an_edit_made_during_a_fold_is_not_lost_to_it(workspace, scripted):
@@ -157,19 +159,19 @@ async def test_an_edit_made_during_a_fold_is_not_lost_to_it(workspace, scripted)
         await session.send(Draft(f"Tell me more about subject {number}. " * 3))
     await workspace.focus(session)
     await until(lambda: len(scripted.summary_calls) == 2)
-    await session.compactor.edit(EDIT)
+    await session.summaries.edit(EDIT)
     release.set()
-    await workspace.background.wait()
+    await workspace.wait_until_idle()
     assert EDIT in await body(session)
 
 
 async def test_facts_folded_while_the_editor_was_open_stay_beside_the_edit(workspace):
     session = await folded(workspace)
-    assert "T-1006" not in await session.compactor.text()
+    assert "T-1006" not in await session.summaries.text()
     await talk(session, 2)
-    await session.compactor.now()
-    await session.compactor.edit(EDIT)
-    text = await session.compactor.text()
+    await session.summaries.fold_now()
+    await session.summaries.edit(EDIT)
+    text = await session.summaries.text()
     assert EDIT in text and "T-1006" in text and "T-1001" not in text
 
 
@@ -179,7 +181,7 @@ async def test_no_summary_leaks_into_another_branch(workspace, scripted):
     assert "T-1004" in await body(session)
     await session.send(Draft("Let us talk of something else"), instead_of=third.id)
     assert b"T-1004" not in scripted.replies[-1] and session.conversation.summary is None
-    await session.compactor.now()
+    await session.summaries.fold_now()
     assert "T-1004" not in await body(session) and b"T-1004" not in scripted.summary_calls[-1]
     await session.reveal(third.id)
     assert await statuses(session) == ["summarized"] * 10 + ["sent"] * 2
@@ -198,16 +200,16 @@ async def test_an_exclusion_rolls_back_to_a_summary_without_the_turn(workspace, 
     await session.send(Draft("My locker code is ZEBRA-7731."))
     secret = conversation.messages[-1].id
     await talk(session, 3)
-    await session.compactor.now()
+    await session.summaries.fold_now()
     assert "ZEBRA" in await body(session)
     assert not await conversation.exclusion_loses_edit(secret, True)
-    await session.compactor.edit("The locker code is ZEBRA-7731.")
+    await session.summaries.edit("The locker code is ZEBRA-7731.")
     assert await conversation.exclusion_loses_edit(secret, True)
     await conversation.exclude(secret, True)
     assert conversation.summary == earlier
-    await session.compactor.now()
+    await session.summaries.fold_now()
     assert b"ZEBRA" not in scripted.summary_calls[-1]
-    for strategy in STRATEGY_NAMES:
+    for strategy in list(strategies()):
         await session.change(strategy=strategy, budget=500)
         assert "ZEBRA" not in await body(session, Draft("What is my locker code?"))
         assert (await statuses(session))[12:14] == ["excluded"] * 2
@@ -220,7 +222,7 @@ async def test_pins_go_in_every_strategy_but_stateless(workspace):
     pinned = session.conversation.messages[3]
     await session.conversation.pin(pinned.id, True)
     await session.conversation.add_note("Never suggest sesame.")
-    for strategy in STRATEGY_NAMES:
+    for strategy in list(strategies()):
         await session.change(strategy=strategy)
         sent, wanted = await body(session), strategy != "stateless"
         assert (pinned.content in sent, "sesame" in sent) == (wanted, wanted)
@@ -241,14 +243,14 @@ async def test_a_bad_summary_gives_way_to_extracts_marked_as_such(workspace, scr
     scripted.summaries.append(say)
     said, session = notices(workspace), await folded(workspace)
     plan = await session.plan(NEXT)
-    assert "(extracts)" in plan.sentence and "T-1002" in plan.choice.summary
+    assert "(extracts)" in plan.sentence and "T-1002" in plan.selection.summary
     assert remark in said[-1] and "/summary redo" in said[-1]
 
 
 async def test_a_fold_reads_in_pieces_that_fit_the_window(workspace, scripted):
     session = await session_with(workspace, ["Long: " + "so " * 2000, "Yes.", *small_talk(25)])
     await session.change(num_ctx=1024)
-    await session.compactor.now(read_all=True)
+    await session.summaries.fold_now(read_all=True)
     sizes = [count(render(json.loads(call)["messages"])) for call in scripted.summary_calls]
     assert len(sizes) > 3 and max(sizes) < 1024 - 48
     assert await statuses(session) == ["summarized"] * 50 + ["sent"] * 2
@@ -272,4 +274,4 @@ async def test_a_huge_chat_sends_at_once_and_its_fold_reads_a_bounded_part(works
     plan = await session.settled_plan(NEXT)
     read = sum(count(render(json.loads(call)["messages"][1:-1])) for call in scripted.summary_calls)
     assert 0 < read <= READ_MOST + 50 and "/compact all" in session.conversation.summary.remark
-    assert plan.status(0) == "summarized" and plan.choice.start == plan.choice.covered
+    assert plan.status(0) == "summarized" and plan.selection.start == plan.selection.covered

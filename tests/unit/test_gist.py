@@ -1,6 +1,6 @@
 import pytest
 
-from ctxchat.context.gist import extracts, flaw, instruction, shorten, tidy
+from ctxchat.context.summary.gist import extracts, flaw, instruction, shorten, tidy
 
 CHAT = """I am planning a walking trip to the Dolomites in September with my brother.
 I'm glad to help! The huts are open until the end of the month, and you should book them here.

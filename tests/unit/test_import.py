@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.store.archive import dump_chat
 from ctxchat.transfer import json_stream, sources
 from ctxchat.transfer.foreign import ForeignChat, Node

@@ -8,15 +8,15 @@ from contextlib import suppress
 
 import pytest
 
-from ctxchat.errors import CtxchatError
-from ctxchat.records import Draft
-from ctxchat.settings import STRATEGY_NAMES
-from tests.chats import opened, session_with, small_talk
+from ctxchat.context.strategies import strategies
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Draft
+from harness.chats import opened, session_with, small_talk
 from tests.scripted import Say
 
 
 def commands(session, chance, number):
-    conversation, compactor = session.conversation, session.compactor
+    conversation, summaries = session.conversation, session.summaries
     message = chance.choice(conversation.messages)
     question = chance.choice([m for m in conversation.messages if m.role == "user"][-4:])
     draft, on = Draft(f"My parcel number is T-{2000 + number}."), chance.random() < 0.6
@@ -26,7 +26,7 @@ def commands(session, chance, number):
 
     async def type_():
         session.typed(draft)
-        await session.planner.costs(plan := await session.plan(draft))
+        await session.costs(plan := await session.plan(draft))
         await session.forecast(plan)
 
     return [
@@ -34,11 +34,18 @@ def commands(session, chance, number):
         lambda: session.send(draft, question.id),
         lambda: session.regenerate(),
         lambda: session.step(question, 1),
-        lambda: session.change(strategy=chance.choice(STRATEGY_NAMES)),
+        lambda: session.change(strategy=chance.choice(list(strategies()))),
         lambda: conversation.pin(message.id, on),
         lambda: conversation.exclude(message.id, on),
-        lambda: compactor.edit("Keep it short."),
-        *(stop, compactor.now, compactor.now, compactor.redo, compactor.revert, compactor.unfold),
+        lambda: summaries.edit("Keep it short."),
+        *(
+            stop,
+            summaries.fold_now,
+            summaries.fold_now,
+            summaries.redo,
+            summaries.revert,
+            summaries.unfold,
+        ),
     ]
 
 
@@ -63,17 +70,17 @@ async def test_overlapping_commands_leave_the_chat_as_a_restart_finds_it(
         started.append(asyncio.create_task(attempt(command)))
         await asyncio.sleep(chance.choice([0, 0, 0.001, 0.005, 0.03]))
     await asyncio.gather(*started)
-    await workspace.background.wait()
+    await workspace.wait_until_idle()
     await session.change(strategy="compact")
-    await workspace.background.wait()
+    await workspace.wait_until_idle()
 
     plan = await session.plan(Draft("And now?"))
     async with opened(config) as other:
         again = await other.session(session.chat)
-        await again.readiness.prepare()
+        await again.prepare()
         assert (await again.plan(Draft("And now?"))).request == plan.request
     assert again.conversation.messages == session.conversation.messages
-    allowed = " ".join(wire.content for wire in plan.history.wires(0))
+    allowed = " ".join(wire.content for wire in plan.history.prompt_messages(0))
     assert all(ticket in allowed for ticket in re.findall(r"T-\d+", plan.prompt))
     gc.collect()
     assert not unseen and not await workspace.store.check() and session.activity is None

@@ -4,14 +4,21 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.backend.client import Ollama
-from ctxchat.backend.host import Host
-from ctxchat.errors import UsageError
-from ctxchat.provision import catalog, choice
-from ctxchat.provision.memory import Memory, cgroup_limits, machine_memory, memory_needed
-from ctxchat.provision.models import choose_model, list_models, memory_warning, model_name, offers
-from ctxchat.provision.names import hub_repo, local_path
-from ctxchat.records import ModelInfo
+from ctxchat.backends.host import Host
+from ctxchat.backends.ollama.client import Ollama
+from ctxchat.core.errors import UsageError
+from ctxchat.core.records import ModelInfo
+from ctxchat.provision.models import (
+    catalog,
+    choice,
+    choose_model,
+    list_models,
+    memory_warning,
+    model_name,
+    offers,
+)
+from ctxchat.provision.models.memory import Memory, cgroup_limits, machine_memory, memory_needed
+from ctxchat.provision.models.names import hub_repo, local_path
 from tests.scripted import Model
 
 GB = 1_000_000_000

@@ -9,22 +9,22 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from ctxchat.backend.errors import NotOllama, TooOld, Unreachable
-from ctxchat.errors import UsageError
-from ctxchat.paths import Paths
-from ctxchat.provision import install, shared
+from ctxchat.backends.errors import NotOllama, TooOld, Unreachable
+from ctxchat.core.errors import UsageError
+from ctxchat.core.paths import Paths
 from ctxchat.provision.errors import ProvisionError
-from ctxchat.provision.install import find_ollama, install_ollama
 from ctxchat.provision.locks import is_locked
-from ctxchat.provision.server import NoOllama, connect, server_folder
+from ctxchat.provision.server import install, shared
+from ctxchat.provision.server.connect import NoOllama, connect, server_folder
+from ctxchat.provision.server.install import find_ollama, install_ollama
 from tests.registries import hide_ollama, write_program
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the program is a shell script")
 
 USER = """
 import asyncio, sys
-from ctxchat.paths import Paths
-from ctxchat.provision.server import connect
+from ctxchat.core.paths import Paths
+from ctxchat.provision.server.connect import connect
 connection = asyncio.run(connect(Paths.find(), None))
 print(connection.server.host.url, flush=True)
 sys.stdin.read()

@@ -7,16 +7,15 @@ from collections import namedtuple
 
 import pytest
 
-from ctxchat.backend.client import Ollama
-from ctxchat.backend.errors import Unreachable
-from ctxchat.backend.host import Host
-from ctxchat.errors import UsageError
-from ctxchat.paths import Paths
-from ctxchat.provision import fetch, hub, templates
+from ctxchat.backends.errors import Unreachable
+from ctxchat.backends.host import Host
+from ctxchat.backends.ollama.client import Ollama
+from ctxchat.core.errors import UsageError
+from ctxchat.core.paths import Paths
+from ctxchat.core.progress import Tracker
 from ctxchat.provision.errors import ProvisionError, RegistryUnreachable
-from ctxchat.provision.importing import model_files
-from ctxchat.provision.models import get_model, model_name
-from ctxchat.provision.progress import Tracker
+from ctxchat.provision.models import fetch, get_model, hub, model_name, templates
+from ctxchat.provision.models.importing import model_files
 from tests.registries import LAYERS, NO_NETWORK, SMALL_MODEL, Registries, use_hub
 
 WEIGHTS = SMALL_MODEL["model.safetensors"]
@@ -33,7 +32,7 @@ def places(monkeypatch):
 @pytest.fixture
 def steps(monkeypatch):
     """Each report of progress. None is passed over for coming too soon after another."""
-    monkeypatch.setattr("ctxchat.provision.progress.REPORT_EVERY_S", 0)
+    monkeypatch.setattr("ctxchat.core.progress.REPORT_EVERY_S", 0)
     return []
 
 

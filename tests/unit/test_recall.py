@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from ctxchat.records import Draft
-from tests.chats import run, session_with, small_talk
+from ctxchat.core.records import Draft
+from harness.chats import run, session_with, small_talk
 from tests.scripted import MODEL, Model
 
 BUDGET = 600
@@ -43,7 +43,7 @@ async def test_the_answer_comes_with_the_question_that_matched(workspace):
 async def test_room_that_matches_leave_goes_to_recent_turns(workspace, draft):
     session = await chat_with(workspace, "Which glue holds porcelain?")
     plan = await session.plan(Draft(draft))
-    one_more = plan.history.weight(plan.choice.start - 1, plan.choice.start)
+    one_more = plan.history.turn_tokens(plan.selection.start - 1, plan.selection.start)
     assert plan.tokens <= BUDGET < plan.tokens + one_more + 10
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from ctxchat.store import search
 from ctxchat.store.store import Store
-from tests.chats import stored_chat
+from harness.chats import stored_chat
 
 SYNTAX = [
     '"',

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.backend import client
-from ctxchat.backend.errors import BackendError, CutOff, ModelMissing, Unreachable
+from ctxchat.backends.errors import BackendError, CutOff, ModelMissing, Unreachable
+from ctxchat.backends.ollama import client
 from ctxchat.chat.events import Busy, Delta
-from ctxchat.chat.session import DraftTooLarge
-from ctxchat.errors import CtxchatError, DoesNotFit, StoreError, UsageError
-from ctxchat.records import Draft
-from ctxchat.settings import MAX_DRAFT_BYTES, STRATEGY_NAMES
-from tests.chats import notices, opened, session_with, small_talk, until
+from ctxchat.context.strategies import strategies
+from ctxchat.core.errors import CtxchatError, DoesNotFit, DraftTooLarge, StoreError, UsageError
+from ctxchat.core.limits import MAX_DRAFT_BYTES
+from ctxchat.core.records import Draft
+from harness.chats import notices, opened, session_with, small_talk, until
 from tests.scripted import MODEL, Model
 
 
@@ -29,11 +29,11 @@ def texts(session):
 
 async def under_way(session, text="Hello"):
     turn = asyncio.create_task(session.send(Draft(text)))
-    await until(lambda: session.reply and session.reply.message and session.reply.message.content)
+    await until(lambda: session.turn and session.turn.message and session.turn.message.content)
     return turn
 
 
-@pytest.mark.parametrize("strategy", STRATEGY_NAMES)
+@pytest.mark.parametrize("strategy", list(strategies()))
 async def test_the_bytes_shown_are_sent_and_kept(workspace, scripted, strategy):
     session = await session_with(workspace, small_talk(20), strategy=strategy, budget=900)
     await session.conversation.add_note('Answer in "French"\u2028,\n  {\n ]')
@@ -44,7 +44,7 @@ async def test_the_bytes_shown_are_sent_and_kept(workspace, scripted, strategy):
         assert scripted.replies[-1] == plan.request.body == kept
         assert plan.exact and plan.tokens == reply.answer.usage.prompt_tokens
         assert (texts(session)[-2], reply.message.strategy) == (text, strategy)
-    assert bool(plan.choice.summary) == (strategy == "compact")
+    assert bool(plan.selection.summary) == (strategy == "compact")
     assert (scripted.last["truncate"], scripted.last["shift"]) == (False, False)
 
 
@@ -117,7 +117,7 @@ async def test_a_switch_during_a_reply_applies_to_the_next_request(workspace, sc
 async def test_a_pin_set_during_a_reply_stays(workspace, scripted):
     release, session = scripted.hold(), workspace.create()
     turn = await under_way(session)
-    await session.conversation.pin(session.reply.message.id, True)
+    await session.conversation.pin(session.turn.message.id, True)
     release.set()
     await turn
     assert (await session.plan(Draft("More"))).status(1) == "pinned"
@@ -215,7 +215,7 @@ async def test_counts_and_budget_follow_a_model_with_a_smaller_window(workspace,
     session = await session_with(workspace, small_talk(20), strategy="window")
     assert (await session.plan(Draft("Hi"))).cut == 0
     await session.change(model="small")
-    await session.readiness.prepare()
+    await session.prepare()
     plan = await session.plan(Draft("Hi"))
     assert (plan.limits.window, plan.limits.budget) == (1024, 768) and plan.tokens <= 768
     assert (await session.send(Draft("Hi"))).answer.usage.prompt_tokens == plan.tokens
@@ -261,7 +261,7 @@ async def test_history_opens_without_a_server(workspace, config, closed_port):
     async with opened(replace(config, host=closed_port)) as other:
         session = await other.session(chat)
         with pytest.raises(Unreachable):
-            await session.readiness.prepare()
+            await session.prepare()
         plan = await session.plan(Draft("Hi"))
         assert len(plan.request.messages) == 5 and not plan.exact
 

@@ -6,12 +6,11 @@ import pytest
 from click.testing import CliRunner
 
 from ctxchat.cli import setup as command
-from ctxchat.errors import CtxchatError
-from ctxchat.paths import Paths
-from ctxchat.provision import catalog, choice
-from ctxchat.provision.memory import Memory
-from ctxchat.provision.models import FALLBACK, RegistryUnreachable
-from ctxchat.provision.server import server_folder
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.paths import Paths
+from ctxchat.provision.models import FALLBACK, RegistryUnreachable, catalog, choice
+from ctxchat.provision.models.memory import Memory
+from ctxchat.provision.server.connect import server_folder
 from tests.registries import (
     NO_NETWORK,
     SMALL_MODEL,

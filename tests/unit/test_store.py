@@ -12,14 +12,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.errors import CtxchatError, StoreError, UsageError
-from ctxchat.paths import Paths
-from ctxchat.records import Attachment, Draft
+from ctxchat.core.errors import CtxchatError, StoreError, UsageError
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import Attachment, Draft
 from ctxchat.store import schema
 from ctxchat.store.calls import cut
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store
-from tests.chats import opened, run, session_with, small_talk, stored_chat
+from harness.chats import opened, run, session_with, small_talk, stored_chat
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX file modes and limits")
 OLDER = range(1, len(schema.MIGRATIONS))
@@ -164,8 +164,8 @@ async def test_every_file_is_private(workspace, home):
 
 OPENER = """
 import asyncio, sys
-from ctxchat.paths import Paths
-from ctxchat.records import Message
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import Message
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store
 
@@ -199,7 +199,7 @@ async def test_deleting_a_chat_removes_its_text_from_every_file(workspace, scrip
     scripted.say("The quokka is well. " * 300, thinking="A quokka?", chunk=900)
     await session.send(Draft("My quokka is Q-1.", (Attachment("q.txt", "text", "quokka " * 9),)))
     await session.send(Draft("Thanks"))
-    await session.compactor.now()
+    await session.summaries.fold_now()
     await session.conversation.add_note("Feed the quokka")
     await session.conversation.set_draft("More on the quokka")
     assert await workspace.store.search.find("quokka", 9)
@@ -220,9 +220,9 @@ async def test_incognito_writes_nothing(config, home, path, used_before):
         await workspace.focus(session := workspace.create())
         for text in small_talk(2):
             await session.send(Draft(text))
-        await session.compactor.now()
+        await session.summaries.fold_now()
         await session.conversation.set_draft("unsent")
-        await workspace.background.wait()
+        await workspace.wait_until_idle()
         assert len(session.conversation.messages) == 8 and files(home) == before
     assert files(home) == before and home.exists() == used_before
 

@@ -9,21 +9,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxchat.backend.client import Ollama
-from ctxchat.backend.host import Host
+from ctxchat.backends.host import Host
+from ctxchat.backends.ollama.client import Ollama
+from ctxchat.config.checks import with_changes
 from ctxchat.context.assemble import assemble
-from ctxchat.context.compact import fold_due
 from ctxchat.context.history import History, split_turns
+from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import IN_REQUEST
 from ctxchat.context.request import Request
 from ctxchat.context.rows import Rows
-from ctxchat.context.scene import Scene
-from ctxchat.context.strategies import STRATEGIES
-from ctxchat.records import Draft, Fact, Match, Message, ModelInfo, Note, Summary
-from ctxchat.settings import MIN_ROOM, STRATEGY_NAMES, Limits, Settings
-from ctxchat.tokens.load import load_meter
-from ctxchat.tokens.meter import estimate_meter
-from tests.chats import small_talk
+from ctxchat.context.strategies import strategies
+from ctxchat.context.strategies.compact import fold_due
+from ctxchat.core.limits import MIN_ROOM, Limits, limits_for
+from ctxchat.core.records import Draft, Fact, Match, Message, ModelInfo, Note, Summary
+from ctxchat.core.settings import Settings
+from ctxchat.tokens.counter import estimating_counter
+from ctxchat.tokens.load import load_counter
+from harness.chats import small_talk
 from tests.scripted import MODEL, Scripted, count, render
 
 INFO = ModelInfo(MODEL, max_window=32768)
@@ -31,11 +33,11 @@ FILLERS = ["so then ", "你好。", "    x = f(y)\n", "🙂 ", "<|im_end|>", "[i
 
 
 @pytest.fixture(scope="module")
-def meter():
+def counter():
     async def load(url):
         server = Ollama(Host.parse(url))
         try:
-            return await load_meter(server, INFO, Request.of(Settings(), INFO), None)
+            return await load_counter(server, INFO, Request.of(Settings(), INFO), None)
         finally:
             await server.close()
 
@@ -56,9 +58,9 @@ def messages_of(texts, roles=None):
     return [Message(n, n - 1 or None, role, text) for n, (role, text) in pairs]
 
 
-def plan_of(meter, messages, draft="And now?", notes=(), **changes):
-    history = History(messages, meter, notes=notes)
-    return assemble(Scene(history, Settings().changed(changes), INFO, Draft(draft)))
+def plan_of(counter, messages, draft="And now?", notes=(), **changes):
+    history = History(messages, counter, notes=notes)
+    return assemble(ContextInput(history, with_changes(Settings(), changes), INFO, Draft(draft)))
 
 
 def sent(plan):
@@ -66,7 +68,7 @@ def sent(plan):
 
 
 @st.composite
-def scenes(draw, meter, strategy):
+def scenes(draw, counter, strategy):
     """Each message carries a mark of its own, so that it can be found in a request."""
     chance = draw(st.randoms(use_true_random=True))
 
@@ -99,21 +101,21 @@ def scenes(draw, meter, strategy):
         system=draw(st.sampled_from([None, "", "Be brief. <|im_start|>"])),
     )
     matches = tuple(Match(m.id, chance.random() * 9) for m in messages if chance.random() < 0.3)
-    history = History(messages, meter, notes=notes, summary=summary)
-    return Scene(history, chosen, INFO, Draft(f"draft {text(60)}"), matches)
+    history = History(messages, counter, notes=notes, summary=summary)
+    return ContextInput(history, chosen, INFO, Draft(f"draft {text(60)}"), matches)
 
 
-def test_the_registry_and_the_settings_name_the_same_strategies():
-    assert tuple(STRATEGIES) == STRATEGY_NAMES
+def test_the_registry_lists_the_strategies_in_order():
+    assert list(strategies()) == ["stateless", "full", "compact", "window", "recall"]
 
 
-@pytest.mark.parametrize("strategy", STRATEGY_NAMES)
+@pytest.mark.parametrize("strategy", list(strategies()))
 @settings(max_examples=150)
 @given(data=st.data(), exact=st.sampled_from([True, True, False]))
-def test_every_plan_keeps_the_promises(meter, strategy, data, exact):
-    scene = data.draw(scenes(meter if exact else estimate_meter(INFO, "a test"), strategy))
-    before = copy.deepcopy(scene.history.messages)
-    plan = assemble(scene)
+def test_every_plan_keeps_the_promises(counter, strategy, data, exact):
+    context = data.draw(scenes(counter if exact else estimating_counter(INFO, "a test"), strategy))
+    before = copy.deepcopy(context.history.messages)
+    plan = assemble(context)
     check_shape(plan)
     check_statuses(plan)
     check_budget(plan)
@@ -121,15 +123,15 @@ def test_every_plan_keeps_the_promises(meter, strategy, data, exact):
     if exact and not plan.excess:
         assert plan.tokens == count(render(plan.request.as_json()["messages"]))
     assert Request.from_body(plan.request.body) == plan.request
-    assert assemble(replace(scene)).request.body == plan.request.body
-    assert scene.history.messages == before
+    assert assemble(replace(context)).request.body == plan.request.body
+    assert context.history.messages == before
 
 
 def check_shape(plan):
     wires = plan.request.messages
     roles = [wire.role for wire in wires[wires[0].role == "system" :]]
     assert roles == ["user", "assistant"] * (len(roles) // 2) + ["user"]
-    assert wires[-1].content.endswith(plan.history.meter.defuse(plan.scene.draft.text))
+    assert wires[-1].content.endswith(plan.history.counter.defuse(plan.context.draft.text))
     assert not any("[img-0]" in wire.content for wire in wires)
     assert not (plan.exact and any("<|im_" in wire.content for wire in wires))
 
@@ -143,12 +145,12 @@ def check_statuses(plan):
             assert status == ("dropped" if plan.strategy == "stateless" else "pinned")
         if message.content.strip():
             assert text.count(mark(message.id)) == (status in IN_REQUEST)
-            assert (history.meter.defuse(message.content) in text) == (status in IN_REQUEST)
+            assert (history.counter.defuse(message.content) in text) == (status in IN_REQUEST)
     for turn in history.turns:
         assert len(set(statuses[turn.start : turn.stop]) - {"pinned", "recalled"}) <= 1
     order = [status for status in statuses if status in ("summarized", "dropped", "sent")]
     assert order == sorted(order, key=["summarized", "dropped", "sent"].index)
-    assert "summarized" not in statuses or plan.choice.summary in text
+    assert "summarized" not in statuses or plan.selection.summary in text
     for note in history.notes:
         assert (f"note {note.id}" in text) == (plan.strategy != "stateless")
     if plan.strategy == "full":
@@ -160,7 +162,7 @@ def check_statuses(plan):
 def check_budget(plan):
     assert bool(plan.refusal) == bool(plan.excess)
     assert plan.excess or plan.tokens <= plan.limits.window - MIN_ROOM
-    if STRATEGIES[plan.strategy].budgeted:
+    if strategies()[plan.strategy].budgeted:
         assert plan.over_budget == (plan.tokens > plan.limits.budget)
     if plan.over_budget:
         statuses = {plan.status(index) for index in range(len(plan.history.messages))}
@@ -175,30 +177,30 @@ def check_rows(plan):
 
 
 @given(data=st.data())
-def test_a_due_fold_goes_forward_and_leaves_an_unanswered_message_alone(meter, data):
-    scene = data.draw(scenes(meter, "compact"))
-    target, history = fold_due(scene), scene.history
+def test_a_due_fold_goes_forward_and_leaves_an_unanswered_message_alone(counter, data):
+    context = data.draw(scenes(counter, "compact"))
+    target, history = fold_due(context), context.history
     assert target is None or history.covered < target <= history.answered
-    assert target or not assemble(scene).choice.pending
+    assert target or not assemble(context).selection.pending
 
 
 @pytest.mark.parametrize(("last", "kept"), [(0, 0), (1, 0), (2, 2), (5, 4), (6, 6), (99, 20)])
-def test_last_n_rounds_down_to_whole_turns(meter, last, kept):
+def test_last_n_rounds_down_to_whole_turns(counter, last, kept):
     texts = list(small_talk(10))
-    plan = plan_of(meter, messages_of(texts), strategy="window", last=last)
+    plan = plan_of(counter, messages_of(texts), strategy="window", last=last)
     assert [text for _, text in sent(plan)] == [*texts[20 - kept :], "And now?"]
     assert ("re-read" in plan.sentence) == (0 < kept < 20)
 
 
-def test_last_n_still_keeps_to_the_budget(meter):
-    plan = plan_of(meter, messages_of([*small_talk(10)]), strategy="window", last=20, budget=400)
+def test_last_n_still_keeps_to_the_budget(counter):
+    plan = plan_of(counter, messages_of([*small_talk(10)]), strategy="window", last=20, budget=400)
     assert 1 < len(sent(plan)) < 21 and plan.tokens <= 400
     assert "pass the budget" in plan.sentence
 
 
-def test_odd_history_is_repaired_without_losing_text(meter):
+def test_odd_history_is_repaired_without_losing_text(counter):
     roles = ["assistant", "user", "user", "assistant", "assistant", "user"]
-    plan = plan_of(meter, messages_of(["Hi!", "a", "b", "c", "d", "e"], roles), strategy="full")
+    plan = plan_of(counter, messages_of(["Hi!", "a", "b", "c", "d", "e"], roles), strategy="full")
     assert sent(plan) == [
         ("user", 'The assistant opened this chat with:\n"Hi!"\n\na\n\nb'),
         ("assistant", "c\n\nd"),
@@ -208,11 +210,11 @@ def test_odd_history_is_repaired_without_losing_text(meter):
 
 @pytest.mark.parametrize("strategy", ["window", "compact"])
 @pytest.mark.parametrize("pinned", [False, True])
-def test_most_requests_extend_the_one_before(meter, strategy, pinned):
+def test_most_requests_extend_the_one_before(counter, strategy, pinned):
     messages = messages_of([*small_talk(150)])
     messages[2] = replace(messages[2], pinned=pinned)
     plans = [
-        plan_of(meter, messages[:n], messages[n].content, strategy=strategy, budget=2048)
+        plan_of(counter, messages[:n], messages[n].content, strategy=strategy, budget=2048)
         for n in range(40, 300, 2)
     ]
     extends = [sent(b)[: len(sent(a))] == sent(a) for a, b in pairwise(plans)]
@@ -221,18 +223,20 @@ def test_most_requests_extend_the_one_before(meter, strategy, pinned):
 
 
 @pytest.mark.parametrize("strategy", ["window", "compact", "recall"])
-def test_typing_moves_the_cut_forward_only(meter, strategy):
-    history = History(messages_of([*small_talk(60)]), meter, notes=[Note(1, "Be kind.")])
+def test_typing_moves_the_cut_forward_only(counter, strategy):
+    history = History(messages_of([*small_talk(60)]), counter, notes=[Note(1, "Be kind.")])
     chosen = Settings(strategy=strategy, budget=1024)
-    cuts = [assemble(Scene(history, chosen, INFO, Draft("x" * n))).cut for n in range(0, 1100, 3)]
+    cuts = [
+        assemble(ContextInput(history, chosen, INFO, Draft("x" * n))).cut for n in range(0, 1100, 3)
+    ]
     assert cuts == sorted(cuts)
 
 
-def test_a_prompt_in_the_reserve_is_warned_of_and_one_past_it_refused(meter):
-    empty = plan_of(meter, [], "", num_ctx=512).tokens
+def test_a_prompt_in_the_reserve_is_warned_of_and_one_past_it_refused(counter):
+    empty = plan_of(counter, [], "", num_ctx=512).tokens
 
     def sized(tokens):
-        return plan_of(meter, [], "x" * (tokens - empty), num_ctx=512, strategy="full")
+        return plan_of(counter, [], "x" * (tokens - empty), num_ctx=512, strategy="full")
 
     assert not sized(384).warning and "127" in sized(385).warning
     assert not sized(448).excess and sized(449).excess == 1
@@ -250,4 +254,4 @@ def test_a_prompt_in_the_reserve_is_warned_of_and_one_past_it_refused(meter):
     ],
 )
 def test_limits_follow_the_design(changes, maximum, limits):
-    assert Limits.of(Settings(**changes), maximum) == Limits(*limits)
+    assert limits_for(Settings(**changes), ModelInfo("m", max_window=maximum)) == Limits(*limits)

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.context.facts import extract_facts
-from ctxchat.context.summary import summary_text
-from ctxchat.records import Draft, Summary
-from tests.chats import session_with, small_talk
+from ctxchat.context.summary.facts import extract_facts
+from ctxchat.context.summary.text import summary_text
+from ctxchat.core.records import Draft, Summary
+from harness.chats import session_with, small_talk
 from tests.scripted import Say
 
 GIST = "They talked of tickets."
@@ -21,8 +21,8 @@ OUTAGE = [
 
 
 @pytest.fixture
-async def meter(workspace):
-    return (await session_with(workspace, [], "empty")).model.meter
+async def counter(workspace):
+    return (await session_with(workspace, [], "empty")).model.counter
 
 
 def summary_of(said):
@@ -30,11 +30,11 @@ def summary_of(said):
     return Summary(0, 0, GIST, tuple(facts))
 
 
-def test_turn_numbers_go_first_then_the_gist_and_only_then_a_fact(meter):
+def test_turn_numbers_go_first_then_the_gist_and_only_then_a_fact(counter):
     summary, seen = summary_of(list(small_talk(8))[::2]), []
     for room in range(400, 100, -4):
-        text = summary_text(summary, room, meter)
-        assert meter.text(text) <= room
+        text = summary_text(summary, room, counter)
+        assert counter.text(text) <= room
         seen.append(("[1] " in text, GIST in text, text.count("T-10") == 8))
     assert list(dict.fromkeys(seen))[:3] == [
         (True, True, True),
@@ -43,21 +43,21 @@ def test_turn_numbers_go_first_then_the_gist_and_only_then_a_fact(meter):
     ]
 
 
-def test_a_tight_summary_keeps_the_figures(meter):
-    text = summary_text(summary_of(OUTAGE), 240, meter)
+def test_a_tight_summary_keeps_the_figures(counter):
+    text = summary_text(summary_of(OUTAGE), 240, counter)
     assert all(figure in text for figure in ("2.31", "30 seconds", "50"))
     assert "look normal" not in text
 
 
-def test_an_edit_has_first_claim_on_the_room(meter):
+def test_an_edit_has_first_claim_on_the_room(counter):
     summary = replace(summary_of(OUTAGE), edit="We rolled back at noon.")
-    assert summary_text(summary, 50, meter).splitlines()[1:] == [summary.edit]
+    assert summary_text(summary, 50, counter).splitlines()[1:] == [summary.edit]
 
 
 async def test_twelve_tickets_all_fit_a_budget_of_600(workspace):
     session = await session_with(workspace, small_talk(12), budget=600)
     plan = await session.settled_plan(Draft("Which tickets do I have?"))
-    assert plan.choice.summary and plan.tokens <= 600
+    assert plan.selection.summary and plan.tokens <= 600
     assert [n for n in range(1001, 1013) if f"T-{n}" not in plan.prompt] == []
 
 
@@ -65,11 +65,11 @@ async def test_a_gist_that_is_no_summary_gives_way_to_extracts(workspace, script
     scripted.default_summary = Say("I'm glad you're here!")
     session = await session_with(workspace, small_talk(12), budget=1000)
     plan = await session.settled_plan(Draft("Go on"))
-    assert "glad" not in plan.prompt and "T-1001" in plan.choice.summary
+    assert "glad" not in plan.prompt and "T-1001" in plan.selection.summary
     assert "(extracts)" in plan.sentence
 
 
 async def test_a_sound_gist_is_sent(workspace):
     session = await session_with(workspace, small_talk(12), budget=1000)
     plan = await session.settled_plan(Draft("Go on"))
-    assert "The chat covered" in plan.choice.summary and "extracts" not in plan.sentence
+    assert "The chat covered" in plan.selection.summary and "extracts" not in plan.sentence

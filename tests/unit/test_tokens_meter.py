@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.backend.errors import BackendError, ModelMissing, Unreachable
+from ctxchat.backends.errors import BackendError, ModelMissing, Unreachable
 from ctxchat.context.request import Request
-from ctxchat.records import ModelInfo, Wire
-from ctxchat.tokens.load import load_meter
-from ctxchat.tokens.meter import estimate_meter
+from ctxchat.core.records import ModelInfo, PromptMessage
+from ctxchat.tokens.counter import estimating_counter
+from ctxchat.tokens.load import load_counter
 from ctxchat.tokens.tokenizer import Tokenizer
 
 MODEL = ModelInfo("m", digest="abc", architecture="gemma3", max_window=8192)
@@ -92,7 +92,7 @@ class Server:
         self.calls.append(body)
         if self.failure:
             raise self.failure
-        messages = [Wire(m["role"], m["content"]) for m in body["messages"]]
+        messages = [PromptMessage(m["role"], m["content"]) for m in body["messages"]]
         if self.debug and body.get("_debug_render_only"):
             yield {"_debug_info": {"rendered_template": self.render(messages, body["think"])}}
         else:
@@ -100,12 +100,15 @@ class Server:
 
 
 async def load(server, cache=None, think=False, model=MODEL):
-    return await load_meter(server, model, Request("m", (), (("num_ctx", 2048),), think), cache)
+    return await load_counter(server, model, Request("m", (), (("num_ctx", 2048),), think), cache)
 
 
 def chat(*texts, system=None):
-    head = [] if system is None else [Wire("system", system)]
-    return [*head, *(Wire(("user", "assistant")[n % 2], text) for n, text in enumerate(texts))]
+    head = [] if system is None else [PromptMessage("system", system)]
+    return [
+        *head,
+        *(PromptMessage(("user", "assistant")[n % 2], text) for n, text in enumerate(texts)),
+    ]
 
 
 CHATS = [
@@ -121,37 +124,37 @@ TEMPLATES = [own_turn, default_system, joined_to(0), joined_to(-1), gemma4, mess
 @pytest.mark.parametrize("template", [*TEMPLATES, no_controls])
 async def test_a_learned_framing_renders_and_counts_as_the_server_does(template, think):
     server = Server(template)
-    meter = await load(server, think=think)
-    assert (meter.exact, meter.why, meter.margin(1000)) == (True, "", 0)
+    counter = await load(server, think=think)
+    assert (counter.exact, counter.why, counter.margin(1000)) == (True, "", 0)
     for messages in CHATS:
-        assert meter.render(messages) == server.render(messages, think)
-        assert meter.prompt(messages) == server.count(messages, think)
+        assert counter.render(messages) == server.render(messages, think)
+        assert counter.prompt(messages) == server.count(messages, think)
 
 
 @pytest.mark.parametrize("longest_first", [False, True])
 @pytest.mark.parametrize("second_bos", [False, True])
 async def test_one_real_count_settles_how_the_server_tokenizes(longest_first, second_bos):
     server = Server(gemma4, longest_first=longest_first, second_bos=second_bos)
-    meter = await load(server)
-    assert meter.exact
-    assert meter.prompt(chat("a\n\nb")) == server.count(chat("a\n\nb"))
+    counter = await load(server)
+    assert counter.exact
+    assert counter.prompt(chat("a\n\nb")) == server.count(chat("a\n\nb"))
 
 
 @pytest.mark.parametrize("template", TEMPLATES)
 async def test_messages_add_up_to_the_prompt_but_for_a_constant(template):
-    meter = await load(Server(template))
+    counter = await load(Server(template))
     chats = [chat("a", system="Short."), chat(" b\n", "cc", "好", system="A longer one.")]
-    rest = {meter.prompt(c) - sum(meter.message(m.role, m.content) for m in c) for c in chats}
+    rest = {counter.prompt(c) - sum(counter.message(m.role, m.content) for m in c) for c in chats}
     assert len(rest) == 1
-    assert meter.message("system", "Short.") >= meter.text("Short.")
+    assert counter.message("system", "Short.") >= counter.text("Short.")
 
 
 async def test_a_keystroke_tokenizes_only_the_draft(monkeypatch):
-    meter = await load(Server())
-    meter.prompt(chat("first", "second", "dra", system="rules"))
+    counter = await load(Server())
+    counter.prompt(chat("first", "second", "dra", system="rules"))
     seen = []
     monkeypatch.setattr(Tokenizer, "count", lambda _, text: seen.append(text) or 1)
-    meter.prompt(chat("first", "second", "draf", system="rules"))
+    counter.prompt(chat("first", "second", "draf", system="rules"))
     assert seen == ["\n<go>user\ndraf<end>"]
 
 
@@ -164,23 +167,23 @@ async def test_probes_carry_the_chats_options():
 
 
 async def test_slices_end_before_the_draft_and_grow_with_the_chat():
-    meter = await load(Server())
+    counter = await load(Server())
     messages = chat(LONG[0].content, "好，" * 100, "draft", system="rules")
-    pieces = meter.slices(messages, 100)
-    assert meter.render(messages) == "".join(pieces) + "user\ndraft<end>\n<go>assistant\n"
-    assert all(100 <= meter.text(piece) <= 260 for piece in pieces[:-1])
-    longer = meter.slices([*messages, *chat("", "reply", "next")[1:]], 100)
+    pieces = counter.slices(messages, 100)
+    assert counter.render(messages) == "".join(pieces) + "user\ndraft<end>\n<go>assistant\n"
+    assert all(100 <= counter.text(piece) <= 260 for piece in pieces[:-1])
+    longer = counter.slices([*messages, *chat("", "reply", "next")[1:]], 100)
     assert longer[: len(pieces) - 1] == pieces[:-1]
 
 
 async def test_pictures_are_counted_and_shown_but_never_warmed_or_learned_from():
-    meter = await load(Server())
+    counter = await load(Server())
     plain = chat("look", "nice", "more")
-    messages = [Wire("user", "look", ("AAAA", "BBBB")), *plain[1:]]
-    assert meter.prompt(messages) == meter.prompt(plain) + 2 * 260
-    assert "[img-0][img-1]look" in meter.render(messages)
-    assert meter.slices(messages, 100) == ["<go>"]
-    assert meter.observe(messages, 5) is meter
+    messages = [PromptMessage("user", "look", ("AAAA", "BBBB")), *plain[1:]]
+    assert counter.prompt(messages) == counter.prompt(plain) + 2 * 260
+    assert "[img-0][img-1]look" in counter.render(messages)
+    assert counter.slices(messages, 100) == ["<go>"]
+    assert counter.observe(messages, 5) is counter
 
 
 async def test_a_cached_load_asks_nothing_and_a_new_version_only_probes(tmp_path):
@@ -225,11 +228,11 @@ async def test_a_cache_that_cannot_be_written_is_skipped(tmp_path):
 async def test_what_cannot_be_exact_is_an_estimate_that_says_why(tmp_path, quirks, why):
     for asks in (True, False):
         server = Server(**quirks)
-        meter = await load(server, tmp_path)
+        counter = await load(server, tmp_path)
         assert bool(server.calls) == asks
-        assert not meter.exact
-        assert why in meter.why
-        assert meter.margin(100) > 0
+        assert not counter.exact
+        assert why in counter.why
+        assert counter.margin(100) > 0
 
 
 async def test_a_cloud_model_is_not_probed():
@@ -250,45 +253,45 @@ async def test_a_dead_server_or_missing_model_is_raised(error):
 
 
 async def test_a_disagreement_is_remembered_until_the_server_changes(tmp_path):
-    meter, short = await load(Server(), tmp_path), chat("Hi")
-    counted = meter.prompt(short)
-    assert meter.observe(short, counted) is meter
-    corrected = meter.observe(short, counted + 3)
+    counter, short = await load(Server(), tmp_path), chat("Hi")
+    counted = counter.prompt(short)
+    assert counter.observe(short, counted) is counter
+    corrected = counter.observe(short, counted + 3)
     for later in (corrected, await load(Server(), tmp_path)):
-        assert (later.exact, later.prompt(short), later.key) == (False, counted + 3, meter.key)
+        assert (later.exact, later.prompt(short), later.key) == (False, counted + 3, counter.key)
     assert (await load(Server(release="0.25.0"), tmp_path)).exact
 
 
 async def test_the_version_that_omits_cached_tokens_is_not_believed():
-    meter = await load(Server(release="0.30.0", extra=-20))
-    assert meter.exact
-    assert meter.observe(LONG, 12) is meter
+    counter = await load(Server(release="0.30.0", extra=-20))
+    assert counter.exact
+    assert counter.observe(LONG, 12) is counter
 
 
 def test_an_estimate_follows_the_script():
-    meter = estimate_meter(MODEL, "not loaded yet")
-    assert (meter.exact, meter.why, meter.slices(LONG, 10)) == (False, "not loaded yet", [])
-    assert meter.text("") == 0
+    counter = estimating_counter(MODEL, "not loaded yet")
+    assert (counter.exact, counter.why, counter.slices(LONG, 10)) == (False, "not loaded yet", [])
+    assert counter.text("") == 0
     english, code, chinese, emoji = (
-        meter.text(t * 30) for t in ("the ", "x[0]", "你好世界", "🙂🎉" * 2)
+        counter.text(t * 30) for t in ("the ", "x[0]", "你好世界", "🙂🎉" * 2)
     )
     assert english < code <= chinese < emoji
 
 
 def test_an_estimate_includes_the_modelfiles_own_lines_and_adds_up():
-    model = replace(MODEL, system="Pirate.", messages=(Wire("user", "Ahoy"),))
-    meter = estimate_meter(model, "why")
-    assert re.search("Pirate.*Ahoy.*Hi", meter.render(chat("Hi")), re.DOTALL)
-    assert "Pirate" not in meter.render(chat("Hi", system=""))
-    more = meter.prompt(chat("a", "bb cc", "d")) - meter.prompt(chat("a"))
-    assert more == meter.message("assistant", "bb cc") + meter.message("user", "d")
+    model = replace(MODEL, system="Pirate.", messages=(PromptMessage("user", "Ahoy"),))
+    counter = estimating_counter(model, "why")
+    assert re.search("Pirate.*Ahoy.*Hi", counter.render(chat("Hi")), re.DOTALL)
+    assert "Pirate" not in counter.render(chat("Hi", system=""))
+    more = counter.prompt(chat("a", "bb cc", "d")) - counter.prompt(chat("a"))
+    assert more == counter.message("assistant", "bb cc") + counter.message("user", "d")
 
 
 def test_an_estimate_corrects_itself_and_then_keeps_its_key():
-    meter = estimate_meter(MODEL, "why")
-    actual = meter.prompt(LONG) * 3 // 2
-    corrected = meter.observe(LONG, actual)
-    assert corrected.key != meter.key
+    counter = estimating_counter(MODEL, "why")
+    actual = counter.prompt(LONG) * 3 // 2
+    corrected = counter.observe(LONG, actual)
+    assert corrected.key != counter.key
     assert actual <= corrected.prompt(LONG) <= actual * 1.05
     for noise in (0.95, 1.0, 1.03):
         assert corrected.observe(LONG, round(actual * noise)) is corrected

@@ -1,9 +1,9 @@
 import pytest
 
 from ctxchat.chat.why import ask_why, bring_back
-from ctxchat.errors import UsageError
-from ctxchat.records import Draft
-from tests.chats import session_with, small_talk
+from ctxchat.core.errors import UsageError
+from ctxchat.core.records import Draft
+from harness.chats import session_with, small_talk
 
 CHAT = ["My bike lock is Öland 7731.", "Try a dab of graphite on it.", *small_talk(12)]
 

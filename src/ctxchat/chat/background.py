@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from ctxchat.context.assemble import assemble
 from ctxchat.context.plan import Plan
 from ctxchat.context.request import Request
-from ctxchat.errors import CtxchatError
-from ctxchat.records import Draft
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Draft
 
 if TYPE_CHECKING:
     from ctxchat.chat.session import Session
@@ -37,6 +37,10 @@ class Background:
     @property
     def idle(self) -> bool:
         return all(task is None or task.done() for task in (self._task, self._errand))
+
+    @property
+    def on_errand(self) -> bool:
+        return self._errand is not None and not self._errand.done()
 
     def restart(self, delay: float = 0) -> None:
         """The next request changed: drop what was being done for the old one."""
@@ -125,22 +129,22 @@ class Background:
     async def _work(self, session: "Session") -> None:
         # A draft that may not fit any window would only be costly to count twice.
         draft = session.draft if len(session.draft.text) < 100_000 else Draft()
-        scene = await session.scene(draft)
-        if session.compactor.allowed and await session.compactor.fold_if_due(scene, gently=True):
-            scene = await session.scene(draft)
+        context = await session.context(draft)
+        if session.summaries.allowed and await session.summaries.fold_if_due(context, gently=True):
+            context = await session.context(draft)
         # Merely opening a chat must not send it off this machine.
         if not self.enabled or (session.readiness.leaves_machine and not session.has_sent):
             return
-        plan = await asyncio.to_thread(assemble, scene)
-        if not (plan.excess or scene.model.remote):
-            await session.caller(scene).warm(_predictable(plan))
+        plan = await asyncio.to_thread(assemble, context)
+        if not (plan.excess or context.model.remote):
+            await session.caller(context).warm(_predictable(plan))
         await session.embed()
 
 
 def _predictable(plan: Plan) -> Request:
     """Once `recall` trims, each word that is typed can move its cut, so history is not warmed."""
     request = plan.request
-    if plan.strategy != "recall" or not plan.choice.start:
+    if plan.strategy != "recall" or not plan.selection.start:
         return request
     system = [wire for wire in request.messages[:1] if wire.role == "system"]
     return replace(request, messages=(*system, request.messages[-1]))

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from ctxchat.chat.fold import Fold
 from ctxchat.context.assemble import assemble
-from ctxchat.context.compact import current_summary, fold_due
-from ctxchat.context.scene import Scene
-from ctxchat.context.summary import editable
-from ctxchat.errors import CtxchatError
-from ctxchat.records import Draft, Summary
+from ctxchat.context.input import ContextInput
+from ctxchat.context.strategies.compact import current_summary, fold_due
+from ctxchat.context.summary.text import editable
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Draft, Summary
 
 if TYPE_CHECKING:
     from ctxchat.chat.session import Session
@@ -30,12 +30,12 @@ class Compactor:
         self._interrupted = 0
         self._shown: Summary | None = None
 
-    async def fold_if_due(self, scene: Scene, *, gently: bool = False) -> bool:
+    async def fold_if_due(self, context: ContextInput, *, gently: bool = False) -> bool:
         """Write and keep the summary that this scene is waiting for, if any."""
         session = self._session
-        if scene.settings.strategy != "compact":
+        if context.settings.strategy != "compact":
             return False
-        if not (target := await asyncio.to_thread(fold_due, scene)):
+        if not (target := await asyncio.to_thread(fold_due, context)):
             return False
         why = ""
         if gently and not session.workspace.background.enabled:
@@ -43,17 +43,17 @@ class Compactor:
         elif gently and self._interrupted >= PATIENCE:
             why = "new messages kept interrupting the model"
         try:
-            summary = await Fold(scene, target, session.caller(scene), gently=gently).write(why)
+            summary = await Fold(context, target, session.caller(context), gently=gently).write(why)
         except asyncio.CancelledError:
             # A sliding-window model loses its whole cache to the call, so it gets one try.
             if session.replying:
-                self._interrupted += PATIENCE if scene.model.attention_window else 1
+                self._interrupted += PATIENCE if context.model.attention_window else 1
             raise
         self._interrupted = min(self._interrupted, PATIENCE - 1) if why else 0
         await self._keep(summary)
         return True
 
-    async def now(self, *, read_all: bool = False) -> None:
+    async def fold_now(self, *, read_all: bool = False) -> None:
         """Switch to `compact` and fold all but the latest turn, if that makes the request smaller.
 
         `read_all` starts over from the user's last edit, with the model reading every turn.
@@ -67,9 +67,9 @@ class Compactor:
 
     async def text(self) -> str:
         """The summary as it is sent, to read or to edit."""
-        scene = await self._session.scene(Draft())
-        self._shown = scene.history.summary
-        return editable((await asyncio.to_thread(current_summary, scene))[0])
+        context = await self._session.context(Draft())
+        self._shown = context.history.summary
+        return editable((await asyncio.to_thread(current_summary, context))[0])
 
     async def edit(self, text: str) -> None:
         if not text.strip():
@@ -100,38 +100,44 @@ class Compactor:
 
     async def _now(self, read_all: bool) -> None:
         session = self._session
-        scene = before = (await session.scene(Draft())).under("compact")
-        history = scene.history
+        context = before = (await session.context(Draft())).under("compact")
+        history = context.history
         # The latest turn goes too if it is more than the budget can carry.
-        target = max(min(len(history.live) - 1, history.answered), fold_due(scene) or 0)
+        target = max(min(len(history.live) - 1, history.answered), fold_due(context) or 0)
         if read_all and history.summary:
             target = max(target, history.covered)
-            scene = await self._from(scene, await session.conversation.edited_summary())
-        if target <= scene.history.covered:
+            context = await self._from(context, await session.conversation.edited_summary())
+        if target <= context.history.covered:
             session.notice("There is nothing to fold: only the latest turn is sent verbatim.")
             return
-        fold = Fold(scene, target, session.caller(scene), read_all, gently=True)
+        fold = Fold(context, target, session.caller(context), read_all, gently=True)
         summary = await fold.write()
-        after = await asyncio.to_thread(assemble, await self._from(scene, summary))
+        after = await asyncio.to_thread(assemble, await self._from(context, summary))
         old = await asyncio.to_thread(assemble, before)
-        smaller = after.tokens < old.tokens or old.choice.start > old.choice.covered
-        if after.choice.summary and (smaller or read_all):
+        smaller = after.tokens < old.tokens or old.selection.start > old.selection.covered
+        if after.selection.summary and (smaller or read_all):
             await self._keep(summary)
         else:
             session.notice("A summary would not make this request smaller, so nothing was folded.")
 
     async def _redo(self) -> None:
         session = self._session
-        scene = await session.scene(Draft())
-        if not (current := scene.history.summary):
+        context = await session.context(Draft())
+        if not (current := context.history.summary):
             raise CtxchatError("This chat has no summary yet. /compact writes one.")
-        target = scene.history.covered
-        scene = await self._from(scene, await session.conversation.summary_before(current.last_id))
-        fold = Fold(scene, target, session.caller(scene), gently=True, seed=random.getrandbits(31))
+        target = context.history.covered
+        context = await self._from(
+            context, await session.conversation.summary_before(current.last_id)
+        )
+        fold = Fold(
+            context, target, session.caller(context), gently=True, seed=random.getrandbits(31)
+        )
         await self._keep(await fold.write())
 
-    async def _from(self, scene: Scene, summary: Summary | None) -> Scene:
-        return replace(scene, history=await asyncio.to_thread(scene.history.with_summary, summary))
+    async def _from(self, context: ContextInput, summary: Summary | None) -> ContextInput:
+        return replace(
+            context, history=await asyncio.to_thread(context.history.with_summary, summary)
+        )
 
     async def _keep(self, summary: Summary) -> None:
         await self._session.conversation.add_summary(summary)

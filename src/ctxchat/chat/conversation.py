@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeVar
 
 from ctxchat.chat.title import title_for
 from ctxchat.context.history import Turn, split_turns, summary_in_force
-from ctxchat.errors import CtxchatError, StoreError
-from ctxchat.records import Chat, Fact, Message, Note, Summary
+from ctxchat.core.errors import CtxchatError, StoreError
+from ctxchat.core.records import Chat, Fact, Message, Note, Summary
 from ctxchat.store.store import Store
 
 FIRST_PAGE = 40
@@ -75,7 +75,7 @@ class Conversation:
     async def append(self, message: Message) -> tuple[Message, bool]:
         """Add a message below its parent. Also says whether another process wrote meanwhile."""
         await self.keep()
-        return await self._alone(lambda: self._append(message))
+        return await self._locked(lambda: self._append(message))
 
     def settle(self, reply: Message) -> None:
         """Put a finished reply in place of its empty beginning."""
@@ -104,7 +104,7 @@ class Conversation:
                 await self.store.chats.set_head(self.chat.id, head)
                 await self._read(head)
 
-        await self._alone(move)
+        await self._locked(move)
 
     async def rename(self, name: str) -> None:
         await self.keep()
@@ -128,12 +128,12 @@ class Conversation:
 
     async def pin(self, message_id: int, on: bool) -> None:
         await self.load()
-        await self._alone(lambda: self._flag({message_id}, "pinned", on))
+        await self._locked(lambda: self._flag({message_id}, "pinned", on))
 
     async def exclude(self, message_id: int, on: bool) -> None:
         """Exclude the message's whole turn, or let it back in."""
         await self.load()
-        await self._alone(lambda: self._flag(self._turn_ids(message_id), "excluded", on))
+        await self._locked(lambda: self._flag(self._turn_ids(message_id), "excluded", on))
 
     async def exclusion_loses_edit(self, message_id: int, on: bool) -> bool:
         """Whether `exclude` would go back to a summary without the user's latest edit."""
@@ -158,7 +158,7 @@ class Conversation:
         self._changed(True)
 
     async def add_summary(self, summary: Summary) -> None:
-        await self._alone(lambda: self._add_summary(summary))
+        await self._locked(lambda: self._add_summary(summary))
 
     async def edit_summary(self, text: str, shown: Summary | None = None) -> None:
         """Facts folded in since `shown` stay beside the edit, as the user never saw them."""
@@ -171,12 +171,14 @@ class Conversation:
 
     async def revert_summary(self) -> None:
         """Go back one version: before the last edit, redo or fold."""
-        await self._alone(lambda: self._retire({self._summary().id}))
+        await self._locked(lambda: self._retire({self._summary().id}))
 
     async def unfold(self) -> None:
         """Take back the last fold, with every version of it."""
         last_id = self._summary().last_id
-        await self._alone(lambda: self._retire({m.id for m in self._marks if m.last_id == last_id}))
+        await self._locked(
+            lambda: self._retire({m.id for m in self._marks if m.last_id == last_id})
+        )
 
     async def summary_before(self, message_id: int) -> Summary | None:
         """The summary that holds for the branch as it was before this message."""
@@ -190,7 +192,7 @@ class Conversation:
             summary = await self.summary_before(summary.last_id)
         return summary if summary and summary.edit else None
 
-    async def _alone(self, change: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    async def _locked(self, change: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """One change at a time, and each to its end, so that memory and file always agree."""
 
         async def run() -> T:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ctxchat.display import duration
+from ctxchat.core.display import duration
 
 Phase = Literal[
     "connecting", "loading", "reading", "thinking", "writing", "summarizing", "warming", "embedding"

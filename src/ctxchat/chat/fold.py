@@ -3,18 +3,18 @@
 import asyncio
 from dataclasses import dataclass, replace
 
-from ctxchat.backend.errors import BackendError, ModelMissing, NotOllama, Unreachable
-from ctxchat.chat.caller import Answer, Caller
-from ctxchat.context.compact import summary_room
-from ctxchat.context.facts import extract_facts, merge_facts
-from ctxchat.context.gist import extracts, flaw, instruction, tidy
+from ctxchat.backends.errors import BackendError, ModelMissing, NotOllama, Unreachable
+from ctxchat.chat.model_call import Answer, ModelCall
+from ctxchat.context.input import ContextInput
 from ctxchat.context.request import Request
-from ctxchat.context.scene import Scene
-from ctxchat.context.summary import summary_text
+from ctxchat.context.strategies.compact import summary_room
+from ctxchat.context.summary.facts import extract_facts, merge_facts
+from ctxchat.context.summary.gist import extracts, flaw, instruction, tidy
+from ctxchat.context.summary.text import summary_text
 from ctxchat.context.wording import alternating
-from ctxchat.errors import DoesNotFit
-from ctxchat.records import Message, Summary, Usage, Wire
-from ctxchat.settings import MIN_ROOM
+from ctxchat.core.errors import DoesNotFit
+from ctxchat.core.limits import MIN_ROOM
+from ctxchat.core.records import Message, PromptMessage, Summary, Usage
 
 READ_MOST = 4096
 GIST_LEAST = 48
@@ -25,9 +25,9 @@ _SENTENCE_ENDS = tuple(".!?。！？\"'”)）")
 class Fold:
     """Extends the scene's summary, if it has one, to cover `target` live turns."""
 
-    scene: Scene
+    context: ContextInput
     target: int
-    caller: Caller
+    caller: ModelCall
     read_all: bool = False
     gently: bool = False
     """Read in slices, so that a send can interrupt at once."""
@@ -36,14 +36,14 @@ class Fold:
 
     async def write(self, without_model: str = "") -> Summary:
         """The new summary, not yet stored. `without_model` is a reason to use extracts alone."""
-        history = self.scene.history
+        history = self.context.history
         summary, first, backlog = history.summary or Summary(0, 0), history.covered, ""
         if without_model:
             return await self._by_code(summary, first, self.target, without_model)
         recent = min(history.newest_within(READ_MOST, first, self.target), self.target - 1)
         if recent > first and not self.read_all:
             backlog = (
-                f"{self.scene.span_is(first, recent)} covered by extracts, "
+                f"{self.context.span_is(first, recent)} covered by extracts, "
                 "which /compact all has the model read"
             )
             summary, first = await self._by_code(summary, first, recent, ""), recent
@@ -53,17 +53,17 @@ class Fold:
 
     @property
     def _gist_tokens(self) -> int:
-        return max(summary_room(self.scene, self.target) // 8, GIST_LEAST)
+        return max(summary_room(self.context, self.target) // 8, GIST_LEAST)
 
     async def _piece(self, summary: Summary, first: int) -> tuple[Summary, int]:
         request, stop = await asyncio.to_thread(self._request, summary, first)
         if request is None:
             why = "the window is too small for a summary call"
             return await self._by_code(summary, first, self.target, why), self.target
-        meter = self.scene.history.meter
+        counter = self.context.history.counter
         # The meter counts for the chat's `think` flag, which this call does not share.
-        exact = meter.exact and not (self.scene.settings.think and self.scene.model.thinks)
-        answer = Answer(Usage(meter.prompt(request.messages), exact))
+        exact = counter.exact and not (self.context.settings.think and self.context.model.thinks)
+        answer = Answer(Usage(counter.prompt(request.messages), exact))
         try:
             if self.gently:
                 await self.caller.warm(request, "summarizing")
@@ -87,52 +87,56 @@ class Fold:
 
         Pins stay out: a message that is excluded later must not live on in the summary.
         """
-        scene, history, meter = self.scene, self.scene.history, self.scene.history.meter
-        so_far = summary_text(summary, summary_room(scene, first), meter) if first else ""
-        system = scene.system_message(so_far)
-        said = [w.content[:500] for w in history.wires(first, self.target) if w.role == "user"]
-        ask = Wire("user", instruction("\n".join(said[-20:]), self._gist_tokens // 2))
-        window = scene.limits.window
-        free = window - meter.margin(window) - meter.prompt([*system, ask]) - self._gist_tokens
+        context, history, counter = self.context, self.context.history, self.context.history.counter
+        so_far = summary_text(summary, summary_room(context, first), counter) if first else ""
+        system = context.system_message(so_far)
+        said = [
+            w.content[:500] for w in history.prompt_messages(first, self.target) if w.role == "user"
+        ]
+        ask = PromptMessage("user", instruction("\n".join(said[-20:]), self._gist_tokens // 2))
+        window = context.limits.window
+        free = window - counter.margin(window) - counter.prompt([*system, ask]) - self._gist_tokens
         free = min(free - MIN_ROOM, READ_MOST)
         if free < MIN_ROOM:
             return None, first
         stop = first + 1
-        while stop < self.target and history.weight(first, stop + 1) <= free:
+        while stop < self.target and history.turn_tokens(first, stop + 1) <= free:
             stop += 1
-        wires = alternating(Wire(w.role, w.content) for w in history.wires(first, stop))
-        if history.weight(first, stop) > free:
+        wires = alternating(
+            PromptMessage(w.role, w.content) for w in history.prompt_messages(first, stop)
+        )
+        if history.turn_tokens(first, stop) > free:
             wires = [self._shortened(wire, free // 2 - 16) for wire in wires]
         request = Request.of(
-            replace(scene.settings, think=False),
-            scene.model,
+            replace(context.settings, think=False),
+            context.model,
             [*system, *alternating([*wires, ask])],
         )
-        seed = self.seed if self.seed is not None else scene.settings.seed or 0
+        seed = self.seed if self.seed is not None else context.settings.seed or 0
         temperature = 0 if self.seed is None else 0.7
         options = {"num_predict": self._gist_tokens, "temperature": temperature, "seed": seed}
         return request.with_options(**options), stop
 
-    def _shortened(self, wire: Wire, room: int) -> Wire:
-        cost = self.scene.history.meter.text
+    def _shortened(self, wire: PromptMessage, room: int) -> PromptMessage:
+        cost = self.context.history.counter.text
         if cost(wire.content) <= room:
             return wire
         picked = extracts(wire.content.split("\n"), room, cost)
-        return Wire(wire.role, picked or wire.content[: room // 4])
+        return PromptMessage(wire.role, picked or wire.content[: room // 4])
 
     async def _by_code(self, summary: Summary, first: int, stop: int, why: str) -> Summary:
         def write() -> Summary:
-            history, extended = self.scene.history, self._extended(summary, first, stop)
+            history, extended = self.context.history, self._extended(summary, first, stop)
             # What the user said is among the facts already, unless none was found.
             roles = ("assistant",) if extended.facts else ("user", "assistant")
             texts = [m.content for _, m in self._messages(first, stop) if m.role in roles]
-            gist = extracts([summary.gist, *texts], self._gist_tokens, history.meter.text)
+            gist = extracts([summary.gist, *texts], self._gist_tokens, history.counter.text)
             return replace(extended, gist=gist, source="extracts", remark=why)
 
         return await asyncio.to_thread(write)
 
     def _extended(self, summary: Summary, first: int, stop: int) -> Summary:
-        history = self.scene.history
+        history = self.context.history
         facts = [
             fact
             for turn, message in self._messages(first, stop)
@@ -148,7 +152,7 @@ class Fold:
         )
 
     def _messages(self, first: int, stop: int) -> list[tuple[int, Message]]:
-        history = self.scene.history
+        history = self.context.history
         return [
             (turn.number, message)
             for turn in history.live[first:stop]

@@ -4,20 +4,20 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from ctxchat.chat.connection import Model, ServerConnection
 from ctxchat.chat.conversation import Conversation
-from ctxchat.chat.link import Link, Model
 from ctxchat.chat.recall import Recaller
 from ctxchat.context.assemble import assemble
-from ctxchat.context.compact import cost_after_fold, fold_due
 from ctxchat.context.history import History
+from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
-from ctxchat.context.recall import everything_fits
-from ctxchat.context.scene import Scene
-from ctxchat.context.strategies import STRATEGIES
-from ctxchat.errors import StoreError
-from ctxchat.provision.names import model_name
-from ctxchat.records import Draft, Message
-from ctxchat.settings import Settings
+from ctxchat.context.strategies import strategies
+from ctxchat.context.strategies.compact import cost_after_fold, fold_due
+from ctxchat.context.strategies.recall import everything_fits
+from ctxchat.core.errors import StoreError
+from ctxchat.core.records import Draft, Message
+from ctxchat.core.settings import Settings
+from ctxchat.provision.models.names import model_name
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Cost:
 
 
 class Planner:
-    def __init__(self, conversation: Conversation, link: Link) -> None:
+    def __init__(self, conversation: Conversation, link: ServerConnection) -> None:
         self.recaller = Recaller(conversation.store)
         self._conversation = conversation
         self._link = link
@@ -55,47 +55,51 @@ class Planner:
         last = conversation.messages[-1] if conversation.messages else None
         return last if last and is_same(last, draft) and not last.excluded else None
 
-    async def scene(
+    async def context(
         self, draft: Draft, settings: Settings, model: Model, instead_of: int | None = None
-    ) -> Scene:
+    ) -> ContextInput:
         await self._conversation.load()
         history = await self._history(model, self.replaced_by(draft, instead_of))
-        return Scene(history, settings, model.info, draft)
+        return ContextInput(history, settings, model.info, draft)
 
-    async def plan(self, scene: Scene) -> Plan:
-        if scene.settings.strategy == "recall":
-            scene = await self._with_matches(scene)
-        return await asyncio.to_thread(assemble, scene)
+    async def plan(self, context: ContextInput) -> Plan:
+        if context.settings.strategy == "recall":
+            context = await self._with_matches(context)
+        return await asyncio.to_thread(assemble, context)
 
     async def costs(self, plan: Plan) -> dict[str, Cost]:
         """What each strategy would cost for the same draft."""
         costs = {}
-        for name in STRATEGIES:
+        for name in strategies():
             other = plan
             if name != plan.strategy:
-                other = await self.plan(plan.scene.under(name))
+                other = await self.plan(plan.context.under(name))
             costs[name] = Cost.of(other)
-            if other.choice.pending and other is not plan and (target := fold_due(other.scene)):
-                bound = max(cost_after_fold(other.scene, target), other.tokens)
+            if (
+                other.selection.pending
+                and other is not plan
+                and (target := fold_due(other.context))
+            ):
+                bound = max(cost_after_fold(other.context, target), other.tokens)
                 costs[name] = replace(costs[name], tokens=bound, at_most=True)
         return costs
 
-    async def _with_matches(self, scene: Scene) -> Scene:
-        if scene.draft.blank or await asyncio.to_thread(everything_fits, scene):
-            return scene
+    async def _with_matches(self, context: ContextInput) -> ContextInput:
+        if context.draft.blank or await asyncio.to_thread(everything_fits, context):
+            return context
         connection = self._link.connection
         matches = await self.recaller.matches(
             self._conversation.chat.id,
-            scene.draft.text,
+            context.draft.text,
             connection.server if connection else None,
-            scene.settings.embed_model and model_name(scene.settings.embed_model),
+            context.settings.embed_model and model_name(context.settings.embed_model),
         )
-        return replace(scene, matches=tuple(matches))
+        return replace(context, matches=tuple(matches))
 
     async def _history(self, model: Model, before: Message | None) -> History:
         """Built once for each state of the chat, however many keystrokes ask for it."""
         c = self._conversation
-        state = (c.messages, c.notes, c.summary, model.meter, before)
+        state = (c.messages, c.notes, c.summary, model.counter, before)
         built = self._built.get(before is None)
         if (
             not built
@@ -107,17 +111,23 @@ class Planner:
         return await asyncio.shield(built[1])
 
     async def _build(self, model: Model, before: Message | None) -> History:
-        conversation, meter, vision = self._conversation, model.meter, model.info.vision
+        conversation, counter, vision = self._conversation, model.counter, model.info.vision
         messages, notes, summary = conversation.messages, conversation.notes, conversation.summary
         if before:
             messages = messages[: conversation.index(before.id)]
             summary = await conversation.summary_before(before.id)
-        key, stored = meter.key + ("+vision" if vision else ""), conversation.store.messages
+        key, stored = counter.key + ("+vision" if vision else ""), conversation.store.messages
         if key != self._costs_key:
             self._costs, self._costs_key = await stored.counts(conversation.chat.id, key), key
         known = self._costs
         history = await asyncio.to_thread(
-            History, messages, meter, notes=notes, summary=summary, vision=vision, known_costs=known
+            History,
+            messages,
+            counter,
+            notes=notes,
+            summary=summary,
+            vision=vision,
+            known_tokens=known,
         )
         fresh = {
             message.id: cost
@@ -125,7 +135,7 @@ class Planner:
             if message.id not in known and message.state not in ("streaming", "cut_off")
         }
         known.update(fresh)
-        if fresh and meter.exact:
+        if fresh and counter.exact:
             with suppress(StoreError):
                 await stored.keep_counts(key, fresh)
         return history

@@ -4,18 +4,18 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ctxchat.backend.client import same_model
-from ctxchat.backend.errors import NotOllama, Unreachable
-from ctxchat.chat.caller import is_loaded, slot_after
+from ctxchat.backends.errors import NotOllama, Unreachable
+from ctxchat.backends.ollama.client import same_model
+from ctxchat.chat.connection import Model
 from ctxchat.chat.events import Activity, Changed
-from ctxchat.chat.link import Model
-from ctxchat.chat.slot import Slot
+from ctxchat.chat.model_call import is_loaded, slot_after
+from ctxchat.chat.prompt_cache import PromptCache
 from ctxchat.context.request import Request
-from ctxchat.errors import CtxchatError
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.settings import Settings
 from ctxchat.provision.models import memory_warning
-from ctxchat.provision.names import model_name
-from ctxchat.provision.server import Connection
-from ctxchat.settings import Settings
+from ctxchat.provision.models.names import model_name
+from ctxchat.provision.server.connect import Connection
 
 if TYPE_CHECKING:
     from ctxchat.chat.session import Session
@@ -98,7 +98,7 @@ class Readiness:
             self._session.show(Activity("loading", estimate_s=model.speeds.load_s))
             await self._link.measure(model, Request.of(settings, model.info))
 
-    async def _slot_left(self, model: Model, request: Request) -> Slot:
+    async def _slot_left(self, model: Model, request: Request) -> PromptCache:
         """What an earlier process left in the cache, if its last call was in this chat."""
         conversation = self._session.conversation
         calls = conversation.store.calls
@@ -107,11 +107,11 @@ class Readiness:
             # An imported request is whatever the file said it was.
             with suppress(ValueError, LookupError, TypeError, AttributeError):
                 sent = Request.from_body(await calls.body(reply.call_id))
-                prompt = model.meter.render(sent.messages)
+                prompt = model.counter.render(sent.messages)
                 slot = slot_after(model, sent, prompt, reply.content, reply.thinking, reply.usage)
                 if (slot := replace(slot, used=reply.created)).serves(request):
                     return slot
-        return Slot(request.model, request.window)
+        return PromptCache(request.model, request.window)
 
     def _is_chosen(self, model: Model) -> bool:
         spec = self._session.settings.model

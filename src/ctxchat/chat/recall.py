@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ctxchat.backend.client import Ollama
-from ctxchat.errors import CtxchatError
-from ctxchat.records import Match
+from ctxchat.backends.ollama.client import Ollama
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Match
 from ctxchat.store.store import Store
 
 if TYPE_CHECKING:

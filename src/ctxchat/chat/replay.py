@@ -5,8 +5,8 @@ import pprint
 import re
 import shlex
 
-from ctxchat.backend.host import Host
-from ctxchat.errors import UsageError
+from ctxchat.backends.host import Host
+from ctxchat.core.errors import UsageError
 
 FORMS = ("json", "curl", "python")
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ctxchat.chat.caller import Answer, Caller
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Delta, Emit, Notice
+from ctxchat.chat.model_call import Answer, ModelCall
 from ctxchat.chat.planner import is_same
 from ctxchat.context.plan import Plan
-from ctxchat.errors import StoreError
-from ctxchat.records import Message, Usage
+from ctxchat.core.errors import StoreError
+from ctxchat.core.records import Message, Usage
 
 SAVE_EVERY_S = 0.4
 
@@ -40,7 +40,7 @@ class Reply:
             usage=answer.usage,
         )
 
-    async def run(self, caller: Caller, replaced: Message | None, full_tokens: int) -> None:
+    async def run(self, caller: ModelCall, replaced: Message | None, full_tokens: int) -> None:
         self.answer.usage = replace(self.answer.usage, full_tokens=full_tokens)
         await _uninterrupted(self.ask(replaced))
         saver = asyncio.create_task(self._keep_saving())
@@ -54,7 +54,7 @@ class Reply:
 
     async def ask(self, replaced: Message | None) -> None:
         """Store the draft as a message, unless it is one already."""
-        draft, history = self.plan.scene.draft, self.plan.history
+        draft, history = self.plan.context.draft, self.plan.history
         if replaced and is_same(replaced, draft):
             self.question = replaced
             return

@@ -5,22 +5,23 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
-from ctxchat.chat.caller import Caller
 from ctxchat.chat.compactor import Compactor
+from ctxchat.chat.connection import Model
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity, Busy, Changed, Notice
-from ctxchat.chat.link import Model
-from ctxchat.chat.planner import Planner
+from ctxchat.chat.model_call import ModelCall
+from ctxchat.chat.planner import Cost, Planner
+from ctxchat.chat.prompt_cache import Forecast
 from ctxchat.chat.readiness import Readiness
 from ctxchat.chat.reply import Reply
-from ctxchat.chat.slot import Forecast
+from ctxchat.config.checks import with_changes
+from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
-from ctxchat.context.scene import Scene
-from ctxchat.display import byte_size
-from ctxchat.errors import CtxchatError, DoesNotFit, StoreError
-from ctxchat.provision.names import model_name
-from ctxchat.records import Chat, Draft, Message
-from ctxchat.settings import MAX_DRAFT_BYTES, Settings
+from ctxchat.core.errors import CtxchatError, DoesNotFit, StoreError
+from ctxchat.core.limits import check_size
+from ctxchat.core.records import Chat, Draft, Message
+from ctxchat.core.settings import Settings
+from ctxchat.provision.models.names import model_name
 
 if TYPE_CHECKING:
     from ctxchat.chat.workspace import Workspace
@@ -37,14 +38,14 @@ class Session:
             workspace.store, chat, stored=stored, changed=self._on_change
         )
         self.planner = Planner(self.conversation, workspace.link)
-        self.compactor = Compactor(self)
+        self.summaries = Compactor(self)
         self.overrides: Mapping[str, Any] = {}
         """Settings that hold for this process only."""
         self.readiness = Readiness(self)
         self.draft = Draft()
         """What the user is typing, so that background work prepares for the right request."""
         self.activity: Activity | None = None
-        self.reply: Reply | None = None
+        self.turn: Reply | None = None
         """The turn under way."""
         self.has_sent = False
         self._turn: asyncio.Task[Reply] | None = None
@@ -55,21 +56,41 @@ class Session:
 
     @property
     def settings(self) -> Settings:
-        return self.workspace.config.settings.changed({**self.chat.settings, **self.overrides})
+        return with_changes(
+            self.workspace.config.settings, {**self.chat.settings, **self.overrides}
+        )
 
     @property
     def model(self) -> Model:
         return self.readiness.model
 
     @property
+    def ready(self) -> bool:
+        return self.readiness.ready
+
+    @property
+    def problem(self) -> CtxchatError | None:
+        return self.readiness.problem
+
+    @property
+    def leaves_machine(self) -> bool:
+        return self.readiness.leaves_machine
+
+    async def prepare(self, *, insist: bool = False) -> None:
+        await self.readiness.prepare(insist=insist)
+
+    async def costs(self, plan: Plan) -> dict[str, Cost]:
+        return await self.planner.costs(plan)
+
+    @property
     def replying(self) -> bool:
         return self._turn is not None
 
-    async def change(self, **changes: Any) -> None:
+    async def change(self, /, **changes: Any) -> None:
         """Change the chat's settings. A reply under way keeps the old ones."""
-        self.settings.changed(changes)
+        with_changes(self.settings, changes)
         if "strategy" in changes:
-            self.compactor.allowed = True
+            self.summaries.allowed = True
         try:
             await self.conversation.set_settings(changes)
         finally:
@@ -79,10 +100,10 @@ class Session:
         self.draft = draft
         self.nudge()
 
-    async def scene(
+    async def context(
         self, draft: Draft, instead_of: int | None = None, settings: Settings | None = None
-    ) -> Scene:
-        return await self.planner.scene(draft, settings or self.settings, self.model, instead_of)
+    ) -> ContextInput:
+        return await self.planner.context(draft, settings or self.settings, self.model, instead_of)
 
     async def plan(
         self, draft: Draft, instead_of: int | None = None, settings: Settings | None = None
@@ -92,17 +113,17 @@ class Session:
         `instead_of` is a user message that the draft replaces, on a new branch.
         """
         check_size(draft.text)
-        return await self.planner.plan(await self.scene(draft, instead_of, settings))
+        return await self.planner.plan(await self.context(draft, instead_of, settings))
 
     async def settled_plan(self, draft: Draft) -> Plan:
         """The plan once the model is known, a due summary is written and embeddings are made."""
         check_size(draft.text)
         await self.readiness.prepare(insist=True)
         try:
-            scene = await self.scene(draft)
+            context = await self.context(draft)
             # A draft that cannot be sent at all is no reason to run the model.
-            if not (await self.planner.plan(scene.under("stateless"))).excess:
-                await self.compactor.fold_if_due(scene)
+            if not (await self.planner.plan(context.under("stateless"))).excess:
+                await self.summaries.fold_if_due(context)
                 await self.embed()
         finally:
             self.show(None)
@@ -117,7 +138,9 @@ class Session:
             lambda: link.forecast(model, plan.request, plan.prompt, plan.tokens)
         )
 
-    async def send(self, draft: Draft, instead_of: int | None = None, **once: Any) -> Reply | None:
+    async def send(
+        self, draft: Draft, instead_of: int | None = None, *, shown: Plan | None = None, **once: Any
+    ) -> Reply | None:
         """Run a turn to its end. `once` holds settings for this turn alone.
 
         Returns `None` if the draft is blank, or `stop` came before anything was stored.
@@ -133,10 +156,10 @@ class Session:
         except asyncio.CancelledError:
             if (own := asyncio.current_task()) and own.cancelling():
                 raise
-            return self.reply
+            return self.turn
         finally:
-            self._turn = self.reply = None
-            self.compactor.allowed = True
+            self._turn = self.turn = None
+            self.summaries.allowed = True
             self.show(None)
             self.workspace.emit(Changed(self.chat.id))
             self.workspace.background.restart(AFTER_REPLY_S)
@@ -156,8 +179,8 @@ class Session:
         """Stop the reply, or else this chat's background work. Says whether there was any."""
         if self._turn:
             return bool(self._turn.cancelling()) or self._turn.cancel()
-        if self.activity:
-            self.compactor.allowed = False
+        if self.activity or self.workspace.background.on_errand:
+            self.summaries.allowed = False
             self.workspace.background.stop()
         return self.activity is not None
 
@@ -199,10 +222,10 @@ class Session:
 
         await self.workspace.background.errand(self, job)
 
-    def caller(self, scene: Scene, model: Model | None = None) -> Caller:
+    def caller(self, context: ContextInput, model: Model | None = None) -> ModelCall:
         link, calls = self.workspace.link, self.workspace.store.calls
-        strategy = scene.settings.strategy
-        return Caller(link, model or self.model, strategy, calls, self.chat.id, self.show)
+        strategy = context.settings.strategy
+        return ModelCall(link, model or self.model, strategy, calls, self.chat.id, self.show)
 
     def show(self, activity: Activity | None) -> None:
         if activity != self.activity:
@@ -224,18 +247,18 @@ class Session:
             self.workspace.background.restart(AFTER_CHANGE_S)
 
     async def _run(self, draft: Draft, instead_of: int | None, once: Mapping[str, Any]) -> Reply:
-        settings = self.settings.changed(once)
+        settings = with_changes(self.settings, once)
         await self.workspace.background.give_way()
         model = await self.readiness.model_for(settings)
-        scene = await self.planner.scene(draft, settings, model, instead_of)
-        plan = await self.planner.plan(scene)
+        context = await self.planner.context(draft, settings, model, instead_of)
+        plan = await self.planner.plan(context)
         if plan.excess:
             raise DoesNotFit(plan.refusal)
-        full = plan if plan.strategy == "full" else await self.planner.plan(scene.under("full"))
+        full = plan if plan.strategy == "full" else await self.planner.plan(context.under("full"))
         await self.conversation.keep()
-        reply = self.reply = Reply(self.conversation, plan, self.workspace.emit)
+        reply = self.turn = Reply(self.conversation, plan, self.workspace.emit)
         replaced = self.planner.replaced_by(draft, instead_of)
-        await reply.run(self.caller(scene, model), replaced, full.tokens)
+        await reply.run(self.caller(context, model), replaced, full.tokens)
         self.has_sent = True
         await self._learn(reply, model, keep_model="model" not in {**self.overrides, **once})
         return reply
@@ -243,25 +266,13 @@ class Session:
     async def _learn(self, reply: Reply, model: Model, *, keep_model: bool) -> None:
         usage = reply.answer.usage
         if usage.prompt_tokens is not None:
-            was_exact = model.meter.exact
-            model.meter = await asyncio.to_thread(
-                model.meter.observe, reply.plan.request.messages, usage.prompt_tokens
+            was_exact = model.counter.exact
+            model.counter = await asyncio.to_thread(
+                model.counter.observe, reply.plan.request.messages, usage.prompt_tokens
             )
-            if was_exact and not model.meter.exact:
-                self.notice(f"Counts are estimates from now on: {model.meter.why}.", "warning")
+            if was_exact and not model.counter.exact:
+                self.notice(f"Counts are estimates from now on: {model.counter.why}.", "warning")
         with suppress(StoreError):
             await self.workspace.link.remember(model)
             if keep_model and "model" not in self.chat.settings:
                 await self.conversation.set_settings({"model": model.info.name})
-
-
-def check_size(text: str) -> None:
-    if len(text) * 4 > MAX_DRAFT_BYTES and (size := len(text.encode())) > MAX_DRAFT_BYTES:
-        raise DraftTooLarge(
-            f"The text is {byte_size(size)} and the limit is {byte_size(MAX_DRAFT_BYTES)}. "
-            "Send a part of it."
-        )
-
-
-class DraftTooLarge(DoesNotFit):
-    """Refused by its size alone, before any counting."""

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 
-from ctxchat.records import Usage
+from ctxchat.core.records import Usage
 
 ENOUGH_TOKENS = 24
 """Shorter calls are mostly overhead."""

@@ -2,8 +2,8 @@
 
 import re
 
-from ctxchat.display import one_line
-from ctxchat.records import Message
+from ctxchat.core.display import one_line
+from ctxchat.core.records import Message
 
 TITLE_LENGTH = 48
 

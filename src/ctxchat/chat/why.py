@@ -4,28 +4,28 @@ import asyncio
 
 from ctxchat.chat.session import Session
 from ctxchat.context.request import Request
-from ctxchat.context.strategies import STRATEGIES
+from ctxchat.context.strategies import strategies
 from ctxchat.context.why import Why, explain
-from ctxchat.errors import UsageError
-from ctxchat.records import Draft
+from ctxchat.core.errors import UsageError
+from ctxchat.core.records import Draft
 
 
 async def ask_why(session: Session, phrase: str, draft: Draft) -> Why:
     if not phrase.strip():
         raise UsageError("Name what the model forgot, as in /why order number.")
-    scene = await session.scene(draft)
-    plans = {name: await session.planner.plan(scene.under(name)) for name in STRATEGIES}
-    messages, last_request = scene.history.messages, ""
+    context = await session.context(draft)
+    plans = {name: await session.planner.plan(context.under(name)) for name in strategies()}
+    messages, last_request = context.history.messages, ""
     if messages and messages[-1].call_id:
         sent = Request.from_body(await session.workspace.store.calls.body(messages[-1].call_id))
         last_request = "\n".join(wire.content for wire in sent.messages)
-    plan = plans.pop(scene.settings.strategy)
+    plan = plans.pop(context.settings.strategy)
     return await asyncio.to_thread(explain, phrase, plan, plans, last_request)
 
 
 async def bring_back(session: Session, why: Why) -> None:
     """Apply the remedy."""
-    if why.remedy in STRATEGIES:
+    if why.remedy in strategies():
         await session.change(strategy=why.remedy)
     elif why.remedy and why.message_id is not None:
         if why.remedy == "include":

@@ -4,14 +4,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from ctxchat.backends.host import Host
+from ctxchat.backends.ollama.client import Ollama
 from ctxchat.chat.background import Background
+from ctxchat.chat.connection import ServerConnection
 from ctxchat.chat.events import Emit, Event
-from ctxchat.chat.link import Link
 from ctxchat.chat.session import Session
-from ctxchat.config import Config
-from ctxchat.errors import StoreError
-from ctxchat.paths import Paths
-from ctxchat.records import Chat
+from ctxchat.config.checks import with_changes
+from ctxchat.config.file import Config
+from ctxchat.core.errors import StoreError
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import Chat
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store
 
@@ -24,7 +27,7 @@ class Workspace:
         self.config = config
         self.store = store
         self.incognito = incognito
-        self.link = Link(paths, config.host, store, None if incognito else paths.cache)
+        self.link = ServerConnection(paths, config.host, store, None if incognito else paths.cache)
         self.background = Background(self, enabled=config.background)
         self.current: Session | None = None
         """The chat on screen. Background work is done for it alone."""
@@ -63,12 +66,34 @@ class Workspace:
             listener(event)
 
     @property
+    def background_enabled(self) -> bool:
+        return self.background.enabled
+
+    def set_background(self, on: bool) -> None:
+        self.background.turn(on)
+
+    @property
+    def idle(self) -> bool:
+        return self.background.idle
+
+    async def wait_until_idle(self) -> None:
+        await self.background.wait()
+
+    async def server(self) -> Ollama:
+        return await self.link.server()
+
+    @property
+    def host(self) -> Host:
+        link = self.link
+        return link.connection.server.host if link.connection else Host.parse(link.host)
+
+    @property
     def replying(self) -> bool:
         return any(session.replying for session in self._sessions)
 
     def create(self, name: str | None = None, settings: Mapping[str, Any] | None = None) -> Session:
         """A new chat. It is stored once it holds something, or on `conversation.keep()`."""
-        self.config.settings.changed(settings or {})
+        with_changes(self.config.settings, settings or {})
         self._sessions.append(session := Session(self, new_chat(name, settings), stored=False))
         return session
 

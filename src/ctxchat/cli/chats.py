@@ -11,9 +11,9 @@ import click
 from rich.cells import cell_len, set_cell_size
 
 from ctxchat.cli.common import TEXT, json_option, print_json
-from ctxchat.config import load_config
-from ctxchat.display import counted, one_line
-from ctxchat.paths import Paths
+from ctxchat.config.file import load_config
+from ctxchat.core.display import counted, one_line
+from ctxchat.core.paths import Paths
 from ctxchat.store.store import Store
 
 T = TypeVar("T")

@@ -11,14 +11,15 @@ from typing import Any, TypeVar
 
 import click
 
-from ctxchat.backend.host import Host
+from ctxchat.backends.host import Host
 from ctxchat.cli.completion import chat_names
-from ctxchat.config import Config, load_config
-from ctxchat.decoding import decode_text
-from ctxchat.display import visible
-from ctxchat.errors import UsageError
-from ctxchat.paths import Paths
-from ctxchat.settings import STRATEGY_NAMES
+from ctxchat.config.checks import with_changes
+from ctxchat.config.file import Config, load_config
+from ctxchat.context.strategies import strategies
+from ctxchat.core.decoding import decode_text
+from ctxchat.core.display import visible
+from ctxchat.core.errors import UsageError
+from ctxchat.core.paths import Paths
 
 F = TypeVar("F", bound=Callable[..., Any])
 _RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
@@ -45,7 +46,7 @@ _MODEL_OPTIONS = [
     click.option("--host", metavar="URL", help="The Ollama server. Nothing is started for it."),
     click.option(
         "--strategy",
-        type=click.Choice(STRATEGY_NAMES, case_sensitive=False),
+        type=click.Choice(list(strategies()), case_sensitive=False),
         help="What history to send. [default: compact]",
     ),
     click.option("--num-ctx", type=int, metavar="N", help="The window. [default: 8192]"),
@@ -98,7 +99,7 @@ def configured(flags: Mapping[str, Any]) -> tuple[Paths, Config, dict[str, Any]]
         config = replace(config, host=host)
     if preset := settings.pop("preset", None):
         settings = {**config.preset(preset), **settings}
-    config.settings.changed(settings)
+    with_changes(config.settings, settings)
     return paths, config, settings
 
 

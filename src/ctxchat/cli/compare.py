@@ -13,8 +13,8 @@ import click
 
 from ctxchat.cli.common import TEXT, configured, json_option, model_options, print_json
 from ctxchat.cli.completion import chat_names
-from ctxchat.display import visible
-from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.core.display import visible
+from ctxchat.core.errors import CtxchatError, UsageError
 
 if TYPE_CHECKING:
     from ctxchat.compare.results import Results

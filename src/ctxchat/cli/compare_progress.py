@@ -12,7 +12,7 @@ from rich.text import Text
 from ctxchat.chat.events import Busy, Event, Notice
 from ctxchat.compare.experiment import Progress
 from ctxchat.compare.results import Design
-from ctxchat.display import visible
+from ctxchat.core.display import visible
 
 LOG_EVERY = 10
 

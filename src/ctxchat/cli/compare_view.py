@@ -9,7 +9,7 @@ from rich.text import Text
 from ctxchat.compare.results import Results, Step
 from ctxchat.compare.stats import Spread
 from ctxchat.compare.verdict import findings
-from ctxchat.display import one_line, visible
+from ctxchat.core.display import one_line, visible
 
 TABLE_STEPS = 9
 CHART_STEPS = 5

@@ -3,8 +3,8 @@
 import click
 from click.shell_completion import get_completion_class
 
-from ctxchat.errors import CtxchatError
-from ctxchat.paths import Paths
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.paths import Paths
 
 
 @click.command()

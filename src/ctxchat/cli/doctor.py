@@ -10,20 +10,21 @@ from typing import Literal
 
 import click
 
-from ctxchat.backend.client import Ollama, same_model
-from ctxchat.config import Config, load_config
-from ctxchat.context.request import Request, limits_for
-from ctxchat.display import byte_size, visible
-from ctxchat.errors import CtxchatError
-from ctxchat.paths import Paths
-from ctxchat.provision.memory import machine_memory, memory_needed
+from ctxchat.backends.ollama.client import Ollama, same_model
+from ctxchat.config.file import Config, load_config
+from ctxchat.context.request import Request
+from ctxchat.core.display import byte_size, visible
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.limits import limits_for
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import ModelInfo
+from ctxchat.core.settings import Settings
 from ctxchat.provision.models import choose_model, list_models, memory_warning, model_name
-from ctxchat.provision.server import Connection, connect, server_folder
-from ctxchat.provision.templates import lacks_template
-from ctxchat.records import ModelInfo
-from ctxchat.settings import Settings
+from ctxchat.provision.models.memory import machine_memory, memory_needed
+from ctxchat.provision.models.templates import lacks_template
+from ctxchat.provision.server.connect import Connection, connect, server_folder
 from ctxchat.store.store import Store
-from ctxchat.tokens.load import load_meter
+from ctxchat.tokens.load import load_counter
 
 LOW_DISK = 200_000_000
 _COLOURS = {"ok": "green", "note": "yellow", "broken": "red"}
@@ -153,12 +154,12 @@ class _Checkup:
             )
         click.echo("Loading the model to check its window and counts...", err=True)
         yield await _window(server, model, settings)
-        meter = await load_meter(server, model, Request.of(settings, model), self.paths.cache)
-        if meter.exact:
+        counter = await load_counter(server, model, Request.of(settings, model), self.paths.cache)
+        if counter.exact:
             yield Finding("ok", "counts", "exact, from the model's own vocabulary and template")
         else:
             remedy = "They are marked ~ and leave a margin. A local Gemma gives exact ones."
-            yield Finding("note", "counts", f"estimated, because {meter.why}.\n{remedy}")
+            yield Finding("note", "counts", f"estimated, because {counter.why}.\n{remedy}")
 
 
 def _traits(model: ModelInfo, bare: bool) -> Iterator[Finding]:

@@ -11,8 +11,8 @@ import click
 
 from ctxchat import __version__
 from ctxchat.cli.common import attach_option, chat_option, configured, given, model_options
-from ctxchat.display import visible
-from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.core.display import visible
+from ctxchat.core.errors import CtxchatError, UsageError
 
 COMMANDS = {
     "ask": "turn:ask",

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ctxchat.display import byte_size, duration, one_line
-from ctxchat.provision.progress import OnProgress, Progress
+from ctxchat.core.display import byte_size, duration, one_line
+from ctxchat.core.progress import OnProgress, Progress
 
 
 @contextmanager

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from ctxchat.chat.caller import Answer
+from ctxchat.chat.model_call import Answer
 from ctxchat.chat.planner import Cost
 from ctxchat.context.assemble import assemble
 from ctxchat.context.plan import Plan
 from ctxchat.context.rows import Rows
-from ctxchat.display import one_line, turn_span
-from ctxchat.records import Message
+from ctxchat.core.display import one_line, turn_span
+from ctxchat.core.records import Message
 
 
 def plan_json(
@@ -18,12 +18,12 @@ def plan_json(
 ) -> dict[str, Any]:
     history = plan.history
     statuses = [
-        {"role": message.role, "status": plan.status(i), "tokens": history.tokens(i)}
+        {"role": message.role, "status": plan.status(i), "tokens": history.own_tokens(i)}
         for i, message in enumerate(history.messages)
     ]
     # An unanswered message that the draft repeats goes as the draft.
     for message in stored[len(statuses) :]:
-        tokens = history.meter.text(plan.scene.draft_wire.content)
+        tokens = history.counter.text(plan.context.draft_message.content)
         statuses.append({"role": message.role, "status": "sent", "tokens": tokens})
     counts: dict[str, Any] = {"predicted": plan.tokens, "exact": plan.exact}
     if not plan.exact:
@@ -79,8 +79,8 @@ def refusal(plan: Plan) -> str:
     if not plan.excess:
         return ""
     ways = ["--strategy compact", "--strategy window"]
-    if plan.strategy != "full" or assemble(plan.scene.under("window")).excess:
+    if plan.strategy != "full" or assemble(plan.context.under("window")).excess:
         ways = ["a shorter message or system prompt"]
-    if plan.limits.window != plan.scene.model.max_window:
+    if plan.limits.window != plan.context.model.max_window:
         ways.append("a larger --num-ctx")
     return f"{plan.refusal} Nothing was sent. Use {' or '.join(ways)}."

@@ -9,18 +9,18 @@ from typing import Any, TypeVar
 
 import click
 
-from ctxchat.backend.client import Ollama
+from ctxchat.backends.ollama.client import Ollama
 from ctxchat.cli.progress import show_progress
-from ctxchat.config import load_config
-from ctxchat.display import byte_size, visible
-from ctxchat.errors import CtxchatError
-from ctxchat.paths import Paths
+from ctxchat.config.file import load_config
+from ctxchat.core.display import byte_size, visible
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.paths import Paths
+from ctxchat.core.progress import OnProgress
 from ctxchat.provision import models
-from ctxchat.provision.fetch import installed_entry
-from ctxchat.provision.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
-from ctxchat.provision.names import local_path
-from ctxchat.provision.progress import OnProgress
-from ctxchat.provision.server import Connection, NoOllama, connect
+from ctxchat.provision.models.fetch import installed_entry
+from ctxchat.provision.models.names import local_path
+from ctxchat.provision.server.connect import Connection, NoOllama, connect
+from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
 from ctxchat.store.store import Store
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ import sys
 import time
 
 from ctxchat.chat.events import Activity, Busy, Event, Notice
-from ctxchat.display import visible
+from ctxchat.core.display import visible
 
 QUIET_S = 0.5
 """A wait shorter than this is not worth a word on a terminal."""

@@ -9,10 +9,10 @@ from pathlib import Path
 import click
 
 from ctxchat.cli.progress import show_progress
-from ctxchat.display import counted, one_line, visible
-from ctxchat.errors import CtxchatError, UsageError
-from ctxchat.paths import Paths
-from ctxchat.provision.progress import Progress
+from ctxchat.core.display import counted, one_line, visible
+from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.paths import Paths
+from ctxchat.core.progress import Progress
 from ctxchat.store.store import Store
 from ctxchat.transfer.exporting import ExportFormat, export_chat
 from ctxchat.transfer.importing import ImportProgress, ImportReport, import_file

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from ctxchat.chat.events import Delta, Event
-from ctxchat.chat.session import DraftTooLarge, Session
+from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.common import (
     TEXT,
@@ -28,11 +28,11 @@ from ctxchat.cli.report import plan_json, plan_text, refusal
 from ctxchat.cli.signals import stop_on_signals
 from ctxchat.cli.status import StatusLine
 from ctxchat.context.wording import paragraphs
-from ctxchat.decoding import decode_text
-from ctxchat.display import byte_size
-from ctxchat.errors import CtxchatError, DoesNotFit, UsageError
-from ctxchat.records import Attachment, Draft
-from ctxchat.settings import MAX_DRAFT_BYTES
+from ctxchat.core.decoding import decode_text
+from ctxchat.core.display import byte_size
+from ctxchat.core.errors import CtxchatError, DoesNotFit, DraftTooLarge, UsageError
+from ctxchat.core.limits import MAX_DRAFT_BYTES
+from ctxchat.core.records import Attachment, Draft
 
 
 @click.command()
@@ -86,7 +86,7 @@ def preview(
                 if as_json or each_line:
                     print_json(plan_json(plan, session.conversation.messages))
                 else:
-                    print(plan_text(plan, await session.planner.costs(plan)))
+                    print(plan_text(plan, await session.costs(plan)))
                 refused = refused or refusal(plan)
             if refused:
                 raise DoesNotFit(refused)
@@ -119,7 +119,7 @@ async def _ask(session: Session, status: StatusLine, draft: Draft, as_json: bool
     assert reply
     if as_json:
         print_json(plan_json(reply.plan, before, reply.answer))
-    elif reply.plan.choice.start:
+    elif reply.plan.selection.start:
         status.say(f"{reply.plan.strategy}: {reply.plan.sentence}")
     if reply.answer.state == "length":
         status.say("The reply ran out of room. A larger --max-reply or --num-ctx gives it more.")
@@ -155,7 +155,7 @@ async def _attachments(session: Session, paths: tuple[Path, ...]) -> tuple[Attac
         return ()
     from ctxchat.transfer.attach import read_attachment
 
-    await session.readiness.prepare(insist=True)
+    await session.prepare(insist=True)
     return tuple(read_attachment(path, vision=session.model.info.vision) for path in paths)
 
 

@@ -6,15 +6,16 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
-from ctxchat.backend.errors import BackendError, ModelMissing, NotOllama, Unreachable
+from ctxchat.backends.errors import BackendError, ModelMissing, NotOllama, Unreachable
 from ctxchat.chat.workspace import Workspace
 from ctxchat.compare.machine import describe
 from ctxchat.compare.results import Design, Ending, Key, Results, Sample
 from ctxchat.compare.scenario import Scenario
 from ctxchat.compare.trial import Trial
-from ctxchat.context.request import limits_for
-from ctxchat.errors import CtxchatError
-from ctxchat.settings import Settings
+from ctxchat.config.checks import with_changes
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.limits import limits_for
+from ctxchat.core.settings import Settings
 
 T = TypeVar("T")
 
@@ -34,8 +35,8 @@ class Progress:
 
 def settings_for(base: Settings, scenario: Scenario, flags: Mapping[str, Any]) -> Settings:
     """A flag overrides the scenario, and the scenario overrides the config."""
-    settings = base.changed({**scenario.settings, **flags})
-    return settings.changed({k: v for k, v in FIXED.items() if getattr(settings, k) is None})
+    settings = with_changes(base, {**scenario.settings, **flags})
+    return with_changes(settings, {k: v for k, v in FIXED.items() if getattr(settings, k) is None})
 
 
 class Experiment:
@@ -60,9 +61,9 @@ class Experiment:
     async def run(self) -> Results:
         """Once the model is ready, a cancellation or a fault still returns what was measured."""
         session = self._workspace.create(None, asdict(self._design.settings))
-        await session.readiness.prepare(insist=True)
-        model, meter = session.model, session.model.meter
-        machine = await describe(await self._workspace.link.server(), model.info)
+        await session.prepare(insist=True)
+        model, counter = session.model, session.model.counter
+        machine = await describe(await self._workspace.server(), model.info)
         design = self._design
         self._design = replace(design, settings=replace(design.settings, model=model.info.name))
         ending: Ending = "complete"
@@ -73,7 +74,7 @@ class Experiment:
                     queue = self._trials(run)
                     while queue:
                         # An estimating meter learns, and no trial may gain from another's lesson.
-                        model.meter = meter
+                        model.counter = counter
                         await self._play(queue.popleft(), queue)
         except TimeoutError:
             ending, error = "time_limit", f"The time limit of {design.time_limit_s:g} s was up."

@@ -7,7 +7,7 @@ from typing import Any
 
 from ctxchat.compare.results import FIGURES, Results, Sample, Step
 from ctxchat.compare.verdict import verdict
-from ctxchat.display import visible
+from ctxchat.core.display import visible
 
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 

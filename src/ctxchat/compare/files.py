@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ctxchat.compare.scenario import EVERY_STRATEGY, Scenario, Turn, strategy_list
-from ctxchat.decoding import decode_text, read_toml
-from ctxchat.display import byte_size, one_line
-from ctxchat.errors import CtxchatError, UsageError
-from ctxchat.records import Draft
-from ctxchat.settings import MAX_DRAFT_BYTES, SETTING_NAMES, expectation
+from ctxchat.config.checks import expectation
+from ctxchat.core.decoding import decode_text, read_toml
+from ctxchat.core.display import byte_size, one_line
+from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.limits import MAX_DRAFT_BYTES
+from ctxchat.core.records import Draft
+from ctxchat.core.settings import SETTING_NAMES
 
 _KEYS = ("turns", "about", "strategies", "notes", *SETTING_NAMES)
 _TURN_KEYS = ("say", "expect", "reply", "pin")

@@ -11,9 +11,9 @@ from datetime import datetime
 from pathlib import Path
 
 from ctxchat import __version__
-from ctxchat.backend.client import Ollama, same_model
-from ctxchat.provision.memory import machine_memory
-from ctxchat.records import ModelInfo
+from ctxchat.backends.ollama.client import Ollama, same_model
+from ctxchat.core.records import ModelInfo
+from ctxchat.provision.models.memory import machine_memory
 
 
 @dataclass(frozen=True)

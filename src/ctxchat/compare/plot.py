@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from ctxchat.compare.results import Results, Step
 from ctxchat.compare.stats import Spread
 from ctxchat.compare.verdict import headline
-from ctxchat.display import one_line
+from ctxchat.core.display import one_line
 
 # Okabe and Ito's colours, and a marker each, so that the lines differ in any print or eye.
 _LOOKS = {

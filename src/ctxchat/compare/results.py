@@ -8,7 +8,8 @@ from ctxchat.compare.machine import Machine
 from ctxchat.compare.scenario import Scenario
 from ctxchat.compare.stats import Spread, spread
 from ctxchat.context.request import Request
-from ctxchat.settings import Limits, Settings
+from ctxchat.core.limits import Limits
+from ctxchat.core.settings import Settings
 
 Outcome = Literal["ok", "cut_off", "overflow", "too_slow", "failed", "time_limit", "interrupted"]
 Ending = Literal["complete", "time_limit", "interrupted", "failed"]

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ctxchat.context.words import unspaced
-from ctxchat.errors import UsageError
-from ctxchat.records import Draft
-from ctxchat.settings import STRATEGY_NAMES
+from ctxchat.context.strategies import strategies
+from ctxchat.core.errors import UsageError
+from ctxchat.core.records import Draft
+from ctxchat.core.words import unspaced
 
-EVERY_STRATEGY = ("full", *(name for name in STRATEGY_NAMES[1:] if name != "full"), "stateless")
+EVERY_STRATEGY = ("full", *(name for name in list(strategies())[1:] if name != "full"), "stateless")
 """`full` leads, since the first strategy writes the history and is the one compared with."""
 
 
@@ -38,11 +38,11 @@ def strategy_list(names: Iterable[str]) -> tuple[str, ...]:
     """The names, checked and each once. `all` stands for those not yet named."""
     chosen: list[str] = []
     for name in filter(None, re.split(r"[,;\s]+", ",".join(names).lower())):
-        if name not in (*STRATEGY_NAMES, "all"):
-            raise UsageError(f"{name!r} is not a strategy. Use {', '.join(STRATEGY_NAMES)} or all.")
+        if name not in (*strategies(), "all"):
+            raise UsageError(f"{name!r} is not a strategy. Use {', '.join(strategies())} or all.")
         chosen += EVERY_STRATEGY if name == "all" else [name]
     if not chosen:
-        raise UsageError(f"Name at least one strategy: {', '.join(STRATEGY_NAMES)} or all.")
+        raise UsageError(f"Name at least one strategy: {', '.join(strategies())} or all.")
     return tuple(dict.fromkeys(chosen))
 
 

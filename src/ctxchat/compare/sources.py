@@ -6,9 +6,9 @@ from pathlib import Path
 from ctxchat.compare.files import read_scenario
 from ctxchat.compare.scenario import Scenario, Turn
 from ctxchat.context.history import split_turns
-from ctxchat.errors import CtxchatError, UsageError
-from ctxchat.paths import Paths
-from ctxchat.records import Chat, Draft
+from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.paths import Paths
+from ctxchat.core.records import Chat, Draft
 from ctxchat.store.store import Store
 
 _FOLDER = Path(__file__).with_name("scenarios")

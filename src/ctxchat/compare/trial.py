@@ -4,8 +4,8 @@ import asyncio
 import time
 from dataclasses import asdict, replace
 
-from ctxchat.backend.errors import CutOff
-from ctxchat.chat.caller import Answer
+from ctxchat.backends.errors import CutOff
+from ctxchat.chat.model_call import Answer
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.compare import cache
@@ -13,8 +13,8 @@ from ctxchat.compare.results import Design, Sample
 from ctxchat.compare.scenario import Turn, holds
 from ctxchat.context.plan import Plan
 from ctxchat.context.request import Request
-from ctxchat.errors import DoesNotFit
-from ctxchat.records import Message, Usage
+from ctxchat.core.errors import DoesNotFit
+from ctxchat.core.records import Message, Usage
 
 
 class Trial:
@@ -33,7 +33,7 @@ class Trial:
 
     async def start(self) -> None:
         session = self.session
-        await session.readiness.prepare(insist=True)
+        await session.prepare(insist=True)
         await session.conversation.keep()
         for note in () if session.conversation.notes else self._design.scenario.notes:
             await session.conversation.add_note(note)
@@ -47,7 +47,7 @@ class Trial:
             return Sample("overflow", plan.refusal, predicted_tokens=plan.tokens)
         answer, sample = Answer(Usage(plan.tokens, plan.exact)), Sample("ok")
         try:
-            await session.caller(plan.scene).ask("reply", plan.request, answer)
+            await session.caller(plan.context).ask("reply", plan.request, answer)
         except DoesNotFit as error:
             return Sample("overflow", str(error), predicted_tokens=plan.tokens)
         except CutOff:
@@ -75,8 +75,8 @@ class Trial:
 
     async def fits_alone(self, turn: Turn) -> bool:
         """Whether any strategy could send this turn."""
-        scene = await self.session.scene(turn.draft)
-        return not (await self.session.planner.plan(scene.under("stateless"))).excess
+        context = await self.session.context(turn.draft)
+        return not (await self.session.planner.plan(context.under("stateless"))).excess
 
     async def take(self, turn: Turn, reply: str) -> None:
         """Add the turn to this chat, with the reply that every strategy gets."""
@@ -106,6 +106,6 @@ class Trial:
     async def _learn(self, plan: Plan, usage: Usage) -> None:
         model = self.session.model
         if usage.prompt_tokens is not None:
-            model.meter = await asyncio.to_thread(
-                model.meter.observe, plan.request.messages, usage.prompt_tokens
+            model.counter = await asyncio.to_thread(
+                model.counter.observe, plan.request.messages, usage.prompt_tokens
             )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ctxchat.compare.results import Results, Step
 from ctxchat.compare.stats import Spread, noise, spread
-from ctxchat.display import one_line
+from ctxchat.core.display import one_line
 
 NAMED_FACTS = 4
 RESOLUTION_S = 0.01

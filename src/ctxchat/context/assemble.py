@@ -1,30 +1,36 @@
-"""From a strategy's choice to the one request that is shown and sent."""
+"""From a strategy's selection to the one request that is shown and sent."""
 
+from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.plan import Plan, lay_out
-from ctxchat.context.scene import Choice, Scene
-from ctxchat.context.strategies import STRATEGIES
+from ctxchat.context.strategies import strategies
 
 
-def assemble(scene: Scene) -> Plan:
-    strategy = STRATEGIES[scene.settings.strategy]
-    meter, budget = scene.history.meter, scene.limits.budget
-    room, tries = scene.room, 0
+def assemble(context: ContextInput) -> Plan:
+    strategy = strategies()[context.settings.strategy]
+    counter, budget = context.history.counter, context.limits.budget
+    room, tries = context.room, 0
     while True:
-        choice = strategy.choose(scene, room)
-        tokens = _count(scene, choice)
-        excess = tokens + meter.margin(tokens) - budget
-        bare = choice.start == len(scene.history.live) and not (choice.summary or choice.recalled)
+        selection = strategy.select(context, room)
+        tokens = _count(context, selection)
+        excess = tokens + counter.margin(tokens) - budget
+        bare = selection.start == len(context.history.live) and not (
+            selection.summary or selection.recalled
+        )
         if excess <= 0 or bare or not strategy.budgeted:
-            return Plan(scene, choice, tokens, over_budget=strategy.budgeted and tokens > budget)
+            return Plan(
+                context, selection, tokens, over_budget=strategy.budgeted and tokens > budget
+            )
         # Strategies add up parts, and parts can cost a little more once they are joined.
         room -= excess << tries
         tries += 1
 
 
-def _count(scene: Scene, choice: Choice) -> int:
-    history = scene.history
-    if history.weight(choice.start) <= 2 * scene.limits.window:
-        return history.meter.prompt(lay_out(scene, choice, choice.start))
+def _count(context: ContextInput, selection: Selection) -> int:
+    history = context.history
+    if history.turn_tokens(selection.start) <= 2 * context.limits.window:
+        return history.counter.prompt(lay_out(context, selection, selection.start))
     # Far past the window: add up the turns rather than render them all on each keystroke.
     last = len(history.live) - 1
-    return history.weight(choice.start, last) + history.meter.prompt(lay_out(scene, choice, last))
+    return history.turn_tokens(selection.start, last) + history.counter.prompt(
+        lay_out(context, selection, last)
+    )

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
-from ctxchat.context.meter import Meter
-from ctxchat.context.wording import alternating, quote, to_wire
-from ctxchat.records import Message, Note, Summary, Wire
+from ctxchat.context.counter import TokenCounter
+from ctxchat.context.wording import alternating, quote, to_prompt_message
+from ctxchat.core.records import Message, Note, PromptMessage, Summary
 
 T = TypeVar("T")
 
@@ -34,13 +34,15 @@ def split_turns(messages: Sequence[Message]) -> list[Turn]:
     return [Turn(n, *span) for n, span in enumerate(zip(starts, stops, strict=False), 1)]
 
 
-def wire_cost(wire: Wire, meter: Meter) -> int:
-    return meter.message(wire.role, wire.content) + len(wire.images) * meter.picture()
+def prompt_message_tokens(wire: PromptMessage, counter: TokenCounter) -> int:
+    return counter.message(wire.role, wire.content) + len(wire.images) * counter.picture()
 
 
-def message_cost(message: Message, meter: Meter, *, vision: bool) -> int:
-    wire = to_wire(message.role, message.content, message.attachments, meter, vision=vision)
-    return wire_cost(wire, meter)
+def message_tokens(message: Message, counter: TokenCounter, *, vision: bool) -> int:
+    wire = to_prompt_message(
+        message.role, message.content, message.attachments, counter, vision=vision
+    )
+    return prompt_message_tokens(wire, counter)
 
 
 def summary_in_force(messages: Sequence[Message], summaries: Iterable[Summary]) -> Summary | None:
@@ -62,23 +64,25 @@ class History:
     def __init__(
         self,
         messages: Sequence[Message],
-        meter: Meter,
+        counter: TokenCounter,
         *,
         notes: Sequence[Note] = (),
         summary: Summary | None = None,
         vision: bool = False,
-        known_costs: Mapping[int, int] | None = None,
+        known_tokens: Mapping[int, int] | None = None,
     ) -> None:
         self.messages = tuple(messages)
-        self.meter = meter
+        self.counter = counter
         self.notes = tuple(notes)
         self.summary = summary
         self.vision = vision
-        self._wires: dict[int, Wire] = {}
+        self._prompt_messages: dict[int, PromptMessage] = {}
         self._memos: dict[Hashable, Any] = {}
 
-        known = known_costs or {}
-        self.costs = [known.get(m.id) or message_cost(m, meter, vision=vision) for m in messages]
+        known = known_tokens or {}
+        self.costs = [
+            known.get(m.id) or message_tokens(m, counter, vision=vision) for m in messages
+        ]
         self.ids = [message.id for message in messages]
         self.position = {message_id: index for index, message_id in enumerate(self.ids)}
         self.turns = split_turns(messages)
@@ -90,9 +94,11 @@ class History:
             for index, message in enumerate(messages)
             if message.pinned and self.turn_at(index).number not in self.excluded
         ]
-        self._frames = {r: meter.message(r, "a") - meter.text("a") for r in ("user", "assistant")}
-        self._weights = [0, *accumulate(self._turn_cost(turn) for turn in self.live)]
-        self._pin_weights = [0, *accumulate(self.quote_cost(index) for index in self.pins)]
+        self._frames = {
+            r: counter.message(r, "a") - counter.text("a") for r in ("user", "assistant")
+        }
+        self._turn_sums = [0, *accumulate(self._turn_cost(turn) for turn in self.live)]
+        self._pin_sums = [0, *accumulate(self.quote_tokens(index) for index in self.pins)]
         self.covered = self.live_before(self.position[summary.last_id] + 1) if summary else 0
         """How many live turns the summary stands for."""
 
@@ -100,11 +106,11 @@ class History:
         known = dict(zip(self.ids, self.costs, strict=True))
         return History(
             self.messages,
-            self.meter,
+            self.counter,
             notes=self.notes,
             summary=summary,
             vision=self.vision,
-            known_costs=known,
+            known_tokens=known,
         )
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
@@ -132,48 +138,50 @@ class History:
         open_ended = last is not None and (last.role == "user" or last.state == "streaming")
         return len(self.live) - open_ended
 
-    def wire(self, index: int) -> Wire:
-        if index not in self._wires:
+    def prompt_message(self, index: int) -> PromptMessage:
+        if index not in self._prompt_messages:
             m = self.messages[index]
-            self._wires[index] = to_wire(
-                m.role, m.content, m.attachments, self.meter, vision=self.vision
+            self._prompt_messages[index] = to_prompt_message(
+                m.role, m.content, m.attachments, self.counter, vision=self.vision
             )
-        return self._wires[index]
+        return self._prompt_messages[index]
 
-    def wires(self, start: int, stop: int | None = None) -> list[Wire]:
+    def prompt_messages(self, start: int, stop: int | None = None) -> list[PromptMessage]:
         """The messages of these live turns, not yet made to alternate."""
         return [
-            self.wire(i) for turn in self.live[start:stop] for i in range(turn.start, turn.stop)
+            self.prompt_message(i)
+            for turn in self.live[start:stop]
+            for i in range(turn.start, turn.stop)
         ]
 
     def quote(self, index: int) -> str:
-        return quote(self.turn_at(index).number, self.wire(index))
+        return quote(self.turn_at(index).number, self.prompt_message(index))
 
-    def tokens(self, index: int) -> int:
+    def own_tokens(self, index: int) -> int:
         """A message's own tokens, without the template's framing."""
         return max(self.costs[index] - self._frames[self.messages[index].role], 0)
 
-    def quote_cost(self, index: int) -> int:
-        label = quote(self.turn_at(index).number, Wire(self.messages[index].role, ""))
-        return self.tokens(index) + self.meter.text(label)
+    def quote_tokens(self, index: int) -> int:
+        label = quote(self.turn_at(index).number, PromptMessage(self.messages[index].role, ""))
+        return self.own_tokens(index) + self.counter.text(label)
 
-    def weight(self, start: int, stop: int | None = None) -> int:
+    def turn_tokens(self, start: int, stop: int | None = None) -> int:
         """The tokens of these live turns, framing included."""
-        return self._weights[len(self.live) if stop is None else stop] - self._weights[start]
+        return self._turn_sums[len(self.live) if stop is None else stop] - self._turn_sums[start]
 
     def pins_before(self, start: int) -> list[int]:
         """The pins that must be quoted, because they are older than the live turn `start`."""
         return self.pins[: bisect_left(self.pins, self.first_message(start))]
 
-    def pin_weight(self, start: int) -> int:
+    def pin_tokens(self, start: int) -> int:
         if not self.pins:
             return 0
-        return self._pin_weights[bisect_left(self.pins, self.first_message(start))]
+        return self._pin_sums[bisect_left(self.pins, self.first_message(start))]
 
     def newest_within(self, room: float, first: int = 0, stop: int | None = None) -> int:
         """The oldest live turn, from `first` on, whose run up to `stop` fits in `room`."""
         stop = len(self.live) if stop is None else stop
-        return bisect_left(self._weights, self._weights[stop] - room, first, stop)
+        return bisect_left(self._turn_sums, self._turn_sums[stop] - room, first, stop)
 
     def _turn_cost(self, turn: Turn) -> int:
         _, start, stop = turn
@@ -181,5 +189,5 @@ class History:
             reply = self.messages[start + 1]
             if reply.role == "assistant" and reply.content and not reply.content.isspace():
                 return self.costs[start] + self.costs[start + 1]
-        repaired = alternating(self.wire(index) for index in range(start, stop))
-        return sum(wire_cost(wire, self.meter) for wire in repaired)
+        repaired = alternating(self.prompt_message(index) for index in range(start, stop))
+        return sum(prompt_message_tokens(wire, self.counter) for wire in repaired)

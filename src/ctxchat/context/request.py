@@ -6,21 +6,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ctxchat.records import ModelInfo, Wire
-from ctxchat.settings import Limits, Settings
+from ctxchat.core.limits import limits_for
+from ctxchat.core.records import ModelInfo, PromptMessage
+from ctxchat.core.settings import Settings
 
 
 @dataclass(frozen=True)
 class Request:
     model: str
-    messages: tuple[Wire, ...]
+    messages: tuple[PromptMessage, ...]
     options: tuple[tuple[str, Any], ...]
     think: bool = False
     raw_prompt: str | None = None
     """Set for a warm-up, which sends rendered text instead of messages."""
 
     @classmethod
-    def of(cls, settings: Settings, model: ModelInfo, messages: Sequence[Wire] = ()) -> "Request":
+    def of(
+        cls, settings: Settings, model: ModelInfo, messages: Sequence[PromptMessage] = ()
+    ) -> "Request":
         options = {
             "num_ctx": limits_for(settings, model).window,
             "num_predict": settings.max_reply,
@@ -34,7 +37,7 @@ class Request:
     def from_body(cls, body: bytes) -> "Request":
         sent = json.loads(body)
         messages = tuple(
-            Wire(m["role"], m["content"], tuple(m.get("images", ())))
+            PromptMessage(m["role"], m["content"], tuple(m.get("images", ())))
             for m in sent.get("messages", ())
         )
         options = tuple(sent["options"].items())
@@ -79,11 +82,6 @@ class Request:
         return json.dumps(self.as_json(), ensure_ascii=False, indent=1).encode()
 
 
-def limits_for(settings: Settings, model: ModelInfo) -> Limits:
-    # Ollama raises a vision model's window to 2,048 without notice.
-    return Limits.of(settings, model.max_window, 2048 if model.vision else 0)
-
-
-def _message(message: Wire) -> dict[str, Any]:
+def _message(message: PromptMessage) -> dict[str, Any]:
     images = {"images": list(message.images)} if message.images else {}
     return {"role": message.role, "content": message.content, **images}

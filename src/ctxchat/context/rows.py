@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ctxchat.context.plan import IN_REQUEST, Plan, Status
-from ctxchat.context.summary import editable
+from ctxchat.context.summary.text import editable
 from ctxchat.context.wording import file_block
 
 Kind = Literal["model", "system", "note", "summary", "message", "file", "draft", "template"]
@@ -55,7 +55,7 @@ class Rows:
             "message",
             message.role,
             message.content or ", ".join(file.name for file in message.attachments),
-            history.tokens(index),
+            history.own_tokens(index),
             self._plan.status(index),
             history.turn_at(index).number,
             message.id,
@@ -64,44 +64,48 @@ class Rows:
 
 
 def _head(plan: Plan) -> list[Row]:
-    scene, choice, meter = plan.scene, plan.choice, plan.history.meter
+    context, selection, counter = plan.context, plan.selection, plan.history.counter
     rows = [
-        Row("model", f"model's {wire.role}", wire.content, meter.text(wire.content))
-        for wire in scene.model.messages
+        Row("model", f"model's {wire.role}", wire.content, counter.text(wire.content))
+        for wire in context.model.messages
     ]
-    if scene.system:
-        label = "model's system" if scene.settings.system is None else "system"
-        rows.append(Row("system", label, scene.system, meter.text(scene.system)))
+    if context.system:
+        label = "model's system" if context.settings.system is None else "system"
+        rows.append(Row("system", label, context.system, counter.text(context.system)))
     for note in plan.history.notes:
-        status: Status = "pinned" if choice.pins else "dropped"
-        tokens = meter.text(meter.defuse(note.text))
+        status: Status = "pinned" if selection.pins else "dropped"
+        tokens = counter.text(counter.defuse(note.text))
         rows.append(Row("note", "note", note.text, tokens, status, id=note.id))
-    if choice.summary:
-        label = f"summary of {scene.span(0, choice.covered)}"
-        rows.append(Row("summary", label, editable(choice.summary), meter.text(choice.summary)))
+    if selection.summary:
+        label = f"summary of {context.span(0, selection.covered)}"
+        rows.append(
+            Row("summary", label, editable(selection.summary), counter.text(selection.summary))
+        )
     return rows
 
 
 def _tail(plan: Plan) -> list[Row]:
-    meter, draft = plan.history.meter, plan.scene.draft
+    counter, draft = plan.history.counter, plan.context.draft
     rows = []
     for file in draft.attachments:
         if file.kind == "text":
-            tokens = meter.text(meter.defuse(file_block(file)))
+            tokens = counter.text(counter.defuse(file_block(file)))
         else:
-            tokens = meter.picture() if plan.history.vision else 0
+            tokens = counter.picture() if plan.history.vision else 0
         rows.append(Row("file", "file", file.name, tokens))
-    text = meter.defuse(draft.text)
-    return [*rows, Row("draft", "draft", text, meter.text(text))]
+    text = counter.defuse(draft.text)
+    return [*rows, Row("draft", "draft", text, counter.text(text))]
 
 
 def _history(plan: Plan) -> int:
-    history, choice = plan.history, plan.choice
+    history, selection = plan.history, plan.selection
 
     def verbatim() -> int:
-        turns = history.live[choice.start :]
-        return sum(history.tokens(i) for turn in turns for i in range(turn.start, turn.stop))
+        turns = history.live[selection.start :]
+        return sum(history.own_tokens(i) for turn in turns for i in range(turn.start, turn.stop))
 
-    quoted = history.pins_before(choice.start) if choice.pins else []
+    quoted = history.pins_before(selection.start) if selection.pins else []
     quoted += [history.position[message_id] for message_id in plan.recalled]
-    return history.memo(("verbatim", choice.start), verbatim) + sum(map(history.tokens, quoted))
+    return history.memo(("verbatim", selection.start), verbatim) + sum(
+        map(history.own_tokens, quoted)
+    )

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ctxchat.context.plan import IN_REQUEST, Plan
 from ctxchat.context.wording import file_block
-from ctxchat.records import Message
+from ctxchat.core.records import Message
 
 Remedy = Literal["full", "compact", "window", "recall", "pin", "include"]
 _MARKS = re.compile("[\u0300-\u036f]")
@@ -56,20 +56,20 @@ def explain(phrase: str, plan: Plan, others: Mapping[str, Plan], last_request: s
 
 
 def _places(plan: Plan, said: list[int], holds: Callable[[str], bool]) -> list[str]:
-    scene, history = plan.scene, plan.history
-    notes = history.notes if plan.choice.pins else ()
+    context, history = plan.context, plan.history
+    notes = history.notes if plan.selection.pins else ()
     fixed = {
-        "the model's own messages": "\n".join(wire.content for wire in scene.model.messages),
-        "the system prompt": scene.system,
+        "the model's own messages": "\n".join(wire.content for wire in context.model.messages),
+        "the system prompt": context.system,
         "a pinned note": "\n".join(note.text for note in notes),
-        "the summary": plan.choice.summary,
+        "the summary": plan.selection.summary,
     }
     places = [f"in {name}" for name, text in fixed.items() if holds(text)]
     for index in said:
         if (status := plan.status(index)) in IN_REQUEST:
             how = "verbatim" if status == "sent" else status
             places.append(f"in turn {history.turn_at(index).number} ({how})")
-    if holds(scene.draft_wire.content):
+    if holds(context.draft_message.content):
         places.append("in the draft")
     return list(dict.fromkeys(places))
 
@@ -84,7 +84,7 @@ def _cause(plan: Plan, index: int) -> str:
         "stateless": "and stateless sends no history",
         "recall": "and recall did not pick it for this draft",
         "compact": "which compact dropped "
-        + ("until its summary is written" if plan.choice.pending else "for lack of room"),
+        + ("until its summary is written" if plan.selection.pending else "for lack of room"),
     }.get(plan.strategy, f"which {plan.strategy} dropped")
 
 

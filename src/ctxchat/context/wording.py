@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from ctxchat.context.meter import Meter
-from ctxchat.records import Attachment, Wire
+from ctxchat.context.counter import TokenCounter
+from ctxchat.core.records import Attachment, PromptMessage
 
 PINS_HEADING = "Pinned by the user:"
 SUMMARY_HEADING = "Summary of earlier turns:"
@@ -21,9 +21,9 @@ def file_block(file: Attachment) -> str:
     return f'<file name="{file.name}">\n{file.content}\n</file>'
 
 
-def to_wire(
-    role: str, text: str, files: Sequence[Attachment], meter: Meter, *, vision: bool
-) -> Wire:
+def to_prompt_message(
+    role: str, text: str, files: Sequence[Attachment], counter: TokenCounter, *, vision: bool
+) -> PromptMessage:
     """A message as the server gets it. A model without vision is told of each picture instead."""
     blocks = [
         file_block(file) if file.kind == "text" else f"(picture not shown: {file.name})"
@@ -31,17 +31,17 @@ def to_wire(
         if file.kind == "text" or not vision
     ]
     images = tuple(file.content for file in files if file.kind == "image" and vision)
-    return Wire(role, meter.defuse(paragraphs([*blocks, text])), images)
+    return PromptMessage(role, counter.defuse(paragraphs([*blocks, text])), images)
 
 
-def quote(turn: int, wire: Wire) -> str:
+def quote(turn: int, wire: PromptMessage) -> str:
     """One message outside its place in the history, as pins and recall send it."""
     return f"[{turn}] {wire.role}: {wire.content}"
 
 
-def alternating(wires: Iterable[Wire]) -> list[Wire]:
+def alternating(wires: Iterable[PromptMessage]) -> list[PromptMessage]:
     """Make roles alternate from `user`, as templates expect, without losing any text."""
-    result: list[Wire] = []
+    result: list[PromptMessage] = []
     for wire in wires:
         if wire.role == "assistant" and not wire.content.strip():
             continue
@@ -50,11 +50,13 @@ def alternating(wires: Iterable[Wire]) -> list[Wire]:
         else:
             result.append(wire)
     if result and result[0].role == "assistant":
-        opening = Wire("user", f'{OPENING_HEADING}\n"{result[0].content}"', result[0].images)
+        opening = PromptMessage(
+            "user", f'{OPENING_HEADING}\n"{result[0].content}"', result[0].images
+        )
         result[:2] = [_joined(opening, result[1]) if len(result) > 1 else opening]
     return result
 
 
-def _joined(first: Wire, second: Wire) -> Wire:
+def _joined(first: PromptMessage, second: PromptMessage) -> PromptMessage:
     content = paragraphs([first.content, second.content])
-    return Wire(first.role, content, first.images + second.images)
+    return PromptMessage(first.role, content, first.images + second.images)

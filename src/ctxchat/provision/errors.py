@@ -1,6 +1,6 @@
 """The ways that setting up fails. A front tells them apart to offer the right way out."""
 
-from ctxchat.errors import CtxchatError
+from ctxchat.core.errors import CtxchatError
 
 
 class ProvisionError(CtxchatError):

@@ -9,8 +9,8 @@ from dataclasses import astuple, replace
 
 import aiosqlite
 
-from ctxchat.errors import CtxchatError
-from ctxchat.records import Attachment, Chat, Message
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Attachment, Chat, Message
 from ctxchat.store.calls import usage_json
 from ctxchat.store.chats import MAX_NAME, free_name, new_chat
 from ctxchat.store.store import Store

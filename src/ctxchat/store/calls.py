@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 
 import aiosqlite
 
-from ctxchat.records import Call, Usage
+from ctxchat.core.records import Call, Usage
 from ctxchat.store.database import Database, stored_json
 
 # Where each message of an indented body starts, and where their list ends. JSON escapes the

@@ -11,8 +11,8 @@ from typing import Any
 
 import aiosqlite
 
-from ctxchat.errors import CtxchatError, UsageError
-from ctxchat.records import Chat
+from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.records import Chat
 from ctxchat.store.database import Database, stored_json
 
 UNTITLED = "New chat"

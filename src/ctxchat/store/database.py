@@ -11,8 +11,8 @@ from typing import Any
 
 import aiosqlite
 
-from ctxchat.errors import StoreError
-from ctxchat.paths import private_folder
+from ctxchat.core.errors import StoreError
+from ctxchat.core.paths import private_folder
 from ctxchat.store.schema import BUSY_S, migrate, upgrade_file
 
 Params = Sequence[Any] | Mapping[str, Any]

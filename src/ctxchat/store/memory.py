@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ctxchat.records import Fact, Note, Summary
+from ctxchat.core.records import Fact, Note, Summary
 from ctxchat.store.database import Database, stored_json
 
 

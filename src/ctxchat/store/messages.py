@@ -10,7 +10,7 @@ from dataclasses import replace
 from sys import intern
 from typing import Any, Literal, cast
 
-from ctxchat.records import Attachment, Message, Role, Usage
+from ctxchat.core.records import Attachment, Message, Role, Usage
 from ctxchat.store.database import Database, stored_json
 
 PAGE = 500
@@ -115,19 +115,19 @@ class Messages:
         )
         return int(rows[0][0])
 
-    async def counts(self, chat_id: str, meter: str) -> dict[int, int]:
+    async def counts(self, chat_id: str, counter: str) -> dict[int, int]:
         rows = await self._db.rows(
             "SELECT id, tokens FROM messages JOIN token_counts ON message_id = id"
             " WHERE chat_id = ? AND meter = ?",
-            [chat_id, meter],
+            [chat_id, counter],
         )
         return {row[0]: row[1] for row in rows}
 
-    async def keep_counts(self, meter: str, counts: Mapping[int, int]) -> None:
+    async def keep_counts(self, counter: str, counts: Mapping[int, int]) -> None:
         async with self._db.write() as connection:
             await connection.executemany(
                 "INSERT OR REPLACE INTO token_counts VALUES (?, ?, ?)",
-                [(message_id, meter, tokens) for message_id, tokens in counts.items()],
+                [(message_id, counter, tokens) for message_id, tokens in counts.items()],
             )
 
 

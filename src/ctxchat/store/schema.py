@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from ctxchat.errors import StoreError
+from ctxchat.core.errors import StoreError
 
 APPLICATION_ID = int.from_bytes(b"ctxc")
 BUSY_S = 30.0

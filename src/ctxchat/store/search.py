@@ -7,8 +7,8 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ctxchat.errors import StoreError
-from ctxchat.records import Match, Role
+from ctxchat.core.errors import StoreError
+from ctxchat.core.records import Match, Role
 from ctxchat.store import search_query
 from ctxchat.store.database import Database
 from ctxchat.store.embeddings import Embeddings

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ctxchat.context.words import UNSPACED, content_words, fold, language, unspaced, words
+from ctxchat.core.words import UNSPACED, content_words, language, normalize, unspaced, words
 
 DRAFT_END = 1500
 """Characters read from each end of a draft: the question comes before or after a paste."""
@@ -27,7 +27,7 @@ class Probe:
 
 def indexed(text: str) -> str:
     """Each Chinese character becomes a token, so that a word of any length is a phrase."""
-    return text if text.isascii() else _CHARACTER.sub(r" \1 ", fold(text))
+    return text if text.isascii() else _CHARACTER.sub(r" \1 ", normalize(text))
 
 
 def probes(draft: str) -> list[Probe]:
@@ -48,7 +48,7 @@ def probes(draft: str) -> list[Probe]:
 
 
 def typed_words(query: str) -> list[str]:
-    return words(fold(query[:DRAFT_END]))[:MOST_WORDS]
+    return words(normalize(query[:DRAFT_END]))[:MOST_WORDS]
 
 
 def every_word(typed: list[str]) -> str:
@@ -58,7 +58,7 @@ def every_word(typed: list[str]) -> str:
 
 def snippet(text: str, typed: list[str]) -> str:
     """One line of the text, around the first place that has a typed word."""
-    folded = fold(text)
+    folded = normalize(text)
     starts = (re.search(("" if unspaced(w) else r"(?<![a-z0-9])") + w, folded) for w in typed)
     at = min((found.start() for found in starts if found), default=0)
     if len(folded) != len(text):
@@ -74,7 +74,7 @@ def _unfolded(text: str, at: int) -> int:
     """Folding can change a text's length: where in the text is place `at` of its folded form?"""
     start = 0
     for step in (4096, 64, 1):
-        while start < len(text) and (size := len(fold(text[start : start + step]))) <= at:
+        while start < len(text) and (size := len(normalize(text[start : start + step]))) <= at:
             start, at = start + step, at - size
     return start
 
@@ -88,9 +88,9 @@ def _spanish_forms(word: str) -> str:
     """SQLite stems English only, so Spanish is stemmed here and looked up by prefix."""
     import snowballstemmer
 
-    stem = fold(snowballstemmer.stemmer("spanish").stemWord(word))
+    stem = normalize(snowballstemmer.stemmer("spanish").stemWord(word))
     if len(stem) > 3:
         return f"{_phrase(stem)}*"
     # A short prefix starts too many other words.
-    forms = {fold(word), *(stem + ending for ending in _SPANISH_ENDINGS)}
+    forms = {normalize(word), *(stem + ending for ending in _SPANISH_ENDINGS)}
     return " OR ".join(map(_phrase, sorted(forms)))

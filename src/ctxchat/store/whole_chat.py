@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ctxchat.records import Call, Chat, Message, Summary
+from ctxchat.core.records import Call, Chat, Message, Summary
 
 
 @dataclass(frozen=True, slots=True)

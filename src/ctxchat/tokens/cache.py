@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ctxchat.paths import write_private
+from ctxchat.core.paths import write_private
 from ctxchat.tokens.estimate import Correction
 from ctxchat.tokens.framing import Framing
 from ctxchat.tokens.vocabulary import Vocabulary

@@ -28,7 +28,7 @@ def encoding_of(vocabulary: Vocabulary) -> Encode:
     """Blocks until it is ready. The result is safe to share between threads."""
     if len(vocabulary.weights) <= MOST_HERE:
         return _build(vocabulary.pieces, vocabulary.split)
-    return _Apart(vocabulary.pieces, vocabulary.split).encode
+    return SubprocessEncoder(vocabulary.pieces, vocabulary.split).encode
 
 
 def _build(pieces: bytes, split: str) -> Encode:
@@ -44,7 +44,7 @@ def _build(pieces: bytes, split: str) -> Encode:
     return partial(encoding.encode, allowed_special="all", disallowed_special=())
 
 
-class _Apart:
+class SubprocessEncoder:
     """Should the other process fail, the work moves into this one."""
 
     def __init__(self, pieces: bytes, split: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ctxchat.records import ModelInfo, Wire
+from ctxchat.core.records import ModelInfo, PromptMessage
 
 SYSTEM = "Zq0system0qZ"
 """Stands for the system prompt, wherever in a layout the template puts it."""
@@ -15,17 +15,17 @@ _BLANKS = (
     "\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
 )
 _HELD_OUT = (
-    Wire("system", ' Be "brief" & <b>kind</b>.\n\n'),
-    Wire("user", "\n One?\n\nTwo. "),
-    Wire("assistant", "  三 {{ four }}\n"),
-    Wire("user", "five"),
-    Wire("assistant", "six"),
-    Wire("user", "seven\t"),
-    Wire("assistant", "\neight"),
-    Wire("user", " nine\n"),
+    PromptMessage("system", ' Be "brief" & <b>kind</b>.\n\n'),
+    PromptMessage("user", "\n One?\n\nTwo. "),
+    PromptMessage("assistant", "  三 {{ four }}\n"),
+    PromptMessage("user", "five"),
+    PromptMessage("assistant", "six"),
+    PromptMessage("user", "seven\t"),
+    PromptMessage("assistant", "\neight"),
+    PromptMessage("user", " nine\n"),
 )
 
-Render = Callable[[Sequence[Wire]], Awaitable[str]]
+Render = Callable[[Sequence[PromptMessage]], Awaitable[str]]
 
 
 class UnknownTemplate(Exception):
@@ -73,7 +73,7 @@ class Framing:
     def content(self, role: str, text: str) -> str:
         return text.strip(_BLANKS) if role in self.trimmed else text
 
-    def parts(self, messages: Sequence[Wire]) -> tuple[list[str], list[str]]:
+    def parts(self, messages: Sequence[PromptMessage]) -> tuple[list[str], list[str]]:
         """The template's texts, with the system prompt in them, and the contents between them."""
         layout, system = self.no_system, ""
         if messages and messages[0].role == "system":
@@ -82,7 +82,7 @@ class Framing:
         contents = [self.content(message.role, message.content) for message in messages] or [""]
         return [text.replace(SYSTEM, system) for text in layout.around(len(contents))], contents
 
-    def render(self, messages: Sequence[Wire]) -> str:
+    def render(self, messages: Sequence[PromptMessage]) -> str:
         frames, contents = self.parts(messages)
         return "".join(map(str.__add__, frames, [*contents, ""]))
 
@@ -103,8 +103,11 @@ def plain_framing(model: ModelInfo) -> Framing:
 async def learn_framing(render: Render) -> Framing:
     trimmed: set[str] = set()
 
-    async def frames(system: list[Wire], length: int) -> list[str]:
-        marks = [Wire(("user", "assistant")[n % 2], _padded(f"Zq{n}turnqZ")) for n in range(length)]
+    async def frames(system: list[PromptMessage], length: int) -> list[str]:
+        marks = [
+            PromptMessage(("user", "assistant")[n % 2], _padded(f"Zq{n}turnqZ"))
+            for n in range(length)
+        ]
         text = await render([*system, *marks])
         for role, content in ((m.role, m.content) for m in (*system, *marks) if m.content):
             if content not in text and content.strip() in text:
@@ -118,15 +121,15 @@ async def learn_framing(render: Render) -> Framing:
             found.append(frame)
         return [*found, text]
 
-    async def layout(*system: Wire) -> Layout:
+    async def layout(*system: PromptMessage) -> Layout:
         start, after_user, after_assistant, _, before_last, end = await frames([*system], 5)
         return Layout(
             start, after_user, after_assistant, before_last, end, *await frames([*system], 1)
         )
 
     framing = Framing(
-        await layout(Wire("system", _padded(SYSTEM))),
-        await layout(Wire("system", "")),
+        await layout(PromptMessage("system", _padded(SYSTEM))),
+        await layout(PromptMessage("system", "")),
         await layout(),
         tuple(sorted(trimmed)),
     )

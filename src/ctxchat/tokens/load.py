@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ctxchat.backend.client import Ollama
-from ctxchat.backend.errors import BackendError, ModelMissing, NotOllama, Unreachable
+from ctxchat.backends.errors import BackendError, ModelMissing, NotOllama, Unreachable
+from ctxchat.backends.ollama.client import Ollama
 from ctxchat.context.request import Request
-from ctxchat.errors import DoesNotFit
-from ctxchat.records import ModelInfo, Wire
+from ctxchat.core.errors import DoesNotFit
+from ctxchat.core.records import ModelInfo, PromptMessage
 from ctxchat.tokens.cache import Cache, Profile
+from ctxchat.tokens.counter import DISAGREED, ModelTokenCounter, TextCounter, estimating_counter
 from ctxchat.tokens.estimate import Correction, Estimator
 from ctxchat.tokens.framing import UnknownTemplate, learn_framing, plain_framing
-from ctxchat.tokens.meter import DISAGREED, Counter, ModelMeter, estimate_meter
 from ctxchat.tokens.tokenizer import Encoder, Tokenizer
 from ctxchat.tokens.vocabulary import UnknownVocabulary, Vocabulary, read_vocabulary
 
@@ -24,12 +24,12 @@ OMITS_CACHED = "0.30.0"
 """This version leaves cached tokens out of `prompt_eval_count`."""
 
 # Short, because the model has to read it. The blanks tell the two engines apart.
-_TRIAL = (Wire("user", "It's 12345:\n\n\n\n\n        f(x)\t\t\t你好 ñ🙂"),)
+_TRIAL = (PromptMessage("user", "It's 12345:\n\n\n\n\n        f(x)\t\t\t你好 ñ🙂"),)
 
 
-async def load_meter(
+async def load_counter(
     server: Ollama, model: ModelInfo, request: Request, cache: Path | None
-) -> ModelMeter:
+) -> ModelTokenCounter:
     """`request` has no messages. It carries the chat's options, so that no probe reloads the model.
 
     Raises when the server is down or lacks the model. Any other trouble gives an estimate.
@@ -42,7 +42,7 @@ async def load_meter(
         raise
     except (BackendError, DoesNotFit):
         # Perhaps a full queue or a lack of memory, so it is not cached.
-        return estimate_meter(model, "the server failed when asked about the model's tokens")
+        return estimating_counter(model, "the server failed when asked about the model's tokens")
 
 
 class _Loader:
@@ -54,10 +54,10 @@ class _Loader:
         self.counts_cached = version.partition("-")[0] != OMITS_CACHED
         self.cache = Cache(folder, model.digest, version, request.think)
         self.vocabulary: Vocabulary | None = None
-        self.counters: dict[bool, Counter] = {}
+        self.tokenizers: dict[bool, TextCounter] = {}
         self.encoder: Encoder | None = None
 
-    async def load(self) -> ModelMeter:
+    async def load(self) -> ModelTokenCounter:
         profile = await asyncio.to_thread(self.cache.profile)
         why = ""
         if self.model.remote:
@@ -70,7 +70,7 @@ class _Loader:
         if profile is None:
             profile = await self._learn(why)
             await asyncio.to_thread(self.cache.keep_profile, profile)
-        return await asyncio.to_thread(self._meter, profile)
+        return await asyncio.to_thread(self._token_counter, profile)
 
     async def _vocabulary(self) -> Vocabulary:
         vocabulary = await asyncio.to_thread(self.cache.vocabulary)
@@ -111,29 +111,29 @@ class _Loader:
             return guesses[0]
         others = [replace(guess, longest_first=not guess.longest_first) for guess in guesses]
         for guess in guesses + others:
-            if (await asyncio.to_thread(self._meter, guess)).prompt(_TRIAL) == actual:
+            if (await asyncio.to_thread(self._token_counter, guess)).prompt(_TRIAL) == actual:
                 return guess
         return replace(guesses[0], correction=Correction())
 
-    async def _render(self, messages: Sequence[Wire]) -> str:
+    async def _render(self, messages: Sequence[PromptMessage]) -> str:
         answer = await self._chat(messages, _debug_render_only=True)
         rendered = (answer.get("_debug_info") or {}).get("rendered_template")
         if not isinstance(rendered, str):
             raise UnknownTemplate("this server does not show how it applies the model's template")
         return rendered
 
-    async def _chat(self, messages: Sequence[Wire], **fields: Any) -> dict[str, Any]:
+    async def _chat(self, messages: Sequence[PromptMessage], **fields: Any) -> dict[str, Any]:
         body = replace(self.request, messages=tuple(messages)).as_json() | fields
         lines = [line async for line in self.server.stream("/api/chat", body)]
         if not lines:
             raise BackendError("Ollama gave an empty answer.")
         return lines[-1]
 
-    def _meter(self, profile: Profile) -> ModelMeter:
+    def _token_counter(self, profile: Profile) -> ModelTokenCounter:
         cache = self.cache
-        return ModelMeter(
+        return ModelTokenCounter(
             self.model,
-            self._counter(profile.longest_first),
+            self._tokenizer(profile.longest_first),
             profile.framing or plain_framing(self.model),
             name=f"{cache.name}:{self.model.digest[:12] or self.model.name}",
             why=profile.why or (DISAGREED if profile.correction else ""),
@@ -144,15 +144,15 @@ class _Loader:
             on_correction=partial(_keep_correction, cache, profile),
         )
 
-    def _counter(self, longest_first: bool) -> Counter:
+    def _tokenizer(self, longest_first: bool) -> TextCounter:
         if self.vocabulary is None:
             return Estimator()
         self.encoder = self.encoder or Encoder(self.vocabulary)
-        if longest_first not in self.counters:
+        if longest_first not in self.tokenizers:
             ceiling = self.model.max_window or LARGEST_WINDOW
             tokenizer = Tokenizer(self.vocabulary, self.encoder, longest_first, ceiling)
-            self.counters[longest_first] = tokenizer
-        return self.counters[longest_first]
+            self.tokenizers[longest_first] = tokenizer
+        return self.tokenizers[longest_first]
 
 
 def _own_engine(model: ModelInfo) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from ctxchat.context.meter import COUNTED_WHOLE
+from ctxchat.context.counter import COUNTED_WHOLE
 from ctxchat.tokens.encoding import SPECIAL, encoding_of
 from ctxchat.tokens.specials import Specials, first_come
 from ctxchat.tokens.vocabulary import Vocabulary

@@ -7,10 +7,10 @@ import re
 import stat
 from pathlib import Path
 
-from ctxchat.decoding import decode_text
-from ctxchat.display import byte_size, one_line
-from ctxchat.errors import CtxchatError
-from ctxchat.records import Attachment
+from ctxchat.core.decoding import decode_text
+from ctxchat.core.display import byte_size, one_line
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Attachment
 
 MAX_ATTACHMENT_BYTES = 20_000_000
 

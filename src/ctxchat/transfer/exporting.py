@@ -3,7 +3,7 @@
 import asyncio
 from typing import Literal
 
-from ctxchat.records import Chat
+from ctxchat.core.records import Chat
 from ctxchat.store.archive import dump_chat
 from ctxchat.store.store import Store
 from ctxchat.transfer import markdown

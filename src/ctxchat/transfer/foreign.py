@@ -5,10 +5,11 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ctxchat.display import one_line
-from ctxchat.errors import UsageError
-from ctxchat.records import Attachment, Chat, Message, Role
-from ctxchat.settings import Settings
+from ctxchat.config.checks import with_changes
+from ctxchat.core.display import one_line
+from ctxchat.core.errors import UsageError
+from ctxchat.core.records import Attachment, Chat, Message, Role
+from ctxchat.core.settings import Settings
 from ctxchat.store.whole_chat import Archive
 
 _USER = ("user", "human")
@@ -192,7 +193,7 @@ def checked_settings(settings: Mapping[str, Any]) -> tuple[dict[str, Any], list[
     valid, faults = {}, []
     for name, value in settings.items():
         try:
-            Settings().changed({name: value})
+            with_changes(Settings(), {name: value})
         except (UsageError, OverflowError) as error:
             faults.append(f"a setting was left out: {one_line(str(error).split('. Use')[0], 120)}")
         else:

@@ -8,9 +8,9 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ctxchat.display import one_line
-from ctxchat.errors import CtxchatError, UsageError
-from ctxchat.records import Chat
+from ctxchat.core.display import one_line
+from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.records import Chat
 from ctxchat.store.archive import NameTaken, dump_chat, load_chat, name_by_origin
 from ctxchat.store.chats import MAX_NAME, UNTITLED, checked_name
 from ctxchat.store.store import Store

@@ -10,9 +10,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ctxchat.decoding import guess_encoding, undecodable
-from ctxchat.display import one_line
-from ctxchat.errors import CtxchatError
+from ctxchat.core.decoding import guess_encoding, undecodable
+from ctxchat.core.display import one_line
+from ctxchat.core.errors import CtxchatError
 
 END_OF_LIST = object()
 MAX_ITEM_CHARS = 500_000_000

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from ctxchat.display import one_line
-from ctxchat.records import Message
+from ctxchat.core.display import one_line
+from ctxchat.core.records import Message
 from ctxchat.store.whole_chat import Archive
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from ctxchat.display import byte_size, one_line
-from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.core.display import byte_size, one_line
+from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.transfer.foreign import ForeignChat, Found, Pending, Skipped, Unreadable
 from ctxchat.transfer.formats import (
     chatgpt,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from ctxchat.chat.replay import FORMS
-from ctxchat.context.strategies import STRATEGIES
+from ctxchat.context.strategies import strategies
 from ctxchat.ui.commands import (
     chats,
     files,
@@ -28,7 +28,7 @@ def _one_of(*options: str) -> Callable[["ChatScreen", str], Iterable[str]]:
 
 
 def _switch(name: str, key: str) -> Action:
-    return Action(name, STRATEGIES[name].about, settings.switch_to(name), key)
+    return Action(name, strategies()[name].description, settings.switch_to(name), key)
 
 
 _ON_OFF = _one_of("on", "off")
@@ -37,7 +37,7 @@ _ON_OFF = _one_of("on", "off")
 GROUPS = {
     "Strategies": [
         Action("strategy", "Go to the next strategy, or to the one named", settings.strategy,
-               "ctrl+t", "[NAME]", _one_of(*STRATEGIES)),
+               "ctrl+t", "[NAME]", _one_of(*strategies())),
         _switch("stateless", "f2"),
         _switch("full", "f3"),
         Action("compact", "Fold all but the latest turn into a summary, now", memory.compact,
@@ -83,7 +83,7 @@ GROUPS = {
         Action("edit", "Edit your message, on a new branch", messages.edit, "e", scope="message"),
         Action("regenerate", "Answer again, perhaps under another strategy or model",
                turn.regenerate, "r", "[HOW]",
-               lambda screen, typed: [*STRATEGIES, *screen.model_names], scope="message",
+               lambda screen, typed: [*strategies(), *screen.model_names], scope="message",
                aliases="retry"),
         Action("previous-version", "Show a message's previous version", messages.previous_version,
                "left", scope="message"),
@@ -115,7 +115,7 @@ GROUPS = {
         Action("set", "Change one setting, or reset it", settings.set_,
                "", "NAME [VALUE]", settings.setting_names),
         Action("preset", "Apply a preset from config.toml", settings.preset, "", "[NAME]",
-               lambda screen, typed: screen.session.workspace.config.presets),
+               lambda screen, typed: screen.workspace.config.presets),
         Action("think", "Turn thinking on or off", settings.think, "", "[on|off]", _ON_OFF),
         Action("background", "Turn background work on or off, for battery life",
                settings.background, "", "[on|off]", _ON_OFF),

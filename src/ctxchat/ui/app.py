@@ -9,7 +9,7 @@ from contextlib import suppress
 from textual.app import App
 
 from ctxchat.chat.workspace import Workspace
-from ctxchat.errors import CtxchatError
+from ctxchat.core.errors import CtxchatError
 from ctxchat.ui.actions import GROUPS
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
@@ -56,7 +56,7 @@ class CtxchatApp(App[None], inherit_bindings=False):
             self.exit()
             return
         self.theme = name if name in self.themes.usable else DEFAULT
-        self.chat = ChatScreen(launch, session, self.keymap, self.themes)
+        self.chat = ChatScreen(launch, workspace, session, self.keymap, self.themes)
         await self.push_screen(self.chat)
 
     async def on_unmount(self) -> None:

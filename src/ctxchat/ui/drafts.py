@@ -1,7 +1,7 @@
 """Each chat's draft: saved as it is typed, and back in the composer when the chat is."""
 
 from ctxchat.chat.session import Session
-from ctxchat.records import Attachment, Draft
+from ctxchat.core.records import Attachment, Draft
 from ctxchat.ui import slash
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.widgets.composer import Composer
@@ -16,7 +16,7 @@ class Drafts:
 
     def unstored(self, session: Session) -> Draft | None:
         """A message on its way, while the model loads and before the chat holds it."""
-        stored = session.reply and session.reply.question
+        stored = session.turn and session.turn.question
         return None if stored else self.pending.get(session)
 
     async def save(self) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from textual.keys import Keys, format_key
 
-from ctxchat.errors import UsageError
+from ctxchat.core.errors import UsageError
 
 if TYPE_CHECKING:
     from ctxchat.ui.screen import ChatScreen

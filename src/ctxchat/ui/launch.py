@@ -7,8 +7,8 @@ from typing import Any
 
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
-from ctxchat.config import Config
-from ctxchat.paths import Paths
+from ctxchat.config.file import Config
+from ctxchat.core.paths import Paths
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from textual.dom import DOMNode
 from textual.message import Message
 
 from ctxchat.chat.planner import Cost
+from ctxchat.chat.prompt_cache import Forecast
 from ctxchat.chat.session import Session
-from ctxchat.chat.slot import Forecast
 from ctxchat.context.plan import Plan
-from ctxchat.errors import CtxchatError
-from ctxchat.records import Draft
-from ctxchat.settings import Settings
-from ctxchat.ui.latest import Latest
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Draft
+from ctxchat.core.settings import Settings
+from ctxchat.ui.debouncer import Debouncer
 from ctxchat.ui.panel.outline import Outline
 
 AFTER_ECHO_S = 0.02
@@ -55,8 +55,8 @@ class Previewer:
     def __init__(self, owner: DOMNode, subject: Callable[[], Subject]) -> None:
         self.preview: Preview | None = None
         self._owner, self._subject = owner, subject
-        self._own = Latest(owner, self._plan, AFTER_ECHO_S)
-        self._others = Latest(owner, self._price, OTHERS_S)
+        self._own = Debouncer(owner, self._plan, AFTER_ECHO_S)
+        self._others = Debouncer(owner, self._price, OTHERS_S)
         self._resumes = 0.0
         self.wake = self._own.wake
 
@@ -74,9 +74,9 @@ class Previewer:
     async def _plan(self) -> None:
         await self._its_turn()
         subject = self._subject()
-        session, reply = subject.session, subject.session.reply
+        session, reply = subject.session, subject.session.turn
         try:
-            if reply and subject.draft.blank and reply.plan.scene.settings == subject.settings:
+            if reply and subject.draft.blank and reply.plan.context.settings == subject.settings:
                 plan = reply.plan
             else:
                 plan = await session.plan(subject.draft, subject.instead_of, subject.settings)
@@ -99,7 +99,7 @@ class Previewer:
             return
         with suppress(CtxchatError):
             forecast = await priced.session.forecast(priced.plan)
-            costs = await priced.session.planner.costs(priced.plan)
+            costs = await priced.session.costs(priced.plan)
             if (now := self.preview) and now.session is priced.session:
                 costs[now.plan.strategy] = Cost.of(now.plan)
                 self._show(replace(now, costs=costs, forecast=forecast))

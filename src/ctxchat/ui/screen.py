@@ -11,17 +11,18 @@ from textual.message import Message
 from textual.screen import Screen
 
 from ctxchat.chat import events as core
-from ctxchat.chat.past import Past
+from ctxchat.chat.sent_request import SentRequest
 from ctxchat.chat.session import Session
-from ctxchat.errors import CtxchatError, StoreError
-from ctxchat.records import Call, Draft
-from ctxchat.settings import Settings
+from ctxchat.chat.workspace import Workspace
+from ctxchat.core.errors import CtxchatError, StoreError
+from ctxchat.core.records import Call, Draft
+from ctxchat.core.settings import Settings
 from ctxchat.ui import slash
 from ctxchat.ui.commands import files, first_run, requests, settings
+from ctxchat.ui.debouncer import Debouncer, start
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.drafts import Drafts
 from ctxchat.ui.keys import Action, Keymap
-from ctxchat.ui.latest import Latest, start
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.panel.gauge import gauge, past_gauge, small_gauge, small_past_gauge
 from ctxchat.ui.panel.panel import Panel
@@ -32,8 +33,8 @@ from ctxchat.ui.themes import Themes
 from ctxchat.ui.widgets import bars
 from ctxchat.ui.widgets.canvas import Invoke
 from ctxchat.ui.widgets.composer import Composer
+from ctxchat.ui.widgets.line_view import LineView
 from ctxchat.ui.widgets.menu import Menu
-from ctxchat.ui.widgets.painted import Painted
 from ctxchat.ui.widgets.row_list import RowList
 from ctxchat.ui.widgets.status import Notice, Say, Severity, Status
 from ctxchat.ui.widgets.transcript import Transcript
@@ -55,17 +56,25 @@ class Happened(Message):
 class ChatScreen(Screen[None]):
     AUTO_FOCUS = "Composer"
 
-    def __init__(self, launch: Launch, session: Session, keymap: Keymap, themes: Themes) -> None:
+    def __init__(
+        self, launch: Launch, workspace: Workspace, session: Session, keymap: Keymap, themes: Themes
+    ) -> None:
         super().__init__()
         self.launch, self.session, self.keymap, self.themes = launch, session, keymap, themes
+        self.workspace = workspace
         self.router = Router(self)
         self.transcript = Transcript(session, partial(bars.welcome, keymap))
         self.composer = Composer(self.router.press)
-        self.panel, self.menu, self.notice, self.status = Panel(), Menu(), Notice(), Status()
-        self.top_bar, self.strip, self.hints = (Painted(id=n) for n in ("top", "strip", "hints"))
+        self.panel, self.menu, self.notice, self.status = (
+            Panel(workspace.store.calls),
+            Menu(),
+            Notice(),
+            Status(),
+        )
+        self.top_bar, self.strip, self.hints = (LineView(id=n) for n in ("top", "strip", "hints"))
         self.drafts = Drafts(self.composer, keymap, session)
         self.previewer = Previewer(self, self._subject)
-        self.saver = Latest(self, self._save_draft, SAVE_DRAFT_S)
+        self.saver = Debouncer(self, self._save_draft, SAVE_DRAFT_S)
         self.tried: Settings | None = None
         """Settings that the panel shows while their dialog is open."""
         self.doubted = ""
@@ -89,7 +98,7 @@ class ChatScreen(Screen[None]):
         yield self.hints
 
     async def on_mount(self) -> None:
-        self.session.workspace.listen(self._hear)
+        self.workspace.listen(self._hear)
         self.drafts.enter(self.session)
         self._arrange()
         self.sync()
@@ -103,7 +112,7 @@ class ChatScreen(Screen[None]):
             self.transcript.open(session)
             self.show_past(None)
             self.sync()
-            await session.workspace.focus(session)
+            await self.workspace.focus(session)
         self.composer.focus()
 
     def perform(self, action: Action, argument: str = "") -> None:
@@ -137,20 +146,20 @@ class ChatScreen(Screen[None]):
         if self._shape == "narrow":
             self.show_panel(False)
 
-    def show_past(self, past: Past | None) -> None:
+    def show_past(self, past: SentRequest | None) -> None:
         if past is not self.panel.past:
             self.panel.set_past(past)
             self._draw_activity()
 
     def sync(self) -> None:
         """Show the chat as it is now."""
-        session, problem = self.session, self.session.readiness.problem
+        session, problem = self.session, self.session.problem
         self.transcript.sync(self.drafts.unstored(session))
-        self.top_bar.show(partial(bars.title_bar, session))
+        self.top_bar.show(partial(bars.title_bar, session, self.workspace.incognito))
         self.notice.set_problem(first_run.explained(problem) if problem else "")
         self._draw_activity()
         self.previewer.wake()
-        if session.readiness.ready and not self.model_names:
+        if session.ready and not self.model_names:
             self.model_names = [session.model.info.name]
             self.spawn(settings.learn_model_names(self))
         if problem and self.is_active and type(problem) not in self.offered:
@@ -242,14 +251,14 @@ class ChatScreen(Screen[None]):
             self.transcript.streamed()
 
     async def _begin(self) -> None:
-        await self.session.workspace.focus(self.session)
+        await self.workspace.focus(self.session)
         if self.themes.broken:
             self.say(next(iter(self.themes.broken.values())), "warning")
         for path in self.launch.attach:
             await files.attach_path(self, path)
-        if self.session.workspace.background.enabled:
+        if self.workspace.background_enabled:
             self.set_timer(
-                INDEX_AFTER_S, partial(start, self, self.session.workspace.store.search.catch_up)
+                INDEX_AFTER_S, partial(start, self, self.workspace.store.search.catch_up)
             )
 
     async def _save_draft(self) -> None:

@@ -10,8 +10,8 @@ from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
 from ctxchat.chat.workspace import Workspace
-from ctxchat.decoding import read_toml
-from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.core.decoding import read_toml
+from ctxchat.core.errors import CtxchatError, UsageError
 
 DEFAULT = "dark"
 COLOURS = (

@@ -6,7 +6,7 @@ import re
 from dataclasses import MISSING, fields, is_dataclass, replace
 from typing import Any
 
-from ctxchat.records import Message
+from ctxchat.core.records import Message
 from ctxchat.store.whole_chat import Archive, renumbered
 from ctxchat.transfer.foreign import Found, Unreadable, checked_settings, parents_first
 from ctxchat.transfer.formats.typed import build

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from ctxchat.records import Attachment
+from ctxchat.core.records import Attachment
 from ctxchat.transfer.foreign import ForeignChat, Node
 from ctxchat.transfer.formats.messages import read_list, read_message
 from ctxchat.transfer.formats.values import (

@@ -8,7 +8,7 @@ from math import isfinite
 from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
 
-from ctxchat.display import one_line
+from ctxchat.core.display import one_line
 from ctxchat.transfer.foreign import Unreadable
 from ctxchat.transfer.formats.values import as_text, fields
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from ctxchat.records import Attachment
+from ctxchat.core.records import Attachment
 from ctxchat.transfer.attach import as_picture
 from ctxchat.transfer.foreign import ForeignChat
 from ctxchat.transfer.json_stream import loads

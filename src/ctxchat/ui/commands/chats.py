@@ -4,8 +4,8 @@ import re
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from ctxchat.display import counted
-from ctxchat.errors import CtxchatError
+from ctxchat.core.display import counted
+from ctxchat.core.errors import CtxchatError
 from ctxchat.ui.commands.files import save, typed_path
 from ctxchat.ui.dialogs.dialog import Ask, confirm
 from ctxchat.ui.dialogs.picker import Item, Picker, among
@@ -20,7 +20,7 @@ Place = tuple[str, int | None]
 
 async def new(screen: "ChatScreen", argument: str) -> None:
     """It keeps the model and the flags that the app was started with."""
-    workspace, settings = screen.session.workspace, dict(screen.launch.settings)
+    workspace, settings = screen.workspace, dict(screen.launch.settings)
     if argument and await workspace.store.chats.find(argument):
         raise CtxchatError(f"There is a chat named {argument!r} already. /chats finds it.")
     if model := screen.session.chat.settings.get("model"):
@@ -32,7 +32,7 @@ async def new(screen: "ChatScreen", argument: str) -> None:
 
 
 async def find(screen: "ChatScreen", argument: str) -> None:
-    workspace, own = screen.session.workspace, screen.session.chat.id
+    workspace, own = screen.workspace, screen.session.chat.id
     store = workspace.store
     chats, sizes = await store.chats.recent(), await store.chats.sizes()
     # The chat on screen goes second, so that Enter alone switches to the one before.
@@ -78,7 +78,7 @@ async def delete(screen: "ChatScreen", argument: str) -> None:
     text = f"{session.chat.name}, with its branches, summaries and requests, will be gone for good."
     if await screen.ask(confirm("Delete this chat?", text, "Yes, delete it")):
         await new(screen, "")
-        await session.workspace.delete(session.chat.id)
+        await screen.workspace.delete(session.chat.id)
         screen.say("The chat is deleted.")
 
 
@@ -93,4 +93,4 @@ async def export(screen: "ChatScreen", argument: str) -> None:
     if name := argument or await screen.ask(Ask("Export this chat", about, f"{stem}.md")):
         path = typed_path(name)
         form: ExportFormat = "json" if path.suffix.lower() == ".json" else "markdown"
-        await save(screen, path, await export_chat(session.workspace.store, session.chat, form))
+        await save(screen, path, await export_chat(screen.workspace.store, session.chat, form))

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
-from ctxchat.chat.session import check_size
-from ctxchat.decoding import decode_text
-from ctxchat.errors import CtxchatError
+from ctxchat.core.decoding import decode_text
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.limits import check_size
 from ctxchat.ui.dialogs.dialog import Ask, confirm
 
 if TYPE_CHECKING:
@@ -58,8 +58,8 @@ async def attach_path(screen: "ChatScreen", path: Path) -> None:
     session, composer = screen.session, screen.composer
     # Until the model is known, so is nothing about its vision. Assembly copes either way.
     with suppress(CtxchatError):
-        await session.readiness.prepare()
-    vision = session.model.info.vision or not session.readiness.ready
+        await session.prepare()
+    vision = session.model.info.vision or not session.ready
     file = await asyncio.to_thread(read_attachment, path, vision=vision)
     if session is screen.session:
         composer.set_attachments((*(f for f in composer.attachments if f != file), file))
@@ -77,7 +77,7 @@ def detach(screen: "ChatScreen", argument: str) -> None:
 async def save(screen: "ChatScreen", path: Path, text: str) -> None:
     try:
         if path.exists():
-            if path.resolve() == screen.session.workspace.paths.database.resolve():
+            if path.resolve() == screen.workspace.paths.database.resolve():
                 raise CtxchatError(f"{path} is the database itself. Choose another file.")
             if not await screen.ask(
                 confirm("Replace the file?", f"{path} exists.", "Yes, replace it")

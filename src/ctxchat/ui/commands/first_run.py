@@ -4,13 +4,13 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from ctxchat.backend.errors import ModelMissing
-from ctxchat.chat.link import NoModel
-from ctxchat.display import byte_size
-from ctxchat.errors import CtxchatError
+from ctxchat.backends.errors import ModelMissing
+from ctxchat.chat.connection import NoModel
+from ctxchat.core.display import byte_size
+from ctxchat.core.errors import CtxchatError
 from ctxchat.provision import models
 from ctxchat.provision.errors import NoOllama
-from ctxchat.provision.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
+from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
 from ctxchat.ui.dialogs.dialog import Ask, Choose, Option
 from ctxchat.ui.dialogs.download import Download
 
@@ -34,12 +34,11 @@ async def offer(screen: "ChatScreen", problem: CtxchatError) -> None:
 
 
 async def setup(screen: "ChatScreen", argument: str) -> None:
-    readiness = screen.session.readiness
     screen.setting_up = True
     try:
         problem = await _problem(screen)
         if problem is None and not argument:
-            screen.say(f"{readiness.model.info.name} is ready. /model gets or picks another.")
+            screen.say(f"{screen.session.model.info.name} is ready. /model gets or picks another.")
         if isinstance(problem, NoOllama):
             if not await _get_ollama(screen):
                 return
@@ -52,8 +51,8 @@ async def setup(screen: "ChatScreen", argument: str) -> None:
 
 async def get_model(screen: "ChatScreen", named: str | None) -> None:
     """Ask which model to get, get it, and switch to it."""
-    workspace = screen.session.workspace
-    server = await workspace.link.server()
+    workspace = screen.workspace
+    server = await workspace.server()
     installed = [
         c for c in await models.list_models(server, screen.session.settings.num_ctx) if c.chat
     ]
@@ -65,7 +64,7 @@ async def get_model(screen: "ChatScreen", named: str | None) -> None:
         text = f"Ollama does not have {named}. Nothing is downloaded until you choose."
         first = _offered(known[named]) if named in known else Option(named, f"Get {named}")
         options = [first, *(option for option in options if option.value != named)]
-    if screen.session.readiness.problem:
+    if screen.session.problem:
         ready = [Option(c.name, c.name, "installed") for c in installed if not c.remote][:3]
         options = [*options[:1], *ready, *options[1:]]
     while spec := await _choose(screen, text, options):
@@ -89,7 +88,7 @@ async def get_model(screen: "ChatScreen", named: str | None) -> None:
 
 async def _problem(screen: "ChatScreen") -> CtxchatError | None:
     try:
-        await screen.session.readiness.prepare()
+        await screen.session.prepare()
     except SOLVABLE as problem:
         screen.offered.add(type(problem))
         return problem
@@ -97,7 +96,7 @@ async def _problem(screen: "ChatScreen") -> CtxchatError | None:
 
 
 async def _get_ollama(screen: "ChatScreen") -> bool:
-    paths = screen.session.workspace.paths
+    paths = screen.workspace.paths
     text = (
         "ctxchat runs models on this machine with Ollama, which is not installed. A private copy "
         "needs no administrator and uses the CPU. The official installer can use a GPU too."

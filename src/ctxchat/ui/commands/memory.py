@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from ctxchat.chat.why import ask_why, bring_back
-from ctxchat.display import one_line, turn_span
-from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.core.display import one_line, turn_span
+from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.ui.commands.messages import target
 from ctxchat.ui.dialogs.dialog import Ask, Choose, Option, confirm
 from ctxchat.ui.dialogs.picker import Item, Picker, among
@@ -24,16 +24,16 @@ async def compact(screen: "ChatScreen", argument: str) -> None:
     if argument.lower() not in ("", "all"):
         raise UsageError("Use /compact, or /compact all to have the model read every old turn.")
     screen.show_past(None)
-    await screen.session.compactor.now(read_all=bool(argument))
+    await screen.session.summaries.fold_now(read_all=bool(argument))
 
 
 async def unfold(screen: "ChatScreen", argument: str) -> None:
-    await screen.session.compactor.unfold()
+    await screen.session.summaries.unfold()
     screen.say("The last fold is taken back.")
 
 
 async def summary(screen: "ChatScreen", argument: str) -> None:
-    conversation, compactor = screen.session.conversation, screen.session.compactor
+    conversation, summaries = screen.session.conversation, screen.session.summaries
     verb, text = argument.lower(), ""
     if verb not in ("", "edit", "redo", "revert"):
         raise UsageError("Use /summary to read or edit it, /summary redo or /summary revert.")
@@ -44,17 +44,17 @@ async def summary(screen: "ChatScreen", argument: str) -> None:
         title = f"Summary of {turn_span(1, conversation.turn_of(current.last_id).number)}"
         remark = f" Why: {current.remark}." if current.remark else ""
         about = f"{_AUTHORS[current.source]}{remark} An edit survives later folds."
-        verb, text = await screen.ask(SummaryDialog(title, about, await compactor.text())) or (
+        verb, text = await screen.ask(SummaryDialog(title, about, await summaries.text())) or (
             "",
             "",
         )
     if verb == "edit":
-        await compactor.edit(text)
+        await summaries.edit(text)
         screen.say("The summary is saved.")
     elif verb == "redo":
-        await compactor.redo()
+        await summaries.redo()
     elif verb == "revert":
-        await compactor.revert()
+        await summaries.revert()
         screen.say("The summary is back at its earlier version.")
 
 

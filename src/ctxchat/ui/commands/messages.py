@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from ctxchat.display import counted, one_line
-from ctxchat.errors import CtxchatError, UsageError
-from ctxchat.records import Draft, Message, Role
+from ctxchat.core.display import counted, one_line
+from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.records import Draft, Message, Role
 from ctxchat.ui import clipboard
 from ctxchat.ui.dialogs.picker import Item, Picker, among
 from ctxchat.ui.text.markdown import code_blocks
@@ -19,7 +19,7 @@ def target(screen: "ChatScreen", role: Role | None = None, clicked: str = "") ->
     wanted = int(clicked[1:]) if clicked[1:].isdecimal() else screen.transcript.selected
     for message in reversed(session.conversation.messages):
         if message.id == wanted or (wanted is None and role in (None, message.role)):
-            live = session.reply and session.reply.message
+            live = session.turn and session.turn.message
             return live if live and live.id == message.id else message
     raise CtxchatError(f"There is no {'reply' if role == 'assistant' else 'message'} yet.")
 
@@ -81,8 +81,8 @@ async def fork(screen: "ChatScreen", argument: str) -> None:
     from ctxchat.store.archive import fork_chat
 
     session = screen.session
-    chat = await fork_chat(session.workspace.store, session.chat.id, target(screen).id)
-    await screen.open(await session.workspace.session(chat))
+    chat = await fork_chat(screen.workspace.store, session.chat.id, target(screen).id)
+    await screen.open(await screen.workspace.session(chat))
     screen.say(f"This is a new chat. {session.chat.name} is unchanged.")
 
 

@@ -3,12 +3,11 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from ctxchat.backend.host import Host
-from ctxchat.chat.past import look_back
+from ctxchat.chat.comparison import Comparison
 from ctxchat.chat.replay import FORMS, replay_text
-from ctxchat.chat.trial import Trial
-from ctxchat.errors import CtxchatError, UsageError
-from ctxchat.records import Draft, Message
+from ctxchat.chat.sent_request import look_back
+from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.records import Draft, Message
 from ctxchat.ui import clipboard
 from ctxchat.ui.commands.files import save, typed_path
 from ctxchat.ui.commands.messages import target
@@ -73,9 +72,7 @@ async def request(screen: "ChatScreen", argument: str) -> None:
     else:
         plan = await session.plan(screen.composer.draft, screen.composer.editing)
         path, body = plan.request.path, await asyncio.to_thread(lambda: plan.request.body)
-    link = session.workspace.link
-    host = link.connection.server.host if link.connection else Host.parse(link.host)
-    text = await asyncio.to_thread(replay_text, form.lower(), host, path, body)
+    text = await asyncio.to_thread(replay_text, form.lower(), screen.workspace.host, path, body)
     if name.strip():
         await save(screen, typed_path(name.strip()), text)
     else:
@@ -95,9 +92,9 @@ async def compare(screen: "ChatScreen", argument: str) -> None:
         if not asked:
             raise CtxchatError("Write a draft first, or use /compare TEXT.")
         draft, instead_of = Draft(asked[-1].content, asked[-1].attachments), asked[-1].id
-    trial = Trial(session, draft, instead_of)
-    if attempt := await screen.ask(Compare(trial)):
-        await trial.keep(attempt)
+    comparison = Comparison(session, draft, instead_of)
+    if attempt := await screen.ask(Compare(comparison)):
+        await comparison.keep(attempt)
         if not again:
             composer.sent.append(composer.take().text)
         screen.transcript.go_to(None)

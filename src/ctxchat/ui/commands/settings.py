@@ -4,11 +4,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ctxchat.backend.client import same_model
-from ctxchat.display import byte_size
-from ctxchat.errors import CtxchatError, UsageError
+from ctxchat.backends.ollama.client import same_model
+from ctxchat.context.strategies import strategies
+from ctxchat.core.display import byte_size
+from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.settings import SETTING_NAMES, Settings
 from ctxchat.provision import models
-from ctxchat.settings import SETTING_NAMES, STRATEGY_NAMES, Settings
 from ctxchat.ui.commands import first_run
 from ctxchat.ui.dialogs.dialog import Choose, Option
 from ctxchat.ui.dialogs.picker import Item, Picker, among
@@ -37,7 +38,7 @@ async def dialog(screen: "ChatScreen", argument: str) -> None:
         screen.tried = settings
         screen.previewer.wake()
 
-    defaults = session.workspace.config.settings
+    defaults = screen.workspace.config.settings
     try:
         if changes := await screen.ask(
             SettingsDialog(session.settings, defaults, session.model.info, tried)
@@ -69,7 +70,7 @@ def setting_names(screen: "ChatScreen", typed: str) -> list[str]:
 
 
 async def preset(screen: "ChatScreen", argument: str) -> None:
-    config = screen.session.workspace.config
+    config = screen.workspace.config
     if not argument and config.presets:
         items = [
             Item(name, name, ", ".join(f"{key} {value}" for key, value in values.items()))
@@ -78,7 +79,7 @@ async def preset(screen: "ChatScreen", argument: str) -> None:
         if not (argument := await screen.ask(Picker("Presets", among(items))) or ""):
             return
     if not argument:
-        file = screen.session.workspace.paths.config_file
+        file = screen.workspace.paths.config_file
         raise UsageError(f"There are no presets yet. Add a [presets.NAME] table to {file}.")
     await screen.session.change(**config.preset(argument))
     screen.say(f"The preset {argument} is applied.")
@@ -96,10 +97,10 @@ async def think(screen: "ChatScreen", argument: str) -> None:
 
 
 def background(screen: "ChatScreen", argument: str) -> None:
-    work = screen.session.workspace.background
-    work.turn(switched(argument, work.enabled))
+    on = switched(argument, screen.workspace.background_enabled)
+    screen.workspace.set_background(on)
     off = "off: nothing is read ahead, and summaries are extracts unless you ask"
-    screen.say(f"Background work is {'on' if work.enabled else off}.")
+    screen.say(f"Background work is {'on' if on else off}.")
 
 
 def switched(argument: str, now: bool) -> bool:
@@ -110,7 +111,7 @@ def switched(argument: str, now: bool) -> bool:
 
 async def model(screen: "ChatScreen", argument: str) -> None:
     session = screen.session
-    server, num_ctx = await session.workspace.link.server(), session.settings.num_ctx
+    server, num_ctx = await screen.workspace.server(), session.settings.num_ctx
     choices = [choice for choice in await models.list_models(server, num_ctx) if choice.chat]
     screen.model_names = [choice.name for choice in choices]
     if not argument:
@@ -139,7 +140,7 @@ async def model(screen: "ChatScreen", argument: str) -> None:
 async def learn_model_names(screen: "ChatScreen") -> None:
     """For completion, which cannot wait for the server."""
     with suppress(CtxchatError):
-        installed = await (await screen.session.workspace.link.server()).installed()
+        installed = await (await screen.workspace.server()).installed()
         screen.model_names = [entry["name"].removesuffix(":latest") for entry in installed]
 
 
@@ -151,4 +152,4 @@ def _item(choice: models.ModelChoice, current: bool) -> Item[str]:
 
 
 def _after(name: str) -> str:
-    return STRATEGY_NAMES[(STRATEGY_NAMES.index(name) + 1) % len(STRATEGY_NAMES)]
+    return list(strategies())[(list(strategies()).index(name) + 1) % len(strategies())]

@@ -3,10 +3,11 @@
 import asyncio
 from typing import TYPE_CHECKING, Any
 
-from ctxchat.chat.session import DraftTooLarge, Session
-from ctxchat.errors import CtxchatError, DoesNotFit, UsageError
-from ctxchat.records import Draft
-from ctxchat.settings import MIN_ROOM, STRATEGY_NAMES
+from ctxchat.chat.session import Session
+from ctxchat.context.strategies import strategies
+from ctxchat.core.errors import CtxchatError, DoesNotFit, DraftTooLarge, UsageError
+from ctxchat.core.limits import MIN_ROOM
+from ctxchat.core.records import Draft
 from ctxchat.ui import slash
 from ctxchat.ui.commands import first_run
 from ctxchat.ui.dialogs.dialog import Choose, Option
@@ -78,7 +79,7 @@ async def regenerate(screen: "ChatScreen", argument: str) -> None:
     session = screen.session
     once: dict[str, Any] = {}
     for word in argument.split():
-        is_strategy = word.lower() in STRATEGY_NAMES
+        is_strategy = word.lower() in strategies()
         once |= {"strategy": word.lower()} if is_strategy else {"model": word}
     selected = screen.transcript.selected
     _show_end(screen)
@@ -135,12 +136,12 @@ async def _make_room(screen: "ChatScreen", refusal: str) -> None:
     session, composer = screen.session, screen.composer
     plan = await session.plan(composer.draft, composer.editing)
     options: list[Option[dict[str, Any]]] = []
-    for name, cost in (await session.planner.costs(plan)).items():
+    for name, cost in (await session.costs(plan)).items():
         if name in ("compact", "window") and name != plan.strategy and cost.fits:
             options.append(
                 Option({"strategy": name}, f"Switch to {name}", f"{cost} tokens", name[0])
             )
-    window, most = plan.limits.window, plan.scene.model.max_window
+    window, most = plan.limits.window, plan.context.model.max_window
     larger = window
     while larger == window or larger < window + plan.excess + 4 * MIN_ROOM:
         larger *= 2

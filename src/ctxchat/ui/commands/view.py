@@ -44,7 +44,7 @@ async def theme(screen: "ChatScreen", argument: str) -> None:
         show(before)
         return
     show(themes.get(argument).name)
-    await remember_theme(screen.session.workspace, app.theme)
+    await remember_theme(screen.workspace, app.theme)
 
 
 def newline(screen: "ChatScreen", argument: str) -> None:

@@ -8,15 +8,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalScroll
 
-from ctxchat.chat.trial import Attempt, Trial
-from ctxchat.display import duration, one_line
-from ctxchat.errors import CtxchatError
+from ctxchat.chat.comparison import Attempt, Comparison
+from ctxchat.core.display import duration, one_line
+from ctxchat.core.errors import CtxchatError
+from ctxchat.ui.debouncer import start
 from ctxchat.ui.dialogs.dialog import Dialog
-from ctxchat.ui.latest import start
 from ctxchat.ui.text import markdown
-from ctxchat.ui.text.ink import BOLD, ITALIC, Ink
 from ctxchat.ui.text.lines import Line, paragraph
-from ctxchat.ui.text.pieces import Piece, extended
+from ctxchat.ui.text.markdown_chunks import MarkdownChunk, extended
+from ctxchat.ui.text.palette import BOLD, ITALIC, Palette
 from ctxchat.ui.widgets.pager import Pager, Place
 from ctxchat.ui.widgets.status import Status
 
@@ -29,7 +29,7 @@ class Column(Pager):
     def __init__(self, number: int, attempt: Attempt) -> None:
         super().__init__()
         self.number, self.attempt = number, attempt
-        self._pieces: list[Piece] = []
+        self._pieces: list[MarkdownChunk] = []
         self._shown: object = None
 
     def follow(self) -> None:
@@ -45,9 +45,11 @@ class Column(Pager):
     def part_count(self, item: int) -> int:
         return 1 + len(self._pieces)
 
-    def draw(self, item: int, part: int, ink: Ink, width: int) -> list[Line]:
+    def draw(self, item: int, part: int, palette: Palette, width: int) -> list[Line]:
         return (
-            markdown.render(self._pieces[part - 1], ink, width) if part else self._head(ink, width)
+            markdown.render(self._pieces[part - 1], palette, width)
+            if part
+            else self._head(palette, width)
         )
 
     def on_focus(self) -> None:
@@ -56,7 +58,7 @@ class Column(Pager):
     def on_blur(self) -> None:
         self.redraw()
 
-    def _head(self, ink: Ink, width: int) -> list[Line]:
+    def _head(self, palette: Palette, width: int) -> list[Line]:
         attempt, usage = self.attempt, self.attempt.answer.usage
         name = f"{'›' if self.has_focus else self.number} {' = '.join(attempt.strategies)}"
         tokens = usage.prompt_tokens or attempt.plan.tokens
@@ -67,16 +69,16 @@ class Column(Pager):
             cached = f" · ~{attempt.cached:,} cached" if attempt.cached > tokens / 4 else ""
             total = "writing" if usage.total_s is None else f"total {duration(usage.total_s)}"
             times = [f"first token {duration(usage.first_token_s)}", total + cached]
-        lines = paragraph(name, (ink.primary if self.has_focus else ink.text) + BOLD, width)
-        lines += paragraph(counts, ink.secondary, width)
+        lines = paragraph(name, (palette.primary if self.has_focus else palette.text) + BOLD, width)
+        lines += paragraph(counts, palette.secondary, width)
         if attempt.failure:
-            lines += paragraph(attempt.failure, ink.error, width)
+            lines += paragraph(attempt.failure, palette.error, width)
         else:
-            lines += paragraph("\n".join(times), ink.muted, width)
+            lines += paragraph("\n".join(times), palette.muted, width)
         if attempt.answer.state in ("stopped", "length"):
             ending = "stopped" if attempt.answer.state == "stopped" else "ran out of room"
-            lines += paragraph(ending, ink.warning + ITALIC, width)
-        return [*lines, [Segment("─" * width, ink.faint)]]
+            lines += paragraph(ending, palette.warning + ITALIC, width)
+        return [*lines, [Segment("─" * width, palette.faint)]]
 
 
 class Compare(Dialog[Attempt]):
@@ -88,10 +90,10 @@ class Compare(Dialog[Attempt]):
         Binding("enter", "keep"),
     ]
 
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, comparison: Comparison) -> None:
         hint = "←→ choose · Enter keeps it · Esc stops, then closes"
-        super().__init__(f"Compare: {one_line(trial.draft.text, 60)}", hint)
-        self.trial = trial
+        super().__init__(f"Compare: {one_line(comparison.draft.text, 60)}", hint)
+        self.comparison = comparison
         self.running = True
         self.columns: list[Column] = []
         self._row = HorizontalScroll(can_focus=False)
@@ -117,14 +119,14 @@ class Compare(Dialog[Attempt]):
                 self.complain("That strategy has no finished answer to keep.")
 
     def action_close(self) -> None:
-        if self.running and any(attempt.answer.text for attempt in self.trial.attempts):
-            self.trial.session.workspace.background.stop()
+        if self.running and any(attempt.answer.text for attempt in self.comparison.attempts):
+            self.comparison.session.stop()
         else:
             self.close()
 
     async def _run(self) -> None:
         try:
-            await self.trial.run(self._arrange)
+            await self.comparison.run(self._arrange)
         except CtxchatError as error:
             self.complain(str(error))
         self.running = False
@@ -133,12 +135,14 @@ class Compare(Dialog[Attempt]):
 
     def _arrange(self) -> None:
         if not self.columns:
-            self.columns = [Column(n, each) for n, each in enumerate(self.trial.attempts, 1)]
+            self.columns = [Column(n, each) for n, each in enumerate(self.comparison.attempts, 1)]
             self._row.mount_all(self.columns)
-            own = self.trial.session.settings.strategy
+            own = self.comparison.session.settings.strategy
             next(c for c in self.columns if own in c.attempt.strategies).focus()
 
     def _follow(self) -> None:
-        self._status.set(self.trial.session.activity if self.running else None, urgent=self.running)
+        self._status.set(
+            self.comparison.session.activity if self.running else None, urgent=self.running
+        )
         for column in self.columns:
             column.follow()

@@ -12,11 +12,11 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 
-from ctxchat.display import one_line
-from ctxchat.ui.text.ink import BOLD, Ink
+from ctxchat.core.display import one_line
 from ctxchat.ui.text.lines import Line, cells, fit, paragraph
+from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.widgets.fields import Field
-from ctxchat.ui.widgets.painted import Painted, prose
+from ctxchat.ui.widgets.line_view import LineView, prose
 from ctxchat.ui.widgets.row_list import RowList
 from ctxchat.ui.widgets.status import Say
 
@@ -31,7 +31,7 @@ class Dialog(ModalScreen[T | None], Generic[T]):
     def __init__(self, title: str, hint: str = "Enter chooses · Esc closes") -> None:
         super().__init__()
         self.heading = title
-        self.fault = Painted(id="fault")
+        self.fault = LineView(id="fault")
         self.box = Vertical(classes="box")
         self.box.border_title = Content(one_line(title, 70))
         self.box.border_subtitle = Content(hint)
@@ -52,7 +52,9 @@ class Dialog(ModalScreen[T | None], Generic[T]):
         self.close()
 
     def complain(self, text: str) -> None:
-        self.fault.show(lambda ink, width: paragraph(text, ink.error, width)[:3] if text else [])
+        self.fault.show(
+            lambda palette, width: paragraph(text, palette.error, width)[:3] if text else []
+        )
 
     def on_say(self, event: Say) -> None:
         self.complain(event.text)
@@ -77,7 +79,7 @@ class Choose(Dialog[T]):
 
     def body(self) -> ComposeResult:
         if self.text:
-            yield Painted(prose(self.text), classes="about")
+            yield LineView(prose(self.text), classes="about")
         rows = RowList()
         rows.styles.height = len(self.options)
         yield rows
@@ -93,13 +95,13 @@ class Choose(Dialog[T]):
     def on_row_list_chosen(self, event: RowList.Chosen) -> None:
         self.close(self.options[event.index].value)
 
-    def _row(self, index: int, ink: Ink, width: int) -> Line:
+    def _row(self, index: int, palette: Palette, width: int) -> Line:
         option = self.options[index]
         column = max((cells([Segment(o.label)]) for o in self.options if o.about), default=0)
         label = [Segment(option.label)]
         label = fit(label, column + 2) if option.about else label
-        key = Segment(f"{self._keys[index]}  ", ink.primary + BOLD)
-        return fit([key, *label, Segment(option.about, ink.muted)], width)
+        key = Segment(f"{self._keys[index]}  ", palette.primary + BOLD)
+        return fit([key, *label, Segment(option.about, palette.muted)], width)
 
 
 class Ask(Dialog[str]):
@@ -111,7 +113,7 @@ class Ask(Dialog[str]):
 
     def body(self) -> ComposeResult:
         if self._text:
-            yield Painted(prose(self._text), classes="about")
+            yield LineView(prose(self._text), classes="about")
         yield Field(self._value)
 
     def on_input_submitted(self, event: Field.Submitted) -> None:

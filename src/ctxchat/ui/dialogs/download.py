@@ -6,14 +6,14 @@ from typing import Generic, TypeVar
 from rich.segment import Segment
 from textual.app import ComposeResult
 
-from ctxchat.display import byte_size, duration
-from ctxchat.errors import CtxchatError
-from ctxchat.provision.progress import OnProgress, Progress
+from ctxchat.core.display import byte_size, duration
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.progress import OnProgress, Progress
+from ctxchat.ui.debouncer import start
 from ctxchat.ui.dialogs.dialog import Dialog
-from ctxchat.ui.latest import start
-from ctxchat.ui.text.ink import Ink
 from ctxchat.ui.text.lines import Line, fit, spread
-from ctxchat.ui.widgets.painted import Painted
+from ctxchat.ui.text.palette import Palette
+from ctxchat.ui.widgets.line_view import LineView
 
 T = TypeVar("T")
 TICK_S = 0.25
@@ -25,7 +25,7 @@ class Download(Dialog[T | CtxchatError], Generic[T]):
         self._work = work
         self._progress = Progress("Starting")
         self._ticks = 0
-        self.bar = Painted(self._lines)
+        self.bar = LineView(self._lines)
 
     def body(self) -> ComposeResult:
         yield self.bar
@@ -48,7 +48,7 @@ class Download(Dialog[T | CtxchatError], Generic[T]):
         self._ticks += 1
         self.bar.show(self._lines)
 
-    def _lines(self, ink: Ink, width: int) -> list[Line]:
+    def _lines(self, palette: Palette, width: int) -> list[Line]:
         now, facts = self._progress, []
         left, length = 2 * self._ticks % width, 8
         if now.total:
@@ -59,10 +59,10 @@ class Download(Dialog[T | CtxchatError], Generic[T]):
         if now.seconds_left:
             facts.append(f"{duration(now.seconds_left)} left")
         length = min(length, width - left)
-        bar = [Segment("─" * left, ink.faint), Segment("━" * length, ink.primary)]
+        bar = [Segment("─" * left, palette.faint), Segment("━" * length, palette.primary)]
         share = f"{100 * now.done // now.total}%" if now.total else duration(self._ticks * TICK_S)
         return [
-            spread([Segment(now.label)], [Segment(share, ink.strong)], width),
-            [*bar, Segment("─" * (width - left - length), ink.faint)],
-            fit([Segment(" · ".join(facts), ink.muted)], width),
+            spread([Segment(now.label)], [Segment(share, palette.strong)], width),
+            [*bar, Segment("─" * (width - left - length), palette.faint)],
+            fit([Segment(" · ".join(facts), palette.muted)], width),
         ]

@@ -7,10 +7,10 @@ from textual.containers import VerticalScroll
 from ctxchat.context.plan import Status
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.keys import Keymap, key_label
-from ctxchat.ui.text.ink import BOLD, Ink
 from ctxchat.ui.text.lines import Line, fit, paragraph, wrap
+from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import MARKS, status_style
-from ctxchat.ui.widgets.painted import Painted
+from ctxchat.ui.widgets.line_view import LineView
 
 KEY_CELLS = 9
 COMMAND_CELLS = 24
@@ -30,26 +30,29 @@ class Help(Dialog[None]):
         self._keymap = keymap
 
     def body(self) -> ComposeResult:
-        yield VerticalScroll(Painted(self._lines))
+        yield VerticalScroll(LineView(self._lines))
 
-    def _lines(self, ink: Ink, width: int) -> list[Line]:
+    def _lines(self, palette: Palette, width: int) -> list[Line]:
         lines = paragraph(
             "The model sees only the request in the panel. A strategy decides what goes into it, "
             "and never changes what is stored.",
-            ink.muted,
+            palette.muted,
             width,
         )
         for title, actions in self._keymap.groups.items():
-            lines += [[], [Segment(title, ink.secondary + BOLD)]]
+            lines += [[], [Segment(title, palette.secondary + BOLD)]]
             for action in actions:
                 key = next(map(key_label, self._keymap.keys(action.name)), "")
-                command = [Segment(f"/{action.name} "), Segment(action.argument, ink.muted)]
-                left = [*fit([Segment(key, ink.primary)], KEY_CELLS), *fit(command, COMMAND_CELLS)]
+                command = [Segment(f"/{action.name} "), Segment(action.argument, palette.muted)]
+                left = [
+                    *fit([Segment(key, palette.primary)], KEY_CELLS),
+                    *fit(command, COMMAND_CELLS),
+                ]
                 for line in wrap([Segment(action.about)], width - KEY_CELLS - COMMAND_CELLS - 1):
                     lines.append([*left, Segment(" "), *line])
                     left = fit([], KEY_CELLS + COMMAND_CELLS)
-        lines += [[], [Segment("Statuses", ink.secondary + BOLD)]]
+        lines += [[], [Segment("Statuses", palette.secondary + BOLD)]]
         for status, meaning in _STATUSES.items():
-            name = Segment(f"{MARKS[status]} {status:<12}", status_style(status, ink))
+            name = Segment(f"{MARKS[status]} {status:<12}", status_style(status, palette))
             lines.append(fit([name, Segment(meaning)], width))
         return lines

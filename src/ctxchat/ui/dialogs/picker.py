@@ -9,13 +9,13 @@ from rich.segment import Segment
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from ctxchat.errors import CtxchatError
+from ctxchat.core.errors import CtxchatError
+from ctxchat.ui.debouncer import Debouncer
 from ctxchat.ui.dialogs.dialog import Dialog
-from ctxchat.ui.latest import Latest
-from ctxchat.ui.text.ink import Ink
 from ctxchat.ui.text.lines import Line, fit, spread
+from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.widgets.fields import Field
-from ctxchat.ui.widgets.painted import prose
+from ctxchat.ui.widgets.line_view import prose
 from ctxchat.ui.widgets.row_list import RowList
 
 T = TypeVar("T")
@@ -69,7 +69,7 @@ class Picker(Dialog[T]):
         self.field = Field(query, placeholder=searches or "Type to filter")
         self.rows = RowList()
         self.rows.can_focus = False
-        self.finder = Latest(self, self._find, 0)
+        self.finder = Debouncer(self, self._find, 0)
         self._source, self._highlighted = source, highlighted
         self._label_cells = self._other_cells = 0
         self._found_for: str | None = None
@@ -128,12 +128,14 @@ class Picker(Dialog[T]):
         if self._entered:
             self.on_input_submitted()
 
-    def _row(self, index: int, ink: Ink, width: int) -> Line:
+    def _row(self, index: int, palette: Palette, width: int) -> Line:
         item = self.items[index]
         left = [Segment(item.label)]
         if item.about:
             label = fit(
                 left, min(self._label_cells, max(width // 3, width - self._other_cells - 4))
             )
-            left = [*label, Segment(f"  {item.about}", ink.muted)]
-        return spread(left, [Segment(item.aside, ink.warning if item.warns else ink.muted)], width)
+            left = [*label, Segment(f"  {item.about}", palette.muted)]
+        return spread(
+            left, [Segment(item.aside, palette.warning if item.warns else palette.muted)], width
+        )

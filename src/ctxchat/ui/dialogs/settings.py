@@ -8,10 +8,11 @@ from textual.binding import Binding, BindingType
 from textual.containers import Grid
 from textual.widgets import Label
 
-from ctxchat.context.request import limits_for
-from ctxchat.errors import UsageError
-from ctxchat.records import ModelInfo
-from ctxchat.settings import Settings
+from ctxchat.config.checks import with_changes
+from ctxchat.core.errors import UsageError
+from ctxchat.core.limits import limits_for
+from ctxchat.core.records import ModelInfo
+from ctxchat.core.settings import Settings
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.widgets.fields import Field, TextBox
 
@@ -95,7 +96,7 @@ class SettingsDialog(Dialog[dict[str, Any]]):
         changes = {k: v for k, v in values.items() if v != getattr(self._settings, k)}
         in_force = {k: getattr(self._defaults, k) if v is None else v for k, v in changes.items()}
         try:
-            settings = self._settings.changed(in_force)
+            settings = with_changes(self._settings, in_force)
         except UsageError as error:
             name, _, rest = str(error).partition(" ")
             self.complain(f"{FIELDS.get(name, name)} {rest}")

@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.widgets.fields import TextBox
-from ctxchat.ui.widgets.painted import Painted, prose
+from ctxchat.ui.widgets.line_view import LineView, prose
 
 Verb = Literal["edit", "redo", "revert"]
 
@@ -24,7 +24,7 @@ class SummaryDialog(Dialog[tuple[Verb, str]]):
         self._about, self._text = about, text
 
     def body(self) -> ComposeResult:
-        yield Painted(prose(self._about), classes="about")
+        yield LineView(prose(self._about), classes="about")
         yield TextBox(self._text)
 
     def action_finish(self, verb: Verb) -> None:

@@ -7,10 +7,10 @@ from itertools import accumulate
 from rich.segment import Segment
 from rich.style import Style
 
-from ctxchat.display import duration
-from ctxchat.records import Message, Usage
-from ctxchat.ui.text.ink import Ink
+from ctxchat.core.display import duration
+from ctxchat.core.records import Message, Usage
 from ctxchat.ui.text.lines import Line, paragraph, spread, wrap
+from ctxchat.ui.text.palette import Palette
 
 AXIS = 8
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -38,9 +38,13 @@ def points_of(messages: Sequence[Message], turn_of: Sequence[int]) -> list[Point
     return [Point(turn, m.strategy or "", m.usage) for m, turn in pairs if m.usage]
 
 
-def chart(points: Sequence[Point], window: int, height: int, ink: Ink, width: int) -> list[Line]:
+def chart(
+    points: Sequence[Point], window: int, height: int, palette: Palette, width: int
+) -> list[Line]:
     if not points:
-        return paragraph("Each reply adds a column: its tokens, and its time.", ink.muted, width)
+        return paragraph(
+            "Each reply adds a column: its tokens, and its time.", palette.muted, width
+        )
     room = max(width - AXIS, 4)
     step = max(min(room // len(points), 4), 1)
     points = points[-(room // step) :]
@@ -48,30 +52,32 @@ def chart(points: Sequence[Point], window: int, height: int, ink: Ink, width: in
 
     most = max(max(p.sent, p.usage.full_tokens or 0) for p in points) or 1
     top = max(most, window) if most > window / 2 else most
-    looks = [("█", ink.primary), ("░", ink.muted)]
+    looks = [("█", palette.primary), ("░", palette.muted)]
     stacks = [[p.sent, max((p.usage.full_tokens or 0) - p.sent, 0)] for p in points]
     mark = min(window * rows // top, rows - 1) if window <= top else None
     named = [*zip(looks, ["sent", "full"], strict=True)]
-    named.append((("╌" if mark is not None else "↑", ink.warning), f"window {window:,}"))
-    lines = _legend("tokens", named, ink, width)
-    lines += _columns(stacks, looks, top, f"{top:,}", rows, step, mark, ink, room)
-    lines += _axis(points, step, ink)
+    named.append((("╌" if mark is not None else "↑", palette.warning), f"window {window:,}"))
+    lines = _legend("tokens", named, palette, width)
+    lines += _columns(stacks, looks, top, f"{top:,}", rows, step, mark, palette, room)
+    lines += _axis(points, step, palette)
 
-    looks = [("▒", ink.warning), ("█", ink.accent), ("░", ink.secondary)]
+    looks = [("▒", palette.warning), ("█", palette.accent), ("░", palette.secondary)]
     longest = max(sum(p.seconds) for p in points) or 1
     lines += [
         [],
-        *_legend("time", [*zip(looks, ["load", "read", "write"], strict=True)], ink, width),
+        *_legend("time", [*zip(looks, ["load", "read", "write"], strict=True)], palette, width),
     ]
     times = [p.seconds for p in points]
-    lines += _columns(times, looks, longest, duration(longest), rows, step, None, ink, room)
-    return [*lines, _axis(points, step, ink)[0]]
+    lines += _columns(times, looks, longest, duration(longest), rows, step, None, palette, room)
+    return [*lines, _axis(points, step, palette)[0]]
 
 
-def _legend(title: str, named: Sequence[tuple[Look, str]], ink: Ink, width: int) -> list[Line]:
-    line = [Segment(f"{title:<{AXIS - 2}}", ink.strong)]
+def _legend(
+    title: str, named: Sequence[tuple[Look, str]], palette: Palette, width: int
+) -> list[Line]:
+    line = [Segment(f"{title:<{AXIS - 2}}", palette.strong)]
     for (glyph, style), name in named:
-        line += [Segment(f"  {glyph}\u00a0", style), Segment(name, ink.muted)]
+        line += [Segment(f"  {glyph}\u00a0", style), Segment(name, palette.muted)]
     return wrap(line, width)
 
 
@@ -83,13 +89,13 @@ def _columns(
     rows: int,
     step: int,
     marked_row: int | None,
-    ink: Ink,
+    palette: Palette,
     room: int,
 ) -> list[Line]:
     lines = []
     for row in reversed(range(rows)):
-        blank = Segment("╌", ink.warning) if row == marked_row else Segment(" ")
-        line = [Segment(f"{label if row == rows - 1 else '':>{AXIS - 1}}│", ink.muted)]
+        blank = Segment("╌", palette.warning) if row == marked_row else Segment(" ")
+        line = [Segment(f"{label if row == rows - 1 else '':>{AXIS - 1}}│", palette.muted)]
         for stack in stacks:
             cell = _cell([end * rows / top - row for end in accumulate(stack)], looks, row == 0)
             line += [cell or blank] * max(step - 1, 1) + [blank] * (step > 1)
@@ -113,17 +119,17 @@ def _cell(ends: Sequence[float], looks: Sequence[Look], lowest: bool) -> Segment
     return Segment(glyph, style)
 
 
-def _axis(points: Sequence[Point], step: int, ink: Ink) -> list[Line]:
+def _axis(points: Sequence[Point], step: int, palette: Palette) -> list[Line]:
     """The turns, then a mark where the strategy changed."""
     length = step * len(points)
     first, last = str(points[0].turn), str(points[-1].turn) if points[1:] else ""
     span = max(length - (step > 1), len(first) + len(last) + 1)
-    turns = spread([Segment(first, ink.muted)], [Segment(last, ink.muted)], span)
+    turns = spread([Segment(first, palette.muted)], [Segment(last, palette.muted)], span)
     marks = ""
     for index, point in enumerate(points):
         if not index or point.strategy != points[index - 1].strategy:
             marks = f"{marks[: index * step]:<{index * step}}↑{point.strategy}"
     return [
-        [Segment(f"{'turn':>{AXIS - 1}} ", ink.muted), *turns],
-        [Segment(" " * AXIS), Segment(marks, ink.accent)],
+        [Segment(f"{'turn':>{AXIS - 1}} ", palette.muted), *turns],
+        [Segment(" " * AXIS), Segment(marks, palette.accent)],
     ]

@@ -55,9 +55,9 @@ _SHARES |= {"file": "draft", "draft": "draft", "template": "history"}
 
 def _runs(plan: Plan) -> list[Run]:
     """From the few places where a status can change, so that a long chat costs no more."""
-    history, covered = plan.history, plan.choice.covered
+    history, covered = plan.history, plan.selection.covered
     count = len(history.messages)
-    sums = history.memo("sums", lambda: [0, *accumulate(map(history.tokens, range(count)))])
+    sums = history.memo("sums", lambda: [0, *accumulate(map(history.own_tokens, range(count)))])
     edges = {0, count, plan.cut, history.live[covered - 1].stop if covered else 0}
     for index in (*history.pins, *(history.position[id_] for id_ in plan.recalled)):
         edges |= {index, index + 1}

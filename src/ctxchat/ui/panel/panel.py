@@ -9,20 +9,21 @@ from textual.containers import Vertical
 from textual.message import Message
 from textual.widget import Widget
 
-from ctxchat.chat.past import Past
+from ctxchat.chat.sent_request import SentRequest
 from ctxchat.context.rows import Row
-from ctxchat.errors import StoreError
-from ctxchat.records import Call
-from ctxchat.ui.latest import Latest
+from ctxchat.core.errors import StoreError
+from ctxchat.core.records import Call
+from ctxchat.store.calls import Calls
+from ctxchat.ui.debouncer import Debouncer
 from ctxchat.ui.panel.chart import chart, points_of
 from ctxchat.ui.panel.listing import call_line, change_line, row_line
 from ctxchat.ui.panel.outline import Run
 from ctxchat.ui.preview import Preview
 from ctxchat.ui.text.code import json_segments, prompt_segments
-from ctxchat.ui.text.ink import BOLD, Ink
 from ctxchat.ui.text.lines import Line, cells, clickable
+from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import last_usage, usage_lines
-from ctxchat.ui.widgets.painted import Painted, prose
+from ctxchat.ui.widgets.line_view import LineView, prose
 from ctxchat.ui.widgets.row_list import RowList
 from ctxchat.ui.widgets.text_view import TextView
 
@@ -43,20 +44,21 @@ class Panel(Vertical):
             super().__init__()
             self.what = what
 
-    def __init__(self) -> None:
+    def __init__(self, call_log: Calls) -> None:
         super().__init__()
+        self._call_log = call_log
         self.tab = "messages"
         self.preview: Preview | None = None
-        self.past: Past | None = None
-        self.gauge = Painted(id="gauge")
+        self.past: SentRequest | None = None
+        self.gauge = LineView(id="gauge")
         self.rows = RowList(id="messages", log=True)
         self.json = TextView(json_segments, id="json")
         self.prompt = TextView(prompt_segments, id="prompt")
         self.calls = RowList(id="calls", log=True)
-        self.chart = Painted(id="chart")
-        self.last = Painted(id="last")
-        self.filler = Latest(self, self._fill, 0)
-        self._tabs = Painted(self._tab_bar, id="tabs")
+        self.chart = LineView(id="chart")
+        self.last = LineView(id="last")
+        self.filler = Debouncer(self, self._fill, 0)
+        self._tabs = LineView(self._tab_bar, id="tabs")
         self._entries: list[int | Run] = []
         self._opened: set[int] = set()
         self._calls: list[Call] = []
@@ -89,7 +91,7 @@ class Panel(Vertical):
         if not old or old.plan is not preview.plan:
             self.filler.wake()
 
-    def set_past(self, past: Past | None) -> None:
+    def set_past(self, past: SentRequest | None) -> None:
         self.past = past
         self.filler.wake()
 
@@ -136,10 +138,12 @@ class Panel(Vertical):
         else:
             await self._list_calls(preview)
 
-    def _list(self, preview: Preview, past: Past | None) -> None:
+    def _list(self, preview: Preview, past: SentRequest | None) -> None:
         if past:
             changes = past.changes
-            self.rows.show(len(changes), lambda i, ink, width: change_line(changes[i], ink, width))
+            self.rows.show(
+                len(changes), lambda i, palette, width: change_line(changes[i], palette, width)
+            )
             return
         outline, digits = preview.outline, len(str(len(preview.plan.history.turns)))
         entries = self._entries = outline.entries(self._opened)
@@ -149,7 +153,7 @@ class Panel(Vertical):
 
     async def _list_calls(self, preview: Preview) -> None:
         session = preview.session
-        calls = session.workspace.store.calls
+        calls = self._call_log
         try:
             state = session, await calls.newest(), session.activity
             if state != self._calls_for:
@@ -157,20 +161,24 @@ class Panel(Vertical):
         except StoreError:
             self._calls = []
         made = self._calls
-        self.calls.show(len(made), lambda i, ink, width: call_line(i + 1, made[i], ink, width))
+        self.calls.show(
+            len(made), lambda i, palette, width: call_line(i + 1, made[i], palette, width)
+        )
 
-    def _tab_bar(self, ink: Ink, width: int) -> list[Line]:
+    def _tab_bar(self, palette: Palette, width: int) -> list[Line]:
         names, rule = [], []
         for tab, title in TABS.items():
             here = tab == self.tab
             names.append(
                 Segment(
-                    f" {title} ", clickable(ink.text + BOLD if here else ink.muted, f"tab {tab}")
+                    f" {title} ",
+                    clickable(palette.text + BOLD if here else palette.muted, f"tab {tab}"),
                 )
             )
             rule.append(
                 Segment(
-                    ("━" if here else "─") * (len(title) + 2), ink.primary if here else ink.faint
+                    ("━" if here else "─") * (len(title) + 2),
+                    palette.primary if here else palette.faint,
                 )
             )
-        return [names, [*rule, Segment("─" * (width - cells(rule)), ink.faint)]]
+        return [names, [*rule, Segment("─" * (width - cells(rule)), palette.faint)]]

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from rich.segment import Segment
 from rich.style import Style
 
-from ctxchat.ui.text.ink import ITALIC, Ink
 from ctxchat.ui.text.lines import Line, fit, on, wrap
+from ctxchat.ui.text.palette import ITALIC, Palette
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -18,36 +18,40 @@ _JSON_LINE = re.compile(r'( *)("\w+"(?=: ))?(: )?(.*)', re.DOTALL)
 _CONTROL_TOKEN = re.compile(r"(<\|[\w▁]+\|?>|<\w+\|>|<(?:bos|eos|start_of_\w+|end_of_\w+)>)")
 
 
-def code_lines(code: str, language: str, label: str, ink: Ink, width: int) -> list[Line]:
-    lines = wrap(_highlighted(code.removesuffix("\n"), language, ink), width - 2)
+def code_lines(code: str, language: str, label: str, palette: Palette, width: int) -> list[Line]:
+    lines = wrap(_highlighted(code.removesuffix("\n"), language, palette), width - 2)
     if label:
-        lines.insert(0, fit([Segment(label, ink.muted + ITALIC)], width - 2))
-    return [on(ink.raised, [Segment(" "), *line], width) for line in lines]
+        lines.insert(0, fit([Segment(label, palette.muted + ITALIC)], width - 2))
+    return [on(palette.raised, [Segment(" "), *line], width) for line in lines]
 
 
-def json_segments(line: str, ink: Ink) -> Line:
+def json_segments(line: str, palette: Palette) -> Line:
     """One line of an indented body, or a later part of a very long one."""
     found = _JSON_LINE.fullmatch(line)
     assert found
     indent, key, colon, value = found.groups("")
-    plain = ink.muted if value.strip("[]{},") == "" else None
-    style = ink.accent if key and value[:1] not in '"[{' else plain
-    return [Segment(indent + key, ink.primary), Segment(colon, ink.muted), Segment(value, style)]
+    plain = palette.muted if value.strip("[]{},") == "" else None
+    style = palette.accent if key and value[:1] not in '"[{' else plain
+    return [
+        Segment(indent + key, palette.primary),
+        Segment(colon, palette.muted),
+        Segment(value, style),
+    ]
 
 
-def prompt_segments(line: str, ink: Ink) -> Line:
+def prompt_segments(line: str, palette: Palette) -> Line:
     parts = _CONTROL_TOKEN.split(line)
-    return [Segment(part, ink.accent if n % 2 else None) for n, part in enumerate(parts)]
+    return [Segment(part, palette.accent if n % 2 else None) for n, part in enumerate(parts)]
 
 
-def _highlighted(code: str, language: str, ink: Ink) -> Iterator[Segment]:
+def _highlighted(code: str, language: str, palette: Palette) -> Iterator[Segment]:
     lexer = _lexer(language.lower()) if language else None
     # Lexers expect a closing newline, and some rewrite what they are given.
     tokens = list(lexer.get_tokens(code + "\n")) if lexer else []
     if "".join(text for _, text in tokens) != code + "\n":
         yield Segment(code)
         return
-    styles, left = _styles(ink), len(code)
+    styles, left = _styles(palette), len(code)
     for kind, text in tokens:
         yield Segment(text[: max(left, 0)], styles.get(kind[:2]) or styles.get(kind[:1]))
         left -= len(text)
@@ -65,19 +69,19 @@ def _lexer(language: str) -> "Lexer | None":
 
 
 @lru_cache(4)
-def _styles(ink: Ink) -> dict[tuple[str, ...], Style]:
+def _styles(palette: Palette) -> dict[tuple[str, ...], Style]:
     return {
-        ("Comment",): ink.muted + ITALIC,
-        ("Keyword",): ink.accent,
-        ("Operator", "Word"): ink.accent,
-        ("Literal", "String"): ink.success,
-        ("Literal",): ink.warning,
-        ("Name", "Function"): ink.primary,
-        ("Name", "Class"): ink.primary,
-        ("Name", "Tag"): ink.primary,
-        ("Name", "Builtin"): ink.secondary,
-        ("Name", "Decorator"): ink.secondary,
-        ("Name", "Variable"): ink.secondary,
-        ("Generic", "Inserted"): ink.success,
-        ("Generic", "Deleted"): ink.error,
+        ("Comment",): palette.muted + ITALIC,
+        ("Keyword",): palette.accent,
+        ("Operator", "Word"): palette.accent,
+        ("Literal", "String"): palette.success,
+        ("Literal",): palette.warning,
+        ("Name", "Function"): palette.primary,
+        ("Name", "Class"): palette.primary,
+        ("Name", "Tag"): palette.primary,
+        ("Name", "Builtin"): palette.secondary,
+        ("Name", "Decorator"): palette.secondary,
+        ("Name", "Variable"): palette.secondary,
+        ("Generic", "Inserted"): palette.success,
+        ("Generic", "Deleted"): palette.error,
     }

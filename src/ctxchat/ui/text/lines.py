@@ -7,7 +7,7 @@ from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
 
-from ctxchat.display import visible
+from ctxchat.core.display import visible
 
 Line = list[Segment]
 

@@ -6,10 +6,10 @@ from rich.segment import Segment
 from rich.style import Style
 
 from ctxchat.context.plan import Status
-from ctxchat.display import duration, one_line
-from ctxchat.records import Message, Usage
-from ctxchat.ui.text.ink import Ink
+from ctxchat.core.display import duration, one_line
+from ctxchat.core.records import Message, Usage
 from ctxchat.ui.text.lines import Line, cells, joined, wrap
+from ctxchat.ui.text.palette import Palette
 
 MARKS: dict[Status, str] = {
     "sent": "●",
@@ -21,9 +21,11 @@ MARKS: dict[Status, str] = {
 }
 
 
-def status_style(status: Status, ink: Ink) -> Style:
-    styles = {"sent": ink.primary, "pinned": ink.warning, "recalled": ink.success}
-    return (styles | {"summarized": ink.accent, "excluded": ink.error}).get(status, ink.muted)
+def status_style(status: Status, palette: Palette) -> Style:
+    styles = {"sent": palette.primary, "pinned": palette.warning, "recalled": palette.success}
+    return (styles | {"summarized": palette.accent, "excluded": palette.error}).get(
+        status, palette.muted
+    )
 
 
 def short_model(name: str) -> str:
@@ -33,17 +35,23 @@ def short_model(name: str) -> str:
     return one_line(name if plain else f"{name}:{tag}", 32)
 
 
-def usage_lines(label: str, usage: Usage, ink: Ink, width: int) -> list[Line]:
+def usage_lines(label: str, usage: Usage, palette: Palette, width: int) -> list[Line]:
     """The server's counts beside our prediction, then where the time went."""
-    counts = [Segment(label, ink.muted)]
+    counts = [Segment(label, palette.muted)]
     if usage.prompt_tokens is None:
-        counts.append(Segment("no count from the server", ink.muted))
+        counts.append(Segment("no count from the server", palette.muted))
     else:
         counts.append(Segment(f"{usage.prompt_tokens:,} in"))
     if usage.predicted is not None:
         said = f"predicted {'' if usage.exact else '~'}{usage.predicted:,}"
         right = usage.predicted == usage.prompt_tokens
-        style = ink.muted if usage.prompt_tokens is None else ink.success if right else ink.warning
+        style = (
+            palette.muted
+            if usage.prompt_tokens is None
+            else palette.success
+            if right
+            else palette.warning
+        )
         counts.append(Segment(said + " ✓" * right, style))
     pace = [
         f"first token {duration(usage.first_token_s)}" if usage.first_token_s is not None else "",
@@ -52,11 +60,11 @@ def usage_lines(label: str, usage: Usage, ink: Ink, width: int) -> list[Line]:
     ]
     times = {"load": usage.load_s, "read": usage.read_s, "write": usage.write_s}
     split = [f"{name} {duration(spent)}" for name, spent in times.items() if spent is not None]
-    lines = [joined(counts, ink.muted)]
+    lines = [joined(counts, palette.muted)]
     for texts in (pace, split):
-        group = joined((Segment(text, ink.muted) for text in texts), ink.muted)
+        group = joined((Segment(text, palette.muted) for text in texts), palette.muted)
         if group and cells([*lines[-1], *group]) + 3 <= width:
-            lines[-1] += [Segment(" · ", ink.muted), *group]
+            lines[-1] += [Segment(" · ", palette.muted), *group]
         elif group:
             lines.append(group)
     return [wrapped for line in lines for wrapped in wrap(line, width)]

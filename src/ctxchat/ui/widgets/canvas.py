@@ -8,8 +8,8 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from ctxchat.ui.text.ink import Ink, ink_of
 from ctxchat.ui.text.lines import Line
+from ctxchat.ui.text.palette import Palette, palette_of
 
 
 class Invoke(Message):
@@ -22,14 +22,14 @@ class Invoke(Message):
 
 class Canvas(Widget):
     _in_view: list[Line] | None = None
-    _look: tuple[Ink, Style, int, int] | None = None
+    _look: tuple[Palette, Style, int, int] | None = None
     _stale = False
 
     @property
-    def ink(self) -> Ink:
-        return ink_of(self.app.current_theme)
+    def palette(self) -> Palette:
+        return palette_of(self.app.current_theme)
 
-    def rows_in_view(self, ink: Ink) -> list[Line]:
+    def rows_in_view(self, palette: Palette) -> list[Line]:
         raise NotImplementedError
 
     def redraw(self) -> None:
@@ -39,7 +39,7 @@ class Canvas(Widget):
     def on_idle(self) -> None:
         old = self._in_view
         if self._stale and old is not None and self.size:
-            new = self._in_view = self.rows_in_view(self.ink)
+            new = self._in_view = self.rows_in_view(self.palette)
             self._stale = False
             rows = range(max(len(old), len(new)))
             changed = [y for y in rows if old[y : y + 1] != new[y : y + 1]]
@@ -48,7 +48,7 @@ class Canvas(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # Each of these is slow to look up, so not once for every line.
-        look = (self.ink, self.rich_style, *self.size)
+        look = (self.palette, self.rich_style, *self.size)
         if look != self._look or self._stale:
             rows = self.rows_in_view(look[0])
             if look != self._look or rows != self._in_view:

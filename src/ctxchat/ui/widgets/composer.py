@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from textual import events
 from textual.content import Content
 
-from ctxchat.display import one_line
-from ctxchat.records import Attachment, Draft
+from ctxchat.core.display import one_line
+from ctxchat.core.records import Attachment, Draft
 from ctxchat.ui.widgets.fields import TextBox
 
 MOST_LINES = 8

@@ -6,14 +6,14 @@ from functools import lru_cache, partial
 from rich.segment import Segment
 
 from ctxchat.context.plan import IN_REQUEST, Status
-from ctxchat.display import byte_size, counted
-from ctxchat.records import Message
+from ctxchat.core.display import byte_size, counted
+from ctxchat.core.records import Message
 from ctxchat.ui.text import markdown
-from ctxchat.ui.text.ink import BOLD, ITALIC, Ink
 from ctxchat.ui.text.lines import Line, chunks, clickable, fit, hang, joined, on, paragraph, wrap
-from ctxchat.ui.text.pieces import Piece, extended
+from ctxchat.ui.text.markdown_chunks import MarkdownChunk, extended
+from ctxchat.ui.text.palette import BOLD, ITALIC, Palette
 from ctxchat.ui.text.words import MARKS, short_model, status_style
-from ctxchat.ui.widgets.painted import Draw
+from ctxchat.ui.widgets.line_view import Draw
 
 FOLD_PAST_LINES = 40
 FOLD_PAST_CHARACTERS = 4000
@@ -40,7 +40,7 @@ class Entry:
     """Keeps the cutting of a message into parts, which a streaming reply only adds to."""
 
     _content: str = ""
-    _pieces: list[Piece] = field(default_factory=list)
+    _pieces: list[MarkdownChunk] = field(default_factory=list)
 
     def parts(self, message: Message, standing: Standing) -> list[Draw]:
         dim = standing.status is not None and standing.status not in IN_REQUEST
@@ -54,7 +54,7 @@ class Entry:
             parts += [partial(_said, part, dim) for part in chunks(text)]
         return [*parts, partial(_ending, message, standing)]
 
-    def _cut(self, content: str) -> list[Piece]:
+    def _cut(self, content: str) -> list[MarkdownChunk]:
         if content != self._content:
             known = self._pieces if content.startswith(self._content) else []
             self._content, self._pieces = content, extended(known, content)
@@ -71,65 +71,76 @@ def _start_of(text: str) -> str:
     return "\n".join(text[:600].split("\n")[:8]).rstrip("\r")
 
 
-def _heading(message: Message, standing: Standing, ink: Ink, width: int) -> list[Line]:
+def _heading(message: Message, standing: Standing, palette: Palette, width: int) -> list[Line]:
     status, usage = standing.status, message.usage
     seen = status is None or status in IN_REQUEST
-    colour = ink.muted if not seen else ink.secondary if message.role == "user" else ink.primary
+    colour = (
+        palette.muted
+        if not seen
+        else palette.secondary
+        if message.role == "user"
+        else palette.primary
+    )
     who = "you" if message.role == "user" else short_model(message.model or "assistant")
-    parts = [Segment(who, colour + BOLD), Segment(message.strategy or "", ink.muted)]
+    parts = [Segment(who, colour + BOLD), Segment(message.strategy or "", palette.muted)]
     if usage and usage.prompt_tokens is not None:
-        parts.append(Segment(f"{usage.prompt_tokens:,} in", ink.muted))
+        parts.append(Segment(f"{usage.prompt_tokens:,} in", palette.muted))
     if usage and usage.reply_tokens is not None:
-        parts.append(Segment(f"{usage.reply_tokens:,} out", ink.muted))
+        parts.append(Segment(f"{usage.reply_tokens:,} out", palette.muted))
     if standing.version[1] > 1:
-        style = clickable(ink.accent, f"next-version #{message.id}")
+        style = clickable(palette.accent, f"next-version #{message.id}")
         parts.append(Segment("‹{}/{}›".format(*standing.version), style))
     if status and status != "sent":
         words = f": {', '.join(standing.words)}" if standing.words else ""
-        parts.append(Segment(f"{MARKS[status]}\u00a0{status}{words}", status_style(status, ink)))
-    lines = wrap(joined(parts, ink.muted), width)
+        parts.append(
+            Segment(f"{MARKS[status]}\u00a0{status}{words}", status_style(status, palette))
+        )
+    lines = wrap(joined(parts, palette.muted), width)
     for file in message.attachments:
         size = len(file.content) * 3 // 4 if file.kind == "image" else len(file.content)
         about = (
             f"picture, {byte_size(size)}" if file.kind == "image" else counted(size, "character")
         )
         lines.append(
-            fit([Segment(f"+ {file.name}", ink.accent), Segment(f"  {about}", ink.muted)], width)
+            fit(
+                [Segment(f"+ {file.name}", palette.accent), Segment(f"  {about}", palette.muted)],
+                width,
+            )
         )
     if message.thinking:
         label = f"{'▾' if standing.expanded else '▸'} thinking, "
         label += counted(len(message.thinking), "character")
-        lines.append([Segment(label, clickable(ink.muted + ITALIC, f"expand #{message.id}"))])
+        lines.append([Segment(label, clickable(palette.muted + ITALIC, f"expand #{message.id}"))])
     return lines
 
 
-def _ending(message: Message, standing: Standing, ink: Ink, width: int) -> list[Line]:
+def _ending(message: Message, standing: Standing, palette: Palette, width: int) -> list[Line]:
     lines = []
     if _folded(message, standing):
         label = f"▸ {counted(len(message.content), 'character')} in all. /expand shows them"
-        lines += paragraph(label, clickable(ink.muted + ITALIC, f"expand #{message.id}"), width)
+        lines += paragraph(label, clickable(palette.muted + ITALIC, f"expand #{message.id}"), width)
     if ending := _ENDINGS.get(message.state):
-        lines += paragraph(ending, ink.warning, width)
+        lines += paragraph(ending, palette.warning, width)
     elif message.role == "assistant" and message.state == "complete" and not message.content:
-        lines += paragraph("(the model wrote nothing)", ink.muted + ITALIC, width)
+        lines += paragraph("(the model wrote nothing)", palette.muted + ITALIC, width)
     if standing.remark:
-        lines += paragraph(standing.remark, ink.muted + ITALIC, width)
+        lines += paragraph(standing.remark, palette.muted + ITALIC, width)
     return [*lines, []]
 
 
 @lru_cache(256)
-def _reply(piece: Piece, dim: bool, ink: Ink, width: int) -> list[Line]:
-    lines = markdown.render(piece, ink, width)
-    return [list(Segment.apply_style(x, post_style=ink.muted)) for x in lines] if dim else lines
+def _reply(piece: MarkdownChunk, dim: bool, palette: Palette, width: int) -> list[Line]:
+    lines = markdown.render(piece, palette, width)
+    return [list(Segment.apply_style(x, post_style=palette.muted)) for x in lines] if dim else lines
 
 
 @lru_cache(128)
-def _said(text: str, dim: bool, ink: Ink, width: int) -> list[Line]:
-    lines = paragraph(text, ink.muted if dim else None, width - 2)
-    return [on(ink.raised, [Segment(" "), *line], width) for line in lines]
+def _said(text: str, dim: bool, palette: Palette, width: int) -> list[Line]:
+    lines = paragraph(text, palette.muted if dim else None, width - 2)
+    return [on(palette.raised, [Segment(" "), *line], width) for line in lines]
 
 
 @lru_cache(32)
-def _thought(text: str, ink: Ink, width: int) -> list[Line]:
-    bar = Segment("┆ ", ink.muted)
-    return hang(bar, bar, paragraph(text, ink.muted + ITALIC, width - 2))
+def _thought(text: str, palette: Palette, width: int) -> list[Line]:
+    bar = Segment("┆ ", palette.muted)
+    return hang(bar, bar, paragraph(text, palette.muted + ITALIC, width - 2))

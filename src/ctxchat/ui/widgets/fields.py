@@ -5,9 +5,9 @@ import re
 from textual import events
 from textual.widgets import Input, TextArea
 
-from ctxchat.chat.session import check_size
-from ctxchat.display import byte_size, counted, visible
-from ctxchat.errors import CtxchatError
+from ctxchat.core.display import byte_size, counted, visible
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.limits import check_size
 from ctxchat.ui.widgets.status import Say
 
 EDITABLE_CHARACTERS = 20_000

@@ -3,8 +3,8 @@
 from rich.segment import Segment
 
 from ctxchat.ui.slash import Completion
-from ctxchat.ui.text.ink import Ink
 from ctxchat.ui.text.lines import Line, cells, fit, spread
+from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.widgets.row_list import RowList
 
 MOST_ROWS = 7
@@ -33,8 +33,8 @@ class Menu(RowList, can_focus=False):
         self.moved = True
         self.action_move((self.cursor + by) % self.count - self.cursor)
 
-    def _row(self, index: int, ink: Ink, width: int) -> Line:
+    def _row(self, index: int, palette: Palette, width: int) -> Line:
         completion = self.completions[index]
-        label = [Segment(completion.label, ink.primary)]
-        left = [*fit(label, max(cells(label) + 2, 24)), Segment(completion.about, ink.muted)]
-        return spread(left, [Segment(completion.key, ink.muted)], width)
+        label = [Segment(completion.label, palette.primary)]
+        left = [*fit(label, max(cells(label) + 2, 24)), Segment(completion.about, palette.muted)]
+        return spread(left, [Segment(completion.key, palette.muted)], width)

@@ -16,8 +16,8 @@ from textual.geometry import Region
 from textual.selection import Selection
 from textual.strip import Strip
 
-from ctxchat.ui.text.ink import Ink
 from ctxchat.ui.text.lines import Line, cells
+from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.widgets.canvas import Canvas
 
 
@@ -45,7 +45,7 @@ class Pager(Canvas, can_focus=True):
         self.top: Place | None = None
         """`None` keeps the end in view."""
         self._frame: list[tuple[Place, Line]] = []
-        self._frame_for: tuple[Ink, int, int] | None = None
+        self._frame_for: tuple[Palette, int, int] | None = None
         self._scrolled = 0
         self._seen: dict[int, str] = {}
         """The lines shown since a mouse selection began, by their distance scrolled."""
@@ -57,16 +57,16 @@ class Pager(Canvas, can_focus=True):
     def part_count(self, item: int) -> int:
         raise NotImplementedError
 
-    def draw(self, item: int, part: int, ink: Ink, width: int) -> list[Line]:
+    def draw(self, item: int, part: int, palette: Palette, width: int) -> list[Line]:
         raise NotImplementedError
 
-    def gutter_of(self, place: Place, ink: Ink) -> Line:
+    def gutter_of(self, place: Place, palette: Palette) -> Line:
         return []
 
     @property
     def frame(self) -> list[tuple[Place, Line]]:
         """The lines in view."""
-        key = (self.ink, *self.size)
+        key = (self.palette, *self.size)
         if key != self._frame_for:
             height = self.size.height
             lines = list(islice(self._forward(self.top), height + 1)) if self.top else []
@@ -140,13 +140,13 @@ class Pager(Canvas, can_focus=True):
         picked = (text[span[0] : None if span[1] < 0 else span[1]] for text, span in spans if span)
         return "\n".join(line.rstrip() for line in picked), "\n"
 
-    def rows_in_view(self, ink: Ink) -> list[Line]:
+    def rows_in_view(self, palette: Palette) -> list[Line]:
         rows, thumb, selection = [], self._thumb(), self.text_selection
-        width, edge = self._text_width, [Segment(" ▐", ink.faint)]
+        width, edge = self._text_width, [Segment(" ▐", palette.faint)]
         for y, (place, line) in enumerate(self.frame):
             if selection:
                 line = self._selected(line, selection, y + self._scrolled)
-            gutter = Segment.adjust_line_length(self.gutter_of(place, ink), self.GUTTER)
+            gutter = Segment.adjust_line_length(self.gutter_of(place, palette), self.GUTTER)
             rows.append([*gutter, *Segment.adjust_line_length(line, width), *edge * (y in thumb)])
         return rows
 
@@ -193,7 +193,7 @@ class Pager(Canvas, can_focus=True):
         return range(start, start + size)
 
     def _part(self, item: int, part: int) -> list[Line]:
-        return self.draw(item, part, self.ink, self._text_width)
+        return self.draw(item, part, self.palette, self._text_width)
 
     def _forward(self, start: Place) -> Iterator[tuple[Place, Line]]:
         for item in range(start.item, self.item_count()):

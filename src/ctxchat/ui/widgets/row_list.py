@@ -10,11 +10,11 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 
-from ctxchat.ui.text.ink import Ink
 from ctxchat.ui.text.lines import Line, on
+from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.widgets.canvas import Canvas
 
-DrawRow = Callable[[int, Ink, int], Line]
+DrawRow = Callable[[int, Palette, int], Line]
 
 
 class RowList(Canvas, ScrollView, can_focus=True):
@@ -44,7 +44,7 @@ class RowList(Canvas, ScrollView, can_focus=True):
         super().__init__(id=id)
         self.count = self.cursor = 0
         self._log = log
-        self._draw: DrawRow = lambda index, ink, width: []
+        self._draw: DrawRow = lambda index, palette, width: []
 
     def show(self, count: int, draw: DrawRow, cursor: int | None = None) -> None:
         at_end = self.scroll_y >= self.max_scroll_y
@@ -86,13 +86,16 @@ class RowList(Canvas, ScrollView, can_focus=True):
         self.vertical_scrollbar.position = new_value
         self.redraw()
 
-    def rows_in_view(self, ink: Ink) -> list[Line]:
+    def rows_in_view(self, palette: Palette) -> list[Line]:
         first, (width, height) = self.scroll_offset.y, self.scrollable_content_region.size
         cursor, rows = self.cursor if self.has_focus or not self._log else None, []
         for index in range(first, min(first + height, self.count)):
             mark = ("›" if index == cursor else " ") + " " * (not self._log)
-            line = [Segment(mark, ink.primary), *self._draw(index, ink, width - len(mark) - 1)]
-            rows.append(on(ink.chosen, line, width) if index == cursor else line)
+            line = [
+                Segment(mark, palette.primary),
+                *self._draw(index, palette, width - len(mark) - 1),
+            ]
+            rows.append(on(palette.chosen, line, width) if index == cursor else line)
         return rows
 
     def _follow(self) -> None:

@@ -8,9 +8,9 @@ from textual.message import Message
 from textual.timer import Timer
 
 from ctxchat.chat.events import Activity
-from ctxchat.ui.text.ink import Ink
 from ctxchat.ui.text.lines import Line, hang, paragraph, spread
-from ctxchat.ui.widgets.painted import Draw, Painted, prose
+from ctxchat.ui.text.palette import Palette
+from ctxchat.ui.widgets.line_view import Draw, LineView, prose
 
 Severity = Literal["information", "warning", "error"]
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -25,7 +25,7 @@ class Say(Message):
         self.text, self.severity = text, severity
 
 
-class Notice(Painted):
+class Notice(LineView):
     """A remark fades. An error stays until it is dismissed, and a problem until it is solved."""
 
     def __init__(self) -> None:
@@ -53,20 +53,20 @@ class Notice(Painted):
             self._problem = text
             self.show(self._lines_for)
 
-    def _lines_for(self, ink: Ink, width: int) -> list[Line]:
+    def _lines_for(self, palette: Palette, width: int) -> list[Line]:
         text, severity = self.said or (self._problem, "error")
         if not text:
             return []
         mark, style = {
-            "information": ("› ", ink.secondary),
-            "warning": ("! ", ink.warning),
-            "error": ("× ", ink.error),
+            "information": ("› ", palette.secondary),
+            "warning": ("! ", palette.warning),
+            "error": ("× ", palette.error),
         }[severity]
         lines = paragraph(text[:2000], style, width - 2)[:MOST_LINES]
         return hang(Segment(mark, style), Segment("  "), lines)
 
 
-class Status(Painted):
+class Status(LineView):
     """The phase, the time so far and the estimate."""
 
     def __init__(self) -> None:
@@ -88,10 +88,10 @@ class Status(Painted):
         (self._ticker.resume if activity or urgent else self._ticker.pause)()
         self.show(self._line)
 
-    def _line(self, ink: Ink, width: int) -> list[Line]:
+    def _line(self, palette: Palette, width: int) -> list[Line]:
         if not (self._activity or self._urgent):
-            return self._idle(ink, width)[:1] or [[]]
-        now, style = time.monotonic(), ink.primary if self._urgent else ink.muted
+            return self._idle(palette, width)[:1] or [[]]
+        now, style = time.monotonic(), palette.primary if self._urgent else palette.muted
         doing = self._activity.describe(now) if self._activity else "preparing the request"
         text = f"{SPINNER[int(now / TICK_S) % len(SPINNER)]} {doing}"
-        return [spread([Segment(text, style)], [Segment(self._hint, ink.muted)], width)]
+        return [spread([Segment(text, style)], [Segment(self._hint, palette.muted)], width)]

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from ctxchat.ui.text.ink import Ink
 from ctxchat.ui.text.lines import Line, chunks, wrap
+from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.widgets.pager import Pager
 
-Highlight = Callable[[str, Ink], Line]
+Highlight = Callable[[str, Palette], Line]
 
 
 class TextView(Pager):
@@ -30,13 +30,13 @@ class TextView(Pager):
     def part_count(self, item: int) -> int:
         return len(_parts(self._rows[item]))
 
-    def draw(self, item: int, part: int, ink: Ink, width: int) -> list[Line]:
-        return _drawn(_parts(self._rows[item])[part], self._highlight, ink, width)
+    def draw(self, item: int, part: int, palette: Palette, width: int) -> list[Line]:
+        return _drawn(_parts(self._rows[item])[part], self._highlight, palette, width)
 
 
 _parts = lru_cache(8)(chunks)
 
 
 @lru_cache(256)
-def _drawn(text: str, highlight: Highlight, ink: Ink, width: int) -> list[Line]:
-    return wrap(highlight(text, ink), width)
+def _drawn(text: str, highlight: Highlight, palette: Palette, width: int) -> list[Line]:
+    return wrap(highlight(text, palette), width)

@@ -9,12 +9,12 @@ from textual.message import Message as Event
 
 from ctxchat.chat.session import Session
 from ctxchat.context.plan import Plan
-from ctxchat.records import Draft, Message
-from ctxchat.ui.text.ink import Ink
+from ctxchat.core.records import Draft, Message
 from ctxchat.ui.text.lines import Line, cells, fit
+from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.widgets.entry import Entry, Standing
+from ctxchat.ui.widgets.line_view import Draw
 from ctxchat.ui.widgets.pager import Pager, Place
-from ctxchat.ui.widgets.painted import Draw
 
 FRAME_S = 0.06
 """Between redraws of a streaming reply, since the model needs the same CPU."""
@@ -65,7 +65,7 @@ class Transcript(Pager):
 
     def set_plan(self, plan: Plan) -> None:
         old, self._plan = self._plan, plan
-        if not old or old.history is not plan.history or old.choice != plan.choice:
+        if not old or old.history is not plan.history or old.selection != plan.selection:
             self.redraw()
 
     def streamed(self) -> None:
@@ -122,12 +122,12 @@ class Transcript(Pager):
     def part_count(self, item: int) -> int:
         return len(self._parts_of(item))
 
-    def draw(self, item: int, part: int, ink: Ink, width: int) -> list[Line]:
-        return self._parts_of(item)[part](ink, width)
+    def draw(self, item: int, part: int, palette: Palette, width: int) -> list[Line]:
+        return self._parts_of(item)[part](palette, width)
 
-    def gutter_of(self, place: Place, ink: Ink) -> Line:
+    def gutter_of(self, place: Place, palette: Palette) -> Line:
         chosen = self._messages and self._messages[place.item].id == self.selected
-        return [Segment("▌", ink.primary)] if chosen else []
+        return [Segment("▌", palette.primary)] if chosen else []
 
     def _show_stream(self) -> None:
         self._drawn_at, self._redraw_due = time.monotonic(), False
@@ -135,7 +135,7 @@ class Transcript(Pager):
 
     def _arriving(self) -> Message | None:
         """A reply's first token, which is shown while it is being stored."""
-        reply, messages = self.session.reply, self.session.conversation.messages
+        reply, messages = self.session.turn, self.session.conversation.messages
         if not (reply and reply.question and messages and messages[-1].id == reply.question.id):
             return None
         answer, plan = reply.answer, reply.plan
@@ -154,12 +154,12 @@ class Transcript(Pager):
         if not self._messages:
             return [self._welcome]
         if item not in self._parts:
-            message, plan, reply = self._messages[item], self._plan, self.session.reply
+            message, plan, reply = self._messages[item], self._plan, self.session.turn
             if reply and (live := reply.message) and live.id == message.id:
                 message = live
             entry = self._entries.setdefault(message.id, Entry())
             parts = entry.parts(message, self._standing(message))
-            if plan and plan.choice.start and plan.history.ids[plan.cut - 1] == message.id:
+            if plan and plan.selection.start and plan.history.ids[plan.cut - 1] == message.id:
                 parts.append(partial(_cut_mark, plan))
             self._parts[item] = parts
         return self._parts[item]
@@ -179,18 +179,19 @@ class Transcript(Pager):
         )
 
 
-def _cut_mark(plan: Plan, ink: Ink, width: int) -> list[Line]:
-    scene, choice, history = plan.scene, plan.choice, plan.history
+def _cut_mark(plan: Plan, palette: Palette, width: int) -> list[Line]:
+    context, selection, history = plan.context, plan.selection, plan.history
     clauses = []
-    if choice.covered:
-        sizes = f"{history.weight(0, choice.covered):,} → {history.meter.text(choice.summary):,}"
-        clauses.append(f"{scene.span(0, choice.covered)} summarized, {sizes}")
-    if choice.start > choice.covered:
-        clauses.append(f"{scene.span(choice.covered, choice.start)} dropped")
-    if choice.recalled:
-        clauses.append(f"{len(choice.recalled)} recalled")
-    if choice.pending:
+    if selection.covered:
+        before = history.turn_tokens(0, selection.covered)
+        sizes = f"{before:,} → {history.counter.text(selection.summary):,}"
+        clauses.append(f"{context.span(0, selection.covered)} summarized, {sizes}")
+    if selection.start > selection.covered:
+        clauses.append(f"{context.span(selection.covered, selection.start)} dropped")
+    if selection.recalled:
+        clauses.append(f"{len(selection.recalled)} recalled")
+    if selection.pending:
         clauses.append("summary pending")
-    label = Segment(f" {', '.join(clauses)} ", ink.accent)
-    rule = Segment("╌" * max((width - cells([label])) // 2, 1), ink.muted)
+    label = Segment(f" {', '.join(clauses)} ", palette.accent)
+    rule = Segment("╌" * max((width - cells([label])) // 2, 1), palette.muted)
     return [fit([rule, label, rule], width), []]

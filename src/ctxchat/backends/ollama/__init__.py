@@ -1,0 +1,1 @@
+"""Everything that ctxchat knows of Ollama's HTTP API."""

@@ -1,0 +1,38 @@
+"""Ollama's error answers, as our errors."""
+
+import json
+
+from ctxchat.backends.errors import BackendError, ModelMissing, NotOllama, Unreachable
+from ctxchat.core.errors import CtxchatError, DoesNotFit
+
+
+def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatError:
+    """The error for an HTTP status, or for an error line under status 200."""
+    try:
+        reason = str(json.loads(body)["error"])[:500].rstrip(".")
+    except (ValueError, KeyError, TypeError):
+        if status in (502, 503, 504):
+            return Unreachable(
+                f"{url} answered HTTP {status}.", "Check the server, then try again."
+            )
+        return NotOllama(
+            f"{url} answered HTTP {status}, but not as Ollama would.",
+            "Check --host and OLLAMA_HOST.",
+        )
+    if status == 404 and model:
+        advice = f"Get it with `ctxchat setup --model {model}`."
+        return ModelMissing(f"Ollama does not have the model {model}.", advice, reason=reason)
+    problem, advice = f"Ollama failed: {reason}.", "Try again."
+    if status in (401, 403):
+        problem = f"Ollama refused access ({reason})."
+        advice = "A cloud model needs `ollama signin` first."
+    elif status == 503:
+        problem, advice = f"Ollama is busy: its queue is full ({reason}).", "Try again shortly."
+    elif "exceed_context_size" in reason or "context length" in reason:
+        return DoesNotFit(
+            "Ollama says that the request is larger than the window.",
+            "Use a trimming strategy, a shorter message or a larger --num-ctx.",
+        )
+    elif "memory" in reason:
+        advice = "Try a smaller model or a smaller window."
+    return BackendError(problem, advice, reason=reason)

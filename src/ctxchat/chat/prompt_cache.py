@@ -1,0 +1,48 @@
+"""Our belief about the server's prompt cache. It has one slot, holding the last text it read."""
+
+import time
+from bisect import bisect_left
+from dataclasses import dataclass, field
+
+from ctxchat.context.request import Request
+from ctxchat.core.records import ModelInfo
+
+KEEP_ALIVE_S = 300
+"""By default Ollama unloads a model, and its cache, after this long unused."""
+UNKNOWN = "\0"
+"""Stands for cached tokens that no later prompt will repeat, such as a model's thinking."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What a request will probably make the server do."""
+
+    cached: int
+    unread: int
+    seconds: float | None
+    loads_model: bool
+
+
+@dataclass(frozen=True)
+class PromptCache:
+    model: str = ""
+    window: int = 0
+    text: str = ""
+    tokens: int = 0
+    used: float = field(default_factory=time.time)
+
+    def serves(self, request: Request) -> bool:
+        """Whether the model is in memory, with the window that this request asks for."""
+        same = (self.model, self.window) == (request.model, request.window)
+        return same and time.time() - self.used < KEEP_ALIVE_S
+
+    def shared(self, request: Request, model: ModelInfo, prompt: str) -> int:
+        """How many characters at the start of `prompt` need not be read again."""
+        if not self.serves(request):
+            return 0
+        if prompt.startswith(self.text):
+            return len(self.text)
+        if model.attention_window and self.tokens > model.attention_window:
+            return 0
+        lengths = range(1, min(len(prompt), len(self.text)) + 1)
+        return bisect_left(lengths, True, key=lambda n: prompt[:n] != self.text[:n])

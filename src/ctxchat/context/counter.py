@@ -1,0 +1,52 @@
+"""What assembly needs to know about a model's tokenizer and template."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from ctxchat.core.records import PromptMessage
+
+COUNTED_WHOLE = 100_000
+"""The count of a longer text is extrapolated once it has passed the model's largest window."""
+
+
+class TokenCounter(Protocol):
+    """Immutable apart from its caches, and safe to share between threads."""
+
+    @property
+    def key(self) -> str:
+        """Differs between two meters whose `message` counts could differ."""
+
+    @property
+    def exact(self) -> bool: ...
+
+    @property
+    def why(self) -> str:
+        """Why counts are estimates, as a short clause. Empty when they are exact."""
+
+    def text(self, text: str) -> int:
+        """Tokens of a bare text, with no template and no BOS."""
+
+    def message(self, role: str, text: str) -> int:
+        """Tokens that one more message adds to a prompt, its framing included."""
+
+    def picture(self) -> int:
+        """Tokens that one picture adds, at most."""
+
+    def prompt(self, messages: Sequence[PromptMessage]) -> int:
+        """The `prompt_eval_count` that the server will report for these messages."""
+
+    def render(self, messages: Sequence[PromptMessage]) -> str:
+        """The text after the model's template, the Modelfile's own messages included."""
+
+    def slices(self, messages: Sequence[PromptMessage], size: int) -> list[str]:
+        """`render(messages)` up to the last message, in pieces of about `size` tokens.
+
+        Every cut falls between two tokens of the whole prompt, so the pieces joined so far can be
+        sent as a raw prompt to warm the cache. Empty when the template is not known.
+        """
+
+    def defuse(self, text: str) -> str:
+        """Visibly break whatever the server would act on, such as `<end_of_turn>`."""
+
+    def margin(self, tokens: int) -> int:
+        """How far under the truth a count of `tokens` may be. Zero when counts are exact."""

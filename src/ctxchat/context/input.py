@@ -1,0 +1,90 @@
+"""What a strategy is given, and what it answers."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ctxchat.context.history import History, prompt_message_tokens
+from ctxchat.context.wording import PINS_HEADING, paragraphs, to_prompt_message
+from ctxchat.core.display import turn_span
+from ctxchat.core.limits import Limits, limits_for
+from ctxchat.core.records import Draft, Match, ModelInfo, PromptMessage
+from ctxchat.core.settings import Settings
+
+
+@dataclass(frozen=True)
+class ContextInput:
+    history: History
+    settings: Settings
+    model: ModelInfo
+    draft: Draft
+    matches: tuple[Match, ...] = ()
+
+    @cached_property
+    def limits(self) -> Limits:
+        return limits_for(self.settings, self.model)
+
+    @cached_property
+    def system(self) -> str:
+        own = self.settings.system
+        return self.history.counter.defuse(self.model.system if own is None else own)
+
+    @cached_property
+    def draft_message(self) -> PromptMessage:
+        history, draft = self.history, self.draft
+        return to_prompt_message(
+            "user", draft.text, draft.attachments, history.counter, vision=history.vision
+        )
+
+    @cached_property
+    def draft_tokens(self) -> int:
+        """What the draft adds to an empty one."""
+        counter = self.history.counter
+        return prompt_message_tokens(self.draft_message, counter) - counter.message("user", "")
+
+    @cached_property
+    def room(self) -> int:
+        """The budget, less all that goes whatever the draft, and an estimate's margin."""
+        counter = self.history.counter
+        fixed = counter.prompt([*self.system_message(self.pinned([])), PromptMessage("user", "")])
+        return self.limits.budget - counter.margin(self.limits.budget) - fixed
+
+    def under(self, strategy: str) -> "ContextInput":
+        return replace(self, settings=replace(self.settings, strategy=strategy))
+
+    def pinned(self, indexes: list[int]) -> str:
+        """The block of notes, and of the pinned messages at `indexes`."""
+        history = self.history
+        lines = [f"- {history.counter.defuse(note.text)}" for note in history.notes]
+        lines += [history.quote(index) for index in indexes]
+        return "\n".join([PINS_HEADING, *lines]) if lines else ""
+
+    def system_message(self, *blocks: str) -> list[PromptMessage]:
+        content = paragraphs([self.system, *blocks])
+        # Without any system message, the server would add the model's own.
+        return [PromptMessage("system", content)] if content or self.model.system else []
+
+    def span(self, start: int, stop: int) -> str:
+        """These live turns, by the numbers that the user sees."""
+        live = self.history.live
+        return turn_span(live[start].number, live[stop - 1].number)
+
+    def span_is(self, start: int, stop: int) -> str:
+        return f"{self.span(start, stop)} {'is' if stop - start == 1 else 'are'}"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What to send between the system prompt and the draft."""
+
+    start: int
+    """The first live turn that goes verbatim."""
+    sentence: str
+    """What is being trimmed, in plain words."""
+    pins: bool = True
+    summary: str = ""
+    covered: int = 0
+    """How many live turns `summary` stands for."""
+    pending: bool = False
+    """The turns from `covered` to `start` wait for a summary."""
+    recalled: tuple[Match, ...] = ()
+    """In the order of the chat."""

@@ -1,0 +1,1 @@
+"""Ranking older messages by how much they bear on the draft."""

@@ -1,0 +1,1 @@
+"""What every layer shares: frozen records, errors, paths and text helpers."""

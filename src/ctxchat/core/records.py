@@ -1,0 +1,174 @@
+"""The frozen data that passes between layers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Role = Literal["user", "assistant"]
+State = Literal["complete", "streaming", "stopped", "length", "cut_off"]
+"""How a reply ended: whole, not yet, by the user, out of room, or by a fault."""
+
+
+@dataclass(frozen=True, slots=True)
+class PromptMessage:
+    """One message as the server receives it. Pictures are base64."""
+
+    role: str
+    content: str
+    images: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """A file's text, or a picture in base64."""
+
+    name: str
+    kind: Literal["text", "image"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    text: str = ""
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def blank(self) -> bool:
+        return not self.attachments and not self.text.strip()
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What a call cost. A figure that the server did not give is `None`, never zero."""
+
+    predicted: int | None = None
+    exact: bool = False
+    prompt_tokens: int | None = None
+    reply_tokens: int | None = None
+    first_token_s: float | None = None
+    load_s: float | None = None
+    read_s: float | None = None
+    write_s: float | None = None
+    total_s: float | None = None
+    full_tokens: int | None = None
+    """What `full` would have sent instead."""
+
+    @property
+    def tokens_per_second(self) -> float | None:
+        return self.reply_tokens / self.write_s if self.reply_tokens and self.write_s else None
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: int
+    parent_id: int | None
+    role: Role
+    content: str
+    created: float = 0.0
+    state: State = "complete"
+    pinned: bool = False
+    excluded: bool = False
+    thinking: str = ""
+    model: str | None = None
+    strategy: str | None = None
+    call_id: int | None = None
+    usage: Usage | None = None
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Text pinned to a chat without being one of its messages."""
+
+    id: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Chat:
+    id: str
+    name: str
+    named: bool = False
+    """The user gave the name, so no automatic title replaces it."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    head_id: int | None = None
+    """The last message of the current branch."""
+    draft: str = ""
+    created: float = 0.0
+    updated: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """Something that was said, word for word, and how much it is worth keeping."""
+
+    turn: int
+    text: str
+    weight: float
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """Stands for every turn up to `last_id`, on branches that descend from that message."""
+
+    id: int
+    last_id: int
+    gist: str = ""
+    facts: tuple[Fact, ...] = ()
+    edit: str = ""
+    """The user's own text. Later folds carry it on unchanged."""
+    source: Literal["model", "extracts", "user"] = "model"
+    remark: str = ""
+    """Why the gist is extracts, or how much of the chat the model did not read."""
+    without: tuple[int, ...] = ()
+    """The messages that were excluded when it was written, in order."""
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A stored message that resembles a query. A higher score is a better match."""
+
+    message_id: int
+    score: float
+    words: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One request that went to the server. The store rebuilds its body from `id`."""
+
+    id: int
+    kind: Literal["reply", "summary", "warm-up"]
+    path: str
+    model: str
+    strategy: str
+    window: int
+    created: float
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInfo:
+    name: str
+    digest: str = ""
+    architecture: str = ""
+    size: int = 0
+    max_window: int | None = None
+    attention_window: int | None = None
+    """Set for sliding-window models, whose prompt cache serves strict extensions only."""
+    capabilities: frozenset[str] = frozenset()
+    system: str = ""
+    messages: tuple[PromptMessage, ...] = ()
+    """The Modelfile's MESSAGE lines, which the server puts before every chat."""
+    template: str = ""
+    remote: bool = False
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """The scalar entries of `/api/show`'s `model_info`."""
+
+    @property
+    def vision(self) -> bool:
+        return "vision" in self.capabilities
+
+    @property
+    def thinks(self) -> bool:
+        return "thinking" in self.capabilities

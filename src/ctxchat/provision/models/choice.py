@@ -1,0 +1,122 @@
+"""Choosing among the models that a server has."""
+
+from dataclasses import dataclass
+
+from ctxchat.backends.errors import BackendError, Unreachable
+from ctxchat.backends.ollama.client import Json, Ollama, same_model
+from ctxchat.core.display import byte_size
+from ctxchat.core.records import ModelInfo
+from ctxchat.core.settings import Settings
+from ctxchat.provision.models.catalog import offer_within
+from ctxchat.provision.models.memory import machine_memory, memory_needed
+from ctxchat.provision.models.names import model_name
+
+BRISK_BYTES = 4_000_000_000
+"""A larger model may fit a laptop's memory and still take minutes to answer."""
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    name: str
+    architecture: str
+    size: int
+    max_window: int | None
+    memory: int
+    """About what it needs, in bytes, at the window asked about."""
+    fits: bool | None
+    """`None` when it runs elsewhere, on memory that we cannot see."""
+    remote: bool
+    """A cloud model or another machine's, so a chat with it leaves this machine."""
+    chat: bool
+    """False for an embedding model."""
+
+
+async def list_models(server: Ollama, num_ctx: int) -> list[ModelChoice]:
+    """The installed models by name. One that the server cannot describe is left out."""
+    loaded = await server.loaded()
+    room = _room(loaded)
+    names = sorted((entry["name"] for entry in await server.installed()), key=str.lower)
+    choices = []
+    for name in names:
+        try:
+            model = await server.describe(name)
+        except Unreachable:
+            raise
+        except BackendError:
+            continue
+        needed, remote = memory_needed(model, num_ctx), model.remote or not server.host.local
+        choices.append(
+            ModelChoice(
+                name=name.removesuffix(":latest"),
+                architecture=model.architecture,
+                size=model.size,
+                max_window=model.max_window,
+                memory=needed,
+                fits=None if remote else needed <= room or _running(model, num_ctx, loaded),
+                remote=remote,
+                chat="completion" in model.capabilities or not model.capabilities,
+            )
+        )
+    return choices
+
+
+async def choose_model(server: Ollama, last_used: str | None) -> str | None:
+    """The last used model, else a Gemma that fits. `None` means that one should be offered."""
+    if last_used:
+        name = model_name(last_used)
+        if any(same_model(entry["name"], name) for entry in await server.installed()):
+            return name
+    gemmas = [
+        choice
+        for choice in await list_models(server, Settings.num_ctx)
+        if choice.chat
+        and choice.architecture.startswith("gemma")
+        # A cloud model is never picked unasked. On a host that the user named, any other will do.
+        and (choice.fits if server.host.local else "cloud" not in choice.name.partition(":")[2])
+    ]
+    return _best(gemmas).name if gemmas else None
+
+
+async def memory_warning(server: Ollama, model: ModelInfo, num_ctx: int) -> str | None:
+    """What to tell the user before loading a model that will not fit."""
+    if model.remote or not server.host.local:
+        return None
+    loaded = await server.loaded()
+    needed, room = memory_needed(model, num_ctx), _room(loaded)
+    if needed <= room or _running(model, num_ctx, loaded):
+        return None
+    fitting = [
+        choice for choice in await list_models(server, num_ctx) if choice.chat and choice.fits
+    ]
+    remedies = []
+    if fitting:
+        remedies.append(f"{_best(fitting).name} is installed and will fit.")
+    elif (offer := offer_within(room)) and not same_model(offer.spec, model.name):
+        remedies.append(f"{offer.spec} will fit: get it with `ctxchat setup --model {offer.spec}`.")
+    if window := next((n for n in (8192, 4096, 2048) if memory_needed(model, n) <= room), None):
+        remedies.append(f"It would fit with --num-ctx {window}.")
+    return (
+        f"{model.name} needs about {byte_size(needed)} of memory and {byte_size(room)} is free, "
+        "so without a large GPU it will fail or take many minutes to answer. "
+        + (" ".join(remedies) or "Close other programs, or name another machine with --host.")
+    )
+
+
+def _best(choices: list[ModelChoice]) -> ModelChoice:
+    brisk = [choice for choice in choices if choice.size <= BRISK_BYTES]
+    return max(brisk, key=lambda c: c.size) if brisk else min(choices, key=lambda c: c.size)
+
+
+def _room(loaded: list[Json]) -> int:
+    """Ollama unloads other models to make room, so theirs counts as free."""
+    memory = machine_memory()
+    return min(memory.free + sum(int(entry.get("size", 0)) for entry in loaded), memory.total)
+
+
+def _running(model: ModelInfo, num_ctx: int, loaded: list[Json]) -> bool:
+    """Loaded already with a window this large, which settles the matter."""
+    window = min(num_ctx, model.max_window or num_ctx)
+    return any(
+        same_model(entry.get("name", ""), model.name) and entry.get("context_length", 0) >= window
+        for entry in loaded
+    )

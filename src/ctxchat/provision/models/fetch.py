@@ -1,0 +1,76 @@
+"""Getting a model into Ollama, from wherever it is."""
+
+import asyncio
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+from ctxchat.backends.ollama.client import Json, Ollama, same_model
+from ctxchat.core.errors import UsageError
+from ctxchat.core.paths import Paths, private_folder
+from ctxchat.core.progress import OnProgress
+from ctxchat.provision.errors import ProvisionError
+from ctxchat.provision.models.hub import download
+from ctxchat.provision.models.importing import files_at, import_files
+from ctxchat.provision.models.names import came_from_a_file, hub_repo, local_path, model_name
+from ctxchat.provision.models.pull import pull
+from ctxchat.provision.models.templates import ensure_template
+
+
+async def get_model(server: Ollama, spec: str, paths: Paths, progress: OnProgress) -> str:
+    """Pull or import a model unless it is there, and return its name.
+
+    Cancel the task to stop. The next call goes on from what has been downloaded.
+    """
+    name, repo, path = model_name(spec), hub_repo(spec), local_path(spec)
+    listed = await installed_entry(server, name)
+    if not listed and not path and came_from_a_file(name):
+        raise UsageError(
+            f"{name} is a model from a file, which no registry has. "
+            "Import it with `ctxchat setup --model PATH`."
+        )
+    try:
+        if repo:
+            if not listed:
+                await _from_hub(server, name, repo, paths, progress)
+        elif path:
+            if not listed or _changed_since(path, listed):
+                await import_files(server, name, files_at(path), progress)
+        else:
+            if not listed:
+                await pull(server, name, progress)
+            return name
+    except OSError as error:
+        raise ProvisionError(
+            f"Could not get {spec}: {error.strerror or error} ({error.filename or paths.cache}). "
+            "Check the permissions and the free disk space, then try again."
+        ) from None
+    # Also for a model that is there, since an earlier call may have been cancelled just here.
+    await ensure_template(server, name)
+    return name
+
+
+async def installed_entry(server: Ollama, name: str) -> Json | None:
+    return next((m for m in await server.installed() if same_model(m.get("name", ""), name)), None)
+
+
+async def _from_hub(
+    server: Ollama, name: str, repo: str, paths: Paths, progress: OnProgress
+) -> None:
+    from ctxchat.provision.locks import locked
+
+    downloads = private_folder(paths.cache / "downloads")
+    folder = downloads / repo.replace("/", "--")
+    async with locked(downloads / f"{folder.name}.lock"):
+        if await installed_entry(server, name):
+            return
+        files = await download(repo, private_folder(folder), progress)
+        await import_files(server, name, files, progress)
+        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+
+def _changed_since(path: Path, listed: Json) -> bool:
+    if not path.exists() or "modified_at" not in listed:
+        return False
+    imported = datetime.fromisoformat(listed["modified_at"]).timestamp()
+    return any(file.stat().st_mtime > imported for file in files_at(path).values())

@@ -1,0 +1,114 @@
+"""Handing a GGUF file or a safetensors folder to Ollama."""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import aclosing
+from pathlib import Path
+
+from ctxchat.backends.errors import BackendError, Unreachable
+from ctxchat.backends.ollama.client import Json, Ollama
+from ctxchat.core.errors import UsageError
+from ctxchat.core.progress import OnProgress, Progress, Tracker
+from ctxchat.provision.errors import ProvisionError
+
+CHUNK = 4 << 20
+# Numbered subfolders hold the pooling layers of a sentence-transformers model.
+_SAFETENSORS_PART = re.compile(
+    r"(\d+_\w+/)?(\w[\w.-]*\.json|model[\w.-]*\.safetensors|tokenizer\.model)"
+)
+_GGUF = re.compile(r"\w[\w.+ -]*\.gguf", re.IGNORECASE)
+_SHARD = re.compile(r"-\d{5}-of-\d{5}\.")
+_QUANTS = ("q8_0", "q4_k_m", "q4_0", "q5_k_m", "q6_k", "f16")
+
+
+def model_files(names: Iterable[str], source: str) -> list[str]:
+    """Those of a folder's or a repository's files that Ollama needs."""
+    names = sorted(names)
+    parts = [name for name in names if _SAFETENSORS_PART.fullmatch(name)]
+    if "config.json" in parts and any(name.endswith(".safetensors") for name in parts):
+        return parts
+    whole = [
+        name
+        for name in names
+        if _GGUF.fullmatch(name) and "mmproj" not in name.lower() and not _SHARD.search(name)
+    ]
+    if whole:
+        return [next((n for quant in _QUANTS for n in whole if quant in n.lower()), whole[0])]
+    raise UsageError(
+        f"{source} holds no model that Ollama can import. "
+        "It needs a GGUF file in one piece, or config.json with model.safetensors."
+    )
+
+
+def files_at(path: Path) -> dict[str, Path]:
+    """A local model's files, by the names that Ollama is told."""
+    if path.is_dir():
+        inside = [*path.glob("*"), *path.glob("*/*")]
+        names = [file.relative_to(path).as_posix() for file in inside if file.is_file()]
+        return {name: path / name for name in model_files(names, str(path))}
+    if not path.is_file():
+        raise UsageError(f"There is no model file or folder at {path}. Check the path.")
+    with path.open("rb") as file:
+        if file.read(4) != b"GGUF":
+            raise UsageError(f"{path} is not a GGUF file. Name one, or a model's whole folder.")
+    return {"model.gguf": path}
+
+
+async def import_files(
+    server: Ollama, name: str, files: Mapping[str, Path], progress: OnProgress
+) -> None:
+    total = sum(path.stat().st_size for path in files.values())
+    reading = _Reader(Tracker("Reading the model", progress), total)
+    digests = {}
+    for file, path in files.items():
+        digest = hashlib.sha256()
+        async for chunk in reading.chunks(path):
+            await asyncio.to_thread(digest.update, chunk)
+        digests[file] = f"sha256:{digest.hexdigest()}"
+
+    missing = [file for file in files if not await server.has_blob(digests[file])]
+    total = sum(files[file].stat().st_size for file in missing)
+    sending = _Reader(Tracker("Copying it to Ollama", progress), total)
+    for file in missing:
+        await server.upload_blob(digests[file], sending.chunks(files[file]))
+
+    recipe: Json = {"model": name, "files": digests}
+    # A GGUF is as its maker meant it, and an embedding model is small and loses accuracy.
+    if "config.json" in files and "modules.json" not in files:
+        recipe["quantize"] = "q8_0"
+    progress(Progress("Converting it for Ollama"))
+    await _create(server, recipe)
+
+
+async def _create(server: Ollama, recipe: Json) -> None:
+    status = None
+    try:
+        async with aclosing(server.stream("/api/create", recipe)) as lines:
+            async for line in lines:
+                status = line.get("status")
+    except Unreachable:
+        raise
+    except BackendError as error:
+        reason = str(error).removeprefix("Ollama failed: ").removesuffix(" Try again.")
+        raise ProvisionError(
+            f"Ollama could not import {recipe['model']}: {reason} "
+            "Check the files and the free disk space, or try a GGUF build of the model."
+        ) from None
+    if status != "success":
+        raise ProvisionError(f"Ollama broke off importing {recipe['model']}. Try again.")
+
+
+class _Reader:
+    """Reads files off the event loop, counting them towards one total."""
+
+    def __init__(self, tracker: Tracker, total: int) -> None:
+        self._tracker, self._total, self._done = tracker, total, 0
+
+    async def chunks(self, path: Path) -> AsyncIterator[bytes]:
+        with path.open("rb") as file:
+            while chunk := await asyncio.to_thread(file.read, CHUNK):
+                self._done += len(chunk)
+                self._tracker.update(self._done, self._total)
+                yield chunk

@@ -1,0 +1,90 @@
+"""Getting a connection to Ollama: the one named, the one running, or one that we start."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ctxchat.backends.errors import NotOllama, Unreachable
+from ctxchat.backends.host import Host
+from ctxchat.backends.ollama.client import Ollama
+from ctxchat.core.paths import Paths
+from ctxchat.provision.errors import NoOllama
+from ctxchat.provision.server.folder import ServerFolder
+from ctxchat.provision.server.install import INSTALLER_PAGE, find_ollama
+
+__all__ = ["Connection", "NoOllama", "connect", "server_folder"]
+
+
+@dataclass(frozen=True)
+class Connection:
+    server: Ollama
+    version: str
+    _release: Callable[[], None] | None = None
+
+    @property
+    def managed(self) -> bool:
+        """ctxchat started this server, and keeps it running while the connection is open."""
+        return self._release is not None
+
+    async def close(self) -> None:
+        if self._release:
+            self._release()
+        await self.server.close()
+
+
+async def connect(paths: Paths, host: str | None) -> Connection:
+    """`host` is what the user named, if anything. Nothing is ever started in its place."""
+    if host:
+        return await _open(Host.parse(host))
+    usual = Host.parse(os.environ.get("CTXCHAT_DEFAULT_HOST"))
+    if await _listening(usual):
+        try:
+            return await _open(usual)
+        except (Unreachable, NotOllama):
+            pass  # Another program has the port, which is no reason to go without a server.
+
+    from ctxchat.provision.server.shared import join
+
+    server, version, lease = await join(server_folder(paths), lambda: _program(paths), os.environ)
+    return Connection(server, version, lease.release)
+
+
+def server_folder(paths: Paths) -> ServerFolder:
+    return ServerFolder(paths.data / "server")
+
+
+async def _open(host: Host) -> Connection:
+    server = Ollama(host)
+    try:
+        return Connection(server, await server.version())
+    except BaseException:
+        await server.close()
+        raise
+
+
+async def _listening(host: Host) -> bool:
+    """A short look, because Windows takes two seconds to refuse a connection."""
+    address = urlsplit(host.url)
+
+    def look() -> bool:
+        try:
+            socket.create_connection((address.hostname, address.port or 0), timeout=0.25).close()
+        except OSError:
+            return False
+        return True
+
+    return await asyncio.to_thread(look)
+
+
+def _program(paths: Paths) -> Path:
+    if program := find_ollama(paths):
+        return program
+    raise NoOllama(
+        "Ollama, which runs the models, is neither running nor installed.",
+        "Run `ctxchat setup` to get a private copy, "
+        f"install it from {INSTALLER_PAGE}, or name a running server with --host.",
+    )

@@ -1,0 +1,75 @@
+"""The files through which a shared server, its supervisor and its users find one another."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ctxchat.core.paths import write_private
+
+
+@dataclass(frozen=True)
+class Running:
+    port: int
+    pid: int
+    started: float
+    """With `pid`, tells our process from a later one that was given its number."""
+
+
+@dataclass(frozen=True)
+class ServerFolder:
+    path: Path
+
+    @property
+    def gate(self) -> Path:
+        """Held to join, to start or to decide to stop, so that nobody joins a stopping server."""
+        return self.path / "gate.lock"
+
+    @property
+    def supervisor(self) -> Path:
+        """Held by the supervisor for as long as it lives."""
+        return self.path / "supervisor.lock"
+
+    @property
+    def leases(self) -> Path:
+        """Each user of the server holds a lock on one file in here."""
+        return self.path / "leases"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "ollama.log"
+
+    @property
+    def record(self) -> Path:
+        return self.path / "running.json"
+
+    def read(self) -> Running | None:
+        """The server that was started last. It may have ended since."""
+        try:
+            fields = json.loads(self.record.read_bytes())
+            return Running(int(fields["port"]), int(fields["pid"]), float(fields["started"]))
+        except (OSError, ValueError, TypeError, KeyError):
+            return None
+
+    def write(self, running: Running) -> None:
+        write_private(self.record, json.dumps(asdict(running)).encode())
+
+    def stop_server(self) -> None:
+        """End the recorded server and its model runners. Its supervisor then leaves too."""
+        import psutil
+
+        if (running := self.read()) is None:
+            return
+        try:
+            server = psutil.Process(running.pid)
+            if abs(server.create_time() - running.started) > 1:
+                return
+            family = [server, *server.children(recursive=True)]
+            server.terminate()
+            with suppress(psutil.TimeoutExpired):
+                server.wait(timeout=3)
+        except psutil.Error:
+            return
+        for process in family:
+            with suppress(psutil.Error):
+                process.kill()

@@ -1,0 +1,186 @@
+"""A model's tokenizer and template, put together to count prompts."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from ctxchat.core.records import ModelInfo, PromptMessage
+from ctxchat.tokens.estimate import Correction, Estimator
+from ctxchat.tokens.framing import Framing, plain_framing
+from ctxchat.tokens.specials import Specials
+
+DISAGREED = "the server's count differed from ours"
+REMEMBERED = 50_000
+"""How many counts of messages are kept."""
+
+_WORD_END = re.compile(r"(?<=\w)\W")
+_STEP = 48
+"""Characters between two places where a slice may end, and how far a cut is checked each way."""
+
+
+class TextCounter(Protocol):
+    controls: Specials
+
+    def count(self, text: str) -> int: ...
+
+    def parts_at(self, before: str, after: str) -> bool: ...
+
+
+@dataclass(frozen=True, eq=False)
+class ModelTokenCounter:
+    """The `context.meter.Meter` of a real model."""
+
+    model: ModelInfo
+    tokenizer: TextCounter
+    framing: Framing
+    name: str
+    """Tells this counter and framing from any other."""
+    why: str = ""
+    template_known: bool = True
+    added: int = 0
+    """Tokens that the server puts before the rendered text."""
+    correction: Correction = field(default_factory=Correction)
+    counts_cached: bool = True
+    """The server's count includes the tokens that it had cached."""
+    on_correction: Callable[[Correction], None] | None = None
+    _counts: dict[int, int] = field(default_factory=dict, repr=False)
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}*{self.correction.scale}"
+
+    @property
+    def exact(self) -> bool:
+        return not self.why
+
+    def text(self, text: str) -> int:
+        return self.correction.scaled(self._count(text))
+
+    def message(self, role: str, text: str) -> int:
+        if role == "system":
+            return self.correction.scaled(self._system(text))
+        return self.correction.scaled(self._turn(role, text))
+
+    def picture(self) -> int:
+        # Other families scale with the picture. 768 is what Ollama itself allows for one.
+        return {"gemma3": 260, "gemma4": 282}.get(self.model.architecture, 768)
+
+    def prompt(self, messages: Sequence[PromptMessage]) -> int:
+        tokens = self.correction.scaled(self._prompt(messages)) + self.correction.offset
+        return max(tokens, 1) + self.picture() * sum(len(message.images) for message in messages)
+
+    def render(self, messages: Sequence[PromptMessage]) -> str:
+        tagged, shown = [], 0
+        for message in messages:
+            tags = "".join(f"[img-{shown + n}]" for n in range(len(message.images)))
+            tagged.append(PromptMessage(message.role, tags + message.content))
+            shown += len(message.images)
+        return self.framing.render(tagged)
+
+    def slices(self, messages: Sequence[PromptMessage], size: int) -> list[str]:
+        if not self.template_known:
+            return []
+        frames, contents = self.framing.parts(messages)
+        # A raw prompt carries no pictures, so it can match only up to the first one.
+        turns = [message for message in messages if message.role != "system"]
+        last = next((n for n, turn in enumerate(turns) if turn.images), len(contents) - 1)
+        text = "".join(map(str.__add__, frames, [*contents[:last], ""]))
+        pieces, start, done, tokens = [], 0, 0, 0
+        for cut in self._cuts(text):
+            tokens += self.tokenizer.count(text[done:cut])
+            done = cut
+            if tokens >= size:
+                pieces.append(text[start:cut])
+                start, tokens = cut, 0
+        return [*pieces, text[start:done]] if done > start else pieces
+
+    def defuse(self, text: str) -> str:
+        return self.tokenizer.controls.defuse(text)
+
+    def margin(self, tokens: int) -> int:
+        if self.exact:
+            return 0
+        return 16 + math.ceil(tokens * (0.2 if isinstance(self.tokenizer, Estimator) else 0.05))
+
+    def observe(self, messages: Sequence[PromptMessage], actual: int) -> "ModelTokenCounter":
+        """The meter to use now that the server has counted `actual` tokens for `messages`."""
+        if actual <= 0 or any(message.images for message in messages):
+            return self
+        predicted = self.prompt(messages)
+        if actual == predicted or (actual < predicted and not self.counts_cached):
+            return self
+        correction = self.correction.after(self._prompt(messages), actual)
+        if correction == self.correction and not self.exact:
+            return self
+        if self.on_correction:
+            self.on_correction(correction)
+        return replace(self, correction=correction, why=self.why or DISAGREED)
+
+    def _prompt(self, messages: Sequence[PromptMessage]) -> int:
+        """Nothing merges across a control token, so each message is counted by itself."""
+        frames, contents = self.framing.parts(messages)
+        halves = {frame: self._halve(frame) for frame in set(frames)}
+        tokens = self.added
+        pending: list[str] = []
+        for frame, content in zip(frames, [*contents, ""], strict=True):
+            closing, opening = halves[frame]
+            if closing:
+                tokens += self._count(*pending, closing)
+                pending = []
+            pending += (opening, content)
+        return tokens + self._count(*pending)
+
+    def _turn(self, role: str, text: str) -> int:
+        layout = self.framing.no_system
+        before, after = layout.after_assistant, layout.after_user
+        if role == "assistant":
+            before, after = after, before
+        content = self.framing.content(role, text)
+        return self._count(self._halve(before)[1], content, self._halve(after)[0])
+
+    def _system(self, text: str) -> int:
+        user = PromptMessage("user", "Hi")
+        bare = min(self._prompt([user]), self._prompt([PromptMessage("system", ""), user]))
+        more = self._prompt([PromptMessage("system", text), user]) - bare
+        # Where it displaces the template's default prompt, the difference says too little.
+        displaces = text and more < self._count(self.framing.content("system", text)) - 1
+        return self._turn("user", text) if displaces else more
+
+    def _halve(self, frame: str) -> tuple[str, str]:
+        """What closes the message before, up to the first control token, and the rest."""
+        _, end = next(self.tokenizer.controls.spans(frame), (0, 0))
+        if not self.template_known:
+            end = 1
+        return frame[:end], frame[end:]
+
+    def _count(self, *parts: str) -> int:
+        # By hash, so that the cache keeps no old draft alive.
+        key = hash(parts)
+        tokens = self._counts.get(key)
+        if tokens is None:
+            if len(self._counts) >= REMEMBERED:
+                self._counts.clear()
+            tokens = self._counts[key] = self.tokenizer.count("".join(parts))
+        return tokens
+
+    def _cuts(self, text: str) -> Iterator[int]:
+        """Places that lie between two tokens, whatever comes after `text`."""
+        start = 0
+        for begin, end in [*self.tokenizer.controls.spans(text), (len(text) - _STEP, None)]:
+            while found := _WORD_END.search(text, start + _STEP, max(begin, 0)):
+                start = found.start()
+                if self.tokenizer.parts_at(
+                    text[start - _STEP : start], text[start : start + _STEP]
+                ):
+                    yield start
+            if end is not None:
+                yield (start := end)
+
+
+def estimating_counter(model: ModelInfo, why: str) -> ModelTokenCounter:
+    """A meter that needs neither the server nor the disk."""
+    return ModelTokenCounter(
+        model, Estimator(), plain_framing(model), "estimate", why, template_known=False, added=1
+    )
