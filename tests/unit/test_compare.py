@@ -21,7 +21,7 @@ from ctxchat.compare.experiment import Experiment, settings_for
 from ctxchat.compare.export import as_csv, as_json
 from ctxchat.compare.machine import Machine
 from ctxchat.compare.results import Design, Results, Sample
-from ctxchat.compare.scenario import Scenario, Turn
+from ctxchat.compare.scenario import Scenario, ScenarioTurn
 from ctxchat.compare.verdict import verdict
 from ctxchat.core.errors import UsageError
 from ctxchat.core.limits import Limits
@@ -31,8 +31,10 @@ from ctxchat.core.settings import Settings
 from harness.chats import COMMAND, small_talk, stored_chat
 from tests.scripted import MODEL, Say, count, render
 
-NAME = Scenario("name", (Turn(Draft("I am Priya.")), Turn(Draft("Who am I?"), ("Priya",))))
-TALK = Scenario("talk", tuple(Turn(Draft(text)) for text in list(small_talk(5))[::2]))
+NAME = Scenario(
+    "name", (ScenarioTurn(Draft("I am Priya.")), ScenarioTurn(Draft("Who am I?"), ("Priya",)))
+)
+TALK = Scenario("talk", tuple(ScenarioTurn(Draft(text)) for text in list(small_talk(5))[::2]))
 
 
 @pytest.fixture
@@ -127,7 +129,7 @@ async def test_an_overflow_is_recorded_and_the_next_strategy_carries_the_history
 
 
 async def test_a_turn_that_nothing_can_send_is_left_out(experiment, scripted):
-    turns = (NAME.turns[0], Turn(Draft("word " * 500)), NAME.turns[1])
+    turns = (NAME.turns[0], ScenarioTurn(Draft("word " * 500)), NAME.turns[1])
     results = await experiment(Scenario("s", turns), "full window", num_ctx=256)
     for strategy in ("full", "window"):
         assert outcomes(results, strategy) == [["ok"], ["overflow"], ["ok"]]
@@ -177,7 +179,7 @@ def made_up(full, compact, name="s", reply="Fine."):
         for strategy, tokens, times in (("full", 300, full), ("compact", 100, compact))
         for run, seconds in enumerate(times, 1)
     }  # fmt: skip
-    scenario = Scenario(name, (Turn(Draft("Hi"), ("2.30",)),))
+    scenario = Scenario(name, (ScenarioTurn(Draft("Hi"), ("2.30",)),))
     design = Design(
         scenario, ("full", "compact"), settings_for(Settings(), scenario, {}), len(full)
     )

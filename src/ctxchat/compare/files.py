@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ctxchat.compare.scenario import EVERY_STRATEGY, Scenario, Turn, strategy_list
+from ctxchat.compare.scenario import EVERY_STRATEGY, Scenario, ScenarioTurn, strategy_list
 from ctxchat.config.checks import expectation
 from ctxchat.core.decoding import decode_text, read_toml
 from ctxchat.core.display import byte_size, one_line
@@ -66,13 +66,13 @@ def _is_json(text: str) -> bool:
     return False
 
 
-def _lines(path: Path, text: str) -> tuple[Turn, ...]:
-    turns: list[Turn] = []
+def _lines(path: Path, text: str) -> tuple[ScenarioTurn, ...]:
+    turns: list[ScenarioTurn] = []
     # DOS tools end a file with Ctrl+Z, and joined files carry a byte order mark each.
     for number, raw in enumerate(text.rstrip("\x1a").split("\n"), 1):
         line = raw.lstrip("\ufeff").strip()
         if not (expect := _EXPECT.fullmatch(line)):
-            turns += [Turn(Draft(line))] if line else []
+            turns += [ScenarioTurn(Draft(line))] if line else []
             continue
         facts = [fact.strip() for fact in re.split("[;；]", expect[1]) if fact.strip()]
         if not (turns and facts):
@@ -80,7 +80,7 @@ def _lines(path: Path, text: str) -> tuple[Turn, ...]:
                 f"{path}, line {number}: `expect:` goes below a turn and lists its facts, "
                 "as in `expect: 2.31; 30 seconds`."
             )
-        turns[-1] = Turn(turns[-1].draft, tuple(dict.fromkeys([*turns[-1].expect, *facts])))
+        turns[-1] = ScenarioTurn(turns[-1].draft, tuple(dict.fromkeys([*turns[-1].expect, *facts])))
     return tuple(turns)
 
 
@@ -106,13 +106,13 @@ class _Toml:
         each = tuple(self._turn(f"turn {n}: ", turn) for n, turn in enumerate(turns, 1))
         return Scenario(_name(self.path), each, about, table, strategies, notes)
 
-    def _turn(self, within: str, raw: object) -> Turn:
+    def _turn(self, within: str, raw: object) -> ScenarioTurn:
         table = self._table(raw, within, _TURN_KEYS) if isinstance(raw, dict) else {"say": raw}
         if "say" not in table:
             self._fail(within + "say", 'is missing. Add the user\'s message: say = "Hello".')
         if not isinstance(pin := table.get("pin", False), bool):
             self._fail(within + "pin", f"must be true or false, not {pin!r}.")
-        return Turn(
+        return ScenarioTurn(
             Draft(self._text(within + "say", table["say"])),
             self._texts(within + "expect", table.get("expect", [])),
             self._text(within + "reply", table["reply"]) if "reply" in table else None,

@@ -16,7 +16,7 @@ EVERY_STRATEGY = ("full", *(name for name in list(strategies())[1:] if name != "
 
 
 @dataclass(frozen=True)
-class Turn:
+class ScenarioTurn:
     draft: Draft
     expect: tuple[str, ...] = ()
     reply: str | None = None
@@ -27,7 +27,7 @@ class Turn:
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    turns: tuple[Turn, ...]
+    turns: tuple[ScenarioTurn, ...]
     about: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
     strategies: tuple[str, ...] = EVERY_STRATEGY

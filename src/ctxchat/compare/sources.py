@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ctxchat.compare.files import read_scenario
-from ctxchat.compare.scenario import Scenario, Turn
+from ctxchat.compare.scenario import Scenario, ScenarioTurn
 from ctxchat.context.history import split_turns
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.paths import Paths
@@ -50,7 +50,7 @@ async def _from_chat(store: Store, chat: Chat) -> Scenario:
         for message in own:
             draft = Draft(message.content, message.attachments)
             if message.role == "user" and not draft.blank:
-                turns.append(Turn(draft, pin=message.pinned))
+                turns.append(ScenarioTurn(draft, pin=message.pinned))
             elif message.pinned:
                 # The model answers anew, so the pinned reply can go only as a note.
                 notes.append(message.content)

@@ -10,7 +10,7 @@ from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.compare import cache
 from ctxchat.compare.results import Design, Sample
-from ctxchat.compare.scenario import Turn, holds
+from ctxchat.compare.scenario import ScenarioTurn, holds
 from ctxchat.context.plan import Plan
 from ctxchat.context.request import Request
 from ctxchat.core.errors import DoesNotFit
@@ -40,7 +40,7 @@ class Trial:
         request = Request.of(session.settings, session.model.info)
         await cache.start_cold(self._link, session.model, request)
 
-    async def measure(self, turn: Turn) -> Sample:
+    async def measure(self, turn: ScenarioTurn) -> Sample:
         session, started = self.session, time.monotonic()
         plan = await session.settled_plan(turn.draft)
         if plan.excess:
@@ -73,12 +73,12 @@ class Trial:
             request=plan.request,
         )
 
-    async def fits_alone(self, turn: Turn) -> bool:
+    async def fits_alone(self, turn: ScenarioTurn) -> bool:
         """Whether any strategy could send this turn."""
         context = await self.session.context(turn.draft)
         return not (await self.session.planner.plan(context.under("stateless"))).excess
 
-    async def take(self, turn: Turn, reply: str) -> None:
+    async def take(self, turn: ScenarioTurn, reply: str) -> None:
         """Add the turn to this chat, with the reply that every strategy gets."""
         conversation, draft = self.session.conversation, turn.draft
         question = Message(

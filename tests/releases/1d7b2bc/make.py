@@ -13,12 +13,12 @@ from pathlib import Path
 
 from ctxchat.paths import Paths
 from ctxchat.records import Attachment, Draft
+from tests.chats import run, run_json, small_talk
 
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.main import COMMANDS, ctxchat
 from ctxchat.config import load_config
 from ctxchat.ui.actions import GROUPS
-from tests.chats import run, run_json, small_talk
 from tests.scripted import Scripted
 
 HERE = Path(__file__).parent
