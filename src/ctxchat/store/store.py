@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import Self
 
 from ctxchat.store.calls import Calls
 from ctxchat.store.chats import Chats
@@ -14,6 +15,8 @@ from ctxchat.store.search import Search
 
 
 class Store:
+    """Use as `async with await Store.open(path) as store`, or call `close`."""
+
     def __init__(self, db: Database) -> None:
         self.db = db
         self.chats = Chats(db)
@@ -38,6 +41,12 @@ class Store:
 
     async def close(self) -> None:
         await self.db.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
 
     async def memo(self, key: str) -> str | None:
         rows = await self.db.rows("SELECT value FROM memos WHERE key = ?", [key])
