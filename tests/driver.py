@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from textual import events
 
@@ -135,13 +136,18 @@ class Driver:
         loops = [chat.previewer, chat.panel.filler]
         if isinstance(top, Picker):
             loops.append(top.finder)
-        waiting = top is not chat or chat.session.activity or chat.session.workspace.replying
+        waiting = top is not chat or chat.session.activity or self.app.workspace.replying
         working = [w for w in self.app.workers if w.node is chat and not w.is_finished]
         return not any(loop.running for loop in loops) and (waiting or not working)
 
 
 def launch(config, **how):
-    return Launch(Paths.find(), config, **how)
+    """The app waits for nothing after a key, and its notices do not fade."""
+    at_once = dict.fromkeys(
+        ("before_preview", "before_costs", "preview_after_send", "save_draft"), 0
+    )
+    delays = replace(config.delays, notice=600, **at_once)
+    return Launch(Paths.find(), replace(config, delays=delays), **how)
 
 
 @asynccontextmanager

@@ -8,12 +8,8 @@ from ctxchat.provision.models.memory import Memory
 
 @pytest.fixture(autouse=True)
 def steady(monkeypatch, brisk):
-    """No delays, no fading notices, and the same laptop everywhere."""
-    monkeypatch.setattr("ctxchat.ui.widgets.status.FADE_S", 600)
+    """The same laptop everywhere."""
     monkeypatch.setattr("textual._wait.SLEEP_GRANULARITY", 0.001)
-    monkeypatch.setattr("ctxchat.ui.screen.SAVE_DRAFT_S", 0)
-    for name in ("AFTER_ECHO_S", "OTHERS_S", "AFTER_SEND_S"):
-        monkeypatch.setattr(f"ctxchat.ui.preview.{name}", 0)
     monkeypatch.setattr(catalog.platform, "machine", lambda: "x86_64")
     for module in (catalog, choice):
         monkeypatch.setattr(module, "machine_memory", lambda: Memory(8 * 10**9, 5 * 10**9))

@@ -14,3 +14,16 @@ class Delays:
     after_typing: float = 1.0
     reconnect: float = 2.0
     """Between attempts to reach a server that is away."""
+    before_preview: float = 0.02
+    """After a key, so that the key is painted before the request is counted."""
+    before_costs: float = 0.05
+    """After the preview, until the other strategies are counted."""
+    paint_after_send: float = 0.02
+    """About how long a request takes to leave. One paint after it beats several before it."""
+    preview_after_send: float = 0.4
+    """Until then, a quick first token has the CPU to itself."""
+    save_draft: float = 0.3
+    before_indexing: float = 3.0
+    """After the app starts, until imported messages are indexed for search."""
+    notice: float = 4.0
+    """The least time that a remark stays on screen."""

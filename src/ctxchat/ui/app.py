@@ -10,6 +10,7 @@ from textual.app import App
 
 from ctxchat.chat.workspace import Workspace
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.log import tolerated
 from ctxchat.ui.actions import GROUPS
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
@@ -61,7 +62,7 @@ class CtxchatApp(App[None], inherit_bindings=False):
 
     async def on_unmount(self) -> None:
         if self.chat:
-            with suppress(CtxchatError):
+            with tolerated("saving the draft", CtxchatError):
                 await self.chat.drafts.save()
         if self.workspace:
             await self.workspace.close()
@@ -71,7 +72,7 @@ def run_app(launch: Launch) -> None:
     app = CtxchatApp(launch)
 
     async def run() -> None:
-        with suppress(NotImplementedError):
+        with suppress(NotImplementedError):  # Windows has no such signal handlers.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit)
         await app.run_async()
 
@@ -81,4 +82,5 @@ def run_app(launch: Launch) -> None:
     asyncio.run(run())
     if app.failure:
         raise app.failure
-    sys.exit(app.return_code)
+    # Textual sets no status when its input thread crashes.
+    sys.exit(1 if app.return_code is None else app.return_code)

@@ -13,17 +13,12 @@ from ctxchat.chat.planner import Cost
 from ctxchat.chat.prompt_cache import Forecast
 from ctxchat.chat.session import Session
 from ctxchat.context.plan import Plan
+from ctxchat.core.delays import Delays
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
 from ctxchat.ui.debouncer import Debouncer
 from ctxchat.ui.panel.outline import Outline
-
-AFTER_ECHO_S = 0.02
-"""The key is painted first."""
-OTHERS_S = 0.05
-AFTER_SEND_S = 0.4
-"""Until then, a quick first token has the CPU to itself."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +47,11 @@ class Previewer:
             super().__init__()
             self.preview = preview
 
-    def __init__(self, owner: DOMNode, subject: Callable[[], Subject]) -> None:
+    def __init__(self, owner: DOMNode, subject: Callable[[], Subject], delays: Delays) -> None:
         self.preview: Preview | None = None
-        self._owner, self._subject = owner, subject
-        self._own = Debouncer(owner, self._plan, AFTER_ECHO_S)
-        self._others = Debouncer(owner, self._price, OTHERS_S)
+        self._owner, self._subject, self._delays = owner, subject, delays
+        self._own = Debouncer(owner, self._plan, delays.before_preview, "the preview")
+        self._others = Debouncer(owner, self._price, delays.before_costs, "the preview")
         self._resumes = 0.0
         self.wake = self._own.wake
 
@@ -65,7 +60,7 @@ class Previewer:
         return self._own.running or self._others.running
 
     def give_way(self) -> None:
-        self._resumes = time.monotonic() + AFTER_SEND_S
+        self._resumes = time.monotonic() + self._delays.preview_after_send
 
     async def _its_turn(self) -> None:
         if (wait := self._resumes - time.monotonic()) > 0:

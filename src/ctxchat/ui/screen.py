@@ -19,7 +19,7 @@ from ctxchat.core.records import Call, Draft
 from ctxchat.core.settings import Settings
 from ctxchat.ui import slash
 from ctxchat.ui.commands import files, first_run, requests, settings
-from ctxchat.ui.debouncer import Debouncer, start
+from ctxchat.ui.debouncer import Debouncer, reported, start
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.drafts import Drafts
 from ctxchat.ui.keys import Action, Keymap
@@ -36,15 +36,12 @@ from ctxchat.ui.widgets.composer import Composer
 from ctxchat.ui.widgets.line_view import LineView
 from ctxchat.ui.widgets.menu import Menu
 from ctxchat.ui.widgets.row_list import RowList
-from ctxchat.ui.widgets.status import Notice, Say, Severity, Status
+from ctxchat.ui.widgets.status import ActivityLine, NoticeLine, Say, Severity
 from ctxchat.ui.widgets.transcript import Transcript
 
 T = TypeVar("T")
 SIDE_BY_SIDE = 96
 """In a narrower terminal, the panel takes the transcript's place while it is shown."""
-SAVE_DRAFT_S = 0.3
-INDEX_AFTER_S = 3
-"""Imported messages are indexed for search once the chat is up."""
 
 
 class Happened(Message):
@@ -61,20 +58,20 @@ class ChatScreen(Screen[None]):
     ) -> None:
         super().__init__()
         self.launch, self.session, self.keymap, self.themes = launch, session, keymap, themes
-        self.workspace = workspace
+        self.workspace, delays = workspace, workspace.config.delays
         self.router = Router(self)
         self.transcript = Transcript(session, partial(bars.welcome, keymap))
         self.composer = Composer(self.router.press)
         self.panel, self.menu, self.notice, self.status = (
             Panel(workspace.store.calls),
             Menu(),
-            Notice(),
-            Status(),
+            NoticeLine(delays.notice),
+            ActivityLine(),
         )
         self.top_bar, self.strip, self.hints = (LineView(id=n) for n in ("top", "strip", "hints"))
         self.drafts = Drafts(self.composer, keymap, session)
-        self.previewer = Previewer(self, self._subject)
-        self.saver = Debouncer(self, self._save_draft, SAVE_DRAFT_S)
+        self.previewer = Previewer(self, self._subject, delays)
+        self.saver = Debouncer(self, self._save_draft, delays.save_draft)
         self.tried: Settings | None = None
         """Settings that the panel shows while their dialog is open."""
         self.doubted = ""
@@ -117,20 +114,12 @@ class ChatScreen(Screen[None]):
 
     def perform(self, action: Action, argument: str = "") -> None:
         self.notice.clear()
-        try:
+        with reported(self, f"/{action.name}"):
             if work := action.run(self, argument):
-                self.spawn(work)
-        except CtxchatError as error:
-            self.say(str(error), "error")
+                self.spawn(work, f"/{action.name}")
 
-    def spawn(self, work: Awaitable[None]) -> None:
-        async def guarded() -> None:
-            try:
-                await work
-            except CtxchatError as error:
-                self.say(str(error), "error")
-
-        start(self, guarded)
+    def spawn(self, work: Awaitable[None], doing: str = "a task") -> None:
+        start(self, lambda: work, doing)
 
     async def ask(self, dialog: Dialog[T]) -> T | None:
         return await self.app.push_screen_wait(dialog)
@@ -258,7 +247,8 @@ class ChatScreen(Screen[None]):
             await files.attach_path(self, path)
         if self.workspace.background_enabled:
             self.set_timer(
-                INDEX_AFTER_S, partial(start, self, self.workspace.store.search.catch_up)
+                self.workspace.config.delays.before_indexing,
+                partial(start, self, self.workspace.store.search.catch_up),
             )
 
     async def _save_draft(self) -> None:

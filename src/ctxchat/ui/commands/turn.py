@@ -15,9 +15,6 @@ from ctxchat.ui.dialogs.dialog import Choose, Option
 if TYPE_CHECKING:
     from ctxchat.ui.screen import ChatScreen
 
-SENDING_S = 0.02
-"""About how long a request takes to leave. One paint after it beats several before it."""
-
 
 def submit(screen: "ChatScreen", argument: str) -> None:
     """Takes the draft at once, before any later key can reach it."""
@@ -95,7 +92,7 @@ def _show_end(screen: "ChatScreen") -> None:
 
 async def _paint_after_sending(screen: "ChatScreen") -> None:
     with screen.app.batch_update():
-        await asyncio.sleep(SENDING_S)
+        await asyncio.sleep(screen.workspace.config.delays.paint_after_send)
     screen.check_idle()
 
 

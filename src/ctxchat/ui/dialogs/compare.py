@@ -18,7 +18,7 @@ from ctxchat.ui.text.lines import Line, paragraph
 from ctxchat.ui.text.markdown_chunks import MarkdownChunk, extended
 from ctxchat.ui.text.palette import BOLD, ITALIC, Palette
 from ctxchat.ui.widgets.pager import Pager, Place
-from ctxchat.ui.widgets.status import Status
+from ctxchat.ui.widgets.status import ActivityLine
 
 TICK_S = 0.1
 
@@ -97,7 +97,7 @@ class Compare(Dialog[Attempt]):
         self.running = True
         self.columns: list[Column] = []
         self._row = HorizontalScroll(can_focus=False)
-        self._status = Status()
+        self._status = ActivityLine()
 
     def body(self) -> ComposeResult:
         yield from (self._row, self._status)

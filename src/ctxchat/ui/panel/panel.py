@@ -57,7 +57,7 @@ class Panel(Vertical):
         self.calls = RowList(id="calls", log=True)
         self.chart = LineView(id="chart")
         self.last = LineView(id="last")
-        self.filler = Debouncer(self, self._fill, 0)
+        self.filler = Debouncer(self, self._fill, 0, "the panel")
         self._tabs = LineView(self._tab_bar, id="tabs")
         self._entries: list[int | Run] = []
         self._opened: set[int] = set()

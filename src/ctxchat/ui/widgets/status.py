@@ -15,7 +15,6 @@ from ctxchat.ui.widgets.line_view import Draw, LineView, prose
 Severity = Literal["information", "warning", "error"]
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 TICK_S = 0.2
-FADE_S = 4
 MOST_LINES = 6
 
 
@@ -25,28 +24,27 @@ class Say(Message):
         self.text, self.severity = text, severity
 
 
-class Notice(LineView):
+class NoticeLine(LineView):
     """A remark fades. An error stays until it is dismissed, and a problem until it is solved."""
 
-    def __init__(self) -> None:
+    def __init__(self, fade_s: float) -> None:
         super().__init__()
-        self.said: tuple[str, Severity] | None = None
-        self._problem = ""
+        self._said: tuple[str, Severity] | None = None
+        self._problem, self._fade_s = "", fade_s
         self._fading: Timer | None = None
 
     def say(self, text: str, severity: Severity = "information") -> None:
         self.clear()
-        self.said = text, severity
+        self._said = text, severity
         if severity == "information":
-            self._fading = self.set_timer(FADE_S + len(text) / 20, self.clear)
+            self._fading = self.set_timer(self._fade_s + len(text) / 20, self.clear)
         self.show(self._lines_for)
 
-    def clear(self) -> bool:
-        said, self.said = self.said, None
+    def clear(self) -> None:
+        self._said = None
         if self._fading:
             self._fading.stop()
         self.show(self._lines_for)
-        return said is not None
 
     def set_problem(self, text: str) -> None:
         if text != self._problem:
@@ -54,7 +52,7 @@ class Notice(LineView):
             self.show(self._lines_for)
 
     def _lines_for(self, palette: Palette, width: int) -> list[Line]:
-        text, severity = self.said or (self._problem, "error")
+        text, severity = self._said or (self._problem, "error")
         if not text:
             return []
         mark, style = {
@@ -66,8 +64,8 @@ class Notice(LineView):
         return hang(Segment(mark, style), Segment("  "), lines)
 
 
-class Status(LineView):
-    """The phase, the time so far and the estimate."""
+class ActivityLine(LineView):
+    """What is being waited for, with the time so far and an estimate."""
 
     def __init__(self) -> None:
         super().__init__()

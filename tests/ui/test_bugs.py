@@ -1,0 +1,62 @@
+"""A bug in one part of the app is a notice and a line in the log, and the chat goes on."""
+
+import pytest
+
+from ctxchat.core.log import log_to
+from ctxchat.core.paths import Paths
+from ctxchat.ui.app import CtxchatApp, run_app
+from tests.driver import launch, running
+
+
+def broken(*args, **kwargs):
+    raise KeyError("private words")
+
+
+@pytest.fixture
+def log_file():
+    log_to(file := Paths.find().log_file)
+    yield file
+    log_to(None)
+
+
+async def test_self_is_not_a_setting(config):
+    async with running(config) as ui:
+        await ui.enter("/set self 1")
+        assert "self is not a setting" in ui.notice and ui.app.is_running
+
+
+@pytest.mark.parametrize(
+    ("part", "keys", "doing"),
+    [
+        ("ui.commands.view.Help", ["f1"], "/help"),
+        ("ui.widgets.transcript.Transcript.action_page", ["pageup"], "/page-up"),
+        ("chat.session.Session.plan", ["a"], "the preview"),
+        ("ui.widgets.text_view.TextView.show", ["f7"], "the panel"),
+    ],
+)
+async def test_a_bug_is_a_notice(config, monkeypatch, log_file, part, keys, doing):
+    async with running(config) as ui:
+        with monkeypatch.context() as patch:
+            patch.setattr(f"ctxchat.{part}", broken)
+            await ui.press(*keys)
+            assert f"A bug in ctxchat stopped {doing} (KeyError)" in ui.notice
+        await ui.send("Hello")
+        assert ui.texts[-1] == "Noted." and "Hello" in ui.request
+    logged = log_file.read_text()
+    assert f"{doing} failed unexpectedly: KeyError" in logged and "private words" not in logged
+
+
+@pytest.mark.parametrize(("end", "status"), [(CtxchatApp.exit, 0), (CtxchatApp.panic, 1)])
+def test_a_crash_exits_with_1(config, monkeypatch, end, status):
+    async def until_the_end(pilot):
+        end(pilot.app)
+
+    run = CtxchatApp.run_async
+    monkeypatch.setattr(
+        CtxchatApp, "run_async", lambda app: run(app, headless=True, auto_pilot=until_the_end)
+    )
+    monkeypatch.setattr("gc.freeze", lambda: None)
+    monkeypatch.setattr("sys.setswitchinterval", lambda seconds: None)
+    with pytest.raises(SystemExit) as ended:
+        run_app(launch(config))
+    assert ended.value.code == status
