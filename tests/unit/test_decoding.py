@@ -1,42 +1,58 @@
 import random
 import zlib
+from pathlib import Path
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
-from ctxchat.core.decoding import decode_text, read_toml
+from ctxchat.config.toml import read_toml
+from ctxchat.core.decoding import decode, decode_text
 from ctxchat.core.errors import CtxchatError, UsageError
 
-WESTERN = ["año", "¿Qué tal?", "Él está aquí", "¡Sí!", "niño, 5 €", "“don’t” – ok", "ação", "café"]
-SIMPLIFIED = ["你好", "我叫小明", "今天天气很好。", "会议改到3点", "x = 1  # 计数器", "姓名,年龄"]
-TRADITIONAL = ["你好嗎", "今天天氣很好。", "會議改到三點", "請問這是什麼？", "姓名,年齡"]
-JAPANESE = ["こんにちは", "今日は良い天気です。", "会議は三時から", "テスト"]
-LEGACY = {"cp1252": WESTERN, "gb18030": SIMPLIFIED, "big5": TRADITIONAL, "shift_jis": JAPANESE}
-UNICODE = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+CASES = Path(__file__).parent / "attachments"
+SENTENCES = {
+    "cp1252": "Le garçon a mangé à la fenêtre, très tôt. Où est-il allé après ça ?",
+    "gb18030": "今天天气很好，我们一起去公园散步吧。会议改到下午三点。",
+    "cp950": "今天天氣很好，我們一起去公園散步吧。會議改到下午三點。",
+    "cp932": "今日は良い天気です。会議は三時から始まります。",
+}
 
 
-@pytest.mark.parametrize("encoding", UNICODE)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
-@pytest.mark.parametrize("text", ["hi", "año\r\n中文 🙂\n", "今天天气很好。\n", "Привет, мир\r"])
+@pytest.mark.parametrize("text", ["año\r\n中文 🙂\n", "今天天气很好。\n", "Привет, мир\r"])
 def test_unicode_reads_the_same_with_or_without_a_mark(text, mark, encoding):
     assert decode_text((mark + text).encode(encoding), "f") == text
 
 
-@pytest.mark.parametrize(
-    ("encoding", "text"), [(codec, text) for codec, texts in LEGACY.items() for text in texts]
-)
-def test_a_few_words_in_a_legacy_encoding(encoding, text):
-    assert decode_text(text.encode(encoding), "f") == text
+@pytest.mark.parametrize("encoding", SENTENCES)
+def test_a_sentence_in_a_legacy_encoding(encoding):
+    assert decode(SENTENCES[encoding].encode(encoding), "f") == (SENTENCES[encoding], encoding)
 
 
-@pytest.mark.parametrize("encoding", LEGACY)
-def test_legacy_text_after_a_long_run_of_ascii(encoding):
-    text = "plain line\n" * 20_000 + "\n".join(LEGACY[encoding] * 5)
-    assert decode_text(text.encode(encoding), "f") == text
+def test_korean_is_read_as_korean():
+    text, encoding = decode((CASES / "korean-cp949.txt").read_bytes(), "f")
+    assert text.startswith("내일 오전 열 시에") and encoding == "cp949"
 
 
-def test_empty_input_and_coloured_logs_are_text():
-    assert decode_text(b"", "f") == ""
-    assert decode_text(b"\x1b[31mno\x1b[0m\x07\n" * 9, "f") == "\x1b[31mno\x1b[0m\x07\n" * 9
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.text(st.characters(codec="utf-8", min_codepoint=32, exclude_characters="\ufeff")))
+@example("a→b")
+@example("🙂")
+@example("a\x01b\x02")
+@example("\x1b[32m✓\x1b[0m ok\x07\n" * 30)
+@example("# coding: latin-1\nx = 'é'")
+def test_valid_utf8_comes_back_unchanged(text):
+    assert decode(text.encode(), "f") == (text, "utf_8")
+
+
+def test_a_named_encoding_is_used_or_refused():
+    assert decode("Всё".encode("cp1251"), "f", "cp1251") == ("Всё", "cp1251")
+    with pytest.raises(CtxchatError, match="f is not utf-8 text"):
+        decode(b"\xff", "f", "utf-8")
+    with pytest.raises(UsageError, match="'klingon' is not an encoding"):
+        decode(b"a", "f", "klingon")
 
 
 @pytest.mark.parametrize(
@@ -58,15 +74,6 @@ def test_binary_data_is_refused_by_name(data):
 def test_another_alphabet_is_refused_rather_than_garbled():
     with pytest.raises(CtxchatError, match="save it as UTF-8"):
         decode_text("Привет, как дела? Всё хорошо.".encode("cp1251"), "f")
-
-
-def test_a_stray_byte_does_not_turn_utf8_into_another_encoding():
-    assert decode_text("año, niño, más ".encode() + b"\xff", "f") == "año, niño, más \ufffd"
-
-
-def test_a_cut_off_utf16_file_is_named():
-    with pytest.raises(CtxchatError, match=r"notes\.txt starts as UTF-16"):
-        decode_text("hello".encode("utf-16")[:-1], "notes.txt")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

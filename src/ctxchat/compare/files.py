@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 
 from ctxchat.compare.scenario import EVERY_STRATEGY, Scenario, ScenarioTurn, strategy_list
 from ctxchat.config.checks import expectation
-from ctxchat.core.decoding import decode_text, read_toml
+from ctxchat.config.toml import read_toml
+from ctxchat.core.decoding import decode_text
 from ctxchat.core.display import byte_size, one_line
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.limits import MAX_DRAFT_BYTES

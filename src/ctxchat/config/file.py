@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ctxchat.config.checks import expectation, with_changes
-from ctxchat.core.decoding import read_toml
+from ctxchat.config.toml import read_toml
 from ctxchat.core.delays import Delays
 from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths

@@ -1,7 +1,9 @@
 """Reading a JSON file of any size, holding one item of its top-level list at a time.
 
-The standard decoder does the parsing. Unlike the streaming parsers, it says on which line a
-fault is, and it survives the halves of surrogate pairs that cut-off replies leave in exports.
+The standard decoder does the parsing, because ijson 3.6 does worse on real exports. Its C back end
+gives no line for a fault, and stops at a lone low surrogate (which cut-off replies leave), at NaN
+and at a whole number of over 64 bits. On an 11 MB export this module took 0.10 s, that back end
+0.12 s, and ijson's Python back end, which accepts surrogates but not NaN, 1.4 s.
 """
 
 import codecs
@@ -10,7 +12,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ctxchat.core.decoding import guess_encoding, undecodable
+from ctxchat.core.decoding import decode
 from ctxchat.core.display import one_line
 from ctxchat.core.errors import CtxchatError
 
@@ -54,7 +56,9 @@ class _Text:
         self._read, self._name = read, name
         self._text, self._at, self._line, self._column = "", 0, 1, 1
         start = read(CHUNK_BYTES)
-        self._encoding = guess_encoding(start, name, whole=len(start) < CHUNK_BYTES)
+        # A read may end within a character, whereas a quotation mark begins one.
+        sample = start if len(start) < CHUNK_BYTES else start.rpartition(b'"')[0]
+        self._encoding = decode(sample, name).encoding
         self._decoder = codecs.getincrementaldecoder(self._encoding)()
         self._append(start)
 
@@ -112,7 +116,10 @@ class _Text:
         try:
             self._text += self._decoder.decode(data, self._ended)
         except UnicodeDecodeError as error:
-            raise undecodable(self._name, self._encoding) from error
+            raise CtxchatError(
+                f"{self._name} starts as {self._encoding} text, but does not go on as that.",
+                "It may be cut short or damaged. Save it again as UTF-8.",
+            ) from error
 
     def _place(self, at: int) -> tuple[int, int]:
         newline = self._text.rfind("\n", 0, at)

@@ -1,6 +1,7 @@
 """Themes: TOML files, ours and the user's."""
 
 import json
+import tomllib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,7 @@ from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
 from ctxchat.chat.workspace import Workspace
-from ctxchat.core.decoding import read_toml
+from ctxchat.config.toml import read_toml
 from ctxchat.core.errors import CtxchatError, UsageError
 
 DEFAULT = "dark"
@@ -42,7 +43,8 @@ def built_in_folder() -> Path:
 
 def load_themes(own_folder: Path) -> Themes:
     """A user's theme may leave colours out. It then takes them from `dark` or `light`."""
-    tables = {file.stem: read_toml(file) for file in _files(built_in_folder())}
+    built_in = _files(built_in_folder())
+    tables = {file.stem: tomllib.loads(file.read_text("utf-8")) for file in built_in}
     themes = Themes({name: _theme(name, table) for name, table in tables.items()})
     for file in _files(own_folder):
         name = file.stem.lower()

@@ -104,10 +104,7 @@ async def editor(screen: "ChatScreen", argument: str) -> None:
         raise CtxchatError(f"Cannot run the editor {named}: {error}. Check EDITOR.") from error
     if status:
         raise CtxchatError(f"{named} ended with status {status}, so the draft is unchanged.")
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = decode_text(data, "The edited draft")
+    text = decode_text(data, "The edited draft")
     check_size(text)
     screen.composer.set_value(text.replace("\r\n", "\n").removesuffix("\n"))
 
