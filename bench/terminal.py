@@ -77,7 +77,7 @@ class Terminal:
 
     def type(self, text):
         sent = time.monotonic()
-        os.write(self._fd, text.encode())
+        os.write(self._fd, text if isinstance(text, bytes) else text.encode())
         return sent
 
     def paste(self, text):

@@ -52,3 +52,39 @@ def test_a_replys_codes_never_reach_the_terminal_and_quitting_is_clean(terminal,
     assert terminal.process.wait(30) == 0
     terminal.quiet(0.1)
     assert "Traceback" not in terminal.text
+
+
+@pytest.mark.parametrize(
+    ("keys", "draft"),
+    [
+        (
+            b"\x1b[200~Why?\r\x1b[31mFAILED\x1b[0m a.py\rThanks\x1b[201~",
+            "Why?\n\x1b[31mFAILED\x1b[0m a.py\nThanks",
+        ),
+        (b"caf\xe9 \x1b[200~th\xe9\x1b[201~ \xff", "caf\ufffd th\ufffd \ufffd"),
+        (b"\x1b[32;;25105:20170:22825:24819:21435u", "我今天想去"),
+        ("a\u3000b\u00a0c\u200cd\u200de".encode(), "a\u3000b\u00a0c\u200cd\u200de"),
+    ],
+    ids=["codes in a paste", "not UTF-8", "input method", "invisible characters"],
+)
+def test_input_becomes_one_draft_that_only_enter_sends(terminal, scripted, keys, draft):
+    terminal.type(keys + b" over\r")
+    terminal.when("Noted.")
+    (request,) = scripted.replies
+    assert json.loads(request)["messages"][-1]["content"] == draft + " over"
+    terminal.type("\x11")
+    assert terminal.process.wait(30) == 0
+
+
+def test_a_crash_while_reading_input_exits_with_status_1(scripted):
+    from bench.terminal import Terminal
+
+    program = (
+        "from ctxchat.cli.main import main; from ctxchat.ui.textual_internals import InputParser;"
+        "InputParser.feed = lambda self, data: 1 / 0; main()"
+    )
+    command = [sys.executable, "-c", program, "--model", MODEL, "--host", scripted.url]
+    with Terminal(command, {}) as terminal:
+        terminal.when("tokens, exact")
+        terminal.type("x")
+        assert terminal.process.wait(30) == 1

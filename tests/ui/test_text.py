@@ -229,3 +229,12 @@ async def test_scrolling_passes_every_line_once_and_a_stream_does_not_move_it(co
         transcript.action_scroll_lines(10_000)
         await ui.settle()
         assert transcript.frame and transcript.top is None and "  Late words" in ui.screen
+
+
+@pytest.mark.parametrize("scroll", [[], ["pageup"], ["pageup"] * 9])
+async def test_tab_selects_the_last_message_while_the_panel_hides_the_transcript(config, scroll):
+    await seed([f"Message {number}" for number in range(20)])
+    async with running(config, chat="test", size=(80, 24)) as ui:
+        await ui.press(*scroll, "ctrl+o", "tab")
+        assert ui.chat.transcript.selected == ui.messages[-1].id
+        assert "▌ Message 19" in ui.screen

@@ -15,6 +15,7 @@ from ctxchat.ui.actions import GROUPS
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.screen import ChatScreen
+from ctxchat.ui.textual_internals import bind_with_priority, repair_terminal_input
 from ctxchat.ui.themes import DEFAULT, chosen_theme, load_themes
 
 
@@ -41,7 +42,7 @@ class CtxchatApp(App[None], inherit_bindings=False):
         self.theme = DEFAULT
         # These work over a dialog too.
         for key in self.keymap.keys("quit"):
-            self._bindings.bind(key, "quit", priority=True)
+            bind_with_priority(self, key, "quit")
 
     async def on_mount(self) -> None:
         launch = self.launch
@@ -76,6 +77,7 @@ def run_app(launch: Launch) -> None:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit)
         await app.run_async()
 
+    repair_terminal_input()
     # Counting runs in threads, and a key must not wait long for one to yield.
     sys.setswitchinterval(0.001)
     gc.freeze()

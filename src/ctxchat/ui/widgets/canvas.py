@@ -10,6 +10,7 @@ from textual.widget import Widget
 
 from ctxchat.ui.text.lines import Line
 from ctxchat.ui.text.palette import Palette, palette_of
+from ctxchat.ui.textual_internals import forget_rendered_lines
 
 
 class Invoke(Message):
@@ -52,7 +53,7 @@ class Canvas(Widget):
         if look != self._look or self._stale:
             rows = self.rows_in_view(look[0])
             if look != self._look or rows != self._in_view:
-                self._styles_cache.clear()
+                forget_rendered_lines(self)
                 if crop.size != self.outer_size:
                     self.refresh()
             self._in_view, self._look, self._stale = rows, look, False

@@ -87,7 +87,7 @@ class Composer(TextBox):
             return self.set_aside.text or self.value
         return self._browsing[0][-1] if self._browsing and self.browsing else self.value
 
-    async def _on_key(self, event: events.Key) -> None:
+    def on_key(self, event: events.Key) -> None:
         if self._press(event.key):
             event.stop()
             event.prevent_default()

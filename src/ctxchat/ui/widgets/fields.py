@@ -43,7 +43,7 @@ class TextBox(TextArea):
         edit = self.replace(self._editable(text), *self.selection)
         self.move_cursor(edit.end_location)
 
-    async def _on_paste(self, event: events.Paste) -> None:
+    def on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
         self.paste(event.text)

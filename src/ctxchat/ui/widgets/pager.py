@@ -75,6 +75,11 @@ class Pager(Canvas, can_focus=True):
             self._frame, self._frame_for = lines[:height], key
         return self._frame
 
+    def shows_whole(self, item: int) -> bool:
+        """Whether all of an item is in view. Nothing is, while the pager is hidden."""
+        shown = [place for place, _ in self.frame]
+        return Place(item) in shown and (self.top is None or shown[-1].item > item)
+
     def redraw(self) -> None:
         self._frame_for = None
         super().redraw()

@@ -92,11 +92,8 @@ class Transcript(Pager):
             self.selected = message_id
             self.post_message(self.Selected())
         index = None if message_id is None else self._index(message_id)
-        if index is not None:
-            shown = [place for place, _ in self.frame if place.item == index]
-            runs_on = self.top and self.frame[-1][0].item == index
-            if not shown or shown[0] != Place(index) or runs_on:
-                self.go_to(Place(index))
+        if index is not None and not self.shows_whole(index):
+            self.go_to(Place(index))
         self.redraw()
 
     def move(self, by: int) -> None:

@@ -1,0 +1,108 @@
+"""All that depends on Textual's private names, which is mostly repairs to terminal input.
+
+pyproject.toml bounds Textual's version for this module's sake. Before raising the bound, run
+tests/ui/test_textual_internals.py and tests/ui/test_terminal.py.
+"""
+
+import codecs
+import re
+import sys
+import unicodedata
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from textual import events
+from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
+from textual.app import App
+from textual.message import Message
+from textual.widget import Widget
+
+_ESC = "\x1b"
+_LONGEST_SEQUENCE = 32
+# A kitty key report is `ESC [ key ; modifiers ; code point : code point ... u`.
+# `ESC [ 48 ; rows ;` looks the same, but begins a report of the window's size.
+_KITTY_TEXT = re.compile(r"(\x1b\[(?!48;\d)\d*;[\d:]*;)\d+:")
+_UNPRINTABLE_TEXT = ("Zs", "Cf", "Cn")
+"""Unicode categories that fail `str.isprintable` but are typed on purpose: other spaces, joiners,
+and characters that are newer than Python's tables."""
+
+
+class InputParser(XTermParser):
+    """Textual's parser of terminal input, with three ways of losing text repaired.
+
+    - It reads escape codes inside a paste as keys, so pastes are collected here.
+    - It gives up on a long sequence, so an input method's text is passed on by the character.
+    - Its text fields ignore keys that are not printable, so those that are text become pastes.
+    """
+
+    def __init__(self, debug: bool = False) -> None:
+        super().__init__(debug)
+        self._sequence = ""
+        """The input since the last ESC, while it is short enough to be one sequence."""
+        self._paste: list[str] | None = None
+
+    def feed(self, data: str) -> Iterator[Message]:
+        if not data:  # The end of input.
+            yield from super().feed(data)
+        for character in data:
+            if self._paste is None:
+                yield from self._read_typed(character)
+            else:
+                yield from self._read_pasted(character, self._paste)
+
+    def _read_typed(self, character: str) -> Iterator[Message]:
+        if character == _ESC:
+            self._sequence = _ESC
+        elif 0 < len(self._sequence) < _LONGEST_SEQUENCE:
+            self._sequence += character
+        if self._sequence == BRACKETED_PASTE_START:
+            self._sequence, self._paste = "", []
+            # Textual has read the start of a paste. Close that one, and drop its empty event.
+            list(super().feed(character + BRACKETED_PASTE_END))
+        elif report := _KITTY_TEXT.fullmatch(self._sequence):
+            # End this key report at the colon, and open another for the next code point.
+            self._sequence = report[1]
+            yield from map(_unprintable_as_paste, super().feed("u" + self._sequence))
+        else:
+            yield from map(_unprintable_as_paste, super().feed(character))
+
+    def _read_pasted(self, character: str, paste: list[str]) -> Iterator[Message]:
+        paste.append(character)
+        marker = len(BRACKETED_PASTE_END)
+        if character == "~" and "".join(paste[-marker:]) == BRACKETED_PASTE_END:
+            self._paste = None
+            yield events.Paste("".join(paste[:-marker]).replace("\x00", ""))
+
+
+def _unprintable_as_paste(message: Message) -> Message:
+    typed = message.character if isinstance(message, events.Key) else None
+    if typed and not typed.isprintable() and unicodedata.category(typed[0]) in _UNPRINTABLE_TEXT:
+        return events.Paste(typed)
+    return message
+
+
+def repair_terminal_input() -> None:
+    """Make Textual's driver use `InputParser`, and read a byte that is not UTF-8 as U+FFFD."""
+    if sys.platform == "win32":
+        from textual.drivers import win32
+
+        vars(win32).update(XTermParser=InputParser)
+    else:
+        from textual.drivers import linux_driver
+
+        vars(linux_driver).update(XTermParser=InputParser, getincrementaldecoder=_lenient_decoder)
+
+
+def _lenient_decoder(encoding: str) -> partial[codecs.IncrementalDecoder]:
+    return partial(codecs.getincrementaldecoder(encoding), errors="replace")
+
+
+def bind_with_priority(app: App[Any], key: str, action: str) -> None:
+    """Bind a key ahead of every screen and widget, which `App.bind` cannot do."""
+    app._bindings.bind(key, action, priority=True)
+
+
+def forget_rendered_lines(widget: Widget) -> None:
+    """Empty a widget's cache of lines without asking for a repaint, as `refresh` would."""
+    widget._styles_cache.clear()

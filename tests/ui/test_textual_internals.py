@@ -1,0 +1,64 @@
+"""The repairs to Textual's input parser, and that no other module uses its private names."""
+
+import ast
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from textual import events
+
+from ctxchat.ui import textual_internals
+from ctxchat.ui.textual_internals import InputParser
+
+START, END = "\x1b[200~", "\x1b[201~"
+CODES = ["\x1b", "\x1b[31m", "\x1b[A", "\x1b[I", "\x1b[201", START, "\x1b[48;9;9;9;9t", "\r", "a"]
+
+
+def parsed(text, read_size):
+    parser = InputParser()
+    reads = (text[at : at + read_size] for at in range(0, len(text), read_size))
+    return [event for data in reads for event in parser.feed(data)]
+
+
+def described(event):
+    return ("paste", event.text) if isinstance(event, events.Paste) else event.key
+
+
+@settings(max_examples=150, derandomize=True)
+@given(st.lists(st.sampled_from(CODES)).map("".join), st.integers(1, 40))
+def test_a_paste_is_one_event_whatever_it_holds_and_however_it_arrives(text, read_size):
+    found = parsed(f"x{START}{text}{END}\x1b[A{START}again{END}\r", read_size)
+    assert [*map(described, found)] == ["x", ("paste", text), "up", ("paste", "again"), "enter"]
+
+
+@pytest.mark.parametrize("read_size", [1, 7, 4096])
+@pytest.mark.parametrize("text", ["我", "我今天想去", "我今天想去北京" * 100])
+def test_an_input_methods_text_arrives_at_any_length(text, read_size):
+    report = f"\x1b[32;;{':'.join(str(ord(character)) for character in text)}u"
+    found = parsed(report + "1:2", read_size)
+    assert "".join(event.character for event in found) == text + "1:2"
+
+
+@pytest.mark.parametrize("character", "\u3000\u00a0\u200c\u200d")
+def test_an_invisible_character_is_text_with_or_without_the_kitty_protocol(character):
+    found = parsed(f"{character} \x1b[32;;{ord(character)}u\t", 4096)
+    assert [*map(described, found)] == [("paste", character), "space", ("paste", character), "tab"]
+
+
+def test_other_reports_are_left_to_textual():
+    resize, click, key = parsed("\x1b[48;24;80:1;480;800t\x1b[<0;1;1M\x1b[13;2u", 1)
+    assert resize.size == (80, 24) and isinstance(click, events.MouseDown)
+    assert key.key == "shift+enter"
+
+
+def test_no_other_module_imports_from_textuals_private_modules():
+    own = Path(textual_internals.__file__)
+    importers = {
+        file
+        for file in own.parent.rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_text("utf-8")))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("textual")
+        if "._" in node.module or any(alias.name.startswith("_") for alias in node.names)
+    }
+    assert importers == {own}
