@@ -8,7 +8,7 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Attachment
-from ctxchat.transfer.attach import MAX_ATTACHMENT_BYTES, read_attachment
+from ctxchat.transfer.attachments.reader import MAX_ATTACHMENT_BYTES, read_attachment
 
 
 @pytest.fixture

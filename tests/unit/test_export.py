@@ -16,8 +16,8 @@ from ctxchat.core.records import Attachment, Call, Fact, Message, PromptMessage,
 from ctxchat.store.archive import dump_chat, fork_chat, load_chat
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store
-from ctxchat.transfer.exporting import export_chat
-from ctxchat.transfer.importing import import_file
+from ctxchat.transfer.exporting.exporter import export_chat
+from ctxchat.transfer.importing.importer import import_file
 
 FILES = (Attachment("a.txt", "text", "one\ntwo"), Attachment("b.png", "image", "iVBORw0KGgo="))
 CALL = Call(0, "reply", "/api/chat", "m", "full", 2048, 0, Usage(9, True, 9, 0, total_s=0.25))

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.store.archive import dump_chat
-from ctxchat.transfer import json_stream, sources
-from ctxchat.transfer.foreign import ForeignChat, Node
-from ctxchat.transfer.importing import import_file
+from ctxchat.transfer.importing import json_stream, sources
+from ctxchat.transfer.importing.foreign import ForeignChat, Node
+from ctxchat.transfer.importing.importer import import_file
 
 SAMPLES = Path(__file__).parent / "imports"
 TALK = [("user", "Soy Ana, 你好 🙂"), ("assistant", "Hola\nAna")]

@@ -14,8 +14,8 @@ from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import Progress
 from ctxchat.store.store import Store
-from ctxchat.transfer.exporting import ExportFormat, export_chat
-from ctxchat.transfer.importing import ImportProgress, ImportReport, import_file
+from ctxchat.transfer.exporting.exporter import ExportFormat, export_chat
+from ctxchat.transfer.importing.importer import ImportProgress, ImportReport, import_file
 
 _QUICK_BYTES = 5_000_000
 """A smaller file is done before a progress bar would help."""

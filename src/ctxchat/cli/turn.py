@@ -153,7 +153,7 @@ async def _opened(
 async def _attachments(session: Session, paths: tuple[Path, ...]) -> tuple[Attachment, ...]:
     if not paths:
         return ()
-    from ctxchat.transfer.attach import read_attachment
+    from ctxchat.transfer.attachments.reader import read_attachment
 
     await session.prepare(insist=True)
     return tuple(read_attachment(path, vision=session.model.info.vision) for path in paths)

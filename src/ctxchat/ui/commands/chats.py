@@ -83,7 +83,7 @@ async def delete(screen: "ChatScreen", argument: str) -> None:
 
 
 async def export(screen: "ChatScreen", argument: str) -> None:
-    from ctxchat.transfer.exporting import ExportFormat, export_chat
+    from ctxchat.transfer.exporting.exporter import ExportFormat, export_chat
 
     session = screen.session
     if not session.conversation.messages:

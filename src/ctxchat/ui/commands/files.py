@@ -53,7 +53,7 @@ async def attach(screen: "ChatScreen", argument: str) -> None:
 
 
 async def attach_path(screen: "ChatScreen", path: Path) -> None:
-    from ctxchat.transfer.attach import read_attachment
+    from ctxchat.transfer.attachments.reader import read_attachment
 
     session, composer = screen.session, screen.composer
     # Until the model is known, so is nothing about its vision. Assembly copes either way.

@@ -1,8 +1,16 @@
 """A conversation in ChatGPT's data export."""
 
-from ctxchat.transfer.foreign import ForeignChat, Node, Unreadable
-from ctxchat.transfer.formats.messages import read_message
-from ctxchat.transfer.formats.values import Fields, as_key, as_text, as_time, fields, first, listed
+from ctxchat.transfer.importing.foreign import ForeignChat, Node, Unreadable
+from ctxchat.transfer.importing.formats.messages import read_message
+from ctxchat.transfer.importing.formats.values import (
+    Fields,
+    as_key,
+    as_text,
+    as_time,
+    fields,
+    first,
+    listed,
+)
 
 
 def read(item: Fields) -> ForeignChat:

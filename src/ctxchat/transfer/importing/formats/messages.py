@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from ctxchat.transfer.foreign import ForeignChat, Node, Unreadable
-from ctxchat.transfer.formats.values import (
+from ctxchat.transfer.importing.foreign import ForeignChat, Node, Unreadable
+from ctxchat.transfer.importing.formats.values import (
     Fields,
     as_text,
     as_time,

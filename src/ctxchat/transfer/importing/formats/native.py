@@ -1,49 +1,19 @@
-"""ctxchat's own JSON: all of a chat, with the current branch as a plain list of messages."""
+"""ctxchat's own JSON export, which may have been edited since."""
 
-import hashlib
-import json
 import re
-from dataclasses import MISSING, fields, is_dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 from ctxchat.core.records import Message
 from ctxchat.store.whole_chat import Archive, renumbered
-from ctxchat.transfer.foreign import Found, Unreadable, checked_settings, parents_first
-from ctxchat.transfer.formats.typed import build
-from ctxchat.transfer.formats.values import LATEST_TIME, Fields, listed
-from ctxchat.transfer.formats.values import fields as entries
-
-VERSION = 1
+from ctxchat.transfer.exporting.native import VERSION, checksum
+from ctxchat.transfer.importing.foreign import Found, Unreadable, checked_settings, parents_first
+from ctxchat.transfer.importing.formats.typed import build
+from ctxchat.transfer.importing.formats.values import LATEST_TIME, Fields, listed
+from ctxchat.transfer.importing.formats.values import fields as entries
 
 
 def matches(item: Fields) -> bool:
     return str(item.get("format")).lower() == "ctxchat" or "other_messages" in item
-
-
-def write(archive: Archive) -> str:
-    """A line for each message, so that a long export can be read, searched and compared."""
-    chat, branch = archive.chat, archive.branch(archive.chat.head_id)
-    current = {message.id for message in branch}
-    document = {
-        "format": "ctxchat",
-        "version": VERSION,
-        **{name: value for name, value in _plain(chat).items() if name != "head_id"},
-        "messages": [_message(message) for message in branch],
-        "other_messages": [_message(m) for m in archive.messages if m.id not in current],
-        "notes": archive.notes,
-        "summaries": archive.summaries,
-        "calls": archive.calls,
-        "pieces": archive.pieces,
-        "links": archive.links,
-        "checksum": _checksum(archive),
-    }
-    lines = []
-    for name, value in document.items():
-        if isinstance(value, list | tuple) and value and name != "links":
-            lines.append(f' "{name}": [\n  ' + ",\n  ".join(map(_json, value)) + "\n ]")
-        else:
-            lines.append(f' "{name}": {_json(value)}')
-    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def read(item: Fields) -> Found:
@@ -52,33 +22,11 @@ def read(item: Fields) -> Found:
     archive = _validated(item)
     settings, remarks = checked_settings(archive.chat.settings)
     archive = replace(archive, chat=replace(archive.chat, settings=settings))
-    if item.get("checksum", "") != _checksum(archive) or not _sound_calls(archive):
+    if item.get("checksum", "") != checksum(archive) or not _sound_calls(archive):
         if archive.calls:
             remarks.append("its kept requests were changed after the export, and are left out")
         archive = replace(archive, calls=(), pieces=(), links=())
     return Found(renumbered(_ordered(archive)), tuple(remarks))
-
-
-def _plain(record: Any) -> dict[str, Any]:
-    """A record's fields, without those that have their default."""
-    if not is_dataclass(record):
-        return dict(record)
-    values = ((field, getattr(record, field.name)) for field in fields(record))
-    return {f.name: value for f, value in values if f.default is MISSING or value != f.default}
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=_plain)
-
-
-def _message(message: Message) -> dict[str, Any]:
-    return {"role": message.role, "content": message.content} | _plain(message)
-
-
-def _checksum(archive: Archive) -> str:
-    """Covers the request bodies, which must stay the bytes that were sent."""
-    bodies = [archive.pieces, archive.links, [kept.link for kept in archive.calls]]
-    return hashlib.sha256(json.dumps(bodies).encode()).hexdigest()
 
 
 def _validated(item: Fields) -> Archive:

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 from ctxchat.core.records import Attachment
-from ctxchat.transfer.foreign import ForeignChat, Node
-from ctxchat.transfer.formats.messages import read_list, read_message
-from ctxchat.transfer.formats.values import (
+from ctxchat.transfer.importing.foreign import ForeignChat, Node
+from ctxchat.transfer.importing.formats.messages import read_list, read_message
+from ctxchat.transfer.importing.formats.values import (
     Fields,
     as_key,
     as_text,

@@ -9,8 +9,8 @@ from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
 
 from ctxchat.core.display import one_line
-from ctxchat.transfer.foreign import Unreadable
-from ctxchat.transfer.formats.values import as_text, fields
+from ctxchat.transfer.importing.foreign import Unreadable
+from ctxchat.transfer.importing.formats.values import as_text, fields
 
 _WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from ctxchat.transfer.foreign import ForeignChat, Node, Pending
-from ctxchat.transfer.formats.sqlite import ForeignDatabase
-from ctxchat.transfer.formats.values import (
+from ctxchat.transfer.importing.foreign import ForeignChat, Node, Pending
+from ctxchat.transfer.importing.formats.sqlite import ForeignDatabase
+from ctxchat.transfer.importing.formats.values import (
     Fields,
     as_text,
     embedded,

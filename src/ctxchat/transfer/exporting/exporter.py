@@ -6,8 +6,7 @@ from typing import Literal
 from ctxchat.core.records import Chat
 from ctxchat.store.archive import dump_chat
 from ctxchat.store.store import Store
-from ctxchat.transfer import markdown
-from ctxchat.transfer.formats import native
+from ctxchat.transfer.exporting import markdown, native
 
 ExportFormat = Literal["json", "markdown"]
 

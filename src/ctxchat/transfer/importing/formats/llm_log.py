@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from ctxchat.transfer.foreign import ForeignChat, Node, Pending
-from ctxchat.transfer.formats.values import (
+from ctxchat.transfer.importing.foreign import ForeignChat, Node, Pending
+from ctxchat.transfer.importing.formats.values import (
     Fields,
     as_text,
     as_time,

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ctxchat.transfer.foreign import ForeignChat, Node, Pending
-from ctxchat.transfer.formats import llm_log
-from ctxchat.transfer.formats.sqlite import ForeignDatabase
-from ctxchat.transfer.formats.values import (
+from ctxchat.transfer.importing.foreign import ForeignChat, Node, Pending
+from ctxchat.transfer.importing.formats import llm_log
+from ctxchat.transfer.importing.formats.sqlite import ForeignDatabase
+from ctxchat.transfer.importing.formats.values import (
     Fields,
     as_text,
     as_time,

@@ -14,8 +14,8 @@ from typing import IO, Any
 
 from ctxchat.core.display import byte_size, one_line
 from ctxchat.core.errors import CtxchatError, UsageError
-from ctxchat.transfer.foreign import ForeignChat, Found, Pending, Skipped, Unreadable
-from ctxchat.transfer.formats import (
+from ctxchat.transfer.importing.foreign import ForeignChat, Found, Pending, Skipped, Unreadable
+from ctxchat.transfer.importing.formats import (
     chatgpt,
     llm_database,
     llm_log,
@@ -25,8 +25,8 @@ from ctxchat.transfer.formats import (
     oterm,
     sqlite,
 )
-from ctxchat.transfer.formats.values import Fields, as_text, fields, first
-from ctxchat.transfer.json_stream import END_OF_LIST, json_items
+from ctxchat.transfer.importing.formats.values import Fields, as_text, fields, first
+from ctxchat.transfer.importing.json_stream import END_OF_LIST, json_items
 
 MAX_UNPACKED_BYTES = 4_000_000_000
 MAX_STRAY_ITEMS = 100

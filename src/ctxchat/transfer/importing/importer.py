@@ -15,9 +15,9 @@ from ctxchat.store.archive import NameTaken, dump_chat, load_chat, name_by_origi
 from ctxchat.store.chats import MAX_NAME, UNTITLED, checked_name
 from ctxchat.store.store import Store
 from ctxchat.store.whole_chat import Archive
-from ctxchat.transfer.foreign import Found, Skipped
-from ctxchat.transfer.formats import native
-from ctxchat.transfer.sources import Source
+from ctxchat.transfer.exporting import native
+from ctxchat.transfer.importing.foreign import Found, Skipped
+from ctxchat.transfer.importing.sources import Source
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from ctxchat.transfer.formats.values import Fields
+from ctxchat.transfer.importing.formats.values import Fields
 
 MAGIC = b"SQLite format 3\0"
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ctxchat.core.records import Attachment
-from ctxchat.transfer.attach import as_picture
-from ctxchat.transfer.foreign import ForeignChat
-from ctxchat.transfer.json_stream import loads
+from ctxchat.transfer.attachments.reader import as_picture
+from ctxchat.transfer.importing.foreign import ForeignChat
+from ctxchat.transfer.importing.json_stream import loads
 
 Fields = dict[str, Any]
 

@@ -1,0 +1,1 @@
+"""Writing a chat to a file."""

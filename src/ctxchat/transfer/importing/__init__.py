@@ -1,0 +1,1 @@
+"""Bringing in chats from ctxchat's own exports and from other programs."""
