@@ -14,8 +14,8 @@ import pytest
 from click.testing import CliRunner
 
 from ctxchat.chat.workspace import Workspace
-from ctxchat.cli.compare import compare
-from ctxchat.cli.compare_view import show
+from ctxchat.cli.compare.command import compare
+from ctxchat.cli.compare.view import show
 from ctxchat.compare.cache import WARM_UP
 from ctxchat.compare.experiment import Experiment, settings_for
 from ctxchat.compare.export import as_csv, as_json

@@ -10,14 +10,25 @@ from click.testing import CliRunner
 from ctxchat.backends.host import Host
 from ctxchat.backends.ollama.client import Ollama
 from ctxchat.cli import doctor as command
-from ctxchat.cli.transfer import import_
+from ctxchat.cli.import_export import import_
 from ctxchat.core.paths import Paths
 from ctxchat.provision.models import choice
 from ctxchat.provision.models.memory import Memory
 from tests.registries import hide_ollama
 from tests.scripted import MODEL, Model
 
-TOPICS = ["config", "data", "cache", "database", "server", "model", "memory", "window", "counts"]
+TOPICS = [
+    "config",
+    "data",
+    "cache",
+    "log",
+    "database",
+    "server",
+    "model",
+    "memory",
+    "window",
+    "counts",
+]
 
 
 @pytest.fixture

@@ -10,18 +10,20 @@ from typing import Any
 import click
 
 from ctxchat import __version__
-from ctxchat.cli.common import attach_option, chat_option, configured, given, model_options
-from ctxchat.core.display import visible
+from ctxchat.cli.common.options import attach_option, chat_option, configured, given, model_options
+from ctxchat.cli.common.output import say
 from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.log import explained, log_to
+from ctxchat.core.paths import Paths
 
 COMMANDS = {
     "ask": "turn:ask",
     "preview": "turn:preview",
-    "list": "chats:list_",
-    "search": "chats:search",
-    "import": "transfer:import_",
-    "export": "transfer:export",
-    "compare": "compare:compare",
+    "list": "list_search:list_",
+    "search": "list_search:search",
+    "import": "import_export:import_",
+    "export": "import_export:export",
+    "compare": "compare.command:compare",
     "setup": "setup:setup",
     "doctor": "doctor:doctor",
     "completion": "completion:completion",
@@ -65,6 +67,7 @@ def ctxchat(
 
     Without a command, this opens the app.
     """
+    log_to(None if incognito else Paths.find().log_file)
     if command := context.invoked_subcommand:
         if chat or resume or incognito or attach or given(flags):
             raise UsageError(f"Put the options after the command: ctxchat {command} [OPTIONS].")
@@ -87,11 +90,13 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         ctxchat(prog_name="ctxchat")
-    except CtxchatError as error:
-        print(f"ctxchat: {visible(str(error))}", file=sys.stderr)
-        sys.exit(error.exit_status)
-    except OSError as error:
-        # Such as a full disk behind stdout, which must not be flushed again on the way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        print(f"ctxchat: {visible(str(error))}. Fix that, then try again.", file=sys.stderr)
-        sys.exit(1)
+    except Exception as error:
+        shown = explained(error, "this command")
+        if isinstance(error, OSError):
+            # Such as a full disk behind stdout, which must not be flushed again on the way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            shown = CtxchatError(f"{error}.", "Fix that, then try again.")
+        say(f"ctxchat: {shown}")
+        sys.exit(shown.exit_status)
+    finally:
+        log_to(None)

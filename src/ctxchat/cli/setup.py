@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import click
 
 from ctxchat.backends.ollama.client import Ollama
-from ctxchat.cli.progress import show_progress
+from ctxchat.cli.common.output import say
+from ctxchat.cli.common.progress import show_progress
 from ctxchat.config.file import load_config
 from ctxchat.core.display import byte_size, visible
 from ctxchat.core.errors import CtxchatError
@@ -43,7 +44,7 @@ def setup(yes: bool, model: str | None, host: str | None) -> None:
         connection = steps.connect(host or config.host)
         closing.callback(lambda: loop.run(connection.close()))
         server = connection.server
-        _say(f"Ollama {connection.version} is running at {server.host.url}.")
+        say(f"Ollama {connection.version} is running at {server.host.url}.")
 
         if wanted:
             name = steps.get_named(server, wanted)
@@ -57,9 +58,9 @@ def setup(yes: bool, model: str | None, host: str | None) -> None:
             return
         loop.run(store.set_memo("model", name))
         if info.remote or not server.host.local:
-            _say(f"{name} does not run on this machine, so your chats with it leave it.")
+            say(f"{name} does not run on this machine, so your chats with it leave it.")
         if warning := loop.run(models.memory_warning(server, info, config.settings.num_ctx)):
-            _say(warning)
+            say(warning)
         click.echo(visible(f"{name} is ready. Run `ctxchat` to chat."))
 
 
@@ -73,7 +74,7 @@ class _Steps:
         try:
             return self.loop.run(connect(self.paths, host))
         except NoOllama:
-            _say(
+            say(
                 "Ollama, which runs the models, is not installed. ctxchat can keep a private "
                 f"CPU-only copy in {self.paths.data}. To use a GPU, install it from "
                 f"{INSTALLER_PAGE} instead."
@@ -93,19 +94,19 @@ class _Steps:
         try:
             return self._get(server, self._pick("Gemma models for this machine", models.offers()))
         except models.RegistryUnreachable as error:
-            _say(str(error))
+            say(str(error))
         return self._get(server, self._pick("Without that registry", [models.FALLBACK]))
 
     def _pick(self, heading: str, offers: list[models.Offer]) -> str:
         default = f"{offers[0].spec} ({byte_size(offers[0].size)})"
         if self.yes:
-            _say(f"Getting {default}.")
+            say(f"Getting {default}.")
             return offers[0].spec
         _need_terminal(default)
-        _say(f"{heading}:")
+        say(f"{heading}:")
         numbered = {str(number): offer for number, offer in enumerate(offers, 1)}
         for number, offer in numbered.items():
-            _say(f"  {number}. {offer.spec}, {byte_size(offer.size)} to download: {offer.note}")
+            say(f"  {number}. {offer.spec}, {byte_size(offer.size)} to download: {offer.note}")
         question = "Which one? Give a number, or another model's name or path"
         while True:
             answer: str = click.prompt(question, default="1", err=True).strip()
@@ -146,7 +147,3 @@ def _need_terminal(download: str) -> None:
             f"Setting up would download {download}, and there is no terminal to ask in. "
             "Run it again with --yes to agree."
         )
-
-
-def _say(text: str) -> None:
-    click.echo(visible(text), err=True)

@@ -14,19 +14,18 @@ import click
 from ctxchat.chat.events import Delta, Event
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
-from ctxchat.cli.common import (
+from ctxchat.cli.common.options import (
     TEXT,
     attach_option,
     chat_option,
     configured,
-    for_stdout,
     json_option,
     model_options,
-    print_json,
 )
+from ctxchat.cli.common.output import for_stdout, print_json
+from ctxchat.cli.common.signals import stop_on_signals
+from ctxchat.cli.common.status import StatusLine
 from ctxchat.cli.report import plan_json, plan_text, refusal
-from ctxchat.cli.signals import stop_on_signals
-from ctxchat.cli.status import StatusLine
 from ctxchat.context.wording import paragraphs
 from ctxchat.core.decoding import decode_text
 from ctxchat.core.display import byte_size

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ctxchat.compare.scenario import EVERY_STRATEGY, Scenario, ScenarioTurn, strategy_list
+from ctxchat.compare.scenario import Scenario, ScenarioTurn, every_strategy, strategy_list
 from ctxchat.config.checks import expectation
 from ctxchat.config.toml import read_toml
 from ctxchat.core.decoding import decode_text
@@ -96,7 +96,7 @@ class _Toml:
             self._fail("turns", "must be a list. Write each as [[turns]], with two brackets.")
         about = self._text("about", about) if (about := table.pop("about", "")) else ""
         notes = self._texts("notes", table.pop("notes", []))
-        alone = table.pop("strategy", list(EVERY_STRATEGY))
+        alone = table.pop("strategy", list(every_strategy()))
         try:
             strategies = strategy_list(self._texts("strategies", table.pop("strategies", alone)))
         except UsageError as error:

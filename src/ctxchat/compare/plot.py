@@ -14,18 +14,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from ctxchat.compare.results import Results, Step
+from ctxchat.compare.scenario import style_for
 from ctxchat.compare.stats import Spread
 from ctxchat.compare.verdict import headline
 from ctxchat.core.display import one_line
 
 # Okabe and Ito's colours, and a marker each, so that the lines differ in any print or eye.
-_LOOKS = {
-    "full": ("#D55E00", "o"),
-    "compact": ("#0072B2", "s"),
-    "window": ("#009E73", "^"),
-    "recall": ("#CC79A7", "D"),
-    "stateless": ("#6B6B6B", "v"),
-}
+_COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#6B6B6B", "#E69F00", "#56B4E9")
+_MARKERS = ("o", "s", "^", "D", "v", "P", "*", "h")
 _QUIET = "#555555"
 _STYLE: Any = {
     "font.size": 14,
@@ -64,7 +60,7 @@ def draw(results: Results) -> Figure:
         2, 3, left=0.065, right=0.98, top=0.78, bottom=bottom, hspace=0.62, wspace=0.25,
         width_ratios=(2.1, 1, 1),
     )  # fmt: skip
-    with_facts = any(turn.expect for turn in results.design.scenario.turns)
+    with_facts = results.design.scenario.has_facts
     tokens = figure.add_subplot(grid[:, 0])
     _panel(tokens, results, "Prompt tokens", lambda step: step.spread("prompt_tokens"))
     _annotate(tokens, results)
@@ -105,17 +101,17 @@ def _panel(axes: Axes, results: Results, title: str, of: Callable[[Step], Spread
     turns = len(results.design.scenario.turns)
     few = turns <= FEW_STEPS
     for index, name in enumerate(results.strategies):
-        steps, (colour, marker) = results.steps(name), _LOOKS[name]
+        steps = results.steps(name)
         spreads = [of(step) for step in steps]
         errors = [found.sd if found and found.sd else nan for found in spreads]
         axes.errorbar(
             [step.number for step in steps],
             [found.mean if found else nan for found in spreads],
             errors if any(error > 0 for error in errors) else None,
-            label=name, color=colour, marker=marker, linewidth=2.4 if few else 1.8,
+            label=name, color=style_for(name, _COLOURS), marker=style_for(name, _MARKERS),
             # Ever smaller, so that strategies with the same value all show.
-            markersize=(10 - index) * (1 if few else 0.4),
-            elinewidth=1.3 if few else 0.7, capsize=4 if few else 0,
+            markersize=max(10 - index, 3) * (1 if few else 0.4),
+            linewidth=2.4 if few else 1.8, elinewidth=1.3 if few else 0.7, capsize=4 if few else 0,
         )  # fmt: skip
     _frame(axes, title, turns)
     axes.set_ylim(0, axes.get_ylim()[1] * 1.04)
@@ -134,7 +130,7 @@ def _annotate(axes: Axes, results: Results) -> None:
     label: str | None = "not measured"
     ends = []
     for name in results.strategies:
-        steps, colour = results.steps(name), _LOOKS[name][0]
+        steps, colour = results.steps(name), style_for(name, _COLOURS)
         for step in steps:
             if not step.answered:
                 size = step.spread("predicted_tokens")
@@ -164,14 +160,14 @@ def _annotate(axes: Axes, results: Results) -> None:
 
 
 def _facts(axes: Axes, results: Results) -> None:
-    """At the last step that expects any."""
+    """How many expected facts each request held, at the last step that expects any."""
     turns = results.design.scenario.turns
     number = max(n for n, turn in enumerate(turns, 1) if turn.expect)
     total = len(turns[number - 1].expect)
     for row, name in enumerate(results.strategies):
         found = results.step(name, number).found("in_request")
         if found:
-            axes.barh(row, found.mean, 0.36, xerr=found.sd or None, color=_LOOKS[name][0])
+            axes.barh(row, found.mean, 0.36, xerr=found.sd or None, color=style_for(name, _COLOURS))
         text = f"{name}: {f'{round(found.mean, 1):g} of {total}' if found else 'not measured'}"
         axes.text(total * 0.02, row - 0.2, text, va="bottom", size=11)
     axes.set_title("Facts in the request")

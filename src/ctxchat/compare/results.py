@@ -8,6 +8,7 @@ from ctxchat.compare.machine import Machine
 from ctxchat.compare.scenario import Scenario
 from ctxchat.compare.stats import Spread, spread
 from ctxchat.context.request import Request
+from ctxchat.core.display import counted
 from ctxchat.core.limits import Limits
 from ctxchat.core.settings import Settings
 
@@ -130,13 +131,13 @@ class Results:
         return Step(strategy, number, self.design.scenario.turns[number - 1].expect, tuple(runs))
 
     def steps(self, strategy: str) -> list[Step]:
-        """Those that at least one run reached."""
+        """The strategy's steps that at least one run reached."""
         numbers = range(1, len(self.design.scenario.turns) + 1)
         return [step for number in numbers if (step := self.step(strategy, number)).samples]
 
     @property
     def strategies(self) -> list[str]:
-        """Those that were reached."""
+        """The strategies that were reached before the experiment ended."""
         reached = {strategy for strategy, _, _ in self.samples}
         return [strategy for strategy in self.design.strategies if strategy in reached]
 
@@ -144,7 +145,7 @@ class Results:
     def method(self) -> str:
         settings, runs = self.design.settings, self.design.runs
         parts = [
-            f"{runs} run{'s' * (runs != 1)}",
+            counted(runs, "run"),
             f"window {self.limits.window:,}",
             f"budget {self.limits.budget:,}",
             *([f"last {settings.last}"] if settings.last is not None else []),

@@ -1,18 +1,19 @@
 """A scenario: the turns of an experiment, and the facts that each should still have."""
 
 import re
-import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ctxchat.context.strategies import strategies
+from ctxchat.context.strategies import FULL, STATELESS, strategies
 from ctxchat.core.errors import UsageError
 from ctxchat.core.records import Draft
-from ctxchat.core.words import unspaced
+from ctxchat.core.words import normalize, unspaced
 
-EVERY_STRATEGY = ("full", *(name for name in list(strategies())[1:] if name != "full"), "stateless")
-"""`full` leads, since the first strategy writes the history and is the one compared with."""
+
+def every_strategy() -> tuple[str, ...]:
+    """`FULL` leads, since the first strategy writes the history. `STATELESS` comes last."""
+    return (FULL, *(name for name in strategies() if name not in (FULL, STATELESS)), STATELESS)
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,17 @@ class Scenario:
     turns: tuple[ScenarioTurn, ...]
     about: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
-    strategies: tuple[str, ...] = EVERY_STRATEGY
+    strategies: tuple[str, ...] = field(default_factory=every_strategy)
     notes: tuple[str, ...] = ()
+
+    @property
+    def has_facts(self) -> bool:
+        return any(turn.expect for turn in self.turns)
+
+
+def style_for(strategy: str, styles: Sequence[str]) -> str:
+    """A strategy's colour or marker, the same whichever others it is measured with."""
+    return styles[every_strategy().index(strategy) % len(styles)]
 
 
 def strategy_list(names: Iterable[str]) -> tuple[str, ...]:
@@ -40,29 +50,30 @@ def strategy_list(names: Iterable[str]) -> tuple[str, ...]:
     for name in filter(None, re.split(r"[,;\s]+", ",".join(names).lower())):
         if name not in (*strategies(), "all"):
             raise UsageError(f"{name!r} is not a strategy. Use {', '.join(strategies())} or all.")
-        chosen += EVERY_STRATEGY if name == "all" else [name]
+        chosen += every_strategy() if name == "all" else [name]
     if not chosen:
         raise UsageError(f"Name at least one strategy: {', '.join(strategies())} or all.")
     return tuple(dict.fromkeys(chosen))
 
 
 def holds(text: str, fact: str) -> bool:
-    """Whether the fact stands whole in the text, in any case: `50` is not in `502` or `1.50`."""
+    """Whether the fact stands whole, whatever the case and accents: `50` is not in `1.50`."""
     fact = _plain(fact)
-    before = _edge(fact[0], r"(?<!\d)(?<!\d[.,])", r"(?<!{})")
-    after = _edge(fact[-1], r"(?![.,]?\d)", r"(?!{})")
+    before = _edge(fact[:1], r"(?<!\d)(?<!\d[.,])", r"(?<!{})")
+    after = _edge(fact[-1:], r"(?![.,]?\d)", r"(?!{})")
     text = _plain(text)
     # Chinese puts no space around a Latin word, so its characters must not count as letters.
     spaced = "".join(f" {c} " if unspaced(c) else c for c in text)
     haystack = text if any(map(unspaced, fact)) else " ".join(spaced.split())
-    return re.search(before + re.escape(fact) + after, haystack) is not None
+    return bool(fact) and re.search(before + re.escape(fact) + after, haystack) is not None
 
 
 def _edge(char: str, of_number: str, of_word: str) -> str:
+    """The pattern that keeps a fact's first or last character from running on into the text."""
     if char.isdigit():
         return of_number
     return of_word.format(r"[^\W\d_]") if char.isalpha() and not unspaced(char) else ""
 
 
 def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())
+    return " ".join(normalize(text).replace("’", "'").split())

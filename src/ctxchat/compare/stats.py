@@ -20,7 +20,7 @@ class Spread:
 
 
 def spread(values: Iterable[float | None]) -> Spread | None:
-    """Of the values that were measured, if any."""
+    """The mean and deviation of the values that were measured, if any were."""
     known = [value for value in values if value is not None]
     if not known:
         return None

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from ctxchat.compare.results import Results, Step
 from ctxchat.compare.stats import Spread, noise, spread
-from ctxchat.core.display import one_line
+from ctxchat.context.strategies import FULL
+from ctxchat.core.display import counted, one_line
 
 NAMED_FACTS = 4
 RESOLUTION_S = 0.01
@@ -18,7 +19,7 @@ _PROBLEMS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class Conclusion:
     strategy: str
     """Empty for a remark on the whole experiment."""
     sentences: tuple[str, ...]
@@ -28,11 +29,11 @@ class Finding:
 
 
 def verdict(results: Results) -> list[str]:
-    return [str(finding) for finding in findings(results)]
+    return [str(each) for each in conclusions(results)]
 
 
-def findings(results: Results) -> list[Finding]:
-    """One for each strategy, which compares it with the baseline, and then any remarks."""
+def conclusions(results: Results) -> list[Conclusion]:
+    """A conclusion for each strategy, which compares it with the baseline, then any remarks."""
     base, found, remarks = baseline(results), [], []
     for name in results.strategies:
         steps = results.steps(name)
@@ -40,18 +41,18 @@ def findings(results: Results) -> list[Finding]:
         times = list(_times(pairs))
         sentences = [*(_tokens(pairs) if pairs else [_growth(steps)]), _facts(steps)]
         sentences += [*(_latency(*each) for each in times), *_problems(steps)]
-        found.append(Finding(name, tuple(filter(None, sentences))))
+        found.append(Conclusion(name, tuple(filter(None, sentences))))
         if any(noise(own, other) is None for _, own, other in times):
             remarks = ["One run cannot tell a difference in time from noise. That takes several."]
     if results.ending != "complete":
         done = sum(sample.answered for sample in results.samples.values())
         remarks.append(f"{results.error} {done} of {results.design.size} steps were measured.")
-    return [finding for finding in (*found, Finding("", tuple(remarks))) if finding.sentences]
+    return [each for each in (*found, Conclusion("", tuple(remarks))) if each.sentences]
 
 
 def baseline(results: Results) -> str:
     strategies = results.design.strategies
-    return "full" if "full" in strategies else strategies[0]
+    return FULL if FULL in strategies else strategies[0]
 
 
 def headline(results: Results) -> str:
@@ -72,8 +73,8 @@ def _pairs(results: Results, name: str, base: str) -> list[tuple[Step, Step]]:
 
 
 def _growth(steps: Sequence[Step]) -> str:
-    counted = [step for step in steps if step.spread("prompt_tokens")]
-    ends = {step.number: _mean(step, "prompt_tokens") for step in counted[:1] + counted[-1:]}
+    measured = [step for step in steps if step.spread("prompt_tokens")]
+    ends = {step.number: _mean(step, "prompt_tokens") for step in measured[:1] + measured[-1:]}
     sizes = " and ".join(f"{size:,.0f} tokens at step {number}" for number, size in ends.items())
     return sizes and f"Sent {sizes}."
 
@@ -84,10 +85,10 @@ def _tokens(pairs: Sequence[tuple[Step, Step]]) -> list[str]:
     size, base_size = _mean(own[-1], "prompt_tokens"), _mean(other[-1], "prompt_tokens")
     cost, base_cost = _sum(own, "cost_tokens"), _sum(other, "cost_tokens")
     calls = round(_sum(own, "summary_calls") + _sum(other, "summary_calls"))
-    counted = f", counting {calls} summary call{'s' * (calls != 1)}," if calls else ""
+    with_calls = f", counting {counted(calls, 'summary call')}," if calls else ""
     return [
         f"At step {last} it sent {_change(size, base_size, base)}{_versus(size, base_size)}.",
-        f"Over {len(own)} step{'s' * (len(own) != 1)}{counted} it used "
+        f"Over {counted(len(own), 'step')}{with_calls} it used "
         f"{_change(cost, base_cost, base)}{_versus(cost, base_cost)}.",
     ]
 
@@ -140,7 +141,7 @@ def _problems(steps: Sequence[Step]) -> list[str]:
         }
         if found:
             first, more = min(found), len(found) - 1
-            later = f" and {more} later step{'s' * (more != 1)}" if more else ""
+            later = f" and {counted(more, 'later step')}" if more else ""
             sentences.append(f"It {words} at step {first}{later}. {found[first]}")
     return sentences
 

@@ -1,9 +1,6 @@
-"""Options and input that several commands share."""
+"""Options that several commands share, and the config that they lead to."""
 
-import json
 import os
-import re
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,17 +9,14 @@ from typing import Any, TypeVar
 import click
 
 from ctxchat.backends.host import Host
-from ctxchat.cli.completion import chat_names
 from ctxchat.config.checks import with_changes
 from ctxchat.config.file import Config, load_config
 from ctxchat.context.strategies import strategies
 from ctxchat.core.decoding import decode_text
-from ctxchat.core.display import visible
-from ctxchat.core.errors import UsageError
+from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.paths import Paths
 
 F = TypeVar("F", bound=Callable[..., Any])
-_RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 class Text(click.ParamType[str]):
@@ -39,15 +33,24 @@ class Text(click.ParamType[str]):
         return text
 
 
+class StrategyChoice(click.Choice[str]):
+    """Asks the registry at each use, so that it offers a strategy that was added since import."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = False
+
+    @property
+    def choices(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(strategies())
+
+
 TEXT = Text()
 
 _MODEL_OPTIONS = [
     click.option("--model", metavar="M", help="An Ollama tag, hf:OWNER/REPO or a local model."),
     click.option("--host", metavar="URL", help="The Ollama server. Nothing is started for it."),
     click.option(
-        "--strategy",
-        type=click.Choice(list(strategies()), case_sensitive=False),
-        help="What history to send. [default: compact]",
+        "--strategy", type=StrategyChoice(), help="What history to send. [default: compact]"
     ),
     click.option("--num-ctx", type=int, metavar="N", help="The window. [default: 8192]"),
     click.option("--budget", type=int, metavar="N", help="The cap on a trimmed prompt."),
@@ -68,6 +71,18 @@ attach_option = click.option(
     help="Send a text file, PDF or picture with the message. May be repeated.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def chat_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    """For shell completion, which has nowhere to show an error."""
+    from ctxchat.cli.common.store import with_store
+
+    try:
+        exists = Paths.find().database.exists()
+        chats = with_store(lambda store: store.chats.recent()) if exists else []
+    except CtxchatError:
+        return []
+    return [chat.name for chat in chats if chat.name.startswith(typed) and chat.name.isprintable()]
 
 
 def chat_option(help: str) -> Callable[[F], F]:
@@ -101,14 +116,3 @@ def configured(flags: Mapping[str, Any]) -> tuple[Paths, Config, dict[str, Any]]
         settings = {**config.preset(preset), **settings}
     with_changes(config.settings, settings)
     return paths, config, settings
-
-
-def for_stdout(text: str) -> str:
-    """Text unchanged for a pipe, and with control codes made harmless for a terminal."""
-    return visible(text) if sys.stdout.isatty() else text
-
-
-def print_json(value: object) -> None:
-    # json leaves these raw, but terminals obey C1 codes and line readers split at U+2028.
-    text = json.dumps(value, ensure_ascii=False)
-    print(_RAW_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text), flush=True)

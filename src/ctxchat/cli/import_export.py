@@ -1,15 +1,13 @@
 """`ctxchat import` and `ctxchat export`."""
 
-import asyncio
-import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 import click
 
-from ctxchat.cli.progress import show_progress
-from ctxchat.core.display import counted, one_line, visible
+from ctxchat.cli.common.output import for_stdout, say
+from ctxchat.cli.common.progress import show_progress
+from ctxchat.cli.common.store import with_store
+from ctxchat.core.display import counted, one_line
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import Progress
@@ -39,9 +37,9 @@ def import_(file: Path, chat: str | None) -> None:
 
     Prints the id and name of each new chat. Chats imported before are passed over.
     """
-    report = asyncio.run(_import(file, chat))
+    report = with_store(lambda store: _import(store, file, chat))
     _write("".join(f"{new.chat.id}  {one_line(new.chat.name, 255)}\n" for new in report.imported))
-    click.echo(visible(_summary(report)), err=True)
+    say(_summary(report))
     if report.fault:
         raise CtxchatError(f"{report.fault} The chats before that point were imported.")
 
@@ -64,7 +62,8 @@ def import_(file: Path, chat: str | None) -> None:
 def export(name: str, format_: ExportFormat | None, output: Path | None) -> None:
     """Print the chat that has this NAME or id, as UTF-8."""
     by_suffix = output is not None and output.suffix.lower() in (".md", ".markdown")
-    text = asyncio.run(_export(name, format_ or ("markdown" if by_suffix else "json")))
+    format_ = format_ or ("markdown" if by_suffix else "json")
+    text = with_store(lambda store: _export(store, name, format_))
     if output is None or str(output) == "-":
         _write(text)
         return
@@ -76,34 +75,23 @@ def export(name: str, format_: ExportFormat | None, output: Path | None) -> None
         raise CtxchatError(f"Cannot write {output}: {error.strerror or error}.") from error
 
 
-@asynccontextmanager
-async def _store() -> AsyncIterator[Store]:
-    store = await Store.open(Paths.find().database)
-    try:
-        yield store
-    finally:
-        await store.close()
+async def _import(store: Store, file: Path, name: str | None) -> ImportReport:
+    with show_progress() as show:
+
+        def advance(step: ImportProgress) -> None:
+            if step.total > _QUICK_BYTES or step.chats > 100:
+                show(Progress("Importing", step.done, step.total or None))
+
+        return await import_file(store, file, name, advance)
 
 
-async def _import(file: Path, name: str | None) -> ImportReport:
-    async with _store() as store:
-        with show_progress() as show:
-
-            def advance(step: ImportProgress) -> None:
-                if step.total > _QUICK_BYTES or step.chats > 100:
-                    show(Progress("Importing", step.done, step.total or None))
-
-            return await import_file(store, file, name, advance)
-
-
-async def _export(name: str, format_: ExportFormat) -> str:
-    async with _store() as store:
-        return await export_chat(store, await store.chats.get(name), format_)
+async def _export(store: Store, name: str, format_: ExportFormat) -> str:
+    return await export_chat(store, await store.chats.get(name), format_)
 
 
 def _write(text: str) -> None:
-    """As bytes, so that neither the locale nor Windows's line ends change it."""
-    click.echo((visible(text) if sys.stdout.isatty() else text).encode(), nl=False)
+    """Print as bytes, so that neither the locale nor Windows's line ends change the text."""
+    click.echo(for_stdout(text).encode(), nl=False)
 
 
 def _summary(report: ImportReport) -> str:

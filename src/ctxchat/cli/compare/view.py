@@ -7,20 +7,15 @@ from rich.table import Table
 from rich.text import Text
 
 from ctxchat.compare.results import Results, Step
+from ctxchat.compare.scenario import style_for
 from ctxchat.compare.stats import Spread
-from ctxchat.compare.verdict import findings
+from ctxchat.compare.verdict import conclusions
 from ctxchat.core.display import one_line, visible
 
 TABLE_STEPS = 9
 CHART_STEPS = 5
 WIDEST = 100
-_COLOURS = {
-    "full": "red",
-    "compact": "blue",
-    "window": "green",
-    "recall": "magenta",
-    "stateless": "default",
-}
+_COLOURS = ("red", "blue", "green", "magenta", "default", "cyan", "yellow")
 _TIMES = {"first_token_s": "first\ntoken", "read_s": "read", "write_s": "write", "total_s": "total"}
 
 
@@ -40,15 +35,19 @@ def show(results: Results) -> None:
         console.print(part)
 
 
+def _name(strategy: str) -> Text:
+    return Text(strategy, f"bold {style_for(strategy, _COLOURS)}")
+
+
 def _verdict(results: Results) -> Table:
     grid = Table.grid(padding=(0, 1))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
-    for finding in findings(results):
+    for found in conclusions(results):
         if grid.row_count:
             grid.add_row()
-        name = Text(finding.strategy, f"bold {_COLOURS.get(finding.strategy, '')}")
-        grid.add_row(name, Text(visible("\n".join(finding.sentences))))
+        name = _name(found.strategy) if found.strategy else ""
+        grid.add_row(name, Text(visible("\n".join(found.sentences))))
     return grid
 
 
@@ -61,7 +60,7 @@ def _shown(results: Results, most: int) -> list[int]:
 
 
 def _table(results: Results) -> Table:
-    facts = any(turn.expect for turn in results.design.scenario.turns)
+    facts = results.design.scenario.has_facts
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0, expand=True)
     headings = ["prompt\ntokens", "summary\ntokens", *_TIMES.values()]
     table.add_column("step", no_wrap=True)
@@ -69,7 +68,7 @@ def _table(results: Results) -> Table:
         table.add_column(heading, justify="right", overflow="fold")
     shown = _shown(results, TABLE_STEPS)
     for name in results.strategies:
-        table.add_row(Text(name, f"bold {_COLOURS[name]}"))
+        table.add_row(_name(name))
         steps = results.steps(name)
         trouble = [step.number for step in steps if not step.answered][:1]
         for step in steps:
@@ -114,7 +113,7 @@ def _seconds(found: Spread | None) -> str:
 def _key(results: Results) -> str:
     spread = ", as mean ± standard deviation" if results.design.runs > 1 else ""
     key = f"Times are seconds{spread}. Total includes summary calls."
-    if any(turn.expect for turn in results.design.scenario.turns):
+    if results.design.scenario.has_facts:
         key += " Facts sent were in the request, and facts said were in the answer."
     if any(sample.outcome == "overflow" for sample in results.samples.values()):
         key += " A count in brackets was not sent."
@@ -139,7 +138,7 @@ def _chart(results: Results) -> Table:
         label = f"step {step.number}" if step.number != previous else ""
         previous = step.number
         if size:
-            bar = Bar(most, 0, size.mean, color=_COLOURS[step.strategy])
+            bar = Bar(most, 0, size.mean, color=style_for(step.strategy, _COLOURS))
             chart.add_row(label, step.strategy, f"{size.mean:,.0f}", bar)
         else:
             chart.add_row(label, step.strategy, "-", "" if step.answered else _trouble(step))

@@ -1,33 +1,22 @@
-"""`list` and `search`."""
+"""`ctxchat list` and `ctxchat search`."""
 
-import asyncio
 import sys
-from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import asdict
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import click
-from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
 
-from ctxchat.cli.common import TEXT, json_option, print_json
+from ctxchat.cli.common.options import TEXT, json_option
+from ctxchat.cli.common.output import print_json, say
+from ctxchat.cli.common.store import with_store
 from ctxchat.config.file import load_config
 from ctxchat.core.display import counted, one_line
 from ctxchat.core.paths import Paths
 from ctxchat.store.store import Store
-
-T = TypeVar("T")
-
-
-def with_store(work: Callable[[Store], Awaitable[T]]) -> T:
-    async def run() -> T:
-        store = await Store.open(Paths.find().database)
-        try:
-            return await work(store)
-        finally:
-            await store.close()
-
-    return asyncio.run(run())
 
 
 @click.command("list")
@@ -56,16 +45,19 @@ def list_(as_json: bool) -> None:
     if as_json:
         print_json(chats)
     elif not chats:
-        print("There are no chats yet. Run `ctxchat` to start one.", file=sys.stderr)
+        say("There are no chats yet. Run `ctxchat` to start one.")
     else:
-        _table(
+        rows = [
             [
-                *(chat["id"], chat["updated"][:16].replace("T", " ")),
+                chat["id"],
+                chat["updated"][:16].replace("T", " "),
                 counted(chat["messages"], "message"),
-                *(chat["strategy"], chat["name"]),
+                chat["strategy"],
+                chat["name"],
             ]
             for chat in chats
-        )
+        ]
+        _table(["id", "last used", "length", "strategy", "name"], rows)
 
 
 @click.command()
@@ -78,13 +70,18 @@ def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
     if as_json:
         print_json([asdict(hit) for hit in hits])
     elif not hits:
-        print("No message matches.", file=sys.stderr)
+        say("No message matches.")
     else:
-        _table([hit.chat_name, hit.role, hit.snippet] for hit in hits)
+        _table(["chat", "from", "text"], [[hit.chat_name, hit.role, hit.snippet] for hit in hits])
 
 
-def _table(rows: Iterable[list[str]]) -> None:
-    cells = [[one_line(cell, 240) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    for *first, last in cells:
-        print(*map(set_cell_size, first, widths), last, sep="  ")
+def _table(headings: list[str], rows: list[list[str]]) -> None:
+    """A table that fits a terminal. A pipe gets one whole line for each row, and no headings."""
+    cells = [[one_line(cell, 1000) for cell in row] for row in rows]
+    if not sys.stdout.isatty():
+        print(*map("  ".join, cells), sep="\n")
+        return
+    table = Table(*(Column(name, overflow="fold") for name in headings), box=None, pad_edge=False)
+    for row in cells:
+        table.add_row(*map(Text, row))
+    Console().print(table)

@@ -3,17 +3,16 @@
 import asyncio
 import math
 import os
-import sys
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.shell_completion import CompletionItem
 
-from ctxchat.cli.common import TEXT, configured, json_option, model_options, print_json
-from ctxchat.cli.completion import chat_names
-from ctxchat.core.display import visible
+from ctxchat.cli.common.options import TEXT, chat_names, configured, json_option, model_options
+from ctxchat.cli.common.output import print_json, say
 from ctxchat.core.errors import CtxchatError, UsageError
 
 if TYPE_CHECKING:
@@ -25,8 +24,6 @@ _FILE = click.Path(path_type=Path, readable=False)
 
 
 def _scenarios(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
-    from click.shell_completion import CompletionItem
-
     from ctxchat.compare.sources import built_in
 
     names = [name for name in built_in() if name.startswith(typed)]
@@ -71,7 +68,7 @@ def compare(
     SCENARIO is name, order, outage or long; a TOML file; a text file with a turn on each line; or
     a stored chat, which is left as it is. Ctrl+C keeps what was measured.
     """
-    from ctxchat.cli.compare_view import show
+    from ctxchat.cli.compare.view import show
     from ctxchat.compare import export
 
     if strategies is not None and flags["strategy"]:
@@ -110,8 +107,8 @@ async def _measure(
     time_limit: float | None,
 ) -> "Results":
     from ctxchat.chat.workspace import Workspace
-    from ctxchat.cli.compare_progress import progress_bar
-    from ctxchat.cli.signals import stop_on_signals
+    from ctxchat.cli.common.signals import stop_on_signals
+    from ctxchat.cli.compare.progress import progress_bar
     from ctxchat.compare.experiment import Experiment, settings_for
     from ctxchat.compare.results import Design
     from ctxchat.compare.scenario import strategy_list
@@ -166,7 +163,7 @@ def _write(path: Path, data: bytes) -> None:
         path.write_bytes(data)
     except OSError as error:
         raise CtxchatError(_unwritable(path, error)) from None
-    print(f"ctxchat: wrote {visible(str(path))}", file=sys.stderr)
+    say(f"ctxchat: wrote {path}")
 
 
 def _unwritable(path: Path, error: OSError) -> str:

@@ -1,0 +1,72 @@
+"""What a command is waiting for, on stderr."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Callable
+
+from ctxchat.chat.events import Activity, Busy, Event, Notice
+from ctxchat.cli.common.output import say
+
+
+class StatusLine:
+    """A spinner on a terminal, or a line in a log, for each wait longer than `after_s`."""
+
+    def __init__(self, after_s: float | None = None) -> None:
+        self._after_s = after_s or (0.5 if sys.stderr.isatty() else 5.0)
+        self._activity: Activity | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._stop_spinner: Callable[[], None] | None = None
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self.say(event.text)
+        elif isinstance(event, Busy):
+            self.close()
+            self._activity = event.activity
+            self._show_later()
+
+    def say(self, text: str) -> None:
+        self.clear()
+        say(f"ctxchat: {text}")
+
+    def clear(self) -> None:
+        """Make way for other output. The spinner returns if the wait goes on."""
+        if self._stop_spinner:
+            self._stop_spinner()
+            self._stop_spinner = None
+            self._show_later()
+
+    def close(self) -> None:
+        self.clear()
+        if self._timer:
+            self._timer.cancel()
+
+    def _show_later(self) -> None:
+        # On a terminal, the reply itself shows that it is being written.
+        if (now := self._activity) and not (now.phase == "writing" and sys.stdout.isatty()):
+            self._timer = asyncio.get_running_loop().call_later(self._after_s, self._show, now)
+
+    def _show(self, activity: Activity) -> None:
+        if not sys.stderr.isatty():
+            self.say(activity.describe(time.monotonic()))
+            return
+        from rich.console import Console
+        from rich.live import Live
+        from rich.spinner import Spinner
+
+        spinner = Spinner("dots")
+
+        def frame() -> Spinner:
+            spinner.update(text=activity.describe(time.monotonic()))
+            return spinner
+
+        # Rich's `Status` is this pair, but it diverts stdout, and so a piped reply, to stderr.
+        live = Live(
+            console=Console(stderr=True),
+            get_renderable=frame,
+            transient=True,
+            redirect_stdout=False,
+        )
+        live.start(refresh=True)
+        self._stop_spinner = live.stop
