@@ -3,19 +3,23 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from ctxchat.config.checks import expectation, with_changes
-from ctxchat.config.toml import read_toml
+from ctxchat.config.checks import settings_schema
+from ctxchat.config.schema import QuotedText, Table, as_list, check, read_table
+from ctxchat.config.toml import faults_in, read_toml
 from ctxchat.core.delays import Delays
 from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import SETTING_NAMES, Settings
 
-_OWN_KEYS = {"host": str, "theme": str, "background": bool, "keys": dict, "presets": dict}
-_KINDS = {str: "text in quotes", bool: "true or false", dict: "a table"}
+_OTHER_KEYS = {
+    "host": QuotedText,
+    "theme": QuotedText,
+    "background": bool,
+    "keys": Table,
+    "presets": Table,
+}
 
 
 @dataclass(frozen=True)
@@ -39,66 +43,20 @@ class Config:
 
 def load_config(paths: Paths) -> Config:
     file = paths.config_file
-    config = _Reader(file).config(read_toml(file)) if os.path.lexists(file) else Config()
+    with faults_in(file):
+        config = _config(read_toml(file)) if os.path.lexists(file) else Config()
     return replace(config, host=os.environ.get("OLLAMA_HOST", "").strip() or config.host)
 
 
-@dataclass(frozen=True)
-class _Reader:
-    file: Path
-
-    def config(self, raw: Mapping[str, Any]) -> Config:
-        table = self._table(raw, "", (*SETTING_NAMES, *_OWN_KEYS))
-        own = {key: table.pop(key) for key in _OWN_KEYS if key in table}
-        for key, value in own.items():
-            self._require(key, value, _OWN_KEYS[key])
-        own["keys"] = self._keys(own.get("keys", {}))
-        own["presets"] = self._presets(own.get("presets", {}))
-        return Config(with_changes(Settings(), self._settings(table, "")), **own)
-
-    def _keys(self, raw: Mapping[str, Any]) -> dict[str, str]:
-        keys = {}
-        for action, value in raw.items():
-            each = value if isinstance(value, list) else [value]
-            for key in each:
-                self._require(f"keys.{action}", key, str)
-            keys[action.lower()] = ",".join(each).lower().replace(" ", "")
-        return keys
-
-    def _presets(self, raw: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-        presets = {}
-        for name, table in raw.items():
-            self._require(f"presets.{name}", table, dict)
-            within = f"presets.{name}."
-            presets[name.lower()] = self._settings(
-                self._table(table, within, SETTING_NAMES), within
-            )
-        return presets
-
-    def _table(self, raw: Mapping[str, Any], within: str, known: tuple[str, ...]) -> dict[str, Any]:
-        table = {}
-        for written, value in raw.items():
-            key = written.lower().replace("-", "_")
-            if key not in known:
-                close = get_close_matches(key, known, 1)
-                hint = f"Did you mean {close[0]}?" if close else f"Keys: {', '.join(known)}."
-                self._fail(within + written, f"is not a known key. {hint}")
-            if key in table:
-                self._fail(within + written, "is set twice. Keep one.")
-            table[key] = value
-        return table
-
-    def _settings(self, table: dict[str, Any], within: str) -> dict[str, Any]:
-        if isinstance(table.get("strategy"), str):
-            table["strategy"] = table["strategy"].strip().lower()
-        for key, value in table.items():
-            if expected := expectation(key, value):
-                self._fail(within + key, f"must be {expected}, not {value!r}.")
-        return table
-
-    def _require(self, key: str, value: object, kind: type) -> None:
-        if not isinstance(value, kind):
-            self._fail(key, f"must be {_KINDS[kind]}, not {value!r}.")
-
-    def _fail(self, key: str, cause: str) -> NoReturn:
-        raise UsageError(f"{self.file}: {key} {cause}")
+def _config(raw: Mapping[str, Any]) -> Config:
+    table = read_table(raw, {**settings_schema(), **_OTHER_KEYS})
+    settings = {name: table.pop(name) for name in SETTING_NAMES if name in table}
+    keys, presets = {}, {}
+    for action, value in table.pop("keys", {}).items():
+        for key in as_list(value):
+            check(f"keys.{action}", QuotedText, key)
+        keys[action.lower()] = ",".join(as_list(value)).lower().replace(" ", "")
+    for name, preset in table.pop("presets", {}).items():
+        check(f"presets.{name}", Table, preset)
+        presets[name.lower()] = read_table(preset, settings_schema(), f"presets.{name}.")
+    return Config(Settings(**settings), keys=keys, presets=presets, **table)

@@ -11,8 +11,10 @@ from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
 from ctxchat.chat.workspace import Workspace
-from ctxchat.config.toml import read_toml
-from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.config.schema import read_table
+from ctxchat.config.toml import faults_in, read_toml
+from ctxchat.core.errors import CtxchatError, SettingError, UsageError
+from ctxchat.core.log import tolerated
 
 DEFAULT = "dark"
 COLOURS = (
@@ -25,7 +27,7 @@ COLOURS = (
 class Themes:
     usable: dict[str, Theme] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
-    """What is wrong with each of the others."""
+    """For each theme that cannot be used, the error in its file."""
 
     def get(self, name: str) -> Theme:
         key = name.strip().lower()
@@ -49,7 +51,7 @@ def load_themes(own_folder: Path) -> Themes:
     for file in _files(own_folder):
         name = file.stem.lower()
         try:
-            table = _checked(file)
+            table = _read_theme(file)
             base = tables["dark" if table.get("dark", True) else "light"]
             themes.usable[name] = _theme(name, base | table)
         except CtxchatError as error:
@@ -69,31 +71,25 @@ async def remember_theme(workspace: Workspace, name: str) -> None:
 
 
 def _files(folder: Path) -> list[Path]:
-    with suppress(OSError):
+    with tolerated("listing themes", OSError), suppress(FileNotFoundError):
         return sorted(file for file in folder.iterdir() if file.suffix.lower() == ".toml")
     return []
 
 
-def _checked(file: Path) -> dict[str, Any]:
-    table: dict[str, Any] = {}
-    for written, value in read_toml(file).items():
-        key = written.lower()
-        if key == "dark":
-            if not isinstance(value, bool):
-                raise UsageError(f"{file}: dark must be true or false, not {value!r}.")
-            table[key] = value
-        elif key not in COLOURS:
-            raise UsageError(f"{file}: {written} is not one of dark, {', '.join(COLOURS)}.")
-        else:
-            try:
-                table[key] = Color.parse(str(value).strip().lower()).hex6
-            except (ColorParseError, ValueError):
-                raise UsageError(
-                    f'{file}: {written} must be a colour such as "#7fb0ff", not {value!r}.'
-                ) from None
+def _read_theme(file: Path) -> dict[str, Any]:
+    with faults_in(file):
+        table = read_table(read_toml(file), {"dark": bool, **dict.fromkeys(COLOURS, Any)})
+        colours = {key: _hex_colour(key, value) for key, value in table.items() if key in COLOURS}
     if not table:
         raise UsageError(f'{file} is empty. Give it colours, such as primary = "#7fb0ff".')
-    return table
+    return table | colours
+
+
+def _hex_colour(key: str, value: object) -> str:
+    try:
+        return Color.parse(str(value).strip().lower()).hex6
+    except (ColorParseError, ValueError):
+        raise SettingError(key, f'must be a colour such as "#7fb0ff", not {value!r}.') from None
 
 
 def _theme(name: str, table: dict[str, Any]) -> Theme:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ctxchat.config.checks import with_changes
 from ctxchat.core.display import one_line
-from ctxchat.core.errors import UsageError
+from ctxchat.core.errors import SettingError
 from ctxchat.core.records import Attachment, Chat, Message, Role
 from ctxchat.core.settings import Settings
 from ctxchat.store.whole_chat import Archive
@@ -194,8 +194,8 @@ def checked_settings(settings: Mapping[str, Any]) -> tuple[dict[str, Any], list[
     for name, value in settings.items():
         try:
             with_changes(Settings(), {name: value})
-        except (UsageError, OverflowError) as error:
-            faults.append(f"a setting was left out: {one_line(str(error).split('. Use')[0], 120)}")
+        except SettingError as error:
+            faults.append(f"a setting was left out: {one_line(error.problem, 120)}")
         else:
             valid[name] = value
     return valid, faults

@@ -25,7 +25,7 @@ from ctxchat.transfer.importing.formats import (
     oterm,
     sqlite,
 )
-from ctxchat.transfer.importing.formats.values import Fields, as_text, fields, first
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_text, first
 from ctxchat.transfer.importing.json_stream import END_OF_LIST, json_items
 
 MAX_UNPACKED_BYTES = 4_000_000_000
@@ -162,7 +162,7 @@ def _named(archive: zipfile.ZipFile, pattern: re.Pattern[str]) -> list[zipfile.Z
 def _sorted_out(items: Iterable[Any], name: str) -> Iterator[Pending | Skipped]:
     """Whole chats as they come; loose messages and llm's exchanges once their list has ended."""
     loose: list[Any] = []
-    exchanges: list[Fields] = []
+    exchanges: list[JsonObject] = []
     number = strays = 0
     for value in items:
         if value is END_OF_LIST:
@@ -170,7 +170,7 @@ def _sorted_out(items: Iterable[Any], name: str) -> Iterator[Pending | Skipped]:
             loose = []
             continue
         number += 1
-        item = fields(value)
+        item = as_object(value)
         if read := _reader(item):
             label = as_text(first(item, "title", "name")) or f"chat {number:,}"
             yield Pending(label, partial(read, item))
@@ -195,7 +195,7 @@ def _loose_chat(items: list[Any]) -> Iterator[Pending]:
         yield Pending("the list of messages", partial(messages.read_list, items))
 
 
-def _reader(item: Fields) -> Callable[[Fields], ForeignChat | Found] | None:
+def _reader(item: JsonObject) -> Callable[[JsonObject], ForeignChat | Found] | None:
     if native.matches(item):
         return native.read
     if "mapping" in item:

@@ -1,19 +1,19 @@
 """A conversation in ChatGPT's data export."""
 
+from ctxchat.config.schema import as_list
 from ctxchat.transfer.importing.foreign import ForeignChat, Node, Unreadable
 from ctxchat.transfer.importing.formats.messages import read_message
 from ctxchat.transfer.importing.formats.values import (
-    Fields,
+    JsonObject,
     as_key,
+    as_object,
     as_text,
     as_time,
-    fields,
     first,
-    listed,
 )
 
 
-def read(item: Fields) -> ForeignChat:
+def read(item: JsonObject) -> ForeignChat:
     if not isinstance(item["mapping"], dict):
         raise Unreadable('its "mapping" is not an object')
     chat = ForeignChat(
@@ -23,16 +23,16 @@ def read(item: Fields) -> ForeignChat:
         as_key(item.get("current_node")),
     )
     for key, value in item["mapping"].items():
-        node = fields(value)
-        chat.nodes[key] = _node(chat, as_key(node.get("parent")), fields(node.get("message")))
+        node = as_object(value)
+        chat.nodes[key] = _node(chat, as_key(node.get("parent")), as_object(node.get("message")))
     return chat
 
 
-def _node(chat: ForeignChat, parent: str | None, message: Fields) -> Node:
-    content = fields(message.get("content")) or {"parts": message.get("content")}
-    role = first(fields(message.get("author")), "role") or first(message, "role", "author")
+def _node(chat: ForeignChat, parent: str | None, message: JsonObject) -> Node:
+    content = as_object(message.get("content")) or {"parts": message.get("content")}
+    role = first(as_object(message.get("author")), "role") or first(message, "role", "author")
     parts = first(content, "parts", "text", "result")
-    thoughts = [fields(thought).get("content") for thought in listed(content.get("thoughts"))]
+    thoughts = [as_object(thought).get("content") for thought in as_list(content.get("thoughts"))]
     if "user_instructions" in content or "user_profile" in content:
         role, parts = "system", [content.get("user_profile"), content.get("user_instructions")]
     node = read_message(
@@ -41,7 +41,7 @@ def _node(chat: ForeignChat, parent: str | None, message: Fields) -> Node:
             "role": role,
             "parts": parts,
             "thinking": "\n\n".join(map(as_text, thoughts)),
-            "model": fields(message.get("metadata")).get("model_slug"),
+            "model": as_object(message.get("metadata")).get("model_slug"),
             "created": message.get("create_time"),
         },
         parent,

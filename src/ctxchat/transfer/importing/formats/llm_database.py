@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from ctxchat.config.schema import as_list
 from ctxchat.transfer.importing.foreign import ForeignChat, Node, Pending
 from ctxchat.transfer.importing.formats import llm_log
 from ctxchat.transfer.importing.formats.sqlite import ForeignDatabase
 from ctxchat.transfer.importing.formats.values import (
-    Fields,
+    JsonObject,
+    as_object,
     as_text,
     as_time,
     embedded,
-    fields,
-    listed,
     pictures,
     tool_call,
 )
@@ -58,20 +58,20 @@ class _Log:
             self._add_thread(chat, self._threads[key])
         return chat
 
-    def _exchange(self, row_id: int) -> Fields:
+    def _exchange(self, row_id: int) -> JsonObject:
         exchange = self._row("responses", "rowid", row_id)
         for table, name in _EXTRAS.items():
             ids = self._extras[table].get(exchange["id"], ())
             exchange[name] = [self._resolved(self._row(table, "rowid", each)) for each in ids]
         return exchange
 
-    def _resolved(self, row: Fields) -> Fields:
+    def _resolved(self, row: JsonObject) -> JsonObject:
         for name in ("fragment", "attachment"):
             if f"{name}_id" in row:
                 return self._row(f"{name}s", "id", row[f"{name}_id"])
         return row
 
-    def _add_thread(self, chat: ForeignChat, thread: Fields) -> None:
+    def _add_thread(self, chat: ForeignChat, thread: JsonObject) -> None:
         turns = [self._row("turns", "rowid", each) for each in self._turns.get(thread["id"], ())]
         # A thread repeats the older tables' messages that it continues.
         older = {(node.parent, node.role, node.text): key for key, node in chat.nodes.items()}
@@ -88,22 +88,24 @@ class _Log:
                 chat.nodes.setdefault(keys[row["hash"]], node)
             chat.head = keys.get(tip, chat.head)
 
-    def _new_ancestors(self, key: str | None, known: dict[str | None, Any]) -> list[Fields]:
-        rows: dict[str | None, Fields] = {}
+    def _new_ancestors(self, key: str | None, known: dict[str | None, Any]) -> list[JsonObject]:
+        rows: dict[str | None, JsonObject] = {}
         while key not in known and key not in rows and (row := self._row("messages", "hash", key)):
             rows[key] = row
             key = row["parent_hash"]
         return list(reversed(rows.values()))
 
-    def _node(self, chat: ForeignChat, row: Fields, turn: Fields, parent: Any) -> Node:
+    def _node(self, chat: ForeignChat, row: JsonObject, turn: JsonObject, parent: Any) -> Node:
         texts: list[str] = []
         thoughts: list[str] = []
         files: list[Any] = []
         sql = "SELECT * FROM parts WHERE message_hash = ? ORDER BY position"
         for part in self._database.rows(sql, row["hash"]):
-            payload = fields(embedded(part["payload"]))
+            payload = as_object(embedded(part["payload"]))
             if part["type"] == "attachment":
-                file = self._row("attachments", "id", fields(payload.get("attachment")).get("id"))
+                file = self._row(
+                    "attachments", "id", as_object(payload.get("attachment")).get("id")
+                )
                 files.append(file.get("content"))
             elif part["type"] == "tool_call":
                 texts.append(tool_call(payload.get("name"), payload.get("arguments")))
@@ -122,18 +124,18 @@ class _Log:
             as_time(turn["datetime_utc"]),
         )
 
-    def _text(self, payload: Fields) -> str:
+    def _text(self, payload: JsonObject) -> str:
         pieces = [
             piece.get("literal")
             or self._row("fragments", "id", piece.get("fragment")).get("content")
-            for piece in map(fields, listed(payload.get("text_ref")))
+            for piece in map(as_object, as_list(payload.get("text_ref")))
         ]
         return "".join(map(as_text, [payload.get("text"), *pieces]))
 
-    def _all(self, table: str) -> list[Fields]:
+    def _all(self, table: str) -> list[JsonObject]:
         return self._database.rows(f"SELECT * FROM {table}") if table in self._tables else []
 
-    def _row(self, table: str, column: str, value: object) -> Fields:
+    def _row(self, table: str, column: str, value: object) -> JsonObject:
         rows = self._database.rows(f"SELECT * FROM {table} WHERE {column} = ?", value)
         return rows[0] if rows else {}
 

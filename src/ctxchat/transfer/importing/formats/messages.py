@@ -3,14 +3,14 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from ctxchat.config.schema import as_list
 from ctxchat.transfer.importing.foreign import ForeignChat, Node, Unreadable
 from ctxchat.transfer.importing.formats.values import (
-    Fields,
+    JsonObject,
+    as_object,
     as_text,
     as_time,
-    fields,
     first,
-    listed,
     pictures,
     tool_call,
 )
@@ -21,20 +21,20 @@ _PICTURE = ("image_url", "image", "source", "inline_data", "inlinedata")
 _MEDIA = ("image", "audio", "video", "file")
 
 
-def is_message(item: Fields) -> bool:
+def is_message(item: JsonObject) -> bool:
     return any(name in item for name in (*_ROLE, *_CONTENT))
 
 
-def read_wrapped(item: Fields) -> ForeignChat:
+def read_wrapped(item: JsonObject) -> ForeignChat:
     """`{"messages": [...]}`, perhaps with a title and a system prompt beside it."""
     chat = ForeignChat(as_text(first(item, "title", "name")))
     chat.instruct(read_message(chat, {"content": item.get("system")}).text)
-    return read_list(listed(item["messages"]), chat)
+    return read_list(as_list(item["messages"]), chat)
 
 
 def read_list(items: Sequence[Any], chat: ForeignChat | None = None) -> ForeignChat:
     chat = chat or ForeignChat()
-    for number, item in enumerate(map(fields, items), 1):
+    for number, item in enumerate(map(as_object, items), 1):
         role = first(item, *_ROLE)
         if not isinstance(role, str) or not role.strip():
             raise Unreadable(f'message {number:,} has no "role"')
@@ -44,12 +44,12 @@ def read_list(items: Sequence[Any], chat: ForeignChat | None = None) -> ForeignC
     return chat
 
 
-def read_message(chat: ForeignChat, item: Fields, parent: Hashable = None) -> Node:
+def read_message(chat: ForeignChat, item: JsonObject, parent: Hashable = None) -> Node:
     texts: list[str] = []
     thoughts = [as_text(first(item, "thinking", "reasoning", "reasoning_content"))]
-    images = list(listed(item.get("images")))
-    for part in listed(first(item, *_CONTENT)):
-        entries = fields(part)
+    images = list(as_list(item.get("images")))
+    for part in as_list(first(item, *_CONTENT)):
+        entries = as_object(part)
         kind = as_text(entries.get("type") or entries.get("content_type")).lower()
         if kind in ("thinking", "reasoning"):
             thoughts.append(as_text(first(entries, "thinking", "text")))
@@ -57,11 +57,11 @@ def read_message(chat: ForeignChat, item: Fields, parent: Hashable = None) -> No
             texts.append(as_text(entries["text"]))
         elif first(entries, *_PICTURE) or any(media in kind for media in _MEDIA):
             source = first(entries, *_PICTURE)
-            images.append(first(fields(source), "url", "data") or source)
+            images.append(first(as_object(source), "url", "data") or source)
         else:
             texts.append(as_text(part))
-    for call in map(fields, listed(item.get("tool_calls"))):
-        function = fields(call.get("function")) or call
+    for call in map(as_object, as_list(item.get("tool_calls"))):
+        function = as_object(call.get("function")) or call
         texts.append(tool_call(function.get("name"), function.get("arguments")))
     return Node(
         parent,

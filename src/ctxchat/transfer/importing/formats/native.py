@@ -3,20 +3,20 @@
 import re
 from dataclasses import replace
 
+from ctxchat.config.schema import as_list
 from ctxchat.core.records import Message
 from ctxchat.store.whole_chat import Archive, renumbered
 from ctxchat.transfer.exporting.native import VERSION, checksum
 from ctxchat.transfer.importing.foreign import Found, Unreadable, checked_settings, parents_first
 from ctxchat.transfer.importing.formats.typed import build
-from ctxchat.transfer.importing.formats.values import LATEST_TIME, Fields, listed
-from ctxchat.transfer.importing.formats.values import fields as entries
+from ctxchat.transfer.importing.formats.values import LATEST_TIME, JsonObject, as_object
 
 
-def matches(item: Fields) -> bool:
+def matches(item: JsonObject) -> bool:
     return str(item.get("format")).lower() == "ctxchat" or "other_messages" in item
 
 
-def read(item: Fields) -> Found:
+def read(item: JsonObject) -> Found:
     if item.get("version", VERSION) not in (VERSION, str(VERSION)):
         raise Unreadable("it was exported by a newer ctxchat. Upgrade this one")
     archive = _validated(item)
@@ -29,9 +29,11 @@ def read(item: Fields) -> Found:
     return Found(renumbered(_ordered(archive)), tuple(remarks))
 
 
-def _validated(item: Fields) -> Archive:
-    branch = [entries(message) for message in listed(item.get("messages"))]
-    others = [entries(message) for message in listed(item.get("other_messages"))]
+def _validated(item: JsonObject) -> Archive:
+    branch = [as_object(message) for message in as_list(item.get("messages"))]
+    others = [as_object(message) for message in as_list(item.get("other_messages"))]
+    for message in others:
+        message.setdefault("parent_id", None)
     # The list's order is the branch, so messages can be added to it or removed in an editor.
     spare = max((m["id"] for m in branch + others if type(m.get("id")) is int), default=0)
     head = None

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
+from ctxchat.config.schema import as_list
 from ctxchat.transfer.importing.foreign import ForeignChat, Node, Pending
 from ctxchat.transfer.importing.formats.sqlite import ForeignDatabase
 from ctxchat.transfer.importing.formats.values import (
-    Fields,
+    JsonObject,
     as_text,
     embedded,
-    listed,
     pictures,
     shared_options,
 )
@@ -28,7 +28,7 @@ def chats(database: ForeignDatabase) -> Iterator[Pending]:
         yield Pending(as_text(row.get("name")) or f"chat {row['id']}", read)
 
 
-def _read(database: ForeignDatabase, row: Fields, message_ids: list[int]) -> ForeignChat:
+def _read(database: ForeignDatabase, row: JsonObject, message_ids: list[int]) -> ForeignChat:
     chat = ForeignChat(as_text(row.get("name")))
     chat.instruct(as_text(row.get("system")))
     if row.get("provider", "ollama") == "ollama":
@@ -41,7 +41,7 @@ def _read(database: ForeignDatabase, row: Fields, message_ids: list[int]) -> For
             # Early versions wrote these two names.
             {"me": "user", "ollama": "assistant"}.get(author, author),
             as_text(message["text"]),
-            attachments=pictures(chat, listed(embedded(message.get("images")))),
+            attachments=pictures(chat, as_list(embedded(message.get("images")))),
             model=as_text(row["model"]) or None,
         )
         chat.add(key, node)

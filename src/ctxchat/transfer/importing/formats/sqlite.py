@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from ctxchat.transfer.importing.formats.values import Fields
+from ctxchat.transfer.importing.formats.values import JsonObject
 
 MAGIC = b"SQLite format 3\0"
 
@@ -23,7 +23,7 @@ class ForeignDatabase:
         rows = self.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
         return frozenset(row["name"] for row in rows)
 
-    def rows(self, sql: str, *parameters: object) -> list[Fields]:
+    def rows(self, sql: str, *parameters: object) -> list[JsonObject]:
         cursor = self._connection.execute(sql, parameters)
         names = [column[0].lower() for column in cursor.description]
         return [dict(zip(names, row, strict=True)) for row in cursor]

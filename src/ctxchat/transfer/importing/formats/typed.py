@@ -1,64 +1,53 @@
-"""Building records from JSON, checked against their own annotations."""
+"""Building records from JSON that a person may have edited, checked against their own types."""
 
-from collections.abc import Mapping
-from dataclasses import MISSING
-from dataclasses import fields as declared
-from functools import cache
-from math import isfinite
-from types import NoneType, UnionType
-from typing import Any, Literal, get_args, get_origin
+from dataclasses import MISSING, fields, is_dataclass
+from typing import Any, get_args, get_origin
 
+import msgspec
+
+from ctxchat.config.schema import described, fits
 from ctxchat.core.display import one_line
 from ctxchat.transfer.importing.foreign import Unreadable
-from ctxchat.transfer.importing.formats.values import as_text, fields
+from ctxchat.transfer.importing.formats.values import as_object, as_text
 
-_WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
-
-
-def build(kind: Any, value: Any, place: str = "") -> Any:
-    """`value` as a `kind`. A fault is named by its `place`, such as "messages 3 role"."""
-    if kind in _WORDS:
-        return _scalar(kind, value, place)
-    origin, members = _parts(kind)
-    if origin is UnionType:
-        return None if value is None and NoneType in members else build(members[0], value, place)
-    if origin is Literal:
-        if (word := as_text(value).strip().lower()) not in members:
-            raise _wrong(place, f"one of {', '.join(members)}", value)
-        return word
-    if origin is tuple:
-        if not isinstance(value, list) or (... not in members and len(value) != len(members)):
-            raise _wrong(place, "a list" if ... in members else f"a list of {len(members)}", value)
-        return tuple(build(members[0], item, f"{place} {n}") for n, item in enumerate(value, 1))
-    if not isinstance(value, dict):
-        raise _wrong(place, "an object", value)
-    return fields(value) if origin is Mapping else _record(kind, fields(value), place)
+_KEYWORDS = ("role", "state", "kind", "source")
 
 
-@cache
-def _parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
-    return get_origin(kind), get_args(kind)
+def build(kind: Any, value: object) -> Any:
+    value = _normalized(value)
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError:
+        raise Unreadable(_fault(kind, value, "")) from None
 
 
-def _record(kind: Any, given: dict[str, Any], place: str) -> Any:
-    values = {}
-    for field in declared(kind):
-        required = field.default is MISSING and field.default_factory is MISSING
-        if required or given.get(field.name) is not None:
-            values[field.name] = build(field.type, given.get(field.name), f"{place} {field.name}")
-    return kind(**values)
+def _normalized(value: object, key: str = "") -> object:
+    """Keys and keywords in lower case, and no nulls where a default can stand in."""
+    if isinstance(value, dict):
+        given = as_object(value)
+        if key == "settings":
+            return given
+        kept = (name for name in given if given[name] is not None or name == "parent_id")
+        return {name: _normalized(given[name], name) for name in kept}
+    if isinstance(value, list):
+        return [_normalized(item) for item in value]
+    if isinstance(value, int | float) and not abs(value) < 2**53:
+        return str(value)  # SQLite could not store it, and as text it is refused.
+    return value.strip().lower() if isinstance(value, str) and key in _KEYWORDS else value
 
 
-def _scalar(kind: type, value: Any, place: str) -> Any:
-    if type(value) is int and abs(value) < 2**53 and kind in (int, float):
-        return kind(value)
-    finite = not isinstance(value, float) or isfinite(value)
-    if type(value) is kind and kind is not int and finite:
-        return value
-    raise _wrong(place, _WORDS[kind], value)
-
-
-def _wrong(place: str, expected: str, value: object) -> Unreadable:
+def _fault(kind: Any, value: Any, place: str) -> str:
+    """What is wrong with the first bad value, named by its place, such as "messages 3 role"."""
+    parts: list[tuple[Any, Any, object]] = []
+    if is_dataclass(kind) and isinstance(value, dict):
+        for field in fields(kind):
+            if field.name in value or field.default is field.default_factory is MISSING:
+                parts.append((field.type, value.get(field.name), field.name))
+    elif get_origin(kind) is tuple and isinstance(value, list):
+        parts = [(get_args(kind)[0], item, number) for number, item in enumerate(value, 1)]
+    for inner, item, name in parts:
+        if not fits(inner, item):
+            return _fault(inner, item, f"{place} {name}")
     found = "missing" if value is None else one_line(as_text(value), 40)
     found = f'"{found}"' if isinstance(value, str) else found
-    return Unreadable(f"{place.strip()} must be {expected}, but is {found}")
+    return f"{place.strip()} must be {described(kind)}, but is {found}"

@@ -11,25 +11,19 @@ from ctxchat.transfer.attachments.reader import as_picture
 from ctxchat.transfer.importing.foreign import ForeignChat
 from ctxchat.transfer.importing.json_stream import loads
 
-Fields = dict[str, Any]
+JsonObject = dict[str, Any]
 
 LATEST_TIME = 32_000_000_000
 """Some time after the year 3000, and within what every platform can show as a date."""
 
 
-def fields(value: object) -> Fields:
+def as_object(value: object) -> JsonObject:
     """An object's entries under lower-case keys. Anything else has none."""
     return (
         {key.strip().lower(): item for key, item in value.items()}
         if isinstance(value, dict)
         else {}
     )
-
-
-def listed(value: object) -> list[Any]:
-    if value is None:
-        return []
-    return value if isinstance(value, list) else [value]
 
 
 def as_text(value: object) -> str:
@@ -68,9 +62,9 @@ def first(entries: Mapping[str, Any], *names: str) -> Any:
     return next((entries[name] for name in names if entries.get(name) is not None), None)
 
 
-def shared_options(options: object) -> Fields:
+def shared_options(options: object) -> JsonObject:
     """Those of a model's options that are also settings here."""
-    given = fields(options)
+    given = as_object(options)
     names = ("temperature", "seed", "num_ctx")
     return {name: given[name] for name in names if given.get(name) is not None}
 
