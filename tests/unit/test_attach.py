@@ -1,14 +1,14 @@
 import base64
-import io
 import os
+from pathlib import Path
 
-import pypdf
 import pytest
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Attachment
 from ctxchat.transfer.attachments.reader import MAX_ATTACHMENT_BYTES, read_attachment
+
+CASES = Path(__file__).parent / "attachments"
 
 
 @pytest.fixture
@@ -20,23 +20,20 @@ def attach(tmp_path):
     return attach
 
 
-def entries(**values):
-    return DictionaryObject({NameObject(f"/{key}"): value for key, value in values.items()})
-
-
-def pdf(*pages, password=None):
-    writer = pypdf.PdfWriter()
-    font = entries(Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
+def pdf(*pages):
+    """A PDF with a text on each page. It has no index of its objects, which readers rebuild."""
+    font = "/Resources<</Font<</F1<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
+    kids = " ".join(f"{3 + 2 * n} 0 R" for n in range(len(pages)))
+    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"]
     for text in pages:
-        page, stream = writer.add_blank_page(200, 200), DecodedStreamObject()
-        stream.set_data(f"BT /F1 12 Tf 10 100 Td ({text}) Tj ET".encode())
-        page[NameObject("/Resources")] = entries(Font=entries(F1=font))
-        page.replace_contents(stream)
-    if password is not None:
-        writer.encrypt(password, "owner")
-    data = io.BytesIO()
-    writer.write(data)
-    return data.getvalue()
+        lines = " T* ".join(f"({line}) Tj" for line in text.split("\n"))
+        stream = f"BT /F1 12 Tf 14 TL 10 100 Td {lines} ET"
+        objects += [
+            f"<</Type/Page/Parent 2 0 R{font}/Contents {len(objects) + 2} 0 R>>",
+            f"<</Length {len(stream)}>>stream\n{stream}\nendstream",
+        ]
+    body = "".join(f"{n} 0 obj\n{each}\nendobj\n" for n, each in enumerate(objects, 1))
+    return f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>".encode()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
@@ -46,10 +43,21 @@ def test_text_is_the_same_however_it_was_saved(attach, encoding, newline):
     assert attach(text.replace("\n", newline).encode(encoding)) == Attachment("file", "text", text)
 
 
-@pytest.mark.parametrize("password", [None, ""])
-def test_a_pdf_gives_its_text_and_marks_a_page_without_any(attach, password):
-    data = pdf("One", "", "Three", password=password)
-    assert attach(data).content == "One\n\n[page 2 has no text]\n\nThree"
+def test_a_pdf_gives_its_text_and_marks_a_page_without_any(attach):
+    data = pdf("One", "", "A well-\nknown end")
+    assert attach(data).content == "One\n\n[page 2 has no text]\n\nA well-\nknown end"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("chinese-cid.pdf", "明天上午十点开会"),
+        ("aes-no-password.pdf", "The bins are emptied on Tuesdays."),
+        ("filled-form.pdf", "Plot number:\nB-17"),
+    ],
+)
+def test_cjk_fonts_open_encryption_and_form_values_are_read(name, text):
+    assert read_attachment(CASES / name, vision=False).content == text
 
 
 @pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff\xe0", b"RIFF\n\0\0\0WEBP"])
@@ -65,8 +73,8 @@ REFUSED = {
     "zip archive": b"PK\3\4",
     "PNG or JPEG": b"GIF89a",
     "a scan": pdf("", ""),
-    "is encrypted": pdf("One", password="secret"),
-    "damaged PDF": pdf("One")[:200],
+    "is encrypted": (CASES / "needs-password.pdf").read_bytes(),
+    "damaged PDF": pdf("One")[:60],
 }
 
 

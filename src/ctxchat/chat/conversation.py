@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
-from ctxchat.chat.title import title_for
 from ctxchat.context.history import Turn, split_turns, summary_in_force
 from ctxchat.core.errors import CtxchatError, StoreError
 from ctxchat.core.records import Chat, Fact, Message, Note, Summary
+from ctxchat.core.title import title_for
 from ctxchat.store.store import Store
 
 FIRST_PAGE = 40

@@ -1,8 +1,6 @@
 """Turning a file into something that can go in a request."""
 
 import base64
-import io
-import logging
 import re
 import stat
 from pathlib import Path
@@ -36,8 +34,12 @@ def read_attachment(path: Path, *, vision: bool) -> Attachment:
             f"{name} is a binary file: a zip archive or an office document. "
             "Unpack it, or save it as text or PDF."
         )
-    is_pdf = data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-")
-    text = _pdf_text(data, name) if is_pdf else decode_text(data, name)
+    if data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-"):
+        from ctxchat.transfer.attachments.pdf import pdf_text
+
+        text = pdf_text(data, name, MAX_ATTACHMENT_BYTES)
+    else:
+        text = decode_text(data, name)
     if not text.strip():
         raise CtxchatError(f"{name} is empty, so there is nothing to attach.")
     return Attachment(name, "text", re.sub("\r+\n|\r", "\n", text))
@@ -68,43 +70,8 @@ def _read(path: Path, name: str) -> bytes:
     except (RuntimeError, ValueError) as error:
         raise CtxchatError(f"{path} is not a usable path: {error}") from error
     if len(data) > MAX_ATTACHMENT_BYTES:
-        raise _too_large(f"{name} is {byte_size(max(status.st_size, len(data)))}")
-    return data
-
-
-def _too_large(finding: str) -> CtxchatError:
-    return CtxchatError(f"{finding}, over the 20 MB limit for an attachment. Attach a part of it.")
-
-
-def _pdf_text(data: bytes, name: str) -> str:
-    import pypdf
-
-    # Its warnings about small faults would be printed over the app.
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-    encrypted = CtxchatError(f"{name} is encrypted. Save or print a copy without the protection.")
-    pages, size = [], 0
-    try:
-        reader = pypdf.PdfReader(io.BytesIO(data))
-        if reader.is_encrypted and not reader.decrypt(""):
-            raise encrypted
-        for page in reader.pages:
-            pages.append(page.extract_text().strip())
-            size += len(pages[-1])
-            if size > MAX_ATTACHMENT_BYTES:
-                raise _too_large(f"{name} holds too much text")
-    except CtxchatError:
-        raise
-    except pypdf.errors.DependencyError as error:
-        raise encrypted from error
-    except Exception as error:  # On a damaged file pypdf raises errors of nearly every type.
+        size = byte_size(max(status.st_size, len(data)))
         raise CtxchatError(
-            f"{name} is a damaged PDF ({one_line(str(error))}). Save or download it again."
-        ) from error
-    if not any(pages):
-        raise CtxchatError(
-            f"{name} holds no text, so it is probably a scan. Run OCR on it, "
-            "or attach its pages as pictures to a model with vision."
+            f"{name} is {size}, over the 20 MB limit for an attachment.", "Attach a part of it."
         )
-    text = "\n\n".join(page or f"[page {n} has no text]" for n, page in enumerate(pages, 1))
-    # A font's own character map can yield half of a surrogate pair.
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return data

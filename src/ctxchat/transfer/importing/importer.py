@@ -11,6 +11,7 @@ from pathlib import Path
 from ctxchat.core.display import one_line
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Chat
+from ctxchat.core.title import title_for
 from ctxchat.store.archive import NameTaken, dump_chat, load_chat, name_by_origin
 from ctxchat.store.chats import MAX_NAME, UNTITLED, checked_name
 from ctxchat.store.store import Store
@@ -146,9 +147,8 @@ def _titled(archive: Archive) -> Archive:
     """A chat without a name is named after its first words."""
     chat = archive.chat
     name = chat.name.strip()[:MAX_NAME] if chat.id else one_line(chat.name, MAX_NAME)
-    opening = (one_line(message.content, 50) for message in archive.messages)
-    name = name or next(filter(None, opening), UNTITLED)
-    return replace(archive, chat=replace(chat, name=name))
+    titles = (title_for(message) for message in archive.messages if message.content.strip())
+    return replace(archive, chat=replace(chat, name=name or next(titles, UNTITLED)))
 
 
 def _nothing_in(source: Source, skipped: list[Skipped]) -> CtxchatError:

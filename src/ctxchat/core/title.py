@@ -9,7 +9,7 @@ TITLE_LENGTH = 48
 
 
 def title_for(message: Message) -> str:
-    """Made by code, since asking the model would push the chat out of the prompt cache."""
+    """A title from a message's first words. Asking the model would empty its prompt cache."""
     text = message.content.strip() or ", ".join(file.name for file in message.attachments)
     sentence = re.split(r"(?<=[.!?])\s|(?<=[。！？])|\n", text[:400], maxsplit=1)[0]
     title = one_line(sentence if len(sentence) >= 12 else text, 200).rstrip(".。")
