@@ -122,7 +122,7 @@ def test_every_plan_keeps_the_promises(counter, strategy, data, exact):
     check_rows(plan)
     if exact and not plan.excess:
         assert plan.tokens == count(render(plan.request.as_json()["messages"]))
-    assert Request.from_body(plan.request.body) == plan.request
+    assert Request.parse(plan.request.body) == plan.request
     assert assemble(replace(context)).request.body == plan.request.body
     assert context.history.messages == before
 

@@ -103,14 +103,13 @@ class Readiness:
         conversation = self._session.conversation
         calls = conversation.store.calls
         reply = conversation.messages[-1] if conversation.messages else None
-        if reply and reply.usage and reply.call_id and reply.call_id == await calls.newest():
-            # An imported request is whatever the file said it was.
-            with suppress(ValueError, LookupError, TypeError, AttributeError):
-                sent = Request.from_body(await calls.body(reply.call_id))
-                prompt = model.counter.render(sent.messages)
-                slot = slot_after(model, sent, prompt, reply.content, reply.thinking, reply.usage)
-                if (slot := replace(slot, used=reply.created)).serves(request):
-                    return slot
+        last = reply and reply.call_id and reply.call_id == await calls.newest()
+        sent = Request.parse(await calls.body(reply.call_id or 0)) if reply and last else None
+        if reply and reply.usage and sent:
+            prompt = model.counter.render(sent.messages)
+            slot = slot_after(model, sent, prompt, reply.content, reply.thinking, reply.usage)
+            if (slot := replace(slot, used=reply.created)).serves(request):
+                return slot
         return PromptCache(request.model, request.window)
 
     def _is_chosen(self, model: Model) -> bool:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -36,13 +35,13 @@ async def look_back(session: Session, call_id: int) -> SentRequest:
     calls, conversation = session.workspace.store.calls, session.conversation
     await conversation.load()
     call, body = await calls.get(call_id), await calls.body(call_id)
-    request = _parsed(body)
+    request = Request.parse(body)
     if not (call and request):
         raise CtxchatError("That request was not kept in a form that can be shown.")
     replies = [m for m in conversation.messages if m.call_id is not None]
     reply = next((m for m in replies if m.call_id == call_id), None)
     earlier = [m.call_id for m in replies if m.call_id and m.call_id < call_id]
-    before = _parsed(await calls.body(earlier[-1])) if earlier else None
+    before = Request.parse(await calls.body(earlier[-1])) if earlier else None
     known = session.model.measured and session.model.info.name == request.model
     counter = session.model.counter if known else None
 
@@ -57,19 +56,6 @@ async def look_back(session: Session, call_id: int) -> SentRequest:
         return SentRequest(call, body, prompt, changes, turn)
 
     return await asyncio.to_thread(explain)
-
-
-def _parsed(body: bytes) -> Request | None:
-    # An imported request is whatever the file said it was.
-    with suppress(ValueError, LookupError, TypeError, AttributeError):
-        request = Request.from_body(body)
-        texts = [
-            request.raw_prompt or "",
-            *(t for w in request.messages for t in (w.role, w.content)),
-        ]
-        if all(isinstance(text, str) for text in texts):
-            return request
-    return None
 
 
 def _changes(

@@ -17,8 +17,8 @@ async def ask_why(session: Session, phrase: str, draft: Draft) -> Why:
     plans = {name: await session.planner.plan(context.under(name)) for name in strategies()}
     messages, last_request = context.history.messages, ""
     if messages and messages[-1].call_id:
-        sent = Request.from_body(await session.workspace.store.calls.body(messages[-1].call_id))
-        last_request = "\n".join(wire.content for wire in sent.messages)
+        sent = Request.parse(await session.workspace.store.calls.body(messages[-1].call_id))
+        last_request = "\n".join(wire.content for wire in sent.messages) if sent else ""
     plan = plans.pop(context.settings.strategy)
     return await asyncio.to_thread(explain, phrase, plan, plans, last_request)
 

@@ -13,12 +13,16 @@ from ctxchat.core.settings import Settings
 
 @dataclass(frozen=True)
 class Request:
+    """A chat request, unless it has a `raw_prompt` or `inputs`."""
+
     model: str
-    messages: tuple[PromptMessage, ...]
-    options: tuple[tuple[str, Any], ...]
+    messages: tuple[PromptMessage, ...] = ()
+    options: tuple[tuple[str, Any], ...] = ()
     think: bool = False
     raw_prompt: str | None = None
     """Set for a warm-up, which sends rendered text instead of messages."""
+    inputs: tuple[str, ...] = ()
+    """Set for an embedding: the texts to turn into vectors."""
 
     @classmethod
     def of(
@@ -34,14 +38,21 @@ class Request:
         return cls(model.name, tuple(messages), given, settings.think and model.thinks)
 
     @classmethod
-    def from_body(cls, body: bytes) -> "Request":
-        sent = json.loads(body)
-        messages = tuple(
-            PromptMessage(m["role"], m["content"], tuple(m.get("images", ())))
-            for m in sent.get("messages", ())
-        )
-        options = tuple(sent["options"].items())
-        return cls(sent["model"], messages, options, sent["think"], sent.get("prompt"))
+    def parse(cls, body: bytes) -> "Request | None":
+        """`None` if it is not a body of ours. An imported one is whatever its file said."""
+        try:
+            sent = json.loads(body)
+            messages = tuple(
+                PromptMessage(m["role"], m["content"], tuple(m.get("images", ())))
+                for m in sent.get("messages", ())
+            )
+            inputs, prompt = tuple(sent.get("input", ())), sent.get("prompt")
+            options = () if inputs else tuple(sent["options"].items())
+            request = cls(sent["model"], messages, options, bool(sent.get("think")), prompt, inputs)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return None
+        texts = [prompt or "", *inputs, *(text for m in messages for text in (m.role, m.content))]
+        return request if all(isinstance(text, str) for text in texts) else None
 
     def with_options(self, **options: Any) -> "Request":
         return replace(self, options=tuple({**dict(self.options), **options}.items()))
@@ -53,13 +64,17 @@ class Request:
 
     @property
     def window(self) -> int:
-        return int(dict(self.options)["num_ctx"])
+        return int(dict(self.options).get("num_ctx", 0))
 
     @property
     def path(self) -> str:
+        if self.inputs:
+            return "/api/embed"
         return "/api/chat" if self.raw_prompt is None else "/api/generate"
 
     def as_json(self) -> dict[str, Any]:
+        if self.inputs:
+            return {"model": self.model, "input": list(self.inputs)}
         subject: dict[str, Any]
         if self.raw_prompt is None:
             subject = {"messages": [_message(message) for message in self.messages]}

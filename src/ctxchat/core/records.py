@@ -7,6 +7,7 @@ from typing import Any, Literal
 Role = Literal["user", "assistant"]
 State = Literal["complete", "streaming", "stopped", "length", "cut_off"]
 """How a reply ended: whole, not yet, by the user, out of room, or by a fault."""
+CallKind = Literal["reply", "summary", "warm-up", "embedding"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,7 +139,7 @@ class Call:
     """One request that went to the server. The store rebuilds its body from `id`."""
 
     id: int
-    kind: Literal["reply", "summary", "warm-up"]
+    kind: CallKind
     path: str
     model: str
     strategy: str

@@ -29,11 +29,12 @@ class Summaries:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    async def marks(self, chat_id: str) -> list[Summary]:
-        """The summaries that are not retired, without their text: enough to pick the one to use."""
+    async def marks(self, chat_id: str, scope: str | None = None) -> list[Summary]:
+        """The summaries that may hold, without their text: enough to pick the one to use."""
         rows = await self._db.rows(
-            "SELECT id, last_id, left_out FROM summaries WHERE chat_id = ? AND NOT retired",
-            [chat_id],
+            "SELECT id, last_id, left_out FROM summaries"
+            " WHERE chat_id = ? AND (NOT retired OR scope = ?)",
+            [chat_id, scope],
         )
         return [Summary(row[0], row[1], without=tuple(stored_json(row[2]))) for row in rows]
 
@@ -50,18 +51,24 @@ class Summaries:
             without=tuple(stored_json(row["left_out"])),
         )
 
-    async def add(self, chat_id: str, summary: Summary) -> Summary:
+    async def add(self, chat_id: str, summary: Summary, scope: str | None = None) -> Summary:
+        """With a `scope`, it holds only for calls that ask for that scope."""
         facts = [[fact.turn, fact.text, fact.weight] for fact in summary.facts]
         new_id = await self._db.run(
             "INSERT INTO summaries (chat_id, last_id, gist, facts, edit, source, remark, left_out,"
-            " created) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            " created, retired, scope) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
                 *(chat_id, summary.last_id, summary.gist, json.dumps(facts, ensure_ascii=False)),
                 *(summary.edit, summary.source, summary.remark, json.dumps(summary.without)),
-                time.time(),
+                *(time.time(), scope is not None, scope),
             ],
         )
         return replace(summary, id=new_id)
+
+    async def drop_scoped(self, chat_id: str) -> None:
+        """Once the chat's own summary changes, these would bury the change."""
+        sql = "DELETE FROM summaries WHERE chat_id = ? AND scope IS NOT NULL"
+        await self._db.run(sql, [chat_id])
 
     async def retire(self, ids: Iterable[int]) -> None:
         """Stop using these summaries. They stay in the file, and in exports."""
