@@ -226,7 +226,7 @@ class _Handler(BaseHTTPRequestHandler):
         tokens = count(render(messages))
         if body.get("_debug_render_only"):
             return self.answer({"_debug_info": {"rendered_template": render(messages)}})
-        if messages[-1]["content"].startswith("It's 12345"):  # The meter checks itself once.
+        if messages[-1]["content"].startswith("It's 12345"):  # The counter checks itself once.
             return self.answer({"done": True, **_counts(tokens, 1)})
         if messages[-1]["content"].startswith(("Summarize", "Resume", "请用中文")):
             owner.summary_calls.append(raw)

@@ -56,7 +56,7 @@ async def connected(url):
         await server.close()
 
 
-async def metered(server, name, cache):
+async def counter_for(server, name, cache):
     model = await server.describe(name)
     request = Request.of(Settings(max_reply=1), model)
     counter = await load_counter(server, model, request, cache)
@@ -89,7 +89,7 @@ async def check(server, counter, request, messages):
 
 async def test_varied_chats_are_counted_and_rendered_exactly(ollama_url, name, cache):
     async with connected(ollama_url) as server:
-        counter, request = await metered(server, name, cache)
+        counter, request = await counter_for(server, name, cache)
         for texts in CHATS.values():
             await check(server, counter, request, chat(counter, *texts))
 
@@ -109,14 +109,14 @@ async def test_a_modelfile_with_its_own_system_and_messages(ollama_url, name, ca
     async with connected(ollama_url) as server:
         async for _ in server.stream("/api/create", recipe):
             pass
-        counter, request = await metered(server, recipe["model"], cache)
+        counter, request = await counter_for(server, recipe["model"], cache)
         for system in (None, "", "Be kind."):
             await check(server, counter, request, chat(counter, system, "One?", "Two.", "Three?"))
 
 
 async def test_slices_sent_raw_are_counted_as_the_start_of_the_chat(ollama_url, name, cache):
     async with connected(ollama_url) as server:
-        counter, request = await metered(server, name, cache)
+        counter, request = await counter_for(server, name, cache)
         messages = chat(counter, SUMMARY, *CHATS["code"][1:])
         pieces = counter.slices(messages, 30)
         assert len(pieces) > 1

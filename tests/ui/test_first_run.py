@@ -60,8 +60,7 @@ async def test_no_ollama_and_no_model(monkeypatch, tmp_path):
         server_folder(Paths.find()).stop_server()
 
 
-async def test_a_pull_shows_progress_and_can_be_cancelled_and_resumed(places, monkeypatch):
-    monkeypatch.setattr("ctxchat.core.progress.REPORT_EVERY_S", 0)
+async def test_a_pull_shows_progress_and_can_be_cancelled_and_resumed(places):
     places.halfway = threading.Event()
     async with running(Config(host=places.url), ready=False) as ui:
         await shown(ui, "Get a model")

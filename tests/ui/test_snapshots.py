@@ -120,7 +120,6 @@ def test_no_ollama(look, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("steps", [(), ("enter", "?50%")], ids=["offer", "pull"])
 def test_no_model(look, monkeypatch, steps):
-    monkeypatch.setattr("ctxchat.core.progress.REPORT_EVERY_S", 0)
     monkeypatch.setattr(
         "ctxchat.core.progress.Progress.speed", property(lambda _: 2e7, lambda *_: None)
     )

@@ -1,6 +1,7 @@
 """Which server is used, and the life of the one that ctxchat starts."""
 
 import asyncio
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -163,11 +164,11 @@ async def test_a_program_that_fails_is_quoted(paths, programs):
         await connect(paths, None)
 
 
-async def test_a_program_that_never_answers_is_given_up(paths, programs, monkeypatch):
-    write_program(programs).write_text("#!/bin/sh\nexec /bin/sleep 30\n")
-    monkeypatch.setattr(shared, "START_S", 1.0)
+async def test_a_program_that_never_answers_is_given_up(paths, programs):
+    program = write_program(programs)
+    program.write_text("#!/bin/sh\nexec /bin/sleep 30\n")
     with pytest.raises(ProvisionError, match="did not answer"):
-        await connect(paths, None)
+        await shared.join(server_folder(paths), lambda: program, os.environ, start_s=1)
 
 
 async def test_a_bad_idle_time_or_folder_is_named(paths, programs, monkeypatch, tmp_path):

@@ -14,7 +14,7 @@ from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import Tracker
 from ctxchat.provision.errors import ProvisionError, RegistryUnreachable
-from ctxchat.provision.models import fetch, get_model, hub, model_name, templates
+from ctxchat.provision.models import get_model, hub, model_name, templates
 from ctxchat.provision.models.importing import model_files
 from tests.registries import LAYERS, NO_NETWORK, SMALL_MODEL, Registries, use_hub
 
@@ -30,9 +30,8 @@ def places(monkeypatch):
 
 
 @pytest.fixture
-def steps(monkeypatch):
-    """Each report of progress. None is passed over for coming too soon after another."""
-    monkeypatch.setattr("ctxchat.core.progress.REPORT_EVERY_S", 0)
+def steps():
+    """Each report of progress."""
     return []
 
 
@@ -124,6 +123,14 @@ def test_speed_follows_the_last_seconds_and_ignores_what_was_there_already():
     assert steps[-1].seconds_left == 28
 
 
+def test_a_download_that_stalls_after_a_burst_shows_how_far_it_came():
+    steps = []
+    tracker = Tracker("Downloading", steps.append, lambda: 0)
+    for done in range(50_000):
+        tracker.update(done, 100_000)
+    assert [step.done for step in steps] == list(range(0, 50_000, 1000))
+
+
 async def test_a_hub_model_is_imported_and_its_download_removed(places, get):
     assert await get("hf:maker/small") == "maker/small:hf"
     (recipe,) = places.recipes
@@ -192,10 +199,10 @@ async def test_a_local_file_is_imported_again_only_once_it_has_changed(
     name = await get(file)
     assert places.blobs[places.recipes[0]["files"]["model.gguf"]] == b"GGUF one"
 
-    async def imported_in_2020(server, name):
-        return {"name": name, "modified_at": "2020-01-01T10:00:00.123456789+01:00"}
+    async def imported_in_2020(server):
+        return [{"name": name, "modified_at": "2020-01-01T10:00:00.123456789+01:00"}]
 
-    monkeypatch.setattr(fetch, "installed_entry", imported_in_2020)
+    monkeypatch.setattr(Ollama, "installed", imported_in_2020)
     assert await get(file) == name
     assert len(places.recipes) == 1
     file.write_bytes(b"GGUF two")

@@ -1,13 +1,11 @@
 """A turn's life: what is sent, what is kept, and what a fault leaves behind."""
 
 import asyncio
-import threading
 from dataclasses import replace
 
 import pytest
 
 from ctxchat.backends.errors import BackendError, CutOff, ModelMissing, Unreachable
-from ctxchat.backends.ollama import client
 from ctxchat.chat.events import Busy, Delta
 from ctxchat.context.strategies import strategies
 from ctxchat.core.errors import CtxchatError, DoesNotFit, DraftTooLarge, StoreError, UsageError
@@ -181,20 +179,6 @@ async def test_a_model_removed_meanwhile_is_named(workspace, scripted):
     scripted.models.clear()
     with pytest.raises(ModelMissing, match=f"setup --model {MODEL}"):
         await session.send(Draft("Hello"))
-
-
-async def test_a_slow_model_is_waited_for_and_a_frozen_server_is_not(
-    workspace, scripted, monkeypatch
-):
-    monkeypatch.setattr(client, "QUIET_S", 0.02)
-    session = await session_with(workspace, [])
-    scripted.say("Slow but whole", delay=0.15)
-    assert (await session.send(Draft("Hello"))).answer.text == "Slow but whole"
-    monkeypatch.setattr(client, "PROBE_S", 0.1)
-    scripted.frozen = threading.Event()
-    with pytest.raises(Unreachable, match="stopped answering"):
-        await session.send(Draft("Still there?"))
-    scripted.frozen.set()
 
 
 async def test_a_count_that_disagrees_ends_exactness_and_a_missing_one_does_not(

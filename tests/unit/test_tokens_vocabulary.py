@@ -224,7 +224,7 @@ TEXTS = ["", "abab 你好<end> ba\n\n", "half a pair \ud83d", "ab " * 50_000]
 @pytest.fixture
 def apart(monkeypatch):
     """Makes a tokenizer as if its vocabulary were large, and finds the process that holds it."""
-    monkeypatch.setattr(encoding, "MOST_HERE", 0)
+    monkeypatch.setattr(encoding, "MAX_IN_PROCESS", 0)
 
     def make():
         before = set(psutil.Process().children())

@@ -1,1 +1,1 @@
-"""The one place that talks to Ollama."""
+"""The one package that talks to a model server."""

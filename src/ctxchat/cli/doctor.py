@@ -10,7 +10,7 @@ from typing import Literal
 
 import click
 
-from ctxchat.backends.ollama.client import Ollama, same_model
+from ctxchat.backends.ollama.client import Ollama, entry_for
 from ctxchat.cli.common.output import say
 from ctxchat.config.file import Config, load_config
 from ctxchat.context.request import Request
@@ -179,8 +179,7 @@ async def _window(server: Ollama, model: ModelInfo, settings: Settings) -> Check
         load = Request.of(settings, model).warm_up("")
         async for _ in server.generate(load.path, load.body):
             pass
-        running = (m for m in await server.loaded() if same_model(m.get("name", ""), model.name))
-        real = next(running, {}).get("context_length")
+        real = entry_for(model.name, await server.loaded()).get("context_length")
     if not real:
         return Check("ok", "window", f"{expected:,} tokens, which the server does not confirm")
     if real < expected:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from ctxchat.backends.ollama.client import Ollama
+from ctxchat.backends.ollama.client import Ollama, entry_for
 from ctxchat.cli.common.output import say
 from ctxchat.cli.common.progress import show_progress
 from ctxchat.config.file import load_config
@@ -18,7 +18,6 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import OnProgress
 from ctxchat.provision import models
-from ctxchat.provision.models.fetch import installed_entry
 from ctxchat.provision.models.names import local_path
 from ctxchat.provision.server.connect import Connection, NoOllama, connect
 from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
@@ -85,7 +84,7 @@ class _Steps:
 
     def get_named(self, server: Ollama, spec: str) -> str:
         name = models.model_name(spec)
-        if not local_path(spec) and not self.loop.run(installed_entry(server, name)):
+        if not local_path(spec) and not entry_for(name, self.loop.run(server.installed())):
             known = {offer.spec: offer.size for offer in (*models.offers(), models.FALLBACK)}
             self._consent(f"{spec} ({byte_size(known[spec])})" if spec in known else spec)
         return self._get(server, spec)

@@ -5,13 +5,13 @@ import platform
 import re
 import subprocess
 import sys
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from ctxchat import __version__
-from ctxchat.backends.ollama.client import Ollama, same_model
+from ctxchat.backends.ollama.client import Ollama, entry_for
+from ctxchat.core.log import tolerated
 from ctxchat.core.records import ModelInfo
 from ctxchat.provision.models.memory import machine_memory
 
@@ -34,9 +34,8 @@ class Machine:
 
 
 async def describe(server: Ollama, model: ModelInfo) -> Machine:
-    """Call it with the model in memory, so that the server can say where it runs."""
-    entries = [*await server.loaded(), *await server.installed()]
-    entry = next((e for e in entries if same_model(e.get("name", ""), model.name)), {})
+    """What is measuring `model`. Only if it is loaded can the server say where it runs."""
+    entry = entry_for(model.name, [*await server.loaded(), *await server.installed()])
     hardware = _this_machine() if server.host.local else "another machine"
     if model.remote:
         hardware = "a cloud service"
@@ -63,7 +62,7 @@ def _this_machine() -> str:
 
 def _processor() -> str:
     name = ""
-    with suppress(OSError, subprocess.SubprocessError):
+    with tolerated("naming the processor", OSError, subprocess.SubprocessError):
         if sys.platform == "darwin":
             command = ["sysctl", "-n", "machdep.cpu.brand_string"]
             name = subprocess.run(command, capture_output=True, text=True, timeout=5).stdout

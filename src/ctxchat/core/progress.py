@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 SPEED_SPAN_S = 5.0
-REPORT_EVERY_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -28,12 +27,16 @@ OnProgress = Callable[[Progress], None]
 
 
 class Tracker:
-    """Reports one step's progress, with its speed, no more often than a screen can show it."""
+    """Reports one step's progress and speed: each `every_s` seconds, or sooner if it gains 1%."""
 
     def __init__(
-        self, label: str, report: OnProgress, clock: Callable[[], float] = time.monotonic
+        self,
+        label: str,
+        report: OnProgress,
+        clock: Callable[[], float] = time.monotonic,
+        every_s: float = 0.05,
     ) -> None:
-        self._label, self._report, self._clock = label, report, clock
+        self._label, self._report, self._clock, self._every_s = label, report, clock, every_s
         self._samples: deque[tuple[float, int]] = deque()
         self._total: int | None = None
 
@@ -43,8 +46,10 @@ class Tracker:
             # A new layer may arrive half done from an earlier try, which is no burst of speed.
             self._total = total
             samples.clear()
-        if samples and now - samples[-1][0] < REPORT_EVERY_S and done != total:
-            return
+        if samples and done != total:
+            then, before = samples[-1]
+            if now - then < self._every_s and not (total and done - before >= total / 100):
+                return
         samples.append((now, done))
         while len(samples) > 2 and now - samples[0][0] > SPEED_SPAN_S:
             samples.popleft()

@@ -1,11 +1,8 @@
 """Locks between processes. The system releases them however their holder ends."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import AsyncFileLock, BaseAsyncFileLock, BaseFileLock, FileLock, Timeout
 
 
 def try_lock(path: Path, wait: float = 0) -> BaseFileLock | None:
@@ -24,12 +21,6 @@ def is_locked(path: Path) -> bool:
     return lock is None
 
 
-@asynccontextmanager
-async def locked(path: Path) -> AsyncIterator[None]:
-    """Wait for a lock without blocking the event loop, so that the wait can be cancelled."""
-    while (lock := try_lock(path)) is None:
-        await asyncio.sleep(0.03)
-    try:
-        yield
-    finally:
-        lock.release()
+def locked(path: Path) -> BaseAsyncFileLock:
+    """For `async with`, which waits without blocking the event loop, and can be cancelled."""
+    return AsyncFileLock(path, mode=0o600, run_in_executor=False)

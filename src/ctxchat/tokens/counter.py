@@ -12,8 +12,7 @@ from ctxchat.tokens.framing import Framing, plain_framing
 from ctxchat.tokens.specials import Specials
 
 DISAGREED = "the server's count differed from ours"
-REMEMBERED = 50_000
-"""How many counts of messages are kept."""
+MAX_CACHED_COUNTS = 50_000
 
 _WORD_END = re.compile(r"(?<=\w)\W")
 _STEP = 48
@@ -25,12 +24,12 @@ class TextCounter(Protocol):
 
     def count(self, text: str) -> int: ...
 
-    def parts_at(self, before: str, after: str) -> bool: ...
+    def is_boundary(self, before: str, after: str) -> bool: ...
 
 
 @dataclass(frozen=True, eq=False)
 class ModelTokenCounter:
-    """The `context.meter.Meter` of a real model."""
+    """The `context.counter.TokenCounter` of a real model."""
 
     model: ModelInfo
     tokenizer: TextCounter
@@ -38,6 +37,7 @@ class ModelTokenCounter:
     name: str
     """Tells this counter and framing from any other."""
     why: str = ""
+    """Why counts are estimated. Empty if they are exact."""
     template_known: bool = True
     added: int = 0
     """Tokens that the server puts before the rendered text."""
@@ -105,7 +105,7 @@ class ModelTokenCounter:
         return 16 + math.ceil(tokens * (0.2 if isinstance(self.tokenizer, Estimator) else 0.05))
 
     def observe(self, messages: Sequence[PromptMessage], actual: int) -> "ModelTokenCounter":
-        """The meter to use now that the server has counted `actual` tokens for `messages`."""
+        """The counter to use now that the server has counted `actual` tokens for `messages`."""
         if actual <= 0 or any(message.images for message in messages):
             return self
         predicted = self.prompt(messages)
@@ -119,9 +119,9 @@ class ModelTokenCounter:
         return replace(self, correction=correction, why=self.why or DISAGREED)
 
     def _prompt(self, messages: Sequence[PromptMessage]) -> int:
-        """Nothing merges across a control token, so each message is counted by itself."""
+        """The uncorrected count, a message at a time: nothing merges across a control token."""
         frames, contents = self.framing.parts(messages)
-        halves = {frame: self._halve(frame) for frame in set(frames)}
+        halves = {frame: self._split_frame(frame) for frame in set(frames)}
         tokens = self.added
         pending: list[str] = []
         for frame, content in zip(frames, [*contents, ""], strict=True):
@@ -138,7 +138,7 @@ class ModelTokenCounter:
         if role == "assistant":
             before, after = after, before
         content = self.framing.content(role, text)
-        return self._count(self._halve(before)[1], content, self._halve(after)[0])
+        return self._count(self._split_frame(before)[1], content, self._split_frame(after)[0])
 
     def _system(self, text: str) -> int:
         user = PromptMessage("user", "Hi")
@@ -148,8 +148,8 @@ class ModelTokenCounter:
         displaces = text and more < self._count(self.framing.content("system", text)) - 1
         return self._turn("user", text) if displaces else more
 
-    def _halve(self, frame: str) -> tuple[str, str]:
-        """What closes the message before, up to the first control token, and the rest."""
+    def _split_frame(self, frame: str) -> tuple[str, str]:
+        """Split template text after its first control token, which closes the message before."""
         _, end = next(self.tokenizer.controls.spans(frame), (0, 0))
         if not self.template_known:
             end = 1
@@ -160,7 +160,7 @@ class ModelTokenCounter:
         key = hash(parts)
         tokens = self._counts.get(key)
         if tokens is None:
-            if len(self._counts) >= REMEMBERED:
+            if len(self._counts) >= MAX_CACHED_COUNTS:
                 self._counts.clear()
             tokens = self._counts[key] = self.tokenizer.count("".join(parts))
         return tokens
@@ -171,7 +171,7 @@ class ModelTokenCounter:
         for begin, end in [*self.tokenizer.controls.spans(text), (len(text) - _STEP, None)]:
             while found := _WORD_END.search(text, start + _STEP, max(begin, 0)):
                 start = found.start()
-                if self.tokenizer.parts_at(
+                if self.tokenizer.is_boundary(
                     text[start - _STEP : start], text[start : start + _STEP]
                 ):
                     yield start
@@ -180,7 +180,7 @@ class ModelTokenCounter:
 
 
 def estimating_counter(model: ModelInfo, why: str) -> ModelTokenCounter:
-    """A meter that needs neither the server nor the disk."""
+    """A counter that needs neither the server nor the disk."""
     return ModelTokenCounter(
         model, Estimator(), plain_framing(model), "estimate", why, template_known=False, added=1
     )

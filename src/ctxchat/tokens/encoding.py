@@ -14,19 +14,21 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, Any
 
+from ctxchat.core.log import tolerated
 from ctxchat.tokens.vocabulary import GAP, Vocabulary
 
 SPECIAL = "\U0010fffe\ufdd0\U0010ffff"
 """Stands in for every special token. These are noncharacters, which no real text holds."""
-MOST_HERE = 60_000
-"""So many pieces are taken in too quickly for anyone to notice."""
+MAX_IN_PROCESS = 60_000
+"""A vocabulary of up to this many pieces loads too quickly for anyone to notice."""
+_PIPE_ERRORS = (OSError, EOFError, ValueError, pickle.UnpicklingError)
 
 Encode = Callable[[str], list[int]]
 
 
 def encoding_of(vocabulary: Vocabulary) -> Encode:
-    """Blocks until it is ready. The result is safe to share between threads."""
-    if len(vocabulary.weights) <= MOST_HERE:
+    """A function from text to ranks, safe to share between threads. Blocks until it is ready."""
+    if len(vocabulary.weights) <= MAX_IN_PROCESS:
         return _build(vocabulary.pieces, vocabulary.split)
     return SubprocessEncoder(vocabulary.pieces, vocabulary.split).encode
 
@@ -45,14 +47,14 @@ def _build(pieces: bytes, split: str) -> Encode:
 
 
 class SubprocessEncoder:
-    """Should the other process fail, the work moves into this one."""
+    """Encodes in a child process. Should that fail, it encodes in this one."""
 
     def __init__(self, pieces: bytes, split: str) -> None:
-        self._recipe = (pieces, split)
-        self._turn = threading.Lock()
-        self._here: Encode | None = None
+        self._vocabulary = (pieces, split)
+        self._lock = threading.Lock()
+        self._fallback: Encode | None = None
         self._process: subprocess.Popen[bytes] | None = None
-        with suppress(OSError):
+        with tolerated("starting the tokenizer's process", OSError):
             # -P keeps the user's folder off the import path, and the session keeps Ctrl+C away.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
@@ -62,21 +64,21 @@ class SubprocessEncoder:
                 start_new_session=True,
             )
             self._end = weakref.finalize(self, _end, self._process)
-        self._ask(self._recipe)
+        self._ask(self._vocabulary)
         self.encode("")
 
     def encode(self, text: str) -> list[int]:
-        with self._turn:
+        with self._lock:
             if (ranks := self._ask(text)) is not None:
                 return ranks
-            self._here = self._here or _build(*self._recipe)
-        return self._here(text)
+            self._fallback = self._fallback or _build(*self._vocabulary)
+        return self._fallback(text)
 
     def _ask(self, question: object) -> list[int] | None:
         process, answer = self._process, None
         if process and process.stdin and process.stdout:
             try:
-                with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
+                with tolerated("asking the tokenizer's process", *_PIPE_ERRORS):
                     _send(question, process.stdin)
                     answer = pickle.load(process.stdout)
             finally:
@@ -98,7 +100,7 @@ def _send(value: Any, pipe: IO[bytes]) -> None:
 
 
 def _serve(questions: IO[bytes], answers: IO[bytes]) -> None:
-    """Until the pipe closes, as it does however the other process ends."""
+    """The child's loop. It ends when the pipe closes, as it does however the parent ends."""
     with suppress(EOFError):
         encode = _build(*pickle.load(questions))
         _send([], answers)

@@ -50,13 +50,13 @@ class Estimator:
         tokens = sum(len(pattern.findall(plain)) * rate for pattern, rate in self._rates)
         return max(math.ceil(tokens) + len(stretches) - 1, bool(text))
 
-    def parts_at(self, before: str, after: str) -> bool:
+    def is_boundary(self, before: str, after: str) -> bool:
         return before[-1:].isalpha() and after.startswith(" ")
 
 
 @dataclass(frozen=True)
 class Correction:
-    """What the server's counts have taught: a factor for all text, and a sum for each prompt."""
+    """Learned from the server's counts: a factor for all text, and an offset for each prompt."""
 
     scale: float = 1.0
     offset: int = 0
@@ -65,7 +65,7 @@ class Correction:
         return round(tokens * self.scale)
 
     def after(self, counted: int, actual: int) -> "Correction":
-        """A new scale has the whole history recounted, so it follows large errors only."""
+        """Learn from one real count. Only a large error moves the scale, as that recounts all."""
         error = actual - self.scaled(counted) - self.offset
         if counted < SHORT:
             return replace(self, offset=self.offset + error)

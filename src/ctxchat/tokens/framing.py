@@ -29,7 +29,7 @@ Render = Callable[[Sequence[PromptMessage]], Awaitable[str]]
 
 
 class UnknownTemplate(Exception):
-    """Its text is a clause that says why counts have to be estimated."""
+    """The template cannot be learned. The message completes “Counts are estimated because”."""
 
     def __init__(self, why: str = "the model's template is too irregular to predict") -> None:
         super().__init__(why)
@@ -88,7 +88,7 @@ class Framing:
 
 
 def plain_framing(model: ModelInfo) -> Framing:
-    """Stands in for a template that is not known, at about the usual cost."""
+    """A stand-in for a template that is not known, with about as many tokens as a usual one."""
     own = "".join(f"[{message.role}]\n{message.content}\n" for message in model.messages)
     user, assistant = "\n[user]\n", "\n[assistant]\n"
 

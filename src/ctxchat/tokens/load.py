@@ -1,16 +1,16 @@
-"""Getting a model's meter: from the cache, or by asking the server."""
+"""Getting a model's token counter: from the cache, or by asking the server."""
 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ctxchat.backends.errors import BackendError, ModelMissing, NotOllama, Unreachable
+from ctxchat.backends.errors import BackendError, Unavailable
 from ctxchat.backends.ollama.client import Ollama
 from ctxchat.context.request import Request
 from ctxchat.core.errors import DoesNotFit
+from ctxchat.core.log import log
 from ctxchat.core.records import ModelInfo, PromptMessage
 from ctxchat.tokens.cache import Cache, Profile
 from ctxchat.tokens.counter import DISAGREED, ModelTokenCounter, TextCounter, estimating_counter
@@ -23,8 +23,8 @@ LARGEST_WINDOW = 1 << 20
 OMITS_CACHED = "0.30.0"
 """This version leaves cached tokens out of `prompt_eval_count`."""
 
-# Short, because the model has to read it. The blanks tell the two engines apart.
-_TRIAL = (PromptMessage("user", "It's 12345:\n\n\n\n\n        f(x)\t\t\t你好 ñ🙂"),)
+# Short, because the model has to read it. The blanks tell Ollama's engine from llama.cpp.
+_PROBE = (PromptMessage("user", "It's 12345:\n\n\n\n\n        f(x)\t\t\t你好 ñ🙂"),)
 
 
 async def load_counter(
@@ -38,9 +38,10 @@ async def load_counter(
     loader = _Loader(server, model, request, version, cache)
     try:
         return await loader.load()
-    except (Unreachable, NotOllama, ModelMissing):
+    except Unavailable:
         raise
-    except (BackendError, DoesNotFit):
+    except (BackendError, DoesNotFit) as error:
+        log.warning("learning a model's tokens failed: %s", type(error).__name__)
         # Perhaps a full queue or a lack of memory, so it is not cached.
         return estimating_counter(model, "the server failed when asked about the model's tokens")
 
@@ -99,19 +100,19 @@ class _Loader:
         )
         if framing is None:
             return likely
-        if bos and framing.render(_TRIAL).startswith(bos):
+        if bos and framing.render(_PROBE).startswith(bos):
             # Some servers add a second one, and others do not.
             return await self._choose([replace(likely, added=0), likely])
         return await self._choose([likely])
 
     async def _choose(self, guesses: list[Profile]) -> Profile:
         """The guess that agrees with one real count, with either order of special tokens."""
-        actual = (await self._chat(_TRIAL)).get("prompt_eval_count")
+        actual = (await self._chat(_PROBE)).get("prompt_eval_count")
         if not isinstance(actual, int) or not actual or not self.counts_cached:
             return guesses[0]
         others = [replace(guess, longest_first=not guess.longest_first) for guess in guesses]
         for guess in guesses + others:
-            if (await asyncio.to_thread(self._token_counter, guess)).prompt(_TRIAL) == actual:
+            if (await asyncio.to_thread(self._token_counter, guess)).prompt(_PROBE) == actual:
                 return guess
         return replace(guesses[0], correction=Correction())
 
@@ -141,7 +142,7 @@ class _Loader:
             added=profile.added,
             correction=profile.correction or Correction(),
             counts_cached=self.counts_cached,
-            on_correction=partial(_keep_correction, cache, profile),
+            on_correction=lambda new: cache.keep_profile(replace(profile, correction=new)),
         )
 
     def _tokenizer(self, longest_first: bool) -> TextCounter:
@@ -158,7 +159,3 @@ class _Loader:
 def _own_engine(model: ModelInfo) -> bool:
     """Whether Ollama has run this family without llama.cpp. Only the first guess rests on it."""
     return model.architecture.startswith(("gemma3", "gemma4"))
-
-
-def _keep_correction(cache: Cache, profile: Profile, correction: Correction) -> None:
-    cache.keep_profile(replace(profile, correction=correction))

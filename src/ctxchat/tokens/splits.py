@@ -1,6 +1,6 @@
 """How each family of byte-level tokenizers cuts text into words before it merges.
 
-Some families apply several patterns in turn. Each is folded into one here, so that the whole count
+Some families apply several patterns in turn. They are joined into one here, so that the whole count
 runs inside tiktoken. A pattern must match every character: tiktoken skips what it does not.
 """
 

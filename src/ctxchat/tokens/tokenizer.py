@@ -35,7 +35,7 @@ class Encoder:
             text = text.replace("▁", " ")
         return self._encode(text)
 
-    def weigh(self, ranks: list[int]) -> int:
+    def count(self, ranks: list[int]) -> int:
         return sum(map(self._weights.__getitem__, ranks))
 
 
@@ -64,11 +64,11 @@ class Tokenizer:
             block = text[done : done + BLOCK]
             if done + BLOCK < len(text) and (safe := _LAST_SAFE_CUT.match(block, BLOCK // 2)):
                 block = block[: safe.end()]
-            tokens += self._encoder.weigh(self._encode(block, continued=done > 0))
+            tokens += self._encoder.count(self._encode(block, continued=done > 0))
             done += len(block)
         return tokens
 
-    def parts_at(self, before: str, after: str) -> bool:
+    def is_boundary(self, before: str, after: str) -> bool:
         """Whether `before` has the same tokens with and without what follows it."""
         alone = self._encode(before)
         return self._encode(before + after)[: len(alone)] == alone

@@ -11,7 +11,7 @@ from ctxchat.tokens.splits import SPLITS
 
 UNKNOWN, CONTROL, USER_DEFINED, BYTE = 2, 3, 4, 6
 GAP = b"\xff"
-"""Parts the pieces. It never occurs in UTF-8."""
+"""Separates the pieces. This byte never occurs in UTF-8."""
 
 # Splitting into words would be quicker, but tiktoken looks each word up whole, and would find
 # tokens that merging never reaches, such as Gemma's ` yyyy`.
@@ -23,7 +23,7 @@ _STEERING = re.compile(r"[<\[].*[|｜_].*[>\]]|</?think>")
 
 
 class UnknownVocabulary(Exception):
-    """Its text is a clause that says why counts have to be estimated."""
+    """The vocabulary cannot be used. The message completes “Counts are estimated because”."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Vocabulary:
 
 
 def read_vocabulary(info: Mapping[str, Any]) -> Vocabulary:
-    """From the `model_info` of a verbose `/api/show`."""
+    """Read a vocabulary from the `model_info` of a verbose `/api/show`."""
     given = {key.removeprefix("tokenizer.ggml."): value for key, value in info.items()}
     if not given.get("tokens"):
         raise UnknownVocabulary("the server gives no vocabulary for this model")

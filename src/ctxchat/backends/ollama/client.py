@@ -22,17 +22,16 @@ if TYPE_CHECKING:
 
 OLDEST = (0, 12, 6)
 CONNECT_S = 5.0
-QUIET_S = 10.0
-"""After this long without a line, the server is asked whether it is still alive."""
-PROBE_S = 20.0
 
 Json = dict[str, Any]
 T = TypeVar("T")
 
 
 class Ollama:
-    def __init__(self, host: Host) -> None:
-        self.host = host
+    """After `quiet_s` without a line, the server has `probe_s` to show that it is still alive."""
+
+    def __init__(self, host: Host, *, quiet_s: float = 10, probe_s: float = 20) -> None:
+        self.host, self._quiet_s, self._probe_s = host, quiet_s, probe_s
         self._http: httpx.AsyncClient | None = None
 
     async def close(self) -> None:
@@ -42,9 +41,9 @@ class Ollama:
 
     async def version(self) -> str:
         """The server's version. Raises unless it is an Ollama that can be told not to trim."""
-        version = (await self.call("/api/version", timeout=PROBE_S)).get("version")
+        version = (await self.call("/api/version", timeout=self._probe_s)).get("version")
         if not isinstance(version, str):
-            raise self._stranger()
+            raise self._not_ollama()
         number = tuple(int(part) for part in re.findall(r"\d+", version)[:3])
         # A build from source calls itself 0.0.0.
         if any(number) and number < OLDEST:
@@ -64,8 +63,7 @@ class Ollama:
         return await self.call("/api/show", {"model": model, "verbose": verbose})
 
     async def describe(self, model: str) -> ModelInfo:
-        shown, installed = await self.show(model), await self.installed()
-        listed = next((m for m in installed if same_model(m.get("name", ""), model)), {})
+        shown, listed = await self.show(model), entry_for(model, await self.installed())
         info = shown.get("model_info") or {}
         architecture = info.get("general.architecture", "")
         return ModelInfo(
@@ -117,9 +115,9 @@ class Ollama:
         try:
             answer = json.loads(text)
         except ValueError:
-            raise self._stranger() from None
+            raise self._not_ollama() from None
         if not isinstance(answer, dict):
-            raise self._stranger()
+            raise self._not_ollama()
         return answer
 
     async def stream(
@@ -162,7 +160,7 @@ class Ollama:
 
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         watch = path != "/api/version"
-        response = await self._patiently(
+        response = await self._while_alive(
             self._open("GET" if body is None else "POST", path, content), watch
         )
         try:
@@ -171,7 +169,7 @@ class Ollama:
                 raise refusal(response.status_code, await response.aread(), self.host.url, model)
             # Split on bytes: a text splitter also breaks at U+2028, which JSON strings may hold.
             chunks, rest = response.aiter_bytes(), bytearray()
-            while (chunk := await self._patiently(anext(chunks, None), watch)) is not None:
+            while (chunk := await self._while_alive(anext(chunks, None), watch)) is not None:
                 rest += chunk
                 if b"\n" in chunk:
                     *lines, rest = rest.split(b"\n")
@@ -185,14 +183,14 @@ class Ollama:
         finally:
             await response.aclose()
 
-    async def _patiently(self, step: Awaitable[T], watch: bool) -> T:
+    async def _while_alive(self, step: Awaitable[T], watch: bool) -> T:
         """Wait for as long as the server lives: a slow model is no fault, a frozen server is."""
         if not watch:
             return await step
         task = asyncio.ensure_future(step)
         try:
-            while not (await asyncio.wait([task], timeout=QUIET_S))[0]:
-                await self.call("/api/version", timeout=PROBE_S)
+            while not (await asyncio.wait([task], timeout=self._quiet_s))[0]:
+                await self.call("/api/version", timeout=self._probe_s)
             return task.result()
         finally:
             if not task.done():
@@ -244,7 +242,7 @@ class Ollama:
             "Check that it is running, then try again."
         )
 
-    def _stranger(self) -> NotOllama:
+    def _not_ollama(self) -> NotOllama:
         return NotOllama(
             f"The server at {self.host.url} is not Ollama. Check --host and OLLAMA_HOST."
         )
@@ -252,6 +250,11 @@ class Ollama:
 
 def same_model(one: str, other: str) -> bool:
     return one.lower().removesuffix(":latest") == other.lower().removesuffix(":latest")
+
+
+def entry_for(model: str, entries: Sequence[Json]) -> Json:
+    """A model's entry among those installed or loaded. Empty if it has none."""
+    return next((entry for entry in entries if same_model(entry.get("name", ""), model)), {})
 
 
 def _model_in(content: bytes | None) -> str | None:

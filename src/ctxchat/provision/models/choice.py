@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ctxchat.backends.errors import BackendError, Unreachable
-from ctxchat.backends.ollama.client import Json, Ollama, same_model
+from ctxchat.backends.ollama.client import Json, Ollama, entry_for, same_model
 from ctxchat.core.display import byte_size
 from ctxchat.core.records import ModelInfo
 from ctxchat.core.settings import Settings
@@ -11,7 +11,7 @@ from ctxchat.provision.models.catalog import offer_within
 from ctxchat.provision.models.memory import machine_memory, memory_needed
 from ctxchat.provision.models.names import model_name
 
-BRISK_BYTES = 4_000_000_000
+QUICK_BYTES = 4_000_000_000
 """A larger model may fit a laptop's memory and still take minutes to answer."""
 
 
@@ -62,10 +62,8 @@ async def list_models(server: Ollama, num_ctx: int) -> list[ModelChoice]:
 
 async def choose_model(server: Ollama, last_used: str | None) -> str | None:
     """The last used model, else a Gemma that fits. `None` means that one should be offered."""
-    if last_used:
-        name = model_name(last_used)
-        if any(same_model(entry["name"], name) for entry in await server.installed()):
-            return name
+    if last_used and entry_for(name := model_name(last_used), await server.installed()):
+        return name
     gemmas = [
         choice
         for choice in await list_models(server, Settings.num_ctx)
@@ -103,20 +101,17 @@ async def memory_warning(server: Ollama, model: ModelInfo, num_ctx: int) -> str 
 
 
 def _best(choices: list[ModelChoice]) -> ModelChoice:
-    brisk = [choice for choice in choices if choice.size <= BRISK_BYTES]
-    return max(brisk, key=lambda c: c.size) if brisk else min(choices, key=lambda c: c.size)
+    quick = [choice for choice in choices if choice.size <= QUICK_BYTES]
+    return max(quick, key=lambda c: c.size) if quick else min(choices, key=lambda c: c.size)
 
 
 def _room(loaded: list[Json]) -> int:
-    """Ollama unloads other models to make room, so theirs counts as free."""
+    """The memory that a model could have. Ollama unloads others for it, so theirs is free."""
     memory = machine_memory()
     return min(memory.free + sum(int(entry.get("size", 0)) for entry in loaded), memory.total)
 
 
 def _running(model: ModelInfo, num_ctx: int, loaded: list[Json]) -> bool:
-    """Loaded already with a window this large, which settles the matter."""
+    """Whether the model is loaded with a window this large, and so is known to fit."""
     window = min(num_ctx, model.max_window or num_ctx)
-    return any(
-        same_model(entry.get("name", ""), model.name) and entry.get("context_length", 0) >= window
-        for entry in loaded
-    )
+    return bool(entry_for(model.name, loaded).get("context_length", 0) >= window)

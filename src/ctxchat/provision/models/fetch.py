@@ -5,7 +5,7 @@ import shutil
 from datetime import datetime
 from pathlib import Path
 
-from ctxchat.backends.ollama.client import Json, Ollama, same_model
+from ctxchat.backends.ollama.client import Json, Ollama, entry_for
 from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths, private_folder
 from ctxchat.core.progress import OnProgress
@@ -23,7 +23,7 @@ async def get_model(server: Ollama, spec: str, paths: Paths, progress: OnProgres
     Cancel the task to stop. The next call goes on from what has been downloaded.
     """
     name, repo, path = model_name(spec), hub_repo(spec), local_path(spec)
-    listed = await installed_entry(server, name)
+    listed = entry_for(name, await server.installed())
     if not listed and not path and came_from_a_file(name):
         raise UsageError(
             f"{name} is a model from a file, which no registry has. "
@@ -50,10 +50,6 @@ async def get_model(server: Ollama, spec: str, paths: Paths, progress: OnProgres
     return name
 
 
-async def installed_entry(server: Ollama, name: str) -> Json | None:
-    return next((m for m in await server.installed() if same_model(m.get("name", ""), name)), None)
-
-
 async def _from_hub(
     server: Ollama, name: str, repo: str, paths: Paths, progress: OnProgress
 ) -> None:
@@ -62,7 +58,7 @@ async def _from_hub(
     downloads = private_folder(paths.cache / "downloads")
     folder = downloads / repo.replace("/", "--")
     async with locked(downloads / f"{folder.name}.lock"):
-        if await installed_entry(server, name):
+        if entry_for(name, await server.installed()):
             return
         files = await download(repo, private_folder(folder), progress)
         await import_files(server, name, files, progress)

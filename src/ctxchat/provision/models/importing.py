@@ -91,9 +91,9 @@ async def _create(server: Ollama, recipe: Json) -> None:
     except Unreachable:
         raise
     except BackendError as error:
-        reason = str(error).removeprefix("Ollama failed: ").removesuffix(" Try again.")
+        reason = error.reason or error.problem.rstrip(".")
         raise ProvisionError(
-            f"Ollama could not import {recipe['model']}: {reason} "
+            f"Ollama could not import {recipe['model']}: {reason}. "
             "Check the files and the free disk space, or try a GGUF build of the model."
         ) from None
     if status != "success":

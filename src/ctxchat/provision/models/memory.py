@@ -56,7 +56,7 @@ def cgroup_limits(root: Path, membership: Path) -> list[Memory]:
 
 
 def _used(group: Path, key: str) -> int:
-    """Leaves out the file cache, which the system gives up on demand."""
+    """A control group's memory in use, less the file cache, which the system gives up on demand."""
     try:
         words = (group / "memory.stat").read_text(encoding="utf-8").split()
         return int(words[words.index(key) + 1])

@@ -3,7 +3,7 @@
 import re
 from contextlib import aclosing
 
-from ctxchat.backends.errors import BackendError, NotOllama, Unreachable
+from ctxchat.backends.errors import BackendError, ModelMissing, NotOllama, Unreachable
 from ctxchat.backends.ollama.client import Ollama
 from ctxchat.core.display import one_line
 from ctxchat.core.progress import OnProgress, Progress, Tracker
@@ -19,7 +19,7 @@ _NETWORK = re.compile(
 
 
 async def pull(server: Ollama, name: str, progress: OnProgress) -> None:
-    """Ollama keeps the layers of a cancelled pull, so pulling again resumes it."""
+    """Pull a model. Ollama keeps the layers of a cancelled pull, so the next one resumes it."""
     progress(Progress(f"Looking up {name}"))
     tracker = Tracker(f"Downloading {name}", progress)
     done: dict[str, int] = {}
@@ -37,14 +37,14 @@ async def pull(server: Ollama, name: str, progress: OnProgress) -> None:
     except (Unreachable, NotOllama):
         raise
     except BackendError as error:
-        raise _explained(name, error) from None
+        raise _pull_error(name, error) from None
     if status != "success":
         raise ProvisionError(f"The download of {name} broke off. Try again to resume it.")
 
 
-def _explained(name: str, error: BackendError) -> ProvisionError:
-    reason = one_line(str(error).removeprefix("Ollama failed: ").removesuffix(". Try again."), 300)
-    if "does not exist" in reason or "not have the model" in reason or "invalid model" in reason:
+def _pull_error(name: str, error: BackendError) -> ProvisionError:
+    reason = one_line(error.reason or error.problem.rstrip("."), 300)
+    if isinstance(error, ModelMissing) or "does not exist" in reason or "invalid model" in reason:
         return ProvisionError(
             f"Ollama's registry has no model called {name}. Check the name at "
             "https://ollama.com/library, or give hf:OWNER/REPO or the path of a model."

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ctxchat.backends.errors import NotOllama, Unreachable
+from ctxchat.backends.errors import Unavailable
 from ctxchat.backends.host import Host
 from ctxchat.backends.ollama.client import Ollama
+from ctxchat.core.log import tolerated
 from ctxchat.core.paths import Paths
 from ctxchat.provision.errors import NoOllama
 from ctxchat.provision.server.folder import ServerFolder
@@ -42,10 +43,9 @@ async def connect(paths: Paths, host: str | None) -> Connection:
         return await _open(Host.parse(host))
     usual = Host.parse(os.environ.get("CTXCHAT_DEFAULT_HOST"))
     if await _listening(usual):
-        try:
+        # Another program may have the port, which is no reason to go without a server.
+        with tolerated("reaching Ollama at its usual port", Unavailable):
             return await _open(usual)
-        except (Unreachable, NotOllama):
-            pass  # Another program has the port, which is no reason to go without a server.
 
     from ctxchat.provision.server.shared import join
 
@@ -67,7 +67,7 @@ async def _open(host: Host) -> Connection:
 
 
 async def _listening(host: Host) -> bool:
-    """A short look, because Windows takes two seconds to refuse a connection."""
+    """Whether the port is open. The wait is short, as Windows takes two seconds to refuse."""
     address = urlsplit(host.url)
 
     def look() -> bool:

@@ -16,32 +16,17 @@ class Running:
     """With `pid`, tells our process from a later one that was given its number."""
 
 
-@dataclass(frozen=True)
 class ServerFolder:
-    path: Path
-
-    @property
-    def gate(self) -> Path:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.gate = path / "gate.lock"
         """Held to join, to start or to decide to stop, so that nobody joins a stopping server."""
-        return self.path / "gate.lock"
-
-    @property
-    def supervisor(self) -> Path:
+        self.supervisor = path / "supervisor.lock"
         """Held by the supervisor for as long as it lives."""
-        return self.path / "supervisor.lock"
-
-    @property
-    def leases(self) -> Path:
+        self.leases = path / "leases"
         """Each user of the server holds a lock on one file in here."""
-        return self.path / "leases"
-
-    @property
-    def log(self) -> Path:
-        return self.path / "ollama.log"
-
-    @property
-    def record(self) -> Path:
-        return self.path / "running.json"
+        self.log = path / "ollama.log"
+        self.record = path / "running.json"
 
     def read(self) -> Running | None:
         """The server that was started last. It may have ended since."""
@@ -71,5 +56,5 @@ class ServerFolder:
         except psutil.Error:
             return
         for process in family:
-            with suppress(psutil.Error):
+            with suppress(psutil.Error):  # Most have ended by now.
                 process.kill()

@@ -17,13 +17,13 @@ from ctxchat.backends.host import Host
 from ctxchat.backends.ollama.client import Ollama
 from ctxchat.core.display import one_line
 from ctxchat.core.errors import UsageError
+from ctxchat.core.log import tolerated
 from ctxchat.core.paths import private_folder
 from ctxchat.provision.errors import ProvisionError
 from ctxchat.provision.locks import is_locked, locked, try_lock
 from ctxchat.provision.server.folder import ServerFolder
 
 IDLE_S = 300.0
-START_S = 60.0
 
 
 class Lease:
@@ -38,19 +38,22 @@ class Lease:
             self._lock.release()
             self._lock = None
             # The file stays, so that the supervisor notices even a lease shorter than its tick.
-            with suppress(OSError):
+            with tolerated("marking the server as used", OSError):
                 self._path.touch(mode=0o600)
 
 
 async def join(
-    folder: ServerFolder, program: Callable[[], Path], environ: Mapping[str, str]
+    folder: ServerFolder,
+    program: Callable[[], Path],
+    environ: Mapping[str, str],
+    start_s: float = 60,
 ) -> tuple[Ollama, str, Lease]:
     """The server, its version and a lease. `program` is asked only if one must be started."""
     try:
         for path in (folder.path.parent, folder.path, folder.leases):
             private_folder(path)
         async with locked(folder.gate):
-            server, version = await _reach(folder, program, environ)
+            server, version = await _reach(folder, program, environ, start_s)
             return server, version, Lease(folder)
     except OSError as error:
         raise ProvisionError(
@@ -60,9 +63,9 @@ async def join(
 
 
 async def _reach(
-    folder: ServerFolder, program: Callable[[], Path], environ: Mapping[str, str]
+    folder: ServerFolder, program: Callable[[], Path], environ: Mapping[str, str], start_s: float
 ) -> tuple[Ollama, str]:
-    supervisor, deadline = None, time.monotonic() + START_S
+    supervisor, deadline = None, time.monotonic() + start_s
     while time.monotonic() < deadline:
         if is_locked(folder.supervisor):
             if running := folder.read():
@@ -86,7 +89,7 @@ async def _reach(
         await asyncio.sleep(0.05)
     await asyncio.to_thread(folder.stop_server)
     raise ProvisionError(
-        f"Ollama did not answer for {START_S:.0f} seconds and was stopped. "
+        f"Ollama did not answer for {start_s:.0f} seconds and was stopped. "
         f"Its log is {folder.log}. Try again."
     )
 

@@ -18,7 +18,7 @@ from ctxchat.provision.server.folder import Running, ServerFolder
 
 
 def supervise(folder: ServerFolder, program: str, port: int, idle: float) -> None:
-    # Those who look whether a supervisor lives hold this lock for an instant.
+    # A client that checks for a live supervisor holds this lock for an instant, hence the wait.
     if (alive := try_lock(folder.supervisor, wait=2)) is None:
         return
     server = subprocess.Popen(

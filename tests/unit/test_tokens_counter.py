@@ -1,4 +1,4 @@
-"""Loading a meter from a stand-in server, whose tokenizer gives each character one token."""
+"""Loading a counter from a stand-in server, whose tokenizer gives each character one token."""
 
 import re
 from dataclasses import replace
