@@ -80,7 +80,7 @@ async def test_a_word_counts_by_its_rarity_in_this_chat_alone(store):
 
 
 async def test_the_commonest_words_are_the_ones_left_unscored(store, monkeypatch):
-    monkeypatch.setattr(search, "MOST_SCORED", 5)
+    monkeypatch.setattr(search, "MAX_SCORED_ROWS", 5)
     chat = await stored_chat(store, ["walnut", *["garden"] * 9])
     assert [m.words for m in await store.search.matches(chat.id, "garden walnut", 10)] == [
         ("walnut",)

@@ -1,4 +1,8 @@
-"""Every request that was sent, kept so that it can be rebuilt byte for byte."""
+"""Every request that was sent, kept so that it can be rebuilt byte for byte.
+
+A body is cut into pieces, about one for each message, and each piece is stored once. A link joins
+a piece to the link before it, so a request that extends another adds only its new messages.
+"""
 
 import hashlib
 import json
@@ -10,7 +14,7 @@ from dataclasses import asdict, replace
 import aiosqlite
 
 from ctxchat.core.records import Call, Usage
-from ctxchat.store.database import Database, stored_json
+from ctxchat.store.database import Database, Row, columns, insert, stored_json
 
 # Where each message of an indented body starts, and where their list ends. JSON escapes the
 # newlines inside strings, so no text can look like this. Any cut would be lossless anyway.
@@ -24,6 +28,12 @@ def cut(body: bytes) -> list[bytes]:
 
 def usage_json(usage: Usage) -> str:
     return json.dumps({key: value for key, value in asdict(usage).items() if value is not None})
+
+
+def call_row(chat_id: str, call: Call, link_id: int) -> Row:
+    row = columns(call, "kind", "path", "model", "strategy", "created")
+    usage = usage_json(call.usage)
+    return row | {"chat_id": chat_id, "num_ctx": call.window, "link_id": link_id, "usage": usage}
 
 
 async def link_body(connection: aiosqlite.Connection, chat_id: str, body: bytes) -> int:
@@ -66,18 +76,12 @@ class Calls:
 
     async def add(self, chat_id: str, call: Call, body: bytes) -> Call:
         """Keep a call. Its `id` and `created` are set here."""
-        now = time.time()
+        call = replace(call, created=time.time())
         async with self._db.write() as connection:
             link = await link_body(connection, chat_id, body)
-            cursor = await connection.execute(
-                "INSERT INTO calls (chat_id, kind, path, model, strategy, num_ctx, link_id, usage,"
-                " created) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                [
-                    *(chat_id, call.kind, call.path, call.model, call.strategy, call.window),
-                    *(link, usage_json(call.usage), now),
-                ],
+            return replace(
+                call, id=await insert(connection, "calls", call_row(chat_id, call, link))
             )
-        return replace(call, id=cursor.lastrowid or 0, created=now)
 
     async def set_usage(self, call_id: int, usage: Usage) -> None:
         await self._db.run("UPDATE calls SET usage = ? WHERE id = ?", [usage_json(usage), call_id])

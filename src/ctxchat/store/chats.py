@@ -6,14 +6,13 @@ import sqlite3
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 import aiosqlite
 
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Chat
-from ctxchat.store.database import Database, stored_json
+from ctxchat.store.database import Database, Row, columns, insert, stored_json
 
 UNTITLED = "New chat"
 MAX_NAME = 200
@@ -39,16 +38,29 @@ def checked_name(name: str) -> str:
     return name
 
 
+async def is_taken(connection: aiosqlite.Connection, name: str, own_id: str = "") -> bool:
+    """Whether a chat other than `own_id` has this as its name or its id."""
+    sql = "SELECT 1 FROM chats WHERE (name = :name OR id = :name) AND id != :own"
+    return bool(await connection.execute_fetchall(sql, {"name": name, "own": own_id}))
+
+
 async def free_name(connection: aiosqlite.Connection, name: str, own_id: str = "") -> str:
-    """`name`, or `name (2)` and so on if another chat has it as its name or id."""
-    for number in count(1):
-        candidate = name if number == 1 else f"{name} ({number})"
-        if not await connection.execute_fetchall(
-            "SELECT 1 FROM chats WHERE (name = :name OR id = :name) AND id != :own",
-            {"name": candidate, "own": own_id},
-        ):
-            break
-    return candidate
+    """`name`, or `name (2)` and so on if it is taken."""
+    if not await is_taken(connection, name, own_id):
+        return name
+    # Skip the numbers in use: an import may hold thousands of chats called "New chat".
+    ((number,),) = await connection.execute_fetchall(
+        "SELECT count(*) + 2 FROM chats WHERE name > :name || ' (0' AND name < :name || ' (:'",
+        {"name": name},
+    )
+    while await is_taken(connection, f"{name} ({number})", own_id):
+        number += 1
+    return f"{name} ({number})"
+
+
+def chat_row(chat: Chat) -> Row:
+    row = columns(chat, "id", "name", "named", "head_id", "draft", "created", "updated")
+    return row | {"settings": _json(chat.settings)}
 
 
 class Chats:
@@ -61,11 +73,7 @@ class Chats:
             if chat.named and (existing := await self.find(chat.name)):
                 return existing
             chat = replace(chat, name=await free_name(connection, chat.name))
-            await connection.execute(
-                "INSERT INTO chats (id, name, named, settings, created, updated)"
-                " VALUES (?, ?, ?, ?, ?, ?)",
-                [chat.id, chat.name, chat.named, _json(chat.settings), chat.created, chat.updated],
-            )
+            await insert(connection, "chats", chat_row(chat))
         return chat
 
     async def find(self, name_or_id: str) -> Chat | None:
@@ -93,7 +101,7 @@ class Chats:
     async def rename(self, chat_id: str, name: str) -> str:
         name = checked_name(name)
         async with self._db.write() as connection:
-            if await free_name(connection, name, chat_id) != name:
+            if await is_taken(connection, name, chat_id):
                 raise CtxchatError(f"Another chat is named {name!r}. Choose a different name.")
             await connection.execute(
                 "UPDATE chats SET name = ?, named = 1 WHERE id = ?", [name, chat_id]

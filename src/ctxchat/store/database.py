@@ -4,18 +4,21 @@ import asyncio
 import json
 import os
 import sqlite3
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import aiosqlite
 
 from ctxchat.core.errors import StoreError
+from ctxchat.core.log import tolerated
 from ctxchat.core.paths import private_folder
 from ctxchat.store.schema import BUSY_S, migrate, upgrade_file
 
 Params = Sequence[Any] | Mapping[str, Any]
+Row = dict[str, Any]
+"""The values of a new row, by column."""
 
 
 class Database:
@@ -27,26 +30,26 @@ class Database:
     @classmethod
     async def open(cls, path: Path | None) -> "Database":
         """Open or create the file. Without a path, the database lives in memory alone."""
-        with explained(path):
-            # Opened apart, since aiosqlite's thread outlives a failure and prints a traceback.
+        with _as_store_errors(path):
+            # Opened outside aiosqlite, whose thread outlives a failure and prints a traceback.
             opened = await asyncio.to_thread(_connect, path)
             connection = await aiosqlite.Connection(lambda: opened, iter_chunk_size=256)
         return cls(connection, path)
 
     async def close(self) -> None:
         async with self._writing:
-            with suppress(sqlite3.Error):
+            with tolerated("closing the database", sqlite3.Error):
                 await self._connection.close()
 
     async def rows(self, sql: str, params: Params = ()) -> list[sqlite3.Row]:
-        with explained(self.path):
+        with _as_store_errors(self.path):
             return list(await self._connection.execute_fetchall(sql, params))
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[aiosqlite.Connection]:
         """One transaction: all of it is stored, or none."""
         async with self._writing:
-            with explained(self.path):
+            with _as_store_errors(self.path):
                 try:
                     await self._connection.execute("BEGIN IMMEDIATE")
                     yield self._connection
@@ -66,13 +69,32 @@ class Database:
             await self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
+async def insert(connection: aiosqlite.Connection, table: str, row: Row) -> int:
+    """Returns the new row's id."""
+    return (await connection.execute(_insert_sql(table, row), row)).lastrowid or 0
+
+
+async def insert_all(connection: aiosqlite.Connection, table: str, rows: Iterable[Row]) -> None:
+    if listed := list(rows):
+        await connection.executemany(_insert_sql(table, listed[0]), listed)
+
+
+def _insert_sql(table: str, row: Row) -> str:
+    return f"INSERT INTO {table} ({', '.join(row)}) VALUES (:{', :'.join(row)})"
+
+
+def columns(record: object, *names: str) -> Row:
+    """A record's fields, for the columns of the same names."""
+    return {name: getattr(record, name) for name in names}
+
+
 def _connect(path: Path | None) -> sqlite3.Connection:
     if path and not path.exists():
         private_folder(path.parent)
         # SQLite gives its side files the mode of this one.
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
     connection = sqlite3.connect(
-        _address(path), timeout=BUSY_S, isolation_level=None, check_same_thread=False, uri=True
+        _uri(path), timeout=BUSY_S, isolation_level=None, check_same_thread=False, uri=True
     )
     try:
         if path:
@@ -90,7 +112,7 @@ def _connect(path: Path | None) -> sqlite3.Connection:
     return connection
 
 
-def _address(path: Path | None) -> str:
+def _uri(path: Path | None) -> str:
     if path is None:
         return ":memory:"
     writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
@@ -100,15 +122,15 @@ def _address(path: Path | None) -> str:
 
 
 @contextmanager
-def explained(path: Path | None) -> Iterator[None]:
+def _as_store_errors(path: Path | None) -> Iterator[None]:
     try:
         yield
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError) as error:
-        if "FOREIGN KEY" not in str(error):
+        if getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY:
             raise
         raise StoreError("This chat was deleted by another ctxchat. Start a new one.") from None
     except sqlite3.Error as error:
-        raise StoreError(_advice(error, path)) from None
+        raise StoreError(_explanation(error, path)) from None
     except OSError as error:
         raise StoreError(
             f"Cannot use {error.filename or path}: {error.strerror or error}. "
@@ -132,7 +154,7 @@ def _damaged(path: Path | None, cause: object) -> str:
     )
 
 
-def _advice(error: sqlite3.Error, path: Path | None) -> str:
+def _explanation(error: sqlite3.Error, path: Path | None) -> str:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code == sqlite3.SQLITE_FULL:
         return f"The disk is full, so {path} cannot be written. Free some space, then try again."
@@ -150,6 +172,7 @@ def _advice(error: sqlite3.Error, path: Path | None) -> str:
         return f"Another program has {path} locked. Let it finish or close it, then try again."
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return _damaged(path, error)
-    if "Could not decode" in str(error):
+    # The one such error without a code comes from Python's decoding of a column, not from SQLite.
+    if isinstance(error, sqlite3.OperationalError) and not code:
         return _damaged(path, "it holds text that is not UTF-8")
     return f"The database {path} failed: {error}. Run `ctxchat doctor`."

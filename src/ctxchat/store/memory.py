@@ -3,10 +3,10 @@
 import json
 import time
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 from ctxchat.core.records import Fact, Note, Summary
-from ctxchat.store.database import Database, stored_json
+from ctxchat.store.database import Database, Row, columns, insert, stored_json
 
 
 class Notes:
@@ -23,6 +23,15 @@ class Notes:
 
     async def remove(self, note_id: int) -> None:
         await self._db.run("DELETE FROM notes WHERE id = ?", [note_id])
+
+
+def summary_row(chat_id: str, summary: Summary, created: float) -> Row:
+    return columns(summary, "last_id", "gist", "edit", "source", "remark") | {
+        "chat_id": chat_id,
+        "facts": json.dumps(list(map(astuple, summary.facts)), ensure_ascii=False),
+        "left_out": json.dumps(summary.without),
+        "created": created,
+    }
 
 
 class Summaries:
@@ -53,17 +62,10 @@ class Summaries:
 
     async def add(self, chat_id: str, summary: Summary, scope: str | None = None) -> Summary:
         """With a `scope`, it holds only for calls that ask for that scope."""
-        facts = [[fact.turn, fact.text, fact.weight] for fact in summary.facts]
-        new_id = await self._db.run(
-            "INSERT INTO summaries (chat_id, last_id, gist, facts, edit, source, remark, left_out,"
-            " created, retired, scope) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [
-                *(chat_id, summary.last_id, summary.gist, json.dumps(facts, ensure_ascii=False)),
-                *(summary.edit, summary.source, summary.remark, json.dumps(summary.without)),
-                *(time.time(), scope is not None, scope),
-            ],
-        )
-        return replace(summary, id=new_id)
+        row = summary_row(chat_id, summary, time.time())
+        row |= {"retired": scope is not None, "scope": scope}
+        async with self._db.write() as connection:
+            return replace(summary, id=await insert(connection, "summaries", row))
 
     async def drop_scoped(self, chat_id: str) -> None:
         """Once the chat's own summary changes, these would bury the change."""

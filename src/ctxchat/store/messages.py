@@ -6,14 +6,24 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from sys import intern
 from typing import Any, Literal, cast
 
 from ctxchat.core.records import Attachment, Message, Role, Usage
-from ctxchat.store.database import Database, stored_json
+from ctxchat.store.database import Database, Row, columns, insert, insert_all, stored_json
 
 PAGE = 500
+
+
+def message_row(chat_id: str, message: Message) -> Row:
+    place = columns(message, "parent_id", "created", "pinned", "excluded")
+    origin = columns(message, "role", "model", "strategy", "call_id")
+    return {"chat_id": chat_id} | place | origin | columns(message, "state", "content", "thinking")
+
+
+def attachment_rows(message: Message) -> list[Row]:
+    return [{"message_id": message.id, **asdict(file)} for file in message.attachments]
 
 
 class Messages:
@@ -22,28 +32,17 @@ class Messages:
 
     async def add(self, chat_id: str, message: Message) -> tuple[Message, int | None]:
         """Store a message as the chat's new head. Returns it with its id, and the old head."""
-        now = time.time()
+        message = replace(message, created=time.time())
         async with self._db.write() as connection:
             heads = await self._db.rows("SELECT head_id FROM chats WHERE id = ?", [chat_id])
-            cursor = await connection.execute(
-                "INSERT INTO messages (chat_id, parent_id, role, state, model, strategy, call_id,"
-                " created, content, thinking) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                [
-                    *(chat_id, message.parent_id, message.role, message.state, message.model),
-                    *(message.strategy, message.call_id, now, message.content, message.thinking),
-                ],
-            )
-            message = replace(message, id=cursor.lastrowid or 0, created=now)
-            for file in message.attachments:
-                await connection.execute(
-                    "INSERT INTO attachments (message_id, name, kind, content) VALUES (?, ?, ?, ?)",
-                    [message.id, file.name, file.kind, file.content],
-                )
+            new_id = await insert(connection, "messages", message_row(chat_id, message))
+            message = replace(message, id=new_id)
+            await insert_all(connection, "attachments", attachment_rows(message))
             # In the same transaction, so that a crash leaves the text as a draft or a message.
             await connection.execute(
                 "UPDATE chats SET head_id = ?, updated = ?,"
                 " draft = CASE draft WHEN ? THEN '' ELSE draft END WHERE id = ?",
-                [message.id, now, message.content, chat_id],
+                [message.id, message.created, message.content, chat_id],
             )
         return message, heads[0][0]
 
@@ -78,6 +77,18 @@ class Messages:
                ORDER BY m.id""",
             [last_id, limit],
         )
+        return await self._with_attachments(rows)
+
+    async def of_chat(self, chat_id: str) -> list[Message]:
+        """The messages of every branch, oldest first, without their usage."""
+        rows = await self._db.rows(
+            "SELECT id, parent_id, role, content, created, state, pinned, excluded, thinking,"
+            " model, strategy, call_id, NULL FROM messages WHERE chat_id = ? ORDER BY id",
+            [chat_id],
+        )
+        return await self._with_attachments(rows)
+
+    async def _with_attachments(self, rows: list[sqlite3.Row]) -> list[Message]:
         files = defaultdict(list)
         for owner, *file in await self._db.rows(
             "SELECT message_id, name, kind, content FROM attachments"

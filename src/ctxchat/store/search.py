@@ -4,20 +4,20 @@ import asyncio
 import heapq
 import math
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 
 from ctxchat.core.errors import StoreError
+from ctxchat.core.log import tolerated
 from ctxchat.core.records import Match, Role
 from ctxchat.store import search_query
 from ctxchat.store.database import Database
 from ctxchat.store.embeddings import Embeddings
-from ctxchat.store.search_query import Probe
+from ctxchat.store.search_query import WordQuery
 
 BATCH = 500
 BATCH_CHARACTERS = 1_000_000
 LAST_ID = 2**63 - 1
-MOST_SCORED = 5_000
+MAX_SCORED_ROWS = 5_000
 """Scoring takes time for each row, so a draft's commonest words are left out beyond this."""
 
 
@@ -38,32 +38,34 @@ class Search:
 
     async def matches(self, chat_id: str, query: str, limit: int) -> list[Match]:
         """The chat's messages, on any branch, that share words with the query. Best first."""
-        probes = await asyncio.to_thread(search_query.probes, query)
-        if not probes:
+        lookups = await asyncio.to_thread(search_query.word_queries, query)
+        if not lookups:
             return []
         await self.catch_up(chat_id)
         ((size, first, last),) = await self._db.rows(
             "SELECT count(*), min(id), max(id) FROM messages WHERE chat_id = ?", (chat_id,)
         )
-        ((everywhere,),) = await self._db.rows("SELECT count(*) FROM search_words_docsize")
-        near = {probe: await self._count(probe, first, last) for probe in probes}
+        ((all_messages,),) = await self._db.rows("SELECT count(*) FROM search_words_docsize")
+        counts = {lookup: await self._count(lookup, first, last) for lookup in lookups}
         scores: defaultdict[int, float] = defaultdict(float)
-        found: defaultdict[int, set[Probe]] = defaultdict(set)
+        found: defaultdict[int, set[WordQuery]] = defaultdict(set)
         scored = 0
-        for probe in sorted(filter(near.__getitem__, probes), key=near.__getitem__):
-            if scored and scored + min(near[probe], size) > MOST_SCORED:
+        for lookup in sorted(filter(counts.__getitem__, lookups), key=counts.__getitem__):
+            if scored and scored + min(counts[lookup], size) > MAX_SCORED_ROWS:
                 break
-            rows = await self._scored(probe, chat_id, first, last)
+            rows = await self._scored(lookup, chat_id, first, last)
             scored += len(rows)
-            total = await self._count(probe, 0, LAST_ID)
+            total = await self._count(lookup, 0, LAST_ID)
             # FTS5 takes a word's rarity from every chat, but what counts is its rarity in this one.
-            scale = _rarity(len(rows), size) / _rarity_to_fts5(total, everywhere)
+            scale = _rarity(len(rows), size) / _rarity_to_fts5(total, all_messages)
             for message_id, score in rows:
                 scores[message_id] += score * scale
-                found[message_id].add(probe)
+                found[message_id].add(lookup)
         best = heapq.nlargest(limit, scores, key=lambda id_: (scores[id_], id_))
         return [
-            Match(id_, scores[id_], tuple(probe.word for probe in probes if probe in found[id_]))
+            Match(
+                id_, scores[id_], tuple(lookup.word for lookup in lookups if lookup in found[id_])
+            )
             for id_ in best
         ]
 
@@ -87,7 +89,7 @@ class Search:
     async def catch_up(self, chat_id: str | None = None) -> None:
         """Index the queued messages of one chat, or of all."""
         # A database that cannot be written to is searched as it is.
-        with suppress(StoreError):
+        with tolerated("indexing for search", StoreError):
             while await self._index_batch(chat_id):
                 pass
 
@@ -131,23 +133,23 @@ class Search:
                 await connection.execute(f"INSERT INTO search_text VALUES {pairs}", values)
             await connection.execute(f"DELETE FROM search_queue WHERE message_id IN ({marks})", ids)
 
-    async def _count(self, probe: Probe, first: int, last: int) -> int:
+    async def _count(self, lookup: WordQuery, first: int, last: int) -> int:
         """How many messages with an id in this range have the word."""
         ((count,),) = await self._db.rows(
-            f"SELECT count(*) FROM {probe.index}(?) WHERE rowid BETWEEN ? AND ?",
-            (probe.query, first, last),
+            f"SELECT count(*) FROM {lookup.index}(?) WHERE rowid BETWEEN ? AND ?",
+            (lookup.query, first, last),
         )
         return int(count)
 
     async def _scored(
-        self, probe: Probe, chat_id: str, first: int, last: int
+        self, lookup: WordQuery, chat_id: str, first: int, last: int
     ) -> list[tuple[int, float]]:
         rows = await self._db.rows(
-            f"""SELECT id, -bm25({probe.index}) FROM {probe.index}(?)
-                CROSS JOIN messages ON id = {probe.index}.rowid
-                WHERE {probe.index}.rowid BETWEEN ? AND ? AND chat_id = ?
-                ORDER BY {probe.index}.rowid DESC LIMIT ?""",
-            (probe.query, first, last, chat_id, MOST_SCORED),
+            f"""SELECT id, -bm25({lookup.index}) FROM {lookup.index}(?)
+                CROSS JOIN messages ON id = {lookup.index}.rowid
+                WHERE {lookup.index}.rowid BETWEEN ? AND ? AND chat_id = ?
+                ORDER BY {lookup.index}.rowid DESC LIMIT ?""",
+            (lookup.query, first, last, chat_id, MAX_SCORED_ROWS),
         )
         return [(message_id, score) for message_id, score in rows]
 

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from ctxchat.core.words import UNSPACED, content_words, language, normalize, unspaced, words
 
-DRAFT_END = 1500
+QUERY_EDGE = 1500
 """Characters read from each end of a draft: the question comes before or after a paste."""
-MOST_WORDS = 48
+MAX_WORDS = 48
 LONGEST_WORD = 64
 SNIPPET = 120
 
@@ -17,7 +17,7 @@ _SPANISH_ENDINGS = ("", "a", "o", "e", "as", "os", "es", "ar", "er", "ir")
 
 
 @dataclass(frozen=True, slots=True)
-class Probe:
+class WordQuery:
     """One word of a draft, and the query that finds its forms in one of the two indexes."""
 
     word: str
@@ -26,43 +26,43 @@ class Probe:
 
 
 def indexed(text: str) -> str:
-    """Each Chinese character becomes a token, so that a word of any length is a phrase."""
+    """The text as the index holds it. Each Chinese character is a token, and a word a phrase."""
     return text if text.isascii() else _CHARACTER.sub(r" \1 ", normalize(text))
 
 
-def probes(draft: str) -> list[Probe]:
-    if len(draft) > 2 * DRAFT_END:
-        draft = f"{draft[:DRAFT_END]} {draft[-DRAFT_END:]}"
+def word_queries(draft: str) -> list[WordQuery]:
+    if len(draft) > 2 * QUERY_EDGE:
+        draft = f"{draft[:QUERY_EDGE]} {draft[-QUERY_EDGE:]}"
     found = [word for word in content_words(draft) if len(word) <= LONGEST_WORD]
-    if len(found) > MOST_WORDS:
-        found = found[: MOST_WORDS // 2] + found[-MOST_WORDS // 2 :]
+    if len(found) > MAX_WORDS:
+        found = found[: MAX_WORDS // 2] + found[-MAX_WORDS // 2 :]
     spanish = language(draft) == "Spanish"
     by_query = {}
     for word in found:
         if spanish and word.isalpha() and not unspaced(word):
-            probe = Probe(word, "search_words", _spanish_forms(word.lower()))
+            lookup = WordQuery(word, "search_words", _spanish_forms(word.lower()))
         else:
-            probe = Probe(word, "search_stems", _phrase(word))
-        by_query[probe.query] = probe
+            lookup = WordQuery(word, "search_stems", _phrase(word))
+        by_query[lookup.query] = lookup
     return list(by_query.values())
 
 
 def typed_words(query: str) -> list[str]:
-    return words(normalize(query[:DRAFT_END]))[:MOST_WORDS]
+    return words(normalize(query[:QUERY_EDGE]))[:MAX_WORDS]
 
 
 def every_word(typed: list[str]) -> str:
-    """All of the words, the last of which may be unfinished."""
+    """A query for all of the words, the last of which may be unfinished."""
     return " ".join(map(_phrase, typed)) + "*"
 
 
 def snippet(text: str, typed: list[str]) -> str:
     """One line of the text, around the first place that has a typed word."""
-    folded = normalize(text)
-    starts = (re.search(("" if unspaced(w) else r"(?<![a-z0-9])") + w, folded) for w in typed)
+    plain = normalize(text)
+    starts = (re.search(("" if unspaced(w) else r"(?<![a-z0-9])") + w, plain) for w in typed)
     at = min((found.start() for found in starts if found), default=0)
-    if len(folded) != len(text):
-        at = _unfolded(text, at)
+    if len(plain) != len(text):
+        at = _original_offset(text, at)
     start = max(0, at - SNIPPET // 4)
     if start and " " in text[start:at]:
         start = text.index(" ", start)
@@ -70,8 +70,8 @@ def snippet(text: str, typed: list[str]) -> str:
     return "…" * (start > 0) + line + "…" * (start + SNIPPET < len(text))
 
 
-def _unfolded(text: str, at: int) -> int:
-    """Folding can change a text's length: where in the text is place `at` of its folded form?"""
+def _original_offset(text: str, at: int) -> int:
+    """The offset in `text` of offset `at` in its normalized form, whose length may differ."""
     start = 0
     for step in (4096, 64, 1):
         while start < len(text) and (size := len(normalize(text[start : start + step]))) <= at:

@@ -1,8 +1,8 @@
-"""Everything that is kept, behind one object."""
+"""The one object through which the database is read and written."""
 
 import asyncio
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Self
 
@@ -49,6 +49,7 @@ class Store:
         await self.close()
 
     async def memo(self, key: str) -> str | None:
+        """A small value that is remembered between runs, such as the last model."""
         rows = await self.db.rows("SELECT value FROM memos WHERE key = ?", [key])
         return str(rows[0][0]) if rows else None
 
@@ -71,8 +72,8 @@ class Store:
 
 
 def _memos(path: Path) -> list[tuple[str, str]]:
-    try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as source:
-            return source.execute("SELECT key, value FROM memos").fetchall()
-    except sqlite3.Error:
-        return []
+    uri = f"{path.absolute().as_uri()}?mode=rw"
+    # There may be no database yet.
+    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as source:
+        return source.execute("SELECT key, value FROM memos").fetchall()
+    return []

@@ -7,28 +7,28 @@ from ctxchat.core.records import Call, Chat, Message, Summary
 
 
 @dataclass(frozen=True, slots=True)
-class KeptSummary:
+class ArchivedSummary:
     summary: Summary
     created: float = 0.0
     retired: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class KeptCall:
+class ArchivedCall:
     call: Call
     link: int
-    """The last link of its body."""
+    """The last link of its body. `store.calls` explains pieces and links."""
 
 
 @dataclass(frozen=True, slots=True)
 class Archive:
-    """A chat with all that belongs to it. Each list is numbered from 1, parents first."""
+    """A chat to export, import or fork. Each list is numbered from 1, parents first."""
 
     chat: Chat
     messages: tuple[Message, ...] = ()
     notes: tuple[str, ...] = ()
-    summaries: tuple[KeptSummary, ...] = ()
-    calls: tuple[KeptCall, ...] = ()
+    summaries: tuple[ArchivedSummary, ...] = ()
+    calls: tuple[ArchivedCall, ...] = ()
     pieces: tuple[str, ...] = ()
     """The parts of the request bodies, each once."""
     links: tuple[tuple[int, int], ...] = ()
@@ -46,7 +46,7 @@ def renumbered(archive: Archive) -> Archive:
     """Number messages, calls and summaries from 1, dropping references to any that are absent."""
     ids: dict[int | None, int] = {m.id: n for n, m in enumerate(archive.messages, 1)}
     calls: dict[int | None, int] = {kept.call.id: n for n, kept in enumerate(archive.calls, 1)}
-    summaries: list[KeptSummary] = []
+    summaries: list[ArchivedSummary] = []
     for kept in archive.summaries:
         if kept.summary.last_id in ids:
             summary = replace(
@@ -75,7 +75,7 @@ def only_branch(archive: Archive, last_id: int) -> Archive:
     return renumbered(_with_calls(part, _calls_of(archive, branch)))
 
 
-def _calls_of(archive: Archive, branch: Sequence[Message]) -> list[KeptCall]:
+def _calls_of(archive: Archive, branch: Sequence[Message]) -> list[ArchivedCall]:
     """The calls that wrote the branch's replies and its summaries."""
     ids, replies = {m.id for m in branch}, {m.call_id for m in branch}
 
@@ -89,7 +89,7 @@ def _calls_of(archive: Archive, branch: Sequence[Message]) -> list[KeptCall]:
     return [kept for kept in archive.calls if wanted(kept.call)]
 
 
-def _with_calls(archive: Archive, calls: Sequence[KeptCall]) -> Archive:
+def _with_calls(archive: Archive, calls: Sequence[ArchivedCall]) -> Archive:
     """Keep only these calls, and only the links and pieces that their bodies need."""
     needed: set[int] = set()
     for kept in calls:
@@ -99,7 +99,7 @@ def _with_calls(archive: Archive, calls: Sequence[KeptCall]) -> Archive:
             link = archive.links[link - 1][1]
     links = [archive.links[link - 1] for link in sorted(needed)]
     pieces = sorted({piece for piece, _ in links})
-    piece_at, link_at = places(pieces), places(sorted(needed))
+    piece_at, link_at = numbering(pieces), numbering(sorted(needed))
     return replace(
         archive,
         calls=tuple(replace(kept, link=link_at[kept.link]) for kept in calls),
@@ -108,6 +108,6 @@ def _with_calls(archive: Archive, calls: Sequence[KeptCall]) -> Archive:
     )
 
 
-def places(ids: Iterable[int]) -> dict[int, int]:
+def numbering(ids: Iterable[int]) -> dict[int, int]:
     """The number of each id, counting from 1. Zero stays zero."""
     return {old: new for new, old in enumerate([0, *ids])}

@@ -12,13 +12,13 @@ VERSION = 1
 
 
 def write(archive: Archive) -> str:
-    """A line for each message, so that a long export can be read, searched and compared."""
+    """The export's text. Each message has its own line, for reading, searching and comparing."""
     chat, branch = archive.chat, archive.branch(archive.chat.head_id)
     current = {message.id for message in branch}
     document = {
         "format": "ctxchat",
         "version": VERSION,
-        **{name: value for name, value in _plain(chat).items() if name != "head_id"},
+        **{name: value for name, value in _changed_fields(chat).items() if name != "head_id"},
         "messages": [_message(message) for message in branch],
         "other_messages": [_message(m) for m in archive.messages if m.id not in current],
         "notes": archive.notes,
@@ -37,7 +37,7 @@ def write(archive: Archive) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def _plain(record: Any) -> dict[str, Any]:
+def _changed_fields(record: Any) -> dict[str, Any]:
     """A record's fields, without those that have their default."""
     if not is_dataclass(record):
         return dict(record)
@@ -46,14 +46,14 @@ def _plain(record: Any) -> dict[str, Any]:
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=_plain)
+    return json.dumps(value, ensure_ascii=False, default=_changed_fields)
 
 
 def _message(message: Message) -> dict[str, Any]:
-    return {"role": message.role, "content": message.content} | _plain(message)
+    return {"role": message.role, "content": message.content} | _changed_fields(message)
 
 
 def checksum(archive: Archive) -> str:
-    """Covers the request bodies, which must stay the bytes that were sent."""
+    """A hash of the request bodies, by which an import notices that they were edited."""
     bodies = [archive.pieces, archive.links, [kept.link for kept in archive.calls]]
     return hashlib.sha256(json.dumps(bodies).encode()).hexdigest()

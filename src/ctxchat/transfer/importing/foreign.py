@@ -19,7 +19,7 @@ _TOOL = ("tool", "function")
 
 
 @dataclass(frozen=True)
-class Found:
+class ParsedChat:
     """A chat that is ready to be stored, and what of it had to be left out or changed."""
 
     archive: Archive
@@ -38,7 +38,7 @@ class Unreadable(Exception):
 
 @dataclass(frozen=True)
 class Node:
-    """A message under the source's own role and parent. One with nothing in it only links."""
+    """A message with the source's own role and parent id. An empty one only joins two others."""
 
     parent: Hashable = None
     role: str = ""
@@ -51,7 +51,7 @@ class Node:
 
 @dataclass
 class ForeignChat:
-    """What a reader fills in. Nodes may come in any order, with cycles or missing parents."""
+    """A chat as a reader collects it. Nodes come in any order, with cycles or missing parents."""
 
     title: str = ""
     created: float = 0.0
@@ -67,11 +67,11 @@ class ForeignChat:
         self.nodes[key] = node
         self.head = key
 
-    def instruct(self, text: str) -> None:
+    def add_system(self, text: str) -> None:
         if text.strip():
             self._system.append(text)
 
-    def configure(self, settings: Mapping[str, Any]) -> None:
+    def add_settings(self, settings: Mapping[str, Any]) -> None:
         valid, faults = checked_settings(settings)
         self._settings.update(valid)
         self._remarks.update(faults)
@@ -79,7 +79,7 @@ class ForeignChat:
     def remark(self, text: str) -> None:
         self._remarks[text] += 1
 
-    def finish(self) -> Found:
+    def finish(self) -> ParsedChat:
         messages: list[Message] = []
         # For each node, the nearest message at or above it, and thinking that awaits its reply.
         reached: dict[Hashable, tuple[int | None, str]] = {}
@@ -88,9 +88,9 @@ class ForeignChat:
             thinking = "\n\n".join(filter(None, (earlier, node.thinking)))
             role = node.role.strip().lower()
             if role in _SYSTEM:
-                self.instruct(node.text)
+                self.add_system(node.text)
             elif node.text.strip() or node.attachments:
-                speaker, text = self._spoken(role, node.text)
+                speaker, text = self._role_and_text(role, node.text)
                 reply = speaker == "assistant"
                 messages.append(
                     Message(
@@ -110,7 +110,9 @@ class ForeignChat:
             reached[key] = parent, thinking
         if not messages:
             raise Unreadable("it has no messages")
-        return Found(Archive(self._chat(messages, reached), tuple(messages)), self._counted())
+        return ParsedChat(
+            Archive(self._chat(messages, reached), tuple(messages)), self._remarks_with_counts()
+        )
 
     def _parents_first(self) -> Iterator[tuple[Hashable, Node]]:
         # By time, so that the versions of a message are in order whatever the file's order.
@@ -123,7 +125,7 @@ class ForeignChat:
             seen.add(key)
             yield key, self.nodes[key]
 
-    def _spoken(self, role: str, text: str) -> tuple[Role, str]:
+    def _role_and_text(self, role: str, text: str) -> tuple[Role, str]:
         if role in _ASSISTANT:
             return "assistant", text
         if role in _USER:
@@ -154,7 +156,7 @@ class ForeignChat:
             updated=max([self.updated, *times]),
         )
 
-    def _counted(self) -> tuple[str, ...]:
+    def _remarks_with_counts(self) -> tuple[str, ...]:
         return tuple(
             text if count == 1 else f"{text} ({count:,} times)"
             for text, count in self._remarks.items()
@@ -162,11 +164,11 @@ class ForeignChat:
 
 
 @dataclass(frozen=True)
-class Pending:
-    """A chat that has been found but not read, so that a fault in it costs no other chat."""
+class UnparsedChat:
+    """A chat that is located but not yet parsed, so that a fault in it skips that chat alone."""
 
     label: str
-    read: Callable[[], ForeignChat | Found]
+    read: Callable[[], ForeignChat | ParsedChat]
 
 
 def parents_first(parents: Mapping[Any, Any]) -> Iterator[Any]:
@@ -189,7 +191,7 @@ def parents_first(parents: Mapping[Any, Any]) -> Iterator[Any]:
 
 
 def checked_settings(settings: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The settings that ctxchat accepts, and a remark for each other one. A host is not one."""
+    """The settings that ctxchat accepts, and a remark for each other one."""
     valid, faults = {}, []
     for name, value in settings.items():
         try:

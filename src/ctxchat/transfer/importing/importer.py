@@ -17,7 +17,7 @@ from ctxchat.store.chats import MAX_NAME, UNTITLED, checked_name
 from ctxchat.store.store import Store
 from ctxchat.store.whole_chat import Archive
 from ctxchat.transfer.exporting import native
-from ctxchat.transfer.importing.foreign import Found, Skipped
+from ctxchat.transfer.importing.foreign import ParsedChat, Skipped
 from ctxchat.transfer.importing.sources import Source
 
 
@@ -71,8 +71,8 @@ async def import_file(
                     skipped.append(found)
                     continue
                 origin = _fingerprint(found.archive)
-                if twin := await _twin(store, found.archive, origin):
-                    duplicates.append(twin)
+                if existing := await _existing_copy(store, found.archive, origin):
+                    duplicates.append(existing)
                 else:
                     chat = await load_chat(store, _titled(found.archive), origin=origin)
                     imported.append(Imported(chat, len(found.archive.messages), found.remarks))
@@ -84,7 +84,7 @@ async def import_file(
             raise
         fault = str(error)
     if not imported and not duplicates:
-        raise _nothing_in(source, skipped)
+        raise _no_chat_error(source, skipped)
     return ImportReport(tuple(imported), tuple(duplicates), tuple(skipped), fault)
 
 
@@ -104,13 +104,13 @@ async def _import_as(store: Store, source: Source, name: str) -> ImportReport:
             else:
                 only = found
     if not only:
-        raise _nothing_in(source, skipped)
+        raise _no_chat_error(source, skipped)
     archive = replace(only.archive, chat=replace(only.archive.chat, name=name, named=True))
     chat = await load_chat(store, archive, origin=_fingerprint(only.archive), exact_name=True)
     return ImportReport((Imported(chat, len(archive.messages), only.remarks),), (), tuple(skipped))
 
 
-async def _chats(source: Source) -> AsyncGenerator[Found | Skipped, None]:
+async def _chats(source: Source) -> AsyncGenerator[ParsedChat | Skipped, None]:
     """Read off the event loop, and always on one thread, as a SQLite connection demands."""
     chats, loop = source.chats(), asyncio.get_running_loop()
     reader = ThreadPoolExecutor(1)
@@ -124,7 +124,7 @@ async def _chats(source: Source) -> AsyncGenerator[Found | Skipped, None]:
 
 
 def _fingerprint(archive: Archive) -> str:
-    """The same for the same chat, whatever its file was called and however it was encoded."""
+    """A hash that recognizes a chat, whatever its file's name and encoding. It is stored."""
     chat = archive.chat
     if chat.id:
         return hashlib.sha256(native.write(archive).encode()).hexdigest()
@@ -135,7 +135,7 @@ def _fingerprint(archive: Archive) -> str:
     return digest.hexdigest()
 
 
-async def _twin(store: Store, archive: Archive, origin: str) -> str | None:
+async def _existing_copy(store: Store, archive: Archive, origin: str) -> str | None:
     """The name of the chat that this one was imported as, or exported from unchanged."""
     if name := await name_by_origin(store, origin):
         return name
@@ -144,14 +144,14 @@ async def _twin(store: Store, archive: Archive, origin: str) -> str | None:
 
 
 def _titled(archive: Archive) -> Archive:
-    """A chat without a name is named after its first words."""
+    """The archive with a name that can be stored. A chat without one gets an automatic title."""
     chat = archive.chat
     name = chat.name.strip()[:MAX_NAME] if chat.id else one_line(chat.name, MAX_NAME)
     titles = (title_for(message) for message in archive.messages if message.content.strip())
     return replace(archive, chat=replace(chat, name=name or next(titles, UNTITLED)))
 
 
-def _nothing_in(source: Source, skipped: list[Skipped]) -> CtxchatError:
+def _no_chat_error(source: Source, skipped: list[Skipped]) -> CtxchatError:
     causes = [f"{each.what}: {each.why}" for each in skipped[:3]]
     if len(skipped) > 3:
         causes.append(f"and {len(skipped) - 3:,} more")

@@ -35,7 +35,7 @@ def loads(text: str) -> Any:
 
 def json_items(read: Callable[[int], bytes], name: str) -> Iterator[Any]:
     """Each top-level value. A list gives its items instead, and then `END_OF_LIST`."""
-    text = _Text(read, name)
+    text = _TextWindow(read, name)
     while start := text.peek():
         if start != "[":
             yield text.value()
@@ -49,7 +49,7 @@ def json_items(read: Callable[[int], bytes], name: str) -> Iterator[Any]:
         yield END_OF_LIST
 
 
-class _Text:
+class _TextWindow:
     """A window that slides over the decoded file."""
 
     def __init__(self, read: Callable[[int], bytes], name: str) -> None:

@@ -14,7 +14,13 @@ from typing import IO, Any
 
 from ctxchat.core.display import byte_size, one_line
 from ctxchat.core.errors import CtxchatError, UsageError
-from ctxchat.transfer.importing.foreign import ForeignChat, Found, Pending, Skipped, Unreadable
+from ctxchat.transfer.importing.foreign import (
+    ForeignChat,
+    ParsedChat,
+    Skipped,
+    UnparsedChat,
+    Unreadable,
+)
 from ctxchat.transfer.importing.formats import (
     chatgpt,
     llm_database,
@@ -44,10 +50,10 @@ class Source:
         self.name = "The input" if self.piped else one_line(str(path), 300)
         self.done = self.total = 0
 
-    def chats(self) -> Generator[Found | Skipped, None, None]:
+    def chats(self) -> Generator[ParsedChat | Skipped, None, None]:
         try:
             with self._as_file() as path:
-                yield from map(_read, self._pending(path))
+                yield from map(_read, self._unparsed(path))
         except FileNotFoundError as error:
             raise CtxchatError(f"There is no file {self.name}. Check the path.") from error
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
@@ -85,9 +91,10 @@ class Source:
     def _copy(self, pipe: IO[bytes], target: Path) -> None:
         with target.open("wb") as file:
             while chunk := pipe.read(1 << 20):
-                self._expect(file.tell() + file.write(chunk))
+                self._set_total(file.tell() + file.write(chunk))
 
-    def _expect(self, total: int) -> None:
+    def _set_total(self, total: int) -> None:
+        """Record how many bytes there are to read, and refuse too many."""
         if total > MAX_UNPACKED_BYTES:
             raise CtxchatError(
                 f"{self.name} holds {byte_size(total)} or more unpacked, and the limit is 4 GB. "
@@ -95,19 +102,19 @@ class Source:
             )
         self.total = total
 
-    def _pending(self, path: Path) -> Iterator[Pending | Skipped]:
+    def _unparsed(self, path: Path) -> Iterator[UnparsedChat | Skipped]:
         if path.is_dir():
             files = [p for p in sorted(path.iterdir()) if _CONVERSATIONS.fullmatch(p.name)]
             if not files:
                 raise CtxchatError(
                     f"{self.name} is a folder with no conversations.json in it. Name a file."
                 )
-            self._expect(sum(file.stat().st_size for file in files))
+            self._set_total(sum(file.stat().st_size for file in files))
             for file in files:
                 with file.open("rb") as stream:
                     yield from self._in_json(stream, str(file))
             return
-        self._expect(path.stat().st_size)
+        self._set_total(path.stat().st_size)
         with path.open("rb") as stream:
             start = stream.read(len(sqlite.MAGIC))
             stream.seek(0)
@@ -118,20 +125,22 @@ class Source:
         if start == sqlite.MAGIC:
             yield from self._in_database(path)
 
-    def _in_zip(self, stream: IO[bytes]) -> Iterator[Pending | Skipped]:
+    def _in_zip(self, stream: IO[bytes]) -> Iterator[UnparsedChat | Skipped]:
         with zipfile.ZipFile(stream) as archive:
-            members = _named(archive, _CONVERSATIONS) or _named(archive, _ANY_JSON)
+            members = _members_matching(archive, _CONVERSATIONS) or _members_matching(
+                archive, _ANY_JSON
+            )
             if not members:
                 raise CtxchatError(f"{self.name} is a zip with no conversations.json in it.")
             if any(member.flag_bits & 1 for member in members):
                 raise CtxchatError(f"{self.name} has a password. Unpack it and import the folder.")
             # zipfile stops at the size that a member declares, so these sizes can be trusted.
-            self._expect(sum(member.file_size for member in members))
+            self._set_total(sum(member.file_size for member in members))
             for member in members:
                 with archive.open(member) as file:
                     yield from self._in_json(file, f"{one_line(member.filename)} in {self.name}")
 
-    def _in_database(self, path: Path) -> Iterator[Pending]:
+    def _in_database(self, path: Path) -> Iterator[UnparsedChat]:
         self.total = 0
         with closing(sqlite.ForeignDatabase(path)) as database:
             tables = database.tables()
@@ -145,22 +154,22 @@ class Source:
                     "Export JSON from the program that owns it."
                 )
 
-    def _in_json(self, stream: IO[bytes], name: str) -> Iterator[Pending | Skipped]:
+    def _in_json(self, stream: IO[bytes], name: str) -> Iterator[UnparsedChat | Skipped]:
         def read(size: int) -> bytes:
             data = stream.read(size)
             self.done += len(data)
             return data
 
-        return _sorted_out(json_items(read, name), name)
+        return _chats_among(json_items(read, name), name)
 
 
-def _named(archive: zipfile.ZipFile, pattern: re.Pattern[str]) -> list[zipfile.ZipInfo]:
+def _members_matching(archive: zipfile.ZipFile, pattern: re.Pattern[str]) -> list[zipfile.ZipInfo]:
     members = sorted(archive.infolist(), key=lambda member: member.filename)
     return [member for member in members if pattern.fullmatch(member.filename.split("/")[-1])]
 
 
-def _sorted_out(items: Iterable[Any], name: str) -> Iterator[Pending | Skipped]:
-    """Whole chats as they come; loose messages and llm's exchanges once their list has ended."""
+def _chats_among(items: Iterable[Any], name: str) -> Iterator[UnparsedChat | Skipped]:
+    """The chats among JSON values. Single messages, and llm's exchanges, are grouped into chats."""
     loose: list[Any] = []
     exchanges: list[JsonObject] = []
     number = strays = 0
@@ -171,17 +180,17 @@ def _sorted_out(items: Iterable[Any], name: str) -> Iterator[Pending | Skipped]:
             continue
         number += 1
         item = as_object(value)
-        if read := _reader(item):
+        if read := _reader_for(item):
             label = as_text(first(item, "title", "name")) or f"chat {number:,}"
-            yield Pending(label, partial(read, item))
+            yield UnparsedChat(label, partial(read, item))
         elif llm_log.is_exchange(item):
             exchanges.append(item)
         elif loose or messages.is_message(item):
             loose.append(value)
         elif isinstance(value, list):
-            yield Pending(f"chat {number:,}", partial(messages.read_list, value))
+            yield UnparsedChat(f"chat {number:,}", partial(messages.read_list, value))
         elif isinstance(inner := first(item, "conversations", "chats"), list):
-            yield from _sorted_out(inner, name)
+            yield from _chats_among(inner, name)
         elif (strays := strays + 1) == number == MAX_STRAY_ITEMS:
             raise CtxchatError(f"{name} is JSON, but not a chat. See `ctxchat import --help`.")
         else:
@@ -190,12 +199,12 @@ def _sorted_out(items: Iterable[Any], name: str) -> Iterator[Pending | Skipped]:
     yield from llm_log.chats(exchanges)
 
 
-def _loose_chat(items: list[Any]) -> Iterator[Pending]:
+def _loose_chat(items: list[Any]) -> Iterator[UnparsedChat]:
     if items:
-        yield Pending("the list of messages", partial(messages.read_list, items))
+        yield UnparsedChat("the list of messages", partial(messages.read_list, items))
 
 
-def _reader(item: JsonObject) -> Callable[[JsonObject], ForeignChat | Found] | None:
+def _reader_for(item: JsonObject) -> Callable[[JsonObject], ForeignChat | ParsedChat] | None:
     if native.matches(item):
         return native.read
     if "mapping" in item:
@@ -205,11 +214,11 @@ def _reader(item: JsonObject) -> Callable[[JsonObject], ForeignChat | Found] | N
     return messages.read_wrapped if "messages" in item else None
 
 
-def _read(pending: Pending | Skipped) -> Found | Skipped:
-    if isinstance(pending, Skipped):
-        return pending
+def _read(unparsed: UnparsedChat | Skipped) -> ParsedChat | Skipped:
+    if isinstance(unparsed, Skipped):
+        return unparsed
     try:
-        chat = pending.read()
+        chat = unparsed.read()
         return chat.finish() if isinstance(chat, ForeignChat) else chat
     except Unreadable as error:
         why = str(error)
@@ -219,4 +228,4 @@ def _read(pending: Pending | Skipped) -> Found | Skipped:
         why = f"it has no {error}"
     except ValueError as error:
         why = f"a value in it is damaged ({error})"
-    return Skipped(one_line(pending.label), why)
+    return Skipped(one_line(unparsed.label), why)

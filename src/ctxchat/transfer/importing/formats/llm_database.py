@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from ctxchat.config.schema import as_list
-from ctxchat.transfer.importing.foreign import ForeignChat, Node, Pending
+from ctxchat.transfer.importing.foreign import ForeignChat, Node, UnparsedChat
 from ctxchat.transfer.importing.formats import llm_log
 from ctxchat.transfer.importing.formats.sqlite import ForeignDatabase
 from ctxchat.transfer.importing.formats.values import (
@@ -14,7 +14,7 @@ from ctxchat.transfer.importing.formats.values import (
     as_object,
     as_text,
     as_time,
-    embedded,
+    json_column,
     pictures,
     tool_call,
 )
@@ -31,10 +31,10 @@ _EXTRAS = {
 }
 
 
-def chats(database: ForeignDatabase) -> Iterator[Pending]:
+def chats(database: ForeignDatabase) -> Iterator[UnparsedChat]:
     log = _Log(database)
     for key, name in log.names.items():
-        yield Pending(name or key, partial(log.read, key))
+        yield UnparsedChat(name or key, partial(log.read, key))
 
 
 class _Log:
@@ -81,7 +81,7 @@ class _Log:
             for row in self._new_ancestors(tip, keys):
                 node = self._node(chat, row, turn, keys.get(row["parent_hash"]))
                 if node.role == "system":
-                    chat.instruct(node.text)
+                    chat.add_system(node.text)
                     keys[row["hash"]] = node.parent
                     continue
                 keys[row["hash"]] = older.get((node.parent, node.role, node.text), row["hash"])
@@ -101,7 +101,7 @@ class _Log:
         files: list[Any] = []
         sql = "SELECT * FROM parts WHERE message_hash = ? ORDER BY position"
         for part in self._database.rows(sql, row["hash"]):
-            payload = as_object(embedded(part["payload"]))
+            payload = as_object(json_column(part["payload"]))
             if part["type"] == "attachment":
                 file = self._row(
                     "attachments", "id", as_object(payload.get("attachment")).get("id")

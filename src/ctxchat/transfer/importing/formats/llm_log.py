@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from ctxchat.config.schema import as_list
-from ctxchat.transfer.importing.foreign import ForeignChat, Node, Pending
+from ctxchat.transfer.importing.foreign import ForeignChat, Node, UnparsedChat
 from ctxchat.transfer.importing.formats.values import (
     JsonObject,
     as_object,
@@ -19,13 +19,13 @@ def is_exchange(item: JsonObject) -> bool:
     return "conversation_id" in item and "prompt" in item and "response" in item
 
 
-def chats(exchanges: Iterable[JsonObject]) -> Iterator[Pending]:
+def chats(exchanges: Iterable[JsonObject]) -> Iterator[UnparsedChat]:
     conversations: dict[str, list[JsonObject]] = {}
     for number, exchange in enumerate(exchanges):
         key = as_text(exchange["conversation_id"]) or str(number)
         conversations.setdefault(key, []).append(exchange)
     for key, group in conversations.items():
-        yield Pending(as_text(group[0].get("conversation_name")) or key, partial(read, group))
+        yield UnparsedChat(as_text(group[0].get("conversation_name")) or key, partial(read, group))
 
 
 def read(exchanges: list[JsonObject]) -> ForeignChat:
@@ -38,7 +38,7 @@ def read(exchanges: list[JsonObject]) -> ForeignChat:
 
 def _add(chat: ForeignChat, exchange: JsonObject) -> None:
     time = as_time(exchange.get("datetime_utc"))
-    chat.instruct(_with_fragments(exchange, "system"))
+    chat.add_system(_with_fragments(exchange, "system"))
     if results := [as_object(result) for result in as_list(exchange.get("tool_results"))]:
         output = "\n".join(as_text(result.get("output")) for result in results)
         chat.add(len(chat.nodes), Node(chat.head, "tool", output, created=time))

@@ -28,7 +28,7 @@ def is_message(item: JsonObject) -> bool:
 def read_wrapped(item: JsonObject) -> ForeignChat:
     """`{"messages": [...]}`, perhaps with a title and a system prompt beside it."""
     chat = ForeignChat(as_text(first(item, "title", "name")))
-    chat.instruct(read_message(chat, {"content": item.get("system")}).text)
+    chat.add_system(read_message(chat, {"content": item.get("system")}).text)
     return read_list(as_list(item["messages"]), chat)
 
 

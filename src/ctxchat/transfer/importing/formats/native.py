@@ -7,7 +7,12 @@ from ctxchat.config.schema import as_list
 from ctxchat.core.records import Message
 from ctxchat.store.whole_chat import Archive, renumbered
 from ctxchat.transfer.exporting.native import VERSION, checksum
-from ctxchat.transfer.importing.foreign import Found, Unreadable, checked_settings, parents_first
+from ctxchat.transfer.importing.foreign import (
+    ParsedChat,
+    Unreadable,
+    checked_settings,
+    parents_first,
+)
 from ctxchat.transfer.importing.formats.typed import build
 from ctxchat.transfer.importing.formats.values import LATEST_TIME, JsonObject, as_object
 
@@ -16,17 +21,17 @@ def matches(item: JsonObject) -> bool:
     return str(item.get("format")).lower() == "ctxchat" or "other_messages" in item
 
 
-def read(item: JsonObject) -> Found:
+def read(item: JsonObject) -> ParsedChat:
     if item.get("version", VERSION) not in (VERSION, str(VERSION)):
         raise Unreadable("it was exported by a newer ctxchat. Upgrade this one")
     archive = _validated(item)
     settings, remarks = checked_settings(archive.chat.settings)
     archive = replace(archive, chat=replace(archive.chat, settings=settings))
-    if item.get("checksum", "") != checksum(archive) or not _sound_calls(archive):
+    if item.get("checksum", "") != checksum(archive) or not _calls_are_consistent(archive):
         if archive.calls:
             remarks.append("its kept requests were changed after the export, and are left out")
         archive = replace(archive, calls=(), pieces=(), links=())
-    return Found(renumbered(_ordered(archive)), tuple(remarks))
+    return ParsedChat(renumbered(_ordered(archive)), tuple(remarks))
 
 
 def _validated(item: JsonObject) -> Archive:
@@ -53,7 +58,7 @@ def _validated(item: JsonObject) -> Archive:
 
 
 def _ordered(archive: Archive) -> Archive:
-    """Oldest first, with each parent before its children whatever was done to the file."""
+    """The archive with its messages oldest first, and each parent before its children."""
     by_id = {message.id: message for message in archive.messages}
     if len(by_id) < len(archive.messages):
         raise Unreadable('two messages have the same "id". Remove it from one of them')
@@ -64,7 +69,7 @@ def _ordered(archive: Archive) -> Archive:
     return replace(archive, messages=tuple(placed.values()))
 
 
-def _sound_calls(archive: Archive) -> bool:
+def _calls_are_consistent(archive: Archive) -> bool:
     pieces, links, calls = archive.pieces, archive.links, archive.calls
     return (
         len(set(pieces)) == len(pieces)

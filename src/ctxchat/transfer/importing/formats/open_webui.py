@@ -35,8 +35,8 @@ def read(outer: JsonObject) -> ForeignChat:
         as_time(item.get("updated_at")),
     )
     options = as_object(first(item, "params", "options"))
-    chat.instruct(as_text(options.get("system") or item.get("system")))
-    chat.configure(shared_options(options))
+    chat.add_system(as_text(options.get("system") or item.get("system")))
+    chat.add_settings(shared_options(options))
     tree = history.get("messages")
     if not tree or not isinstance(tree, dict):
         return read_list(as_list(tree or item.get("messages")), chat)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from ctxchat.config.schema import as_list
-from ctxchat.transfer.importing.foreign import ForeignChat, Node, Pending
+from ctxchat.transfer.importing.foreign import ForeignChat, Node, UnparsedChat
 from ctxchat.transfer.importing.formats.sqlite import ForeignDatabase
 from ctxchat.transfer.importing.formats.values import (
     JsonObject,
     as_text,
-    embedded,
+    json_column,
     pictures,
     shared_options,
 )
@@ -18,21 +18,23 @@ from ctxchat.transfer.importing.formats.values import (
 TABLES = frozenset({"chat", "message"})
 
 
-def chats(database: ForeignDatabase) -> Iterator[Pending]:
+def chats(database: ForeignDatabase) -> Iterator[UnparsedChat]:
     # There is no index on `chat_id`, so a query for each chat would read the table each time.
     ids = defaultdict(list)
     for row in database.rows("SELECT id, chat_id FROM message ORDER BY id"):
         ids[row["chat_id"]].append(row["id"])
     for row in database.rows("SELECT * FROM chat ORDER BY id"):
         read = partial(_read, database, row, ids[row["id"]])
-        yield Pending(as_text(row.get("name")) or f"chat {row['id']}", read)
+        yield UnparsedChat(as_text(row.get("name")) or f"chat {row['id']}", read)
 
 
 def _read(database: ForeignDatabase, row: JsonObject, message_ids: list[int]) -> ForeignChat:
     chat = ForeignChat(as_text(row.get("name")))
-    chat.instruct(as_text(row.get("system")))
+    chat.add_system(as_text(row.get("system")))
     if row.get("provider", "ollama") == "ollama":
-        chat.configure({"model": row["model"], **shared_options(embedded(row.get("parameters")))})
+        chat.add_settings(
+            {"model": row["model"], **shared_options(json_column(row.get("parameters")))}
+        )
     for key in message_ids:
         [message] = database.rows("SELECT * FROM message WHERE id = ?", key)
         author = as_text(message["author"])
@@ -41,7 +43,7 @@ def _read(database: ForeignDatabase, row: JsonObject, message_ids: list[int]) ->
             # Early versions wrote these two names.
             {"me": "user", "ollama": "assistant"}.get(author, author),
             as_text(message["text"]),
-            attachments=pictures(chat, as_list(embedded(message.get("images")))),
+            attachments=pictures(chat, as_list(json_column(message.get("images")))),
             model=as_text(row["model"]) or None,
         )
         chat.add(key, node)

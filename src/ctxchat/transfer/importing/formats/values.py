@@ -53,7 +53,7 @@ def as_time(value: object) -> float:
     return next((time for time in scaled if 0 < time < LATEST_TIME), 0.0)
 
 
-def embedded(column: object) -> Any:
+def json_column(column: object) -> Any:
     """The value in a database column that holds JSON."""
     return loads(as_text(column) or "null")
 
