@@ -40,7 +40,7 @@ class Driver:
 
     @property
     def plan(self):
-        return self.chat.panel.preview.plan
+        return self.chat.previewer.preview_for(self.session).plan
 
     @property
     def request(self):
@@ -131,13 +131,13 @@ class Driver:
 
     def _calm(self):
         chat, top = self.chat, self.app.screen
-        if not (chat and chat.is_mounted):
+        if not (chat and chat.screen.is_mounted):
             return False
         loops = [chat.previewer, chat.panel.filler]
         if isinstance(top, Picker):
             loops.append(top.finder)
-        waiting = top is not chat or chat.session.activity or self.app.workspace.replying
-        working = [w for w in self.app.workers if w.node is chat and not w.is_finished]
+        waiting = top is not chat.screen or chat.session.activity or self.app.workspace.replying
+        working = [w for w in self.app.workers if w.node is chat.screen and not w.is_finished]
         return not any(loop.running for loop in loops) and (waiting or not working)
 
 
@@ -154,7 +154,7 @@ def launch(config, **how):
 async def running(config, size=WIDE, ready=True, patience=PATIENCE, **how):
     async with CtxchatApp(launch(config, **how)).run_test(size=size) as pilot:
         driver = Driver(pilot, patience)
-        await driver.until(lambda: driver.chat and driver.chat.is_mounted)
+        await driver.until(lambda: driver.chat and driver.chat.screen.is_mounted)
         if ready:
             await driver.until(lambda: driver.session.ready)
         await driver.settle()

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.ui.panel.outline import Run
+from ctxchat.context.rows import Run
 from harness.chats import small_talk
 from tests.driver import running, said, seed
 
 
 def listed(ui):
-    outline = ui.chat.panel.preview.outline
-    return [outline.resolve(entry) for entry in outline.entries(set())]
+    return list(ui.chat.panel.listing)
 
 
 async def test_f4_folds_and_unfold_takes_it_back(config):

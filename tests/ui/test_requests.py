@@ -19,7 +19,7 @@ async def test_selecting_a_reply_shows_its_request_and_what_changed(config, scri
         await ui.send("alpha", "beta", "gamma")
         await ui.press("tab")
         await ui.see("Sent for turn 3")
-        changes = {(c.how, c.wire.content) for c in ui.chat.panel.past.changes}
+        changes = {(row.change, row.text) for row in ui.chat.panel.view.rows}
         assert {("left", "alpha"), ("kept", "beta"), ("entered", "gamma")} <= changes
         assert "− you    alpha" in ui.screen and "+ you    gamma" in ui.screen
         await ui.press("up", "up")

@@ -47,7 +47,7 @@ def look(snap_compare, config, monkeypatch):
             await (ui.rest() if ready else ui.settle())
             for field in (
                 *ui.app.screen.query(TextArea),
-                *ui.chat.query(TextArea),
+                *ui.chat.screen.query(TextArea),
                 *ui.app.screen.query(Input),
             ):
                 field.cursor_blink = False

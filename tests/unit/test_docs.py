@@ -7,7 +7,7 @@ import pytest
 
 from ctxchat.config.file import load_config
 from ctxchat.core.paths import Paths
-from ctxchat.ui.actions import GROUPS
+from ctxchat.ui.actions import action_groups
 from ctxchat.ui.keys import Keymap
 
 ROOT = Path(__file__).parents[2]
@@ -19,7 +19,7 @@ def read(name):
 
 def test_every_action_is_in_the_manual():
     named = set(re.findall(r"`/([a-z-]+)", read("docs/using.md")))
-    assert not {action.name for group in GROUPS.values() for action in group} - named
+    assert not {action.name for group in action_groups().values() for action in group} - named
 
 
 def test_the_example_config_loads(home):
@@ -28,7 +28,7 @@ def test_the_example_config_loads(home):
     file.write_text(re.search(r"```toml\n(.*?)```", read("docs/commands.md"), re.DOTALL)[1])
     config = load_config(Paths.find())
     assert config.preset("review")["strategy"] == "window"
-    assert Keymap(GROUPS, config.keys, file).keys("newline") == ["enter", "ctrl+j"]
+    assert Keymap(action_groups(), config.keys, file).keys("newline") == ["enter", "ctrl+j"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """A plan as rows whose tokens add up to its total."""
 
+from collections import Counter
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Literal
 
 from ctxchat.context.plan import IN_REQUEST, Plan, Status
@@ -8,6 +10,9 @@ from ctxchat.context.summary.text import editable
 from ctxchat.context.wording import file_block
 
 Kind = Literal["model", "system", "note", "summary", "message", "file", "draft", "template"]
+Change = Literal["kept", "entered", "left"]
+_SHARES = {"model": "fixed", "system": "fixed", "note": "fixed", "summary": "summary"}
+_SHARES |= {"file": "draft", "draft": "draft", "template": "history"}
 
 
 @dataclass(frozen=True)
@@ -22,11 +27,25 @@ class Row:
     """The message's or the note's."""
     words: tuple[str, ...] = ()
     """The draft's words that made `recall` pick this message."""
+    change: Change | None = None
+    """How it compares with the request before."""
 
     @property
     def counts(self) -> bool:
         """Whether these tokens are part of the total."""
         return self.status in IN_REQUEST
+
+
+@dataclass(frozen=True)
+class Run:
+    """Neighbouring rows of one status, from `start` up to `stop`."""
+
+    start: int
+    stop: int
+    status: Status
+    tokens: int
+    first_turn: int
+    last_turn: int
 
 
 class Rows:
@@ -62,12 +81,38 @@ class Rows:
             match.words if match else (),
         )
 
+    def shares(self) -> Counter[str]:
+        """The tokens of the fixed parts, the summary, the history and the draft."""
+        shares: Counter[str] = Counter()
+        for row in (*self.head, *self.tail):
+            shares[_SHARES[row.kind]] += row.tokens * row.counts
+        shares["history"] += self._plan.tokens - shares.total()
+        return shares
+
+    def unsent(self) -> list[Run]:
+        """Found from the few places where a status can change, so a long chat costs no more."""
+        plan, history, offset = self._plan, self._plan.history, len(self.head)
+        count, covered = len(history.messages), plan.selection.covered
+        sums = history.memo("sums", lambda: [0, *accumulate(map(history.own_tokens, range(count)))])
+        edges = {0, count, plan.cut, history.live[covered - 1].stop if covered else 0}
+        for index in (*history.pins, *(history.position[id_] for id_ in plan.recalled)):
+            edges |= {index, index + 1}
+        for number in history.excluded:
+            edges |= {history.turns[number - 1].start, history.turns[number - 1].stop}
+        runs = []
+        for start, stop in pairwise(sorted(edges)):
+            if (status := plan.status(start)) not in IN_REQUEST:
+                turns = history.turn_at(start).number, history.turn_at(stop - 1).number
+                tokens = sums[stop] - sums[start]
+                runs.append(Run(offset + start, offset + stop, status, tokens, *turns))
+        return runs
+
 
 def _head(plan: Plan) -> list[Row]:
     context, selection, counter = plan.context, plan.selection, plan.history.counter
     rows = [
-        Row("model", f"model's {wire.role}", wire.content, counter.text(wire.content))
-        for wire in context.model.messages
+        Row("model", f"model's {own.role}", own.content, counter.text(own.content))
+        for own in context.model.messages
     ]
     if context.system:
         label = "model's system" if context.settings.system is None else "system"

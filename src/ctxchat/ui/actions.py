@@ -1,10 +1,12 @@
 """The one table behind the keys, the slash commands, the palette and the help."""
 
+import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from ctxchat.chat.replay import FORMS
 from ctxchat.context.strategies import strategies
+from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import (
     chats,
     files,
@@ -19,34 +21,21 @@ from ctxchat.ui.commands import (
 from ctxchat.ui.keys import Action
 from ctxchat.ui.panel.panel import TABS
 
-if TYPE_CHECKING:
-    from ctxchat.ui.screen import ChatScreen
 
-
-def _one_of(*options: str) -> Callable[["ChatScreen", str], Iterable[str]]:
-    return lambda screen, typed: options
-
-
-def _switch(name: str, key: str) -> Action:
-    return Action(name, strategies()[name].description, settings.switch_to(name), key)
+def _one_of(*options: str) -> Callable[[ChatUI, str], Iterable[str]]:
+    return lambda ui, typed: options
 
 
 _ON_OFF = _one_of("on", "off")
 
 # fmt: off
-GROUPS = {
-    "Strategies": [
-        Action("strategy", "Go to the next strategy, or to the one named", settings.strategy,
-               "ctrl+t", "[NAME]", _one_of(*strategies())),
-        _switch("stateless", "f2"),
-        _switch("full", "f3"),
-        Action("compact", "Fold all but the latest turn into a summary, now", memory.compact,
-               "f4", "[all]", _one_of("all")),
-        _switch("window", "f5"),
-        _switch("recall", "f6"),
-        Action("compare", "Answer the draft under every strategy", requests.compare,
-               "f8", "[TEXT]"),
-    ],
+_NEXT = Action("strategy", "Go to the next strategy, or to the one named", settings.strategy,
+               "ctrl+t", "[NAME]", lambda ui, typed: strategies())
+_FOLD_NOW = Action("compact", "Fold all but the latest turn into a summary, now", memory.compact,
+                   "", "[all]", _one_of("all"))
+_COMPARE = Action("compare", "Answer the draft under every strategy", requests.compare,
+                  "f8", "[TEXT]")
+_GROUPS: dict[str, list[Action[ChatUI]]] = {
     "Memory": [
         Action("why", "Find out why the model forgot something", memory.why, "", "PHRASE"),
         Action("summary", "Read, edit, redo or revert the summary", memory.summary,
@@ -68,7 +57,7 @@ GROUPS = {
         Action("editor", "Write the draft in $EDITOR", files.editor, "ctrl+g"),
         Action("attach", "Attach text, a PDF or a picture", files.attach, "", "PATH", files.paths),
         Action("detach", "Remove an attachment, or all", files.detach, "", "[NAME]",
-               lambda screen, typed: [file.name for file in screen.composer.attachments]),
+               lambda ui, typed: [file.name for file in ui.composer.attachments]),
     ],
     "Messages (a letter works once a message is selected with Tab)": [
         Action("select", "Move through the messages", messages.select, "tab", scope="draft"),
@@ -83,7 +72,7 @@ GROUPS = {
         Action("edit", "Edit your message, on a new branch", messages.edit, "e", scope="message"),
         Action("regenerate", "Answer again, perhaps under another strategy or model",
                turn.regenerate, "r", "[HOW]",
-               lambda screen, typed: [*strategies(), *screen.model_names], scope="message",
+               lambda ui, typed: [*strategies(), *ui.model_names], scope="message",
                aliases="retry"),
         Action("previous-version", "Show a message's previous version", messages.previous_version,
                "left", scope="message"),
@@ -110,17 +99,17 @@ GROUPS = {
         Action("settings", "Change the system prompt, window, budget and more", settings.dialog,
                "f9"),
         Action("model", "Pick or get a model", settings.model, "ctrl+l", "[NAME]",
-               lambda screen, typed: screen.model_names),
+               lambda ui, typed: ui.model_names),
         Action("system", "Set the system prompt", settings.system, "", "[TEXT]"),
         Action("set", "Change one setting, or reset it", settings.set_,
                "", "NAME [VALUE]", settings.setting_names),
         Action("preset", "Apply a preset from config.toml", settings.preset, "", "[NAME]",
-               lambda screen, typed: screen.workspace.config.presets),
+               lambda ui, typed: ui.workspace.config.presets),
         Action("think", "Turn thinking on or off", settings.think, "", "[on|off]", _ON_OFF),
         Action("background", "Turn background work on or off, for battery life",
                settings.background, "", "[on|off]", _ON_OFF),
         Action("theme", "Change the colours", view.theme, "", "[NAME]",
-               lambda screen, typed: screen.themes.usable),
+               lambda ui, typed: ui.themes.usable),
         Action("setup", "Get Ollama or a model", first_run.setup, "", "[MODEL]"),
     ],
     "The app": [
@@ -130,3 +119,18 @@ GROUPS = {
     ],
 }
 # fmt: on
+
+
+def action_groups() -> dict[str, list[Action[ChatUI]]]:
+    """Each strategy gets a command and its key, unless they are taken. `/strategy` has them all."""
+    fixed = [_NEXT, _COMPARE, *(action for group in _GROUPS.values() for action in group)]
+    names = {name for action in fixed for name in (action.name, *action.aliases.split(","))}
+    keys, switches = {key for action in fixed for key in action.keys.split(",")}, []
+    for name, strategy in strategies().items():
+        if name not in names:
+            switch = Action(name, strategy.description, settings.switch_to(name))
+            free = strategy.key not in keys and re.fullmatch(r"f\d+|\w+\+.+", strategy.key)
+            own = _FOLD_NOW if name == _FOLD_NOW.name else switch
+            switches.append(replace(own, keys=strategy.key if free else ""))
+            keys.add(strategy.key)
+    return {"Strategies": [_NEXT, *switches, _COMPARE], **_GROUPS}

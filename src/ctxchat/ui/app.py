@@ -11,7 +11,8 @@ from textual.app import App
 from ctxchat.chat.workspace import Workspace
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.log import tolerated
-from ctxchat.ui.actions import GROUPS
+from ctxchat.ui.actions import action_groups
+from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.screen import ChatScreen
@@ -27,11 +28,11 @@ class CtxchatApp(App[None], inherit_bindings=False):
     def __init__(self, launch: Launch) -> None:
         super().__init__()
         self.launch = launch
-        self.keymap = Keymap(GROUPS, launch.config.keys, launch.paths.config_file)
+        self.keymap = Keymap(action_groups(), launch.config.keys, launch.paths.config_file)
         self.themes = load_themes(launch.paths.themes)
         self.failure: CtxchatError | None = None
         self.workspace: Workspace | None = None
-        self.chat: ChatScreen | None = None
+        self.chat: ChatUI | None = None
         if launch.config.theme:
             try:
                 self.themes.get(launch.config.theme)
@@ -58,8 +59,9 @@ class CtxchatApp(App[None], inherit_bindings=False):
             self.exit()
             return
         self.theme = name if name in self.themes.usable else DEFAULT
-        self.chat = ChatScreen(launch, workspace, session, self.keymap, self.themes)
-        await self.push_screen(self.chat)
+        screen = ChatScreen(launch, workspace, session, self.keymap, self.themes)
+        self.chat = screen.ui
+        await self.push_screen(screen)
 
     async def on_unmount(self) -> None:
         if self.chat:

@@ -1,4 +1,4 @@
-"""Copying, and saying no more about it than is known."""
+"""Copying text, and telling the user whether it arrived."""
 
 import asyncio
 

@@ -1,5 +1,7 @@
 """Each chat's draft: saved as it is typed, and back in the composer when the chat is."""
 
+from typing import Any
+
 from ctxchat.chat.session import Session
 from ctxchat.core.records import Attachment, Draft
 from ctxchat.ui import slash
@@ -8,7 +10,7 @@ from ctxchat.ui.widgets.composer import Composer
 
 
 class Drafts:
-    def __init__(self, composer: Composer, keymap: Keymap, session: Session) -> None:
+    def __init__(self, composer: Composer, keymap: Keymap[Any], session: Session) -> None:
         self.pending: dict[Session, Draft] = {}
         """Sent from the composer, and not yet answered."""
         self._composer, self._keymap, self._session = composer, keymap, session
@@ -27,7 +29,7 @@ class Drafts:
         await session.conversation.set_draft(_both(unstored.text, text) if unstored else text)
 
     def enter(self, session: Session) -> None:
-        """Call `save` first."""
+        """Put another chat's draft in the composer. The present one must be saved first."""
         composer = self._composer
         own = composer.attachments if composer.editing is None else composer.set_aside.attachments
         self._attached[self._session.chat.id] = own

@@ -1,19 +1,18 @@
-"""What an action is, and which keys it has once the config has had its say."""
+"""What an action is, and which keys it has after the config's own are applied."""
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Generic, Literal, TypeVar
 
 from textual.keys import Keys, format_key
 
 from ctxchat.core.errors import UsageError
 
-if TYPE_CHECKING:
-    from ctxchat.ui.screen import ChatScreen
-
+T = TypeVar("T")
+"""What a screen hands to its actions."""
 Scope = Literal["chat", "draft", "message"]
 """Where a key works: anywhere, in the composer, or while moving through the messages."""
 
@@ -22,32 +21,32 @@ _NAMED = {key.value for key in Keys}
 
 
 @dataclass(frozen=True)
-class Action:
+class Action(Generic[T]):
     name: str
     """Its slash command, and its key in the config."""
     about: str
-    run: Callable[["ChatScreen", str], Awaitable[None] | None]
+    run: Callable[[T, str], Awaitable[None] | None]
     keys: str = ""
     argument: str = ""
     """How its argument is written in the help. Empty if it takes none."""
-    options: Callable[["ChatScreen", str], Iterable[str]] | None = None
+    options: Callable[[T, str], Iterable[str]] | None = None
     """Completions for the argument typed so far."""
     scope: Scope = "chat"
     aliases: str = ""
     """Other names for its command, with commas between them."""
 
 
-class Keymap:
+class Keymap(Generic[T]):
     def __init__(
-        self, groups: Mapping[str, Sequence[Action]], rebound: Mapping[str, str], file: Path
+        self, groups: Mapping[str, Sequence[Action[T]]], rebound: Mapping[str, str], file: Path
     ) -> None:
         self.groups = groups
         self.actions = {action.name: action for group in groups.values() for action in group}
         self.commands = self.actions | {
             alias: a for a in self.actions.values() for alias in filter(None, a.aliases.split(","))
         }
-        self._bound: dict[tuple[Scope, str], Action] = {}
-        own: dict[tuple[Scope, str], Action] = {}
+        self._bound: dict[tuple[Scope, str], Action[T]] = {}
+        own: dict[tuple[Scope, str], Action[T]] = {}
         for name, keys in rebound.items():
             action = self._named(name, file)
             for written in filter(None, keys.split(",")):
@@ -62,7 +61,7 @@ class Keymap:
                     self._bound[action.scope, key] = action
         self._bound |= own
 
-    def find(self, scope: Scope, key: str) -> Action | None:
+    def find(self, scope: Scope, key: str) -> Action[T] | None:
         return self._bound.get((scope, key)) or self._bound.get(("chat", key))
 
     def keys(self, name: str) -> list[str]:
@@ -73,7 +72,11 @@ class Keymap:
         keys = self.keys(name)
         return key_label(keys[0]).replace("Ctrl+", "^") if keys else f"/{name}"
 
-    def _named(self, name: str, file: Path) -> Action:
+    def shortcut(self, name: str) -> str:
+        """The label of a key that works while writing, if the action has one."""
+        return self.label(name) if self.keys(name) and self.actions[name].scope != "message" else ""
+
+    def _named(self, name: str, file: Path) -> Action[T]:
         if action := self.actions.get(name.replace("_", "-")):
             return action
         close = get_close_matches(name, self.actions, 1)
@@ -89,7 +92,7 @@ def key_label(key: str) -> str:
     return "+".join([*map(str.title, held), names.get(last) or format_key(last).title()])
 
 
-def _checked(written: str, action: Action, file: Path) -> str:
+def _checked(written: str, action: Action[T], file: Path) -> str:
     found = _KEY.fullmatch(written.replace("-", "+"))
     held, last = found.groups() if found else ("", "")
     last = {"esc": "escape", "return": "enter"}.get(last, last)

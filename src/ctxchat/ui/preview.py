@@ -1,28 +1,32 @@
-"""Following the draft with the request that it would make, off the path of the keystroke."""
+"""Following the draft with the request that it would make, without delaying the keys."""
 
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from textual.dom import DOMNode
-from textual.message import Message
 
 from ctxchat.chat.planner import Cost
 from ctxchat.chat.prompt_cache import Forecast
 from ctxchat.chat.session import Session
+from ctxchat.chat.view import RequestView, view_of_plan
 from ctxchat.context.plan import Plan
 from ctxchat.core.delays import Delays
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.log import tolerated
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
 from ctxchat.ui.debouncer import Debouncer
-from ctxchat.ui.panel.outline import Outline
+from ctxchat.ui.panel.chart import Point, points_of
+
+CHARTED_MESSAGES = 400
 
 
 @dataclass(frozen=True)
 class Subject:
+    """What to preview."""
+
     session: Session
     draft: Draft
     instead_of: int | None
@@ -33,7 +37,7 @@ class Subject:
 class Preview:
     session: Session
     plan: Plan
-    outline: Outline
+    view: RequestView
     costs: Mapping[str, Cost]
     """Those of the other strategies may be a keystroke behind."""
     forecast: Forecast | None
@@ -42,63 +46,64 @@ class Preview:
 
 
 class Previewer:
-    class Ready(Message):
-        def __init__(self, preview: Preview | CtxchatError) -> None:
-            super().__init__()
-            self.preview = preview
-
-    def __init__(self, owner: DOMNode, subject: Callable[[], Subject], delays: Delays) -> None:
-        self.preview: Preview | None = None
-        self._owner, self._subject, self._delays = owner, subject, delays
-        self._own = Debouncer(owner, self._plan, delays.before_preview, "the preview")
-        self._others = Debouncer(owner, self._price, delays.before_costs, "the preview")
+    def __init__(
+        self,
+        owner: DOMNode,
+        subject: Callable[[], Subject],
+        ready: Callable[[], None],
+        delays: Delays,
+    ) -> None:
+        self._subject, self._ready, self._delays = subject, ready, delays
+        self._planning = Debouncer(owner, self._plan, delays.before_preview, "the preview")
+        self._pricing = Debouncer(owner, self._price, delays.before_costs, "the preview")
+        self._preview: Preview | None = None
         self._resumes = 0.0
-        self.wake = self._own.wake
+        self.wake = self._planning.wake
 
     @property
     def running(self) -> bool:
-        return self._own.running or self._others.running
+        return self._planning.running or self._pricing.running
 
-    def give_way(self) -> None:
+    def preview_for(self, session: Session) -> Preview | None:
+        return self._preview if self._preview and self._preview.session is session else None
+
+    def chart_points(self) -> list[Point]:
+        if not self._preview:
+            return []
+        history = self._preview.plan.history
+        recent = range(len(history.messages))[-CHARTED_MESSAGES:]
+        turns = [history.turn_at(index).number for index in recent]
+        return points_of(history.messages[-CHARTED_MESSAGES:], turns)
+
+    def pause_for_send(self) -> None:
         self._resumes = time.monotonic() + self._delays.preview_after_send
 
-    async def _its_turn(self) -> None:
-        if (wait := self._resumes - time.monotonic()) > 0:
-            await asyncio.sleep(wait)
-
     async def _plan(self) -> None:
-        await self._its_turn()
+        await asyncio.sleep(self._resumes - time.monotonic())
         subject = self._subject()
-        session, reply = subject.session, subject.session.turn
-        try:
-            if reply and subject.draft.blank and reply.plan.context.settings == subject.settings:
-                plan = reply.plan
-            else:
-                plan = await session.plan(subject.draft, subject.instead_of, subject.settings)
-        except CtxchatError as error:
-            self._owner.post_message(self.Ready(error))
+        session, turn = subject.session, subject.session.turn
+        if turn and subject.draft.blank and turn.plan.context.settings == subject.settings:
+            plan = turn.plan
+        else:
+            plan = await session.plan(subject.draft, subject.instead_of, subject.settings)
+        old, in_flight = self.preview_for(session), turn is not None and plan is turn.plan
+        if old and old.plan is plan and old.in_flight == in_flight:
             return
-        in_flight = reply is not None and plan is reply.plan
-        old = self.preview if self.preview and self.preview.session is session else None
-        if old and old.plan is plan:
-            return
-        outline = await asyncio.to_thread(Outline, plan)
+        view = await asyncio.to_thread(view_of_plan, plan)
         costs = {**(old.costs if old else {}), plan.strategy: Cost.of(plan)}
         forecast = old.forecast if old else None
-        self._show(Preview(session, plan, outline, costs, forecast, in_flight))
-        self._others.wake()
+        self._preview = Preview(session, plan, view, costs, forecast, in_flight)
+        self._ready()
+        self._pricing.wake()
 
     async def _price(self) -> None:
-        await self._its_turn()
-        if not (priced := self.preview):
+        await asyncio.sleep(self._resumes - time.monotonic())
+        if not (priced := self._preview):
             return
-        with suppress(CtxchatError):
+        with tolerated("counting the other strategies", CtxchatError):
             forecast = await priced.session.forecast(priced.plan)
             costs = await priced.session.costs(priced.plan)
-            if (now := self.preview) and now.session is priced.session:
+            if now := self.preview_for(priced.session):
                 costs[now.plan.strategy] = Cost.of(now.plan)
-                self._show(replace(now, costs=costs, forecast=forecast))
-
-    def _show(self, preview: Preview) -> None:
-        self.preview = preview
-        self._owner.post_message(self.Ready(preview))
+                self._preview = replace(now, costs=costs, forecast=forecast)
+                self._ready()

@@ -4,14 +4,10 @@ import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
-from typing import TYPE_CHECKING
 
-from ctxchat.ui.keys import Action, Keymap
+from ctxchat.ui.keys import Action, Keymap, T
 
-if TYPE_CHECKING:
-    from ctxchat.ui.screen import ChatScreen
-
-_COMMAND = re.compile(r"/([A-Za-z][A-Za-z-]*)(?:\s+|$)")
+_COMMAND = re.compile(r"/([A-Za-z][A-Za-z0-9-]*)(?:\s+|$)")
 
 
 @dataclass(frozen=True)
@@ -23,22 +19,21 @@ class Completion:
     key: str = ""
 
 
-def parse(keymap: Keymap, text: str) -> tuple[Action, str] | None:
+def parse(keymap: Keymap[T], text: str) -> tuple[Action[T], str] | None:
     """Only a command's name makes a command. Anything else is a message."""
     found = _COMMAND.match(text)
     action = found and keymap.commands.get(found[1].lower())
     return (action, text[found.end() :].strip()) if found and action else None
 
 
-def suggestion(keymap: Keymap, text: str) -> str | None:
+def suggestion(keymap: Keymap[T], text: str) -> str | None:
     """The command that a lone `/word` was probably meant to be."""
     found = _COMMAND.fullmatch(text)
     close = get_close_matches(found[1].lower(), keymap.commands, 1, 0.65) if found else []
     return close[0] if close else None
 
 
-def completions(screen: "ChatScreen", text: str) -> list[Completion]:
-    keymap = screen.keymap
+def completions(keymap: Keymap[T], target: T, text: str) -> list[Completion]:
     if not text.startswith("/") or "\n" in text or len(text) > 1000:
         return []
     name, spaced, typed = text[1:].partition(" ")
@@ -49,13 +44,10 @@ def completions(screen: "ChatScreen", text: str) -> list[Completion]:
     action = keymap.commands.get(name.lower())
     if not (action and action.options):
         return []
-    options = (o for o in action.options(screen, typed) if o.lower().startswith(typed.lower()))
+    options = (o for o in action.options(target, typed) if o.lower().startswith(typed.lower()))
     return [Completion(f"/{action.name} {option}", option) for option in islice(options, 200)]
 
 
-def _command(keymap: Keymap, action: Action) -> Completion:
-    key = (
-        keymap.label(action.name) if keymap.keys(action.name) and action.scope != "message" else ""
-    )
+def _command(keymap: Keymap[T], action: Action[T]) -> Completion:
     text = f"/{action.name}{' ' if action.argument else ''}"
-    return Completion(text, text + action.argument, action.about, key)
+    return Completion(text, text + action.argument, action.about, keymap.shortcut(action.name))

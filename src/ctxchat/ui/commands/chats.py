@@ -2,37 +2,34 @@
 
 import re
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from ctxchat.core.display import counted
 from ctxchat.core.errors import CtxchatError
+from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands.files import save, typed_path
 from ctxchat.ui.dialogs.dialog import Ask, confirm
 from ctxchat.ui.dialogs.picker import Item, Picker, among
-
-if TYPE_CHECKING:
-    from ctxchat.ui.screen import ChatScreen
 
 HITS = 60
 Place = tuple[str, int | None]
 """A chat's id, and a message in it."""
 
 
-async def new(screen: "ChatScreen", argument: str) -> None:
+async def new(ui: ChatUI, argument: str) -> None:
     """It keeps the model and the flags that the app was started with."""
-    workspace, settings = screen.workspace, dict(screen.launch.settings)
+    workspace, settings = ui.workspace, dict(ui.launch.settings)
     if argument and await workspace.store.chats.find(argument):
         raise CtxchatError(f"There is a chat named {argument!r} already. /chats finds it.")
-    if model := screen.session.chat.settings.get("model"):
+    if model := ui.session.chat.settings.get("model"):
         settings["model"] = model
     session = workspace.create(argument or None, settings)
     if argument:
         await session.conversation.keep()
-    await screen.open(session)
+    await ui.open(session)
 
 
-async def find(screen: "ChatScreen", argument: str) -> None:
-    workspace, own = screen.workspace, screen.session.chat.id
+async def find(ui: ChatUI, argument: str) -> None:
+    workspace, own = ui.workspace, ui.session.chat.id
     store = workspace.store
     chats, sizes = await store.chats.recent(), await store.chats.sizes()
     # The chat on screen goes second, so that Enter alone switches to the one before.
@@ -53,44 +50,44 @@ async def find(screen: "ChatScreen", argument: str) -> None:
         return [*await among(items)(query), *found]
 
     prompt = "Search names and every message"
-    if picked := await screen.ask(Picker("Chats", source, searches=prompt, query=argument)):
+    if picked := await ui.ask(Picker("Chats", source, searches=prompt, query=argument)):
         chat_id, message_id = picked
         session = await workspace.session(await store.chats.get(chat_id))
-        await screen.open(session)
+        await ui.open(session)
         if message_id is not None:
             await session.reveal(message_id)
-            screen.sync()
-            screen.uncover_transcript()
-            screen.transcript.select(message_id)
+            ui.sync()
+            ui.layout.uncover_main()
+            ui.transcript.select(message_id)
 
 
-async def rename(screen: "ChatScreen", argument: str) -> None:
-    session = screen.session
-    if name := argument or await screen.ask(Ask("Rename this chat", value=session.chat.name)):
+async def rename(ui: ChatUI, argument: str) -> None:
+    session = ui.session
+    if name := argument or await ui.ask(Ask("Rename this chat", value=session.chat.name)):
         await session.conversation.rename(name)
 
 
-async def delete(screen: "ChatScreen", argument: str) -> None:
-    session = screen.session
+async def delete(ui: ChatUI, argument: str) -> None:
+    session = ui.session
     if not (session.conversation.stored and (session.chat.head_id or session.chat.named)):
-        screen.say("There is nothing to delete: this chat is empty.")
+        ui.say("There is nothing to delete: this chat is empty.")
         return
     text = f"{session.chat.name}, with its branches, summaries and requests, will be gone for good."
-    if await screen.ask(confirm("Delete this chat?", text, "Yes, delete it")):
-        await new(screen, "")
-        await screen.workspace.delete(session.chat.id)
-        screen.say("The chat is deleted.")
+    if await ui.ask(confirm("Delete this chat?", text, "Yes, delete it")):
+        await new(ui, "")
+        await ui.workspace.delete(session.chat.id)
+        ui.say("The chat is deleted.")
 
 
-async def export(screen: "ChatScreen", argument: str) -> None:
+async def export(ui: ChatUI, argument: str) -> None:
     from ctxchat.transfer.exporting.exporter import ExportFormat, export_chat
 
-    session = screen.session
+    session = ui.session
     if not session.conversation.messages:
         raise CtxchatError("There is nothing to export: this chat is empty.")
     stem = re.sub(r"\W+", "-", session.chat.name.lower()).strip("-")[:50] or "chat"
     about = "A name that ends in .json keeps everything. Any other gets Markdown."
-    if name := argument or await screen.ask(Ask("Export this chat", about, f"{stem}.md")):
+    if name := argument or await ui.ask(Ask("Export this chat", about, f"{stem}.md")):
         path = typed_path(name)
         form: ExportFormat = "json" if path.suffix.lower() == ".json" else "markdown"
-        await save(screen, path, await export_chat(screen.workspace.store, session.chat, form))
+        await save(ui, path, await export_chat(ui.workspace.store, session.chat, form))

@@ -10,17 +10,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
 from ctxchat.core.decoding import decode_text
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.limits import check_size
+from ctxchat.core.log import tolerated
+from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.dialogs.dialog import Ask, confirm
-
-if TYPE_CHECKING:
-    from ctxchat.ui.screen import ChatScreen
 
 MOST_ENTRIES = 5000
 
@@ -28,7 +26,7 @@ MOST_ENTRIES = 5000
 def typed_path(text: str) -> Path:
     """As typed, or as a terminal writes a file that is dropped on it: quoted or escaped."""
     path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for an unknown user)
-    with suppress(ValueError):
+    with suppress(ValueError):  # An open quote, which is then part of the name.
         if (
             not os.path.lexists(path)
             and os.name == "posix"
@@ -38,7 +36,8 @@ def typed_path(text: str) -> Path:
     return path
 
 
-def paths(screen: "ChatScreen", typed: str) -> Iterator[str]:
+def paths(ui: ChatUI, typed: str) -> Iterator[str]:
+    """Completions. A folder that cannot be read has none."""
     folder, slash, start = typed.rpartition("/")
     with suppress(OSError, ValueError), os.scandir(typed_path(folder + slash or ".")) as entries:
         for entry in sorted(islice(entries, MOST_ENTRIES), key=lambda entry: entry.name.lower()):
@@ -46,50 +45,48 @@ def paths(screen: "ChatScreen", typed: str) -> Iterator[str]:
                 yield f"{folder}{slash}{entry.name}{'/' * entry.is_dir()}"
 
 
-async def attach(screen: "ChatScreen", argument: str) -> None:
+async def attach(ui: ChatUI, argument: str) -> None:
     about = "The path of a text file, a PDF or a picture. After /attach, Tab completes it."
-    if name := argument or await screen.ask(Ask("Attach a file", about)):
-        await attach_path(screen, typed_path(name))
+    if name := argument or await ui.ask(Ask("Attach a file", about)):
+        await attach_path(ui, typed_path(name))
 
 
-async def attach_path(screen: "ChatScreen", path: Path) -> None:
+async def attach_path(ui: ChatUI, path: Path) -> None:
     from ctxchat.transfer.attachments.reader import read_attachment
 
-    session, composer = screen.session, screen.composer
-    # Until the model is known, so is nothing about its vision. Assembly copes either way.
-    with suppress(CtxchatError):
+    session, composer = ui.session, ui.composer
+    # A model that cannot be reached is assumed to see. If it does not, it is told of the picture.
+    with tolerated("asking about the model", CtxchatError):
         await session.prepare()
     vision = session.model.info.vision or not session.ready
     file = await asyncio.to_thread(read_attachment, path, vision=vision)
-    if session is screen.session:
+    if session is ui.session:
         composer.set_attachments((*(f for f in composer.attachments if f != file), file))
-        screen.say(f"{file.name} is attached, and counted in the request. /detach removes it.")
+        ui.say(f"{file.name} is attached, and counted in the request. /detach removes it.")
 
 
-def detach(screen: "ChatScreen", argument: str) -> None:
-    files = screen.composer.attachments
+def detach(ui: ChatUI, argument: str) -> None:
+    files = ui.composer.attachments
     kept = tuple(file for file in files if argument and file.name != argument)
     if kept == files:
         raise CtxchatError(f"{argument or 'Nothing'} is {'not ' * bool(argument)}attached.")
-    screen.composer.set_attachments(kept)
+    ui.composer.set_attachments(kept)
 
 
-async def save(screen: "ChatScreen", path: Path, text: str) -> None:
+async def save(ui: ChatUI, path: Path, text: str) -> None:
     try:
         if path.exists():
-            if path.resolve() == screen.workspace.paths.database.resolve():
+            if path.resolve() == ui.workspace.paths.database.resolve():
                 raise CtxchatError(f"{path} is the database itself. Choose another file.")
-            if not await screen.ask(
-                confirm("Replace the file?", f"{path} exists.", "Yes, replace it")
-            ):
+            if not await ui.ask(confirm("Replace the file?", f"{path} exists.", "Yes, replace it")):
                 return
         await asyncio.to_thread(path.write_bytes, text.encode())
     except (OSError, ValueError) as error:
         raise CtxchatError(f"Cannot write {path}: {getattr(error, 'strerror', error)}.") from error
-    screen.say(f"Saved {path.absolute()}.")
+    ui.say(f"Saved {path.absolute()}.")
 
 
-async def editor(screen: "ChatScreen", argument: str) -> None:
+async def editor(ui: ChatUI, argument: str) -> None:
     named = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     named = named or next(filter(shutil.which, ("nano", "vi", "notepad")), None)
     if not named:
@@ -97,8 +94,8 @@ async def editor(screen: "ChatScreen", argument: str) -> None:
     try:
         with tempfile.TemporaryDirectory(prefix="ctxchat-") as folder:
             file = Path(folder, "draft.md")
-            file.write_bytes(screen.composer.value.encode())
-            status = _run_editor(screen, [*shlex.split(named, posix=os.name == "posix"), str(file)])
+            file.write_bytes(ui.composer.value.encode())
+            status = _run_editor(ui, [*shlex.split(named, posix=os.name == "posix"), str(file)])
             data = file.read_bytes()
     except (OSError, ValueError) as error:
         raise CtxchatError(f"Cannot run the editor {named}: {error}. Check EDITOR.") from error
@@ -106,15 +103,15 @@ async def editor(screen: "ChatScreen", argument: str) -> None:
         raise CtxchatError(f"{named} ended with status {status}, so the draft is unchanged.")
     text = decode_text(data, "The edited draft")
     check_size(text)
-    screen.composer.set_value(text.replace("\r\n", "\n").removesuffix("\n"))
+    ui.composer.set_value(text.replace("\r\n", "\n").removesuffix("\n"))
 
 
-def _run_editor(screen: "ChatScreen", command: list[str]) -> int:
+def _run_editor(ui: ChatUI, command: list[str]) -> int:
     # Checked first, because an error while the app is suspended would leave it so.
     if not shutil.which(command[0]):
         raise ValueError("there is no such program")
     try:
-        with screen.app.suspend(), suppress(OSError, KeyboardInterrupt):
+        with ui.screen.app.suspend(), suppress(OSError, KeyboardInterrupt):
             return subprocess.call(command)
     except SuspendNotSupported:
         return subprocess.call(command, stdin=subprocess.DEVNULL)

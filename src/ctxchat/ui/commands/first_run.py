@@ -2,7 +2,6 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING
 
 from ctxchat.backends.errors import ModelMissing
 from ctxchat.chat.connection import NoModel
@@ -11,51 +10,53 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.provision import models
 from ctxchat.provision.errors import NoOllama
 from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
+from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.dialogs.dialog import Ask, Choose, Option
 from ctxchat.ui.dialogs.download import Download
-
-if TYPE_CHECKING:
-    from ctxchat.ui.screen import ChatScreen
 
 SOLVABLE = (NoOllama, NoModel, ModelMissing)
 _OTHER = "other"
 
 
-def explained(problem: CtxchatError) -> str:
-    """With the way out that suits the app."""
+def follow_problem(ui: ChatUI) -> None:
+    """Show what keeps the chat from working, and offer setup once for each kind of problem."""
+    problem, text = ui.session.problem, ""
     if isinstance(problem, SOLVABLE):
-        return f"{str(problem).partition('. ')[0]}. /setup takes you through it."
-    return f"{problem} ctxchat keeps trying, and your chats can still be read."
+        text = f"{problem.problem} /setup takes you through it."
+    elif problem:
+        text = f"{problem} ctxchat keeps trying, and your chats can still be read."
+    ui.notice.set_problem(text)
+    if problem and ui.screen.is_active and type(problem) not in ui.setup_offered:
+        ui.setup_offered.add(type(problem))
+        ui.spawn(offer(ui, problem), "/setup")
 
 
-async def offer(screen: "ChatScreen", problem: CtxchatError) -> None:
-    if isinstance(problem, SOLVABLE) and not screen.setting_up:
-        await setup(screen, "")
+async def offer(ui: ChatUI, problem: CtxchatError) -> None:
+    if isinstance(problem, SOLVABLE) and not ui.setting_up:
+        await setup(ui, "")
 
 
-async def setup(screen: "ChatScreen", argument: str) -> None:
-    screen.setting_up = True
+async def setup(ui: ChatUI, argument: str) -> None:
+    ui.setting_up = True
     try:
-        problem = await _problem(screen)
+        problem = await _problem(ui)
         if problem is None and not argument:
-            screen.say(f"{screen.session.model.info.name} is ready. /model gets or picks another.")
+            ui.say(f"{ui.session.model.info.name} is ready. /model gets or picks another.")
         if isinstance(problem, NoOllama):
-            if not await _get_ollama(screen):
+            if not await _get_ollama(ui):
                 return
-            problem = await _problem(screen)
+            problem = await _problem(ui)
         if argument or isinstance(problem, NoModel | ModelMissing):
-            await get_model(screen, argument or screen.session.settings.model)
+            await get_model(ui, argument or ui.session.settings.model)
     finally:
-        screen.setting_up = False
+        ui.setting_up = False
 
 
-async def get_model(screen: "ChatScreen", named: str | None) -> None:
+async def get_model(ui: ChatUI, named: str | None) -> None:
     """Ask which model to get, get it, and switch to it."""
-    workspace = screen.workspace
+    workspace = ui.workspace
     server = await workspace.server()
-    installed = [
-        c for c in await models.list_models(server, screen.session.settings.num_ctx) if c.chat
-    ]
+    installed = [c for c in await models.list_models(server, ui.session.settings.num_ctx) if c.chat]
     offers = [o for o in models.offers() if all(o.spec != choice.name for choice in installed)]
     text = "Nothing is downloaded until you choose. These suit this machine's memory."
     options = [_offered(each) for each in offers]
@@ -64,19 +65,19 @@ async def get_model(screen: "ChatScreen", named: str | None) -> None:
         text = f"Ollama does not have {named}. Nothing is downloaded until you choose."
         first = _offered(known[named]) if named in known else Option(named, f"Get {named}")
         options = [first, *(option for option in options if option.value != named)]
-    if screen.session.problem:
+    if ui.session.problem:
         ready = [Option(c.name, c.name, "installed") for c in installed if not c.remote][:3]
         options = [*options[:1], *ready, *options[1:]]
-    while spec := await _choose(screen, text, options):
-        got = await screen.ask(
+    while spec := await _choose(ui, text, options):
+        got = await ui.ask(
             Download(
                 f"Getting {spec}",
                 lambda progress: models.get_model(server, spec or "", workspace.paths, progress),
             )
         )
         if isinstance(got, str):
-            await screen.session.change(model=got)
-            screen.say(f"{got} is ready.")
+            await ui.session.change(model=got)
+            ui.say(f"{got} is ready.")
             return
         again = Option(spec, f"Go on with {spec}" if got is None else f"Try {spec} again")
         text = str(got or "The download is stopped. What has arrived is kept.")
@@ -86,17 +87,17 @@ async def get_model(screen: "ChatScreen", named: str | None) -> None:
             options = [_offered(models.FALLBACK), again]
 
 
-async def _problem(screen: "ChatScreen") -> CtxchatError | None:
+async def _problem(ui: ChatUI) -> CtxchatError | None:
     try:
-        await screen.session.prepare()
+        await ui.session.prepare()
     except SOLVABLE as problem:
-        screen.offered.add(type(problem))
+        ui.setup_offered.add(type(problem))
         return problem
     return None
 
 
-async def _get_ollama(screen: "ChatScreen") -> bool:
-    paths = screen.workspace.paths
+async def _get_ollama(ui: ChatUI) -> bool:
+    paths = ui.workspace.paths
     text = (
         "ctxchat runs models on this machine with Ollama, which is not installed. A private copy "
         "needs no administrator and uses the CPU. The official installer can use a GPU too."
@@ -109,24 +110,24 @@ async def _get_ollama(screen: "ChatScreen") -> bool:
         ),
         Option("page", "Use the official installer", INSTALLER_PAGE),
     ]
-    while (choice := await screen.ask(Choose("Ollama is needed", text, options))) == "private":
-        got = await screen.ask(Download("Getting Ollama", lambda step: install_ollama(paths, step)))
+    while (choice := await ui.ask(Choose("Ollama is needed", text, options))) == "private":
+        got = await ui.ask(Download("Getting Ollama", lambda step: install_ollama(paths, step)))
         if got and not isinstance(got, CtxchatError):
             return True
         text = str(got or "The download is stopped.")
     if choice == "page":
         # Without a desktop, a text browser would take over the terminal.
         if sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
-            screen.app.open_url(INSTALLER_PAGE)
-        screen.say(f"Install Ollama from {INSTALLER_PAGE}. ctxchat will find it.", "warning")
+            ui.screen.app.open_url(INSTALLER_PAGE)
+        ui.say(f"Install Ollama from {INSTALLER_PAGE}. ctxchat will find it.", "warning")
     return False
 
 
-async def _choose(screen: "ChatScreen", text: str, options: list[Option[str]]) -> str | None:
+async def _choose(ui: ChatUI, text: str, options: list[Option[str]]) -> str | None:
     other = Option(_OTHER, "Another…", "a tag, hf:OWNER/REPO or a local file")
-    while (spec := await screen.ask(Choose("Get a model", text, [*options, other]))) == _OTHER:
+    while (spec := await ui.ask(Choose("Get a model", text, [*options, other]))) == _OTHER:
         about = "An Ollama tag, hf:OWNER/REPO, or the path of a GGUF file or a model's folder."
-        if spec := await screen.ask(Ask("Another model", about)):
+        if spec := await ui.ask(Ask("Another model", about)):
             break
     return spec
 

@@ -1,22 +1,18 @@
 """Acting on one message: the selected one, or else the last that suits."""
 
-from typing import TYPE_CHECKING
-
 from ctxchat.core.display import counted, one_line
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Draft, Message, Role
 from ctxchat.ui import clipboard
+from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.dialogs.picker import Item, Picker, among
 from ctxchat.ui.text.markdown import code_blocks
 
-if TYPE_CHECKING:
-    from ctxchat.ui.screen import ChatScreen
 
-
-def target(screen: "ChatScreen", role: Role | None = None, clicked: str = "") -> Message:
+def target(ui: ChatUI, role: Role | None = None, clicked: str = "") -> Message:
     """`clicked` is `#ID`, from a click on a part of a message."""
-    session = screen.session
-    wanted = int(clicked[1:]) if clicked[1:].isdecimal() else screen.transcript.selected
+    session = ui.session
+    wanted = int(clicked[1:]) if clicked[1:].isdecimal() else ui.transcript.selected
     for message in reversed(session.conversation.messages):
         if message.id == wanted or (wanted is None and role in (None, message.role)):
             live = session.turn and session.turn.message
@@ -24,23 +20,23 @@ def target(screen: "ChatScreen", role: Role | None = None, clicked: str = "") ->
     raise CtxchatError(f"There is no {'reply' if role == 'assistant' else 'message'} yet.")
 
 
-def select(screen: "ChatScreen", argument: str) -> None:
-    if screen.session.conversation.messages:
-        screen.uncover_transcript()
-        screen.transcript.focus()
-        screen.transcript.move(0)
+def select(ui: ChatUI, argument: str) -> None:
+    if ui.session.conversation.messages:
+        ui.layout.uncover_main()
+        ui.transcript.focus()
+        ui.transcript.move(0)
 
 
-def earlier(screen: "ChatScreen", argument: str) -> None:
-    screen.transcript.move(-1)
+def earlier(ui: ChatUI, argument: str) -> None:
+    ui.transcript.move(-1)
 
 
-def later(screen: "ChatScreen", argument: str) -> None:
-    screen.transcript.move(1)
+def later(ui: ChatUI, argument: str) -> None:
+    ui.transcript.move(1)
 
 
-async def edit(screen: "ChatScreen", argument: str) -> None:
-    conversation, message = screen.session.conversation, target(screen, "user")
+async def edit(ui: ChatUI, argument: str) -> None:
+    conversation, message = ui.session.conversation, target(ui, "user")
     await conversation.load()
     before = conversation.messages[: conversation.index(message.id) + 1]
     question = next((m for m in reversed(before) if m.role == "user"), None)
@@ -48,15 +44,15 @@ async def edit(screen: "ChatScreen", argument: str) -> None:
         raise CtxchatError("Only your own messages can be edited.")
     number = conversation.turn_of(question.id).number
     title = f"editing turn {number} · the old version stays · Esc cancels"
-    screen.composer.begin_edit(question.id, Draft(question.content, question.attachments), title)
-    screen.transcript.select(None)
-    screen.composer.focus()
+    ui.composer.begin_edit(question.id, Draft(question.content, question.attachments), title)
+    ui.transcript.select(None)
+    ui.composer.focus()
 
 
-async def next_version(screen: "ChatScreen", argument: str, by: int = 1) -> None:
-    session, transcript = screen.session, screen.transcript
+async def next_version(ui: ChatUI, argument: str, by: int = 1) -> None:
+    session, transcript = ui.session, ui.transcript
     await session.conversation.load()
-    message = target(screen, clicked=argument)
+    message = target(ui, clicked=argument)
     if transcript.selected is None and not argument:
         branching = (
             m
@@ -68,42 +64,40 @@ async def next_version(screen: "ChatScreen", argument: str, by: int = 1) -> None
         raise CtxchatError("That message has one version. /edit and /regenerate make others.")
     selected = transcript.selected is not None
     other = await session.step(message, by)
-    screen.sync()
+    ui.sync()
     if selected:
         transcript.select(other)
 
 
-async def previous_version(screen: "ChatScreen", argument: str) -> None:
-    await next_version(screen, argument, -1)
+async def previous_version(ui: ChatUI, argument: str) -> None:
+    await next_version(ui, argument, -1)
 
 
-async def fork(screen: "ChatScreen", argument: str) -> None:
+async def fork(ui: ChatUI, argument: str) -> None:
     from ctxchat.store.archive import fork_chat
 
-    session = screen.session
-    chat = await fork_chat(screen.workspace.store, session.chat.id, target(screen).id)
-    await screen.open(await screen.workspace.session(chat))
-    screen.say(f"This is a new chat. {session.chat.name} is unchanged.")
+    session = ui.session
+    chat = await fork_chat(ui.workspace.store, session.chat.id, target(ui).id)
+    await ui.open(await ui.workspace.session(chat))
+    ui.say(f"This is a new chat. {session.chat.name} is unchanged.")
 
 
-def expand(screen: "ChatScreen", argument: str) -> None:
-    message = target(screen, clicked=argument)
-    if screen.transcript.selected is None and not argument and not message.thinking:
-        message = target(screen, "user")
-    screen.transcript.toggle(message.id)
+def expand(ui: ChatUI, argument: str) -> None:
+    message = target(ui, clicked=argument)
+    if ui.transcript.selected is None and not argument and not message.thinking:
+        message = target(ui, "user")
+    ui.transcript.toggle(message.id)
 
 
-async def copy(screen: "ChatScreen", argument: str) -> None:
-    picked = screen.get_selected_text() or screen.composer.selected_text
-    text = picked or target(screen, "assistant").content
-    screen.clear_selection()
-    screen.say(
-        *await clipboard.copy(screen.app, text, "the selection" if picked else "the message")
-    )
+async def copy(ui: ChatUI, argument: str) -> None:
+    picked = ui.selected_text
+    text = picked or target(ui, "assistant").content
+    ui.screen.clear_selection()
+    ui.say(*await clipboard.copy(ui.screen.app, text, "the selection" if picked else "the message"))
 
 
-async def copy_code(screen: "ChatScreen", argument: str) -> None:
-    blocks = code_blocks(target(screen, "assistant").content)
+async def copy_code(ui: ChatUI, argument: str) -> None:
+    blocks = code_blocks(target(ui, "assistant").content)
     if not blocks:
         raise CtxchatError("That message has no block of code.")
     items = [
@@ -119,6 +113,6 @@ async def copy_code(screen: "ChatScreen", argument: str) -> None:
         raise UsageError(f"That message has {counted(len(items), 'block')} of code.")
     code: str | None = items[int(argument or 1) - 1].value
     if items[1:] and not argument:
-        code = await screen.ask(Picker("Copy code", among(items)))
+        code = await ui.ask(Picker("Copy code", among(items)))
     if code is not None:
-        screen.say(*await clipboard.copy(screen.app, code, "the code"))
+        ui.say(*await clipboard.copy(ui.screen.app, code, "the code"))

@@ -1,88 +1,84 @@
 """Looking at requests: the panel's tabs, copies to replay, and answers side by side."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from ctxchat.chat.comparison import Comparison
 from ctxchat.chat.replay import FORMS, replay_text
-from ctxchat.chat.sent_request import look_back
+from ctxchat.chat.view import look_back, view_of_plan
 from ctxchat.core.errors import CtxchatError, UsageError
-from ctxchat.core.records import Draft, Message
+from ctxchat.core.records import Draft
 from ctxchat.ui import clipboard
+from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands.files import save, typed_path
 from ctxchat.ui.commands.messages import target
 from ctxchat.ui.dialogs.compare import Compare
 from ctxchat.ui.dialogs.dialog import Choose, Option
 from ctxchat.ui.panel.panel import TABS
 
-if TYPE_CHECKING:
-    from ctxchat.ui.screen import ChatScreen
-
 _ABOUT = ("the body, byte for byte", "a shell command", "a script that needs no package")
 
 
-def panel(screen: "ChatScreen", argument: str) -> None:
-    screen.show_panel(not screen.panel.display)
+def panel(ui: ChatUI, argument: str) -> None:
+    ui.layout.show_panel(not ui.panel.display)
 
 
-def tab(screen: "ChatScreen", argument: str) -> None:
+def tab(ui: ChatUI, argument: str) -> None:
     names = list(TABS)
-    following = names[(names.index(screen.panel.tab) + screen.panel.display) % len(names)]
+    following = names[(names.index(ui.panel.tab) + ui.panel.display) % len(names)]
     if argument and argument.lower() not in TABS:
         raise UsageError(f"The tabs are {', '.join(TABS)}.")
-    screen.show_panel(True)
-    screen.panel.switch(argument.lower() or following)
+    ui.layout.show_panel(True)
+    ui.panel.switch(argument.lower() or following)
 
 
-async def inspect(screen: "ChatScreen", argument: str) -> None:
-    message = target(screen, "assistant")
+async def inspect(ui: ChatUI, argument: str) -> None:
+    message = target(ui, "assistant")
     if message.call_id is None:
         raise CtxchatError("No request was kept for that message. Select a reply made in ctxchat.")
-    await show_call(screen, message.call_id)
-    screen.show_panel(True)
+    await show_call(ui, message.call_id)
+    ui.layout.show_panel(True)
 
 
-async def show_reply(screen: "ChatScreen", reply: Message) -> None:
-    """Follow the selection, which may move on before the request has been read."""
-    assert reply.call_id is not None
-    past = await look_back(screen.session, reply.call_id)
-    if screen.transcript.selected == reply.id:
-        screen.show_past(past)
+async def follow_selection(ui: ChatUI) -> None:
+    """Show the request behind the selected reply. The selection may move while that is read."""
+    selected, messages = ui.transcript.selected, ui.session.conversation.messages
+    call_id = next((m.call_id for m in messages if m.id == selected), None)
+    past = None if call_id is None else await look_back(ui.session, call_id)
+    if ui.transcript.selected == selected:
+        ui.show_past(past)
 
 
-async def show_call(screen: "ChatScreen", call_id: int) -> None:
-    session = screen.session
+async def show_call(ui: ChatUI, call_id: int) -> None:
+    session = ui.session
     past = await look_back(session, call_id)
-    if session is screen.session:
-        screen.show_past(past)
-        if screen.panel.tab in ("chart", "calls"):
-            screen.panel.switch("messages")
+    if session is ui.session:
+        ui.show_past(past)
+        if ui.panel.tab in ("chart", "calls"):
+            ui.panel.switch("messages")
 
 
-async def request(screen: "ChatScreen", argument: str) -> None:
+async def request(ui: ChatUI, argument: str) -> None:
     """The request in the panel: copied, or saved if a file follows the form."""
-    session, past = screen.session, screen.panel.past
     form, _, name = argument.partition(" ")
     options = [Option(each, each, about) for each, about in zip(FORMS, _ABOUT, strict=True)]
     text = "/request FORM FILE saves it instead."
-    if not (form := form or await screen.ask(Choose("Copy the request as", text, options)) or ""):
+    if not (form := form or await ui.ask(Choose("Copy the request as", text, options)) or ""):
         return
-    if past:
-        path, body = past.call.path, past.body
-    else:
-        plan = await session.plan(screen.composer.draft, screen.composer.editing)
-        path, body = plan.request.path, await asyncio.to_thread(lambda: plan.request.body)
-    text = await asyncio.to_thread(replay_text, form.lower(), screen.workspace.host, path, body)
+    if not (view := ui.past):
+        plan = await ui.session.plan(ui.composer.draft, ui.composer.editing)
+        view = await asyncio.to_thread(view_of_plan, plan)
+    body = await asyncio.to_thread(view.body)
+    text = await asyncio.to_thread(replay_text, form.lower(), ui.workspace.host, view.path, body)
     if name.strip():
-        await save(screen, typed_path(name.strip()), text)
+        await save(ui, typed_path(name.strip()), text)
     else:
-        screen.say(*await clipboard.copy(screen.app, text, f"the request as {form.lower()}"))
+        ui.say(*await clipboard.copy(ui.screen.app, text, f"the request as {form.lower()}"))
 
 
-async def compare(screen: "ChatScreen", argument: str) -> None:
+async def compare(ui: ChatUI, argument: str) -> None:
     """With no draft, the last message is answered again."""
-    session, composer = screen.session, screen.composer
-    if screen.busy:
+    session, composer = ui.session, ui.composer
+    if ui.busy:
         raise CtxchatError("Wait for the reply, or stop it, before comparing.")
     if argument:
         composer.set_value(argument)
@@ -93,8 +89,10 @@ async def compare(screen: "ChatScreen", argument: str) -> None:
             raise CtxchatError("Write a draft first, or use /compare TEXT.")
         draft, instead_of = Draft(asked[-1].content, asked[-1].attachments), asked[-1].id
     comparison = Comparison(session, draft, instead_of)
-    if attempt := await screen.ask(Compare(comparison)):
+    attempt = await ui.ask(Compare(comparison))
+    ui.panel.reload_calls()
+    if attempt:
         await comparison.keep(attempt)
         if not again:
             composer.sent.append(composer.take().text)
-        screen.transcript.go_to(None)
+        ui.transcript.go_to(None)

@@ -1,46 +1,44 @@
 """Changing how a chat is answered: strategy, model and settings."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from ctxchat.backends.ollama.client import same_model
 from ctxchat.context.strategies import strategies
 from ctxchat.core.display import byte_size
 from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.log import tolerated
 from ctxchat.core.settings import SETTING_NAMES, Settings
 from ctxchat.provision import models
+from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import first_run
 from ctxchat.ui.dialogs.dialog import Choose, Option
 from ctxchat.ui.dialogs.picker import Item, Picker, among
 from ctxchat.ui.dialogs.settings import SettingsDialog, typed_value
 
-if TYPE_CHECKING:
-    from ctxchat.ui.screen import ChatScreen
-
 _ALIASES = {"window": "num_ctx", "reply_limit": "max_reply"}
 
 
-async def strategy(screen: "ChatScreen", argument: str) -> None:
-    screen.show_past(None)
-    following = _after(screen.session.settings.strategy)
-    await screen.session.change(strategy=argument.lower() or following)
+async def strategy(ui: ChatUI, argument: str) -> None:
+    ui.show_past(None)
+    names = list(strategies())
+    following = names[(names.index(ui.session.settings.strategy) + 1) % len(names)]
+    await ui.session.change(strategy=argument.lower() or following)
 
 
-def switch_to(name: str) -> Callable[["ChatScreen", str], Awaitable[None]]:
-    return lambda screen, argument: strategy(screen, name)
+def switch_to(name: str) -> Callable[[ChatUI, str], Awaitable[None]]:
+    return lambda ui, argument: strategy(ui, name)
 
 
-async def dialog(screen: "ChatScreen", argument: str) -> None:
-    session = screen.session
+async def dialog(ui: ChatUI, argument: str) -> None:
+    session = ui.session
 
     def tried(settings: Settings | None) -> None:
-        screen.tried = settings
-        screen.previewer.wake()
+        ui.tried_settings = settings
+        ui.previewer.wake()
 
-    defaults = screen.workspace.config.settings
+    defaults = ui.workspace.config.settings
     try:
-        if changes := await screen.ask(
+        if changes := await ui.ask(
             SettingsDialog(session.settings, defaults, session.model.info, tried)
         ):
             await session.change(**changes)
@@ -48,59 +46,59 @@ async def dialog(screen: "ChatScreen", argument: str) -> None:
         tried(None)
 
 
-async def system(screen: "ChatScreen", argument: str) -> None:
-    await (screen.session.change(system=argument) if argument else dialog(screen, ""))
+async def system(ui: ChatUI, argument: str) -> None:
+    await (ui.session.change(system=argument) if argument else dialog(ui, ""))
 
 
-async def set_(screen: "ChatScreen", argument: str) -> None:
+async def set_(ui: ChatUI, argument: str) -> None:
     """Without a value, the setting goes back to its default."""
     if not argument:
-        await dialog(screen, "")
+        await dialog(ui, "")
         return
     written, *text = argument.split(None, 1)
     name = written.lower().replace("-", "_")
     name = _ALIASES.get(name, name)
-    await screen.session.change(**{name: typed_value(name, "".join(text))})
-    value = getattr(screen.session.settings, name)
-    screen.say(f"{written} is {'its default' if value is None else value}.")
+    await ui.session.change(**{name: typed_value(name, "".join(text))})
+    value = getattr(ui.session.settings, name)
+    ui.say(f"{written} is {'its default' if value is None else value}.")
 
 
-def setting_names(screen: "ChatScreen", typed: str) -> list[str]:
+def setting_names(ui: ChatUI, typed: str) -> list[str]:
     return [f"{name.replace('_', '-')} " for name in SETTING_NAMES]
 
 
-async def preset(screen: "ChatScreen", argument: str) -> None:
-    config = screen.workspace.config
+async def preset(ui: ChatUI, argument: str) -> None:
+    config = ui.workspace.config
     if not argument and config.presets:
         items = [
             Item(name, name, ", ".join(f"{key} {value}" for key, value in values.items()))
             for name, values in config.presets.items()
         ]
-        if not (argument := await screen.ask(Picker("Presets", among(items))) or ""):
+        if not (argument := await ui.ask(Picker("Presets", among(items))) or ""):
             return
     if not argument:
-        file = screen.workspace.paths.config_file
+        file = ui.workspace.paths.config_file
         raise UsageError(f"There are no presets yet. Add a [presets.NAME] table to {file}.")
-    await screen.session.change(**config.preset(argument))
-    screen.say(f"The preset {argument} is applied.")
+    await ui.session.change(**config.preset(argument))
+    ui.say(f"The preset {argument} is applied.")
 
 
-async def think(screen: "ChatScreen", argument: str) -> None:
-    session = screen.session
+async def think(ui: ChatUI, argument: str) -> None:
+    session = ui.session
     on = switched(argument, session.settings.think)
     if on and not session.model.info.thinks:
         raise CtxchatError(
             f"{session.model.info.name or 'This model'} cannot think. /model picks another."
         )
     await session.change(think=on)
-    screen.say(f"Thinking is {'on' if on else 'off'}.")
+    ui.say(f"Thinking is {'on' if on else 'off'}.")
 
 
-def background(screen: "ChatScreen", argument: str) -> None:
-    on = switched(argument, screen.workspace.background_enabled)
-    screen.workspace.set_background(on)
+def background(ui: ChatUI, argument: str) -> None:
+    on = switched(argument, ui.workspace.background_enabled)
+    ui.workspace.set_background(on)
     off = "off: nothing is read ahead, and summaries are extracts unless you ask"
-    screen.say(f"Background work is {'on' if on else off}.")
+    ui.say(f"Background work is {'on' if on else off}.")
 
 
 def switched(argument: str, now: bool) -> bool:
@@ -109,39 +107,37 @@ def switched(argument: str, now: bool) -> bool:
     return argument.lower() == "on" if argument else not now
 
 
-async def model(screen: "ChatScreen", argument: str) -> None:
-    session = screen.session
-    server, num_ctx = await screen.workspace.server(), session.settings.num_ctx
+async def model(ui: ChatUI, argument: str) -> None:
+    session = ui.session
+    server, num_ctx = await ui.workspace.server(), session.settings.num_ctx
     choices = [choice for choice in await models.list_models(server, num_ctx) if choice.chat]
-    screen.model_names = [choice.name for choice in choices]
+    ui.model_names = [choice.name for choice in choices]
     if not argument:
         own = session.model.info.name
         items = [_item(choice, same_model(choice.name, own)) for choice in choices]
-        picked = await screen.ask(
-            Picker("Models", among([*items, Item("", "  Get another model…")]))
-        )
+        picked = await ui.ask(Picker("Models", among([*items, Item("", "  Get another model…")])))
         if picked is None:
             return
         argument = picked
     name = argument and models.model_name(argument)
     if not any(same_model(choice.name, name) for choice in choices):
-        await first_run.get_model(screen, argument)
+        await first_run.get_model(ui, argument)
         return
     if warning := await models.memory_warning(server, await server.describe(name), num_ctx):
         options = [
             Option(False, "Keep the current model", key="n"),
             Option(True, "Use it anyway", key="y"),
         ]
-        if not await screen.ask(Choose("This model will not fit", warning, options)):
+        if not await ui.ask(Choose("This model will not fit", warning, options)):
             return
     await session.change(model=name)
 
 
-async def learn_model_names(screen: "ChatScreen") -> None:
-    """For completion, which cannot wait for the server."""
-    with suppress(CtxchatError):
-        installed = await (await screen.workspace.server()).installed()
-        screen.model_names = [entry["name"].removesuffix(":latest") for entry in installed]
+async def learn_model_names(ui: ChatUI) -> None:
+    """Fetch the names ahead, since completion cannot wait for the server."""
+    with tolerated("listing the models", CtxchatError):
+        installed = await (await ui.workspace.server()).installed()
+        ui.model_names = [entry["name"].removesuffix(":latest") for entry in installed]
 
 
 def _item(choice: models.ModelChoice, current: bool) -> Item[str]:
@@ -149,7 +145,3 @@ def _item(choice: models.ModelChoice, current: bool) -> Item[str]:
     fit = "↗ leaves this machine" if choice.remote else "fits" if choice.fits else "! will not fit"
     label = f"{'●' if current else ' '} {choice.name}"
     return Item(choice.name, label, byte_size(choice.size) + window, fit, warns=not choice.fits)
-
-
-def _after(name: str) -> str:
-    return list(strategies())[(list(strategies()).index(name) + 1) % len(strategies())]

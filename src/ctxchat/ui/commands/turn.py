@@ -1,26 +1,29 @@
 """Sending, stopping, and what to do about a request that does not fit."""
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ctxchat.chat.session import Session
+from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
 from ctxchat.core.errors import CtxchatError, DoesNotFit, DraftTooLarge, UsageError
 from ctxchat.core.limits import MIN_ROOM
+from ctxchat.core.log import explained
 from ctxchat.core.records import Draft
 from ctxchat.ui import slash
+from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import first_run
 from ctxchat.ui.dialogs.dialog import Choose, Option
 
-if TYPE_CHECKING:
-    from ctxchat.ui.screen import ChatScreen
+_OFFER_KEYS = {"compact": "c", "window": "w"}
+"""Any other strategy is chosen by its number."""
 
 
-def submit(screen: "ChatScreen", argument: str) -> None:
+def submit(ui: ChatUI, argument: str) -> None:
     """Takes the draft at once, before any later key can reach it."""
-    composer, session = screen.composer, screen.session
+    composer, session = ui.composer, ui.session
     text = composer.value
-    if command := slash.parse(screen.keymap, text):
+    if command := slash.parse(ui.keymap, text):
         action, argument = command
         if argument and not action.argument:
             raise UsageError(
@@ -29,99 +32,101 @@ def submit(screen: "ChatScreen", argument: str) -> None:
             )
         composer.sent.append(text)
         composer.set_value("")
-        screen.perform(action, argument)
+        ui.perform(action, argument)
         return
-    if (meant := slash.suggestion(screen.keymap, text)) and screen.doubted != text:
-        screen.doubted = text
-        screen.say(
-            f"There is no {text.strip()}. Did you mean /{meant}? Enter again sends it as typed."
-        )
+    if (meant := slash.suggestion(ui.keymap, text)) and ui.doubted_text != text:
+        ui.doubted_text = text
+        ui.say(f"There is no {text.strip()}. Did you mean /{meant}? Enter again sends it as typed.")
         return
     if composer.draft.blank:
         return
-    if screen.busy:
-        screen.say(f"A reply is still being written. {screen.keymap.label('stop')} stops it.")
+    if ui.busy:
+        ui.say(f"A reply is still being written. {ui.keymap.label('stop')} stops it.")
         return
-    instead_of, draft = composer.editing, composer.take()
+    instead_of, draft, preview = (
+        composer.editing,
+        composer.take(),
+        ui.previewer.preview_for(session),
+    )
     composer.sent.append(text)
-    screen.drafts.pending[session] = draft
-    screen.previewer.give_way()
-    _show_end(screen)
-    screen.sync()
-    screen.spawn(_paint_after_sending(screen))
-    screen.spawn(_send(screen, session, draft, instead_of))
+    ui.drafts.pending[session] = draft
+    ui.previewer.pause_for_send()
+    _show_end(ui)
+    ui.sync()
+    ui.spawn(_paint_after_sending(ui), "/send")
+    ui.spawn(_send(ui, session, draft, instead_of, preview.plan if preview else None), "/send")
 
 
-def stop(screen: "ChatScreen", argument: str) -> None:
-    """Ends the nearest thing that can be ended."""
-    session, composer = screen.session, screen.composer
+def stop(ui: ChatUI, argument: str) -> None:
+    """Esc: ends the reply, else the menu, the selection, the edit or background work."""
+    session, composer = ui.session, ui.composer
     if session.replying:
         session.stop()
-    elif screen.menu.completions:
-        screen.menu.offer([])
-    elif screen.transcript.selected is not None or screen.panel.past or not composer.has_focus:
-        screen.transcript.select(None)
-        screen.show_past(None)
+    elif ui.menu.completions:
+        ui.menu.offer([])
+    elif ui.transcript.selected is not None or ui.past or not composer.has_focus:
+        ui.transcript.select(None)
+        ui.show_past(None)
         composer.focus()
     elif composer.editing is not None:
         composer.sent.append(composer.take().text)
     elif session.stop():
-        screen.say("Background work stopped.")
+        ui.say("Background work stopped.")
     else:
-        screen.transcript.go_to(None)
+        ui.transcript.go_to(None)
 
 
-async def regenerate(screen: "ChatScreen", argument: str) -> None:
+async def regenerate(ui: ChatUI, argument: str) -> None:
     """The argument names a strategy, a model, or both, for this answer alone."""
-    session = screen.session
+    session = ui.session
     once: dict[str, Any] = {}
     for word in argument.split():
         is_strategy = word.lower() in strategies()
         once |= {"strategy": word.lower()} if is_strategy else {"model": word}
-    selected = screen.transcript.selected
-    _show_end(screen)
+    selected = ui.transcript.selected
+    _show_end(ui)
     await session.regenerate(selected, **once)
 
 
-def _show_end(screen: "ChatScreen") -> None:
-    screen.uncover_transcript()
-    screen.transcript.select(None)
-    screen.transcript.go_to(None)
-    screen.composer.focus()
+def _show_end(ui: ChatUI) -> None:
+    ui.layout.uncover_main()
+    ui.transcript.select(None)
+    ui.transcript.go_to(None)
+    ui.composer.focus()
 
 
-async def _paint_after_sending(screen: "ChatScreen") -> None:
-    with screen.app.batch_update():
-        await asyncio.sleep(screen.workspace.config.delays.paint_after_send)
-    screen.check_idle()
+async def _paint_after_sending(ui: ChatUI) -> None:
+    with ui.screen.app.batch_update():
+        await asyncio.sleep(ui.workspace.config.delays.paint_after_send)
+    ui.screen.check_idle()
 
 
 async def _send(
-    screen: "ChatScreen", session: Session, draft: Draft, instead_of: int | None
+    ui: ChatUI, session: Session, draft: Draft, instead_of: int | None, shown: Plan | None
 ) -> None:
     failure, before = None, session.chat.head_id
     try:
-        await session.send(draft, instead_of)
-    except CtxchatError as error:
-        failure = error
+        await session.send(draft, instead_of, shown=shown)
+    except Exception as error:
+        failure = explained(error, "/send")
     finally:
         # If the app is closing, a draft that is still pending is saved as the chat's draft.
         head = session.conversation.messages[-1:]
         answered = session.chat.head_id != before and head[0].role == "assistant"
         if answered:
-            del screen.drafts.pending[session]
+            del ui.drafts.pending[session]
     if not answered:
-        del screen.drafts.pending[session]
-        await screen.drafts.give_back(session, draft, instead_of)
-    screen.sync()
+        del ui.drafts.pending[session]
+        await ui.drafts.give_back(session, draft, instead_of)
+    ui.sync()
     if failure is None:
         return
-    if session is not screen.session:
+    if session is not ui.session:
         raise CtxchatError(f"In {session.chat.name}: {failure}")
     if isinstance(failure, DoesNotFit) and not isinstance(failure, DraftTooLarge):
-        await _make_room(screen, str(failure))
+        await _make_room(ui, str(failure))
     elif isinstance(failure, first_run.SOLVABLE):
-        await first_run.offer(screen, failure)
+        await first_run.offer(ui, failure)
     else:
         retry = (
             "/regenerate asks again." if answered else "Your message is kept: Enter sends it again."
@@ -129,15 +134,14 @@ async def _send(
         raise CtxchatError(f"{failure} {retry}")
 
 
-async def _make_room(screen: "ChatScreen", refusal: str) -> None:
-    session, composer = screen.session, screen.composer
+async def _make_room(ui: ChatUI, refusal: str) -> None:
+    session, composer = ui.session, ui.composer
     plan = await session.plan(composer.draft, composer.editing)
     options: list[Option[dict[str, Any]]] = []
     for name, cost in (await session.costs(plan)).items():
-        if name in ("compact", "window") and name != plan.strategy and cost.fits:
-            options.append(
-                Option({"strategy": name}, f"Switch to {name}", f"{cost} tokens", name[0])
-            )
+        if strategies()[name].budgeted and name != plan.strategy and cost.fits:
+            key = _OFFER_KEYS.get(name, "")
+            options.append(Option({"strategy": name}, f"Switch to {name}", f"{cost} tokens", key))
     window, most = plan.limits.window, plan.context.model.max_window
     larger = window
     while larger == window or larger < window + plan.excess + 4 * MIN_ROOM:
@@ -149,6 +153,6 @@ async def _make_room(screen: "ChatScreen", refusal: str) -> None:
     if not options:
         raise DoesNotFit(f"{refusal} Nothing was sent. Shorten the draft, or use another model.")
     text = f"{refusal} Nothing was sent, and your draft stays."
-    if changes := await screen.ask(Choose("This does not fit the window", text, options)):
+    if changes := await ui.ask(Choose("This does not fit the window", text, options)):
         await session.change(**changes)
-        screen.say("Now it fits. Enter sends it.")
+        ui.say("Now it fits. Enter sends it.")

@@ -1,35 +1,29 @@
 """Getting around: help, the palette, themes, scrolling and leaving."""
 
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING
 
+from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import messages, turn
 from ctxchat.ui.dialogs.help import Help
 from ctxchat.ui.dialogs.picker import Item, Picker, among
 from ctxchat.ui.themes import remember_theme
 from ctxchat.ui.widgets.pager import Pager
 
-if TYPE_CHECKING:
-    from ctxchat.ui.screen import ChatScreen
+
+async def help_(ui: ChatUI, argument: str) -> None:
+    await ui.ask(Help(ui.keymap))
 
 
-async def help_(screen: "ChatScreen", argument: str) -> None:
-    await screen.ask(Help(screen.keymap))
-
-
-async def palette(screen: "ChatScreen", argument: str) -> None:
-    keymap = screen.keymap
+async def palette(ui: ChatUI, argument: str) -> None:
     items = [
-        Item(action, action.name, action.about, keymap.label(name) if keyed else "")
-        for name, action in keymap.actions.items()
-        for keyed in [keymap.keys(name) and action.scope != "message"]
+        Item(a, a.name, a.about, ui.keymap.shortcut(a.name)) for a in ui.keymap.actions.values()
     ]
-    if action := await screen.ask(Picker("Commands", among(items))):
-        screen.perform(action)
+    if action := await ui.ask(Picker("Commands", among(items))):
+        ui.perform(action)
 
 
-async def theme(screen: "ChatScreen", argument: str) -> None:
-    app, themes = screen.app, screen.themes
+async def theme(ui: ChatUI, argument: str) -> None:
+    app, themes = ui.screen.app, ui.themes
     before = app.theme
 
     def show(name: str) -> None:
@@ -39,46 +33,44 @@ async def theme(screen: "ChatScreen", argument: str) -> None:
         names = sorted(themes.usable, key=lambda name: name != before)
         items = [Item(n, n, aside="dark" if themes.usable[n].dark else "light") for n in names]
         items += [Item(name, name, aside="! has a fault", warns=True) for name in themes.broken]
-        argument = await screen.ask(Picker("Themes", among(items), highlighted=show)) or ""
+        argument = await ui.ask(Picker("Themes", among(items), highlighted=show)) or ""
     if not argument:
         show(before)
         return
     show(themes.get(argument).name)
-    await remember_theme(screen.workspace, app.theme)
+    await remember_theme(ui.workspace, app.theme)
 
 
-def newline(screen: "ChatScreen", argument: str) -> None:
-    screen.composer.paste("\n")
+def newline(ui: ChatUI, argument: str) -> None:
+    ui.composer.paste("\n")
 
 
-def page_up(screen: "ChatScreen", argument: str) -> None:
-    _page(screen, -1)
+def page_up(ui: ChatUI, argument: str) -> None:
+    _page(ui, -1)
 
 
-def page_down(screen: "ChatScreen", argument: str) -> None:
-    _page(screen, 1)
+def page_down(ui: ChatUI, argument: str) -> None:
+    _page(ui, 1)
 
 
-def _page(screen: "ChatScreen", by: int) -> None:
-    view = screen.transcript if screen.transcript.display else screen.panel.view
+def _page(ui: ChatUI, by: int) -> None:
+    view = ui.transcript if ui.transcript.display else ui.panel.page
     if isinstance(view, Pager):
         view.action_page(by)
     else:
         view.scroll_relative(y=by * view.size.height, animate=False)
 
 
-def interrupt(screen: "ChatScreen", argument: str) -> Awaitable[None] | None:
+def interrupt(ui: ChatUI, argument: str) -> Awaitable[None] | None:
     """Ctrl+C, which people press to stop, to copy and to leave."""
-    if not screen.session.replying and (
-        screen.get_selected_text() or screen.composer.selected_text
-    ):
-        return messages.copy(screen, "")
-    if screen.session.replying or screen.session.activity:
-        turn.stop(screen, "")
+    if ui.selected_text and not ui.session.replying:
+        return messages.copy(ui, "")
+    if ui.session.replying or ui.session.activity:
+        turn.stop(ui, "")
     else:
-        screen.say(f"{screen.keymap.label('quit')} quits.")
+        ui.say(f"{ui.keymap.label('quit')} quits.")
     return None
 
 
-def quit_(screen: "ChatScreen", argument: str) -> None:
-    screen.app.exit()
+def quit_(ui: ChatUI, argument: str) -> None:
+    ui.screen.app.exit()

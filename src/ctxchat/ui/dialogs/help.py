@@ -1,5 +1,7 @@
 """Every key and command, from the table of actions."""
 
+from typing import Any
+
 from rich.segment import Segment
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
@@ -25,7 +27,7 @@ _STATUSES: dict[Status, str] = {
 
 
 class Help(Dialog[None]):
-    def __init__(self, keymap: Keymap) -> None:
+    def __init__(self, keymap: Keymap[Any]) -> None:
         super().__init__("Help", "↑↓ scroll · Esc closes")
         self._keymap = keymap
 

@@ -1,1 +1,1 @@
-"""The side panel: the next request, or a past one."""
+"""The side panel: one request, drawn from its `RequestView`."""

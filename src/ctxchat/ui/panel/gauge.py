@@ -1,107 +1,137 @@
 """The top of the panel: each strategy's cost, the count, the budget bar and what is trimmed."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from itertools import accumulate, groupby, pairwise
 
 from rich.segment import Segment
 from rich.style import Style
 
 from ctxchat.chat.planner import Cost
-from ctxchat.chat.sent_request import SentRequest
-from ctxchat.chat.session import Session
-from ctxchat.context.strategies import strategies
-from ctxchat.core.display import counted, duration
-from ctxchat.ui.preview import Preview
+from ctxchat.chat.prompt_cache import Forecast
+from ctxchat.chat.view import RequestView
+from ctxchat.context.strategies import FULL, strategies
+from ctxchat.core.display import counted, duration, one_line
 from ctxchat.ui.text.lines import Line, cells, clickable, fit, joined, paragraph, wrap
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import short_model, usage_lines
 
-
-def gauge(session: Session, preview: Preview | None, palette: Palette, width: int) -> list[Line]:
-    """For the side panel."""
-    lines = [*_columns(*_priced(session, preview), palette, width), []]
-    if preview is None:
-        return [*lines, [Segment("counting…", palette.muted)], [], [], [], [], []]
-    count = [*_count(preview, palette), *_saving(preview, palette)]
-    lines += [
-        fit(count, width),
-        _bar(preview, palette, width),
-        fit(_scale(preview, palette), width),
-    ]
-    said = wrap(_sentence(preview, palette), width)
-    lines += [*said, *[[]] * (2 - len(said))]
-    return [*lines, *_cautions(preview, palette, width), fit(_wait(preview, palette), width)]
+LONGEST_NAME = 16
 
 
-def small_gauge(
-    session: Session, preview: Preview | None, palette: Palette, width: int
-) -> list[Line]:
-    """Three lines above the composer, for when the side panel is not there."""
-    current, costs = _priced(session, preview)
-    tabs = [
-        Segment(
-            _tab(f"{name} {_price(costs.get(name))}", name == current),
-            _style(name, current, palette),
+@dataclass(frozen=True)
+class Gauge:
+    view: RequestView | None
+    """`None` until the request is counted."""
+    footer: Callable[[Palette], Line] = lambda palette: []
+    strategy: str = ""
+    """The one in use. With it, the strategies are offered in place of the request's title."""
+    costs: Mapping[str, Cost] = field(default_factory=dict)
+
+    def draw(self, palette: Palette, width: int) -> list[Line]:
+        """For the side panel."""
+        view = self.view
+        head = self._columns(palette, width) if self.strategy else [self._title(palette), []]
+        if view is None:
+            return [*head, [], [Segment("counting…", palette.muted)], *[[]] * 5]
+        count = [*_count(view, palette), *_saving(view, self.costs.get(FULL), palette)]
+        meter = [count, _bar(view, palette, width), _scale(view, palette)]
+        said = wrap(_sentence(view, palette), width)
+        lines = [
+            *head,
+            [],
+            *meter,
+            *said,
+            *[[]] * (2 - len(said)),
+            *_cautions(view, palette, width),
+        ]
+        return [
+            line if cells(line) <= width else fit(line, width)
+            for line in (*lines, self.footer(palette))
+        ]
+
+    def draw_small(self, palette: Palette, width: int) -> list[Line]:
+        """Three lines above the composer, for when the side panel is not there."""
+        view = self.view
+        head = self._row(palette, width) if self.strategy else [fit(self._title(palette), width)]
+        if view is None:
+            return [*head, [Segment("counting…", palette.muted)], []]
+        if view.usage:
+            title = [
+                *self._title(palette),
+                Segment(" · ", palette.muted),
+                *_sentence(view, palette),
+            ]
+            return [fit(title, width), *usage_lines("", view.usage, palette, width), []][:3]
+        count, end = _count(view, palette), self.footer(palette)
+        end = end if width - cells([*count, *end]) >= 14 else _scale(view, palette)[:1]
+        bar = _bar(view, palette, max(width - cells([*count, *end]) - 2, 4))
+        middle = fit([*count, Segment(" "), *bar, Segment(" "), *end], width)
+        said = wrap(_sentence(view, palette), width)[:2]
+        return [*head, middle, *said, *_cautions(view, palette, width)]
+
+    def _title(self, palette: Palette) -> Line:
+        title, model = (self.view.title, self.view.model) if self.view else ("", "")
+        return joined(
+            [Segment(title, palette.accent + BOLD), Segment(short_model(model))], palette.muted
         )
-        for name in strategies()
-    ]
-    if cells(tabs) > width:
-        tabs = _columns(current, costs, palette, width)[0]
-    if preview is None:
-        return [fit(tabs, width), [Segment("counting…", palette.muted)], []]
-    count, wait = _count(preview, palette), _wait(preview, palette)
-    wait = wait if width - cells([*count, *wait]) >= 14 else _scale(preview, palette)[:1]
-    bar = _bar(preview, palette, max(width - cells([*count, *wait]) - 2, 4))
-    middle = fit([*count, Segment(" "), *bar, Segment(" "), *wait], width)
-    said = wrap(_sentence(preview, palette), width)[:2]
-    return [fit(tabs, width), middle, *said, *_cautions(preview, palette, width)]
+
+    def _style(self, name: str, palette: Palette) -> Style:
+        style = palette.primary + BOLD + palette.chosen if name == self.strategy else palette.muted
+        return clickable(style, f"strategy {name}")
+
+    def _choice(self, name: str, palette: Palette, price: str = "", size: int = 0) -> Segment:
+        text = f"{one_line(name, LONGEST_NAME)} {price}".strip()
+        label = f"[{text}]" if name == self.strategy else f" {text} "
+        return Segment(label.center(size), self._style(name, palette))
+
+    def _row(self, palette: Palette, width: int) -> list[Line]:
+        """Each strategy beside its cost, or the names alone if that is too wide."""
+        row = [self._choice(name, palette, _price(self.costs.get(name))) for name in strategies()]
+        return [row] if cells(row) <= width else self._columns(palette, width)[::2]
+
+    def _columns(self, palette: Palette, width: int) -> list[Line]:
+        """Each strategy above its cost, in as many bands as the width needs."""
+        bands: list[dict[str, int]] = []
+        for name in strategies():
+            size = max(min(len(name), LONGEST_NAME) + 2, 7)
+            if not bands or sum(bands[-1].values()) + size > width:
+                bands.append({})
+            bands[-1][name] = size
+        lines = []
+        for band in bands:
+            spare = max(width - sum(band.values()), 0) // len(band)
+            names, prices = [], []
+            for name, size in band.items():
+                names.append(self._choice(name, palette, size=size + spare))
+                cost = self.costs.get(name)
+                figure = palette.error if cost and not cost.fits else palette.text
+                style = self._style(name, palette) + figure
+                prices.append(Segment(_price(cost).center(size + spare), style))
+            lines += [names, prices]
+        return lines
 
 
-def past_gauge(past: SentRequest, palette: Palette, width: int) -> list[Line]:
-    hints = [
-        Segment("Esc: the next request", clickable(palette.muted, "stop")),
-        Segment("/request copies it", clickable(palette.muted, "request")),
-    ]
-    title = joined([*_what(past, palette), Segment(short_model(past.call.model))], palette.muted)
-    lines = [*wrap(title, width), [], *usage_lines("", past.call.usage, palette, width), []]
-    return [
-        *lines,
-        *wrap(joined(_moved(past, palette), palette.muted), width),
-        joined(hints, palette.muted),
-    ]
+def wait_line(in_flight: bool, meanwhile: str, forecast: Forecast | None, palette: Palette) -> Line:
+    """The footer of the next request. `meanwhile` names the background work under way."""
+    if in_flight:
+        return [Segment("this request is being answered", palette.muted)]
+    if meanwhile:
+        return [Segment(f"meanwhile: {meanwhile}", palette.accent)]
+    if forecast is None:
+        return []
+    cached = f"~{forecast.cached:,} cached" if forecast.cached else "none cached"
+    parts = ["model to load" if forecast.loads_model else cached, f"{forecast.unread:,} to read"]
+    if forecast.seconds is not None:
+        parts.append(f"about {duration(max(forecast.seconds, 0.1))}")
+    return [Segment(" · ".join(parts), palette.muted)]
 
 
-def small_past_gauge(past: SentRequest, palette: Palette, width: int) -> list[Line]:
-    title = fit(joined([*_what(past, palette), *_moved(past, palette)], palette.muted), width)
-    return [title, *usage_lines("", past.call.usage, palette, width), []][:3]
-
-
-def _what(past: SentRequest, palette: Palette) -> Line:
-    what = f"Sent for turn {past.turn}" if past.turn else f"A past {past.call.kind} call"
-    return [Segment(what, palette.accent + BOLD), Segment(past.call.strategy)]
-
-
-def _moved(past: SentRequest, palette: Palette) -> Line:
-    hows = Counter(change.how for change in past.changes)
-    return [
-        Segment(f"{counted(hows['entered'], 'message')} entered", palette.success),
-        Segment(f"{hows['left']} left", palette.error if hows["left"] else palette.muted),
-        Segment(f"{hows['kept']} kept", palette.muted),
-    ] * (past.call.kind != "warm-up")
-
-
-def _priced(session: Session, preview: Preview | None) -> tuple[str, Mapping[str, Cost]]:
-    return session.settings.strategy, preview.costs if preview else {}
-
-
-def _tab(text: str, current: bool) -> str:
-    return f"[{text}]" if current else f" {text} "
-
-
-def _style(name: str, current: str, palette: Palette) -> Style:
-    style = palette.primary + BOLD + palette.chosen if name == current else palette.muted
-    return clickable(style, f"strategy {name}")
+def back_hints(palette: Palette) -> Line:
+    """The footer of a past request."""
+    hints = {"stop": "Esc: the next request", "request": "/request copies it"}
+    links = (Segment(text, clickable(palette.muted, action)) for action, text in hints.items())
+    return joined(links, palette.muted)
 
 
 def _price(cost: Cost | None) -> str:
@@ -113,89 +143,54 @@ def _price(cost: Cost | None) -> str:
     return text if cost.fits else f"{text}!"
 
 
-def _columns(current: str, costs: Mapping[str, Cost], palette: Palette, width: int) -> list[Line]:
-    sizes = {name: max(len(name) + 2, 7) for name in strategies()}
-    spare = max(width - sum(sizes.values()), 0) // len(sizes)
-    names, prices = [], []
-    for name, size in sizes.items():
-        style, cost = _style(name, current, palette), costs.get(name)
-        names.append(Segment(_tab(name, name == current).center(size + spare), style))
-        figure = palette.error if cost and not cost.fits else palette.text
-        prices.append(Segment(_price(cost).center(size + spare), style + figure))
-    return [fit(names, width), fit(prices, width)]
+def _count(view: RequestView, palette: Palette) -> Line:
+    style = palette.error + BOLD if view.refusal else palette.strong
+    count = Segment(f"{'' if view.exact else '~'}{counted(view.tokens, 'token')}", style)
+    return [count, Segment(", exact" if view.exact else ", estimated", palette.muted)]
 
 
-def _count(preview: Preview, palette: Palette) -> Line:
-    plan = preview.plan
-    style = palette.error + BOLD if plan.excess else palette.strong
-    count = Segment(f"{'' if plan.exact else '~'}{counted(plan.tokens, 'token')}", style)
-    return [count, Segment(", exact" if plan.exact else ", estimated", palette.muted)]
+def _saving(view: RequestView, full: Cost | None, palette: Palette) -> Line:
+    percent = 100 * (full.tokens - view.tokens) // full.tokens if full and view.trimmed else 0
+    saving = Segment(f"{percent}% less than {FULL}", palette.success)
+    return [Segment(" · ", palette.muted), saving] if percent > 0 else []
 
 
-def _saving(preview: Preview, palette: Palette) -> Line:
-    full = preview.costs.get("full")
-    percent = 100 * (full.tokens - preview.plan.tokens) // full.tokens if full else 0
-    trims = preview.plan.selection.start > 0 and percent > 0
-    return [
-        Segment(" · ", palette.muted),
-        Segment(f"{percent}% less than full", palette.success),
-    ] * trims
-
-
-def _within_budget(preview: Preview) -> bool:
-    plan = preview.plan
-    return strategies()[plan.strategy].budgeted and plan.tokens <= plan.limits.budget
-
-
-def _bar(preview: Preview, palette: Palette, width: int) -> Line:
+def _bar(view: RequestView, palette: Palette, width: int) -> Line:
     """As long as the budget, or else the window with the reply's reserve marked."""
-    plan, limits = preview.plan, preview.plan.limits
-    whole = limits.budget if _within_budget(preview) else max(limits.window, plan.tokens)
+    whole = view.budget or max(view.window, view.tokens, 1)
     looks = {"fixed": ("█", palette.warning), "summary": ("▓", palette.accent)}
     looks |= {"history": ("█", palette.primary), "draft": ("▒", palette.secondary)}
-    ends = accumulate((preview.outline.shares[name] for name in looks), initial=0)
+    ends = accumulate((view.shares.get(name, 0) for name in looks), initial=0)
     bar = [("·", palette.muted)] * width
     for look, (start, end) in zip(looks.values(), pairwise(ends), strict=True):
         for cell in range(-(-start * width // whole), min(-(-end * width // whole), width)):
-            bar[cell] = (look[0], palette.error) if plan.excess else look
-    if not _within_budget(preview):
-        reserve = max(limits.window - limits.reserve, 0) * width // whole
+            bar[cell] = (look[0], palette.error) if view.refusal else look
+    if view.reserve and not view.budget:
+        reserve = max(view.window - view.reserve, 0) * width // whole
         bar[min(reserve, width - 1)] = ("╎", palette.warning)
     return [Segment(glyph * len(list(run)), style) for (glyph, style), run in groupby(bar)]
 
 
-def _scale(preview: Preview, palette: Palette) -> Line:
-    limits = preview.plan.limits
-    texts = [f"of the {limits.window:,} window", f" · ╎ {limits.reserve:,} for the reply"]
-    if _within_budget(preview):
-        texts = [f"of the {limits.budget:,} budget", f" · window {limits.window:,}"]
+def _scale(view: RequestView, palette: Palette) -> Line:
+    texts = [f"of the {view.window:,} window" if view.window else ""]
+    if view.budget:
+        texts = [f"of the {view.budget:,} budget", f" · window {view.window:,}"]
+    elif view.reserve:
+        texts.append(f" · ╎ {view.reserve:,} for the reply")
     return [Segment(text, palette.muted) for text in texts]
 
 
-def _sentence(preview: Preview, palette: Palette) -> Line:
-    return [Segment(f"{preview.plan.strategy}: ", palette.primary), Segment(preview.plan.sentence)]
+def _sentence(view: RequestView, palette: Palette) -> Line:
+    return [
+        Segment(view.strategy and f"{view.strategy}: ", palette.primary),
+        Segment(view.sentence),
+    ]
 
 
-def _cautions(preview: Preview, palette: Palette, width: int) -> list[Line]:
-    plan = preview.plan
+def _cautions(view: RequestView, palette: Palette, width: int) -> list[Line]:
     cautions = [
-        (plan.refusal, palette.error),
-        (plan.warning, palette.warning),
-        (plan.why_estimated and f"~ because {plan.why_estimated}", palette.muted),
+        (view.refusal, palette.error),
+        (view.warning, palette.warning),
+        (view.why_estimated and f"~ because {view.why_estimated}", palette.muted),
     ]
     return [line for text, style in cautions if text for line in paragraph(text, style, width)]
-
-
-def _wait(preview: Preview, palette: Palette) -> Line:
-    session, forecast = preview.session, preview.forecast
-    if preview.in_flight:
-        return [Segment("this request is being answered", palette.muted)]
-    if session.activity and not session.replying:
-        return [Segment(f"meanwhile: {session.activity.label}", palette.accent)]
-    if forecast is None:
-        return []
-    cached = f"~{forecast.cached:,} cached" if forecast.cached else "none cached"
-    parts = ["model to load" if forecast.loads_model else cached, f"{forecast.unread:,} to read"]
-    if forecast.seconds is not None:
-        parts.append(f"about {duration(max(forecast.seconds, 0.1))}")
-    return [Segment(" · ".join(parts), palette.muted)]

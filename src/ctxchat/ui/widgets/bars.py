@@ -1,40 +1,54 @@
 """The title bar, the key hints, and the greeting of an empty chat."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from rich.segment import Segment
 
-from ctxchat.chat.session import Session
-from ctxchat.core.limits import limits_for
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.text.lines import Line, cells, clickable, hang, joined, paragraph, spread, wrap
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import short_model
 
+WRITING = {"help": "help", "strategy": "strategy", "panel": "panel", "new": "new"}
+WRITING |= {"chats": "chats", "quit": "quit", "select": "messages", "compare": "compare"}
+WRITING |= {"palette": "commands", "model": "model", "settings": "settings"}
+SELECTING = {"stop": "back", "pin": "pin", "exclude": "exclude", "edit": "edit"}
+SELECTING |= {"regenerate": "again", "copy": "copy", "code": "code", "inspect": "request"}
+SELECTING |= {"fork": "fork", "next-version": "version", "expand": "expand", "help": "help"}
 
-def title_bar(session: Session, incognito: bool, palette: Palette, width: int) -> list[Line]:
-    info, settings = session.model.info, session.settings
-    left = [Segment("ctxchat  ", palette.primary + BOLD)]
-    if incognito:
-        left.append(Segment("incognito  ", palette.accent + BOLD))
-    left.append(Segment(session.chat.name, clickable(palette.text, "chats")))
-    right = [
-        Segment("↗ leaves this machine" * session.leaves_machine, palette.warning + BOLD),
-        Segment(short_model(info.name) or "no model", clickable(palette.text, "model")),
-        Segment("thinking" * (settings.think and info.thinks), palette.accent),
-        Segment(
-            f"window {limits_for(settings, info).window:,}", clickable(palette.muted, "settings")
-        ),
-    ]
-    return [spread(left, [Segment(" "), *joined(right, palette.muted)], width)]
+
+@dataclass(frozen=True)
+class TitleBar:
+    chat: str
+    model: str
+    window: int
+    thinking: bool
+    remote: bool
+    incognito: bool
+
+    def draw(self, palette: Palette, width: int) -> list[Line]:
+        left = [
+            Segment("ctxchat  ", palette.primary + BOLD),
+            Segment("incognito  " * self.incognito, palette.accent + BOLD),
+            Segment(self.chat, clickable(palette.text, "chats")),
+        ]
+        right = [
+            Segment("↗ leaves this machine" * self.remote, palette.warning + BOLD),
+            Segment(short_model(self.model) or "no model", clickable(palette.text, "model")),
+            Segment("thinking" * self.thinking, palette.accent),
+            Segment(f"window {self.window:,}", clickable(palette.muted, "settings")),
+        ]
+        return [spread(left, [Segment(" "), *joined(right, palette.muted)], width)]
 
 
 def key_hints(
-    keymap: Keymap, hints: Iterable[tuple[str, str]], palette: Palette, width: int
+    keymap: Keymap[Any], hints: Mapping[str, str], palette: Palette, width: int
 ) -> list[Line]:
     """`hints` are actions and their labels. Those that do not fit are left out, the last first."""
     line: Line = []
-    for action, label in hints:
+    for action, label in hints.items():
         hint = [
             Segment(keymap.label(action), clickable(palette.primary + BOLD, action)),
             Segment(f" {label}", clickable(palette.muted, action)),
@@ -44,7 +58,7 @@ def key_hints(
     return [line]
 
 
-def welcome(keymap: Keymap, palette: Palette, width: int) -> list[Line]:
+def welcome(keymap: Keymap[Any], palette: Palette, width: int) -> list[Line]:
     def key(action: str) -> Segment:
         return Segment(keymap.label(action), clickable(palette.primary + BOLD, action))
 

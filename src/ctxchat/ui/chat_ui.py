@@ -1,0 +1,183 @@
+"""The chat on screen, as commands see it: its session, its widgets, and ways to tell and ask."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
+
+from textual.screen import Screen
+
+from ctxchat.chat.session import Session
+from ctxchat.chat.view import RequestView
+from ctxchat.chat.workspace import Workspace
+from ctxchat.core.errors import CtxchatError, StoreError
+from ctxchat.core.limits import limits_for
+from ctxchat.core.records import Call, Draft
+from ctxchat.core.settings import Settings
+from ctxchat.ui import slash
+from ctxchat.ui.debouncer import reported, start
+from ctxchat.ui.dialogs.dialog import Dialog
+from ctxchat.ui.drafts import Drafts
+from ctxchat.ui.keys import Action, Keymap
+from ctxchat.ui.launch import Launch
+from ctxchat.ui.layout import Layout
+from ctxchat.ui.panel.gauge import Gauge, back_hints, wait_line
+from ctxchat.ui.panel.panel import Panel
+from ctxchat.ui.preview import Previewer, Subject
+from ctxchat.ui.text.words import last_usage, usage_lines
+from ctxchat.ui.themes import Themes
+from ctxchat.ui.widgets import bars
+from ctxchat.ui.widgets.composer import Composer
+from ctxchat.ui.widgets.line_view import LineView
+from ctxchat.ui.widgets.menu import Menu
+from ctxchat.ui.widgets.status import ActivityLine, NoticeLine
+from ctxchat.ui.widgets.transcript import Transcript
+
+T = TypeVar("T")
+
+
+class ChatUI:
+    def __init__(
+        self,
+        screen: Screen[None],
+        launch: Launch,
+        workspace: Workspace,
+        session: Session,
+        keymap: Keymap["ChatUI"],
+        themes: Themes,
+        press: Callable[["ChatUI", str], bool],
+    ) -> None:
+        """`press` gets each key typed in the composer, and says whether it took it."""
+        self.screen, self.launch, self.workspace = screen, launch, workspace
+        self.session, self.keymap, self.themes = session, keymap, themes
+        self.top_bar, self.hints, self.menu = LineView(id="top"), LineView(id="hints"), Menu()
+        self.notice, self.status = NoticeLine(launch.config.delays.notice), ActivityLine()
+        self.say = self.notice.say
+        self.transcript = Transcript(session, partial(bars.welcome, keymap))
+        self.composer = Composer(partial(press, self))
+        self.drafts = Drafts(self.composer, keymap, session)
+        self.previewer = Previewer(screen, self._subject, self._on_preview, launch.config.delays)
+        self.panel = Panel(self._calls, self.previewer.chart_points)
+        self.layout = Layout(self.transcript, self.panel, self._on_layout)
+        self.past: RequestView | None = None
+        """A sent request that the panel shows in place of the next one."""
+        self.tried_settings: Settings | None = None
+        """What the panel previews while the settings dialog is open."""
+        self.doubted_text = ""
+        """A draft that looked like a mistyped command, and goes as typed the second time."""
+        self.model_names: list[str] = []
+        self.setting_up = False
+        self.setup_offered: set[type[CtxchatError]] = set()
+        """The kinds of problem that setup was offered for. Each is offered once."""
+
+    @property
+    def busy(self) -> bool:
+        return self.session.replying or self.session in self.drafts.pending
+
+    @property
+    def selected_text(self) -> str:
+        return self.screen.get_selected_text() or self.composer.selected_text
+
+    async def ask(self, dialog: Dialog[T]) -> T | None:
+        return await self.screen.app.push_screen_wait(dialog)
+
+    def perform(self, action: Action["ChatUI"], argument: str = "") -> None:
+        self.notice.clear()
+        with reported(self.screen, f"/{action.name}"):
+            if work := action.run(self, argument):
+                self.spawn(work, f"/{action.name}")
+
+    def spawn(self, work: Awaitable[None], doing: str) -> None:
+        start(self.screen, lambda: work, doing)
+
+    async def open(self, session: Session) -> None:
+        if session is not self.session:
+            await self.save_draft()
+            self.session, self.past = session, None
+            self.drafts.enter(session)
+            self.transcript.open(session)
+            self.panel.expanded.clear()
+            self.notice.set_problem("")
+            self.sync()
+            await self.workspace.focus(session)
+        self.composer.focus()
+
+    async def save_draft(self) -> None:
+        try:
+            await self.drafts.save()
+        except StoreError as error:
+            self.say(f"The draft is not saved. {error}", "error")
+
+    def offer_completions(self) -> None:
+        with reported(self.screen, "completion"):
+            text = "" if self.composer.browsing else self.composer.text
+            self.menu.offer(slash.completions(self.keymap, self, text))
+
+    def show_past(self, past: RequestView | None) -> None:
+        if past is not self.past:
+            self.past = past
+            self.draw_activity()
+
+    def sync(self) -> None:
+        """Show the chat as it is now."""
+        session, settings, model = self.session, self.session.settings, self.session.model.info
+        self.transcript.sync(self.drafts.unstored(session))
+        title = bars.TitleBar(
+            chat=session.chat.name,
+            model=model.name,
+            window=limits_for(settings, model).window,
+            thinking=settings.think and model.thinks,
+            remote=session.leaves_machine,
+            incognito=self.workspace.incognito,
+        )
+        self.top_bar.show(title.draw)
+        self.panel.reload_calls()
+        self.draw_activity()
+        self.previewer.wake()
+
+    def draw_activity(self) -> None:
+        """Redraw all that follows the focus and the work under way."""
+        usage = None if self.past else last_usage(self.session.conversation.messages)
+        idle = partial(usage_lines, "", usage) if usage and self.panel.strip.display else None
+        stops = f"{self.keymap.label('stop')} stops"
+        self.status.set(self.session.activity, urgent=self.busy, hint=stops, idle=idle)
+        hints = bars.SELECTING if self.transcript.has_focus else bars.WRITING
+        self.hints.show(partial(bars.key_hints, self.keymap, hints))
+        self._draw_panel()
+
+    def _draw_panel(self) -> None:
+        session, preview = self.session, self.previewer.preview_for(self.session)
+        if self.past:
+            gauge = Gauge(self.past, back_hints)
+        elif preview:
+            meanwhile = session.activity.label if session.activity and not session.replying else ""
+            wait = partial(wait_line, preview.in_flight, meanwhile, preview.forecast)
+            gauge = Gauge(preview.view, wait, session.settings.strategy, preview.costs)
+        else:
+            gauge = Gauge(None, strategy=session.settings.strategy)
+        self.panel.show(gauge, last_usage(session.conversation.messages))
+
+    def _on_preview(self) -> None:
+        if preview := self.previewer.preview_for(self.session):
+            self.transcript.set_plan(preview.plan)
+            self._draw_panel()
+
+    def _on_layout(self) -> None:
+        focused = self.screen.focused
+        if focused and not (focused.display and focused.is_on_screen and self.panel.display):
+            self.composer.focus()
+        self.draw_activity()
+
+    async def _calls(self) -> list[Call]:
+        return await self.workspace.store.calls.of_chat(self.session.chat.id)
+
+    def _subject(self) -> Subject:
+        session, draft, editing = self.session, self.composer.draft, self.composer.editing
+        if command := slash.parse(self.keymap, draft.text):
+            draft = Draft(command[1] if command[0].name == "compare" else "", draft.attachments)
+        elif self.menu.completions:
+            draft = Draft("", draft.attachments)
+        if draft != session.draft:
+            session.typed(draft)
+        if editing is not None and all(m.id != editing for m in session.conversation.messages):
+            editing = None
+        return Subject(session, draft, editing, self.tried_settings or session.settings)
