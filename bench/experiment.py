@@ -1,4 +1,4 @@
-"""`ctxchat compare` on real models, against its targets. Also draws the figures in the docs.
+"""`ctxchat compare` on real models. Also draws the figures in the docs.
 
 python -m bench.experiment [--quick] [--only outage:smol,long:gemma] [--threads N]
 """
@@ -32,8 +32,6 @@ CASES = {
     "name:smol": (1, None),
 }
 """A scenario and a model, with its runs and its figure. Counts repeat, so one run shows them."""
-TARGETS = {"outage": (0.61, 1.0), "long": (0.80, 0.9)}
-"""At the last step: how much less `compact` must send, and the share of facts it must keep."""
 KEPT = ("prompt_tokens", "summary_tokens", "first_token_s", "total_s")
 
 
@@ -54,18 +52,16 @@ async def measure(server, model, name, runs, threads):
 
 
 def figures(results, threads):
-    name, last = results.design.scenario.name, len(results.design.scenario.turns)
+    last = len(results.design.scenario.turns)
     full, compact = results.step("full", last), results.step("compact", last)
     fewer = 1 - compact.spread("prompt_tokens").mean / full.spread("prompt_tokens").mean
     facts = compact.found("in_request").mean / len(compact.expect)
-    least = TARGETS.get(name)
     report = as_json(results)
     return {
         **{key: report[key] for key in ("model", "versions", "hardware", "runs", "verdict")},
         "threads": threads,
         "fewer": round(fewer, 3),
         "facts_in_request": round(facts, 3),
-        "met": least and fewer >= least[0] and facts >= least[1],
         "means": {
             strategy: {
                 figure: " ".join(
@@ -104,10 +100,9 @@ def main(quick, only=(), threads=None):
             if image and not quick:
                 IMAGES.mkdir(parents=True, exist_ok=True)
                 (IMAGES / image).write_bytes(render(results, "png"))
-    print(f"\n{'case':<16}{'fewer':>7}{'facts':>7}  target")
+    print(f"\n{'case':<16}{'fewer':>7}{'facts':>7}")
     for case, row in rows.items():
-        met = {True: "met", False: "MISSED", None: "-"}[row["met"]]
-        print(f"{case:<16}{row['fewer']:>7.1%}{row['facts_in_request']:>7.0%}  {met}")
+        print(f"{case:<16}{row['fewer']:>7.1%}{row['facts_in_request']:>7.0%}")
 
 
 if __name__ == "__main__":

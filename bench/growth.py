@@ -10,21 +10,12 @@ linear when the second half of the turns adds as much as the first: a square wou
 
 import asyncio
 import sys
-import tempfile
-from pathlib import Path
-from unittest.mock import patch
 
 from bench import keep
-from bench.talk import answer, question
-from ctxchat.chat.workspace import Workspace
-from ctxchat.config.file import Config
-from ctxchat.core.paths import Paths
-from ctxchat.core.records import Draft
-from ctxchat.core.settings import Settings
-from tests.scripted import MODEL, Model, Scripted
+from bench.scripted import scripted
+from harness.growth import WINDOW, grow, replies
 
 TURNS, FULL_TURNS, QUICK_TURNS = 2000, 400, 200
-WINDOW = 131_072
 ROWS = {
     "compact": {},
     "window": {"strategy": "window"},
@@ -34,42 +25,10 @@ ROWS = {
 }
 
 
-async def size(store):
-    await store.search.catch_up()
-    await store.db.flush()
-    return store.db.path.stat().st_size
-
-
-async def grow(settings, turns):
-    server = Scripted(models={MODEL: Model(window=WINDOW)}, cached="").start()
-    with tempfile.TemporaryDirectory() as home, patch("ctxchat.chat.session.AFTER_REPLY_S", 0):
-        config = Config(Settings(model=MODEL, **settings), host=server.url)
-        workspace = await Workspace.open(Paths.under(Path(home)), config)
-        session, sizes, text, sent = workspace.create(), [await size(workspace.store)], 0, 0
-        await workspace.focus(session)
-        for turn in range(1, turns + 1):
-            server.say(reply := answer(turn, 4), chunk=1000)
-            await session.send(Draft(question(turn)))
-            await workspace.wait_until_idle()
-            text += len(question(turn)) + len(reply)
-            for bodies in (server.replies, server.summary_calls, server.warm_ups):
-                sent += sum(map(len, bodies))
-                bodies.clear()
-            if turn in (turns // 2, turns):
-                sizes.append(await size(workspace.store))
-        calls = await workspace.store.db.rows("SELECT kind, count(*) FROM calls GROUP BY kind")
-        await workspace.close()
-    server.stop()
-    empty, half, whole = sizes
-    return {
-        "turns": turns,
-        "text_bytes": text,
-        "sent_bytes": sent,
-        "database_bytes": whole,
-        "times_text": round(whole / text, 1),
-        "second_half_over_first": round((whole - half) / (half - empty), 2),
-        "calls": dict(map(tuple, calls)),
-    }
+def measure(settings, turns):
+    with scripted(replies(turns), "--window", str(WINDOW), "--cache") as server:
+        row = asyncio.run(grow(server.url, server.model, settings, turns))
+        return row | {"sent_bytes": server.received()["bytes"]}
 
 
 def main(quick):
@@ -77,7 +36,7 @@ def main(quick):
     print(f"{'':<18}turns  text MB  sent MB  file MB  file/text  2nd half/1st")
     for name, settings in ROWS.items():
         turns = QUICK_TURNS if quick else FULL_TURNS if name == "full" else TURNS
-        row = rows[name] = asyncio.run(grow(settings, turns))
+        row = rows[name] = measure(settings, turns)
         sizes = "".join(
             f"{row[f'{key}_bytes'] / 1e6:8.2f} " for key in ("text", "sent", "database")
         )

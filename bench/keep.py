@@ -36,3 +36,10 @@ def spread(values, digits=3):
         "max": values[-1],
     }
     return {name: round(value, digits) for name, value in figures.items()} | {"n": len(values)}
+
+
+def side_by_side(label, this, other):
+    """Print two checkouts' medians and their ratio. Above 1, this checkout takes more."""
+    ratio = statistics.median(this) / statistics.median(other)
+    shown = ["{median:g} ({min:g} to {max:g})".format(**spread(each, 2)) for each in (this, other)]
+    print(f"{label:<26} this {shown[0]:<28} other {shown[1]:<28} ratio {ratio:.2f}", flush=True)

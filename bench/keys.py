@@ -6,9 +6,11 @@ import time
 from statistics import median
 
 from bench import keep
-from bench.terminal import CTXCHAT, Terminal, command, home_with
+from bench.homes import OTHER, THIS, command, homes_with, in_turn
 from ctxchat.context.strategies import strategies
 from harness import real
+from harness.chats import COMMAND
+from harness.terminal import Terminal
 
 DRAFT = "What was my budget for the sailing trip, ticket "
 BARE = """
@@ -46,31 +48,47 @@ def typing(terminal, keys, counts):
     return echoes, updates
 
 
-def main(quick):
-    keys, result = 20 if quick else 60, {}
+def typed_in(homes, strategy, rounds):
+    """For each checkout, the times to an echo and to a count. A round is 20 keys in each."""
+    echoes, updates = ({name: [] for name in homes} for _ in range(2))
+    for number in range(rounds):
+        for name, env in in_turn(homes, number):
+            with Terminal([*COMMAND, "--chat", "10000", "--strategy", strategy], env) as terminal:
+                terminal.when("tokens, exact")
+                terminal.quiet(2)
+                echoed, updated = typing(terminal, 20, counts=True)
+                terminal.type("\x15")
+                terminal.quiet(0.2)
+            echoes[name] += echoed
+            updates[name] += updated
+    return echoes, updates
+
+
+def main(quick, against=None):
+    rounds, result = 1 if quick else 3, {}
     with Terminal([sys.executable, "-c", BARE], {}) as terminal:
         terminal.when("ready")
-        bare = typing(terminal, keys, counts=False)[0]
+        bare = typing(terminal, 20 * rounds, counts=False)[0]
     print(f"bare TextArea  echo {median(bare):.1f} ms")
     with real.ollama() as server:
         model = server.gemma() or server.smol()
-        with home_with(server.url, model, [10_000], "background = false") as env:
-            command(env, "search", "budget")
-            for name in list(strategies()):
-                with Terminal([*CTXCHAT, "--chat", "10000", "--strategy", name], env) as terminal:
-                    terminal.when("tokens, exact")
-                    terminal.quiet(2)
-                    echoes, updates = typing(terminal, keys, counts=True)
-                    terminal.type("\x15")
-                    terminal.quiet(0.2)
-                ratio = round(median(echoes) / median(bare), 2)
-                echo, count = keep.spread(echoes, 1), keep.spread(updates, 1)
+        with homes_with(server.url, model, [10_000], "background = false", against) as homes:
+            for env in homes.values():
+                command(env, "search", "budget")
+            for name in strategies():
+                echoes, updates = typed_in(homes, name, rounds)
+                if against:
+                    keep.side_by_side(f"{name} echo_ms", echoes[THIS], echoes[OTHER])
+                    keep.side_by_side(f"{name} count_ms", updates[THIS], updates[OTHER])
+                    continue
+                ratio = round(median(echoes[THIS]) / median(bare), 2)
+                echo, count = keep.spread(echoes[THIS], 1), keep.spread(updates[THIS], 1)
                 result[name] = {"echo_ms": echo, "echo_ratio": ratio, "count_ms": count}
                 print(
                     f"{name:<14} echo {echo['median']} ms ({ratio}x, p95 {echo['p95']})"
                     f"  count {count['median']} ms (p95 {count['p95']})"
                 )
-    if not quick:
+    if not (quick or against):
         keep.save("keys", {"model": model, "bare_echo_ms": keep.spread(bare, 1), **result})
 
 

@@ -1,150 +1,19 @@
-"""What survives `kill -9` at a random moment of a streaming chat.
+"""`python -m bench.kills [--quick]`: what survives `kill -9`. The method is in harness/kills.py."""
 
-    python -m bench.kills [--quick]
-
-A process chats without end against the scripted server, as the app does: it saves a draft, sends
-it, streams the reply, and folds and warms in between. It reports whatever a user would have seen.
-It is killed, the database is checked against those reports, and the next process goes on in the
-same chat. One kill in ten is aimed at the start, while the database is being opened.
-"""
-
-import json
-import random
-import sqlite3
-import subprocess
 import sys
-import tempfile
-import time
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from itertools import count
-from pathlib import Path
 
 from bench import keep
-from bench.talk import answer, question
-from ctxchat.chat.events import Changed, Delta
-from ctxchat.chat.workspace import Workspace
-from ctxchat.config.file import Config
-from ctxchat.core.paths import Paths
-from ctxchat.core.records import Draft
-from ctxchat.core.settings import Settings
-from tests.scripted import MODEL, Say, Scripted
+from bench.scripted import scripted
+from harness.kills import measure, replies
 
 KILLS, QUICK_KILLS = 100, 10
-LONGEST_LIFE_S = 3.0
-FAULTS = ("damaged", "messages missing", "drafts missing", "replies short by over a second")
-CHILD = "import asyncio, sys, bench.kills as k; asyncio.run(k.chat(*sys.argv[1:]))"
-
-
-def report(kind, *details):
-    print(json.dumps([kind, time.time(), *details]), flush=True)
-
-
-async def chat(home, url, life):
-    report("started")
-    config = Config(Settings(model=MODEL, budget=1500), host=url)
-    workspace = await Workspace.open(Paths.under(Path(home)), config)
-    stored = await workspace.store.chats.find("kills")
-    session = await workspace.session(stored) if stored else workspace.create("kills")
-    await workspace.focus(session)
-
-    def on_event(event):
-        if isinstance(event, Delta):
-            report("delta", event.message_id, event.text)
-        elif isinstance(event, Changed):
-            for message in session.conversation.messages[-1:]:
-                if message.role == "user":
-                    report("accepted", message.content)
-
-    workspace.listen(on_event)
-    for turn in count():
-        text = f"{question(turn)} ({life}.{turn})"
-        await session.conversation.set_draft(text)
-        report("draft", text)
-        await session.send(Draft(text))
-        report("replied")
-        if turn % 4 == 3:
-            await workspace.wait_until_idle()
-
-
-def live_and_die(home, url, life, seconds):
-    """The reports of one process, and when it was killed."""
-    command = [sys.executable, "-c", CHILD, home, url, str(life)]
-    root = Path(__file__).parents[1]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=root) as process:
-        started = process.stdout.readline()
-        with ThreadPoolExecutor(1) as pool:
-            output = pool.submit(process.stdout.read)
-            with suppress(subprocess.TimeoutExpired):
-                raise RuntimeError(f"The chat ended by itself, with status {process.wait(seconds)}")
-            killed = time.time()
-            process.kill()
-    lines = (started + output.result()).split(b"\n")[:-1]
-    return [json.loads(line) for line in lines], killed
-
-
-def stored_state(database):
-    """Whether the file is sound, the text of each message on the current branch, and the draft."""
-    if not database.exists():
-        return True, {}, ""
-    with closing(sqlite3.connect(database)) as connection:
-        sound = connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        sound = sound and not connection.execute("PRAGMA foreign_key_check").fetchall()
-        if not connection.execute("SELECT 1 FROM sqlite_master").fetchall():
-            return sound, {}, ""
-        branch = connection.execute(
-            """WITH RECURSIVE branch(id) AS (SELECT head_id FROM chats
-                 UNION ALL SELECT parent_id FROM messages JOIN branch USING (id))
-               SELECT id, content FROM branch JOIN messages USING (id)"""
-        )
-        draft = connection.execute("SELECT draft FROM chats").fetchone() or [""]
-        return sound, dict(branch), draft[0]
-
-
-def lost_seconds(reports, killed, messages):
-    """How long before the kill the oldest text was shown that is not stored."""
-    shown = {}
-    for _, when, message_id, text in (entry for entry in reports if entry[0] == "delta"):
-        shown[message_id] = shown.get(message_id, "") + text
-        if not messages.get(message_id, "").startswith(shown[message_id]):
-            return max(killed - when, 0)
-    return 0
-
-
-def measure(kills, seed=0):
-    chance, server = random.Random(seed), Scripted().start()
-    faults, moments, losses, accepted = dict.fromkeys(FAULTS, 0), Counter(), [], set()
-    with tempfile.TemporaryDirectory() as home:
-        for life in range(kills):
-            # Short replies put many kills between turns, and long ones outlast the allowed second.
-            server.script = [
-                Say(answer(n, chance.choice([1] * 9 + [12])), chunk=12, delay=0.04)
-                for n in range(200)
-            ]
-            seconds = chance.uniform(0, 0.05 if life % 10 == 0 else LONGEST_LIFE_S)
-            reports, killed = live_and_die(home, server.url, life, seconds)
-            sound, messages, draft = stored_state(Paths.under(Path(home)).database)
-            accepted |= {entry[2] for entry in reports if entry[0] == "accepted"}
-            drafts = [entry[2] for entry in reports if entry[0] == "draft"]
-            texts = {*messages.values()}
-            losses.append(lost_seconds(reports, killed, messages))
-            moments[reports[-1][0]] += 1
-            found = (not sound, accepted - texts, {*drafts} - texts - {draft}, losses[-1] > 1)
-            for name, fault in zip(FAULTS, found, strict=True):
-                faults[name] += bool(fault)
-    server.stop()
-    return {
-        "kills": kills,
-        "faults": faults,
-        "messages_accepted": len(accepted),
-        "last_report_before_kill": dict(moments),
-        "reply_lost_s": keep.spread(losses),
-    }
 
 
 def main(quick):
-    result = measure(QUICK_KILLS if quick else KILLS)
+    kills = QUICK_KILLS if quick else KILLS
+    with scripted(replies(kills)) as server:
+        result = measure(server.url, server.model, kills)
+    result["reply_lost_s"] = keep.spread(result["reply_lost_s"])
     print(f"{result['kills']} kills, {result['messages_accepted']} messages accepted")
     print(f"the last report before each: {result['last_report_before_kill']}")
     for name, times in result["faults"].items():

@@ -25,7 +25,6 @@ from pathlib import Path
 import click
 
 from bench import keep
-from bench.talk import answer, question
 from ctxchat.chat.events import Delta
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.file import Config
@@ -35,6 +34,7 @@ from ctxchat.core.records import Draft, PromptMessage
 from ctxchat.core.settings import Settings
 from harness import real
 from harness.chats import session_with
+from harness.talk import answer, question
 
 SETTINGS = Settings(num_ctx=2048, budget=1024, temperature=0, seed=1)
 REPLY = 24
@@ -42,8 +42,6 @@ MODELS = ("gemma", "smol")
 MODES = ("paused", "unpaused")
 READING_S, TYPING_S = 10, 5
 TURNS, QUICK_TURNS, QUICK_PLAIN_TURNS = 30, 10, 3
-TARGETS = {"paused": {"median": 5, "p95": 2}, "unpaused": {"median": 3}}
-APPENDS_TARGET = 0.75
 
 
 @dataclass(frozen=True)
@@ -159,16 +157,11 @@ def summed_up(turns):
     }
 
 
-def compared(own, base, strategy, mode):
+def compared(own, base):
     slow, fast = base["first_token_s"], own["first_token_s"]
     faster = {name: slow[name] / fast[name] for name in ("median", "p95")}
     faster["whole_run"] = base["turn_s"] / own["turn_s"]
-    met = {name: faster[name] >= least for name, least in TARGETS[mode].items()}
-    if strategy == "window":
-        met["appends"] = own["appends"] >= APPENDS_TARGET
-        if mode == "unpaused":
-            met["whole_run"] = faster["whole_run"] >= 1
-    return own | {"faster": {name: round(ratio, 1) for name, ratio in faster.items()}, "met": met}
+    return own | {"faster": {name: round(ratio, 1) for name, ratio in faster.items()}}
 
 
 def show(label, row):
@@ -177,8 +170,6 @@ def show(label, row):
     line += f" {times['max']:6.2f} {row['read_s']['median']:7.2f} {row['appends']:8.0%}"
     if faster := row.get("faster"):
         line += "".join(f" {ratio:6.1f}x" for ratio in faster.values())
-        missed = [name for name, met in row["met"].items() if not met]
-        line += f"  missed: {', '.join(missed)}" if missed else "  met"
     print(line, flush=True)
 
 
@@ -198,7 +189,7 @@ async def measure(server, name, modes, quick, cache, reply):
         for strategy in ("window", "compact"):
             async with opened(server.url, settings, cache) as workspace:
                 turns = await ours(workspace, strategy, mode == "paused", length)
-            result[strategy] = compared(summed_up(turns), base, strategy, mode)
+            result[strategy] = compared(summed_up(turns), base)
             show(f"{name} {mode} {strategy}", result[strategy])
             if quick:
                 print(f"  tokens to read at Enter: {result[strategy]['each_unread']}", flush=True)

@@ -6,11 +6,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 from bench import keep
-from bench.terminal import CTXCHAT, LAST_WORDS, Terminal, chat_of, home_with
+from bench.homes import LAST_WORDS, OTHER, THIS, chat_of, homes_with, in_turn
 from harness import real
+from harness.chats import COMMAND
+from harness.terminal import Terminal
 
 OTERM = "oterm==0.26.*"
 SIZES = (2, 1000, 10_000)
@@ -53,7 +56,7 @@ def usable(terminal, patience=120):
 
 
 def ours(env, size):
-    with Terminal([*CTXCHAT, "--chat", str(size)], env) as terminal:
+    with Terminal([*COMMAND, "--chat", str(size)], env) as terminal:
         seconds = usable(terminal)
         counted = terminal.when("tokens, exact") - terminal.started
         terminal.quiet(2)
@@ -85,16 +88,32 @@ def summed(runs):
     return {name: keep.spread([run[name] for run in runs], 2) for name in runs[0]}
 
 
-def main(quick):
+def launches(homes, rounds):
+    """For each checkout and size, the figures of each launch. The first launch is cold."""
+    runs = {name: {size: [] for size in SIZES} for name in homes}
+    for number in range(1 + rounds):
+        for size in SIZES:
+            for name, env in in_turn(homes, number):
+                runs[name][size].append(ours(env, size))
+    return runs
+
+
+def main(quick, against=None):
     with real.ollama() as server:
         model = server.gemma() or server.smol()
-        with home_with(server.url, model, SIZES, "background = false") as env:
-            first = {size: ours(env, size) for size in SIZES}
-            rounds = [{size: ours(env, size) for size in SIZES} for _ in range(1 if quick else 5)]
-        result = {f"ctxchat {size}": summed([each[size] for each in rounds]) for size in SIZES}
-        result |= {f"ctxchat {size}, first opening": summed([first[size]]) for size in SIZES[1:]}
-        for size, runs in () if quick else ((2, 1), (1000, 2)):
-            result[f"oterm {size}"] = summed([oterm(server.url, model, size) for _ in range(runs)])
+        with homes_with(server.url, model, SIZES, "background = false", against) as homes:
+            runs = launches(homes, 1 if quick else 6 if against else 5)
+        if against:
+            for size, key in product(SIZES, ("usable_s", "exact_count_s", "memory_mb")):
+                both = ([run[key] for run in runs[name][size][1:]] for name in (THIS, OTHER))
+                keep.side_by_side(f"{size} {key}", *both)
+            return
+        result = {f"ctxchat {size}": summed(runs[THIS][size][1:]) for size in SIZES}
+        result |= {
+            f"ctxchat {size}, first opening": summed(runs[THIS][size][:1]) for size in SIZES[1:]
+        }
+        for size, times in () if quick else ((2, 1), (1000, 2)):
+            result[f"oterm {size}"] = summed([oterm(server.url, model, size) for _ in range(times)])
     for name, figures in result.items():
         print(f"{name:<30}", *(f"{key} {value['median']:<8}" for key, value in figures.items()))
     ratios = {}

@@ -9,8 +9,10 @@ import sys
 import time
 
 from bench import keep
-from bench.terminal import CTXCHAT, Terminal, home_with
-from tests.scripted import MODEL, Scripted
+from bench.homes import home_with
+from bench.scripted import scripted
+from harness.chats import COMMAND
+from harness.terminal import Terminal
 
 RATE = 200
 WIDTH = 8
@@ -36,18 +38,18 @@ def reply(tokens):
 
 def main(quick):
     tokens = 3000 if quick else 20_000
-    server, keys = Scripted().start(), []
+    # The first reply is for the call that sets up the home.
+    replies, keys = [{}, {"text": reply(tokens), "chunk": WIDTH, "delay": 1 / RATE}], []
     with (
-        home_with(server.url, MODEL, config="background = false\nnum_ctx = 32768") as env,
-        Terminal(CTXCHAT, env) as terminal,
+        scripted(replies) as server,
+        home_with(server.url, server.model, config="background = false\nnum_ctx = 32768") as env,
+        Terminal(COMMAND, env) as terminal,
     ):
-        server.say(reply(tokens), chunk=WIDTH, delay=1 / RATE)
         terminal.when("tokens, exact")
-        asked = len(server.replies)
-        terminal.type("Go\r")
-        while len(server.replies) == asked:
-            time.sleep(0.0005)
-        began, typed, chance = time.monotonic(), "", random.Random(2)
+        sent = terminal.type("Go\r")
+        while (began := server.received()["last_reply_at"]) < sent:
+            time.sleep(0.05)
+        typed, chance = "", random.Random(2)
         while time.monotonic() - began < tokens / RATE:
             time.sleep(chance.uniform(0.15, 0.3))
             if len(typed) > 40:
@@ -58,7 +60,6 @@ def main(quick):
             keys.append((terminal.type(key), typed.encode()))
         time.sleep(1)
         chunks = [terminal.chunks.get() for _ in range(terminal.chunks.qsize())]
-    server.stop()
 
     chunks = [(arrived, _CODES.sub(b"", data)) for arrived, data in chunks]
     shown = {}

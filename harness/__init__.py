@@ -1,1 +1,1 @@
-"""What tests and benchmarks share: real servers and models, and sample chats."""
+"""What tests and benchmarks share: real servers, a terminal, sample chats and long runs."""

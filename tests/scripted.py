@@ -2,8 +2,11 @@
 
 Its model has a ChatML template and a vocabulary small enough to count by hand: a token for each
 byte, and one for each of the pairs in `PAIRS`, which cannot overlap.
+
+`python -m tests.scripted` serves the benchmarks: see `main`.
 """
 
+import argparse
 import json
 import os
 import re
@@ -100,6 +103,7 @@ class Scripted:
     summary_calls: list = field(default_factory=list)
     warm_ups: list = field(default_factory=list)
     """These three hold the bodies that arrived, as bytes."""
+    last_reply_at: float | None = None
     loaded: dict = field(default_factory=dict)
 
     @property
@@ -174,6 +178,11 @@ class _Handler(BaseHTTPRequestHandler):
             return self.answer(b"404 page not found", 404)
         return route(body, raw, owner.models.get(name))
 
+    def received(self, *_):
+        owner = self.owner
+        size = sum(map(len, [*owner.replies, *owner.summary_calls, *owner.warm_ups]))
+        self.answer({"bytes": size, "last_reply_at": owner.last_reply_at})
+
     def api_version(self, *_):
         self.answer({"version": self.owner.version})
 
@@ -233,6 +242,7 @@ class _Handler(BaseHTTPRequestHandler):
             say = owner.summaries.pop(0) if owner.summaries else owner.default_summary
             say = say or Say(_gist(messages[:-1]))
         else:
+            owner.last_reply_at = time.monotonic()
             owner.replies.append(raw)
             say = owner.script.pop(0) if owner.script else owner.default
         if tokens > body["options"]["num_ctx"]:
@@ -298,3 +308,22 @@ def _gist(messages):
     said = " ".join(m["content"] for m in messages if m["role"] == "user")
     topics = list(dict.fromkeys(re.findall(r"[^\W\d]{5,}", said.lower())))[:4]
     return f"The chat covered {', '.join(topics)}."
+
+
+def main():
+    """Read a JSON line of replies, print the address as one, and serve until stdin closes."""
+    parser = argparse.ArgumentParser(description=main.__doc__)
+    parser.add_argument("--window", type=int, default=Model.window)
+    parser.add_argument("--cache", action="store_true", help="time only the text not read before")
+    given = parser.parse_args()
+    server = Scripted(
+        models={MODEL: Model(window=given.window)},
+        script=[Say(**reply) for reply in json.loads(sys.stdin.readline())],
+        cached="" if given.cache else None,
+    ).start()
+    print(json.dumps({"url": server.url, "model": MODEL}), flush=True)
+    sys.stdin.read()
+
+
+if __name__ == "__main__":
+    main()

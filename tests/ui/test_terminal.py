@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness.chats import run
+from harness.chats import COMMAND, run
 from tests.scripted import MODEL
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
@@ -15,9 +15,9 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-
 
 @pytest.fixture
 def terminal(scripted):
-    from bench.terminal import CTXCHAT, Terminal
+    from harness.terminal import Terminal
 
-    command = [*CTXCHAT, "--chat", "t", "--model", MODEL, "--host", scripted.url]
+    command = [*COMMAND, "--chat", "t", "--model", MODEL, "--host", scripted.url]
     with Terminal(command, {}) as started:
         started.when("tokens, exact")
         yield started

@@ -1,29 +1,21 @@
 """A program in a pseudo-terminal, with the time at which each thing reached the screen."""
 
 import fcntl
-import json
 import os
 import pty
 import queue
 import re
 import struct
 import subprocess
-import sys
-import tempfile
 import termios
 import threading
 import time
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
 
 import psutil
 import pyte
 
-from bench import talk
-
 COLUMNS, ROWS = 140, 40
-CTXCHAT = [sys.executable, "-m", "ctxchat"]
-LAST_WORDS = "That is the very last reply."
 _COUNTS = re.compile(r"[\d,]+ tokens, exact|(?<=▶ draft).{20,} \d+ ")
 
 
@@ -117,34 +109,3 @@ class Terminal:
         with suppress(OSError):
             while data := os.read(self._fd, 1 << 16):
                 self.chunks.put((time.monotonic(), data))
-
-
-def chat_of(messages):
-    texts = [
-        text
-        for turn in range(messages // 2)
-        for text in (talk.question(turn), talk.answer(turn, 4))
-    ]
-    texts[-1] = LAST_WORDS
-    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
-
-
-@contextmanager
-def home_with(url, model, sizes=(), config=""):
-    """The environment of a ctxchat that has a chat of each size, named by its size."""
-    with tempfile.TemporaryDirectory() as folder:
-        env = {"CTXCHAT_HOME": folder, "OLLAMA_HOST": url}
-        Path(folder, "config.toml").write_text(f'model = "{model}"\n{config}')
-        for size in sizes:
-            command(env, "import", "-", "--chat", str(size), stdin=json.dumps(chat_of(size)))
-        # The first use of a model reads its vocabulary from the server. Later ones have it cached.
-        command(env, "ask", "Hello", "--max-reply", "1")
-        yield env
-
-
-def command(env, *arguments, stdin=""):
-    done = subprocess.run(
-        [*CTXCHAT, *arguments], env=os.environ | env, input=stdin, text=True, capture_output=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
