@@ -77,7 +77,7 @@ def test_input_becomes_one_draft_that_only_enter_sends(terminal, scripted, keys,
 
 
 def test_a_crash_while_reading_input_exits_with_status_1(scripted):
-    from bench.terminal import Terminal
+    from harness.terminal import Terminal
 
     program = (
         "from ctxchat.cli.main import main; from ctxchat.ui.textual_internals import InputParser;"
