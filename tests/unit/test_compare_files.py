@@ -142,6 +142,8 @@ def test_all_adds_the_strategies_not_yet_named():
         ("Joanna", "Ann", False),
         ("Ann’s", "ann", True),
         ("Jose\u0301", "José", True),
+        ("Jose", "José", True),
+        ("anything", "\u0301", False),
         ("我叫王小明。", "小明", True),
         ("我叫Priya啊", "Priya", True),
         ("costs $35 (a+b)", "(a+b)", True),

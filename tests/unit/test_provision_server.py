@@ -13,10 +13,10 @@ import pytest
 from ctxchat.backends.errors import NotOllama, TooOld, Unreachable
 from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths
-from ctxchat.provision.errors import ProvisionError
+from ctxchat.provision.errors import NoOllama, ProvisionError
 from ctxchat.provision.locks import is_locked
 from ctxchat.provision.server import install, shared
-from ctxchat.provision.server.connect import NoOllama, connect, server_folder
+from ctxchat.provision.server.connect import connect, server_folder
 from ctxchat.provision.server.install import find_ollama, install_ollama
 from tests.registries import hide_ollama, write_program
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from ctxchat.tokens import encoding
 from ctxchat.tokens import tokenizer as tokenizer_module
+from ctxchat.tokens.cache import Cache
 from ctxchat.tokens.estimate import Estimator
 from ctxchat.tokens.specials import Specials, first_come
 from ctxchat.tokens.splits import SPLITS
@@ -169,13 +170,15 @@ def test_an_unusable_vocabulary_says_why(model_info, why):
         read_vocabulary(model_info)
 
 
-def test_a_vocabulary_survives_the_disk_and_damage_is_noticed():
-    vocabulary = read_vocabulary(scored())
-    data = vocabulary.to_bytes()
-    assert Vocabulary.from_bytes(data) == vocabulary
-    for damaged in (b"", data[:-1], data[:-1] + b"?"):
-        with pytest.raises(ValueError, match="damaged"):
-            Vocabulary.from_bytes(damaged)
+def test_a_vocabulary_survives_the_disk_and_damage_is_noticed(tmp_path):
+    vocabulary, cache = read_vocabulary(scored()), Cache(tmp_path, "digest", "0.24.0", False)
+    cache.keep(vocabulary)
+    assert cache.read(Vocabulary) == vocabulary
+    (file,) = tmp_path.rglob("*.vocabulary")
+    data = file.read_bytes()
+    for damaged in (b"", data[:-1], data[:-1] + b"?", bytes(4)):
+        file.write_bytes(damaged)
+        assert cache.read(Vocabulary) is None
 
 
 def test_a_long_text_is_cut_into_blocks_without_changing_its_count(monkeypatch):

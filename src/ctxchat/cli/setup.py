@@ -18,8 +18,9 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import OnProgress
 from ctxchat.provision import models
+from ctxchat.provision.errors import NoOllama
 from ctxchat.provision.models.names import local_path
-from ctxchat.provision.server.connect import Connection, NoOllama, connect
+from ctxchat.provision.server.connect import Connection, connect
 from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
 from ctxchat.store.store import Store
 

@@ -75,10 +75,6 @@ class Step:
     def answered(self) -> bool:
         return any(sample.answered for sample in self.samples)
 
-    @property
-    def problem(self) -> Sample | None:
-        return next((sample for sample in self.samples if sample.outcome != "ok"), None)
-
     def values(self, figure: str) -> list[float | None]:
         return [getattr(sample, figure, None) for sample in self.runs]
 

@@ -1,9 +1,12 @@
 """What has been learned about a model, kept on disk. Losing any of it costs only time."""
 
 import hashlib
-import json
-from dataclasses import asdict, dataclass
+import zlib
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from ctxchat.core.log import tolerated
 from ctxchat.core.paths import write_private
@@ -11,7 +14,7 @@ from ctxchat.tokens.estimate import Correction
 from ctxchat.tokens.framing import Framing
 from ctxchat.tokens.vocabulary import Vocabulary
 
-FORMAT = 2
+FORMAT = 3
 """Raise this when a change to this package makes what is cached wrong."""
 
 
@@ -29,48 +32,36 @@ class Profile:
     """Set once the server has disagreed with a count."""
 
 
+T = TypeVar("T", bound=Profile | Vocabulary)
+
+
 class Cache:
+    """Each file is a checksum, then its value as MessagePack."""
+
     def __init__(self, folder: Path | None, digest: str, version: str, think: bool) -> None:
         # Without a digest, one model could not be told from the next of the same name.
         self._folder = folder / "tokens" if folder and digest else None
-        self._vocabulary = f"{_hash(digest)}.vocabulary"
         self.name = _hash(digest, version, think)
+        self._files = {Profile: f"{self.name}.profile", Vocabulary: f"{_hash(digest)}.vocabulary"}
 
-    def vocabulary(self) -> Vocabulary | None:
-        with tolerated("reading a cached vocabulary", OSError, ValueError, TypeError):
-            if data := self._read(self._vocabulary):
-                return Vocabulary.from_bytes(data)
+    def read(self, kind: type[T]) -> T | None:
+        with tolerated("reading the token cache", OSError, msgspec.DecodeError):
+            if self._folder and (file := self._folder / self._files[kind]).exists():
+                data = file.read_bytes()
+                if data[:4] == _checksum(body := data[4:]):
+                    return msgspec.msgpack.decode(body, type=kind)
         return None
 
-    def keep_vocabulary(self, vocabulary: Vocabulary) -> None:
-        self._write(self._vocabulary, vocabulary.to_bytes())
-
-    def profile(self) -> Profile | None:
-        with tolerated("reading a cached profile", OSError, ValueError, TypeError, KeyError):
-            check, _, text = self._read(f"{self.name}.profile").decode().partition("\n")
-            if check == _hash(text):
-                fields = json.loads(text)
-                framing, correction = fields.pop("framing"), fields.pop("correction")
-                return Profile(
-                    framing=framing and Framing.from_json(framing),
-                    correction=correction and Correction(**correction),
-                    **fields,
-                )
-        return None
-
-    def keep_profile(self, profile: Profile) -> None:
-        text = json.dumps(asdict(profile))
-        self._write(f"{self.name}.profile", f"{_hash(text)}\n{text}".encode())
-
-    def _read(self, name: str) -> bytes:
-        file = self._folder and self._folder / name
-        return file.read_bytes() if file and file.exists() else b""
-
-    def _write(self, name: str, data: bytes) -> None:
+    def keep(self, value: Profile | Vocabulary) -> None:
         if self._folder:
-            with tolerated("writing to the token cache", OSError):
-                write_private(self._folder / name, data)
+            with tolerated("writing the token cache", OSError, UnicodeError):
+                body = msgspec.msgpack.encode(value)
+                write_private(self._folder / self._files[type(value)], _checksum(body) + body)
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4)
 
 
 def _hash(*parts: object) -> str:
-    return hashlib.sha256(json.dumps([FORMAT, *parts]).encode()).hexdigest()[:24]
+    return hashlib.sha256(repr([FORMAT, *parts]).encode()).hexdigest()[:24]

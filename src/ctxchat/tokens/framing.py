@@ -1,8 +1,7 @@
 """What a model's template puts around messages, learned from how it renders a few chats."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ctxchat.core.records import ModelInfo, PromptMessage
 
@@ -61,14 +60,8 @@ class Framing:
     with_system: Layout
     empty_system: Layout
     no_system: Layout
-    trimmed: Sequence[str] = ()
+    trimmed: tuple[str, ...] = ()
     """The roles whose content loses its outer blanks."""
-
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> "Framing":
-        layouts = (Layout(**fields[name]) for name in ("with_system", "empty_system", "no_system"))
-        with_system, empty_system, no_system = layouts
-        return cls(with_system, empty_system, no_system, tuple(fields["trimmed"]))
 
     def content(self, role: str, text: str) -> str:
         return text.strip(_BLANKS) if role in self.trimmed else text

@@ -59,7 +59,7 @@ class _Loader:
         self.encoder: Encoder | None = None
 
     async def load(self) -> ModelTokenCounter:
-        profile = await asyncio.to_thread(self.cache.profile)
+        profile = await asyncio.to_thread(self.cache.read, Profile)
         why = ""
         if self.model.remote:
             why = "a cloud model gives no vocabulary"
@@ -70,15 +70,15 @@ class _Loader:
                 why, profile = str(error), None
         if profile is None:
             profile = await self._learn(why)
-            await asyncio.to_thread(self.cache.keep_profile, profile)
+            await asyncio.to_thread(self.cache.keep, profile)
         return await asyncio.to_thread(self._token_counter, profile)
 
     async def _vocabulary(self) -> Vocabulary:
-        vocabulary = await asyncio.to_thread(self.cache.vocabulary)
+        vocabulary = await asyncio.to_thread(self.cache.read, Vocabulary)
         if vocabulary is None:
             shown = await self.server.show(self.model.name, verbose=True)
             vocabulary = await asyncio.to_thread(read_vocabulary, shown.get("model_info") or {})
-            await asyncio.to_thread(self.cache.keep_vocabulary, vocabulary)
+            await asyncio.to_thread(self.cache.keep, vocabulary)
         return vocabulary
 
     async def _learn(self, why: str) -> Profile:
@@ -142,7 +142,7 @@ class _Loader:
             added=profile.added,
             correction=profile.correction or Correction(),
             counts_cached=self.counts_cached,
-            on_correction=lambda new: cache.keep_profile(replace(profile, correction=new)),
+            on_correction=lambda new: cache.keep(replace(profile, correction=new)),
         )
 
     def _tokenizer(self, longest_first: bool) -> TextCounter:

@@ -18,9 +18,6 @@ class Specials:
         shapes = {re.sub(r"[0-9]+", "0", token) for token in self._tokens}
         self._shapes = re.compile(_alternatives(shapes) if shapes else "(?!)")
 
-    def __contains__(self, token: str) -> bool:
-        return token in self._tokens
-
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
         return (found.span() for found in self._shapes.finditer(text) if found[0] in self._tokens)
 

@@ -1,10 +1,8 @@
 """A model's `tokenizer.ggml.*` arrays, rearranged as the byte ranks that tiktoken merges by."""
 
-import json
 import re
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from ctxchat.tokens.splits import SPLITS
@@ -42,19 +40,6 @@ class Vocabulary:
     space_prefix: bool
     bos: str
     """The token that the server puts before each prompt, if it does."""
-
-    def to_bytes(self) -> bytes:
-        fields = asdict(self)
-        pieces, weights = fields.pop("pieces"), fields.pop("weights")
-        body = GAP.join([json.dumps(fields).encode(), weights, pieces])
-        return zlib.crc32(body).to_bytes(4) + body
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Vocabulary":
-        if len(data) <= 4 or zlib.crc32(data[4:]).to_bytes(4) != data[:4]:
-            raise ValueError("damaged vocabulary")
-        fields, weights, pieces = data[4:].split(GAP, 2)
-        return cls(pieces, weights, **json.loads(fields))
 
 
 def read_vocabulary(info: Mapping[str, Any]) -> Vocabulary:

@@ -17,8 +17,6 @@ from ctxchat.provision.errors import NoOllama
 from ctxchat.provision.server.folder import ServerFolder
 from ctxchat.provision.server.install import INSTALLER_PAGE, find_ollama
 
-__all__ = ["Connection", "NoOllama", "connect", "server_folder"]
-
 
 @dataclass(frozen=True)
 class Connection:

@@ -1,9 +1,10 @@
 """The files through which a shared server, its supervisor and its users find one another."""
 
-import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from ctxchat.core.paths import write_private
 
@@ -31,13 +32,12 @@ class ServerFolder:
     def read(self) -> Running | None:
         """The server that was started last. It may have ended since."""
         try:
-            fields = json.loads(self.record.read_bytes())
-            return Running(int(fields["port"]), int(fields["pid"]), float(fields["started"]))
-        except (OSError, ValueError, TypeError, KeyError):
+            return msgspec.json.decode(self.record.read_bytes(), type=Running)
+        except (OSError, msgspec.DecodeError):
             return None
 
     def write(self, running: Running) -> None:
-        write_private(self.record, json.dumps(asdict(running)).encode())
+        write_private(self.record, msgspec.json.encode(running))
 
     def stop_server(self) -> None:
         """End the recorded server and its model runners. Its supervisor then leaves too."""
