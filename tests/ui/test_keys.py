@@ -132,7 +132,7 @@ async def test_help_the_palette_and_quit(config):
         await ui.press("f1")
         assert ui.dialog == "Help" and "/stateless" in ui.screen
         await ui.press("escape", "ctrl+p")
-        assert len(ui.app.screen.items) == len(ui.chat.keymap.actions)
+        assert len(ui.app.screen.list.items) == len(ui.chat.keymap.actions)
         await ui.enter("stateless")
         assert ui.dialog is None and ui.plan.strategy == "stateless"
         await ui.press("f1")

@@ -13,7 +13,7 @@ from textual.color import Color
 from ctxchat.core.display import visible
 from ctxchat.ui.text import markdown
 from ctxchat.ui.text.lines import wrap
-from ctxchat.ui.text.markdown_chunks import extended
+from ctxchat.ui.text.markdown_chunks import MarkdownSplitter
 from ctxchat.ui.text.palette import palette_of
 from ctxchat.ui.themes import load_themes
 from tests.driver import running, said, seed
@@ -21,7 +21,7 @@ from tests.driver import running, said, seed
 MARKUP = "[/INST] [/mnt/data/models] [/ [[bold]] [b]x <b>y"
 CODES = "\x1b[2J\x1b]0;title\x07\x9b1m"
 THEMES = load_themes(Path("none")).usable
-INK = palette_of(THEMES["dark"])
+PALETTE = palette_of(THEMES["dark"])
 REPLY = """# Title
 
 Some *text* with `code`, <tags> and [a link](http://example.com).
@@ -49,7 +49,11 @@ def plain(lines):
 
 
 def rendered(text, width=60):
-    return plain(x for piece in extended([], text) for x in markdown.render(piece, INK, width))
+    return plain(
+        x
+        for chunk in MarkdownSplitter().split(text)
+        for x in markdown.render(chunk, PALETTE, width)
+    )
 
 
 @pytest.mark.parametrize(("text", "shown"), [(MARKUP, MARKUP), (CODES, visible(CODES))])
@@ -139,8 +143,8 @@ def test_markdown():
         *("1. one", "2. two", "   • nested", ""),
         *("a  │ b", "───┼─────", "1  │ 你好", "", "▎ quoted"),
     ]
-    (piece,) = extended([], "```python\nreturn 'a'\n```")
-    assert len({segment.style for segment in markdown.render(piece, INK, 40)[1]}) >= 3
+    (chunk,) = MarkdownSplitter().split("```python\nreturn 'a'\n```")
+    assert len({segment.style for segment in markdown.render(chunk, PALETTE, 40)[1]}) >= 3
 
 
 @pytest.mark.parametrize(
@@ -158,19 +162,21 @@ def test_markdown_hides_nothing(text):
 
 @pytest.mark.parametrize("shape", ["w{} ", "w{}\n", "- w{}\n", "w{}\n\n", "| w{} | x |\n"])
 @pytest.mark.parametrize("opening", ["", "```js\n", "| a | b |\n|---|---|\n"])
-def test_long_replies_are_cut_into_small_pieces_that_lose_nothing(opening, shape):
+def test_long_replies_are_cut_into_small_chunks_that_lose_nothing(opening, shape):
     text = opening + "".join(shape.format(number) for number in range(1200))
-    pieces = []
+    splitter = MarkdownSplitter()
     for end in [*range(0, len(text), 997), len(text)]:
-        pieces = extended(pieces, text[:end])
-    assert pieces == extended([], text) and max(len(piece.text) for piece in pieces) < 7000
+        chunks = splitter.split(text[:end])
+    assert (
+        chunks == MarkdownSplitter().split(text) and max(len(chunk.text) for chunk in chunks) < 7000
+    )
     assert re.findall(r"w\d+", " ".join(rendered(text))) == re.findall(r"w\d+", text)
 
 
 @settings(max_examples=150)
 @given(st.text("ab 你好，e\u0301😀\n", max_size=80), st.integers(4, 20), st.integers(0, 80))
 def test_wrapping_fits_and_loses_nothing(text, width, cut):
-    lines = wrap([Segment(text[:cut]), Segment(text[cut:], INK.accent)], width)
+    lines = wrap([Segment(text[:cut]), Segment(text[cut:], PALETTE.accent)], width)
     assert "".join(s.text for line in lines for s in line) == text.replace("\n", "")
     assert all(cell_len(line) <= width for line in plain(lines))
 

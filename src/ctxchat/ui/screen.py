@@ -19,7 +19,6 @@ from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.panel.panel import Panel
 from ctxchat.ui.themes import Themes
-from ctxchat.ui.widgets.canvas import Invoke
 from ctxchat.ui.widgets.status import Say
 
 _ROW_ACTIONS = {"summary": "summary", "note": "unpin", "system": "settings"}
@@ -80,8 +79,8 @@ class ChatScreen(Screen[None]):
     def on_row_list_chosen(self) -> None:
         self.ui.composer.set_value(self.ui.menu.current.text)
 
-    def on_invoke(self, invoke: Invoke) -> None:
-        name, _, argument = invoke.action.partition(" ")
+    def action_clicked(self, action: str) -> None:
+        name, _, argument = action.partition(" ")
         self.ui.perform(self.ui.keymap.actions[name], argument)
 
     def on_say(self, said: Say) -> None:

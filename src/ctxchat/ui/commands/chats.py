@@ -8,7 +8,8 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands.files import save, typed_path
 from ctxchat.ui.dialogs.dialog import Ask, confirm
-from ctxchat.ui.dialogs.picker import Item, Picker, among
+from ctxchat.ui.dialogs.picker import Picker, among
+from ctxchat.ui.widgets.options import Option
 
 HITS = 60
 Place = tuple[str, int | None]
@@ -36,16 +37,16 @@ async def find(ui: ChatUI, argument: str) -> None:
     chats.sort(key=lambda chat: chat.id == own)
     if chats and chats[-1].id == own:
         chats.insert(1, chats.pop())
-    items: list[Item[Place]] = []
+    items: list[Option[Place]] = []
     for chat in chats:
         when = "open now" if chat.id == own else f"{datetime.fromtimestamp(chat.updated):%Y-%m-%d}"
         size = counted(sizes.get(chat.id, 0), "message") + " and a draft" * bool(chat.draft)
-        items.append(Item((chat.id, None), chat.name, aside=f"{size} · {when}"))
+        items.append(Option((chat.id, None), chat.name, aside=f"{size} · {when}"))
 
-    async def source(query: str) -> list[Item[Place]]:
+    async def source(query: str) -> list[Option[Place]]:
         hits = await store.search.find(query, HITS)
-        found: list[Item[Place]] = [
-            Item((hit.chat_id, hit.message_id), hit.chat_name, hit.snippet) for hit in hits
+        found: list[Option[Place]] = [
+            Option((hit.chat_id, hit.message_id), hit.chat_name, hit.snippet) for hit in hits
         ]
         return [*await among(items)(query), *found]
 

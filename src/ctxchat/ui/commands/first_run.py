@@ -11,8 +11,9 @@ from ctxchat.provision import models
 from ctxchat.provision.errors import NoOllama
 from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.dialogs.dialog import Ask, Choose, Option
+from ctxchat.ui.dialogs.dialog import Ask, Choose
 from ctxchat.ui.dialogs.download import Download
+from ctxchat.ui.widgets.options import Option
 
 SOLVABLE = (NoOllama, NoModel, ModelMissing)
 _OTHER = "other"

@@ -5,9 +5,10 @@ from ctxchat.core.display import one_line, turn_span
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands.messages import target
-from ctxchat.ui.dialogs.dialog import Ask, Choose, Option, confirm
-from ctxchat.ui.dialogs.picker import Item, Picker, among
+from ctxchat.ui.dialogs.dialog import Ask, Choose, confirm
+from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.dialogs.summary import SummaryDialog
+from ctxchat.ui.widgets.options import Option
 
 _AUTHORS = {
     "model": "The model wrote the gist, and your own words are quoted after it.",
@@ -66,10 +67,12 @@ async def pin(ui: ChatUI, argument: str) -> None:
 async def unpin(ui: ChatUI, argument: str) -> None:
     conversation = ui.session.conversation
     await conversation.load()
-    items = [Item(("note", n.id), one_line(n.text), aside="note") for n in conversation.notes]
+    items = [Option(("note", n.id), one_line(n.text), aside="note") for n in conversation.notes]
     for message in conversation.messages:
         if message.pinned:
-            items.append(Item(("message", message.id), one_line(message.content), aside="message"))
+            items.append(
+                Option(("message", message.id), one_line(message.content), aside="message")
+            )
     if not items:
         raise CtxchatError("Nothing is pinned.")
     if picked := await ui.ask(Picker("Unpin", among(items))):

@@ -5,8 +5,9 @@ from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Draft, Message, Role
 from ctxchat.ui import clipboard
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.dialogs.picker import Item, Picker, among
+from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.text.markdown import code_blocks
+from ctxchat.ui.widgets.options import Option
 
 
 def target(ui: ChatUI, role: Role | None = None, clicked: str = "") -> Message:
@@ -101,11 +102,11 @@ async def copy_code(ui: ChatUI, argument: str) -> None:
     if not blocks:
         raise CtxchatError("That message has no block of code.")
     items = [
-        Item(
+        Option(
             code,
             f"{number} {language or 'code'}",
             one_line(code),
-            counted(code.count("\n"), "line"),
+            aside=counted(code.count("\n"), "line"),
         )
         for number, (language, code) in enumerate(blocks, 1)
     ]

@@ -12,8 +12,9 @@ from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands.files import save, typed_path
 from ctxchat.ui.commands.messages import target
 from ctxchat.ui.dialogs.compare import Compare
-from ctxchat.ui.dialogs.dialog import Choose, Option
+from ctxchat.ui.dialogs.dialog import Choose
 from ctxchat.ui.panel.panel import TABS
+from ctxchat.ui.widgets.options import Option
 
 _ABOUT = ("the body, byte for byte", "a shell command", "a script that needs no package")
 

@@ -11,9 +11,10 @@ from ctxchat.core.settings import SETTING_NAMES, Settings
 from ctxchat.provision import models
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import first_run
-from ctxchat.ui.dialogs.dialog import Choose, Option
-from ctxchat.ui.dialogs.picker import Item, Picker, among
+from ctxchat.ui.dialogs.dialog import Choose
+from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.dialogs.settings import SettingsDialog, typed_value
+from ctxchat.ui.widgets.options import Option
 
 _ALIASES = {"window": "num_ctx", "reply_limit": "max_reply"}
 
@@ -71,7 +72,7 @@ async def preset(ui: ChatUI, argument: str) -> None:
     config = ui.workspace.config
     if not argument and config.presets:
         items = [
-            Item(name, name, ", ".join(f"{key} {value}" for key, value in values.items()))
+            Option(name, name, ", ".join(f"{key} {value}" for key, value in values.items()))
             for name, values in config.presets.items()
         ]
         if not (argument := await ui.ask(Picker("Presets", among(items))) or ""):
@@ -115,7 +116,7 @@ async def model(ui: ChatUI, argument: str) -> None:
     if not argument:
         own = session.model.info.name
         items = [_item(choice, same_model(choice.name, own)) for choice in choices]
-        picked = await ui.ask(Picker("Models", among([*items, Item("", "  Get another model…")])))
+        picked = await ui.ask(Picker("Models", among([*items, Option("", "  Get another model…")])))
         if picked is None:
             return
         argument = picked
@@ -140,8 +141,10 @@ async def learn_model_names(ui: ChatUI) -> None:
         ui.model_names = [entry["name"].removesuffix(":latest") for entry in installed]
 
 
-def _item(choice: models.ModelChoice, current: bool) -> Item[str]:
+def _item(choice: models.ModelChoice, current: bool) -> Option[str]:
     window = f" · window {choice.max_window:,}" if choice.max_window else ""
     fit = "↗ leaves this machine" if choice.remote else "fits" if choice.fits else "! will not fit"
     label = f"{'●' if current else ' '} {choice.name}"
-    return Item(choice.name, label, byte_size(choice.size) + window, fit, warns=not choice.fits)
+    return Option(
+        choice.name, label, byte_size(choice.size) + window, aside=fit, warns=not choice.fits
+    )

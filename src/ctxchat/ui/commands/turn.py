@@ -13,7 +13,8 @@ from ctxchat.core.records import Draft
 from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import first_run
-from ctxchat.ui.dialogs.dialog import Choose, Option
+from ctxchat.ui.dialogs.dialog import Choose
+from ctxchat.ui.widgets.options import Option
 
 _OFFER_KEYS = {"compact": "c", "window": "w"}
 """Any other strategy is chosen by its number."""

@@ -5,8 +5,9 @@ from collections.abc import Awaitable
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import messages, turn
 from ctxchat.ui.dialogs.help import Help
-from ctxchat.ui.dialogs.picker import Item, Picker, among
+from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.themes import remember_theme
+from ctxchat.ui.widgets.options import Option
 from ctxchat.ui.widgets.pager import Pager
 
 
@@ -16,7 +17,8 @@ async def help_(ui: ChatUI, argument: str) -> None:
 
 async def palette(ui: ChatUI, argument: str) -> None:
     items = [
-        Item(a, a.name, a.about, ui.keymap.shortcut(a.name)) for a in ui.keymap.actions.values()
+        Option(a, a.name, a.about, aside=ui.keymap.shortcut(a.name))
+        for a in ui.keymap.actions.values()
     ]
     if action := await ui.ask(Picker("Commands", among(items))):
         ui.perform(action)
@@ -31,8 +33,8 @@ async def theme(ui: ChatUI, argument: str) -> None:
 
     if not argument:
         names = sorted(themes.usable, key=lambda name: name != before)
-        items = [Item(n, n, aside="dark" if themes.usable[n].dark else "light") for n in names]
-        items += [Item(name, name, aside="! has a fault", warns=True) for name in themes.broken]
+        items = [Option(n, n, aside="dark" if themes.usable[n].dark else "light") for n in names]
+        items += [Option(name, name, aside="! has a fault", warns=True) for name in themes.broken]
         argument = await ui.ask(Picker("Themes", among(items), highlighted=show)) or ""
     if not argument:
         show(before)

@@ -1,5 +1,6 @@
 """One draft's answers under each strategy, side by side."""
 
+from functools import partial
 from typing import ClassVar
 
 from rich.segment import Segment
@@ -15,52 +16,37 @@ from ctxchat.ui.debouncer import start
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.text import markdown
 from ctxchat.ui.text.lines import Line, paragraph
-from ctxchat.ui.text.markdown_chunks import MarkdownChunk, extended
+from ctxchat.ui.text.markdown_chunks import MarkdownSplitter
 from ctxchat.ui.text.palette import BOLD, ITALIC, Palette
-from ctxchat.ui.widgets.pager import Pager, Place
+from ctxchat.ui.widgets.line_view import Draw
+from ctxchat.ui.widgets.pager import LinePosition, Pager
 from ctxchat.ui.widgets.status import ActivityLine
 
 TICK_S = 0.1
 
 
 class Column(Pager):
+    """One attempt's figures and answer."""
+
     FOCUS_ON_CLICK = True
 
     def __init__(self, number: int, attempt: Attempt) -> None:
         super().__init__()
-        self.number, self.attempt = number, attempt
-        self._pieces: list[MarkdownChunk] = []
-        self._shown: object = None
-
-    def follow(self) -> None:
-        answer = self.attempt.answer
-        state = len(answer.text), answer.state, answer.usage, answer.call_id, self.attempt.failure
-        if state != self._shown:
-            self._shown, self._pieces = state, extended(self._pieces, answer.text)
-            self.go_to(self.top or Place(0))
+        self.attempt = attempt
+        self.key = str(number) if number < 10 else " "
+        """The digit that focuses it. The arrow keys reach those that have none."""
+        self._splitter = MarkdownSplitter()
 
     def item_count(self) -> int:
         return 1
 
-    def part_count(self, item: int) -> int:
-        return 1 + len(self._pieces)
+    def parts_of(self, item: int) -> list[Draw]:
+        chunks = self._splitter.split(self.attempt.answer.text)
+        return [self._heading, *(partial(markdown.render, chunk) for chunk in chunks)]
 
-    def draw(self, item: int, part: int, palette: Palette, width: int) -> list[Line]:
-        return (
-            markdown.render(self._pieces[part - 1], palette, width)
-            if part
-            else self._head(palette, width)
-        )
-
-    def on_focus(self) -> None:
-        self.redraw()
-
-    def on_blur(self) -> None:
-        self.redraw()
-
-    def _head(self, palette: Palette, width: int) -> list[Line]:
+    def _heading(self, palette: Palette, width: int) -> list[Line]:
         attempt, usage = self.attempt, self.attempt.answer.usage
-        name = f"{'›' if self.has_focus else self.number} {' = '.join(attempt.strategies)}"
+        name = f"{'›' if self.has_focus else self.key} {' = '.join(attempt.strategies)}"
         tokens = usage.prompt_tokens or attempt.plan.tokens
         counts = f"{tokens:,} in" + (f" · {usage.reply_tokens:,} out" if usage.reply_tokens else "")
         waits = "not asked yet" if attempt.answer.call_id is None else "reading"
@@ -104,11 +90,11 @@ class Compare(Dialog[Attempt]):
 
     def on_mount(self) -> None:
         start(self, self._run)
-        self._ticker = self.set_interval(TICK_S, self._follow)
+        self._ticker = self.set_interval(TICK_S, self._update)
 
     def on_key(self, event: events.Key) -> None:
         for column in self.columns:
-            if event.key == str(column.number):
+            if event.key == column.key:
                 column.focus()
 
     def action_keep(self) -> None:
@@ -116,7 +102,7 @@ class Compare(Dialog[Attempt]):
             if column.attempt.keepable:
                 self.close(column.attempt)
             else:
-                self.complain("That strategy has no finished answer to keep.")
+                self.show_error("That strategy has no finished answer to keep.")
 
     def action_close(self) -> None:
         if self.running and any(attempt.answer.text for attempt in self.comparison.attempts):
@@ -126,23 +112,24 @@ class Compare(Dialog[Attempt]):
 
     async def _run(self) -> None:
         try:
-            await self.comparison.run(self._arrange)
+            await self.comparison.run(self._add_columns)
         except CtxchatError as error:
-            self.complain(str(error))
+            self.show_error(str(error))
         self.running = False
         self._ticker.stop()
-        self._follow()
+        self._update()
 
-    def _arrange(self) -> None:
-        if not self.columns:
-            self.columns = [Column(n, each) for n, each in enumerate(self.comparison.attempts, 1)]
-            self._row.mount_all(self.columns)
-            own = self.comparison.session.settings.strategy
-            next(c for c in self.columns if own in c.attempt.strategies).focus()
+    def _add_columns(self) -> None:
+        for attempt in self.comparison.attempts[len(self.columns) :]:
+            column = Column(len(self.columns) + 1, attempt)
+            self.columns.append(column)
+            self._row.mount(column)
+            if self.comparison.session.settings.strategy in attempt.strategies:
+                # Only a column that has been laid out can be scrolled into view.
+                self.call_after_refresh(column.focus)
 
-    def _follow(self) -> None:
-        self._status.set(
-            self.comparison.session.activity if self.running else None, urgent=self.running
-        )
+    def _update(self) -> None:
+        activity = self.comparison.session.activity if self.running else None
+        self._status.set(activity, urgent=self.running)
         for column in self.columns:
-            column.follow()
+            column.go_to(column.top or LinePosition(0))

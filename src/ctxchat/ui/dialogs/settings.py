@@ -9,7 +9,7 @@ from textual.containers import Grid
 from textual.widgets import Label
 
 from ctxchat.config.checks import with_changes
-from ctxchat.core.errors import UsageError
+from ctxchat.core.errors import SettingError
 from ctxchat.core.limits import limits_for
 from ctxchat.core.records import ModelInfo
 from ctxchat.core.settings import Settings
@@ -42,7 +42,7 @@ def typed_value(name: str, text: str) -> Any:
 
 
 class SettingsDialog(Dialog[dict[str, Any]]):
-    """Closes with what was changed."""
+    """Closes with the changes. `preview` is given the settings as they would be, on each edit."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", priority=True)]
 
@@ -51,10 +51,11 @@ class SettingsDialog(Dialog[dict[str, Any]]):
         settings: Settings,
         defaults: Settings,
         model: ModelInfo,
-        tried: Callable[[Settings], None],
+        preview: Callable[[Settings], None],
     ) -> None:
         super().__init__("Settings", "Tab moves · Ctrl+S saves · Esc closes")
-        self._settings, self._defaults, self._model, self._tried = settings, defaults, model, tried
+        self._settings, self._defaults, self._model = settings, defaults, model
+        self._preview = preview
 
     def body(self) -> ComposeResult:
         settings = self._settings
@@ -70,22 +71,23 @@ class SettingsDialog(Dialog[dict[str, Any]]):
     def on_mount(self) -> None:
         box = self.query_one(TextBox)
         box.move_cursor(box.document.end)
-        self._changes()
+        self._check()
 
     def on_input_changed(self) -> None:
-        self._changes()
+        self._check()
 
     def on_text_area_changed(self) -> None:
-        self._changes()
+        self._check()
 
     def on_input_submitted(self) -> None:
         self.action_save()
 
     def action_save(self) -> None:
-        if (changes := self._changes()) is not None:
+        if (changes := self._check()) is not None:
             self.close(changes)
 
-    def _changes(self) -> dict[str, Any] | None:
+    def _check(self) -> dict[str, Any] | None:
+        """Check and preview what is typed. Returns the changes, or `None` if one is invalid."""
         values = {
             name: typed_value(name, self.query_one(f"#{name}", Field).value) for name in FIELDS
         }
@@ -97,19 +99,22 @@ class SettingsDialog(Dialog[dict[str, Any]]):
         in_force = {k: getattr(self._defaults, k) if v is None else v for k, v in changes.items()}
         try:
             settings = with_changes(self._settings, in_force)
-        except UsageError as error:
-            name, _, rest = str(error).partition(" ")
-            self.complain(f"{FIELDS.get(name, name)} {rest}")
+        except SettingError as error:
+            self.show_error(f"{FIELDS.get(error.name, error.name)} {error.fault}")
             return None
         limits = limits_for(settings, self._model)
-        blanks = {"budget": str(limits.budget), "num_ctx": str(limits.window), "seed": "random"}
-        blanks |= {"max_reply": "none", "last": "any", "temperature": "model's"}
-        for name, blank in blanks.items():
+        placeholders = {
+            "budget": str(limits.budget),
+            "num_ctx": str(limits.window),
+            "seed": "random",
+        }
+        placeholders |= {"max_reply": "none", "last": "any", "temperature": "model's"}
+        for name, placeholder in placeholders.items():
             default = getattr(self._defaults, name)
             self.query_one(f"#{name}", Field).placeholder = (
-                blank if default is None else str(default)
+                placeholder if default is None else str(default)
             )
         clamped = limits.window != settings.num_ctx
-        self.complain(f"This model makes the window {limits.window:,}." if clamped else "")
-        self._tried(settings)
+        self.show_error(f"This model makes the window {limits.window:,}." if clamped else "")
+        self._preview(settings)
         return changes

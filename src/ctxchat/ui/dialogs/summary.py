@@ -7,12 +7,11 @@ from textual.binding import Binding, BindingType
 
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.widgets.fields import TextBox
-from ctxchat.ui.widgets.line_view import LineView, prose
 
-Verb = Literal["edit", "redo", "revert"]
+SummaryAction = Literal["edit", "redo", "revert"]
 
 
-class SummaryDialog(Dialog[tuple[Verb, str]]):
+class SummaryDialog(Dialog[tuple[SummaryAction, str]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "finish('edit')", priority=True),
         Binding("ctrl+r", "finish('redo')", priority=True),
@@ -20,16 +19,15 @@ class SummaryDialog(Dialog[tuple[Verb, str]]):
     ]
 
     def __init__(self, title: str, about: str, text: str) -> None:
-        super().__init__(title, "^S saves · ^R redoes · ^B reverts · Esc closes")
-        self._about, self._text = about, text
+        super().__init__(title, "^S saves · ^R redoes · ^B reverts · Esc closes", about)
+        self._text = text
 
     def body(self) -> ComposeResult:
-        yield LineView(prose(self._about), classes="about")
         yield TextBox(self._text)
 
-    def action_finish(self, verb: Verb) -> None:
+    def action_finish(self, action: SummaryAction) -> None:
         text = self.query_one(TextBox).value
-        if verb == "edit" and not text.strip():
-            self.complain("A summary cannot be empty. /unfold takes it back instead.")
+        if action == "edit" and not text.strip():
+            self.show_error("A summary cannot be empty. /unfold takes it back instead.")
         else:
-            self.close(None if verb == "edit" and text == self._text else (verb, text))
+            self.close(None if action == "edit" and text == self._text else (action, text))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.segment import Segment
 from rich.style import Style
 
-from ctxchat.ui.text.lines import Line, fit, on, wrap
+from ctxchat.ui.text.lines import Line, fit, shaded, wrap
 from ctxchat.ui.text.palette import ITALIC, Palette
 
 if TYPE_CHECKING:
@@ -22,11 +22,11 @@ def code_lines(code: str, language: str, label: str, palette: Palette, width: in
     lines = wrap(_highlighted(code.removesuffix("\n"), language, palette), width - 2)
     if label:
         lines.insert(0, fit([Segment(label, palette.muted + ITALIC)], width - 2))
-    return [on(palette.raised, [Segment(" "), *line], width) for line in lines]
+    return [shaded(palette.raised, [Segment(" "), *line], width) for line in lines]
 
 
 def json_segments(line: str, palette: Palette) -> Line:
-    """One line of an indented body, or a later part of a very long one."""
+    """Highlight one line of indented JSON, or a later part of a very long line."""
     found = _JSON_LINE.fullmatch(line)
     assert found
     indent, key, colon, value = found.groups("")

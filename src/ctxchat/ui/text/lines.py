@@ -45,16 +45,17 @@ def fit(segments: Iterable[Segment], width: int) -> Line:
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
-    """`right` at the far edge, with `left` giving way."""
+    """One line with `right` at its far edge. If both do not fit, `left` is shortened."""
     right = fit(right, min(cells(fit(right, cells(right))), width))
     return [*fit(left, width - cells(right) - 1), Segment(" "), *right]
 
 
 def hang(first: Segment, rest: Segment, lines: Iterable[Line]) -> list[Line]:
+    """A hanging indent: `first` goes before the first line, and `rest` before the others."""
     return [[rest if number else first, *line] for number, line in enumerate(lines)]
 
 
-def on(background: Style, line: Line, width: int) -> Line:
+def shaded(background: Style, line: Line, width: int) -> Line:
     return list(Segment.apply_style(Segment.adjust_line_length(line, width), background))
 
 
@@ -71,22 +72,22 @@ def cells(line: Iterable[Segment]) -> int:
 
 
 def clickable(style: Style, action: str) -> Style:
-    """`action` is an action's name, with its argument after a space."""
-    return style + Style.from_meta({"action": action})
+    """A style whose text runs `action` on a click: its name, then any argument after a space."""
+    return style + Style.from_meta({"@click": f"screen.clicked({action!r})"})
 
 
 def chunks(text: str, size: int = 2000) -> list[str]:
-    """Pieces that are each quick to wrap, cut at a newline where there is one."""
-    pieces, start = [], 0
+    """Split a text into parts that are each quick to wrap, at a newline where there is one."""
+    parts, start = [], 0
     while len(text) - start > size:
         if (end := text.rfind("\n", start, start + size)) >= 0:
-            pieces.append(text[start:end].removesuffix("\r"))
+            parts.append(text[start:end].removesuffix("\r"))
             start = end + 1
         else:
             end = text.rfind(" ", start + size // 2, start + size) + 1 or start + size
-            pieces.append(text[start:end])
+            parts.append(text[start:end])
             start = end
-    return [*pieces, text[start:]]
+    return [*parts, text[start:]]
 
 
 def _wrapped(row: Line, width: int) -> Iterator[Line]:

@@ -1,7 +1,7 @@
 """Markdown as terminal lines. What it does not format, such as HTML, is shown as typed."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from rich.segment import Segment
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Node
 
 DEEPEST = 12
-"""A piece nested more deeply is shown plain, since the parser would drop text or overflow."""
+"""A chunk nested more deeply is shown plain, since the parser would drop text or overflow."""
 
 _EMPHASIS = {"strong": BOLD, "em": ITALIC, "s": Style(strike=True), "link": Style(underline=True)}
 
@@ -30,17 +30,18 @@ def _parser() -> "MarkdownIt":
     return parser.enable(["table", "strikethrough"]).disable(["reference", "entity", "image"])
 
 
-def render(piece: MarkdownChunk, palette: Palette, width: int) -> list[Line]:
+@lru_cache(256)
+def render(chunk: MarkdownChunk, palette: Palette, width: int) -> list[Line]:
     from markdown_it.tree import SyntaxTreeNode
 
-    tokens = _parser().parse(piece.opener + piece.text)
+    tokens = _parser().parse(chunk.fence + chunk.text)
     if any(each.level > DEEPEST for token in tokens for each in (token, *(token.children or ()))):
-        lines = paragraph(piece.text.rstrip(), None, width)
+        lines = paragraph(chunk.text.rstrip(), None, width)
     else:
-        if piece.opener and tokens:
+        if chunk.fence and tokens:
             tokens[0].meta["continued"] = True
         lines = _blocks(SyntaxTreeNode(tokens).children, palette, width)
-    return [[], *lines] if piece.gap else lines
+    return [[], *lines] if chunk.gap else lines
 
 
 def code_blocks(text: str) -> list[tuple[str, str]]:

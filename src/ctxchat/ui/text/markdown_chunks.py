@@ -1,12 +1,12 @@
-"""Cutting Markdown into pieces that render alone, so that only those in view are rendered."""
+"""Splitting Markdown into chunks that render alone, so that only those in view are rendered."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-LONG = 1500
-"""Past this many characters, a piece ends at the next line that can start one."""
-LONGEST = 6000
+USUAL_CHARACTERS = 1500
+"""Past this many characters, a chunk ends at the next line that can start one."""
+MOST_CHARACTERS = 6000
 LONGEST_LINE = 3000
 
 _FENCE = re.compile(r" *(`{3,}(?=[^`]*$)|~{3,})(.*)")
@@ -15,43 +15,54 @@ _FENCE = re.compile(r" *(`{3,}(?=[^`]*$)|~{3,})(.*)")
 class MarkdownChunk(NamedTuple):
     start: int
     text: str
-    opener: str
-    """The first line of the code fence that this piece begins inside."""
+    fence: str
+    """The first line of the code fence that this chunk begins inside."""
     gap: bool
     """It begins a new block, so a blank line goes before it."""
 
 
-def extended(pieces: list[MarkdownChunk], text: str) -> list[MarkdownChunk]:
-    """The pieces of `text`, given those of a text that it starts with."""
-    last = pieces[-1] if pieces else MarkdownChunk(0, "", "", False)
-    return [*pieces[:-1], *_cut(text, last)]
+class MarkdownSplitter:
+    """Splits one text. When that text has grown, only its last chunk is split again."""
+
+    def __init__(self) -> None:
+        self._text = ""
+        self._chunks: list[MarkdownChunk] = []
+
+    def split(self, text: str) -> list[MarkdownChunk]:
+        if text != self._text:
+            known = self._chunks if text.startswith(self._text) else []
+            last = known[-1] if known else MarkdownChunk(0, "", "", False)
+            self._text, self._chunks = text, [*known[:-1], *_split_from(last, text)]
+        return self._chunks
 
 
-def _cut(text: str, piece: MarkdownChunk) -> Iterator[MarkdownChunk]:
-    opener, blank, chopped = piece.opener, False, False
-    at = piece.start
+def _split_from(chunk: MarkdownChunk, text: str) -> Iterator[MarkdownChunk]:
+    fence, blank, chopped = chunk.fence, False, False
+    at = chunk.start
     while at < len(text):
         end = text.find("\n", at, at + LONGEST_LINE) + 1
         chop = not end and len(text) - at >= LONGEST_LINE
         if chop:
             end = text.rfind(" ", at + 1, at + LONGEST_LINE) + 1 or at + LONGEST_LINE
         line = text[at : end or None]
-        size, gap = at - piece.start, blank and not line[0].isspace()
-        can_start = bool(opener) or line[0] not in " \t\r\n|"
-        if size and (gap or chopped or size > LONGEST or (size > LONG and can_start)):
-            yield piece._replace(text=text[piece.start : at])
-            piece = MarkdownChunk(at, "", opener, gap)
-        opener = opener if chopped else _fence_after(line, opener)
-        blank, chopped = not opener and not line.strip(), chop
+        size, gap = at - chunk.start, blank and not line[0].isspace()
+        can_start = bool(fence) or line[0] not in " \t\r\n|"
+        full = size > (USUAL_CHARACTERS if can_start else MOST_CHARACTERS)
+        if size and (gap or chopped or full):
+            yield chunk._replace(text=text[chunk.start : at])
+            chunk = MarkdownChunk(at, "", fence, gap)
+        fence = fence if chopped else _fence_after(line, fence)
+        blank, chopped = not fence and not line.strip(), chop
         at += len(line)
-    yield piece._replace(text=text[piece.start :])
+    yield chunk._replace(text=text[chunk.start :])
 
 
-def _fence_after(line: str, opener: str) -> str:
+def _fence_after(line: str, fence: str) -> str:
+    """The code fence that is open after `line`, given the one that was open before it."""
     found = _FENCE.match(line)
     if not found:
-        return opener
-    if not opener:
+        return fence
+    if not fence:
         return line.strip() + "\n"
-    closes = opener.startswith(found[1][0]) and not opener.startswith(found[1] + found[1][0])
-    return "" if closes and not found[2].strip() else opener
+    closes = fence.startswith(found[1][0]) and not fence.startswith(found[1] + found[1][0])
+    return "" if closes and not found[2].strip() else fence

@@ -23,15 +23,16 @@ class Palette:
     warning: Style
     error: Style
     raised: Style
-    """This and the next are backgrounds."""
+    """The background of code and of the user's messages."""
     chosen: Style
+    """The background of the row under a list's cursor."""
 
 
 _palettes: dict[str, tuple[Theme, Palette]] = {}
 
 
 def palette_of(theme: Theme) -> Palette:
-    """The same object for the same theme, so that it can key a cache."""
+    """A theme's palette. It is the same object each time, so that it can key a cache."""
     if theme.name not in _palettes or _palettes[theme.name][0] is not theme:
         _palettes[theme.name] = theme, _mix(theme)
     return _palettes[theme.name][1]

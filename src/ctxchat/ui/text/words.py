@@ -23,13 +23,12 @@ MARKS: dict[Status, str] = {
 
 def status_style(status: Status, palette: Palette) -> Style:
     styles = {"sent": palette.primary, "pinned": palette.warning, "recalled": palette.success}
-    return (styles | {"summarized": palette.accent, "excluded": palette.error}).get(
-        status, palette.muted
-    )
+    styles |= {"summarized": palette.accent, "dropped": palette.muted, "excluded": palette.error}
+    return styles[status]
 
 
 def short_model(name: str) -> str:
-    """Without the owner, or a tag that ctxchat made up."""
+    """A model's name without its owner, and without a tag that says nothing."""
     name, _, tag = name.rpartition("/")[2].partition(":")
     plain = tag in ("", "latest", "hf") or tag.startswith("local-")
     return one_line(name if plain else f"{name}:{tag}", 32)
@@ -43,16 +42,12 @@ def usage_lines(label: str, usage: Usage, palette: Palette, width: int) -> list[
     else:
         counts.append(Segment(f"{usage.prompt_tokens:,} in"))
     if usage.predicted is not None:
-        said = f"predicted {'' if usage.exact else '~'}{usage.predicted:,}"
-        right = usage.predicted == usage.prompt_tokens
-        style = (
-            palette.muted
-            if usage.prompt_tokens is None
-            else palette.success
-            if right
-            else palette.warning
-        )
-        counts.append(Segment(said + " ✓" * right, style))
+        prediction = f"predicted {'' if usage.exact else '~'}{usage.predicted:,}"
+        if usage.predicted == usage.prompt_tokens:
+            counts.append(Segment(f"{prediction} ✓", palette.success))
+        else:
+            style = palette.muted if usage.prompt_tokens is None else palette.warning
+            counts.append(Segment(prediction, style))
     pace = [
         f"first token {duration(usage.first_token_s)}" if usage.first_token_s is not None else "",
         f"{usage.reply_tokens:,} out" if usage.reply_tokens is not None else "",
@@ -71,6 +66,6 @@ def usage_lines(label: str, usage: Usage, palette: Palette, width: int) -> list[
 
 
 def last_usage(messages: Sequence[Message]) -> Usage | None:
-    """Of the newest reply that has ended, if it is of this turn or the one before."""
+    """The usage of the newest finished reply, if that is in this turn or the one before."""
     usages = (message.usage for message in messages[:-4:-1])
     return next((usage for usage in usages if usage and usage.total_s is not None), None)

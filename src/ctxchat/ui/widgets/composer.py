@@ -14,14 +14,14 @@ MOST_LINES = 8
 
 class Composer(TextBox):
     def __init__(self, press: Callable[[str], bool]) -> None:
-        """`press` gets each key first, and says whether it took it.
+        """`press` is offered each key first, and returns whether it handled it.
 
         It is a call and not a message, so that what is typed right after Enter is not sent too.
         """
         super().__init__(placeholder="Write a message, or / for commands")
         self.attachments: tuple[Attachment, ...] = ()
         self.editing: int | None = None
-        """The message that the draft will replace, on a new branch."""
+        """The id of the message that the draft will replace, on a new branch."""
         self.set_aside = Draft()
         """The draft from before the edit began."""
         self.sent: list[str] = []
@@ -35,7 +35,7 @@ class Composer(TextBox):
 
     @property
     def browsing(self) -> bool:
-        """The text is an earlier input, unchanged."""
+        """Whether the text is an earlier input, recalled with the arrow keys and unchanged."""
         return bool(self._browsing and self._browsing[0][self._browsing[1]] == self.value)
 
     def set_draft(self, draft: Draft) -> None:

@@ -12,29 +12,28 @@ from ctxchat.ui.widgets.status import Say
 
 EDITABLE_CHARACTERS = 20_000
 EDITABLE_LINE = 5_000
-_HELD = re.compile(r"⟦\d+: [^⟦⟧\n]*⟧")
+_STAND_IN = re.compile(r"⟦\d+: [^⟦⟧\n]*⟧")
 
 
 class TextBox(TextArea):
-    """Text that is too large to edit briskly, or has control codes, stands as one token."""
+    """A text area. Text too large to edit briskly, or with control codes, shows as a stand-in."""
 
     def __init__(self, text: str = "", *, placeholder: str = "", id: str | None = None) -> None:
-        self._held: dict[str, str] = {}
+        self._stand_ins: dict[str, str] = {}
         super().__init__(
             self._editable(text), placeholder=placeholder, id=id, highlight_cursor_line=False
         )
 
     @property
     def value(self) -> str:
-        text = self.text
-        return _HELD.sub(lambda m: self._held.get(m[0], m[0]), text) if self._held else text
+        return _STAND_IN.sub(lambda found: self._stand_ins.get(found[0], found[0]), self.text)
 
     def set_value(self, text: str) -> None:
         self.replace(self._editable(text), (0, 0), self.document.end)
         self.move_cursor(self.document.end)
 
     def paste(self, text: str) -> None:
-        text = re.sub("\r\n?", "\n", text) if "\r" in text else text
+        text = re.sub("\r\n?", "\n", text)
         try:
             check_size(self.value + text)
         except CtxchatError as error:
@@ -52,7 +51,7 @@ class TextBox(TextArea):
         self.paste(self.app.clipboard)
 
     def action_delete_left(self) -> None:
-        """Deletes a whole token, or a whole character as the eye sees it."""
+        """Deletes a whole stand-in, or a whole character as the eye sees it."""
         row, column = self.cursor_location
         before = self.document[row][:column]
         if not (before and self.selection.is_empty) or before[-1].isascii():
@@ -60,7 +59,7 @@ class TextBox(TextArea):
             return
         import regex
 
-        last = next((t for t in self._held if before.endswith(t)), None)
+        last = next((t for t in self._stand_ins if before.endswith(t)), None)
         last = last or regex.findall(r"\X", before[-64:])[-1]
         self.delete((row, column - len(last)), (row, column), maintain_selection_offset=False)
 
@@ -70,13 +69,13 @@ class TextBox(TextArea):
             return text
         size = f"{byte_size(len(text.encode()))}, {counted(text.count(chr(10)) + 1, 'line')}"
         codes = " with control codes" if small and not _is_plain(text) else ""
-        token = f"⟦{len(self._held) + 1}: {size}{codes}⟧"
-        self._held[token] = text
-        return token
+        stand_in = f"⟦{len(self._stand_ins) + 1}: {size}{codes}⟧"
+        self._stand_ins[stand_in] = text
+        return stand_in
 
 
 class Field(Input):
-    """One line."""
+    """A field for one line of text."""
 
     def __init__(self, value: str = "", *, placeholder: str = "", id: str | None = None) -> None:
         super().__init__(_flat(value), placeholder, id=id, compact=True)

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 
-from textual import events
 from textual.geometry import Size
 
 from ctxchat.ui.text.lines import Line, paragraph
 from ctxchat.ui.text.palette import Palette
-from ctxchat.ui.widgets.canvas import Canvas
+from ctxchat.ui.widgets.line_widget import LineWidget
 
 Draw = Callable[[Palette, int], list[Line]]
 
@@ -16,7 +15,7 @@ def prose(text: str) -> Draw:
     return lambda palette, width: paragraph(text, None, width) if text else []
 
 
-class LineView(Canvas):
+class LineView(LineWidget):
     ALLOW_SELECT = False
     DEFAULT_CSS = "LineView { height: auto; }"
 
@@ -44,9 +43,6 @@ class LineView(Canvas):
 
     def rows_in_view(self, palette: Palette) -> list[Line]:
         return self._lines(self.size.width)
-
-    def on_click(self, event: events.Click) -> None:
-        self.invoke_clicked(event)
 
     def _lines(self, width: int) -> list[Line]:
         palette = self.palette

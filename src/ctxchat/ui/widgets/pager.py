@@ -4,7 +4,7 @@ The text is a list of items, each made of parts that are quick to draw. The view
 line of one part, or to the end, so nothing out of view is ever measured.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import ClassVar, NamedTuple
 
@@ -18,16 +18,17 @@ from textual.strip import Strip
 
 from ctxchat.ui.text.lines import Line, cells
 from ctxchat.ui.text.palette import Palette
-from ctxchat.ui.widgets.canvas import Canvas
+from ctxchat.ui.widgets.line_view import Draw
+from ctxchat.ui.widgets.line_widget import LineWidget
 
 
-class Place(NamedTuple):
+class LinePosition(NamedTuple):
     item: int
     part: int = 0
     line: int = 0
 
 
-class Pager(Canvas, can_focus=True):
+class Pager(LineWidget, can_focus=True):
     FOCUS_ON_CLICK = False
     GUTTER = 0
     """Cells at the left that a mouse selection leaves out."""
@@ -42,50 +43,49 @@ class Pager(Canvas, can_focus=True):
 
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
-        self.top: Place | None = None
-        """`None` keeps the end in view."""
-        self._frame: list[tuple[Place, Line]] = []
+        self.top: LinePosition | None = None
+        """The first line in view, or `None` to keep the end in view."""
+        self._frame: list[tuple[LinePosition, Line]] = []
         self._frame_for: tuple[Palette, int, int] | None = None
+        self._known_parts: dict[int, Sequence[Draw]] = {}
         self._scrolled = 0
         self._seen: dict[int, str] = {}
         """The lines shown since a mouse selection began, by their distance scrolled."""
-        self._held_end = self._painting = False
+        self._end_held_still = self._painting = False
 
     def item_count(self) -> int:
         raise NotImplementedError
 
-    def part_count(self, item: int) -> int:
+    def parts_of(self, item: int) -> Sequence[Draw]:
         raise NotImplementedError
 
-    def draw(self, item: int, part: int, palette: Palette, width: int) -> list[Line]:
-        raise NotImplementedError
-
-    def gutter_of(self, place: Place, palette: Palette) -> Line:
+    def gutter_of(self, position: LinePosition, palette: Palette) -> Line:
         return []
 
     @property
-    def frame(self) -> list[tuple[Place, Line]]:
+    def frame(self) -> list[tuple[LinePosition, Line]]:
         """The lines in view."""
         key = (self.palette, *self.size)
         if key != self._frame_for:
             height = self.size.height
             lines = list(islice(self._forward(self.top), height + 1)) if self.top else []
-            if len(lines) <= height and not (self._held_end and lines):
+            if len(lines) <= height and not (self._end_held_still and lines):
                 self.top, lines = None, list(islice(self._backward(None), height))[::-1]
             self._frame, self._frame_for = lines[:height], key
         return self._frame
 
     def shows_whole(self, item: int) -> bool:
         """Whether all of an item is in view. Nothing is, while the pager is hidden."""
-        shown = [place for place, _ in self.frame]
-        return Place(item) in shown and (self.top is None or shown[-1].item > item)
+        shown = [position for position, _ in self.frame]
+        return LinePosition(item) in shown and (self.top is None or shown[-1].item > item)
 
     def redraw(self) -> None:
         self._frame_for = None
+        self._known_parts.clear()
         super().redraw()
 
-    def go_to(self, place: Place | None) -> None:
-        self.top, self._held_end = place, False
+    def go_to(self, position: LinePosition | None) -> None:
+        self.top, self._end_held_still = position, False
         self.redraw()
 
     def action_scroll_lines(self, by: int) -> None:
@@ -109,7 +109,7 @@ class Pager(Canvas, can_focus=True):
         if item >= self.item_count():
             self.go_to(None)
         else:
-            self.go_to(Place(int(item), int(within * self.part_count(int(item)))))
+            self.go_to(LinePosition(int(item), int(within * len(self._parts(int(item))))))
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
         event.stop()
@@ -121,23 +121,23 @@ class Pager(Canvas, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if self.invoke_clicked(event) or offset is None or self.text_selection:
+        if "@click" in event.style.meta or offset is None or self.text_selection:
             return
         if offset.x == self.size.width - 1:
             self.action_jump(offset.y / max(self.size.height - 1, 1))
         elif offset.y < len(self.frame):
             self.clicked(self.frame[offset.y][0])
 
-    def clicked(self, place: Place) -> None:
+    def clicked(self, position: LinePosition) -> None:
         pass
 
     def selection_updated(self, selection: Selection | None) -> None:
         if selection and not self.top and self.frame:
             # New text must not move the lines under the mouse.
-            self.top, self._held_end = self.frame[0][0], True
+            self.top, self._end_held_still = self.frame[0][0], True
         elif not selection:
             self._seen.clear()
-            self.top, self._held_end = None if self._held_end else self.top, False
+            self.top, self._end_held_still = None if self._end_held_still else self.top, False
         self.redraw()
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
@@ -148,10 +148,10 @@ class Pager(Canvas, can_focus=True):
     def rows_in_view(self, palette: Palette) -> list[Line]:
         rows, thumb, selection = [], self._thumb(), self.text_selection
         width, edge = self._text_width, [Segment(" ▐", palette.faint)]
-        for y, (place, line) in enumerate(self.frame):
+        for y, (position, line) in enumerate(self.frame):
             if selection:
                 line = self._selected(line, selection, y + self._scrolled)
-            gutter = Segment.adjust_line_length(self.gutter_of(place, palette), self.GUTTER)
+            gutter = Segment.adjust_line_length(self.gutter_of(position, palette), self.GUTTER)
             rows.append([*gutter, *Segment.adjust_line_length(line, width), *edge * (y in thumb)])
         return rows
 
@@ -185,33 +185,36 @@ class Pager(Canvas, can_focus=True):
         return [*before, *Segment.apply_style(within, post_style=Style(reverse=True)), *after]
 
     def _thumb(self) -> range:
-        """Where the view is, judged by items and parts, since their heights are unknown."""
+        """The rows of the scrollbar's thumb. It goes by items and parts, not by their heights."""
         frame, height = self.frame, self.size.height
-        if not frame or (not self.top and frame[0][0] == Place(0)):
+        if not frame or (not self.top and frame[0][0] == LinePosition(0)):
             return range(0)
         first, last = (
-            (place.item + place.part / self.part_count(place.item)) / self.item_count()
-            for place in (frame[0][0], frame[-1][0])
+            (position.item + position.part / len(self._parts(position.item))) / self.item_count()
+            for position in (frame[0][0], frame[-1][0])
         )
         size = min(max(round((last - first) * height), 1), height - 1)
         start = min(int(first * height), height - size) if self.top else height - size
         return range(start, start + size)
 
-    def _part(self, item: int, part: int) -> list[Line]:
-        return self.draw(item, part, self.palette, self._text_width)
+    def _parts(self, item: int) -> Sequence[Draw]:
+        if item not in self._known_parts:
+            self._known_parts[item] = self.parts_of(item)
+        return self._known_parts[item]
 
-    def _forward(self, start: Place) -> Iterator[tuple[Place, Line]]:
+    def _lines(self, item: int, part: int) -> list[tuple[LinePosition, Line]]:
+        lines = self._parts(item)[part](self.palette, self._text_width)
+        return [(LinePosition(item, part, number), line) for number, line in enumerate(lines)]
+
+    def _forward(self, start: LinePosition) -> Iterator[tuple[LinePosition, Line]]:
         for item in range(start.item, self.item_count()):
-            for part in range(start.part if item == start.item else 0, self.part_count(item)):
-                for number, line in enumerate(self._part(item, part)):
-                    if (place := Place(item, part, number)) >= start:
-                        yield place, line
+            for part in range(start.part if item == start.item else 0, len(self._parts(item))):
+                yield from (found for found in self._lines(item, part) if found[0] >= start)
 
-    def _backward(self, end: Place | None) -> Iterator[tuple[Place, Line]]:
+    def _backward(self, end: LinePosition | None) -> Iterator[tuple[LinePosition, Line]]:
         """The lines before `end`, the nearest first."""
         for item in reversed(range(end.item + 1 if end else self.item_count())):
-            parts = end.part + 1 if end and item == end.item else self.part_count(item)
+            parts = end.part + 1 if end and item == end.item else len(self._parts(item))
             for part in reversed(range(parts)):
-                for number, line in reversed(list(enumerate(self._part(item, part)))):
-                    if not end or Place(item, part, number) < end:
-                        yield Place(item, part, number), line
+                lines = reversed(self._lines(item, part))
+                yield from (found for found in lines if not end or found[0] < end)

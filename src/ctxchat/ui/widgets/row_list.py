@@ -10,14 +10,14 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 
-from ctxchat.ui.text.lines import Line, on
+from ctxchat.ui.text.lines import Line, shaded
 from ctxchat.ui.text.palette import Palette
-from ctxchat.ui.widgets.canvas import Canvas
+from ctxchat.ui.widgets.line_widget import LineWidget
 
 DrawRow = Callable[[int, Palette, int], Line]
 
 
-class RowList(Canvas, ScrollView, can_focus=True):
+class RowList(LineWidget, ScrollView, can_focus=True):
     ALLOW_SELECT = False
     FOCUS_ON_CLICK = False
     DEFAULT_CSS = "RowList { overflow-x: hidden; scrollbar-size-vertical: 1; }"
@@ -76,12 +76,6 @@ class RowList(Canvas, ScrollView, can_focus=True):
             self._place(index)
             self.action_choose()
 
-    def on_focus(self) -> None:
-        self.redraw()
-
-    def on_blur(self) -> None:
-        self.redraw()
-
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         self.vertical_scrollbar.position = new_value
         self.redraw()
@@ -95,7 +89,7 @@ class RowList(Canvas, ScrollView, can_focus=True):
                 Segment(mark, palette.primary),
                 *self._draw(index, palette, width - len(mark) - 1),
             ]
-            rows.append(on(palette.chosen, line, width) if index == cursor else line)
+            rows.append(shaded(palette.chosen, line, width) if index == cursor else line)
         return rows
 
     def _follow(self) -> None:

@@ -1,10 +1,11 @@
 """A long text, wrapped and highlighted a line at a time."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from ctxchat.ui.text.lines import Line, chunks, wrap
 from ctxchat.ui.text.palette import Palette
+from ctxchat.ui.widgets.line_view import Draw
 from ctxchat.ui.widgets.pager import Pager
 
 Highlight = Callable[[str, Palette], Line]
@@ -27,16 +28,15 @@ class TextView(Pager):
     def item_count(self) -> int:
         return len(self._rows)
 
-    def part_count(self, item: int) -> int:
-        return len(_parts(self._rows[item]))
-
-    def draw(self, item: int, part: int, palette: Palette, width: int) -> list[Line]:
-        return _drawn(_parts(self._rows[item])[part], self._highlight, palette, width)
+    def parts_of(self, item: int) -> list[Draw]:
+        return _parts(self._rows[item], self._highlight)
 
 
-_parts = lru_cache(8)(chunks)
+@lru_cache(8)
+def _parts(row: str, highlight: Highlight) -> list[Draw]:
+    return [partial(_highlighted, text, highlight) for text in chunks(row)]
 
 
 @lru_cache(256)
-def _drawn(text: str, highlight: Highlight, palette: Palette, width: int) -> list[Line]:
+def _highlighted(text: str, highlight: Highlight, palette: Palette, width: int) -> list[Line]:
     return wrap(highlight(text, palette), width)

@@ -2,9 +2,7 @@
 
 from rich.segment import Segment
 from rich.style import Style
-from textual import events
 from textual.geometry import Region
-from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -13,17 +11,10 @@ from ctxchat.ui.text.palette import Palette, palette_of
 from ctxchat.ui.textual_internals import forget_rendered_lines
 
 
-class Invoke(Message):
-    """Asks for an action, by its name and with its argument after a space."""
-
-    def __init__(self, action: str) -> None:
-        super().__init__()
-        self.action = action
-
-
-class Canvas(Widget):
+class LineWidget(Widget):
+    auto_links = False  # Text that can be clicked keeps its own style.
     _in_view: list[Line] | None = None
-    _look: tuple[Palette, Style, int, int] | None = None
+    _drawn_for: tuple[Palette, Style, int, int] | None = None
     _stale = False
 
     @property
@@ -37,6 +28,12 @@ class Canvas(Widget):
         self._stale = True
         self.check_idle()
 
+    def on_focus(self) -> None:
+        self.redraw()
+
+    def on_blur(self) -> None:
+        self.redraw()
+
     def on_idle(self) -> None:
         old = self._in_view
         if self._stale and old is not None and self.size:
@@ -49,25 +46,19 @@ class Canvas(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # Each of these is slow to look up, so not once for every line.
-        look = (self.palette, self.rich_style, *self.size)
-        if look != self._look or self._stale:
-            rows = self.rows_in_view(look[0])
-            if look != self._look or rows != self._in_view:
+        drawn_for = (self.palette, self.rich_style, *self.size)
+        if drawn_for != self._drawn_for or self._stale:
+            rows = self.rows_in_view(drawn_for[0])
+            if drawn_for != self._drawn_for or rows != self._in_view:
                 forget_rendered_lines(self)
                 if crop.size != self.outer_size:
                     self.refresh()
-            self._in_view, self._look, self._stale = rows, look, False
+            self._in_view, self._drawn_for, self._stale = rows, drawn_for, False
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        if self._in_view is None or self._look is None:
+        if self._in_view is None or self._drawn_for is None:
             return Strip.blank(self.size.width)
-        _, base, width, _ = self._look
+        _, base, width, _ = self._drawn_for
         line = Segment.adjust_line_length(self._in_view[y] if y < len(self._in_view) else [], width)
         return Strip([Segment(s.text, base + s.style) for s in line], width)
-
-    def invoke_clicked(self, event: events.Click) -> bool:
-        if action := event.style.meta.get("action"):
-            event.stop()
-            self.post_message(Invoke(action))
-        return bool(action)

@@ -1,0 +1,141 @@
+"""How one message looks in the transcript: a heading, its text in chunks, and a footer."""
+
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+from rich.segment import Segment
+
+from ctxchat.context.plan import IN_REQUEST, Status
+from ctxchat.core.display import byte_size, counted
+from ctxchat.core.records import Attachment, Message
+from ctxchat.ui.text import markdown
+from ctxchat.ui.text.lines import (
+    Line,
+    chunks,
+    clickable,
+    fit,
+    hang,
+    joined,
+    paragraph,
+    shaded,
+    wrap,
+)
+from ctxchat.ui.text.markdown_chunks import MarkdownChunk, MarkdownSplitter
+from ctxchat.ui.text.palette import BOLD, ITALIC, Palette
+from ctxchat.ui.text.words import MARKS, short_model, status_style
+from ctxchat.ui.widgets.line_view import Draw
+
+COLLAPSE_PAST_LINES = 40
+COLLAPSE_PAST_CHARACTERS = 4000
+_ENDINGS = {
+    "stopped": "■ stopped",
+    "length": "■ ran out of room: it reached the reply limit or the end of the window",
+    "cut_off": "■ cut off before its end. /regenerate asks again",
+}
+
+
+@dataclass(frozen=True)
+class MessageView:
+    """A message, with all else that its look depends on."""
+
+    message: Message
+    status: Status | None = None
+    """What the next request does with it, if that is known."""
+    recalled_for: tuple[str, ...] = ()
+    """The draft's words that it matches."""
+    version: tuple[int, int] = (1, 1)
+    """Which version it is, of how many."""
+    expanded: bool = False
+    unanswered: bool = False
+
+    @property
+    def dimmed(self) -> bool:
+        return self.status is not None and self.status not in IN_REQUEST
+
+    @property
+    def collapsed(self) -> bool:
+        text = self.message.content
+        long = len(text) > COLLAPSE_PAST_CHARACTERS or text.count("\n") > COLLAPSE_PAST_LINES
+        return long and self.message.role == "user" and not self.expanded
+
+
+def message_parts(view: MessageView, splitter: MarkdownSplitter) -> list[Draw]:
+    message = view.message
+    parts: list[Draw] = [partial(_heading, view)]
+    if message.thinking and view.expanded:
+        parts += [partial(_thinking, text) for text in chunks(message.thinking.strip())]
+    if message.role == "assistant":
+        render = _dimmed_markdown if view.dimmed else markdown.render
+        parts += [partial(render, chunk) for chunk in splitter.split(message.content)]
+    elif text := message.content:
+        if view.collapsed:
+            text = "\n".join(text[:600].split("\n")[:8]).rstrip("\r")
+        parts += [partial(_user_text, chunk, view.dimmed) for chunk in chunks(text)]
+    return [*parts, partial(_footer, view)]
+
+
+def _heading(view: MessageView, palette: Palette, width: int) -> list[Line]:
+    message, status, usage = view.message, view.status, view.message.usage
+    if message.role == "user":
+        speaker, colour = "you", palette.secondary
+    else:
+        speaker, colour = short_model(message.model or "assistant"), palette.primary
+    parts = [Segment(speaker, (palette.muted if view.dimmed else colour) + BOLD)]
+    parts.append(Segment(message.strategy or "", palette.muted))
+    if usage and usage.prompt_tokens is not None:
+        parts.append(Segment(f"{usage.prompt_tokens:,} in", palette.muted))
+    if usage and usage.reply_tokens is not None:
+        parts.append(Segment(f"{usage.reply_tokens:,} out", palette.muted))
+    if view.version[1] > 1:
+        style = clickable(palette.accent, f"next-version #{message.id}")
+        parts.append(Segment("‹{}/{}›".format(*view.version), style))
+    if status and status != "sent":
+        words = f": {', '.join(view.recalled_for)}" if view.recalled_for else ""
+        style = status_style(status, palette)
+        parts.append(Segment(f"{MARKS[status]}\u00a0{status}{words}", style))
+    lines = wrap(joined(parts, palette.muted), width)
+    lines += [fit(_attachment(file, palette), width) for file in message.attachments]
+    if message.thinking:
+        label = f"{'▾' if view.expanded else '▸'} thinking, "
+        label += counted(len(message.thinking), "character")
+        lines.append([Segment(label, clickable(palette.muted + ITALIC, f"expand #{message.id}"))])
+    return lines
+
+
+def _attachment(file: Attachment, palette: Palette) -> Line:
+    size = counted(len(file.content), "character")
+    if file.kind == "image":
+        size = f"picture, {byte_size(len(file.content) * 3 // 4)}"  # Its content is base64.
+    return [Segment(f"+ {file.name}", palette.accent), Segment(f"  {size}", palette.muted)]
+
+
+def _footer(view: MessageView, palette: Palette, width: int) -> list[Line]:
+    message, remark, lines = view.message, palette.muted + ITALIC, []
+    if view.collapsed:
+        label = f"▸ {counted(len(message.content), 'character')} in all. /expand shows them"
+        lines += paragraph(label, clickable(remark, f"expand #{message.id}"), width)
+    if ending := _ENDINGS.get(message.state):
+        lines += paragraph(ending, palette.warning, width)
+    elif message.role == "assistant" and message.state == "complete" and not message.content:
+        lines += paragraph("(the model wrote nothing)", remark, width)
+    if view.unanswered:
+        lines += paragraph("no reply yet", remark, width)
+    return [*lines, []]
+
+
+@lru_cache(256)
+def _dimmed_markdown(chunk: MarkdownChunk, palette: Palette, width: int) -> list[Line]:
+    lines = markdown.render(chunk, palette, width)
+    return [list(Segment.apply_style(line, post_style=palette.muted)) for line in lines]
+
+
+@lru_cache(128)
+def _user_text(text: str, dimmed: bool, palette: Palette, width: int) -> list[Line]:
+    lines = paragraph(text, palette.muted if dimmed else None, width - 2)
+    return [shaded(palette.raised, [Segment(" "), *line], width) for line in lines]
+
+
+@lru_cache(32)
+def _thinking(text: str, palette: Palette, width: int) -> list[Line]:
+    bar = Segment("┆ ", palette.muted)
+    return hang(bar, bar, paragraph(text, palette.muted + ITALIC, width - 2))
