@@ -12,11 +12,10 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from ctxchat.chat.normalize import Fold
-
 from bench import keep
 from bench.planted import HELD_OUT, LANGUAGES, TUNING, make_chat
 from ctxchat.chat.model_call import Answer
+from ctxchat.chat.summary_writer import summary_by_code
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.checks import with_changes
 from ctxchat.config.file import Config
@@ -40,7 +39,7 @@ PLAIN_ASK = "Summarize the conversation so far. Keep every fact that the user st
 async def play(workspace, chat, *, by_turn):
     """A session that holds the chat. `by_turn` folds whenever that is due, without the model."""
     session = workspace.create()
-    await session.prepare(insist=True)
+    await session.prepare()
     conversation = session.conversation
     for said, reply in chat.turns:
         if by_turn:
@@ -51,15 +50,15 @@ async def play(workspace, chat, *, by_turn):
 
 
 async def fold_by_code(session, draft):
-    context = await session.context(Draft(draft))
+    context = (await session.plan(Draft(draft))).context
     if target := fold_due(context):
-        summary = await Fold(context, target, session.caller(context)).write("no model is used")
+        summary = await summary_by_code(context, target, "no model is used")
         await session.conversation.add_summary(summary)
 
 
 async def roll_summary(session):
     """What most clients do: the model rewrites one summary as it reads the chat, piece by piece."""
-    context = await session.context(Draft())
+    context = (await session.plan(Draft())).context
     history, summary, first = context.history, "", 0
     while first < len(history.live):
         stop = first + 1
@@ -79,7 +78,9 @@ async def roll_summary(session):
 
 async def answer(session, request):
     written = Answer()
-    await session.caller(await session.context(Draft())).ask("reply", request, written)
+    await session.run_user_job(
+        lambda job: job.call(session.model, "").ask("reply", request, written)
+    )
     return written.text
 
 

@@ -83,7 +83,7 @@ def opening(session):
 
 async def plain(workspace, turns):
     session = workspace.create()
-    await session.prepare(insist=True)
+    await session.prepare()
     model, server = session.model, await workspace.server()
     wires, before, measured = opening(session), (), []
     first, trimming = len(wires) // 2, False
@@ -111,7 +111,7 @@ async def plain(workspace, turns):
 
 async def ours(workspace, strategy, paused, turns):
     probe = workspace.create()
-    await probe.prepare(insist=True)
+    await probe.prepare()
     texts = [wire.content for wire in opening(probe)]
     session = await session_with(workspace, texts, strategy=strategy)
     await workspace.focus(session)

@@ -73,7 +73,8 @@ async def measure(server, home, samples, quick):
             said = messages(sample)
             session = await stored(workspace, said)
             asked = questions(sample, said)[: QUICK_QUESTIONS if quick else None]
-            for name, session.overrides in ways.items():
+            for name, settings in ways.items():
+                await session.change(**settings)
                 for question, _, evidence in asked:
                     plan = await session.settled_plan(Draft(question))
                     assert plan.exact and plan.tokens <= BUDGET

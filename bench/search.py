@@ -13,7 +13,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from bench import keep
-from ctxchat.chat.recall import Recaller
+from ctxchat.chat.matching import MATCHES
 from ctxchat.core.records import Message
 from ctxchat.store.archive import load_chat
 from ctxchat.store.chats import new_chat
@@ -58,7 +58,7 @@ async def measure(path, size, queries):
         chats = [await load_chat(store, writer.chat(f"chat {n}", size)) for n in range(CHATS)]
         indexing = await milliseconds(store.search.catch_up())
         times = {"keystroke": [], "LIKE scan": [], "recall": [], "recall, long draft": []}
-        recaller, chat = Recaller(store), chats[CHATS // 2]
+        chat = chats[CHATS // 2]
         for _ in range(queries):
             query = writer.text(2)
             for end in range(1, len(query) + 1):
@@ -67,7 +67,7 @@ async def measure(path, size, queries):
                 scan = store.db.rows(SCAN, (f"%{first}%", f"%{second}%", HITS))
                 times["LIKE scan"].append(await milliseconds(scan))
             for name, words in (("recall", 12), ("recall, long draft", 300)):
-                matches = recaller.matches(chat.id, writer.text(words), None, None)
+                matches = store.search.matches(chat.id, writer.text(words), MATCHES)
                 times[name].append(await milliseconds(matches))
     finally:
         await store.close()

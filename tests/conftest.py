@@ -11,10 +11,13 @@ from hypothesis import settings
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.main import main
 from ctxchat.config.file import Config
+from ctxchat.core.delays import Delays
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import Settings
 from ctxchat.store.store import Store
 from tests.scripted import MODEL, Scripted
+
+BRISK = Delays(after_opening=0, after_reply=0, after_change=0, after_typing=0, reconnect=0.02)
 
 settings.register_profile("steady", derandomize=True, deadline=None, database=None)
 settings.load_profile("steady")
@@ -55,7 +58,7 @@ async def store():
 
 @pytest.fixture
 def config(scripted):
-    return Config(Settings(model=MODEL), host=scripted.url)
+    return Config(Settings(model=MODEL), host=scripted.url, delays=BRISK)
 
 
 @pytest.fixture
@@ -63,15 +66,6 @@ async def workspace(config):
     workspace = await Workspace.open(Paths.find(), config)
     yield workspace
     await workspace.close()
-
-
-@pytest.fixture
-def brisk(monkeypatch):
-    """Background work starts without its usual delays."""
-    for name in ("session.AFTER_REPLY_S", "session.AFTER_CHANGE_S", "workspace.AFTER_OPENING_S"):
-        monkeypatch.setattr(f"ctxchat.chat.{name}", 0)
-    monkeypatch.setattr("ctxchat.chat.background.TYPING_S", 0)
-    monkeypatch.setattr("ctxchat.chat.background.RETRY_S", 0.02)
 
 
 @dataclass

@@ -54,6 +54,7 @@ class Model:
     capabilities: tuple = ("completion",)
     system: str = ""
     vocabulary: bool = True
+    cloud: bool = field(default=False, repr=False)
     attention: int | None = field(default=None, repr=False)
 
 
@@ -102,7 +103,8 @@ class Scripted:
     replies: list = field(default_factory=list)
     summary_calls: list = field(default_factory=list)
     warm_ups: list = field(default_factory=list)
-    """These three hold the bodies that arrived, as bytes."""
+    embeddings: list = field(default_factory=list)
+    """These four hold the bodies that arrived, as bytes."""
     last_reply_at: float | None = None
     loaded: dict = field(default_factory=dict)
 
@@ -204,9 +206,11 @@ class _Handler(BaseHTTPRequestHandler):
         if body.get("verbose") and model.vocabulary:
             info |= _vocabulary()
         shown = {"model_info": info, "capabilities": model.capabilities, "system": model.system}
+        shown |= {"remote_host": "https://cloud.example"} if model.cloud else {}
         self.answer(shown | {"template": "{{ .Messages }}"})
 
     def api_embed(self, body, raw, model):
+        self.owner.embeddings.append(raw)
         vectors = [[text.count(letter) + 1 for letter in "aeiost"] for text in body["input"]]
         self.answer({"embeddings": vectors})
 

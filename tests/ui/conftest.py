@@ -7,7 +7,7 @@ from ctxchat.provision.models.memory import Memory
 
 
 @pytest.fixture(autouse=True)
-def steady(monkeypatch, brisk):
+def steady(monkeypatch):
     """The same laptop everywhere."""
     monkeypatch.setattr("textual._wait.SLEEP_GRANULARITY", 0.001)
     monkeypatch.setattr(catalog.platform, "machine", lambda: "x86_64")

@@ -77,7 +77,7 @@ async def test_the_chart_marks_switches_and_the_window(config):
             assert text in ui.screen
 
 
-async def test_compare_keeps_one_answer_and_the_rest_leave_no_trace(config, scripted):
+async def test_compare_keeps_one_answer_and_lists_every_call(config, scripted):
     await seed(small_talk(14), budget=600)
     async with running(config, chat="test") as ui:
         for number in range(5):
@@ -90,7 +90,8 @@ async def test_compare_keeps_one_answer_and_the_rest_leave_no_trace(config, scri
         await ui.press("escape")
         calls = ui.app.workspace.store.calls
         assert len(ui.messages) == 28 and ui.draft == "My sailing ticket?"
-        assert not await calls.of_chat(ui.session.chat.id) and not ui.session.conversation.summary
+        assert len(await calls.of_chat(ui.session.chat.id)) == 6
+        assert not ui.session.conversation.summary
         await ui.press("f8")
         await ui.until(lambda: not ui.app.screen.running)
         await ui.press("left", "enter")

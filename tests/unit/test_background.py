@@ -1,6 +1,5 @@
 """Work done between sends: it prepares the right request, gives way, and ends."""
 
-import asyncio
 import json
 import threading
 from dataclasses import replace
@@ -8,8 +7,8 @@ from itertools import pairwise
 
 import pytest
 
+from ctxchat.chat.model_call import ModelCall
 from ctxchat.chat.prompt_cache import PromptCache
-from ctxchat.chat.readiness import Readiness
 from ctxchat.chat.speeds import Speeds
 from ctxchat.context.request import Request
 from ctxchat.context.strategies import strategies
@@ -18,7 +17,6 @@ from ctxchat.core.settings import Settings
 from harness.chats import notices, opened, session_with, small_talk, until
 from tests.scripted import MODEL, Say
 
-pytestmark = pytest.mark.usefixtures("brisk")
 NEXT = Draft("And now?")
 
 
@@ -38,7 +36,7 @@ async def test_the_model_loads_before_the_first_message(workspace, config, scrip
     scripted.loaded.clear()
     async with opened(config) as other:
         await other.focus(other.create())
-        await other.background.wait()
+        await other.wait_until_idle()
         assert scripted.loaded == {MODEL: 8192} and warmed(scripted) == [""]
         assert len(await other.store.chats.recent()) == 1
 
@@ -85,7 +83,7 @@ async def test_a_second_process_does_not_warm_what_the_first_left(workspace, con
     await session.send(NEXT)
     async with opened(config) as other:
         await other.focus(await other.session(session.chat))
-        await other.background.wait()
+        await other.wait_until_idle()
     assert not scripted.warm_ups
 
 
@@ -111,15 +109,6 @@ async def test_recall_warms_nothing_that_the_draft_would_move(workspace, scripte
         await session.send(Draft(text))
     assert warmed(scripted)[-1].count("Be kind") == 20
     assert not any("ticket" in prompt for prompt in warmed(scripted))
-
-
-async def test_a_chat_goes_to_another_machine_only_after_a_send(workspace, scripted, monkeypatch):
-    monkeypatch.setattr(Readiness, "leaves_machine", True)
-    session = await at_rest(workspace, strategy="window", last=4)
-    assert not scripted.warm_ups
-    await session.send(NEXT)
-    await workspace.wait_until_idle()
-    assert scripted.warm_ups
 
 
 async def test_warming_gives_way_to_a_send(workspace, scripted):
@@ -170,20 +159,30 @@ async def test_turned_off_the_model_runs_for_replies_alone(config, scripted):
         assert scripted.warm_ups
 
 
-async def test_cycling_past_compact_starts_no_summary(workspace, scripted, monkeypatch):
+async def test_cycling_past_compact_starts_no_summary(config, scripted):
+    patient = replace(config, delays=replace(config.delays, after_change=60))
+    async with opened(patient) as workspace:
+        session = await at_rest(workspace, budget=1024, strategy="window")
+        before = len(scripted.warm_ups)
+        for strategy in strategies():
+            await session.change(strategy=strategy)
+            session.typed(NEXT)
+            await session.costs(await session.plan(NEXT))
+        assert len(scripted.warm_ups) == before and not scripted.summary_calls
+
+
+async def test_a_switch_to_compact_starts_a_fold_that_is_due(workspace, scripted):
     session = await at_rest(workspace, budget=1024, strategy="window")
-    monkeypatch.setattr("ctxchat.chat.session.AFTER_CHANGE_S", 60)
-    before = len(scripted.warm_ups)
-    for strategy in list(strategies()):
-        await session.change(strategy=strategy)
-        session.typed(NEXT)
-        await session.costs(await session.plan(NEXT))
-        await asyncio.sleep(0.02)
-    assert len(scripted.warm_ups) == before and not scripted.summary_calls
-    monkeypatch.setattr("ctxchat.chat.session.AFTER_CHANGE_S", 0)
     await session.change(strategy="compact")
     await workspace.wait_until_idle()
     assert len(scripted.summary_calls) == 1
+
+
+async def test_a_bug_in_background_work_is_a_notice(workspace, monkeypatch):
+    monkeypatch.setattr(ModelCall, "warm", lambda *_: 1 / 0)
+    said, session = notices(workspace), await at_rest(workspace)
+    assert len(said) == 1 and "A bug in ctxchat" in said[0] and "ZeroDivisionError" in said[0]
+    assert (await session.send(NEXT)).answer.state == "complete"
 
 
 async def test_a_server_that_comes_later_is_found_without_a_key(workspace, scripted):

@@ -5,14 +5,13 @@ import threading
 
 import pytest
 
-from ctxchat.chat.fold import READ_MOST
 from ctxchat.context.strategies import strategies
+from ctxchat.context.summary.folding import READ_MOST
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Draft
 from harness.chats import notices, opened, session_with, small_talk, until
 from tests.scripted import MODEL, Model, Say, count, render
 
-pytestmark = pytest.mark.usefixtures("brisk")
 NEXT = Draft("And now?")
 EDIT = "Only remember that the door code is 4417."
 
@@ -29,7 +28,7 @@ async def body(session, draft=NEXT, **how):
 async def talk(session, turns):
     for number in range(turns):
         await session.send(Draft(f"Tell me more about subject {number}. " * 3))
-        await session.workspace.wait_until_idle()
+        await session.background.wait()
 
 
 async def folded(workspace, turns=6, **settings):
@@ -46,7 +45,7 @@ async def test_compact_now_folds_all_but_the_latest_turn_and_unfold_takes_it_bac
     assert plan.strategy == "compact" and plan.tokens < whole.tokens
     assert await statuses(session) == ["summarized"] * 10 + ["sent"] * 2
     assert "turns 1-5 are in the summary" in plan.sentence
-    assert (await session.planner.plan(plan.context.under("full"))).request == whole.request
+    assert (await session.alternatives(plan))["full"].request == whole.request
     await session.summaries.unfold()
     assert (await session.plan(NEXT)).request == whole.request
     assert session.conversation.messages == stored

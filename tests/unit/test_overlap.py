@@ -54,7 +54,6 @@ async def attempt(command):
         await command()
 
 
-@pytest.mark.usefixtures("brisk")
 @pytest.mark.parametrize("seed", range(3))
 async def test_overlapping_commands_leave_the_chat_as_a_restart_finds_it(
     workspace, config, scripted, seed

@@ -80,7 +80,7 @@ async def test_embeddings_are_stored_and_find_what_shares_no_word(workspace, scr
 async def test_words_still_match_when_the_embedding_model_is_gone(workspace, scripted):
     scripted.models["embedder"] = Model(capabilities=("embedding",))
     session = await chat_with(workspace, "The safe opens with marmalade.", embed_model="embedder")
-    await session.embed()
+    await session.settled_plan(Draft())
     del scripted.models["embedder"]
     assert (await session.plan(Draft("marmalade?"))).status(6) == "recalled"
 

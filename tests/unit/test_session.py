@@ -16,7 +16,7 @@ from tests.scripted import MODEL, Model
 
 
 async def on_disk(session):
-    store = session.workspace.store
+    store = session.conversation.store
     branch = await store.messages.branch((await store.chats.get(session.chat.id)).head_id)
     return [(message.content, message.state) for message in branch]
 

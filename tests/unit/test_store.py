@@ -132,7 +132,10 @@ def test_a_read_only_folder_is_named(cli, scripted, home, path, exists):
     before = files(home)
     done = run("ask", "--chat", "a", "Again", before=obey_file_modes)
     assert done.returncode == 1 and str(home) in done.stderr and "CTXCHAT_HOME" in done.stderr
-    assert len(scripted.replies) == exists and files(home) == before
+    after = files(home)
+    for held in (before, after):
+        held.pop(Paths.find().log_file, None)
+    assert len(scripted.replies) == exists and after == before
     if exists:
         assert "Hello" in run("export", "a", before=obey_file_modes).stdout
     else:
@@ -210,7 +213,6 @@ async def test_deleting_a_chat_removes_its_text_from_every_file(workspace, scrip
     assert await workspace.store.search.find("T-1002", 9) and not await workspace.store.check()
 
 
-@pytest.mark.usefixtures("brisk")
 @pytest.mark.parametrize("used_before", [False, True])
 async def test_incognito_writes_nothing(config, home, path, used_before):
     if used_before:

@@ -1,150 +1,102 @@
-"""Work done while the user reads and types: connect, load, fold, warm and embed.
-
-The server has one slot, so there is one worker. It serves the chat on screen, gives way to any
-send, and ends when nothing is left to do.
-"""
+"""Work done for the chat on screen while the user reads and types: connect, fold, warm, embed."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from ctxchat.context.assemble import assemble
+from ctxchat.chat.conversation import Conversation
+from ctxchat.chat.planner import Planner
+from ctxchat.chat.scheduler import Interrupted, Job, Priority, Scheduler
+from ctxchat.chat.setup import ChatSetup
+from ctxchat.chat.summaries import Summaries
 from ctxchat.context.plan import Plan
 from ctxchat.context.request import Request
+from ctxchat.core.delays import Delays
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.log import explained
 from ctxchat.core.records import Draft
 
-if TYPE_CHECKING:
-    from ctxchat.chat.session import Session
-    from ctxchat.chat.workspace import Workspace
-
-RETRY_S = 2.0
-TYPING_S = 1.0
+LONGEST_DRAFT = 100_000
+"""In characters. A longer draft may not fit any window, and is costly to count twice."""
 
 
-class Background:
-    def __init__(self, workspace: "Workspace", *, enabled: bool) -> None:
-        self._workspace = workspace
-        self.enabled = enabled
-        """Off, the model runs only when asked to, and due summaries are made of extracts."""
-        self._task: asyncio.Task[None] | None = None
-        self._errand: asyncio.Task[None] | None = None
-        self._ending: set[asyncio.Task[None]] = set()
-        self._again = False
-        self._halted = False
+class BackgroundWork:
+    def __init__(
+        self,
+        conversation: Conversation,
+        setup: ChatSetup,
+        planner: Planner,
+        summaries: Summaries,
+        scheduler: Scheduler,
+        delays: Delays,
+    ) -> None:
+        self.draft = Draft()
+        """What the user is typing, so that the right request is prepared for."""
+        self._conversation, self._setup, self._planner = conversation, setup, planner
+        self._summaries, self._scheduler, self._delays = summaries, scheduler, delays
+        self._task: asyncio.Task[bool] | None = None
+        """Its result says whether the work got to its end."""
 
     @property
     def idle(self) -> bool:
-        return all(task is None or task.done() for task in (self._task, self._errand))
+        return self._task is None or self._task.done()
 
-    @property
-    def on_errand(self) -> bool:
-        return self._errand is not None and not self._errand.done()
-
-    def restart(self, delay: float = 0) -> None:
+    def restart(self, delay: float) -> None:
         """The next request changed: drop what was being done for the old one."""
-        self._halted = False
-        if asyncio.current_task() is not self._task:
-            self._cancel(self._task)
-            self._start(delay)
+        self.stop()
+        self._task = asyncio.create_task(self._run(delay))
 
-    def nudge(self) -> None:
-        """The draft changed: look again soon, without disturbing work under way."""
-        self._again = True
-        if self.idle and not self._halted:
-            self._start(TYPING_S)
-
-    def turn(self, on: bool) -> None:
-        self.enabled = on
-        self.restart()
+    def typed(self, draft: Draft) -> None:
+        """Look again soon. Typing neither disturbs work under way nor revives stopped work."""
+        self.draft, task = draft, self._task
+        if task and task.done() and not task.cancelled() and task.result():
+            self.restart(self._delays.after_typing)
 
     def stop(self) -> None:
-        """End all work, and start none until the next request changes."""
-        self._halted = True
-        self._cancel(self._task)
-        self._cancel(self._errand)
-
-    async def give_way(self) -> None:
-        self.stop()
-        if self._ending:
-            await asyncio.wait(self._ending)
+        if self._task:
+            self._task.cancel()
+            self._task = None
 
     async def wait(self) -> None:
         """Until nothing is left to do. While the server is away, that is never."""
-        while not self.idle:
-            await asyncio.wait([t for t in (self._task, self._errand) if t and not t.done()])
+        while self._task and not self._task.done():
+            await asyncio.wait([self._task])
 
-    async def errand(self, session: "Session", job: Callable[[], Awaitable[None]]) -> None:
-        """Run what the user asked for in place of other work. Its errors go to the caller."""
-        await self.give_way()
-
-        async def run() -> None:
+    async def _run(self, delay: float) -> bool:
+        done_for = None
+        while done_for is not self.draft:
             try:
-                await job()
-            finally:
-                session.show(None)
-
-        errand = self._errand = asyncio.create_task(run())
-        try:
-            await asyncio.wait([errand])
-        finally:
-            self._cancel(errand)
-        if not errand.cancelled():
-            self.restart()
-            errand.result()
-
-    def _start(self, delay: float) -> None:
-        workspace = self._workspace
-        on_errand = self._errand is not None and not self._errand.done()
-        if workspace.current and not on_errand and not workspace.current.replying:
-            self._task = asyncio.create_task(self._run(workspace.current, delay))
-
-    def _cancel(self, task: asyncio.Task[None] | None) -> None:
-        if task and not task.done() and task not in self._ending:
-            task.cancel()
-            self._ending.add(task)
-            task.add_done_callback(self._ending.discard)
-
-    async def _run(self, session: "Session", delay: float) -> None:
-        self._again = True
-        while self._again:
-            try:
-                await session.readiness.prepare()
+                await self._setup.prepare(self._scheduler.alongside(self._conversation))
                 await asyncio.sleep(delay)
-                self._again, delay = False, TYPING_S
-                if not (self._workspace.replying or session.readiness.too_big):
-                    await self._work(session)
-            except CtxchatError as error:
-                if session.readiness.ready:
-                    self._halted = True
-                    session.notice(f"Background work stopped. {error}", "warning")
-                    return
-                self._again = True
-            finally:
-                session.show(None)
-            if not session.readiness.ready:
-                await asyncio.sleep(RETRY_S if session.readiness.problem else 0)
+                draft, delay = self.draft, self._delays.after_typing
+                await self._scheduler.run(self._conversation, Priority.BACKGROUND, self._work)
+                done_for = draft
+            except Interrupted:
+                return False
+            except Exception as error:
+                if isinstance(error, CtxchatError) and not self._setup.ready:
+                    await asyncio.sleep(self._delays.reconnect)
+                    continue
+                text = f"Background work stopped. {explained(error, 'background work')}"
+                self._conversation.reporter.notice(text, "warning")
+                return False
+        return True
 
-    async def _work(self, session: "Session") -> None:
-        # A draft that may not fit any window would only be costly to count twice.
-        draft = session.draft if len(session.draft.text) < 100_000 else Draft()
-        context = await session.context(draft)
-        if session.summaries.allowed and await session.summaries.fold_if_due(context, gently=True):
-            context = await session.context(draft)
-        # Merely opening a chat must not send it off this machine.
-        if not self.enabled or (session.readiness.leaves_machine and not session.has_sent):
-            return
-        plan = await asyncio.to_thread(assemble, context)
-        if not (plan.excess or context.model.remote):
-            await session.caller(context).warm(_predictable(plan))
-        await session.embed()
+    async def _work(self, job: Job) -> None:
+        await self._setup.prepare(job)
+        model, settings = self._setup.model, self._setup.settings
+        draft = self.draft if len(self.draft.text) < LONGEST_DRAFT else Draft()
+        await self._summaries.fold_if_due(await self._planner.context(draft), job)
+        if job.may_call(model) and not model.info.remote:
+            plan = await self._planner.plan(await self._planner.context(draft))
+            if not plan.excess:
+                await job.call(model, plan.strategy).warm(_stable_part(plan))
+        await self._planner.embed_history(settings, job)
 
 
-def _predictable(plan: Plan) -> Request:
-    """Once `recall` trims, each word that is typed can move its cut, so history is not warmed."""
+def _stable_part(plan: Plan) -> Request:
+    """The plan's request, without history that the next word typed could replace."""
     request = plan.request
-    if plan.strategy != "recall" or not plan.selection.start:
+    if not plan.selection.follows_draft:
         return request
-    system = [wire for wire in request.messages[:1] if wire.role == "system"]
+    system = [message for message in request.messages[:1] if message.role == "system"]
     return replace(request, messages=(*system, request.messages[-1]))

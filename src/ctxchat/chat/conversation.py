@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
-from ctxchat.context.history import Turn, split_turns, summary_in_force
+from ctxchat.chat.events import Emit, Reporter
+from ctxchat.context.history import TurnSpan, split_turns, summary_in_force
 from ctxchat.core.errors import CtxchatError, StoreError
+from ctxchat.core.log import tolerated
 from ctxchat.core.records import Chat, Fact, Message, Note, Summary
 from ctxchat.core.title import title_for
 from ctxchat.store.store import Store
@@ -18,35 +19,34 @@ T = TypeVar("T")
 
 
 class Conversation:
-    """`changed` is called after each change, with whether the next request may differ."""
-
-    def __init__(
-        self, store: Store, chat: Chat, *, stored: bool, changed: Callable[[bool], None]
-    ) -> None:
+    def __init__(self, store: Store, chat: Chat, emit: Emit, *, stored: bool) -> None:
         self.store = store
         self.chat = chat
+        self.reporter = Reporter(chat.id, emit)
         self.stored = stored
         """A new chat is not stored until it holds something."""
         self.messages: tuple[Message, ...] = ()
         """The current branch. Until `load` has run, only its newest messages."""
-        self.whole = not stored
+        self.loaded = not stored
         self.notes: tuple[Note, ...] = ()
         self.summary: Summary | None = None
+        self.summary_scope: str | None = None
+        """Names the one-off settings in force. New summaries then hold for those settings only."""
         self._forks: dict[int | None, tuple[int, ...]] = {}
         self._marks: list[Summary] = []
+        """Every summary that may hold on some branch, without its text."""
         self._unsaved: Message | None = None
-        self._changed = changed
         self._lock = asyncio.Lock()
 
     async def peek(self) -> None:
         """Read just enough for the first screen."""
-        if not self.whole:
+        if not self.loaded:
             page = await self.store.messages.page(self.chat.head_id, FIRST_PAGE)
-            self.messages = tuple(map(_settled, page))
+            self.messages = tuple(map(_closed, page))
 
     async def load(self) -> None:
         async with self._lock:
-            if not self.whole:
+            if not self.loaded:
                 await self._read(self.chat.head_id)
 
     async def keep(self) -> None:
@@ -54,7 +54,7 @@ class Conversation:
         async with self._lock:
             if not self.stored:
                 own_id, self.chat = self.chat.id, await self.store.chats.add(self.chat)
-                self.stored = True
+                self.stored, self.reporter.chat_id = True, self.chat.id
                 if self.chat.id != own_id:
                     await self._read(self.chat.head_id)
 
@@ -64,7 +64,7 @@ class Conversation:
                 return index
         raise CtxchatError("That message is not on this branch.")
 
-    def turn_of(self, message_id: int) -> Turn:
+    def turn_of(self, message_id: int) -> TurnSpan:
         index = self.index(message_id)
         return next(turn for turn in split_turns(self.messages) if index < turn.stop)
 
@@ -72,22 +72,24 @@ class Conversation:
         """The message and its siblings, oldest first."""
         return self._forks.get(message.parent_id, (message.id,))
 
-    async def append(self, message: Message) -> tuple[Message, bool]:
-        """Add a message below its parent. Also says whether another process wrote meanwhile."""
+    async def append(self, message: Message) -> Message:
+        """Add a message below its parent, and make it the end of the current branch."""
         await self.keep()
         return await self._locked(lambda: self._append(message))
 
-    def settle(self, reply: Message) -> None:
-        """Put a finished reply in place of its empty beginning."""
+    async def finish(self, reply: Message) -> None:
+        """Put a finished reply in place of its beginning."""
         self.messages = tuple(
             replace(reply, pinned=m.pinned, excluded=m.excluded) if m.id == reply.id else m
             for m in self.messages
         )
         self._unsaved = reply
-        self._changed(True)
+        # On screen first: if the disk is full, the text can still be copied.
+        self.reporter.changed(next_request=True)
+        await self.flush()
 
     async def flush(self) -> None:
-        """Store the settled reply. If the disk is full, the next call tries again."""
+        """Store the finished reply. If the disk is full, the next call tries again."""
         if self._unsaved:
             await self.store.messages.update(self._unsaved)
             self._unsaved = None
@@ -96,7 +98,7 @@ class Conversation:
         """Move to a branch that holds this message: the newest, unless the current one does."""
 
         async def move() -> None:
-            if not self.whole:
+            if not self.loaded:
                 await self._read(self.chat.head_id)
             if all(message.id != message_id for message in self.messages):
                 await self.flush()
@@ -105,16 +107,18 @@ class Conversation:
                 await self._read(head)
 
         await self._locked(move)
+        self.reporter.changed(next_request=True)
 
     async def rename(self, name: str) -> None:
         await self.keep()
         name = await self.store.chats.rename(self.chat.id, name)
         self.chat = replace(self.chat, name=name, named=True)
-        self._changed(False)
+        self.reporter.changed()
 
     async def set_settings(self, changes: Mapping[str, Any]) -> None:
         merged = {**self.chat.settings, **changes}
         self.chat = replace(self.chat, settings={k: v for k, v in merged.items() if v is not None})
+        self.reporter.changed(next_request=True)
         if changes.get("system"):
             await self.keep()
         if self.stored:
@@ -150,19 +154,19 @@ class Conversation:
             await self.load()
             await self.keep()
             self.notes += (await self.store.notes.add(self.chat.id, text.strip()),)
-            self._changed(True)
+            self.reporter.changed(next_request=True)
 
     async def remove_note(self, note_id: int) -> None:
         await self.store.notes.remove(note_id)
         self.notes = tuple(note for note in self.notes if note.id != note_id)
-        self._changed(True)
+        self.reporter.changed(next_request=True)
 
     async def add_summary(self, summary: Summary) -> None:
         await self._locked(lambda: self._add_summary(summary))
 
     async def edit_summary(self, text: str, shown: Summary | None = None) -> None:
         """Facts folded in since `shown` stay beside the edit, as the user never saw them."""
-        current = self._summary()
+        current = self.required_summary()
         unseen: tuple[Fact, ...] = ()
         if shown and shown.last_id < current.last_id:
             unseen = tuple(fact for fact in current.facts if fact not in shown.facts)
@@ -171,11 +175,11 @@ class Conversation:
 
     async def revert_summary(self) -> None:
         """Go back one version: before the last edit, redo or fold."""
-        await self._locked(lambda: self._retire({self._summary().id}))
+        await self._locked(lambda: self._retire({self.required_summary().id}))
 
     async def unfold(self) -> None:
         """Take back the last fold, with every version of it."""
-        last_id = self._summary().last_id
+        last_id = self.required_summary().last_id
         await self._locked(
             lambda: self._retire({m.id for m in self._marks if m.last_id == last_id})
         )
@@ -201,12 +205,12 @@ class Conversation:
 
         return await asyncio.shield(run())
 
-    def _summary(self) -> Summary:
+    def required_summary(self) -> Summary:
         if self.summary is None:
-            raise CtxchatError("This chat has no summary yet. /compact writes one.")
+            raise CtxchatError("This chat has no summary yet.", "/compact writes one.")
         return self.summary
 
-    async def _append(self, message: Message) -> tuple[Message, bool]:
+    async def _append(self, message: Message) -> Message:
         await self.flush()
         known_head = self.chat.head_id
         message, head = await self.store.messages.add(self.chat.id, message)
@@ -221,20 +225,29 @@ class Conversation:
         if known_head is None and not self.chat.named:
             name = await self.store.chats.entitle(self.chat.id, title_for(message))
             self.chat = replace(self.chat, name=name)
-        self._changed(True)
-        return message, head != known_head and len(self.versions(message)) > 1
+        self.reporter.changed(next_request=True)
+        if head != known_head and len(self.versions(message)) > 1:
+            text = (
+                "Another ctxchat wrote to this chat meanwhile, so this turn is on a branch of "
+                "its own. Both are kept as versions."
+            )
+            self.reporter.notice(text, "warning")
+        return message
 
     async def _add_summary(self, summary: Summary) -> None:
-        summary = await self.store.summaries.add(self.chat.id, summary)
+        if self.summary_scope is None:
+            await self.store.summaries.drop_scoped(self.chat.id)
+        summary = await self.store.summaries.add(self.chat.id, summary, self.summary_scope)
         self._marks.append(Summary(summary.id, summary.last_id, without=summary.without))
         await self._choose_summary()
-        self._changed(False)
+        self.reporter.changed(next_request=summary.source == "user")
 
     async def _retire(self, ids: set[int]) -> None:
+        await self.store.summaries.drop_scoped(self.chat.id)
         await self.store.summaries.retire(ids)
         self._marks = [mark for mark in self._marks if mark.id not in ids]
         await self._choose_summary()
-        self._changed(True)
+        self.reporter.changed(next_request=True)
 
     async def _choose_summary(self) -> None:
         mark = summary_in_force(self.messages, self._marks)
@@ -252,24 +265,24 @@ class Conversation:
         await self.store.messages.flag(ids, name, on)
         self.messages = self._flagged(ids, name, on)
         await self._choose_summary()
-        self._changed(True)
+        self.reporter.changed(next_request=True)
 
     async def _read(self, head_id: int | None) -> None:
         store, chat_id = self.store, self.chat.id
         messages = await store.messages.branch(head_id)
-        with suppress(StoreError):
+        with tolerated("closing an abandoned reply", StoreError):
             if any(message.state == "streaming" for message in messages):
                 await store.messages.mark_cut_off(chat_id)
         self.notes = await store.notes.of_chat(chat_id)
         self._forks = await store.messages.forks(chat_id)
-        self._marks = await store.summaries.marks(chat_id)
+        self._marks = await store.summaries.marks(chat_id, self.summary_scope)
         mark = summary_in_force(messages, self._marks)
         self.summary = mark and await store.summaries.get(mark.id)
-        self.messages = tuple(map(_settled, messages))
-        self.chat, self.whole = replace(self.chat, head_id=head_id), True
-        self._changed(False)
+        self.messages = tuple(map(_closed, messages))
+        self.chat, self.loaded = replace(self.chat, head_id=head_id), True
+        self.reporter.changed()
 
 
-def _settled(message: Message) -> Message:
-    """A reply found streaming was left by a process that died, or one that will say otherwise."""
+def _closed(message: Message) -> Message:
+    """A reply found streaming counts as cut off. If its writer still lives, it will say so."""
     return replace(message, state="cut_off") if message.state == "streaming" else message

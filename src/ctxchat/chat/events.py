@@ -7,11 +7,21 @@ from typing import Literal
 
 from ctxchat.core.display import duration
 
+Severity = Literal["information", "warning", "error"]
 Phase = Literal[
-    "connecting", "loading", "reading", "thinking", "writing", "summarizing", "warming", "embedding"
+    "queued",
+    "connecting",
+    "loading",
+    "reading",
+    "thinking",
+    "writing",
+    "summarizing",
+    "warming",
+    "embedding",
 ]
 
 _WORDS: dict[Phase, str] = {
+    "queued": "waiting for work in another chat",
     "connecting": "connecting to Ollama",
     "loading": "loading the model",
     "reading": "reading {:,} tokens",
@@ -48,6 +58,8 @@ class Changed:
     """The chat's messages, notes, summary, name, settings, model or problem are different now."""
 
     chat_id: str
+    next_request: bool = False
+    """The user changed what the next request holds, so work done ahead for it is void."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +83,31 @@ class Delta:
 class Notice:
     chat_id: str
     text: str
-    severity: Literal["information", "warning", "error"] = "information"
+    severity: Severity = "information"
 
 
 Event = Changed | Busy | Delta | Notice
 Emit = Callable[[Event], None]
+
+
+class Reporter:
+    """Emits one chat's events."""
+
+    def __init__(self, chat_id: str, emit: Emit) -> None:
+        self.chat_id = chat_id
+        self.activity: Activity | None = None
+        self._emit = emit
+
+    def show(self, activity: Activity | None) -> None:
+        if activity != self.activity:
+            self.activity = activity
+            self._emit(Busy(self.chat_id, activity))
+
+    def changed(self, *, next_request: bool = False) -> None:
+        self._emit(Changed(self.chat_id, next_request))
+
+    def delta(self, text: str, thinking: str) -> None:
+        self._emit(Delta(self.chat_id, text, thinking))
+
+    def notice(self, text: str, severity: Severity = "information") -> None:
+        self._emit(Notice(self.chat_id, text, severity))

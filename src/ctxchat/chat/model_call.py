@@ -1,28 +1,29 @@
-"""One call to the model: kept before it goes, its phase shown, its result learned from."""
+"""A chat's calls to one model: each is recorded, its phase shown and its result learned from."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing, suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Literal
 
-from ctxchat.backends.errors import BackendError, ModelMissing, NotOllama, Unreachable
-from ctxchat.backends.ollama.client import Json, same_model
+from ctxchat.backends.errors import BackendError, Unavailable
+from ctxchat.backends.ollama.client import Json
 from ctxchat.chat.connection import Model, ServerConnection
+from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity, Phase
-from ctxchat.chat.prompt_cache import UNKNOWN, Forecast, PromptCache
+from ctxchat.chat.prompt_cache import Forecast, PromptCache
 from ctxchat.context.request import Request
 from ctxchat.core.errors import StoreError
-from ctxchat.core.records import Call, State, Usage
-from ctxchat.store.calls import Calls
+from ctxchat.core.log import log, tolerated
+from ctxchat.core.records import Call, CallKind, State, Usage
 
 SLICE_S = 0.6
 """A cancelled call still finishes its batch, so a warm-up can delay a send by one slice."""
-GRAIN = 12
-FIRST_SLICE = 64
-WORTH_WARMING = 24
+PIECE_TOKENS = 12
+FIRST_SLICE_TOKENS = 64
+WORTH_WARMING_TOKENS = 24
 
 OnText = Callable[[str, str], Awaitable[None]]
 """Receives each new piece of the reply and of its thinking."""
@@ -41,12 +42,12 @@ class Answer:
 
 @dataclass(frozen=True)
 class ModelCall:
-    link: ServerConnection
+    """Only the scheduler makes one, in `Job.call`."""
+
+    connection: ServerConnection
+    conversation: Conversation
     model: Model
     strategy: str
-    calls: Calls
-    chat_id: str
-    show: Callable[[Activity | None], None]
 
     async def ask(
         self,
@@ -56,16 +57,15 @@ class ModelCall:
         on_text: OnText | None = None,
     ) -> None:
         """Stream the answer to `request`. `answer.usage` brings our prediction with it."""
-        model, prompt = self.model, self.model.counter.render(request.messages)
-        tokens = answer.usage.predicted or 0
-        forecast = self.link.forecast(model, request, prompt, tokens)
-        answer.call_id = await self._keep(kind, request, answer.usage)
+        prompt, predicted = self.model.counter.render(request.messages), answer.usage.predicted
+        forecast = self.connection.forecast(self.model, request, prompt, predicted or 0)
+        answer.call_id = await self._record(kind, request, answer.usage)
         waiting = asyncio.create_task(self._show_wait(kind, request, forecast))
         started = time.monotonic()
-        phase: Phase | None = None
+        shown: Phase | None = None
 
         async def take(line: Json) -> None:
-            nonlocal phase
+            nonlocal shown
             message = line["message"] if isinstance(line.get("message"), dict) else {}
             text, thinking = _text(message.get("content")), _text(message.get("thinking"))
             if line.get("done"):
@@ -77,9 +77,10 @@ class ModelCall:
                 answer.usage = replace(answer.usage, first_token_s=time.monotonic() - started)
             answer.text += text
             answer.thinking += thinking
-            if kind == "reply" and phase != (now := _phase(text)):
+            phase: Phase = "writing" if text else "thinking"
+            if kind == "reply" and phase != shown:
                 waiting.cancel()
-                self.show(Activity(phase := now))
+                self._show(Activity(shown := phase))
             if on_text:
                 await on_text(text, thinking)
 
@@ -92,124 +93,137 @@ class ModelCall:
         finally:
             waiting.cancel()
             answer.usage = replace(answer.usage, total_s=time.monotonic() - started)
-            self._learn(request, prompt, answer, forecast)
-            with suppress(StoreError):
-                await asyncio.shield(self.calls.set_usage(answer.call_id, answer.usage))
+            log.info("%s call %s: %s", kind, answer.state, answer.usage)
+            self._learn_cache_and_speeds(request, answer, forecast)
+            if answer.call_id:
+                with tolerated("storing a call's usage", StoreError):
+                    calls = self.conversation.store.calls
+                    await asyncio.shield(calls.set_usage(answer.call_id, answer.usage))
+        if kind == "reply":
+            await self.check_count(request, answer.usage.prompt_tokens)
+            with tolerated("storing the model's speeds", StoreError):
+                await self.connection.remember(self.model)
+
+    async def check_count(self, request: Request, actual: int | None) -> None:
+        """Hold our count against the server's, and stop calling it exact if they differ."""
+        model, before = self.model, self.model.counter
+        if actual is not None:
+            model.counter = await asyncio.to_thread(before.observe, request.messages, actual)
+        if before.exact and not model.counter.exact:
+            text = f"Counts are estimates from now on: {model.counter.why}."
+            self.conversation.reporter.notice(text, "warning")
 
     async def warm(self, request: Request, phase: Phase = "warming") -> None:
         """Have the server read all but the last message, in slices short enough to interrupt."""
-        model, link = self.model, self.link
-        if not link.slot.serves(request):
-            self.show(Activity("loading", estimate_s=model.speeds.load_s))
-            await self._read(request.warm_up(""), 0, keep=False)
-        if any(wire.images for wire in request.messages):
+        model, counter = self.model, self.model.counter
+        if not self.connection.prompt_cache.serves(request):
+            self._show(Activity("loading", estimate_s=model.speeds.load_s))
+            await self.read(request.warm_up(""))
+        if any(message.images for message in request.messages):
             return  # A raw prompt cannot stand for pictures.
-        pieces = await asyncio.to_thread(model.counter.slices, request.messages, GRAIN)
+        pieces = await asyncio.to_thread(counter.slices, request.messages, PIECE_TOKENS)
         whole, ends = "".join(pieces), list(accumulate(map(len, pieces)))
-        done = link.slot.shared(request, model.info, whole)
-        unread = model.counter.text(whole[done:])
-        if unread < WORTH_WARMING:
+        done = self.connection.prompt_cache.shared(request, model.info, whole)
+        unread = counter.text(whole[done:])
+        if unread < WORTH_WARMING_TOKENS:
             return
-        self.show(Activity(phase, unread, model.speeds.reading_time(unread)))
-        overhead = 0.0
-        while left := [end for end in ends if end > done]:
-            # Each call tokenizes the whole prefix again, which takes Gemma a second or more. So
-            # does a send, while the slice that it interrupted is finished.
-            seconds = max(1.5 * overhead, SLICE_S)
-            size = max(model.speeds.read * seconds, 2 * GRAIN) if model.speeds.read else FIRST_SLICE
-            per_piece = unread / len(left)
-            taken = max(int(size / max(per_piece, 1)), 1)
-            end = left[-1] if len(left) <= taken * 1.3 else left[taken - 1]
-            tokens = model.counter.text(whole[done:end])
-            # Only the whole prefix is kept for inspection: each slice is a start of it.
-            overhead = await self._read(request.warm_up(whole[:end]), tokens, keep=end == left[-1])
-            done, unread = end, unread - tokens
+        self._show(Activity(phase, unread, model.speeds.reading_time(unread)))
+        sent, usage = request.warm_up(""), Usage()
+        try:
+            while left := [end for end in ends if end > done]:
+                taken = max(int(self._slice_tokens(usage) / max(unread / len(left), 1)), 1)
+                end = left[-1] if len(left) <= taken * 1.3 else left[taken - 1]
+                tokens = counter.text(whole[done:end])
+                sent, usage = request.warm_up(whole[:end]), Usage()
+                usage = await self.read(sent, tokens)
+                done, unread = end, unread - tokens
+        finally:
+            # One record stands for all the slices, since each is a start of the longest.
+            with tolerated("recording a warm-up", StoreError):
+                await asyncio.shield(self._record("warm-up", sent, usage))
 
-    async def _read(self, request: Request, unread: int, *, keep: bool) -> float:
-        """Returns the seconds that the call took beyond reading."""
-        started, text = time.monotonic(), request.raw_prompt or ""
-        slot = PromptCache(request.model, request.window, text, self.model.counter.text(text))
+    async def read(self, request: Request, unread: int = 0) -> Usage:
+        """Send a request for the sake of the server's cache or its count, not for its answer."""
+        started, counter = time.monotonic(), self.model.counter
+        text = counter.render(request.messages) if request.messages else request.raw_prompt or ""
+        cache = PromptCache(request.model, request.window, text, counter.text(text))
         try:
             usage = _counted(Usage(), await self._stream(request))
         except asyncio.CancelledError:
             if text:
                 # The server finishes its batch. A shorter prompt next would have Gemma start over.
-                self.link.slot = slot
+                self.connection.prompt_cache = cache
             raise
-        usage = replace(usage, total_s=(total := time.monotonic() - started))
         self.model.speeds = self.model.speeds.after(usage, unread)
-        self.link.slot = replace(slot, used=time.time())
-        if keep:
-            with suppress(StoreError):
-                await self._keep("warm-up", request, usage)
-        return total - (usage.read_s or total)
+        self.connection.prompt_cache = replace(cache, used=time.time())
+        return replace(usage, total_s=time.monotonic() - started)
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        await self._record("embedding", Request(self.model.info.name, inputs=tuple(texts)), Usage())
+        return await (await self.connection.server()).embed(self.model.info.name, texts)
+
+    async def unload(self, request: Request) -> None:
+        """Have the server drop the request's model from memory, and its cache with it."""
+        await (await self.connection.server()).unload(request.warm_up("").as_json())
+        self.connection.prompt_cache = PromptCache()
+
+    def _slice_tokens(self, last: Usage) -> float:
+        # Each call tokenizes the whole prefix again, which takes Gemma a second or more. A slice
+        # must outlast that overhead to be worth sending.
+        overhead = last.total_s - last.read_s if last.total_s and last.read_s else 0
+        speed = self.model.speeds.read
+        if not speed:
+            return FIRST_SLICE_TOKENS
+        return max(speed * max(1.5 * overhead, SLICE_S), 2 * PIECE_TOKENS)
 
     async def _stream(
         self, request: Request, take: Callable[[Json], Awaitable[None]] | None = None
     ) -> Json:
         """Hand each line to `take`, and return the last."""
-        server = await self.link.server()
+        server = await self.connection.server()
         try:
             async with aclosing(server.generate(request.path, request.body)) as lines:
                 async for line in lines:
                     if take:
                         await take(line)
-        except (Unreachable, NotOllama, ModelMissing):
-            await self.link.reset()
+        except Unavailable:
+            await self.connection.reset()
             raise
         return line
 
-    async def _keep(
-        self, kind: Literal["reply", "summary", "warm-up"], request: Request, usage: Usage
-    ) -> int:
+    async def _record(self, kind: CallKind, request: Request, usage: Usage) -> int | None:
+        """Returns the call's id. A chat that is not stored yet has nowhere to keep one."""
+        conversation = self.conversation
+        if not conversation.stored:
+            return None
         call = Call(0, kind, request.path, request.model, self.strategy, request.window, 0, usage)
-        return (await self.calls.add(self.chat_id, call, request.body)).id
+        return (await conversation.store.calls.add(conversation.chat.id, call, request.body)).id
+
+    def _show(self, activity: Activity) -> None:
+        self.conversation.reporter.show(activity)
 
     async def _show_wait(self, kind: str, request: Request, forecast: Forecast) -> None:
         speeds = self.model.speeds
         reading = speeds.waiting_time(forecast.unread)
         if kind == "summary":
             writing = speeds.writing_time(dict(request.options)["num_predict"])
-            self.show(Activity("summarizing", estimate_s=writing and writing + (reading or 0)))
+            self._show(Activity("summarizing", estimate_s=writing and writing + (reading or 0)))
             return
         if forecast.loads_model:
-            self.show(Activity("loading", estimate_s=speeds.load_s))
-            with suppress(BackendError):
-                while not await is_loaded(self.link, request):
+            self._show(Activity("loading", estimate_s=speeds.load_s))
+            with tolerated("watching the model load", BackendError):
+                while not await self.connection.is_loaded(request):
                     await asyncio.sleep(0.5)
-        self.show(Activity("reading", forecast.unread, reading))
+        self._show(Activity("reading", forecast.unread, reading))
 
-    def _learn(self, request: Request, prompt: str, answer: Answer, forecast: Forecast) -> None:
-        model, usage = self.model, answer.usage
+    def _learn_cache_and_speeds(self, request: Request, answer: Answer, forecast: Forecast) -> None:
+        model, connection, usage = self.model, self.connection, answer.usage
         if usage.prompt_tokens is None and not (answer.text or answer.thinking):
-            self.link.slot = replace(self.link.slot, text="", tokens=0)
+            connection.prompt_cache = replace(connection.prompt_cache, text="", tokens=0)
             return
-        self.link.slot = slot_after(model, request, prompt, answer.text, answer.thinking, usage)
+        written = answer.text, answer.thinking
+        connection.prompt_cache = PromptCache.after(request, model.counter, *written, usage)
         model.speeds = model.speeds.after(usage, forecast.unread)
-
-
-def slot_after(
-    model: Model, request: Request, prompt: str, text: str, thinking: str, usage: Usage
-) -> PromptCache:
-    """What the cache holds once a reply has been written."""
-    written = model.counter.text(text)
-    # A model may spell its reply in other tokens than the tokenizer will, on the next turn.
-    same = not thinking and (usage.reply_tokens or -1) - written in (0, 1)
-    tokens = (usage.prompt_tokens or usage.predicted or 0) + written
-    held = text if same or not model.counter.exact else UNKNOWN
-    return PromptCache(request.model, request.window, prompt + held, tokens)
-
-
-async def is_loaded(link: ServerConnection, request: Request) -> bool:
-    return any(
-        same_model(entry.get("name", ""), request.model)
-        and entry.get("context_length", request.window) == request.window
-        for entry in await (await link.server()).loaded()
-    )
-
-
-def _phase(text: str) -> Phase:
-    return "writing" if text else "thinking"
 
 
 def _text(value: object) -> str:

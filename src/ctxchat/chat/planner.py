@@ -1,23 +1,23 @@
-"""Feeding `context`: a measured history, the matches for a draft, and threads to work in."""
+"""Makes plans for a chat: it gathers what `context` needs, and runs that off the event loop."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ctxchat.chat.connection import Model, ServerConnection
 from ctxchat.chat.conversation import Conversation
-from ctxchat.chat.recall import Recaller
+from ctxchat.chat.matching import Matcher
+from ctxchat.chat.scheduler import Job
+from ctxchat.chat.setup import ChatSetup
 from ctxchat.context.assemble import assemble
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
-from ctxchat.context.strategies.compact import cost_after_fold, fold_due
-from ctxchat.context.strategies.recall import everything_fits
+from ctxchat.context.summary import tokens_after_fold
 from ctxchat.core.errors import StoreError
+from ctxchat.core.log import tolerated
 from ctxchat.core.records import Draft, Message
 from ctxchat.core.settings import Settings
-from ctxchat.provision.models.names import model_name
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,17 @@ class Cost:
 
 
 class Planner:
-    def __init__(self, conversation: Conversation, link: ServerConnection) -> None:
-        self.recaller = Recaller(conversation.store)
+    def __init__(
+        self, conversation: Conversation, setup: ChatSetup, connection: ServerConnection
+    ) -> None:
         self._conversation = conversation
-        self._link = link
+        self._setup = setup
+        self._matcher = Matcher(conversation, connection)
         self._built: dict[bool, tuple[tuple[object, ...], asyncio.Task[History]]] = {}
-        self._costs: dict[int, int] = {}
-        self._costs_key = ""
+        """The history for a new message and the one for an edit, with what each was built from."""
+        self._tokens: dict[int, int] = {}
+        """Each message's tokens by its id, under the counter that `_tokens_key` names."""
+        self._tokens_key = ""
 
     def replaced_by(self, draft: Draft, instead_of: int | None) -> Message | None:
         """The message whose place the draft takes: the one edited, or its own unanswered self."""
@@ -53,53 +57,60 @@ class Planner:
         if instead_of is not None:
             return conversation.messages[conversation.index(instead_of)]
         last = conversation.messages[-1] if conversation.messages else None
-        return last if last and is_same(last, draft) and not last.excluded else None
+        return last if last and repeats(draft, last) and not last.excluded else None
 
     async def context(
-        self, draft: Draft, settings: Settings, model: Model, instead_of: int | None = None
+        self,
+        draft: Draft,
+        instead_of: int | None = None,
+        settings: Settings | None = None,
+        model: Model | None = None,
     ) -> ContextInput:
+        """The settings and the model are the chat's own, unless given."""
         await self._conversation.load()
+        settings, model = settings or self._setup.settings, model or self._setup.model
         history = await self._history(model, self.replaced_by(draft, instead_of))
         return ContextInput(history, settings, model.info, draft)
 
-    async def plan(self, context: ContextInput) -> Plan:
-        if context.settings.strategy == "recall":
-            context = await self._with_matches(context)
+    async def plan(self, context: ContextInput, job: Job | None = None) -> Plan:
+        """Without a `job` to embed the draft, it is matched by its words alone."""
+        strategy = strategies()[context.settings.strategy]
+        if await asyncio.to_thread(strategy.needs_matches, context):
+            embed_model = _embed_model(context.settings)
+            matches = await self._matcher.matches(context.draft.text, embed_model, job)
+            context = replace(context, matches=tuple(matches))
         return await asyncio.to_thread(assemble, context)
 
+    async def embed_history(self, settings: Settings, job: Job) -> None:
+        if (embed_model := _embed_model(settings)) and self._conversation.stored:
+            await self._matcher.embed_history(embed_model, settings.strategy, job)
+
+    async def alternatives(self, plan: Plan) -> dict[str, Plan]:
+        return {
+            name: plan if name == plan.strategy else await self.plan(plan.context.under(name))
+            for name in strategies()
+        }
+
     async def costs(self, plan: Plan) -> dict[str, Cost]:
-        """What each strategy would cost for the same draft."""
         costs = {}
-        for name in strategies():
-            other = plan
-            if name != plan.strategy:
-                other = await self.plan(plan.context.under(name))
+        for name, other in (await self.alternatives(plan)).items():
             costs[name] = Cost.of(other)
-            if (
-                other.selection.pending
-                and other is not plan
-                and (target := fold_due(other.context))
-            ):
-                bound = max(cost_after_fold(other.context, target), other.tokens)
+            waits = other.selection.pending and other is not plan
+            if waits and (target := strategies()[name].fold_due(other.context)):
+                bound = max(tokens_after_fold(other.context, target), other.tokens)
                 costs[name] = replace(costs[name], tokens=bound, at_most=True)
         return costs
 
-    async def _with_matches(self, context: ContextInput) -> ContextInput:
-        if context.draft.blank or await asyncio.to_thread(everything_fits, context):
-            return context
-        connection = self._link.connection
-        matches = await self.recaller.matches(
-            self._conversation.chat.id,
-            context.draft.text,
-            connection.server if connection else None,
-            context.settings.embed_model and model_name(context.settings.embed_model),
-        )
-        return replace(context, matches=tuple(matches))
-
     async def _history(self, model: Model, before: Message | None) -> History:
         """Built once for each state of the chat, however many keystrokes ask for it."""
-        c = self._conversation
-        state = (c.messages, c.notes, c.summary, model.counter, before)
+        conversation = self._conversation
+        state = (
+            conversation.messages,
+            conversation.notes,
+            conversation.summary,
+            model.counter,
+            before,
+        )
         built = self._built.get(before is None)
         if (
             not built
@@ -117,9 +128,9 @@ class Planner:
             messages = messages[: conversation.index(before.id)]
             summary = await conversation.summary_before(before.id)
         key, stored = counter.key + ("+vision" if vision else ""), conversation.store.messages
-        if key != self._costs_key:
-            self._costs, self._costs_key = await stored.counts(conversation.chat.id, key), key
-        known = self._costs
+        if key != self._tokens_key:
+            self._tokens, self._tokens_key = await stored.counts(conversation.chat.id, key), key
+        known = self._tokens
         history = await asyncio.to_thread(
             History,
             messages,
@@ -136,10 +147,16 @@ class Planner:
         }
         known.update(fresh)
         if fresh and counter.exact:
-            with suppress(StoreError):
+            with tolerated("storing token counts", StoreError):
                 await stored.keep_counts(key, fresh)
         return history
 
 
-def is_same(message: Message, draft: Draft) -> bool:
+def repeats(draft: Draft, message: Message) -> bool:
     return message.role == "user" and Draft(message.content, message.attachments) == draft
+
+
+def _embed_model(settings: Settings) -> str | None:
+    """The embedding model, if the strategy in force uses one."""
+    uses = "embed_model" in strategies()[settings.strategy].options
+    return settings.embed_model if uses else None

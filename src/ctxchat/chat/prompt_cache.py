@@ -4,8 +4,9 @@ import time
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
+from ctxchat.context.counter import TokenCounter
 from ctxchat.context.request import Request
-from ctxchat.core.records import ModelInfo
+from ctxchat.core.records import ModelInfo, Usage
 
 KEEP_ALIVE_S = 300
 """By default Ollama unloads a model, and its cache, after this long unused."""
@@ -25,11 +26,25 @@ class Forecast:
 
 @dataclass(frozen=True)
 class PromptCache:
+    """The text that the server read last, and for which model and window."""
+
     model: str = ""
     window: int = 0
     text: str = ""
     tokens: int = 0
     used: float = field(default_factory=time.time)
+
+    @classmethod
+    def after(
+        cls, request: Request, counter: TokenCounter, reply: str, thinking: str, usage: Usage
+    ) -> "PromptCache":
+        """What the cache holds once `reply` has been written."""
+        written = counter.text(reply)
+        # A model may spell its reply in other tokens than the tokenizer will, on the next turn.
+        same = not thinking and (usage.reply_tokens or -1) - written in (0, 1)
+        text = counter.render(request.messages) + (reply if same or not counter.exact else UNKNOWN)
+        tokens = (usage.prompt_tokens or usage.predicted or 0) + written
+        return cls(request.model, request.window, text, tokens)
 
     def serves(self, request: Request) -> bool:
         """Whether the model is in memory, with the window that this request asks for."""

@@ -13,14 +13,13 @@ from ctxchat.core.records import Draft
 async def ask_why(session: Session, phrase: str, draft: Draft) -> Why:
     if not phrase.strip():
         raise UsageError("Name what the model forgot, as in /why order number.")
-    context = await session.context(draft)
-    plans = {name: await session.planner.plan(context.under(name)) for name in strategies()}
-    messages, last_request = context.history.messages, ""
+    plan = await session.plan(draft)
+    messages, last_request = plan.history.messages, ""
     if messages and messages[-1].call_id:
-        sent = Request.parse(await session.workspace.store.calls.body(messages[-1].call_id))
-        last_request = "\n".join(wire.content for wire in sent.messages) if sent else ""
-    plan = plans.pop(context.settings.strategy)
-    return await asyncio.to_thread(explain, phrase, plan, plans, last_request)
+        sent = Request.parse(await session.conversation.store.calls.body(messages[-1].call_id))
+        last_request = "\n".join(message.content for message in sent.messages) if sent else ""
+    others = await session.alternatives(plan)
+    return await asyncio.to_thread(explain, phrase, plan, others, last_request)
 
 
 async def bring_back(session: Session, why: Why) -> None:
@@ -30,7 +29,7 @@ async def bring_back(session: Session, why: Why) -> None:
     elif why.remedy and why.message_id is not None:
         if why.remedy == "include":
             await session.conversation.exclude(why.message_id, False)
-        if session.settings.strategy == "stateless":
+        if not (await session.plan(Draft())).selection.pins:
             await session.change(strategy="window")
         if (await session.plan(Draft())).status_of(why.message_id) != "sent":
             await session.conversation.pin(why.message_id, True)

@@ -1,24 +1,23 @@
 """What a front starts with: the store, the config, the server, and the chats that are open."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from ctxchat.backends.host import Host
 from ctxchat.backends.ollama.client import Ollama
-from ctxchat.chat.background import Background
 from ctxchat.chat.connection import ServerConnection
-from ctxchat.chat.events import Emit, Event
+from ctxchat.chat.conversation import Conversation
+from ctxchat.chat.events import Changed, Emit, Event
+from ctxchat.chat.scheduler import Priority, Scheduler
 from ctxchat.chat.session import Session
 from ctxchat.config.checks import with_changes
 from ctxchat.config.file import Config
 from ctxchat.core.errors import StoreError
+from ctxchat.core.log import tolerated
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Chat
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store
-
-AFTER_OPENING_S = 0.5
 
 
 class Workspace:
@@ -27,10 +26,15 @@ class Workspace:
         self.config = config
         self.store = store
         self.incognito = incognito
-        self.link = ServerConnection(paths, config.host, store, None if incognito else paths.cache)
-        self.background = Background(self, enabled=config.background)
         self.current: Session | None = None
         """The chat on screen. Background work is done for it alone."""
+        cache = None if incognito else paths.cache
+        self._connection = ServerConnection(paths, config.host, store, cache)
+        self._scheduler = Scheduler(
+            self._connection,
+            background=config.background,
+            after_job=lambda: self._restart_background(config.delays.after_reply),
+        )
         self._sessions: list[Session] = []
         self._listeners: list[Emit] = []
 
@@ -46,90 +50,116 @@ class Workspace:
         return cls(paths, config, store, incognito=incognito)
 
     async def close(self) -> None:
-        self.current = None
         self._listeners.clear()
-        for session in self._sessions:
-            session.stop()
-            await session.wait()
-        await self.background.give_way()
-        for session in self._sessions:
+        for session in list(self._sessions):
+            await self._end_work(session)
             await self._tidy(session)
-        await self.link.close()
+        await self._connection.close()
         await self.store.close()
 
     def listen(self, listener: Emit) -> None:
         """Listeners are called on the event loop, and must not block."""
         self._listeners.append(listener)
 
-    def emit(self, event: Event) -> None:
-        for listener in self._listeners:
-            listener(event)
+    @property
+    def host(self) -> Host:
+        return self._connection.host
+
+    async def server(self) -> Ollama:
+        """For listing and fetching models. Calls to a model go through a session."""
+        return await self._connection.server()
 
     @property
     def background_enabled(self) -> bool:
-        return self.background.enabled
+        """If not, the model runs only when asked to, and due summaries are made of extracts."""
+        return self._scheduler.permissions.background
 
     def set_background(self, on: bool) -> None:
-        self.background.turn(on)
-
-    @property
-    def idle(self) -> bool:
-        return self.background.idle
-
-    async def wait_until_idle(self) -> None:
-        await self.background.wait()
-
-    async def server(self) -> Ollama:
-        return await self.link.server()
-
-    @property
-    def host(self) -> Host:
-        link = self.link
-        return link.connection.server.host if link.connection else Host.parse(link.host)
+        self._scheduler.permissions.background = on
+        self._restart_background(0)
 
     @property
     def replying(self) -> bool:
-        return any(session.replying for session in self._sessions)
+        return self._scheduler.is_running(None, Priority.SEND)
+
+    @property
+    def idle(self) -> bool:
+        """No work is under way, replies aside."""
+        working = self._scheduler.is_running(None, Priority.BACKGROUND, Priority.USER)
+        return not working and (self.current is None or self.current.background.idle)
+
+    async def wait_until_idle(self) -> None:
+        while not self.idle:
+            await self._scheduler.wait(None, Priority.BACKGROUND, Priority.USER)
+            if self.current:
+                await self.current.background.wait()
 
     def create(self, name: str | None = None, settings: Mapping[str, Any] | None = None) -> Session:
         """A new chat. It is stored once it holds something, or on `conversation.keep()`."""
         with_changes(self.config.settings, settings or {})
-        self._sessions.append(session := Session(self, new_chat(name, settings), stored=False))
-        return session
+        return self._open(new_chat(name, settings), {}, stored=False)
 
-    async def session(self, chat: Chat) -> Session:
-        """Open a stored chat, with its newest messages read. A reply under way in it goes on."""
+    async def session(self, chat: Chat, overrides: Mapping[str, Any] | None = None) -> Session:
+        """Open a stored chat, with its newest messages read. Work under way in it goes on."""
         for session in self._sessions:
-            if session.chat.id == chat.id:
+            if session.chat.id == chat.id and not overrides:
                 return session
-        chat = await self.store.chats.get(chat.id)
-        self._sessions.append(session := Session(self, chat, stored=True))
+        session = self._open(await self.store.chats.get(chat.id), overrides or {}, stored=True)
         await session.conversation.peek()
         return session
 
     async def focus(self, session: Session) -> None:
         """Make this the chat on screen, and let go of others that have nothing under way."""
+        if self.current:
+            self.current.background.stop()
         self.current = session
         if session not in self._sessions:
             self._sessions.append(session)
-        self.background.restart(AFTER_OPENING_S)
-        for other in [s for s in self._sessions if s is not session and not s.replying]:
-            self._sessions.remove(other)
+        self._restart_background(self.config.delays.after_opening)
+        asked_for = Priority.USER, Priority.SEND
+        done = [
+            other
+            for other in self._sessions
+            if other is not session
+            and not self._scheduler.is_running(other.conversation, *asked_for)
+        ]
+        self._sessions = [other for other in self._sessions if other not in done]
+        for other in done:
             await self._tidy(other)
 
     async def delete(self, chat_id: str) -> None:
         """Remove a chat for good. If it was on screen, focus another afterwards."""
         for session in [s for s in self._sessions if s.chat.id == chat_id]:
-            if session is self.current:
-                self.current = None
-                await self.background.give_way()
-            session.stop()
-            await session.wait()
             self._sessions.remove(session)
+            await self._end_work(session)
         await self.store.delete_chat(chat_id)
 
+    def _open(self, chat: Chat, overrides: Mapping[str, Any], *, stored: bool) -> Session:
+        conversation = Conversation(self.store, chat, self._emit, stored=stored)
+        session = Session(conversation, self._connection, self._scheduler, self.config, overrides)
+        self._sessions.append(session)
+        return session
+
+    def _emit(self, event: Event) -> None:
+        on_screen = self.current and self.current.chat.id == event.chat_id
+        if on_screen and isinstance(event, Changed) and event.next_request:
+            self._restart_background(self.config.delays.after_change)
+        for listener in self._listeners:
+            listener(event)
+
+    def _restart_background(self, delay: float) -> None:
+        if self.current and not self.current.replying:
+            self.current.background.restart(delay)
+
+    async def _end_work(self, session: Session) -> None:
+        if session is self.current:
+            self.current = None
+        session.background.stop()
+        self._scheduler.stop(session.conversation, *Priority)
+        await self._scheduler.wait(session.conversation, *Priority)
+
     async def _tidy(self, session: Session) -> None:
-        with suppress(StoreError):
+        with tolerated("closing a chat", StoreError):
             await session.conversation.flush()
             if session.conversation.stored and session.chat.head_id is None:
                 await self.store.chats.drop_if_empty(session.chat.id)

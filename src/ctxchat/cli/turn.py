@@ -49,9 +49,9 @@ def ask(
         raise UsageError('There is nothing to send. Give some text: ctxchat ask "Hello".')
 
     async def run() -> None:
-        async with _opened(chat, flags, create=True) as (session, status):
+        async with _opened(chat, flags, create=True) as (session, status, workspace):
             draft = Draft(message, await _attachments(session, attach))
-            await _ask(session, status, draft, as_json)
+            await _ask(workspace, session, status, draft, as_json)
 
     asyncio.run(run())
 
@@ -77,7 +77,7 @@ def preview(
     drafts = [paragraphs([" ".join(text), part]) for part in (lines if each_line else [piped])]
 
     async def run() -> None:
-        async with _opened(chat, flags, create=False) as (session, status):
+        async with _opened(chat, flags, create=False) as (session, status, _):
             files, refused = await _attachments(session, attach), ""
             for draft in drafts:
                 plan = await session.settled_plan(Draft(draft, files))
@@ -93,7 +93,9 @@ def preview(
     asyncio.run(run())
 
 
-async def _ask(session: Session, status: StatusLine, draft: Draft, as_json: bool) -> None:
+async def _ask(
+    workspace: Workspace, session: Session, status: StatusLine, draft: Draft, as_json: bool
+) -> None:
     plan = await session.settled_plan(draft)
     if plan.excess:
         raise DoesNotFit(refusal(plan))
@@ -108,9 +110,9 @@ async def _ask(session: Session, status: StatusLine, draft: Draft, as_json: bool
             status.clear()
             print(for_stdout(printed := event.text), end="", flush=True)
 
-    session.workspace.listen(echo)
+    workspace.listen(echo)
     try:
-        reply = await session.send(draft)
+        reply = await session.send(draft, shown=plan)
     finally:
         if printed and not printed.endswith("\n"):
             with suppress(OSError):  # The terminal may be what ended this turn.
@@ -129,7 +131,7 @@ async def _ask(session: Session, status: StatusLine, draft: Draft, as_json: bool
 @asynccontextmanager
 async def _opened(
     name: str | None, flags: Mapping[str, Any], *, create: bool
-) -> AsyncIterator[tuple[Session, StatusLine]]:
+) -> AsyncIterator[tuple[Session, StatusLine, Workspace]]:
     paths, config, settings = configured(flags)
     workspace = await Workspace.open(paths, config, keep_chats=name is not None)
     status = StatusLine()
@@ -138,9 +140,12 @@ async def _opened(
     try:
         chats = workspace.store.chats
         stored = None if name is None else await (chats.find if create else chats.get)(name)
-        session = await workspace.session(stored) if stored else workspace.create(name, settings)
-        session.overrides = settings
-        yield session, status
+        session = (
+            await workspace.session(stored, settings)
+            if stored
+            else workspace.create(name, settings)
+        )
+        yield session, status, workspace
     except asyncio.CancelledError:
         kept = " What was written so far is kept in the chat." if create and name else ""
         raise CtxchatError(f"Stopped.{kept}") from None
@@ -154,7 +159,7 @@ async def _attachments(session: Session, paths: tuple[Path, ...]) -> tuple[Attac
         return ()
     from ctxchat.transfer.attachments.reader import read_attachment
 
-    await session.prepare(insist=True)
+    await session.prepare()
     return tuple(read_attachment(path, vision=session.model.info.vision) for path in paths)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
-from ctxchat.backends.errors import BackendError, ModelMissing, NotOllama, Unreachable
+from ctxchat.backends.errors import BackendError, Unavailable
 from ctxchat.chat.workspace import Workspace
 from ctxchat.compare.machine import describe
 from ctxchat.compare.results import Design, Ending, Key, Results, Sample
@@ -15,6 +15,7 @@ from ctxchat.compare.trial import Trial
 from ctxchat.config.checks import with_changes
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.limits import limits_for
+from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
 
 T = TypeVar("T")
@@ -24,7 +25,7 @@ FIXED = {"seed": 1, "temperature": 0, "max_reply": 128}
 
 
 @dataclass(frozen=True)
-class Progress:
+class ExperimentProgress:
     done: int
     total: int
     strategy: str
@@ -43,7 +44,7 @@ class Experiment:
     """Give it a workspace that keeps no chats."""
 
     def __init__(
-        self, workspace: Workspace, design: Design, report: Callable[[Progress], None]
+        self, workspace: Workspace, design: Design, report: Callable[[ExperimentProgress], None]
     ) -> None:
         self._workspace = workspace
         self._design = design
@@ -61,7 +62,7 @@ class Experiment:
     async def run(self) -> Results:
         """Once the model is ready, a cancellation or a fault still returns what was measured."""
         session = self._workspace.create(None, asdict(self._design.settings))
-        await session.prepare(insist=True)
+        await session.settled_plan(Draft())
         model, counter = session.model, session.model.counter
         machine = await describe(await self._workspace.server(), model.info)
         design = self._design
@@ -106,7 +107,7 @@ class Experiment:
             self._too_slow[trial.strategy] = trial.done + 1
             remark = f"No whole reply within {self._design.step_limit_s:g} s."
             self._samples[self._key(trial)] = Sample("too_slow", remark)
-        except (Unreachable, NotOllama, ModelMissing):
+        except Unavailable:
             raise
         except BackendError as error:
             self._samples[self._key(trial)] = Sample("failed", str(error))
@@ -154,7 +155,7 @@ class Experiment:
     def _tell(self, trial: Trial, step: int) -> None:
         taken = sum(s.answered or s.outcome == "overflow" for s in self._samples.values())
         done = min(taken + self._skipped, self._design.size)
-        self._report(Progress(done, self._design.size, trial.strategy, trial.run, step))
+        self._report(ExperimentProgress(done, self._design.size, trial.strategy, trial.run, step))
 
 
 class _TooSlow(Exception):

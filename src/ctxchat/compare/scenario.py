@@ -8,7 +8,7 @@ from typing import Any
 from ctxchat.context.strategies import FULL, STATELESS, strategies
 from ctxchat.core.errors import UsageError
 from ctxchat.core.records import Draft
-from ctxchat.core.words import normalize, unspaced
+from ctxchat.core.words import searchable, unspaced
 
 
 def every_strategy() -> tuple[str, ...]:
@@ -58,10 +58,10 @@ def strategy_list(names: Iterable[str]) -> tuple[str, ...]:
 
 def holds(text: str, fact: str) -> bool:
     """Whether the fact stands whole, whatever the case and accents: `50` is not in `1.50`."""
-    fact = _plain(fact)
+    fact = searchable(fact)
     before = _edge(fact[:1], r"(?<!\d)(?<!\d[.,])", r"(?<!{})")
     after = _edge(fact[-1:], r"(?![.,]?\d)", r"(?!{})")
-    text = _plain(text)
+    text = searchable(text)
     # Chinese puts no space around a Latin word, so its characters must not count as letters.
     spaced = "".join(f" {c} " if unspaced(c) else c for c in text)
     haystack = text if any(map(unspaced, fact)) else " ".join(spaced.split())
@@ -73,7 +73,3 @@ def _edge(char: str, of_number: str, of_word: str) -> str:
     if char.isdigit():
         return of_number
     return of_word.format(r"[^\W\d_]") if char.isalpha() and not unspaced(char) else ""
-
-
-def _plain(text: str) -> str:
-    return " ".join(normalize(text).replace("’", "'").split())

@@ -12,7 +12,7 @@ from ctxchat.core.records import Message, Note, PromptMessage, Summary
 T = TypeVar("T")
 
 
-class Turn(NamedTuple):
+class TurnSpan(NamedTuple):
     """A user message and its reply, or a run of each. `start:stop` indexes the messages."""
 
     number: int
@@ -20,7 +20,7 @@ class Turn(NamedTuple):
     stop: int
 
 
-def split_turns(messages: Sequence[Message]) -> list[Turn]:
+def split_turns(messages: Sequence[Message]) -> list[TurnSpan]:
     starts = [0] if messages else []
     opened = False
     for index, message in enumerate(messages):
@@ -31,7 +31,7 @@ def split_turns(messages: Sequence[Message]) -> list[Turn]:
                 starts.append(index)
             opened = True
     stops = [*starts[1:], len(messages)]
-    return [Turn(n, *span) for n, span in enumerate(zip(starts, stops, strict=False), 1)]
+    return [TurnSpan(n, *span) for n, span in enumerate(zip(starts, stops, strict=False), 1)]
 
 
 def prompt_message_tokens(wire: PromptMessage, counter: TokenCounter) -> int:
@@ -120,7 +120,7 @@ class History:
         result: T = self._memos[key]
         return result
 
-    def turn_at(self, index: int) -> Turn:
+    def turn_at(self, index: int) -> TurnSpan:
         return self.turns[bisect_right(self._starts, index) - 1]
 
     def live_before(self, index: int) -> int:
@@ -183,7 +183,7 @@ class History:
         stop = len(self.live) if stop is None else stop
         return bisect_left(self._turn_sums, self._turn_sums[stop] - room, first, stop)
 
-    def _turn_cost(self, turn: Turn) -> int:
+    def _turn_cost(self, turn: TurnSpan) -> int:
         _, start, stop = turn
         if stop - start == 2 and self.messages[start].role != self.messages[start + 1].role:
             reply = self.messages[start + 1]

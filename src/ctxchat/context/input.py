@@ -7,7 +7,7 @@ from ctxchat.context.history import History, prompt_message_tokens
 from ctxchat.context.wording import PINS_HEADING, paragraphs, to_prompt_message
 from ctxchat.core.display import turn_span
 from ctxchat.core.limits import Limits, limits_for
-from ctxchat.core.records import Draft, Match, ModelInfo, PromptMessage
+from ctxchat.core.records import Draft, Match, ModelInfo, PromptMessage, Summary
 from ctxchat.core.settings import Settings
 
 
@@ -43,13 +43,16 @@ class ContextInput:
 
     @cached_property
     def room(self) -> int:
-        """The budget, less all that goes whatever the draft, and an estimate's margin."""
+        """Tokens left for history and the draft, after the system prompt, notes and a margin."""
         counter = self.history.counter
         fixed = counter.prompt([*self.system_message(self.pinned([])), PromptMessage("user", "")])
         return self.limits.budget - counter.margin(self.limits.budget) - fixed
 
     def under(self, strategy: str) -> "ContextInput":
         return replace(self, settings=replace(self.settings, strategy=strategy))
+
+    def with_summary(self, summary: Summary | None) -> "ContextInput":
+        return replace(self, history=self.history.with_summary(summary))
 
     def pinned(self, indexes: list[int]) -> str:
         """The block of notes, and of the pinned messages at `indexes`."""
@@ -88,3 +91,5 @@ class Selection:
     """The turns from `covered` to `start` wait for a summary."""
     recalled: tuple[Match, ...] = ()
     """In the order of the chat."""
+    follows_draft: bool = False
+    """Another word in the draft could move `start`, so the history is not worth reading ahead."""

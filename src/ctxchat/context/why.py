@@ -1,17 +1,13 @@
 """`/why PHRASE`: is it in the next request, and if not, what took it out?"""
 
-import re
-import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
 
 from ctxchat.context.plan import IN_REQUEST, Plan
+from ctxchat.context.strategies import strategies
 from ctxchat.context.wording import file_block
 from ctxchat.core.records import Message
-
-Remedy = Literal["full", "compact", "window", "recall", "pin", "include"]
-_MARKS = re.compile("[\u0300-\u036f]")
+from ctxchat.core.words import searchable
 
 
 @dataclass(frozen=True)
@@ -20,16 +16,16 @@ class Why:
     text: str
     message_id: int | None = None
     """Where it was last said."""
-    remedy: Remedy | None = None
-    """A strategy to switch to, or what to do to that message, to bring the phrase back."""
+    remedy: str | None = None
+    """What brings it back: a strategy's name, or "pin" or "include" for that message."""
 
 
 def explain(phrase: str, plan: Plan, others: Mapping[str, Plan], last_request: str = "") -> Why:
     """`others` are other strategies' plans, and `last_request` the text behind the last reply."""
-    wanted, history = _plain(phrase), plan.history
+    wanted, history = searchable(phrase), plan.history
 
     def holds(text: str) -> bool:
-        return wanted in _plain(text)
+        return wanted in searchable(text)
 
     said = [i for i, message in enumerate(history.messages) if holds(_text(message))]
     if places := _places(plan, said, holds):
@@ -59,7 +55,9 @@ def _places(plan: Plan, said: list[int], holds: Callable[[str], bool]) -> list[s
     context, history = plan.context, plan.history
     notes = history.notes if plan.selection.pins else ()
     fixed = {
-        "the model's own messages": "\n".join(wire.content for wire in context.model.messages),
+        "the model's own messages": "\n".join(
+            message.content for message in context.model.messages
+        ),
         "the system prompt": context.system,
         "a pinned note": "\n".join(note.text for note in notes),
         "the summary": plan.selection.summary,
@@ -79,24 +77,19 @@ def _cause(plan: Plan, index: int) -> str:
     if status == "excluded":
         return "which you excluded"
     if status == "summarized":
-        return "which compact folded into a summary that leaves it out"
-    return {
-        "stateless": "and stateless sends no history",
-        "recall": "and recall did not pick it for this draft",
-        "compact": "which compact dropped "
-        + ("until its summary is written" if plan.selection.pending else "for lack of room"),
-    }.get(plan.strategy, f"which {plan.strategy} dropped")
+        return f"which {plan.strategy} folded into a summary that leaves it out"
+    why_dropped = strategies()[plan.strategy].why_dropped
+    return why_dropped(plan.selection) if why_dropped else f"which {plan.strategy} dropped"
 
 
 def _remedy(
     plan: Plan, index: int, others: Mapping[str, Plan], holds: Callable[[str], bool]
-) -> Remedy | None:
+) -> str | None:
     if plan.status(index) == "excluded":
         return "include"
-    names: tuple[Remedy, ...] = ("full", "recall", "window", "compact")
-    for name in names:
-        other = others.get(name)
-        if other and not other.excess and any(holds(w.content) for w in other.request.messages):
+    # The strategy that sends the most verbatim is the likeliest to keep it on later turns too.
+    for name, other in sorted(others.items(), key=lambda item: item[1].selection.start):
+        if not other.excess and any(holds(message.content) for message in other.request.messages):
             return name
     # A pin sends it under any strategy but stateless, which a front then leaves as well.
     return "pin"
@@ -105,12 +98,6 @@ def _remedy(
 def _text(message: Message) -> str:
     files = (file_block(file) for file in message.attachments if file.kind == "text")
     return "\n".join([*files, message.content])
-
-
-def _plain(text: str) -> str:
-    if not text.isascii():
-        text = _MARKS.sub("", unicodedata.normalize("NFKD", text))
-    return " ".join(text.casefold().split())
 
 
 def _listed(places: list[str]) -> str:

@@ -69,6 +69,11 @@ def normalize(text: str) -> str:
     return unicodedata.normalize("NFC", bare).lower()
 
 
+def searchable(text: str) -> str:
+    """`normalize`, with one space between words and one kind of apostrophe, to find a phrase in."""
+    return " ".join(normalize(text).replace("’", "'").split())
+
+
 def unspaced(text: str) -> bool:
     """Whether the text starts in a script without spaces."""
     return _UNSPACED.match(text) is not None

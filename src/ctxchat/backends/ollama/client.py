@@ -9,7 +9,7 @@ import json
 import re
 import socket
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ctxchat.backends.errors import BackendError, CutOff, NotOllama, TooOld, Unreachable
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 OLDEST = (0, 12, 6)
 CONNECT_S = 5.0
+UNLOAD_S = 20.0
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -89,6 +90,15 @@ class Ollama:
         if len(vectors) != len(texts):
             raise BackendError(f"{model} gave no embeddings. Name an embedding model instead.")
         return vectors
+
+    async def unload(self, load: Json) -> None:
+        """`load` is the body that would load the model. One that another client uses stays."""
+        answer = [line async for line in self.stream("/api/generate", load | {"keep_alive": 0})]
+        if answer and answer[-1].get("done_reason") == "unload":
+            with suppress(TimeoutError):
+                async with asyncio.timeout(UNLOAD_S):
+                    while any(same_model(m["name"], load["model"]) for m in await self.loaded()):
+                        await asyncio.sleep(0.05)
 
     async def has_blob(self, digest: str) -> bool:
         response = await self._open("HEAD", f"/api/blobs/{digest}", None)

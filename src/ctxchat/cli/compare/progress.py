@@ -9,7 +9,7 @@ from rich.table import Column
 from ctxchat.chat.events import Busy, Event, Notice
 from ctxchat.cli.common.output import say
 from ctxchat.cli.common.progress import terminal_bar
-from ctxchat.compare.experiment import Progress
+from ctxchat.compare.experiment import ExperimentProgress
 from ctxchat.compare.results import Design
 
 LOG_EVERY = 10
@@ -22,7 +22,7 @@ class Bar:
         self._task = bar.add_task("getting ready", total=design.size, phase="")
         self._said: set[str] = set()
 
-    def on_progress(self, now: Progress) -> None:
+    def on_progress(self, now: ExperimentProgress) -> None:
         turns = len(self._design.scenario.turns)
         step = f"step {now.step}/{turns}" if now.step else "warm-up"
         label = f"run {now.run}/{self._design.runs} · {now.strategy} · {step}"

@@ -9,6 +9,8 @@ from ctxchat.context.strategy import Strategy
 
 FULL = "full"
 """The strategy that sends everything, which savings are measured against."""
+COMPACT = "compact"
+"""The strategy that F4 switches to."""
 STATELESS = "stateless"
 """The strategy that sends the least. What it cannot fit, none can."""
 

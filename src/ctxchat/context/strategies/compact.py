@@ -3,47 +3,11 @@
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
-from ctxchat.context.summary.text import summary_text
+from ctxchat.context.summary import current_summary, summary_room
 
-SUMMARY_SHARE = 0.62
-SUMMARY_MOST = 1200
-BESIDE_SUMMARY = 280
-"""Where this many tokens are still left for recent turns, a summary may pass its share."""
 DUE_AT = 0.9
 """A fold is due once this share of the room is in use."""
 TAIL_SHARE = 0.25
-
-
-def summary_room(context: ContextInput, covered: int) -> int:
-    """The most that a summary of `covered` turns may take: always less than they would."""
-    history = context.history
-    room = context.room - history.pin_tokens(covered)
-    edit = history.counter.text(history.summary.edit) if history.summary else 0
-    own_message = 2 if context.system else history.counter.message("system", "")
-    share = max(int(room * SUMMARY_SHARE), min(room - BESIDE_SUMMARY, room * 3 // 4))
-    return min(
-        max(min(share, SUMMARY_MOST), min(edit * 5 // 4 + 16, room)),
-        history.turn_tokens(0, covered) - history.pin_tokens(covered) - own_message - 1 + edit,
-    )
-
-
-def current_summary(context: ContextInput, most: int | None = None) -> tuple[str, int]:
-    """The summary's text and tokens. It ignores the draft unless it must, for the cache's sake."""
-    history = context.history
-    summary = history.summary
-    if summary is None:
-        return "", 0
-
-    def within(room: int) -> tuple[str, int]:
-        def render() -> tuple[str, int]:
-            text = summary_text(summary, room, history.counter)
-            joint = 2 if context.system else history.counter.message("system", "")
-            return text, history.counter.text(text) + joint if text else 0
-
-        return history.memo(("summary", room, bool(context.system)), render)
-
-    text, cost = within(summary_room(context, history.covered))
-    return (text, cost) if most is None or cost <= most else within(most - 2)
 
 
 def fold_due(context: ContextInput) -> int | None:
@@ -65,15 +29,6 @@ def fold_due(context: ContextInput) -> int | None:
     # A fold spoils the cache, so it leaves most of the room beside the summary for new turns.
     further = history.newest_within((free + draft) / 3, target)
     return max(target, min(further, len(history.live) - 1, history.answered))
-
-
-def cost_after_fold(context: ContextInput, target: int) -> int:
-    """The most that the request can cost once `target` turns are folded."""
-    history, budget = context.history, context.limits.budget
-    floor = budget - context.room + history.pin_tokens(target) + context.draft_tokens
-    return max(
-        floor, min(budget, floor + summary_room(context, target) + history.turn_tokens(target) + 8)
-    )
 
 
 def select(context: ContextInput, room: int) -> Selection:

@@ -34,7 +34,7 @@ def select(context: ContextInput, room: int) -> Selection:
     else:
         until = "until the draft matches" if context.draft.blank else "as nothing that fits matches"
         sentence = f"{context.span_is(0, start)} dropped {until}"
-    return Selection(start, sentence, recalled=recalled)
+    return Selection(start, sentence, recalled=recalled, follows_draft=True)
 
 
 def _recent(context: ContextInput, room: int) -> int:

@@ -1,0 +1,106 @@
+"""Finds the stored messages that resemble a draft, by its words and by its meaning."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ctxchat.backends.errors import BackendError
+from ctxchat.chat.connection import Model, ServerConnection
+from ctxchat.chat.conversation import Conversation
+from ctxchat.chat.events import Activity
+from ctxchat.chat.scheduler import Job, NotPermitted
+from ctxchat.core.records import Match
+
+if TYPE_CHECKING:
+    from ctxchat.chat.vectors import Vectors
+
+MATCHES = 300
+BATCH = 16
+"""Small, because a send waits for the batch that the server is working on."""
+EMBEDDED_CHARACTERS = 1000
+DRAFTS_KEPT = 32
+MEANING = 1.5
+"""What one standard deviation of likeness adds to a BM25 score."""
+
+
+class Matcher:
+    def __init__(self, conversation: Conversation, connection: ServerConnection) -> None:
+        self._conversation = conversation
+        self._connection = connection
+        self._search = conversation.store.search
+        self._vectors: Vectors | None = None
+        self._drafts: dict[tuple[str, str], list[float]] = {}
+
+    async def matches(self, draft: str, embed_model: str | None, job: Job | None) -> list[Match]:
+        """Best first. By words alone while the draft cannot or may not be embedded."""
+        by_words = await self._search.matches(self._conversation.chat.id, draft, MATCHES)
+        if job and embed_model and draft.strip() and self._connection.current:
+            with suppress(NotPermitted, BackendError):
+                embedder = await self._connection.model(embed_model)
+                return blend(by_words, await self._nearest(draft, embedder, job))
+        return by_words
+
+    async def embed_history(self, embed_model: str, strategy: str, job: Job) -> None:
+        """Give every message that lacks one a vector, if the job may call that model."""
+        embedder, chat_id = await self._connection.model(embed_model), self._conversation.chat.id
+        stored, name = self._search.embeddings, embedder.info.name
+        while job.may_call(embedder) and (left := await stored.remaining(chat_id, name)):
+            self._conversation.reporter.show(Activity("embedding", left))
+            texts = await stored.lacking(chat_id, name, BATCH, EMBEDDED_CHARACTERS)
+            # The server skips an empty text, as a message with only an attachment has.
+            batch = [text.strip() or "-" for text in texts.values()]
+            vectors = await job.call(embedder, strategy).embed(batch)
+            await _load_numpy()
+            from ctxchat.chat.vectors import packed
+
+            await stored.save(name, dict(zip(texts, map(packed, vectors), strict=True)))
+
+    async def _nearest(self, draft: str, embedder: Model, job: Job) -> dict[int, float]:
+        vectors = await self._stored_vectors(embedder.info.name)
+        if not vectors.ids:
+            return {}
+        vector = await self._draft_vector(draft, embedder, job)
+        if len(vector) != vectors.width:
+            # The name now stands for another model, so the chat is embedded again.
+            self._vectors, self._drafts = None, {}
+            await self._search.embeddings.forget(embedder.info.name)
+            return {}
+        return await asyncio.to_thread(vectors.nearest, vector, MATCHES)
+
+    async def _stored_vectors(self, model: str) -> "Vectors":
+        await _load_numpy()
+        from ctxchat.chat.vectors import Vectors
+
+        vectors, chat_id = self._vectors, self._conversation.chat.id
+        if vectors is None or (vectors.chat_id, vectors.model) != (chat_id, model):
+            vectors = Vectors(chat_id, model)
+        if rows := await self._search.embeddings.since(chat_id, model, vectors.serial):
+            vectors = await asyncio.to_thread(vectors.extended, rows)
+        self._vectors = vectors
+        return vectors
+
+    async def _draft_vector(self, draft: str, embedder: Model, job: Job) -> list[float]:
+        text = draft.strip()
+        if len(text) > EMBEDDED_CHARACTERS:
+            text = f"{text[: EMBEDDED_CHARACTERS // 2]} {text[-EMBEDDED_CHARACTERS // 2 :]}"
+        key = embedder.info.name, text
+        vector = self._drafts.pop(key, []) or await job.embed_draft(embedder, text)
+        self._drafts[key] = vector
+        if len(self._drafts) > DRAFTS_KEPT:
+            del self._drafts[next(iter(self._drafts))]
+        return vector
+
+
+def blend(by_words: Sequence[Match], by_meaning: Mapping[int, float]) -> list[Match]:
+    found = {match.message_id: match for match in by_words}
+    for message_id, likeness in by_meaning.items():
+        known = found.get(message_id, Match(message_id, 0.0))
+        found[message_id] = Match(message_id, known.score + MEANING * likeness, known.words)
+    return sorted(found.values(), key=lambda match: -match.score)
+
+
+async def _load_numpy() -> None:
+    # On the event loop this import would hold up typing.
+    await asyncio.to_thread(import_module, "ctxchat.chat.vectors")

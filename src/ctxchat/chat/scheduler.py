@@ -1,0 +1,205 @@
+"""The one scheduler: it decides which call to a model runs now, and which may be made at all.
+
+Every call is made through a `Job`. A send runs at once, what the user asked for runs next, and
+background work runs when nothing else does.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from enum import IntEnum
+from typing import Any, TypeVar
+
+from ctxchat.chat.connection import Model, ServerConnection
+from ctxchat.chat.conversation import Conversation
+from ctxchat.chat.events import Activity
+from ctxchat.chat.model_call import ModelCall
+from ctxchat.context.request import Request
+from ctxchat.core.errors import CtxchatError
+
+T = TypeVar("T")
+
+
+class Priority(IntEnum):
+    BACKGROUND = 0
+    USER = 1
+    """Work that the user asked for, other than a send: F4, F8 or `preview`."""
+    SEND = 2
+
+
+class Interrupted(CtxchatError):
+    """A job was stopped, or had to give way to a more urgent one."""
+
+
+class NotPermitted(CtxchatError):
+    """A job tried to make a call that the user has not asked for and would not expect."""
+
+
+class Permissions:
+    """Which calls may be made unasked. This is where nothing leaves the machine before a send."""
+
+    def __init__(self, connection: ServerConnection, *, background: bool) -> None:
+        self.background = background
+        """False if the model is to run only when the user asks."""
+        self._connection = connection
+        self._sent_to: set[tuple[str, str]] = set()
+
+    def note_send(self, chat_id: str, model: Model) -> None:
+        self._sent_to.add((chat_id, _destination(model)))
+
+    def allow_unasked(self, chat_id: str, model: Model) -> bool:
+        sent_to = (chat_id, _destination(model)) in self._sent_to
+        stays_here = not self._connection.leaves_machine(model)
+        return self.background and not model.too_big and (stays_here or sent_to)
+
+
+def _destination(model: Model) -> str:
+    """A cloud model is a destination of its own. All the others are on the one host."""
+    return model.info.name if model.info.remote else ""
+
+
+class Job:
+    """One chat's access to the models, for one piece of work."""
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        priority: Priority,
+        connection: ServerConnection,
+        permissions: Permissions,
+    ) -> None:
+        self.conversation = conversation
+        self.priority = priority
+        self._connection = connection
+        self._permissions = permissions
+
+    @property
+    def asked_for(self) -> bool:
+        return self.priority > Priority.BACKGROUND
+
+    def may_call(self, model: Model) -> bool:
+        return self.asked_for or self._permissions.allow_unasked(self.conversation.chat.id, model)
+
+    def call(self, model: Model, strategy: str) -> ModelCall:
+        """For calls that hold the chat's text. They are recorded under `strategy`."""
+        if not self.may_call(model):
+            raise NotPermitted(f"{model.info.name} is not called before you send it a message.")
+        if self.asked_for:
+            self._permissions.note_send(self.conversation.chat.id, model)
+        return ModelCall(self._connection, self.conversation, model, strategy)
+
+    async def embed_draft(self, embedder: Model, text: str) -> list[float]:
+        """The draft may never be sent, so this call is not recorded and stays on this machine."""
+        if self._connection.leaves_machine(embedder) and not self.asked_for:
+            raise NotPermitted("An unsent draft does not leave this machine.")
+        return (await (await self._connection.server()).embed(embedder.info.name, [text]))[0]
+
+    async def load_counter(self, model: Model, request: Request) -> None:
+        """Probe the model's template and vocabulary. The probes hold none of the user's text."""
+        if not model.measured:
+            self.conversation.reporter.show(Activity("loading", estimate_s=model.speeds.load_s))
+            await self._connection.load_counter(model, request)
+
+
+class _Running:
+    def __init__(self, job: Job, task: asyncio.Task[Any]) -> None:
+        self.job = job
+        self.task = task
+        self.ended = asyncio.Event()
+        self.resumes = False
+        """It gave way to a send in another chat, and starts over afterwards."""
+
+    def cancel(self, *, resumes: bool = False) -> None:
+        # A second cancellation would break off the clean-up that the first began.
+        if self.task.cancelling():
+            self.resumes &= resumes
+        else:
+            self.resumes = resumes
+            self.task.cancel()
+
+
+class Scheduler:
+    def __init__(
+        self, connection: ServerConnection, *, background: bool, after_job: Callable[[], None]
+    ) -> None:
+        """`after_job` is called when a send or a user's job has left the server free."""
+        self.permissions = Permissions(connection, background=background)
+        self._connection = connection
+        self._after_job = after_job
+        self._running: list[_Running] = []
+
+    def alongside(self, conversation: Conversation) -> Job:
+        """For brief calls that wait for nothing: probing a model, and embedding the draft."""
+        return Job(conversation, Priority.BACKGROUND, self._connection, self.permissions)
+
+    async def run(
+        self, conversation: Conversation, priority: Priority, work: Callable[[Job], Awaitable[T]]
+    ) -> T:
+        """Run `work` in its turn. Raises `Interrupted` if it is stopped or has to give way."""
+        job = Job(conversation, priority, self._connection, self.permissions)
+        while True:
+            task = asyncio.create_task(_after(self._make_way(job), job, work))
+            self._running.append(running := _Running(job, task))
+            try:
+                return await task
+            except asyncio.CancelledError:
+                if (caller := asyncio.current_task()) and caller.cancelling():
+                    raise
+                if not running.resumes:
+                    raise Interrupted("Stopped.") from None
+            finally:
+                self._running.remove(running)
+                running.ended.set()
+                stopped = task.cancelled() and priority is Priority.USER
+                if job.asked_for and not stopped:
+                    self._after_job()
+
+    def is_running(self, conversation: Conversation | None, *priorities: Priority) -> bool:
+        """Whether this chat, or any for `None`, has such a job under way or waiting."""
+        return bool(self._matching(conversation, priorities))
+
+    def stop(self, conversation: Conversation, *priorities: Priority) -> None:
+        for running in self._matching(conversation, priorities):
+            running.cancel()
+
+    async def wait(self, conversation: Conversation | None, *priorities: Priority) -> None:
+        for running in self._matching(conversation, priorities):
+            await running.ended.wait()
+
+    def _matching(
+        self, conversation: Conversation | None, priorities: tuple[Priority, ...]
+    ) -> list[_Running]:
+        return [
+            running
+            for running in self._running
+            if running.job.priority in priorities
+            and conversation in (None, running.job.conversation)
+        ]
+
+    def _make_way(self, job: Job) -> list[_Running]:
+        """Cancel what `job` displaces. Returns all that must end before it starts."""
+        for running in self._running:
+            other, same_chat = running.job, running.job.conversation is job.conversation
+            if other.priority < job.priority:
+                running.cancel(resumes=other.asked_for and not same_chat)
+            elif other.priority == job.priority == Priority.USER and same_chat:
+                running.cancel()
+        # Replies in two chats do not wait for each other: the server queues them.
+        return [r for r in self._running if min(r.job.priority, job.priority) < Priority.SEND]
+
+
+async def _after(ahead: list[_Running], job: Job, work: Callable[[Job], Awaitable[T]]) -> T:
+    own = [running for running in ahead if running.job.conversation is job.conversation]
+    for running in own:
+        await running.ended.wait()
+    try:
+        for running in ahead:
+            if (
+                job.priority is Priority.USER
+                and not running.task.cancelling()
+                and running not in own
+            ):
+                job.conversation.reporter.show(Activity("queued"))
+            await running.ended.wait()
+        return await work(job)
+    finally:
+        job.conversation.reporter.show(None)

@@ -1,0 +1,118 @@
+"""A chat's settings, and getting the model that they name ready."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ctxchat.backends.errors import NotOllama, Unreachable
+from ctxchat.chat.connection import Model, ServerConnection
+from ctxchat.chat.conversation import Conversation
+from ctxchat.chat.events import Activity
+from ctxchat.chat.prompt_cache import PromptCache
+from ctxchat.chat.scheduler import Job
+from ctxchat.config.checks import with_changes
+from ctxchat.context.request import Request
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.settings import Settings
+from ctxchat.provision.models import memory_warning
+
+
+class ChatSetup:
+    def __init__(
+        self,
+        conversation: Conversation,
+        connection: ServerConnection,
+        defaults: Settings,
+        overrides: Mapping[str, Any],
+    ) -> None:
+        self.overrides = overrides
+        """Settings that beat the chat's own, and are never stored."""
+        self._conversation = conversation
+        self._connection = connection
+        self._defaults = defaults
+        self.model = Model.unknown(self.settings.model, "the model is not known yet")
+        """Until `ready`, a stand-in that estimates its counts."""
+        self.problem: CtxchatError | None = None
+        """Why the last attempt to get ready failed."""
+        self._model_spec = self.settings.model
+        self._prepared_for: object = None
+
+    @property
+    def settings(self) -> Settings:
+        return with_changes(self._defaults, {**self._conversation.chat.settings, **self.overrides})
+
+    @property
+    def ready(self) -> bool:
+        return self._connection.current is not None and self._prepared_for == self._needs()
+
+    async def model_for(self, settings: Settings, job: Job) -> Model:
+        """The model for one turn, which may be another than the chat's."""
+        own = self.settings
+        if (settings.model, settings.think) == (own.model, own.think):
+            await self.prepare(job)
+            return self.model
+        model = await self._connection.chat_model(settings.model, settings.think)
+        await job.load_counter(model, Request.of(settings, model.info))
+        return model
+
+    async def prepare(self, job: Job) -> None:
+        """Find the server and the model. One too large for memory is loaded only on request."""
+        if self.ready and (self.model.measured or not job.asked_for):
+            return
+        reporter = self._conversation.reporter
+        try:
+            if not self._connection.current and (job.asked_for or not self.problem):
+                reporter.show(Activity("connecting"))
+            await self._prepare(job)
+        except CtxchatError as error:
+            if isinstance(error, Unreachable | NotOllama):
+                await self._connection.reset()
+            if self.problem is None or error.args != self.problem.args:
+                self.problem = error
+                # While the server is away, the same model's counts are still good.
+                if not self.model.measured or self.settings.model not in (None, self._model_spec):
+                    self.model = Model.unknown(self.settings.model, "the model is not available")
+                reporter.changed()
+            raise
+        finally:
+            reporter.show(None)
+
+    async def _prepare(self, job: Job) -> None:
+        connection, reporter = self._connection, self._conversation.reporter
+        server = await connection.server()
+        settings, needs = self.settings, self._needs()
+        model = await connection.chat_model(settings.model, settings.think)
+        request = Request.of(settings, model.info)
+        loaded = await connection.is_loaded(request)
+        too_big = None if loaded else await memory_warning(server, model.info, request.window)
+        if too_big and too_big != model.too_big:
+            reporter.notice(too_big, "warning")
+        model.too_big = None if job.asked_for else too_big
+        self.model, self._model_spec, self.problem = model, settings.model or model.info.name, None
+        if not model.measured:
+            reporter.changed()
+        if not model.too_big:
+            await job.load_counter(model, request)
+            if not connection.prompt_cache.serves(request) and await connection.is_loaded(request):
+                connection.prompt_cache = await self._inherited_cache(model, request)
+        self._prepared_for = needs
+        reporter.changed()
+
+    async def _inherited_cache(self, model: Model, request: Request) -> PromptCache:
+        """What an earlier process left in the server's cache, if its last call was in this chat."""
+        calls = self._conversation.store.calls
+        for reply in self._conversation.messages[-1:]:
+            if not (reply.usage and reply.call_id and reply.call_id == await calls.newest()):
+                continue
+            if sent := Request.parse(await calls.body(reply.call_id)):
+                held = PromptCache.after(
+                    sent, model.counter, reply.content, reply.thinking, reply.usage
+                )
+                if (held := replace(held, used=reply.created)).serves(request):
+                    return held
+        return PromptCache(request.model, request.window)
+
+    def _needs(self) -> object:
+        """When any of this changes, the model has to be prepared again."""
+        settings = self.settings
+        return self._connection.current, settings.model, settings.think, settings.num_ctx

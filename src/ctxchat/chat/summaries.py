@@ -1,0 +1,147 @@
+"""When a chat is folded into its summary, and the user's changes to that summary."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from ctxchat.chat.conversation import Conversation
+from ctxchat.chat.planner import Planner
+from ctxchat.chat.scheduler import Interrupted, Job, Priority, Scheduler
+from ctxchat.chat.setup import ChatSetup
+from ctxchat.chat.summary_writer import SummaryWriter, summary_by_code
+from ctxchat.context.input import ContextInput
+from ctxchat.context.strategies import COMPACT, strategies
+from ctxchat.context.summary import current_summary, editable
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Draft, Summary
+
+MOST_INTERRUPTIONS = 2
+"""After so many, code writes the summary: each call that a send cut short spoiled the cache."""
+
+
+class Summaries:
+    def __init__(
+        self, conversation: Conversation, setup: ChatSetup, planner: Planner, scheduler: Scheduler
+    ) -> None:
+        self.folds_when_due = False
+        """Opening a chat starts no fold. That takes a send, or a change of strategy."""
+        self._conversation, self._setup = conversation, setup
+        self._planner, self._scheduler = planner, scheduler
+        self._interruptions = 0
+        self._in_editor: Summary | None = None
+
+    async def fold_if_due(self, context: ContextInput, job: Job) -> None:
+        """As background work, write and store the summary that `context` is waiting for."""
+        strategy, model = strategies()[context.settings.strategy], self._setup.model
+        target = await asyncio.to_thread(strategy.fold_due, context) if self.folds_when_due else 0
+        if not target:
+            return
+        if not self._scheduler.permissions.background:
+            summary = await summary_by_code(context, target, "background work is off")
+            await self._conversation.add_summary(summary)
+        elif self._interruptions >= MOST_INTERRUPTIONS:
+            self._interruptions = MOST_INTERRUPTIONS - 1
+            why = "new messages kept interrupting the model"
+            await self.store(await summary_by_code(context, target, why))
+        elif job.may_call(model):
+            try:
+                call = job.call(model, strategy.name)
+                summary = await SummaryWriter(context, target, call, in_slices=True).write()
+            except asyncio.CancelledError:
+                if self._scheduler.is_running(self._conversation, Priority.SEND):
+                    # A sliding-window model loses its whole cache to the call, so it gets one try.
+                    self._interruptions += MOST_INTERRUPTIONS if model.info.attention_window else 1
+                raise
+            self._interruptions = 0
+            await self.store(summary)
+
+    async def fold_now(self, *, read_all: bool = False) -> None:
+        """Switch to `compact` and fold all but the latest turn, if that makes the request smaller.
+
+        `read_all` starts over from the user's last edit, with the model reading every turn.
+        """
+        self.folds_when_due = True
+        await self._conversation.set_settings({"strategy": COMPACT})
+        await self._run_user_job(lambda job: self._fold_now(job, read_all))
+
+    async def redo(self) -> None:
+        """Have the model write the last fold again. Reverting brings the old one back."""
+        await self._run_user_job(self._redo)
+
+    async def text(self) -> str:
+        """The summary as it is sent, to read or to edit."""
+        context = await self._planner.context(Draft())
+        self._in_editor = context.history.summary
+        return editable((await asyncio.to_thread(current_summary, context))[0])
+
+    async def edit(self, text: str) -> None:
+        if not text.strip():
+            raise CtxchatError("A summary cannot be empty.", "/unfold takes it back instead.")
+        await self._stop_folding()
+        await self._conversation.edit_summary(text, self._in_editor)
+        self._in_editor = None
+
+    async def revert(self) -> None:
+        self.folds_when_due = False
+        await self._stop_folding()
+        await self._conversation.revert_summary()
+
+    async def unfold(self) -> None:
+        self.folds_when_due = False
+        await self._stop_folding()
+        await self._conversation.unfold()
+
+    async def store(self, summary: Summary) -> None:
+        """Put a new summary in force, and say so if the model did not write it."""
+        await self._conversation.add_summary(summary)
+        if summary.source == "extracts":
+            self._conversation.reporter.notice(
+                f"The summary is made of extracts, because {summary.remark}. "
+                "`/summary redo` asks the model again."
+            )
+
+    async def _stop_folding(self) -> None:
+        """A fold under way extends the summary as it was, and would bury the user's change."""
+        self._conversation.required_summary()
+        self._scheduler.stop(self._conversation, Priority.BACKGROUND, Priority.USER)
+        await self._scheduler.wait(self._conversation, Priority.BACKGROUND, Priority.USER)
+
+    async def _run_user_job(self, work: Callable[[Job], Awaitable[None]]) -> None:
+        with suppress(Interrupted):
+            await self._scheduler.run(self._conversation, Priority.USER, work)
+
+    async def _fold_now(self, job: Job, read_all: bool) -> None:
+        await self._setup.prepare(job)
+        context = before = (await self._planner.context(Draft())).under(COMPACT)
+        history, notice = context.history, self._conversation.reporter.notice
+        # The latest turn goes too if it is more than the budget can carry.
+        due = strategies()[COMPACT].fold_due(context)
+        target = max(min(len(history.live) - 1, history.answered), due or 0)
+        if read_all and history.summary:
+            target = max(target, history.covered)
+            edited = await self._conversation.edited_summary()
+            context = await asyncio.to_thread(context.with_summary, edited)
+        if target <= context.history.covered:
+            notice("There is nothing to fold: only the latest turn is sent verbatim.")
+            return
+        call = job.call(self._setup.model, COMPACT)
+        summary = await SummaryWriter(context, target, call, read_all, in_slices=True).write()
+        old = await self._planner.plan(before)
+        new = await self._planner.plan(await asyncio.to_thread(context.with_summary, summary))
+        smaller = new.tokens < old.tokens or old.selection.start > old.selection.covered
+        if new.selection.summary and (smaller or read_all):
+            await self.store(summary)
+        else:
+            notice("A summary would not make this request smaller, so nothing was folded.")
+
+    async def _redo(self, job: Job) -> None:
+        await self._setup.prepare(job)
+        context = await self._planner.context(Draft())
+        last_id, target = self._conversation.required_summary().last_id, context.history.covered
+        earlier = await self._conversation.summary_before(last_id)
+        context = await asyncio.to_thread(context.with_summary, earlier)
+        call, seed = job.call(self._setup.model, context.settings.strategy), random.getrandbits(31)
+        await self.store(
+            await SummaryWriter(context, target, call, in_slices=True, seed=seed).write()
+        )

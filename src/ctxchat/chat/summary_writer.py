@@ -1,0 +1,76 @@
+"""Writing a summary: code picks the facts, and the model writes the gist if it can."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from ctxchat.backends.errors import BackendError, Unavailable
+from ctxchat.chat.model_call import Answer, ModelCall
+from ctxchat.context.input import ContextInput
+from ctxchat.context.request import Request
+from ctxchat.context.summary.folding import READ_MOST, Fold
+from ctxchat.core.errors import DoesNotFit
+from ctxchat.core.records import Summary, Usage
+
+
+async def summary_by_code(context: ContextInput, target: int, why: str) -> Summary:
+    """The context's summary, extended to `target` turns with extracts. `why` tells the user why."""
+    fold, history = Fold(context, target), context.history
+    return await asyncio.to_thread(fold.with_extracts, fold.base, history.covered, target, why)
+
+
+@dataclass(frozen=True)
+class SummaryWriter:
+    """Extends the context's summary, if it has one, to cover `target` turns."""
+
+    context: ContextInput
+    target: int
+    call: ModelCall
+    read_all: bool = False
+    """Have the model read a backlog of any length."""
+    in_slices: bool = False
+    """Have the server read the prompt in slices, so that a send can interrupt at once."""
+    seed: int | None = None
+    """Set to get a different gist from the same turns."""
+
+    async def write(self) -> Summary:
+        """The new summary, not yet stored."""
+        fold, history = Fold(self.context, self.target), self.context.history
+        summary, first, backlog = fold.base, history.covered, ""
+        recent = min(history.newest_within(READ_MOST, first, self.target), self.target - 1)
+        if recent > first and not self.read_all:
+            backlog = (
+                f"{self.context.span_is(first, recent)} covered by extracts, "
+                "which /compact all has the model read"
+            )
+            summary = await asyncio.to_thread(fold.with_extracts, summary, first, recent, "")
+            first = recent
+        while first < self.target:
+            summary, first = await self._extend(fold, summary, first)
+        return replace(summary, remark="; ".join(filter(None, [summary.remark, backlog])))
+
+    async def _extend(self, fold: Fold, summary: Summary, first: int) -> tuple[Summary, int]:
+        """One call's worth of turns from `first` on. Also returns where they stop."""
+        request, stop = await asyncio.to_thread(fold.request, summary, first, self.seed)
+        why = "the window is too small for a summary call"
+        if request:
+            try:
+                answer = await self._ask(request)
+            except Unavailable:
+                raise
+            except (BackendError, DoesNotFit) as error:
+                why = f"the summary call failed ({error.problem.rstrip('.')})"
+            else:
+                written = request, answer.text, answer.state == "length"
+                return await asyncio.to_thread(fold.with_gist, summary, first, stop, *written), stop
+        rest = await asyncio.to_thread(fold.with_extracts, summary, first, self.target, why)
+        return rest, self.target
+
+    async def _ask(self, request: Request) -> Answer:
+        context, counter = self.context, self.context.history.counter
+        # The counter counts for the chat's `think` flag, which this call does not share.
+        exact = counter.exact and not (context.settings.think and context.model.thinks)
+        answer = Answer(Usage(counter.prompt(request.messages), exact))
+        if self.in_slices:
+            await self.call.warm(request, "summarizing")
+        await self.call.ask("summary", request, answer)
+        return answer

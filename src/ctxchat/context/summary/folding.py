@@ -1,0 +1,117 @@
+"""Folding turns into a summary: the request for a gist, and what is made of the answer."""
+
+from dataclasses import dataclass, replace
+
+from ctxchat.context.input import ContextInput
+from ctxchat.context.request import Request
+from ctxchat.context.summary.facts import extract_facts, merge_facts
+from ctxchat.context.summary.gist import extracts, flaw, instruction, tidy
+from ctxchat.context.summary.room import summary_room
+from ctxchat.context.summary.text import summary_text
+from ctxchat.context.wording import alternating
+from ctxchat.core.limits import MIN_ROOM
+from ctxchat.core.records import Message, PromptMessage, Summary
+
+READ_MOST = 4096
+"""The most tokens of history that the model reads for one gist."""
+GIST_LEAST = 48
+_SENTENCE_ENDS = tuple(".!?。！？\"'”)）")
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Extends a summary of `first` live turns to one of `stop`, on the way to `target`."""
+
+    context: ContextInput
+    target: int
+
+    @property
+    def base(self) -> Summary:
+        return self.context.history.summary or Summary(0, 0)
+
+    @property
+    def _gist_tokens(self) -> int:
+        return max(summary_room(self.context, self.target) // 8, GIST_LEAST)
+
+    def request(self, summary: Summary, first: int, seed: int | None) -> tuple[Request | None, int]:
+        """A request for a gist of as many turns as fit the window, and where those turns stop.
+
+        It starts as the chat's own prompt does, so that the server's cache may serve it. Pins stay
+        out: a message that is excluded later must not live on in the summary.
+        """
+        context, history, counter = self.context, self.context.history, self.context.history.counter
+        so_far = summary_text(summary, summary_room(context, first), counter) if first else ""
+        system = context.system_message(so_far)
+        said = [m.content[:500] for _, m in self._messages(first, self.target) if m.role == "user"]
+        ask = PromptMessage("user", instruction("\n".join(said[-20:]), self._gist_tokens // 2))
+        window = context.limits.window
+        free = window - counter.margin(window) - counter.prompt([*system, ask]) - self._gist_tokens
+        free = min(free - MIN_ROOM, READ_MOST)
+        if free < MIN_ROOM:
+            return None, first
+        stop = first + 1
+        while stop < self.target and history.turn_tokens(first, stop + 1) <= free:
+            stop += 1
+        turns = alternating(replace(m, images=()) for m in history.prompt_messages(first, stop))
+        if history.turn_tokens(first, stop) > free:
+            turns = [self._shortened(message, free // 2 - 16) for message in turns]
+        settings = replace(context.settings, think=False)
+        request = Request.of(settings, context.model, [*system, *alternating([*turns, ask])])
+        return request.with_options(
+            num_predict=self._gist_tokens,
+            temperature=0 if seed is None else 0.7,
+            seed=settings.seed or 0 if seed is None else seed,
+        ), stop
+
+    def with_gist(
+        self, summary: Summary, first: int, stop: int, request: Request, text: str, ran_out: bool
+    ) -> Summary:
+        """With the model's answer to `request` as the gist, or extracts if that is unusable."""
+        gist, read = tidy(text, ran_out), request.messages[:-1]
+        source = "\n".join([summary.gist, *(m.content for m in read if m.role != "system")])
+        by_user = "\n".join(m.content for m in read if m.role == "user")
+        if fault := flaw(gist, source, ran_out and not gist.endswith(_SENTENCE_ENDS), by_user):
+            return self.with_extracts(summary, first, stop, f"the model's summary {fault}")
+        return replace(self._with_facts(summary, first, stop), gist=gist, source="model", remark="")
+
+    def with_extracts(self, summary: Summary, first: int, stop: int, why: str) -> Summary:
+        """With sentences quoted from the chat in place of a gist."""
+        extended = self._with_facts(summary, first, stop)
+        # What the user said is among the facts already, unless none was found.
+        roles = ("assistant",) if extended.facts else ("user", "assistant")
+        texts = [m.content for _, m in self._messages(first, stop) if m.role in roles]
+        gist = extracts(
+            [summary.gist, *texts], self._gist_tokens, self.context.history.counter.text
+        )
+        return replace(extended, gist=gist, source="extracts", remark=why)
+
+    def _with_facts(self, summary: Summary, first: int, stop: int) -> Summary:
+        history = self.context.history
+        facts = [
+            fact
+            for turn, message in self._messages(first, stop)
+            if message.role == "user"
+            for fact in extract_facts(turn, message.content)
+        ]
+        covered = history.messages[: history.live[stop - 1].stop]
+        return replace(
+            summary,
+            last_id=covered[-1].id,
+            facts=merge_facts(summary.facts, facts),
+            without=tuple(message.id for message in covered if message.excluded),
+        )
+
+    def _shortened(self, message: PromptMessage, room: int) -> PromptMessage:
+        count = self.context.history.counter.text
+        if count(message.content) <= room:
+            return message
+        picked = extracts(message.content.split("\n"), room, count)
+        return PromptMessage(message.role, picked or message.content[: room // 4])
+
+    def _messages(self, first: int, stop: int) -> list[tuple[int, Message]]:
+        history = self.context.history
+        return [
+            (turn.number, message)
+            for turn in history.live[first:stop]
+            for message in history.messages[turn.start : turn.stop]
+        ]
