@@ -141,8 +141,8 @@ class Planner:
             known_tokens=known,
         )
         fresh = {
-            message.id: cost
-            for message, cost in zip(messages, history.costs, strict=True)
+            message.id: tokens
+            for message, tokens in zip(messages, history.tokens, strict=True)
             if message.id not in known and message.state not in ("streaming", "cut_off")
         }
         known.update(fresh)

@@ -71,7 +71,7 @@ def preview(
     attach: tuple[Path, ...],
     **flags: Any,
 ) -> None:
-    """Show what `ask` would send. A summary that is due is written first, and kept."""
+    """Show what `ask` would send. A summary that is due is written first."""
     piped = _piped(wanted=each_line or not text)
     lines = piped.replace("\r\n", "\n").split("\n") if piped else []
     drafts = [paragraphs([" ".join(text), part]) for part in (lines if each_line else [piped])]

@@ -14,7 +14,7 @@ class TokenCounter(Protocol):
 
     @property
     def key(self) -> str:
-        """Differs between two meters whose `message` counts could differ."""
+        """Differs between two counters whose `message` counts could differ."""
 
     @property
     def exact(self) -> bool: ...

@@ -1,4 +1,4 @@
-"""A branch, measured once, so that a keystroke costs only as much as the request is long."""
+"""A branch with its turns and token counts, worked out once so that a keystroke need not."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -34,19 +34,17 @@ def split_turns(messages: Sequence[Message]) -> list[TurnSpan]:
     return [TurnSpan(n, *span) for n, span in enumerate(zip(starts, stops, strict=False), 1)]
 
 
-def prompt_message_tokens(wire: PromptMessage, counter: TokenCounter) -> int:
-    return counter.message(wire.role, wire.content) + len(wire.images) * counter.picture()
+def prompt_message_tokens(message: PromptMessage, counter: TokenCounter) -> int:
+    return counter.message(message.role, message.content) + len(message.images) * counter.picture()
 
 
 def message_tokens(message: Message, counter: TokenCounter, *, vision: bool) -> int:
-    wire = to_prompt_message(
-        message.role, message.content, message.attachments, counter, vision=vision
-    )
-    return prompt_message_tokens(wire, counter)
+    sent = to_prompt_message(message.role, message.content, message.attachments, counter, vision)
+    return prompt_message_tokens(sent, counter)
 
 
 def summary_in_force(messages: Sequence[Message], summaries: Iterable[Summary]) -> Summary | None:
-    """The one that reaches furthest along this branch and holds nothing excluded."""
+    """The summary that reaches furthest along this branch and holds nothing excluded."""
     ids = {message.id for message in messages}
     excluded = [message.id for message in messages if message.excluded]
     usable = (
@@ -80,9 +78,10 @@ class History:
         self._memos: dict[Hashable, Any] = {}
 
         known = known_tokens or {}
-        self.costs = [
+        self.tokens = [
             known.get(m.id) or message_tokens(m, counter, vision=vision) for m in messages
         ]
+        """Each message's tokens, the template's framing included."""
         self.ids = [message.id for message in messages]
         self.position = {message_id: index for index, message_id in enumerate(self.ids)}
         self.turns = split_turns(messages)
@@ -97,13 +96,13 @@ class History:
         self._frames = {
             r: counter.message(r, "a") - counter.text("a") for r in ("user", "assistant")
         }
-        self._turn_sums = [0, *accumulate(self._turn_cost(turn) for turn in self.live)]
+        self._turn_sums = [0, *accumulate(self._tokens_of_turn(turn) for turn in self.live)]
         self._pin_sums = [0, *accumulate(self.quote_tokens(index) for index in self.pins)]
         self.covered = self.live_before(self.position[summary.last_id] + 1) if summary else 0
         """How many live turns the summary stands for."""
 
     def with_summary(self, summary: Summary | None) -> "History":
-        known = dict(zip(self.ids, self.costs, strict=True))
+        known = dict(zip(self.ids, self.tokens, strict=True))
         return History(
             self.messages,
             self.counter,
@@ -142,7 +141,7 @@ class History:
         if index not in self._prompt_messages:
             m = self.messages[index]
             self._prompt_messages[index] = to_prompt_message(
-                m.role, m.content, m.attachments, self.counter, vision=self.vision
+                m.role, m.content, m.attachments, self.counter, self.vision
             )
         return self._prompt_messages[index]
 
@@ -159,7 +158,7 @@ class History:
 
     def own_tokens(self, index: int) -> int:
         """A message's own tokens, without the template's framing."""
-        return max(self.costs[index] - self._frames[self.messages[index].role], 0)
+        return max(self.tokens[index] - self._frames[self.messages[index].role], 0)
 
     def quote_tokens(self, index: int) -> int:
         label = quote(self.turn_at(index).number, PromptMessage(self.messages[index].role, ""))
@@ -183,11 +182,11 @@ class History:
         stop = len(self.live) if stop is None else stop
         return bisect_left(self._turn_sums, self._turn_sums[stop] - room, first, stop)
 
-    def _turn_cost(self, turn: TurnSpan) -> int:
+    def _tokens_of_turn(self, turn: TurnSpan) -> int:
         _, start, stop = turn
         if stop - start == 2 and self.messages[start].role != self.messages[start + 1].role:
             reply = self.messages[start + 1]
             if reply.role == "assistant" and reply.content and not reply.content.isspace():
-                return self.costs[start] + self.costs[start + 1]
+                return self.tokens[start] + self.tokens[start + 1]
         repaired = alternating(self.prompt_message(index) for index in range(start, stop))
-        return sum(prompt_message_tokens(wire, self.counter) for wire in repaired)
+        return sum(prompt_message_tokens(message, self.counter) for message in repaired)

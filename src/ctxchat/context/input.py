@@ -32,7 +32,7 @@ class ContextInput:
     def draft_message(self) -> PromptMessage:
         history, draft = self.history, self.draft
         return to_prompt_message(
-            "user", draft.text, draft.attachments, history.counter, vision=history.vision
+            "user", draft.text, draft.attachments, history.counter, history.vision
         )
 
     @cached_property

@@ -1,4 +1,4 @@
-"""A request, and the account of how it came to be: what each stored message became."""
+"""A plan: the request, its token count, and what became of each stored message."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,7 +42,7 @@ class Plan:
     selection: Selection
     tokens: int
     over_budget: bool = False
-    """What is never trimmed passes the budget by itself."""
+    """The system prompt, pins and draft pass the budget by themselves. They are sent anyway."""
 
     @cached_property
     def request(self) -> Request:
@@ -82,7 +82,7 @@ class Plan:
             return self.history.counter.why
         if self._holds_huge_text():
             return "a text larger than the model's largest window is counted only in part"
-        pictures = self.history.vision and any(wire.images for wire in self.request.messages)
+        pictures = self.history.vision and any(message.images for message in self.request.messages)
         return "a picture's cost is known only to the server" if pictures else ""
 
     @property
@@ -114,7 +114,7 @@ class Plan:
 
     @property
     def cut(self) -> int:
-        """The index of the first message that goes in its own place."""
+        """The index of the first message that is sent verbatim, as a message of its own."""
         return self.history.first_message(self.selection.start)
 
     @cached_property
@@ -147,9 +147,7 @@ class Plan:
         most = context.model.max_window or self.limits.window
         if self.tokens <= most:
             return False
-        costs = history.memo("huge", lambda: [i for i, c in enumerate(history.costs) if c > most])
-        wires = [
-            history.prompt_message(index) for index in costs if self.status(index) in IN_REQUEST
-        ]
-        wires += [context.draft_message] * (context.draft_tokens > most)
-        return any(len(wire.content) > COUNTED_WHOLE for wire in wires)
+        huge = history.memo("huge", lambda: [i for i, n in enumerate(history.tokens) if n > most])
+        sent = [history.prompt_message(i) for i in huge if self.status(i) in IN_REQUEST]
+        sent += [context.draft_message] * (context.draft_tokens > most)
+        return any(len(message.content) > COUNTED_WHOLE for message in sent)

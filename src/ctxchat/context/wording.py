@@ -22,7 +22,7 @@ def file_block(file: Attachment) -> str:
 
 
 def to_prompt_message(
-    role: str, text: str, files: Sequence[Attachment], counter: TokenCounter, *, vision: bool
+    role: str, text: str, files: Sequence[Attachment], counter: TokenCounter, vision: bool
 ) -> PromptMessage:
     """A message as the server gets it. A model without vision is told of each picture instead."""
     blocks = [
@@ -34,21 +34,21 @@ def to_prompt_message(
     return PromptMessage(role, counter.defuse(paragraphs([*blocks, text])), images)
 
 
-def quote(turn: int, wire: PromptMessage) -> str:
+def quote(turn: int, message: PromptMessage) -> str:
     """One message outside its place in the history, as pins and recall send it."""
-    return f"[{turn}] {wire.role}: {wire.content}"
+    return f"[{turn}] {message.role}: {message.content}"
 
 
-def alternating(wires: Iterable[PromptMessage]) -> list[PromptMessage]:
+def alternating(messages: Iterable[PromptMessage]) -> list[PromptMessage]:
     """Make roles alternate from `user`, as templates expect, without losing any text."""
     result: list[PromptMessage] = []
-    for wire in wires:
-        if wire.role == "assistant" and not wire.content.strip():
+    for message in messages:
+        if message.role == "assistant" and not message.content.strip():
             continue
-        if result and result[-1].role == wire.role:
-            result[-1] = _joined(result[-1], wire)
+        if result and result[-1].role == message.role:
+            result[-1] = _joined(result[-1], message)
         else:
-            result.append(wire)
+            result.append(message)
     if result and result[0].role == "assistant":
         opening = PromptMessage(
             "user", f'{OPENING_HEADING}\n"{result[0].content}"', result[0].images
