@@ -47,6 +47,8 @@ def test_a_config_is_read_as_editors_save_it(home, encoding):
         ("budget = true", "budget must be a whole number"),
         ("temperature = -1", "temperature must be a number, 0 or more"),
         ("temperature = " + "9" * 400, "temperature must be a number"),
+        ("temperature = nan", "temperature must be a number"),
+        ('model = " "', "model must be a model's name"),
         ('strategy = ["full"]', "strategy must be one of stateless"),
         ('background = "no"', "background must be true or false"),
         ("host = 11434", "host must be text"),

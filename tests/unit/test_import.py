@@ -290,6 +290,11 @@ REFUSED = {
     "database that cannot be read": sample("oterm.db.gz")[:200],
     "newer ctxchat": {"format": "ctxchat", "version": 2},
     "messages 1 role must be one of": {"format": "ctxchat", "messages": [{"role": 5}]},
+    "messages 1 content must be text, but is missing": {
+        "format": "ctxchat",
+        "messages": [{"Role": " USER", "content": None}],
+    },
+    "chat created must be a number": {"format": "ctxchat", "created": 10**30, "messages": PLAIN},
 }
 
 
