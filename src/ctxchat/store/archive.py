@@ -179,9 +179,8 @@ async def _insert_messages(
         )
         for message in messages
     ]
-    await insert_all(
-        connection, "messages", (message_row(chat.id, m) | {"id": m.id} for m in copies)
-    )
+    rows = (message_row(chat.id, message) | {"id": message.id} for message in copies)
+    await insert_all(connection, "messages", rows)
     await insert_all(connection, "attachments", (row for m in copies for row in attachment_rows(m)))
 
 

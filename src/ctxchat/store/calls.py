@@ -14,7 +14,7 @@ from dataclasses import asdict, replace
 import aiosqlite
 
 from ctxchat.core.records import Call, Usage
-from ctxchat.store.database import Database, Row, columns, insert, stored_json
+from ctxchat.store.database import Database, Row, columns, insert, record, stored_json
 
 # Where each message of an indented body starts, and where their list ends. JSON escapes the
 # newlines inside strings, so no text can look like this. Any cut would be lossless anyway.
@@ -115,13 +115,4 @@ class Calls:
 
 
 def _call(row: sqlite3.Row) -> Call:
-    return Call(
-        id=row["id"],
-        kind=row["kind"],
-        path=row["path"],
-        model=row["model"],
-        strategy=row["strategy"],
-        window=row["num_ctx"],
-        created=row["created"],
-        usage=Usage(**stored_json(row["usage"])),
-    )
+    return record(Call, row, window=row["num_ctx"], usage=stored_json(row["usage"]))

@@ -12,7 +12,7 @@ import aiosqlite
 
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Chat
-from ctxchat.store.database import Database, Row, columns, insert, stored_json
+from ctxchat.store.database import Database, Row, columns, insert, record, stored_json
 
 UNTITLED = "New chat"
 MAX_NAME = 200
@@ -147,13 +147,4 @@ def _json(settings: Mapping[str, Any]) -> str:
 
 
 def _chat(row: sqlite3.Row) -> Chat:
-    return Chat(
-        id=row["id"],
-        name=row["name"],
-        named=bool(row["named"]),
-        settings=stored_json(row["settings"]),
-        head_id=row["head_id"],
-        draft=row["draft"],
-        created=row["created"],
-        updated=row["updated"],
-    )
+    return record(Chat, row, settings=stored_json(row["settings"]))

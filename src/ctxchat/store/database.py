@@ -7,15 +7,17 @@ import sqlite3
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import aiosqlite
+import msgspec
 
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.paths import private_folder
 from ctxchat.store.schema import BUSY_S, migrate, upgrade_file
 
+Record = TypeVar("Record")
 Params = Sequence[Any] | Mapping[str, Any]
 Row = dict[str, Any]
 """The values of a new row, by column."""
@@ -83,9 +85,9 @@ def _insert_sql(table: str, row: Row) -> str:
     return f"INSERT INTO {table} ({', '.join(row)}) VALUES (:{', :'.join(row)})"
 
 
-def columns(record: object, *names: str) -> Row:
+def columns(source: object, *names: str) -> Row:
     """A record's fields, for the columns of the same names."""
-    return {name: getattr(record, name) for name in names}
+    return {name: getattr(source, name) for name in names}
 
 
 def _connect(path: Path | None) -> sqlite3.Connection:
@@ -144,6 +146,15 @@ def stored_json(text: str) -> Any:
         return json.loads(text)
     except ValueError:
         raise StoreError(_damaged(None, "a value in it cannot be read")) from None
+
+
+def record(kind: type[Record], row: sqlite3.Row, **fields: object) -> Record:
+    """A record with these `fields`, and its others from the columns of the same names."""
+    stored = dict(zip(row.keys(), row, strict=True))  # Faster than dict(row), which looks each up.
+    try:
+        return msgspec.convert(stored | fields, kind, strict=False)
+    except msgspec.ValidationError:
+        raise StoreError(_damaged(None, "a value in it is of the wrong kind")) from None
 
 
 def _damaged(path: Path | None, cause: object) -> str:

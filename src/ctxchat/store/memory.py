@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import astuple, replace
 
 from ctxchat.core.records import Fact, Note, Summary
-from ctxchat.store.database import Database, Row, columns, insert, stored_json
+from ctxchat.store.database import Database, Row, columns, insert, record, stored_json
 
 
 class Notes:
@@ -49,16 +49,8 @@ class Summaries:
 
     async def get(self, summary_id: int) -> Summary:
         (row,) = await self._db.rows("SELECT * FROM summaries WHERE id = ?", [summary_id])
-        return Summary(
-            id=row["id"],
-            last_id=row["last_id"],
-            gist=row["gist"],
-            facts=tuple(Fact(*fact) for fact in stored_json(row["facts"])),
-            edit=row["edit"],
-            source=row["source"],
-            remark=row["remark"],
-            without=tuple(stored_json(row["left_out"])),
-        )
+        facts = [Fact(*fact) for fact in stored_json(row["facts"])]
+        return record(Summary, row, facts=facts, without=stored_json(row["left_out"]))
 
     async def add(self, chat_id: str, summary: Summary, scope: str | None = None) -> Summary:
         """With a `scope`, it holds only for calls that ask for that scope."""

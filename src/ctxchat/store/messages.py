@@ -7,11 +7,10 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from sys import intern
-from typing import Any, Literal, cast
+from typing import Literal
 
-from ctxchat.core.records import Attachment, Message, Role, Usage
-from ctxchat.store.database import Database, Row, columns, insert, insert_all, stored_json
+from ctxchat.core.records import Attachment, Message
+from ctxchat.store.database import Database, Row, columns, insert, insert_all, record, stored_json
 
 PAGE = 500
 
@@ -71,8 +70,7 @@ class Messages:
             """WITH RECURSIVE branch(id) AS (
                  SELECT ? UNION ALL
                  SELECT parent_id FROM messages JOIN branch USING (id) LIMIT ?)
-               SELECT m.id, parent_id, role, content, m.created, state, pinned, excluded, thinking,
-                      m.model, m.strategy, call_id, usage
+               SELECT m.*, usage
                FROM branch JOIN messages m USING (id) LEFT JOIN calls ON calls.id = call_id
                ORDER BY m.id""",
             [last_id, limit],
@@ -81,12 +79,8 @@ class Messages:
 
     async def of_chat(self, chat_id: str) -> list[Message]:
         """The messages of every branch, oldest first, without their usage."""
-        rows = await self._db.rows(
-            "SELECT id, parent_id, role, content, created, state, pinned, excluded, thinking,"
-            " model, strategy, call_id, NULL FROM messages WHERE chat_id = ? ORDER BY id",
-            [chat_id],
-        )
-        return await self._with_attachments(rows)
+        sql = "SELECT *, NULL AS usage FROM messages WHERE chat_id = ? ORDER BY id"
+        return await self._with_attachments(await self._db.rows(sql, [chat_id]))
 
     async def _with_attachments(self, rows: list[sqlite3.Row]) -> list[Message]:
         files = defaultdict(list)
@@ -143,22 +137,5 @@ class Messages:
 
 
 def _message(row: sqlite3.Row, attachments: tuple[Attachment, ...]) -> Message:
-    values: tuple[Any, ...] = tuple(row)
-    id_, parent, role, content, created, state, pinned, excluded, *rest = values
-    thinking, model, strategy, call_id, usage = rest
-    return Message(
-        id=id_,
-        parent_id=parent,
-        role=cast(Role, intern(role)),
-        content=content,
-        created=created,
-        state=state,
-        pinned=bool(pinned),
-        excluded=bool(excluded),
-        thinking=thinking,
-        model=model,
-        strategy=strategy,
-        call_id=call_id,
-        usage=Usage(**stored_json(usage)) if usage else None,
-        attachments=attachments,
-    )
+    usage = stored_json(row["usage"]) if row["usage"] else None
+    return record(Message, row, usage=usage, attachments=attachments)
