@@ -1,15 +1,28 @@
 """A bug in one part of the app is a notice and a line in the log, and the chat goes on."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from ctxchat.core.log import log_to
 from ctxchat.core.paths import Paths
 from ctxchat.ui.app import CtxchatApp, run_app
-from tests.driver import launch, running
+from tests.driver import Driver, launch, running
+from tests.scripted import MODEL
 
 
 def broken(*args, **kwargs):
     raise KeyError("private words")
+
+
+def headless(monkeypatch, user):
+    """Has `run_app` run without a terminal, with `user` at the keys."""
+    run = CtxchatApp.run_async
+    monkeypatch.setattr(
+        CtxchatApp, "run_async", lambda app: run(app, headless=True, auto_pilot=user)
+    )
+    monkeypatch.setattr("gc.freeze", lambda: None)
+    monkeypatch.setattr("sys.setswitchinterval", lambda seconds: None)
 
 
 @pytest.fixture
@@ -51,12 +64,34 @@ def test_a_crash_exits_with_1(config, monkeypatch, end, status):
     async def until_the_end(pilot):
         end(pilot.app)
 
-    run = CtxchatApp.run_async
-    monkeypatch.setattr(
-        CtxchatApp, "run_async", lambda app: run(app, headless=True, auto_pilot=until_the_end)
-    )
-    monkeypatch.setattr("gc.freeze", lambda: None)
-    monkeypatch.setattr("sys.setswitchinterval", lambda seconds: None)
+    headless(monkeypatch, until_the_end)
     with pytest.raises(SystemExit) as ended:
         run_app(launch(config))
     assert ended.value.code == status
+
+
+async def test_a_bug_while_sending_gives_the_draft_back(config, monkeypatch):
+    async with running(config) as ui:
+        monkeypatch.setattr("ctxchat.chat.session.Session.send", broken)
+        await ui.send("Hello")
+        assert "A bug in ctxchat stopped /send" in ui.notice and ui.draft == "Hello"
+
+
+@pytest.mark.parametrize("flags", [(), ("--incognito",)])
+def test_an_incognito_run_writes_no_log(cli, monkeypatch, home, flags):
+    async def meet_a_bug(pilot):
+        ui = Driver(pilot)
+        await ui.until(lambda: ui.chat and ui.session.ready)
+        await ui.send("Hello")
+        await ui.press("f1")
+        await ui.see("A bug in ctxchat")
+        pilot.app.exit()
+
+    headless(monkeypatch, meet_a_bug)
+    monkeypatch.setattr("ctxchat.ui.commands.view.Help", broken)
+    terminal = SimpleNamespace(isatty=lambda: True)
+    streams = SimpleNamespace(stdin=terminal, stdout=terminal, stderr=terminal)
+    monkeypatch.setattr("ctxchat.cli.main.sys", streams)
+    assert cli("--model", MODEL, *flags).status == 0
+    written = [file for file in home.rglob("*") if file.is_file()]
+    assert not written if flags else Paths.find().log_file in written

@@ -8,6 +8,9 @@ from dataclasses import replace
 
 import pytest
 
+from ctxchat.chat.session import Session
+from ctxchat.chat.view import view_of_call
+from ctxchat.core.records import Call, Usage
 from harness.chats import small_talk
 from tests.driver import running, said, seed
 
@@ -114,3 +117,40 @@ async def test_compare_asks_once_for_requests_that_are_the_same(config, scripted
         await ui.press("1", "enter")
         await ui.until(lambda: ui.texts == ["First", "One", "Second", "Quick"])
         assert [said(body) for body in scripted.replies] == ["Second", "First\nOne\nSecond"]
+
+
+async def test_the_open_calls_tab_follows_every_call(config, scripted):
+    await seed(small_talk(3))
+    async with running(config, chat="test") as ui:
+        await ui.click("Calls")
+        await ui.send("Hello")
+        await ui.see("1 reply")
+        await ui.press("f8")
+        await ui.until(lambda: not ui.app.screen.running)
+        await ui.press("enter")
+        stored = await ui.app.workspace.store.calls.of_chat(ui.session.chat.id)
+        assert ui.chat.panel.calls.count == len(stored) > 1
+
+
+async def test_enter_hands_over_the_plan_on_show(config, monkeypatch):
+    handed, send = [], Session.send
+
+    def watched(session, *args, shown=None):
+        handed.append(shown)
+        return send(session, *args, shown=shown)
+
+    monkeypatch.setattr(Session, "send", watched)
+    async with running(config) as ui:
+        await ui.type("Hello")
+        plan = ui.plan
+        await ui.press("enter")
+        await ui.answered()
+        assert len(handed) == 1 and handed[0] is plan
+
+
+def test_an_embedding_call_lists_its_texts():
+    call = Call(1, "embedding", "/api/embed", "nomic", "recall", 0, 0.0, Usage())
+    body = json.dumps({"model": "nomic", "input": ["one", "two"]}).encode()
+    view = view_of_call(call, body, b"", None, "A past embedding call")
+    assert [row.text for row in view.rows] == ["one", "two"] and view.body() == body
+    assert not view.exact and view.prompt() == "one\n\ntwo"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 from ctxchat.chat.replay import FORMS
 from ctxchat.context.strategies import strategies
@@ -61,8 +62,10 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
     ],
     "Messages (a letter works once a message is selected with Tab)": [
         Action("select", "Move through the messages", messages.select, "tab", scope="draft"),
-        Action("up", "Select the message above", messages.earlier, "up,k", scope="message"),
-        Action("down", "Select the message below", messages.later, "down,j", scope="message"),
+        Action("up", "Select the message above", partial(messages.move, -1),
+               "up,k", scope="message"),
+        Action("down", "Select the message below", partial(messages.move, 1),
+               "down,j", scope="message"),
         Action("inspect", "Show the request behind a reply", requests.inspect,
                "enter", scope="message"),
         Action("pin", "Pin or unpin a message, or pin a note", memory.pin,
@@ -74,17 +77,17 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
                turn.regenerate, "r", "[HOW]",
                lambda ui, typed: [*strategies(), *ui.model_names], scope="message",
                aliases="retry"),
-        Action("previous-version", "Show a message's previous version", messages.previous_version,
-               "left", scope="message"),
-        Action("next-version", "Show a message's next version", messages.next_version,
-               "right", scope="message"),
+        Action("previous-version", "Show a message's previous version",
+               partial(messages.step_version, -1), "left", scope="message"),
+        Action("next-version", "Show a message's next version",
+               partial(messages.step_version, 1), "right", scope="message"),
         Action("fork", "Go on from a message in a new chat", messages.fork, "f", scope="message"),
         Action("copy", "Copy a message", messages.copy, "c", scope="message"),
         Action("code", "Copy a block of code", messages.copy_code, "b", "[N]", scope="message"),
         Action("expand", "Show or hide thinking, or a long message", messages.expand,
                "space", scope="message"),
-        Action("page-up", "Scroll up", view.page_up, "pageup"),
-        Action("page-down", "Scroll down", view.page_down, "pagedown"),
+        Action("page-up", "Scroll up", partial(view.page, -1), "pageup"),
+        Action("page-down", "Scroll down", partial(view.page, 1), "pagedown"),
     ],
     "Chats": [
         Action("new", "Start a new chat", chats.new, "ctrl+n", "[NAME]", aliases="clear"),
@@ -128,7 +131,7 @@ def action_groups() -> dict[str, list[Action[ChatUI]]]:
     keys, switches = {key for action in fixed for key in action.keys.split(",")}, []
     for name, strategy in strategies().items():
         if name not in names:
-            switch = Action(name, strategy.description, settings.switch_to(name))
+            switch = Action(name, strategy.description, partial(settings.switch_to, name))
             free = strategy.key not in keys and re.fullmatch(r"f\d+|\w+\+.+", strategy.key)
             own = _FOLD_NOW if name == _FOLD_NOW.name else switch
             switches.append(replace(own, keys=strategy.key if free else ""))

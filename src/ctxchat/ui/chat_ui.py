@@ -16,7 +16,7 @@ from ctxchat.core.settings import Settings
 from ctxchat.ui import slash
 from ctxchat.ui.debouncer import reported, start
 from ctxchat.ui.dialogs.dialog import Dialog
-from ctxchat.ui.drafts import Drafts
+from ctxchat.ui.drafts import Drafts, on_branch
 from ctxchat.ui.keys import Action, Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.layout import Layout
@@ -178,6 +178,6 @@ class ChatUI:
             draft = Draft("", draft.attachments)
         if draft != session.draft:
             session.typed(draft)
-        if editing is not None and all(m.id != editing for m in session.conversation.messages):
+        if editing is not None and not on_branch(session, editing):
             editing = None
         return Subject(session, draft, editing, self.tried_settings or session.settings)

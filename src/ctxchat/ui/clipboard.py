@@ -2,25 +2,22 @@
 
 import asyncio
 
-from textual.app import App
-
-from ctxchat.ui.widgets.status import Severity
+from ctxchat.ui.chat_ui import ChatUI
 
 OSC_52_MOST = 1_000_000
 
 
-async def copy(app: App[None], text: str, what: str) -> tuple[str, Severity]:
+async def copy(ui: ChatUI, text: str, what: str) -> None:
     """A terminal never says whether it took the text, so only the system's clipboard counts."""
-    asked = len(text) <= OSC_52_MOST
-    if asked:
-        app.copy_to_clipboard(text)
+    tried = "That is too large"
+    if len(text) <= OSC_52_MOST:
+        ui.screen.app.copy_to_clipboard(text)
+        tried = f"Sent {what} to the terminal, which may ignore it"
     if await asyncio.to_thread(_to_system, text):
-        return f"Copied {what}.", "information"
-    tried = f"Sent {what} to the terminal, which may ignore it" if asked else "That is too large"
-    return (
-        f"{tried}: there is no system clipboard. On Linux, install wl-clipboard or xclip.",
-        "warning",
-    )
+        ui.say(f"Copied {what}.")
+    else:
+        advice = "On Linux, install wl-clipboard or xclip."
+        ui.say(f"{tried}: there is no system clipboard. {advice}", "warning")
 
 
 def _to_system(text: str) -> bool:

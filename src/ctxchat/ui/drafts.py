@@ -36,12 +36,9 @@ class Drafts:
         if (left := composer.take().text) != self._session.chat.draft and left.strip():
             composer.sent.append(left)  # An edit, or a draft that could not be saved.
         self._session = session
-        unstored = self.unstored(session)
-        text = (
-            session.chat.draft.removeprefix(unstored.text).lstrip()
-            if unstored
-            else session.chat.draft
-        )
+        text = session.chat.draft
+        if unstored := self.unstored(session):
+            text = text.removeprefix(unstored.text).lstrip()
         self._composer.set_draft(Draft(text, self._attached.pop(session.chat.id, ())))
         self._composer.history.clear()
 
@@ -52,13 +49,15 @@ class Drafts:
             self._attached[session.chat.id] = draft.attachments
             since = session.chat.draft.removeprefix(draft.text)
             await session.conversation.set_draft(_both(draft.text, since))
-        elif instead_of is not None and any(
-            m.id == instead_of for m in session.conversation.messages
-        ):
+        elif instead_of is not None and on_branch(session, instead_of):
             composer.begin_edit(instead_of, draft, "editing · Esc cancels")
         else:
             files = (*draft.attachments, *composer.attachments)
             composer.set_draft(Draft(_both(draft.text, composer.value), files))
+
+
+def on_branch(session: Session, message_id: int) -> bool:
+    return any(message.id == message_id for message in session.conversation.messages)
 
 
 def _both(first: str, second: str) -> str:

@@ -111,7 +111,7 @@ def _run_editor(ui: ChatUI, command: list[str]) -> int:
     if not shutil.which(command[0]):
         raise ValueError("there is no such program")
     try:
-        with ui.screen.app.suspend(), suppress(OSError, KeyboardInterrupt):
+        with ui.screen.app.suspend(), tolerated("editing", OSError), suppress(KeyboardInterrupt):
             return subprocess.call(command)
     except SuspendNotSupported:
         return subprocess.call(command, stdin=subprocess.DEVNULL)

@@ -103,12 +103,9 @@ async def _get_ollama(ui: ChatUI) -> bool:
         "ctxchat runs models on this machine with Ollama, which is not installed. A private copy "
         "needs no administrator and uses the CPU. The official installer can use a GPU too."
     )
+    size = byte_size(PRIVATE_COPY_BYTES)
     options = [
-        Option(
-            "private",
-            "Get a private copy",
-            f"about {byte_size(PRIVATE_COPY_BYTES)}, from conda-forge",
-        ),
+        Option("private", "Get a private copy", f"about {size}, from conda-forge"),
         Option("page", "Use the official installer", INSTALLER_PAGE),
     ]
     while (choice := await ui.ask(Choose("Ollama is needed", text, options))) == "private":

@@ -28,12 +28,8 @@ def select(ui: ChatUI, argument: str) -> None:
         ui.transcript.move(0)
 
 
-def earlier(ui: ChatUI, argument: str) -> None:
-    ui.transcript.move(-1)
-
-
-def later(ui: ChatUI, argument: str) -> None:
-    ui.transcript.move(1)
+def move(by: int, ui: ChatUI, argument: str) -> None:
+    ui.transcript.move(by)
 
 
 async def edit(ui: ChatUI, argument: str) -> None:
@@ -50,28 +46,20 @@ async def edit(ui: ChatUI, argument: str) -> None:
     ui.composer.focus()
 
 
-async def next_version(ui: ChatUI, argument: str, by: int = 1) -> None:
-    session, transcript = ui.session, ui.transcript
-    await session.conversation.load()
+async def step_version(by: int, ui: ChatUI, argument: str) -> None:
+    conversation, transcript = ui.session.conversation, ui.transcript
+    await conversation.load()
     message = target(ui, clicked=argument)
     if transcript.selected is None and not argument:
-        branching = (
-            m
-            for m in reversed(session.conversation.messages)
-            if session.conversation.versions(m)[1:]
-        )
+        branching = (m for m in reversed(conversation.messages) if conversation.versions(m)[1:])
         message = next(branching, message)
-    if len(session.conversation.versions(message)) < 2:
+    if len(conversation.versions(message)) < 2:
         raise CtxchatError("That message has one version. /edit and /regenerate make others.")
     selected = transcript.selected is not None
-    other = await session.step(message, by)
+    other = await ui.session.step(message, by)
     ui.sync()
     if selected:
         transcript.select(other)
-
-
-async def previous_version(ui: ChatUI, argument: str) -> None:
-    await next_version(ui, argument, -1)
 
 
 async def fork(ui: ChatUI, argument: str) -> None:
@@ -94,7 +82,7 @@ async def copy(ui: ChatUI, argument: str) -> None:
     picked = ui.selected_text
     text = picked or target(ui, "assistant").content
     ui.screen.clear_selection()
-    ui.say(*await clipboard.copy(ui.screen.app, text, "the selection" if picked else "the message"))
+    await clipboard.copy(ui, text, "the selection" if picked else "the message")
 
 
 async def copy_code(ui: ChatUI, argument: str) -> None:
@@ -116,4 +104,4 @@ async def copy_code(ui: ChatUI, argument: str) -> None:
     if items[1:] and not argument:
         code = await ui.ask(Picker("Copy code", among(items)))
     if code is not None:
-        ui.say(*await clipboard.copy(ui.screen.app, code, "the code"))
+        await clipboard.copy(ui, code, "the code")

@@ -73,7 +73,7 @@ async def request(ui: ChatUI, argument: str) -> None:
     if name.strip():
         await save(ui, typed_path(name.strip()), text)
     else:
-        ui.say(*await clipboard.copy(ui.screen.app, text, f"the request as {form.lower()}"))
+        await clipboard.copy(ui, text, f"the request as {form.lower()}")
 
 
 async def compare(ui: ChatUI, argument: str) -> None:

@@ -1,7 +1,5 @@
 """Changing how a chat is answered: strategy, model and settings."""
 
-from collections.abc import Awaitable, Callable
-
 from ctxchat.backends.ollama.client import same_model
 from ctxchat.context.strategies import strategies
 from ctxchat.core.display import byte_size
@@ -26,8 +24,8 @@ async def strategy(ui: ChatUI, argument: str) -> None:
     await ui.session.change(strategy=argument.lower() or following)
 
 
-def switch_to(name: str) -> Callable[[ChatUI, str], Awaitable[None]]:
-    return lambda ui, argument: strategy(ui, name)
+async def switch_to(name: str, ui: ChatUI, argument: str) -> None:
+    await strategy(ui, name)
 
 
 async def dialog(ui: ChatUI, argument: str) -> None:

@@ -16,6 +16,7 @@ async def help_(ui: ChatUI, argument: str) -> None:
 
 
 async def palette(ui: ChatUI, argument: str) -> None:
+    # Textual's CommandPalette measured 248 ms of CPU to open, against 109 ms for a Picker.
     items = [
         Option(a, a.name, a.about, aside=ui.keymap.shortcut(a.name))
         for a in ui.keymap.actions.values()
@@ -47,15 +48,7 @@ def newline(ui: ChatUI, argument: str) -> None:
     ui.composer.paste("\n")
 
 
-def page_up(ui: ChatUI, argument: str) -> None:
-    _page(ui, -1)
-
-
-def page_down(ui: ChatUI, argument: str) -> None:
-    _page(ui, 1)
-
-
-def _page(ui: ChatUI, by: int) -> None:
+def page(by: int, ui: ChatUI, argument: str) -> None:
     view = ui.transcript if ui.transcript.display else ui.panel.page
     if isinstance(view, Pager):
         view.action_page(by)

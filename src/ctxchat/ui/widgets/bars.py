@@ -47,6 +47,8 @@ def key_hints(
     keymap: Keymap[Any], hints: Mapping[str, str], palette: Palette, width: int
 ) -> list[Line]:
     """`hints` are actions and their labels. Those that do not fit are left out, the last first."""
+    # Textual's Footer rebuilds a widget for each hint whenever the focus moves. With these eleven,
+    # that measured 110 ms more CPU for each move, and 160 ms more at launch.
     line: Line = []
     for action, label in hints.items():
         hint = [

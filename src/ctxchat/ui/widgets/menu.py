@@ -11,6 +11,7 @@ MOST_ROWS = 7
 
 
 class Menu(RowList, can_focus=False):
+    # With Textual's OptionList, typing "/" measured 75 ms of CPU, against 34 ms with this.
     def __init__(self) -> None:
         super().__init__()
         self.completions: list[Completion] = []
