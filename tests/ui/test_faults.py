@@ -185,7 +185,7 @@ async def test_a_smaller_window_follows_a_model_switch_at_once(config, scripted)
         await ui.see("will not fit")
         await ui.enter("huge")
         await ui.see("This model will not fit")
-        assert f"{MODEL} is installed and will fit" in ui.app.screen.text
+        assert f"{MODEL} is installed and will fit" in ui.app.screen.about
         await ui.press("enter")
         await ui.enter("/model small:1b")
         await ui.see("of the 768 budget · window 1,024")

@@ -141,10 +141,10 @@ async def test_why_names_the_turn_and_one_key_brings_it_back(config, scripted):
     await seed(small_talk(3), strategy="stateless")
     async with running(config, chat="test") as ui:
         await ui.enter("/why t-1002")
-        assert "turn 2" in ui.app.screen.text and "stateless" in ui.app.screen.text
+        assert "turn 2" in ui.app.screen.about and "stateless" in ui.app.screen.about
         await ui.press("enter")
         assert "T-1002" in ui.request and "in the next request" in ui.notice
         await ui.send("Which ticket?")
         assert "T-1002" in said(scripted.replies[-1])
         await ui.enter("/why T-1002")
-        assert "overlooked" in ui.app.screen.text
+        assert "overlooked" in ui.app.screen.about

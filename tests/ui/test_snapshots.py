@@ -51,6 +51,9 @@ def look(snap_compare, config, monkeypatch):
                 *ui.app.screen.query(Input),
             ):
                 field.cursor_blink = False
+                # A cached line would keep the cursor as the last blink left it.
+                field.notify_style_update()
+                field.refresh()
 
         if texts:
             asyncio.run(seed(texts, "Gateway outage", **settings))

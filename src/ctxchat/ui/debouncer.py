@@ -8,7 +8,7 @@ from typing import Any
 from textual.dom import DOMNode
 
 from ctxchat.core.log import explained
-from ctxchat.ui.widgets.status import Say
+from ctxchat.ui.widgets.status import ShowNotice
 
 Work = Callable[[], Awaitable[None]]
 
@@ -19,7 +19,7 @@ def reported(owner: DOMNode, doing: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        owner.post_message(Say(str(explained(error, doing)), "error"))
+        owner.post_message(ShowNotice(str(explained(error, doing)), "error"))
 
 
 def start(owner: DOMNode, work: Work, doing: str = "a task") -> None:

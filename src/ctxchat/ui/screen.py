@@ -19,7 +19,7 @@ from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.panel.panel import Panel
 from ctxchat.ui.themes import Themes
-from ctxchat.ui.widgets.status import Say
+from ctxchat.ui.widgets.status import ShowNotice
 
 _ROW_ACTIONS = {"summary": "summary", "note": "unpin", "system": "settings"}
 
@@ -83,7 +83,7 @@ class ChatScreen(Screen[None]):
         name, _, argument = action.partition(" ")
         self.ui.perform(self.ui.keymap.actions[name], argument)
 
-    def on_say(self, said: Say) -> None:
+    def on_show_notice(self, said: ShowNotice) -> None:
         self.ui.say(said.text, said.severity)
 
     def on_key(self, event: events.Key) -> None:

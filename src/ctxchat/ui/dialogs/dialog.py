@@ -16,7 +16,7 @@ from ctxchat.ui.text.lines import paragraph
 from ctxchat.ui.widgets.fields import Field
 from ctxchat.ui.widgets.line_view import LineView, prose
 from ctxchat.ui.widgets.options import Option, Options
-from ctxchat.ui.widgets.status import Say
+from ctxchat.ui.widgets.status import ShowNotice
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ class Dialog(ModalScreen[T | None], Generic[T]):
         self, title: str, hint: str = "Enter chooses · Esc closes", about: str = ""
     ) -> None:
         super().__init__()
-        self.heading, self._about = title, about
+        self.heading, self.about = title, about
         self.fault = LineView(id="fault")
         self.box = Vertical(classes="box")
         self.box.border_title = Content(one_line(title, 70))
@@ -41,8 +41,8 @@ class Dialog(ModalScreen[T | None], Generic[T]):
 
     def compose(self) -> ComposeResult:
         with self.box:
-            if self._about:
-                yield LineView(prose(self._about), classes="about")
+            if self.about:
+                yield LineView(prose(self.about), classes="about")
             yield from self.body()
             yield self.fault
 
@@ -58,7 +58,7 @@ class Dialog(ModalScreen[T | None], Generic[T]):
             lambda palette, width: paragraph(text, palette.error, width)[:3] if text else []
         )
 
-    def on_say(self, event: Say) -> None:
+    def on_show_notice(self, event: ShowNotice) -> None:
         self.show_error(event.text)
 
 

@@ -8,7 +8,7 @@ from textual.widgets import Input, TextArea
 from ctxchat.core.display import byte_size, counted, visible
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.limits import check_size
-from ctxchat.ui.widgets.status import Say
+from ctxchat.ui.widgets.status import ShowNotice
 
 EDITABLE_CHARACTERS = 20_000
 EDITABLE_LINE = 5_000
@@ -37,7 +37,7 @@ class TextBox(TextArea):
         try:
             check_size(self.value + text)
         except CtxchatError as error:
-            self.post_message(Say(f"Nothing was pasted. {error}", "error"))
+            self.post_message(ShowNotice(f"Nothing was pasted. {error}", "error"))
             return
         edit = self.replace(self._editable(text), *self.selection)
         self.move_cursor(edit.end_location)

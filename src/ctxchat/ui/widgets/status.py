@@ -18,7 +18,7 @@ TICK_S = 0.2
 MOST_LINES = 6
 
 
-class Say(Message):
+class ShowNotice(Message):
     def __init__(self, text: str, severity: Severity = "information") -> None:
         super().__init__()
         self.text, self.severity = text, severity
