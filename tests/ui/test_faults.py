@@ -75,6 +75,9 @@ async def test_with_ollama_down_history_works_and_it_reconnects(config, scripted
     async with running(config, ready=False, chat="test") as ui:
         await ui.see("keeps trying")
         assert "T-1002" in ui.screen and "estimated" in ui.screen
+        await ui.press("ctrl+n")
+        await ui.see("keeps trying")
+        await ui.press("ctrl+r", "enter")
         await ui.enter(f"/export {tmp_path}/chat.md")
         assert "T-1001" in (tmp_path / "chat.md").read_text()
         await ui.enter("/search pottery")

@@ -112,6 +112,10 @@ class ChatUI:
             text = "" if self.composer.browsing else self.composer.text
             self.menu.offer(slash.completions(self.keymap, self, text))
 
+    def show_message(self, message_id: int | None) -> None:
+        self.layout.uncover_main()
+        self.transcript.select(message_id)
+
     def show_past(self, past: RequestView | None) -> None:
         if past is not self.past:
             self.past = past

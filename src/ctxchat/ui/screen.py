@@ -73,8 +73,7 @@ class ChatScreen(Screen[None]):
         elif what.kind in _ROW_ACTIONS:
             ui.perform(ui.keymap.actions[_ROW_ACTIONS[what.kind]])
         elif what.id is not None:
-            ui.layout.uncover_main()
-            ui.transcript.select(what.id)
+            ui.show_message(what.id)
 
     def on_row_list_chosen(self) -> None:
         self.ui.composer.set_value(self.ui.menu.current.text)

@@ -17,7 +17,7 @@ Place = tuple[str, int | None]
 
 
 async def new(ui: ChatUI, argument: str) -> None:
-    """It keeps the model and the flags that the app was started with."""
+    """A new chat keeps the model and the flags that the app was started with."""
     workspace, settings = ui.workspace, dict(ui.launch.settings)
     if argument and await workspace.store.chats.find(argument):
         raise CtxchatError(f"There is a chat named {argument!r} already. /chats finds it.")
@@ -58,8 +58,7 @@ async def find(ui: ChatUI, argument: str) -> None:
         if message_id is not None:
             await session.reveal(message_id)
             ui.sync()
-            ui.layout.uncover_main()
-            ui.transcript.select(message_id)
+            ui.show_message(message_id)
 
 
 async def rename(ui: ChatUI, argument: str) -> None:

@@ -111,4 +111,4 @@ async def why(ui: ChatUI, argument: str) -> None:
         await bring_back(session, answer)
         ui.say((await ask_why(session, phrase, ui.composer.draft)).text)
     elif choice == "show":
-        ui.transcript.select(answer.message_id)
+        ui.show_message(answer.message_id)

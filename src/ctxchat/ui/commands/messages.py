@@ -89,15 +89,10 @@ async def copy_code(ui: ChatUI, argument: str) -> None:
     blocks = code_blocks(target(ui, "assistant").content)
     if not blocks:
         raise CtxchatError("That message has no block of code.")
-    items = [
-        Option(
-            code,
-            f"{number} {language or 'code'}",
-            one_line(code),
-            aside=counted(code.count("\n"), "line"),
-        )
-        for number, (language, code) in enumerate(blocks, 1)
-    ]
+    items = []
+    for number, (language, block) in enumerate(blocks, 1):
+        label, size = f"{number} {language or 'code'}", counted(block.count("\n"), "line")
+        items.append(Option(block, label, one_line(block), aside=size))
     if argument and not (argument.isdecimal() and 1 <= int(argument[:9]) <= len(items)):
         raise UsageError(f"That message has {counted(len(items), 'block')} of code.")
     code: str | None = items[int(argument or 1) - 1].value

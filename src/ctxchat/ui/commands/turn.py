@@ -21,7 +21,7 @@ _OFFER_KEYS = {"compact": "c", "window": "w"}
 
 
 def submit(ui: ChatUI, argument: str) -> None:
-    """Takes the draft at once, before any later key can reach it."""
+    """Enter: runs a command or sends. It takes the draft before any later key can reach it."""
     composer, session = ui.composer, ui.session
     text = composer.value
     if command := slash.parse(ui.keymap, text):
@@ -44,11 +44,8 @@ def submit(ui: ChatUI, argument: str) -> None:
     if ui.busy:
         ui.say(f"A reply is still being written. {ui.keymap.label('stop')} stops it.")
         return
-    instead_of, draft, preview = (
-        composer.editing,
-        composer.take(),
-        ui.previewer.preview_for(session),
-    )
+    instead_of, draft = composer.editing, composer.take()
+    preview = ui.previewer.preview_for(session)
     composer.sent.append(text)
     ui.drafts.pending[session] = draft
     ui.previewer.pause_for_send()
@@ -79,19 +76,17 @@ def stop(ui: ChatUI, argument: str) -> None:
 
 async def regenerate(ui: ChatUI, argument: str) -> None:
     """The argument names a strategy, a model, or both, for this answer alone."""
-    session = ui.session
     once: dict[str, Any] = {}
     for word in argument.split():
         is_strategy = word.lower() in strategies()
         once |= {"strategy": word.lower()} if is_strategy else {"model": word}
     selected = ui.transcript.selected
     _show_end(ui)
-    await session.regenerate(selected, **once)
+    await ui.session.regenerate(selected, **once)
 
 
 def _show_end(ui: ChatUI) -> None:
-    ui.layout.uncover_main()
-    ui.transcript.select(None)
+    ui.show_message(None)
     ui.transcript.go_to(None)
     ui.composer.focus()
 

@@ -1,18 +1,16 @@
 """The lines above the composer: what was just said to the user, and what is being waited for."""
 
 import time
-from typing import Literal
 
 from rich.segment import Segment
 from textual.message import Message
 from textual.timer import Timer
 
-from ctxchat.chat.events import Activity
+from ctxchat.chat.events import Activity, Severity
 from ctxchat.ui.text.lines import Line, hang, paragraph, spread
 from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.widgets.line_view import Draw, LineView, prose
 
-Severity = Literal["information", "warning", "error"]
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 TICK_S = 0.2
 MOST_LINES = 6
