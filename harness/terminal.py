@@ -59,7 +59,7 @@ class Terminal:
     @property
     def counts(self):
         """The total and the draft's row, since under `recall` the total may happen to stay."""
-        return [re.findall(r"[\d,]+", found)[-1] for found in _COUNTS.findall(self.text)]
+        return [re.findall(r"\d[\d,]*", found)[-1] for found in _COUNTS.findall(self.text)]
 
     @property
     def memory_mb(self):
