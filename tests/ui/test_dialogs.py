@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from ctxchat.chat.comparison import Attempt
-from ctxchat.core.records import Draft
+from ctxchat.chat.model_call import Answer
+from ctxchat.core.records import Draft, Usage
 from ctxchat.ui.dialogs.compare import Compare
 from ctxchat.ui.dialogs.dialog import Choose
 from ctxchat.ui.dialogs.picker import Picker, among
@@ -49,7 +50,9 @@ async def test_a_long_list_pages_narrows_and_takes_a_click(config):
 async def test_a_comparison_shows_any_number_of_strategies(config, count):
     async with running(config, size=SMALL) as ui:
         names = [*(f"plugin-{number}" for number in range(1, count)), ui.session.settings.strategy]
-        attempts = [Attempt([name], ui.plan) for name in names]
+        attempts = [
+            Attempt([name], SimpleNamespace(plan=ui.plan, answer=Answer(Usage()))) for name in names
+        ]
         for number, attempt in enumerate(attempts):
             attempt.answer.text, attempt.answer.state = f"Answer {number}.", "complete"
 
