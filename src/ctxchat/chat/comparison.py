@@ -50,6 +50,8 @@ class Comparison:
         """What has been answered by the time of a stop can still be kept."""
 
         async def work(job: Job) -> None:
+            # The work starts over if it had to give way to a send in another chat.
+            self.attempts.clear()
             # Calls can be recorded only for a stored chat.
             await self.session.conversation.keep()
             for name in strategies():

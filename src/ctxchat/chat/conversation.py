@@ -51,12 +51,8 @@ class Conversation:
 
     async def keep(self) -> None:
         """Store the chat, if it is not stored yet."""
-        async with self._lock:
-            if not self.stored:
-                own_id, self.chat = self.chat.id, await self.store.chats.add(self.chat)
-                self.stored, self.reporter.chat_id = True, self.chat.id
-                if self.chat.id != own_id:
-                    await self._read(self.chat.head_id)
+        if not self.stored:
+            await self._locked(self._keep)
 
     def index(self, message_id: int) -> int:
         for index in reversed(range(len(self.messages))):
@@ -209,6 +205,13 @@ class Conversation:
         if self.summary is None:
             raise CtxchatError("This chat has no summary yet.", "/compact writes one.")
         return self.summary
+
+    async def _keep(self) -> None:
+        if not self.stored:
+            own_id, self.chat = self.chat.id, await self.store.chats.add(self.chat)
+            self.stored, self.reporter.chat_id = True, self.chat.id
+            if self.chat.id != own_id:
+                await self._read(self.chat.head_id)
 
     async def _append(self, message: Message) -> Message:
         await self.flush()

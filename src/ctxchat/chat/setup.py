@@ -43,7 +43,9 @@ class ChatSetup:
 
     @property
     def ready(self) -> bool:
-        return self._connection.current is not None and self._prepared_for == self._needs()
+        # An attempt at another model may have replaced `model` before it failed or was stopped.
+        prepared = self._prepared_for == (self._needs(), self.model)
+        return prepared and self._connection.current is not None
 
     async def model_for(self, settings: Settings, job: Job) -> Model:
         """The model for one turn, which may be another than the chat's."""
@@ -95,7 +97,7 @@ class ChatSetup:
             await job.load_counter(model, request)
             if not connection.prompt_cache.serves(request) and await connection.is_loaded(request):
                 connection.prompt_cache = await self._inherited_cache(model, request)
-        self._prepared_for = needs
+        self._prepared_for = needs, model
         reporter.changed()
 
     async def _inherited_cache(self, model: Model, request: Request) -> PromptCache:
