@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxchat.context.summary.facts import extract_facts, merge_facts, pick_facts, plausible
-from ctxchat.context.summary.facts.pick import MOST_FACTS
+from ctxchat.context.summary.facts.extract import extract_facts
+from ctxchat.context.summary.facts.pick import MOST_FACTS, merge_facts, pick_facts, plausible
 from ctxchat.core.records import Fact
 
 

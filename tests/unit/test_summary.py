@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.context.summary.facts import extract_facts
+from ctxchat.context.summary.facts.extract import extract_facts
 from ctxchat.context.summary.text import summary_text
 from ctxchat.core.records import Draft, Summary
 from harness.chats import session_with, small_talk

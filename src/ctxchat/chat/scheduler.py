@@ -137,7 +137,7 @@ class Scheduler:
         """Run `work` in its turn. Raises `Interrupted` if it is stopped or has to give way."""
         job = Job(conversation, priority, self._connection, self.permissions)
         while True:
-            task = asyncio.create_task(_after(self._make_way(job), job, work))
+            task = asyncio.create_task(_run_after(self._make_way(job), job, work))
             self._running.append(running := _Running(job, task))
             try:
                 return await task
@@ -187,7 +187,8 @@ class Scheduler:
         return [r for r in self._running if min(r.job.priority, job.priority) < Priority.SEND]
 
 
-async def _after(ahead: list[_Running], job: Job, work: Callable[[Job], Awaitable[T]]) -> T:
+async def _run_after(ahead: list[_Running], job: Job, work: Callable[[Job], Awaitable[T]]) -> T:
+    """Wait for the jobs ahead, then work. Until its own end, an earlier job shows the activity."""
     own = [running for running in ahead if running.job.conversation is job.conversation]
     for running in own:
         await running.ended.wait()

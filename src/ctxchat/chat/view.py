@@ -108,11 +108,8 @@ def view_of_call(
 
 async def look_back(session: Session, call_id: int) -> RequestView:
     """One of the chat's calls, compared with the request behind the reply before it."""
-    conversation, model, calls = (
-        session.conversation,
-        session.model,
-        session.conversation.store.calls,
-    )
+    conversation, model = session.conversation, session.model
+    calls = conversation.store.calls
     await conversation.load()
     if not (call := await calls.get(call_id)):
         raise CtxchatError("That request is no longer stored.")

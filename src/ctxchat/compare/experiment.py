@@ -74,7 +74,7 @@ class Experiment:
                 for run in range(1, design.runs + 1):
                     queue = self._trials(run)
                     while queue:
-                        # An estimating meter learns, and no trial may gain from another's lesson.
+                        # An estimating counter learns, and no trial may gain from another's lesson.
                         model.counter = counter
                         await self._play(queue.popleft(), queue)
         except TimeoutError:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from ctxchat.context.input import ContextInput
 from ctxchat.context.request import Request
-from ctxchat.context.summary.facts import extract_facts, merge_facts
+from ctxchat.context.summary.facts.extract import extract_facts
+from ctxchat.context.summary.facts.pick import merge_facts
 from ctxchat.context.summary.gist import extracts, flaw, instruction, tidy
 from ctxchat.context.summary.room import summary_room
 from ctxchat.context.summary.text import summary_text

@@ -14,11 +14,11 @@ def summary_room(context: ContextInput, covered: int) -> int:
     history = context.history
     room = context.room - history.pin_tokens(covered)
     edit = history.counter.text(history.summary.edit) if history.summary else 0
-    own_message = 2 if context.system else history.counter.message("system", "")
+    framing = _framing_tokens(context)
     share = max(int(room * SUMMARY_SHARE), min(room - BESIDE_SUMMARY, room * 3 // 4))
     return min(
         max(min(share, SUMMARY_MOST), min(edit * 5 // 4 + 16, room)),
-        history.turn_tokens(0, covered) - history.pin_tokens(covered) - own_message - 1 + edit,
+        history.turn_tokens(0, covered) - history.pin_tokens(covered) - framing - 1 + edit,
     )
 
 
@@ -32,8 +32,7 @@ def current_summary(context: ContextInput, most: int | None = None) -> tuple[str
     def within(room: int) -> tuple[str, int]:
         def render() -> tuple[str, int]:
             text = summary_text(summary, room, history.counter)
-            joint = 2 if context.system else history.counter.message("system", "")
-            return text, history.counter.text(text) + joint if text else 0
+            return text, history.counter.text(text) + _framing_tokens(context) if text else 0
 
         return history.memo(("summary", room, bool(context.system)), render)
 
@@ -48,3 +47,8 @@ def tokens_after_fold(context: ContextInput, target: int) -> int:
     return max(
         floor, min(budget, floor + summary_room(context, target) + history.turn_tokens(target) + 8)
     )
+
+
+def _framing_tokens(context: ContextInput) -> int:
+    """A summary joins the system prompt after a blank line, or else needs a message of its own."""
+    return 2 if context.system else context.history.counter.message("system", "")

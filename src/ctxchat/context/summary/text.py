@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ctxchat.context.counter import TokenCounter
-from ctxchat.context.summary.facts import pick_facts, plausible
+from ctxchat.context.summary.facts.pick import pick_facts, plausible
 from ctxchat.context.summary.gist import shorten
 from ctxchat.context.wording import FACTS_HEADING, SUMMARY_HEADING
 from ctxchat.core.records import Fact, Summary

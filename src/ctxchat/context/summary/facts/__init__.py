@@ -4,8 +4,3 @@
 what it states, `weight` scores that, and `spans` and `extract` turn a message into facts.
 `revisions` finds which fact corrects which, and `pick` chooses what fits in a summary.
 """
-
-from ctxchat.context.summary.facts.extract import extract_facts
-from ctxchat.context.summary.facts.pick import merge_facts, pick_facts, plausible
-
-__all__ = ["extract_facts", "merge_facts", "pick_facts", "plausible"]

@@ -1,10 +1,11 @@
 """The kinds of word that tell a lasting fact from small talk, and a text read as such kinds."""
 
 import re
+import tomllib
 from functools import cache, lru_cache
+from importlib.resources import files
 from typing import NamedTuple
 
-from ctxchat.context.summary.facts.lexicon import chinese, english, other, spanish
 from ctxchat.core.words import FUNCTION_WORDS, UNSPACED, listed, normalize
 
 KINDS = {
@@ -86,14 +87,14 @@ def tokens(text: str, language: str, start: int, end: int) -> list[Token]:
     """One sentence of the text: the longest listed phrase at each place, or else one word."""
     kinds, openings = _lexicon(language)
     found = list(_TOKEN.finditer(text, start, end))
-    folded = [_folded(match[0]) for match in found]
+    normalized = [_normalized(match[0]) for match in found]
     read: list[Token] = []
     at = 0
     while at < len(found):
-        word = phrase = folded[at]
+        word = phrase = normalized[at]
         last = ahead = at
         while phrase in openings and (ahead := ahead + 1) < len(found):
-            phrase = f"{phrase} {folded[ahead]}"
+            phrase = f"{phrase} {normalized[ahead]}"
             if phrase in kinds:
                 word, last = phrase, ahead
         kind = kinds.get(word)
@@ -114,7 +115,7 @@ def tokens(text: str, language: str, start: int, end: int) -> list[Token]:
 
 
 @lru_cache(maxsize=8192)
-def _folded(word: str) -> str:
+def _normalized(word: str) -> str:
     return normalize(word).replace("’", "'")
 
 
@@ -150,9 +151,9 @@ def _unlisted(word: str, written: str, inside: bool, kinds: dict[str, str]) -> s
 
 @cache
 def _lexicon(language: str) -> _Lexicon:
-    main = spanish if language == "Spanish" else english
     kinds = dict.fromkeys(FUNCTION_WORDS[language], "plain")
-    for lists in (other.WORDS, chinese.WORDS, main.WORDS):
+    for name in ("other", "chinese", language.lower()):
+        lists = tomllib.loads((files(__package__) / "lexicon" / f"{name}.toml").read_text("utf-8"))
         # Backwards, so that a word in two lists takes the kind that comes first.
         for kind in reversed(KINDS):
             for entry in lists.get(kind, "").split():
