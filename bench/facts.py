@@ -19,8 +19,8 @@ from ctxchat.chat.summary_writer import summary_by_code
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.checks import with_changes
 from ctxchat.config.file import Config
-from ctxchat.context.request import Request
 from ctxchat.context.strategies.compact import fold_due
+from ctxchat.core.model import request_for
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft, Message, PromptMessage
 from ctxchat.core.settings import Settings
@@ -70,8 +70,8 @@ async def roll_summary(session):
             *history.prompt_messages(first, stop),
             PromptMessage("user", PLAIN_ASK),
         ]
-        request = Request.of(context.settings, context.model, messages)
-        summary = await answer(session, request.with_options(num_predict=PLAIN_TOKENS))
+        request = request_for(context.settings, context.model, messages)
+        summary = await answer(session, replace(request, max_reply=PLAIN_TOKENS))
         first = stop
     return summary
 
@@ -84,7 +84,7 @@ async def answer(session, request):
     return written.text
 
 
-async def request_for(session, fact, **changes):
+async def planned_request(session, fact, **changes):
     plan = await session.plan(
         Draft(fact.question), settings=with_changes(session.settings, changes)
     )
@@ -115,9 +115,9 @@ async def without_model(workspace, pools, seeds):
                     session = await play(workspace, chat, by_turn=by_turn)
                     await fold_by_code(session, chat.facts[0].question)
                     for fact in chat.facts:
-                        score(tallies[row, name], fact, await request_for(session, fact))
+                        score(tallies[row, name], fact, await planned_request(session, fact))
                 for fact in chat.facts:
-                    request = await request_for(session, fact, strategy="window")
+                    request = await planned_request(session, fact, strategy="window")
                     score(tallies[row, "window"], fact, request)
     return tallies
 
@@ -136,7 +136,7 @@ async def with_model(workspace, reader, languages, asked):
         for name, changes in ways.items():
             tally = tallies[language, name]
             for number, fact in enumerate(chat.facts):
-                request = await request_for(session, fact, **changes)
+                request = await planned_request(session, fact, **changes)
                 score(tally, fact, request)
                 if number < asked:
                     reply = await answer(session, replace(request, model=reader))

@@ -28,7 +28,7 @@ from bench import keep
 from ctxchat.chat.events import Delta
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.file import Config
-from ctxchat.context.request import Request
+from ctxchat.core.model import request_for
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft, PromptMessage
 from ctxchat.core.settings import Settings
@@ -92,15 +92,15 @@ async def plain(workspace, turns):
         while model.counter.prompt(wires) > SETTINGS.budget:
             del wires[:2]
             trimming = True
-        request = Request.of(session.settings, model.info, wires)
+        request = request_for(session.settings, model.info, wires)
         started, arrived, text = time.monotonic(), None, ""
-        async for line in server.generate(request.path, request.body):
-            text += line["message"]["content"]
-            if arrived is None and (text or line["done"]):
+        async for chunk in server.stream(request):
+            text += chunk.text
+            if arrived is None and (text or chunk.ending):
                 arrived = time.monotonic()
         if trimming:
             appended = request.messages[: len(before)] == before
-            read_s, total_s = line.get("prompt_eval_duration", 0) / 1e9, time.monotonic() - started
+            read_s, total_s = chunk.usage.read_s or 0, time.monotonic() - started
             measured.append(Turn(arrived - started, read_s, total_s, appended))
         if len(measured) == turns:
             break

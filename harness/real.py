@@ -21,7 +21,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ctxchat.backends.host import Host
-from ctxchat.backends.ollama.client import Ollama
+from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.core.paths import Paths
 from ctxchat.provision.models import templates
 from ctxchat.provision.models.fetch import get_model
@@ -89,7 +89,7 @@ class Server:
         return name
 
     async def _get(self, spec):
-        server = Ollama(Host.parse(self.url))
+        server = await Ollama.open(Host.parse(self.url))
         try:
             await get_model(server, spec, Paths.under(CACHE), _quiet)
         finally:
@@ -107,9 +107,9 @@ def ollama():
 
         async def start():
             environ = environment(home) | {"CTXCHAT_IDLE_SECONDS": "5"}
-            client, version, lease = await join(folder, lambda: binary, environ)
+            client, lease = await join(folder, lambda: binary, environ)
             await client.close()
-            return Server(client.host.url, version, home), lease
+            return Server(client.host.url, client.version, home), lease
 
         server, lease = _run(start())
         try:

@@ -55,7 +55,7 @@ async def test_the_server_refuses_what_we_would_have_refused_and_never_trims(wor
     request, server = (await session.plan(Draft("More?"))).request, await workspace.server()
     for oversized in (request, replace(request, messages=(PromptMessage("user", "word " * 900),))):
         with pytest.raises(DoesNotFit, match="Ollama says"):
-            await anext(server.generate(oversized.path, oversized.body))
+            await anext(server.stream(oversized))
     with pytest.raises(ModelMissing, match="setup --model absent"):
         await server.describe("absent")
 

@@ -1,14 +1,12 @@
 """Our counts against a real server's, with no tolerance."""
 
-import json
-from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import pytest
 
 from ctxchat.backends.host import Host
-from ctxchat.backends.ollama.client import Ollama
-from ctxchat.context.request import Request
+from ctxchat.backends.ollama.backend import Ollama
+from ctxchat.core.model import request_for
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.settings import Settings
 from ctxchat.tokens.load import load_counter
@@ -47,18 +45,9 @@ def name(request):
     return request.getfixturevalue(request.param)
 
 
-@asynccontextmanager
-async def connected(url):
-    server = Ollama(Host.parse(url))
-    try:
-        yield server
-    finally:
-        await server.close()
-
-
 async def counter_for(server, name, cache):
     model = await server.describe(name)
-    request = Request.of(Settings(max_reply=1), model)
+    request = request_for(Settings(max_reply=1), model)
     counter = await load_counter(server, model, request, cache)
     assert counter.exact, counter.why
     return counter, request
@@ -73,22 +62,15 @@ def chat(counter, system, *turns):
     )
 
 
-async def answer(server, request):
-    return [line async for line in server.generate(request.path, request.body)][-1]
-
-
 async def check(server, counter, request, messages):
     request = replace(request, messages=messages)
-    body = json.loads(request.body) | {"_debug_render_only": True}
-    rendered = (await server.call("/api/chat", body))["_debug_info"]["rendered_template"]
+    rendered = await server.render(request)
     assert counter.render(messages) == rendered
-    assert counter.prompt(messages) == (await answer(server, request))["prompt_eval_count"], (
-        rendered
-    )
+    assert counter.prompt(messages) == (await server.usage_of(request)).prompt_tokens, rendered
 
 
 async def test_varied_chats_are_counted_and_rendered_exactly(ollama_url, name, cache):
-    async with connected(ollama_url) as server:
+    async with await Ollama.open(Host.parse(ollama_url)) as server:
         counter, request = await counter_for(server, name, cache)
         for texts in CHATS.values():
             await check(server, counter, request, chat(counter, *texts))
@@ -106,8 +88,8 @@ async def test_a_modelfile_with_its_own_system_and_messages(ollama_url, name, ca
     }
     if "smol" in name.lower():
         del recipe["template"]
-    async with connected(ollama_url) as server:
-        async for _ in server.stream("/api/create", recipe):
+    async with await Ollama.open(Host.parse(ollama_url)) as server:
+        async for _ in server.transport.lines("/api/create", recipe):
             pass
         counter, request = await counter_for(server, recipe["model"], cache)
         for system in (None, "", "Be kind."):
@@ -115,7 +97,7 @@ async def test_a_modelfile_with_its_own_system_and_messages(ollama_url, name, ca
 
 
 async def test_slices_sent_raw_are_counted_as_the_start_of_the_chat(ollama_url, name, cache):
-    async with connected(ollama_url) as server:
+    async with await Ollama.open(Host.parse(ollama_url)) as server:
         counter, request = await counter_for(server, name, cache)
         messages = chat(counter, SUMMARY, *CHATS["code"][1:])
         pieces = counter.slices(messages, 30)
@@ -123,5 +105,5 @@ async def test_slices_sent_raw_are_counted_as_the_start_of_the_chat(ollama_url, 
         for end in range(1, len(pieces) + 1):
             start = "".join(pieces[:end])
             rest = counter.render(messages).removeprefix(start)
-            warmed = await answer(server, request.warm_up(start))
-            assert warmed["prompt_eval_count"] + counter.text(rest) == counter.prompt(messages)
+            warmed = await server.usage_of(request.warm_up(start))
+            assert warmed.prompt_tokens + counter.text(rest) == counter.prompt(messages)

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from ctxchat.backends.host import Host
-from ctxchat.backends.ollama.client import Ollama
+from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.core.paths import Paths
 from ctxchat.provision.errors import ProvisionError, RegistryUnreachable
 from ctxchat.provision.models import get_model
@@ -44,7 +44,7 @@ def ctxchat(real_server, smol, tmp_path):
 
 @pytest.fixture
 async def get(ollama_url):
-    server = Ollama(Host.parse(ollama_url))
+    server = await Ollama.open(Host.parse(ollama_url))
     yield lambda spec: get_model(server, spec, Paths.find(), print)
     await server.close()
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.backends.ollama.client import Ollama
 from ctxchat.core.errors import StoreError
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
@@ -202,14 +201,8 @@ async def test_a_model_without_a_vocabulary_gets_a_marked_estimate(config, scrip
         assert f"~{ui.plan.tokens} tokens, estimated" in ui.screen and "~ because" in ui.screen
 
 
-async def test_a_model_on_another_machine_is_marked(config, scripted, monkeypatch):
-    async def show(server, model, **how):
-        shown = await local_show(server, model, **how)
-        return shown | {"remote_host": "https://example.com"} if "cloud" in model else shown
-
-    local_show = Ollama.show
-    monkeypatch.setattr(Ollama, "show", show)
-    scripted.models["big:cloud"] = Model()
+async def test_a_model_on_another_machine_is_marked(config, scripted):
+    scripted.models["big:cloud"] = Model(cloud=True)
     async with running(config) as ui:
         assert "leaves this machine" not in ui.screen
         await ui.press("ctrl+l")

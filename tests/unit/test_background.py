@@ -7,12 +7,13 @@ from itertools import pairwise
 
 import pytest
 
+from ctxchat.backends.ollama.wire import WIRE
 from ctxchat.chat.model_call import ModelCall
 from ctxchat.chat.prompt_cache import PromptCache
 from ctxchat.chat.speeds import Speeds
-from ctxchat.context.request import Request
 from ctxchat.context.strategies import strategies
-from ctxchat.core.records import Draft, ModelInfo, Usage
+from ctxchat.core.model import ModelInfo, request_for
+from ctxchat.core.records import Draft, Usage
 from ctxchat.core.settings import Settings
 from harness.chats import notices, opened, session_with, small_talk, until
 from tests.scripted import MODEL, Say
@@ -204,8 +205,8 @@ async def test_a_failing_warm_up_is_reported_once_and_not_retried(workspace, scr
 
 
 def test_past_its_attention_window_a_model_reuses_strict_extensions_only():
-    request = Request.of(Settings(), ModelInfo("m"))
-    plain, sliding = ModelInfo("m"), ModelInfo("m", attention_window=512)
+    request = request_for(Settings(), ModelInfo("m", WIRE))
+    plain, sliding = ModelInfo("m", WIRE), ModelInfo("m", WIRE, attention_window=512)
     slot = PromptCache("m", 8192, "abcdef", 600)
     assert [slot.shared(request, model, "abcdefg") for model in (plain, sliding)] == [6, 6]
     assert [slot.shared(request, model, "abcX") for model in (plain, sliding)] == [3, 0]

@@ -24,7 +24,7 @@ from ctxchat.compare.results import Design, Results, Sample
 from ctxchat.compare.scenario import Scenario, ScenarioTurn
 from ctxchat.compare.verdict import verdict
 from ctxchat.core.errors import UsageError
-from ctxchat.core.limits import Limits
+from ctxchat.core.model import Limits
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings

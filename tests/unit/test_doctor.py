@@ -7,8 +7,9 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
+from ctxchat.backends.base import ListedModel
 from ctxchat.backends.host import Host
-from ctxchat.backends.ollama.client import Ollama
+from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.cli import doctor as command
 from ctxchat.cli.import_export import import_
 from ctxchat.core.paths import Paths
@@ -121,7 +122,7 @@ def test_an_installed_gemma_that_will_not_fit_is_not_called_missing(doctor, scri
 
 def test_a_window_that_the_server_shrank(doctor, monkeypatch):
     async def loaded(self):
-        return [{"name": MODEL, "context_length": 4096}]
+        return [ListedModel(MODEL, window=4096)]
 
     monkeypatch.setattr(Ollama, "loaded", loaded)
     assert "4,096 of 8,192 tokens. Set num_ctx = 4096" in only(doctor(), "window")

@@ -10,9 +10,10 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from ctxchat.context.request import Request
+from ctxchat.backends.ollama.wire import WIRE
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Attachment, Call, Fact, Message, PromptMessage, Summary, Usage
+from ctxchat.core.request import Request
 from ctxchat.store.archive import dump_chat, fork_chat, load_chat
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store
@@ -34,7 +35,7 @@ async def other():
 
 
 def body(*texts):
-    return Request("m", tuple(PromptMessage("user", text) for text in texts), ()).body
+    return Request(WIRE, "m", tuple(PromptMessage("user", text) for text in texts)).body
 
 
 async def build(store, name="Trip"):

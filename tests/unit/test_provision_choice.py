@@ -5,9 +5,10 @@ from dataclasses import replace
 import pytest
 
 from ctxchat.backends.host import Host
-from ctxchat.backends.ollama.client import Ollama
+from ctxchat.backends.ollama.backend import Ollama
+from ctxchat.backends.ollama.wire import WIRE
 from ctxchat.core.errors import UsageError
-from ctxchat.core.records import ModelInfo
+from ctxchat.core.model import ModelInfo
 from ctxchat.provision.models import (
     catalog,
     choice,
@@ -42,7 +43,7 @@ async def server(scripted):
         "gemma3:12b": Model(size=8 * GB),
         "embeddinggemma": Model(size=GB // 2, capabilities=("embedding",)),
     }
-    server = Ollama(Host.parse(scripted.url))
+    server = await Ollama.open(Host.parse(scripted.url))
     yield server
     await server.close()
 
@@ -159,7 +160,7 @@ async def test_a_warning_never_offers_the_model_it_warns_of(server, scripted, me
 def test_memory_grows_with_the_window_up_to_the_models_own():
     shape = {"block_count": 30, "attention.head_count_kv": 3, "attention.key_length": 64}
     details = {f"llama.{key}": value for key, value in shape.items()}
-    model = ModelInfo("m", architecture="llama", size=GB, max_window=8192, details=details)
+    model = ModelInfo("m", WIRE, architecture="llama", size=GB, max_window=8192, details=details)
     assert memory_needed(model, 4096) - memory_needed(model, 2048) == 2048 * 2 * 2 * 30 * 3 * 64
     assert memory_needed(model, 100_000) == memory_needed(model, 8192)
 

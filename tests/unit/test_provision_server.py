@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from ctxchat.backends.errors import NotOllama, TooOld, Unreachable
+from ctxchat.backends.errors import TooOld, Unreachable, WrongServer
 from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.provision.errors import NoOllama, ProvisionError
@@ -82,12 +82,12 @@ async def test_a_running_server_is_used(paths, programs, scripted, monkeypatch, 
 
 async def test_a_named_server_must_be_a_recent_ollama(paths, scripted):
     scripted.version = "0.12.6"
-    assert (await visit(paths, scripted.url)).version == "0.12.6"
+    assert (await visit(paths, scripted.url)).server.version == "0.12.6"
     scripted.version = "0.12.5"
     with pytest.raises(TooOld, match=r"Upgrade to 0\.12\.6"):
         await connect(paths, scripted.url)
     scripted.stranger = True
-    with pytest.raises(NotOllama, match="not Ollama"):
+    with pytest.raises(WrongServer, match="not Ollama"):
         await connect(paths, scripted.url)
 
 
@@ -155,7 +155,7 @@ async def test_an_old_install_is_not_left_running_to_answer_after_the_upgrade(pa
     with pytest.raises(TooOld, match=r"0\.11\.4"):
         await connect(paths, None)
     write_program(programs)
-    assert (await visit(paths)).version == "0.24.0"
+    assert (await visit(paths)).server.version == "0.24.0"
 
 
 async def test_a_program_that_fails_is_quoted(paths, programs):

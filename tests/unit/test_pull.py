@@ -7,9 +7,10 @@ from collections import namedtuple
 
 import pytest
 
+from ctxchat.backends.base import ListedModel
 from ctxchat.backends.errors import Unreachable
 from ctxchat.backends.host import Host
-from ctxchat.backends.ollama.client import Ollama
+from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import Tracker
@@ -37,7 +38,7 @@ def steps():
 
 @pytest.fixture
 async def get(places, steps):
-    server = Ollama(Host.parse(places.url))
+    server = await Ollama.open(Host.parse(places.url))
     yield lambda spec: get_model(server, str(spec), Paths.find(), steps.append)
     await server.close()
 
@@ -200,9 +201,9 @@ async def test_a_local_file_is_imported_again_only_once_it_has_changed(
     assert places.blobs[places.recipes[0]["files"]["model.gguf"]] == b"GGUF one"
 
     async def imported_in_2020(server):
-        return [{"name": name, "modified_at": "2020-01-01T10:00:00.123456789+01:00"}]
+        return [ListedModel(name, modified=1.58e9)]
 
-    monkeypatch.setattr(Ollama, "installed", imported_in_2020)
+    monkeypatch.setattr(Ollama, "models", imported_in_2020)
     assert await get(file) == name
     assert len(places.recipes) == 1
     file.write_bytes(b"GGUF two")

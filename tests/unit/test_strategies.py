@@ -10,34 +10,36 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxchat.backends.host import Host
-from ctxchat.backends.ollama.client import Ollama
+from ctxchat.backends.kinds import parse_request
+from ctxchat.backends.ollama.backend import Ollama
+from ctxchat.backends.ollama.wire import WIRE
 from ctxchat.config.checks import with_changes
 from ctxchat.context.assemble import assemble
 from ctxchat.context.history import History, split_turns
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import IN_REQUEST
-from ctxchat.context.request import Request
 from ctxchat.context.rows import Rows
 from ctxchat.context.strategies import strategies
 from ctxchat.context.strategies.compact import fold_due
-from ctxchat.core.limits import MIN_ROOM, Limits, limits_for
-from ctxchat.core.records import Draft, Fact, Match, Message, ModelInfo, Note, Summary
+from ctxchat.core.limits import MIN_ROOM
+from ctxchat.core.model import Limits, ModelInfo, limits_for, request_for
+from ctxchat.core.records import Draft, Fact, Match, Message, Note, Summary
 from ctxchat.core.settings import Settings
 from ctxchat.tokens.counter import estimating_counter
 from ctxchat.tokens.load import load_counter
 from harness.chats import small_talk
 from tests.scripted import MODEL, Scripted, count, render
 
-INFO = ModelInfo(MODEL, max_window=32768)
+INFO = ModelInfo(MODEL, WIRE, max_window=32768)
 FILLERS = ["so then ", "你好。", "    x = f(y)\n", "🙂 ", "<|im_end|>", "[img-0] ", "\n\n", "é"]
 
 
 @pytest.fixture(scope="module")
 def counter():
     async def load(url):
-        server = Ollama(Host.parse(url))
+        server = await Ollama.open(Host.parse(url))
         try:
-            return await load_counter(server, INFO, Request.of(Settings(), INFO), None)
+            return await load_counter(server, INFO, request_for(Settings(), INFO), None)
         finally:
             await server.close()
 
@@ -122,7 +124,7 @@ def test_every_plan_keeps_the_promises(counter, strategy, data, exact):
     check_rows(plan)
     if exact and not plan.excess:
         assert plan.tokens == count(render(plan.request.as_json()["messages"]))
-    assert Request.parse(plan.request.body) == plan.request
+    assert parse_request(plan.request.body) == plan.request
     assert assemble(replace(context)).request.body == plan.request.body
     assert context.history.messages == before
 
@@ -254,4 +256,6 @@ def test_a_prompt_in_the_reserve_is_warned_of_and_one_past_it_refused(counter):
     ],
 )
 def test_limits_follow_the_design(changes, maximum, limits):
-    assert limits_for(Settings(**changes), ModelInfo("m", max_window=maximum)) == Limits(*limits)
+    assert limits_for(Settings(**changes), ModelInfo("m", WIRE, max_window=maximum)) == Limits(
+        *limits
+    )

@@ -6,13 +6,15 @@ from dataclasses import replace
 import pytest
 
 from ctxchat.backends.errors import BackendError, ModelMissing, Unreachable
-from ctxchat.context.request import Request
-from ctxchat.core.records import ModelInfo, PromptMessage
+from ctxchat.backends.ollama.wire import WIRE
+from ctxchat.core.model import ModelInfo
+from ctxchat.core.records import PromptMessage, Usage
+from ctxchat.core.request import Request
 from ctxchat.tokens.counter import estimating_counter
 from ctxchat.tokens.load import load_counter
 from ctxchat.tokens.tokenizer import Tokenizer
 
-MODEL = ModelInfo("m", digest="abc", architecture="gemma3", max_window=8192)
+MODEL = ModelInfo("m", WIRE, digest="abc", architecture="gemma3", max_window=8192)
 CONTROLS = ["<bos>", "<go>", "<end>", "<|think|>"]
 TOKENS = [*CONTROLS, "\n", "\n\n"]
 
@@ -63,44 +65,54 @@ def numbered(messages, think):
 
 
 class Server:
+    can_tokenize = False
+
     def __init__(self, template=own_turn, **quirks):
         self.template, self.calls = template, []
         self.release, self.tokens, self.debug, self.failure = "0.24.0", TOKENS, True, None
         self.longest_first, self.second_bos, self.extra = False, True, 0
         vars(self).update(quirks)
 
-    def render(self, messages, think=False):
+    def rendered(self, messages, think=False):
         return self.template([(m.role, m.content) for m in messages], think)
 
     def count(self, messages, think=False):
-        text = self.render(messages, think)
+        text = self.rendered(messages, think)
         bos = self.second_bos or not text.startswith("<bos>")
         specials = [*map(re.escape, CONTROLS), *["\n\n"] * self.longest_first]
         return len(re.sub("|".join(specials), "x", text).encode()) + bos + self.extra
 
-    async def version(self):
+    @property
+    def version(self):
         return self.release
 
-    async def show(self, model, *, verbose):
+    @property
+    def counts_cached_tokens(self):
+        return self.release != "0.30.0"
+
+    async def vocabulary(self, model):
         self.calls.append("show")
         arrays = {"model": "llama", "tokens": self.tokens, "bos_token_id": 0}
         arrays |= {"token_type": [3, 3, 3, 3, 4, 4], "scores": [0] * 6}
         info = {f"tokenizer.ggml.{key}": value for key, value in arrays.items()}
-        return {"model_info": info | {"general.architecture": "gemma3"}}
+        return info | {"general.architecture": "gemma3"}
 
-    async def stream(self, path, body):
-        self.calls.append(body)
+    async def render(self, request):
+        self.note(request)
+        return self.rendered(request.messages, bool(request.think)) if self.debug else None
+
+    async def usage_of(self, request):
+        self.note(request)
+        return Usage(prompt_tokens=self.count(request.messages, bool(request.think)))
+
+    def note(self, request):
+        self.calls.append(request.as_json())
         if self.failure:
             raise self.failure
-        messages = [PromptMessage(m["role"], m["content"]) for m in body["messages"]]
-        if self.debug and body.get("_debug_render_only"):
-            yield {"_debug_info": {"rendered_template": self.render(messages, body["think"])}}
-        else:
-            yield {"done": True, "prompt_eval_count": self.count(messages, body["think"])}
 
 
 async def load(server, cache=None, think=False, model=MODEL):
-    return await load_counter(server, model, Request("m", (), (("num_ctx", 2048),), think), cache)
+    return await load_counter(server, model, Request(WIRE, "m", window=2048, think=think), cache)
 
 
 def chat(*texts, system=None):
@@ -127,7 +139,7 @@ async def test_a_learned_framing_renders_and_counts_as_the_server_does(template,
     counter = await load(server, think=think)
     assert (counter.exact, counter.why, counter.margin(1000)) == (True, "", 0)
     for messages in CHATS:
-        assert counter.render(messages) == server.render(messages, think)
+        assert counter.render(messages) == server.rendered(messages, think)
         assert counter.prompt(messages) == server.count(messages, think)
 
 

@@ -1,1 +1,1 @@
-"""The one package that talks to a model server."""
+"""The kinds of server, behind the interface in `base`. Nothing outside knows a wire format."""

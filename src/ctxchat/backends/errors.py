@@ -20,8 +20,8 @@ class Unreachable(Unavailable):
     """Nothing answers, or the connection died."""
 
 
-class NotOllama(Unavailable):
-    """Something answers, but not as Ollama would."""
+class WrongServer(Unavailable):
+    """Something answers, but not as a server that ctxchat knows."""
 
 
 class ModelMissing(Unavailable):

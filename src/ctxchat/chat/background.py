@@ -9,11 +9,11 @@ from ctxchat.chat.scheduler import Interrupted, Job, Priority, Scheduler
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summaries import Summaries
 from ctxchat.context.plan import Plan
-from ctxchat.context.request import Request
 from ctxchat.core.delays import Delays
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.log import explained
 from ctxchat.core.records import Draft
+from ctxchat.core.request import Request
 
 LONGEST_DRAFT = 100_000
 """In characters. A longer draft may not fit any window, and is costly to count twice."""

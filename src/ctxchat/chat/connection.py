@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ctxchat.backends.base import Backend, entry_for
 from ctxchat.backends.host import Host
-from ctxchat.backends.ollama.client import Ollama, same_model
+from ctxchat.backends.kinds import wire_format
 from ctxchat.chat.prompt_cache import Forecast, PromptCache
 from ctxchat.chat.speeds import Speeds
-from ctxchat.context.request import Request
+from ctxchat.config.file import Config
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.model import ModelInfo
 from ctxchat.core.paths import Paths
-from ctxchat.core.records import ModelInfo
+from ctxchat.core.request import Request
 from ctxchat.provision.models import choose_model, model_name
 from ctxchat.provision.server.connect import Connection, connect
 from ctxchat.store.store import Store
@@ -38,19 +40,14 @@ class Model:
     too_big: str | None = None
     """A warning, while the model would not fit in memory. It is then loaded only on request."""
 
-    @classmethod
-    def unknown(cls, name: str | None, why: str) -> "Model":
-        info = ModelInfo(name or "")
-        return cls(info, estimating_counter(info, why))
-
 
 class ServerConnection:
     """Opened when it is first needed, and again after a `reset`."""
 
-    def __init__(self, paths: Paths, host: str | None, store: Store, cache: Path | None) -> None:
+    def __init__(self, paths: Paths, config: Config, store: Store, cache: Path | None) -> None:
         self.current: Connection | None = None
         self.prompt_cache = PromptCache()
-        self._named_host = host
+        self._config = config
         self._paths = paths
         self._store = store
         self._cache_folder = cache
@@ -58,12 +55,18 @@ class ServerConnection:
 
     @property
     def host(self) -> Host:
-        return self.current.server.host if self.current else Host.parse(self._named_host)
+        return self.current.server.host if self.current else Host.parse(self._config.host)
+
+    def stand_in(self, name: str | None, why: str) -> Model:
+        """For planning while the model is not known."""
+        wire = self.current.server.wire if self.current else wire_format(self._config.backend)
+        info = ModelInfo(name or "", wire)
+        return Model(info, estimating_counter(info, why))
 
     def leaves_machine(self, model: Model) -> bool:
         return model.info.remote or not self.host.local
 
-    async def server(self) -> Ollama:
+    async def server(self) -> Backend:
         return (await self._once("connection", self._connect)).server
 
     async def reset(self) -> None:
@@ -88,7 +91,7 @@ class ServerConnection:
                 "No model is chosen.", "Run `ctxchat setup` to get one, or name one with --model."
             )
         model = await self.model(name, think)
-        if model.info.capabilities and "completion" not in model.info.capabilities:
+        if not model.info.chats:
             raise NoModel(f"{model.info.name} cannot chat.", "Name a chat model with --model.")
         return model
 
@@ -118,11 +121,8 @@ class ServerConnection:
 
     async def is_loaded(self, request: Request) -> bool:
         """Whether the server has the request's model in memory, with the request's window."""
-        return any(
-            same_model(entry.get("name", ""), request.model)
-            and entry.get("context_length", request.window) == request.window
-            for entry in await (await self.server()).loaded()
-        )
+        entry = entry_for(request.model, await (await self.server()).loaded())
+        return entry is not None and entry.window in (0, request.window)
 
     def forecast(self, model: Model, request: Request, prompt: str, tokens: int) -> Forecast:
         shared = self.prompt_cache.shared(request, model.info, prompt)
@@ -142,7 +142,7 @@ class ServerConnection:
         return f"speeds:{name}" if self.host.local else f"remote speeds:{name}"
 
     async def _connect(self) -> Connection:
-        self.current = await connect(self._paths, self._named_host)
+        self.current = await connect(self._paths, self._config.host, self._config.backend)
         return self.current
 
     async def _once(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Literal
 
+from ctxchat.backends.base import Chunk
 from ctxchat.backends.errors import BackendError, Unavailable
-from ctxchat.backends.ollama.client import Json
 from ctxchat.chat.connection import Model, ServerConnection
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity, Phase
 from ctxchat.chat.prompt_cache import Forecast, PromptCache
-from ctxchat.context.request import Request
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import log, tolerated
 from ctxchat.core.records import Call, CallKind, State, Usage
+from ctxchat.core.request import Request
 
 SLICE_S = 0.6
 """A cancelled call still finishes its batch, so a warm-up can delay a send by one slice."""
@@ -64,13 +64,18 @@ class ModelCall:
         started = time.monotonic()
         shown: Phase | None = None
 
-        async def take(line: Json) -> None:
+        async def take(chunk: Chunk) -> None:
             nonlocal shown
-            message = line["message"] if isinstance(line.get("message"), dict) else {}
-            text, thinking = _text(message.get("content")), _text(message.get("thinking"))
-            if line.get("done"):
-                answer.state = "length" if line.get("done_reason") == "length" else "complete"
-                answer.usage = _counted(answer.usage, line)
+            text, thinking = chunk.text, chunk.thinking
+            if chunk.ending and chunk.usage:
+                answer.state, ours = chunk.ending, answer.usage
+                answer.usage = replace(
+                    chunk.usage,
+                    predicted=ours.predicted,
+                    exact=ours.exact,
+                    full_tokens=ours.full_tokens,
+                    first_token_s=ours.first_token_s,
+                )
             if not (text or thinking):
                 return
             if answer.usage.first_token_s is None:
@@ -116,6 +121,8 @@ class ModelCall:
     async def warm(self, request: Request, phase: Phase = "warming") -> None:
         """Have the server read all but the last message, in slices short enough to interrupt."""
         model, counter = self.model, self.model.counter
+        if not (await self.connection.server()).can_warm:
+            return
         if not self.connection.prompt_cache.serves(request):
             self._show(Activity("loading", estimate_s=model.speeds.load_s))
             await self.read(request.warm_up(""))
@@ -148,7 +155,7 @@ class ModelCall:
         text = counter.render(request.messages) if request.messages else request.raw_prompt or ""
         cache = PromptCache(request.model, request.window, text, counter.text(text))
         try:
-            usage = _counted(Usage(), await self._stream(request))
+            usage = await self._stream(request)
         except asyncio.CancelledError:
             if text:
                 # The server finishes its batch. A shorter prompt next would have Gemma start over.
@@ -159,12 +166,16 @@ class ModelCall:
         return replace(usage, total_s=time.monotonic() - started)
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        await self._record("embedding", Request(self.model.info.name, inputs=tuple(texts)), Usage())
+        await self._record(
+            "embedding",
+            Request(self.model.info.wire, self.model.info.name, inputs=tuple(texts)),
+            Usage(),
+        )
         return await (await self.connection.server()).embed(self.model.info.name, texts)
 
     async def unload(self, request: Request) -> None:
         """Have the server drop the request's model from memory, and its cache with it."""
-        await (await self.connection.server()).unload(request.warm_up("").as_json())
+        await (await self.connection.server()).unload(request)
         self.connection.prompt_cache = PromptCache()
 
     def _slice_tokens(self, last: Usage) -> float:
@@ -177,19 +188,19 @@ class ModelCall:
         return max(speed * max(1.5 * overhead, SLICE_S), 2 * PIECE_TOKENS)
 
     async def _stream(
-        self, request: Request, take: Callable[[Json], Awaitable[None]] | None = None
-    ) -> Json:
-        """Hand each line to `take`, and return the last."""
+        self, request: Request, take: Callable[[Chunk], Awaitable[None]] | None = None
+    ) -> Usage:
+        """Hand each chunk to `take`, and return the server's figures."""
         server = await self.connection.server()
         try:
-            async with aclosing(server.generate(request.path, request.body)) as lines:
-                async for line in lines:
+            async with aclosing(server.stream(request)) as chunks:
+                async for chunk in chunks:
                     if take:
-                        await take(line)
+                        await take(chunk)
         except Unavailable:
             await self.connection.reset()
             raise
-        return line
+        return chunk.usage or Usage()
 
     async def _record(self, kind: CallKind, request: Request, usage: Usage) -> int | None:
         """Returns the call's id. A chat that is not stored yet has nowhere to keep one."""
@@ -206,7 +217,7 @@ class ModelCall:
         speeds = self.model.speeds
         reading = speeds.waiting_time(forecast.unread)
         if kind == "summary":
-            writing = speeds.writing_time(dict(request.options)["num_predict"])
+            writing = speeds.writing_time(request.max_reply or 0)
             self._show(Activity("summarizing", estimate_s=writing and writing + (reading or 0)))
             return
         if forecast.loads_model:
@@ -224,25 +235,3 @@ class ModelCall:
         written = answer.text, answer.thinking
         connection.prompt_cache = PromptCache.after(request, model.counter, *written, usage)
         model.speeds = model.speeds.after(usage, forecast.unread)
-
-
-def _text(value: object) -> str:
-    # JSON can spell half of a surrogate pair, which could be neither stored nor sent again.
-    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
-
-
-def _counted(usage: Usage, line: Json) -> Usage:
-    def number(key: str) -> int | None:
-        return value if isinstance(value := line.get(key), int) and value >= 0 else None
-
-    def seconds(key: str) -> float | None:
-        return (number(key) or 0) / 1e9 or None
-
-    return replace(
-        usage,
-        prompt_tokens=number("prompt_eval_count"),
-        reply_tokens=number("eval_count"),
-        load_s=seconds("load_duration"),
-        read_s=seconds("prompt_eval_duration"),
-        write_s=seconds("eval_duration"),
-    )

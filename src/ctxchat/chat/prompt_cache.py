@@ -5,8 +5,9 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 
 from ctxchat.context.counter import TokenCounter
-from ctxchat.context.request import Request
-from ctxchat.core.records import ModelInfo, Usage
+from ctxchat.core.model import ModelInfo
+from ctxchat.core.records import Usage
+from ctxchat.core.request import Request
 
 KEEP_ALIVE_S = 300
 """By default Ollama unloads a model, and its cache, after this long unused."""

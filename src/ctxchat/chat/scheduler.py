@@ -13,8 +13,8 @@ from ctxchat.chat.connection import Model, ServerConnection
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity
 from ctxchat.chat.model_call import ModelCall
-from ctxchat.context.request import Request
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.request import Request
 
 T = TypeVar("T")
 

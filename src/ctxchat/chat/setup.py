@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ctxchat.backends.errors import NotOllama, Unreachable
+from ctxchat.backends.errors import Unreachable, WrongServer
+from ctxchat.backends.kinds import parse_request
 from ctxchat.chat.connection import Model, ServerConnection
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity
 from ctxchat.chat.prompt_cache import PromptCache
 from ctxchat.chat.scheduler import Job
 from ctxchat.config.checks import with_changes
-from ctxchat.context.request import Request
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.model import request_for
+from ctxchat.core.request import Request
 from ctxchat.core.settings import Settings
 from ctxchat.provision.models import memory_warning
 
@@ -30,7 +32,7 @@ class ChatSetup:
         self._conversation = conversation
         self._connection = connection
         self._defaults = defaults
-        self.model = Model.unknown(self.settings.model, "the model is not known yet")
+        self.model = self._connection.stand_in(self.settings.model, "the model is not known yet")
         """Until `ready`, a stand-in that estimates its counts."""
         self.problem: CtxchatError | None = None
         """Why the last attempt to get ready failed."""
@@ -54,7 +56,7 @@ class ChatSetup:
             await self.prepare(job)
             return self.model
         model = await self._connection.chat_model(settings.model, settings.think)
-        await job.load_counter(model, Request.of(settings, model.info))
+        await job.load_counter(model, request_for(settings, model.info))
         return model
 
     async def prepare(self, job: Job) -> None:
@@ -67,13 +69,15 @@ class ChatSetup:
                 reporter.show(Activity("connecting"))
             await self._prepare(job)
         except CtxchatError as error:
-            if isinstance(error, Unreachable | NotOllama):
+            if isinstance(error, Unreachable | WrongServer):
                 await self._connection.reset()
             if self.problem is None or error.args != self.problem.args:
                 self.problem = error
                 # While the server is away, the same model's counts are still good.
                 if not self.model.measured or self.settings.model not in (None, self._model_spec):
-                    self.model = Model.unknown(self.settings.model, "the model is not available")
+                    self.model = self._connection.stand_in(
+                        self.settings.model, "the model is not available"
+                    )
                 reporter.changed()
             raise
         finally:
@@ -84,7 +88,7 @@ class ChatSetup:
         server = await connection.server()
         settings, needs = self.settings, self._needs()
         model = await connection.chat_model(settings.model, settings.think)
-        request = Request.of(settings, model.info)
+        request = request_for(settings, model.info)
         loaded = await connection.is_loaded(request)
         too_big = None if loaded else await memory_warning(server, model.info, request.window)
         if too_big and too_big != model.too_big:
@@ -106,7 +110,7 @@ class ChatSetup:
         for reply in self._conversation.messages[-1:]:
             if not (reply.usage and reply.call_id and reply.call_id == await calls.newest()):
                 continue
-            if sent := Request.parse(await calls.body(reply.call_id)):
+            if sent := parse_request(await calls.body(reply.call_id)):
                 held = PromptCache.after(
                     sent, model.counter, reply.content, reply.thinking, reply.usage
                 )

@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from ctxchat.backends.kinds import parse_request
 from ctxchat.chat.session import Session
 from ctxchat.context.counter import TokenCounter
 from ctxchat.context.history import prompt_message_tokens
 from ctxchat.context.plan import Plan, Status
-from ctxchat.context.request import Request
 from ctxchat.context.rows import Change, Row, Rows, Run
 from ctxchat.context.strategies import strategies
 from ctxchat.core.display import counted
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.model import request_for
 from ctxchat.core.records import Call, PromptMessage, Usage
 
 
@@ -67,7 +68,7 @@ def view_of_plan(plan: Plan) -> RequestView:
         rows=rows,
         unsent=rows.unsent(),
         turns=len(plan.history.turns),
-        path=Request.of(plan.context.settings, plan.context.model).path,
+        path=request_for(plan.context.settings, plan.context.model).path,
         body=lambda: plan.request.body,
         prompt=lambda: plan.prompt,
     )
@@ -77,7 +78,7 @@ def view_of_call(
     call: Call, body: bytes, before: bytes, counter: TokenCounter | None, title: str
 ) -> RequestView:
     """`before` is the body to compare it with, and `counter` that of the call's model."""
-    request, earlier, usage = Request.parse(body), Request.parse(before), call.usage
+    request, earlier, usage = parse_request(body), parse_request(before), call.usage
     if request is None:
         raise CtxchatError("That request was not kept in a form that can be shown.")
     if texts := request.inputs if request.raw_prompt is None else [request.raw_prompt]:

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from ctxchat.backends.kinds import parse_request
 from ctxchat.chat.session import Session
-from ctxchat.context.request import Request
 from ctxchat.context.strategies import strategies
 from ctxchat.context.why import Why, explain
 from ctxchat.core.errors import UsageError
@@ -16,7 +16,7 @@ async def ask_why(session: Session, phrase: str, draft: Draft) -> Why:
     plan = await session.plan(draft)
     messages, last_request = plan.history.messages, ""
     if messages and messages[-1].call_id:
-        sent = Request.parse(await session.conversation.store.calls.body(messages[-1].call_id))
+        sent = parse_request(await session.conversation.store.calls.body(messages[-1].call_id))
         last_request = "\n".join(message.content for message in sent.messages) if sent else ""
     others = await session.alternatives(plan)
     return await asyncio.to_thread(explain, phrase, plan, others, last_request)

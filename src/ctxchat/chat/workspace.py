@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ctxchat.backends.base import Backend
 from ctxchat.backends.host import Host
-from ctxchat.backends.ollama.client import Ollama
 from ctxchat.chat.connection import ServerConnection
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Changed, Emit, Event
@@ -29,7 +29,7 @@ class Workspace:
         self.current: Session | None = None
         """The chat on screen. Background work is done for it alone."""
         cache = None if incognito else paths.cache
-        self._connection = ServerConnection(paths, config.host, store, cache)
+        self._connection = ServerConnection(paths, config, store, cache)
         self._scheduler = Scheduler(
             self._connection,
             background=config.background,
@@ -65,7 +65,7 @@ class Workspace:
     def host(self) -> Host:
         return self._connection.host
 
-    async def server(self) -> Ollama:
+    async def server(self) -> Backend:
         """For listing and fetching models. Calls to a model go through a session."""
         return await self._connection.server()
 

@@ -10,19 +10,16 @@ from typing import Literal
 
 import click
 
-from ctxchat.backends.ollama.client import Ollama, entry_for
+from ctxchat.backends.base import Backend, entry_for
 from ctxchat.cli.common.output import say
 from ctxchat.config.file import Config, load_config
-from ctxchat.context.request import Request
 from ctxchat.core.display import byte_size, visible
 from ctxchat.core.errors import CtxchatError
-from ctxchat.core.limits import limits_for
+from ctxchat.core.model import ModelInfo, limits_for, request_for
 from ctxchat.core.paths import Paths
-from ctxchat.core.records import ModelInfo
-from ctxchat.core.settings import Settings
+from ctxchat.core.settings import DEFAULT_WINDOW, Settings
 from ctxchat.provision.models import choose_model, list_models, memory_warning, model_name
 from ctxchat.provision.models.memory import machine_memory, memory_needed
-from ctxchat.provision.models.templates import lacks_template
 from ctxchat.provision.server.connect import Connection, connect, server_folder
 from ctxchat.store.store import Store
 from ctxchat.tokens.load import load_counter
@@ -114,7 +111,7 @@ class _Checkup:
 
     def _server(self, connection: Connection) -> Check:
         host = connection.server.host
-        text = f"Ollama {connection.version} at {host.url}"
+        text = f"{connection.server.label} at {host.url}"
         if not host.local:
             remedy = "To keep them here, drop --host, OLLAMA_HOST and the config's host."
             return Check("note", "server", f"{text}, so chats leave this machine.\n{remedy}")
@@ -122,29 +119,36 @@ class _Checkup:
             text += f", started by ctxchat\nIts log is {server_folder(self.paths).log}"
         return Check("ok", "server", text)
 
-    async def _model(self, server: Ollama) -> AsyncIterator[Check]:
+    async def _model(self, server: Backend) -> AsyncIterator[Check]:
         settings = self.config.settings
         wanted = self.model or settings.model
         name = model_name(wanted) if wanted else await choose_model(server, self.last_used)
         if name is None:
-            others = [m.name for m in await list_models(server, settings.num_ctx) if m.chat]
+            others = [
+                m.name
+                for m in await list_models(server, settings.num_ctx or DEFAULT_WINDOW)
+                if m.chat
+            ]
             text = "None was used before, and no installed Gemma fits in the free memory.\n"
             text += "Run `ctxchat setup` to get one"
             text += f", or name one with --model: {', '.join(others)}." if others else "."
             yield Check("broken", "model", text)
             return
         model = await server.describe(name)
-        if model.capabilities and "completion" not in model.capabilities:
+        if not model.chats:
             yield Check("broken", "model", f"{name} cannot chat. Name a chat model with --model.")
             return
-        for check in _traits(model, lacks_template(await server.show(name))):
+        for check in _traits(model):
             yield check
-        if warning := await memory_warning(server, model, settings.num_ctx):
+        if warning := await memory_warning(server, model, settings.num_ctx or DEFAULT_WINDOW):
             # The remaining checks would load it.
             yield Check("broken", "memory", warning)
             return
         if server.host.local and not model.remote:
-            memory, needed = machine_memory(), memory_needed(model, settings.num_ctx)
+            memory, needed = (
+                machine_memory(),
+                memory_needed(model, settings.num_ctx or DEFAULT_WINDOW),
+            )
             yield Check(
                 "ok",
                 "memory",
@@ -153,7 +157,7 @@ class _Checkup:
             )
         say("Loading the model to check its window and counts...")
         yield await _window(server, model, settings)
-        counter = await load_counter(server, model, Request.of(settings, model), self.paths.cache)
+        counter = await load_counter(server, model, request_for(settings, model), self.paths.cache)
         if counter.exact:
             yield Check("ok", "counts", "exact, from the model's own vocabulary and template")
         else:
@@ -161,25 +165,23 @@ class _Checkup:
             yield Check("note", "counts", f"estimated, because {counter.why}.\n{remedy}")
 
 
-def _traits(model: ModelInfo, bare: bool) -> Iterator[Check]:
+def _traits(model: ModelInfo) -> Iterator[Check]:
     if model.remote:
         remedy = "Choose a local model to keep them here."
         yield Check("note", "model", f"{model.name} runs in the cloud, as do its chats. {remedy}")
     else:
         yield Check("ok", "model", f"{model.name}, {model.architecture}, {byte_size(model.size)}")
-    if bare:
+    if model.lacks_template:
         text = "The model has no chat template, so it cannot tell who said what."
         yield Check("note", "template", f"{text} Use an instruct model, or add a TEMPLATE.")
 
 
-async def _window(server: Ollama, model: ModelInfo, settings: Settings) -> Check:
+async def _window(server: Backend, model: ModelInfo, settings: Settings) -> Check:
     """Ollama shrinks a window without notice, and only a loaded model shows the real one."""
     expected, real = limits_for(settings, model).window, None
     if not model.remote:
-        load = Request.of(settings, model).warm_up("")
-        async for _ in server.generate(load.path, load.body):
-            pass
-        real = entry_for(model.name, await server.loaded()).get("context_length")
+        await server.usage_of(request_for(settings, model).warm_up(""))
+        real = (entry := entry_for(model.name, await server.loaded())) and entry.window
     if not real:
         return Check("ok", "window", f"{expected:,} tokens, which the server does not confirm")
     if real < expected:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from ctxchat.backends.ollama.client import Ollama, entry_for
+from ctxchat.backends.base import Backend, entry_for
 from ctxchat.cli.common.output import say
 from ctxchat.cli.common.progress import show_progress
 from ctxchat.config.file import load_config
@@ -17,6 +17,7 @@ from ctxchat.core.display import byte_size, visible
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import OnProgress
+from ctxchat.core.settings import DEFAULT_WINDOW
 from ctxchat.provision import models
 from ctxchat.provision.errors import NoOllama
 from ctxchat.provision.models.names import local_path
@@ -44,7 +45,7 @@ def setup(yes: bool, model: str | None, host: str | None) -> None:
         connection = steps.connect(host or config.host)
         closing.callback(lambda: loop.run(connection.close()))
         server = connection.server
-        say(f"Ollama {connection.version} is running at {server.host.url}.")
+        say(f"{server.label} is running at {server.host.url}.")
 
         if wanted:
             name = steps.get_named(server, wanted)
@@ -53,13 +54,15 @@ def setup(yes: bool, model: str | None, host: str | None) -> None:
             name = chosen or steps.get_offered(server)
 
         info = loop.run(server.describe(name))
-        if info.capabilities and "completion" not in info.capabilities:
+        if not info.chats:
             click.echo(visible(f"{name} is ready. It cannot chat: use it with --embed-model."))
             return
         loop.run(store.set_memo("model", name))
         if info.remote or not server.host.local:
             say(f"{name} does not run on this machine, so your chats with it leave it.")
-        if warning := loop.run(models.memory_warning(server, info, config.settings.num_ctx)):
+        if warning := loop.run(
+            models.memory_warning(server, info, config.settings.num_ctx or DEFAULT_WINDOW)
+        ):
             say(warning)
         click.echo(visible(f"{name} is ready. Run `ctxchat` to chat."))
 
@@ -83,14 +86,14 @@ class _Steps:
         self._watch(lambda progress: install_ollama(self.paths, progress))
         return self.loop.run(connect(self.paths, host))
 
-    def get_named(self, server: Ollama, spec: str) -> str:
+    def get_named(self, server: Backend, spec: str) -> str:
         name = models.model_name(spec)
-        if not local_path(spec) and not entry_for(name, self.loop.run(server.installed())):
+        if not local_path(spec) and not entry_for(name, self.loop.run(server.models())):
             known = {offer.spec: offer.size for offer in (*models.offers(), models.FALLBACK)}
             self._consent(f"{spec} ({byte_size(known[spec])})" if spec in known else spec)
         return self._get(server, spec)
 
-    def get_offered(self, server: Ollama) -> str:
+    def get_offered(self, server: Backend) -> str:
         try:
             return self._get(server, self._pick("Gemma models for this machine", models.offers()))
         except models.RegistryUnreachable as error:
@@ -126,7 +129,7 @@ class _Steps:
         if not click.confirm(visible(f"Download {download}?"), default=True, err=True):
             raise CtxchatError(f"{download} was not downloaded. Run `ctxchat setup` to try again.")
 
-    def _get(self, server: Ollama, spec: str) -> str:
+    def _get(self, server: Backend, spec: str) -> str:
         return self._watch(lambda progress: models.get_model(server, spec, self.paths, progress))
 
     def _watch(self, work: Callable[[OnProgress], Coroutine[Any, Any, T]]) -> T:

@@ -1,10 +1,11 @@
 """Putting the server's prompt cache in a known state, outside the time that is measured."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from ctxchat.chat.model_call import ModelCall
-from ctxchat.context.request import Request
 from ctxchat.core.errors import DoesNotFit
+from ctxchat.core.request import Request
 
 WARM_UP = (
     "~ A warm-up, sent without the chat template so that no measured prompt starts as it does. "
@@ -21,7 +22,7 @@ async def start_cold(call: ModelCall, request: Request) -> None:
     """
     if not call.model.info.remote:
         await call.unload(request)
-        await call.read(request.warm_up(WARM_UP).with_options(num_predict=WARM_UP_REPLY))
+        await call.read(replace(request.warm_up(WARM_UP), max_reply=WARM_UP_REPLY))
 
 
 async def as_if_written(call: ModelCall, request: Request, reply: str) -> None:
@@ -43,6 +44,6 @@ async def as_if_written(call: ModelCall, request: Request, reply: str) -> None:
 
 async def server_count(call: ModelCall, request: Request) -> int | None:
     """The server's count of a prompt whose reply ended without one."""
-    tokens = (await call.read(request.with_options(num_predict=1))).prompt_tokens
+    tokens = (await call.read(request.probe())).prompt_tokens
     await call.check_count(request, tokens)
     return tokens

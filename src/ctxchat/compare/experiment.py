@@ -14,7 +14,7 @@ from ctxchat.compare.scenario import Scenario
 from ctxchat.compare.trial import Trial
 from ctxchat.config.checks import with_changes
 from ctxchat.core.errors import CtxchatError
-from ctxchat.core.limits import limits_for
+from ctxchat.core.model import limits_for
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
 

@@ -10,9 +10,9 @@ from datetime import datetime
 from pathlib import Path
 
 from ctxchat import __version__
-from ctxchat.backends.ollama.client import Ollama, entry_for
+from ctxchat.backends.base import Backend, entry_for
 from ctxchat.core.log import tolerated
-from ctxchat.core.records import ModelInfo
+from ctxchat.core.model import ModelInfo
 from ctxchat.provision.models.memory import machine_memory
 
 
@@ -33,20 +33,20 @@ class Machine:
         return f"{model} · Ollama {self.ollama} · ctxchat {self.ctxchat}"
 
 
-async def describe(server: Ollama, model: ModelInfo) -> Machine:
+async def describe(server: Backend, model: ModelInfo) -> Machine:
     """What is measuring `model`. Only if it is loaded can the server say where it runs."""
-    entry = entry_for(model.name, [*await server.loaded(), *await server.installed()])
+    entry = entry_for(model.name, [*await server.loaded(), *await server.models()])
     hardware = _this_machine() if server.host.local else "another machine"
     if model.remote:
         hardware = "a cloud service"
-    elif entry.get("size") and "size_vram" in entry:
-        share = entry["size_vram"] / entry["size"]
+    elif entry and entry.size and entry.size_on_gpu is not None:
+        share = entry.size_on_gpu / entry.size
         hardware += f", model {share:.0%} on the GPU" if share else ", CPU only"
     return Machine(
         model=model.name,
         digest=model.digest,
-        quantization=str((entry.get("details") or {}).get("quantization_level", "")),
-        ollama=await server.version(),
+        quantization=entry.quantization if entry else "",
+        ollama=server.version,
         ctxchat=__version__,
         python=platform.python_version(),
         hardware=hardware,

@@ -7,9 +7,9 @@ from typing import Literal
 from ctxchat.compare.machine import Machine
 from ctxchat.compare.scenario import Scenario
 from ctxchat.compare.stats import Spread, spread
-from ctxchat.context.request import Request
 from ctxchat.core.display import counted
-from ctxchat.core.limits import Limits
+from ctxchat.core.model import Limits
+from ctxchat.core.request import Request
 from ctxchat.core.settings import Settings
 
 Outcome = Literal["ok", "cut_off", "overflow", "too_slow", "failed", "time_limit", "interrupted"]

@@ -13,9 +13,9 @@ from ctxchat.chat.workspace import Workspace
 from ctxchat.compare import cache
 from ctxchat.compare.results import Design, Sample
 from ctxchat.compare.scenario import ScenarioTurn, holds
-from ctxchat.context.request import Request
 from ctxchat.context.strategies import STATELESS
 from ctxchat.core.errors import DoesNotFit
+from ctxchat.core.model import request_for
 from ctxchat.core.records import Message
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ class Trial:
         for note in () if session.conversation.notes else self._design.scenario.notes:
             await session.conversation.add_note(note)
         await self._unmeasured(
-            lambda call: cache.start_cold(call, Request.of(session.settings, call.model.info))
+            lambda call: cache.start_cold(call, request_for(session.settings, call.model.info))
         )
 
     async def measure(self, turn: ScenarioTurn) -> Sample:

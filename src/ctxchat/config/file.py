@@ -26,6 +26,8 @@ _OTHER_KEYS = {
 class Config:
     settings: Settings = field(default_factory=Settings)
     host: str | None = None
+    backend: str | None = None
+    """The kind of server. `None` has it found by asking the host."""
     theme: str | None = None
     background: bool = True
     keys: Mapping[str, str] = field(default_factory=dict)

@@ -6,8 +6,8 @@ from functools import cached_property
 from ctxchat.context.history import History, prompt_message_tokens
 from ctxchat.context.wording import PINS_HEADING, paragraphs, to_prompt_message
 from ctxchat.core.display import turn_span
-from ctxchat.core.limits import Limits, limits_for
-from ctxchat.core.records import Draft, Match, ModelInfo, PromptMessage, Summary
+from ctxchat.core.model import Limits, ModelInfo, limits_for
+from ctxchat.core.records import Draft, Match, PromptMessage, Summary
 from ctxchat.core.settings import Settings
 
 

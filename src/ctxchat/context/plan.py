@@ -7,10 +7,11 @@ from typing import Literal
 from ctxchat.context.counter import COUNTED_WHOLE
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput, Selection
-from ctxchat.context.request import Request
 from ctxchat.context.wording import RECALL_END, RECALL_HEADING, alternating
-from ctxchat.core.limits import MIN_ROOM, Limits
+from ctxchat.core.limits import MIN_ROOM
+from ctxchat.core.model import Limits, request_for
 from ctxchat.core.records import Match, PromptMessage
+from ctxchat.core.request import Request
 
 Status = Literal["sent", "pinned", "recalled", "summarized", "dropped", "excluded"]
 IN_REQUEST: tuple[Status, ...] = ("sent", "pinned", "recalled")
@@ -47,7 +48,7 @@ class Plan:
     @cached_property
     def request(self) -> Request:
         messages = lay_out(self.context, self.selection, self.selection.start)
-        return Request.of(self.context.settings, self.context.model, messages)
+        return request_for(self.context.settings, self.context.model, messages)
 
     @cached_property
     def prompt(self) -> str:

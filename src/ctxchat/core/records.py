@@ -45,6 +45,8 @@ class Usage:
     predicted: int | None = None
     exact: bool = False
     prompt_tokens: int | None = None
+    cached_tokens: int | None = None
+    """The part of the prompt that the server did not have to read again."""
     reply_tokens: int | None = None
     first_token_s: float | None = None
     load_s: float | None = None
@@ -146,30 +148,3 @@ class Call:
     window: int
     created: float
     usage: Usage
-
-
-@dataclass(frozen=True, slots=True)
-class ModelInfo:
-    name: str
-    digest: str = ""
-    architecture: str = ""
-    size: int = 0
-    max_window: int | None = None
-    attention_window: int | None = None
-    """Set for sliding-window models, whose prompt cache serves strict extensions only."""
-    capabilities: frozenset[str] = frozenset()
-    system: str = ""
-    messages: tuple[PromptMessage, ...] = ()
-    """The Modelfile's MESSAGE lines, which the server puts before every chat."""
-    template: str = ""
-    remote: bool = False
-    details: Mapping[str, Any] = field(default_factory=dict)
-    """The scalar entries of `/api/show`'s `model_info`."""
-
-    @property
-    def vision(self) -> bool:
-        return "vision" in self.capabilities
-
-    @property
-    def thinks(self) -> bool:
-        return "thinking" in self.capabilities

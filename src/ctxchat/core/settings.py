@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+DEFAULT_WINDOW = 8192
 _LARGEST = 2**31 - 1
 
 ModelName = Annotated[str, Meta(pattern=r"\S", description="a model's name")]
@@ -21,7 +22,7 @@ class Settings:
 
     model: ModelName | None = None
     strategy: str = "compact"
-    num_ctx: Annotated[int, _at_least(128)] = 8192
+    num_ctx: Annotated[int, _at_least(128)] | None = None
     budget: Annotated[int, _at_least(1)] | None = None
     last: Annotated[int, _at_least(0)] | None = None
     max_reply: Annotated[int, _at_least(1)] | None = None

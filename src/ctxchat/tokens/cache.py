@@ -38,7 +38,7 @@ T = TypeVar("T", bound=Profile | Vocabulary)
 class Cache:
     """Each file is a checksum, then its value as MessagePack."""
 
-    def __init__(self, folder: Path | None, digest: str, version: str, think: bool) -> None:
+    def __init__(self, folder: Path | None, digest: str, version: str, think: object) -> None:
         # Without a digest, one model could not be told from the next of the same name.
         self._folder = folder / "tokens" if folder and digest else None
         self.name = _hash(digest, version, think)

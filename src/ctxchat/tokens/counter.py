@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from ctxchat.core.records import ModelInfo, PromptMessage
+from ctxchat.core.model import ModelInfo
+from ctxchat.core.records import PromptMessage
 from ctxchat.tokens.estimate import Correction, Estimator
 from ctxchat.tokens.framing import Framing, plain_framing
 from ctxchat.tokens.specials import Specials

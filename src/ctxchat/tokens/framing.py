@@ -3,7 +3,8 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from ctxchat.core.records import ModelInfo, PromptMessage
+from ctxchat.core.model import ModelInfo
+from ctxchat.core.records import PromptMessage
 
 SYSTEM = "Zq0system0qZ"
 """Stands for the system prompt, wherever in a layout the template puts it."""

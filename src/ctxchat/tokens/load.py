@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from ctxchat.backends.base import Backend
 from ctxchat.backends.errors import BackendError, Unavailable
-from ctxchat.backends.ollama.client import Ollama
-from ctxchat.context.request import Request
 from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.log import log
-from ctxchat.core.records import ModelInfo, PromptMessage
+from ctxchat.core.model import ModelInfo
+from ctxchat.core.records import PromptMessage
+from ctxchat.core.request import Request
 from ctxchat.tokens.cache import Cache, Profile
 from ctxchat.tokens.counter import DISAGREED, ModelTokenCounter, TextCounter, estimating_counter
 from ctxchat.tokens.estimate import Correction, Estimator
@@ -20,22 +20,19 @@ from ctxchat.tokens.tokenizer import Encoder, Tokenizer
 from ctxchat.tokens.vocabulary import UnknownVocabulary, Vocabulary, read_vocabulary
 
 LARGEST_WINDOW = 1 << 20
-OMITS_CACHED = "0.30.0"
-"""This version leaves cached tokens out of `prompt_eval_count`."""
 
 # Short, because the model has to read it. The blanks tell Ollama's engine from llama.cpp.
 _PROBE = (PromptMessage("user", "It's 12345:\n\n\n\n\n        f(x)\t\t\t你好 ñ🙂"),)
 
 
 async def load_counter(
-    server: Ollama, model: ModelInfo, request: Request, cache: Path | None
+    server: Backend, model: ModelInfo, request: Request, cache: Path | None
 ) -> ModelTokenCounter:
     """`request` has no messages. It carries the chat's options, so that no probe reloads the model.
 
     Raises when the server is down or lacks the model. Any other trouble gives an estimate.
     """
-    version = await server.version()
-    loader = _Loader(server, model, request, version, cache)
+    loader = _Loader(server, model, request, cache)
     try:
         return await loader.load()
     except Unavailable:
@@ -48,12 +45,12 @@ async def load_counter(
 
 class _Loader:
     def __init__(
-        self, server: Ollama, model: ModelInfo, request: Request, version: str, folder: Path | None
+        self, server: Backend, model: ModelInfo, request: Request, folder: Path | None
     ) -> None:
         self.server, self.model = server, model
-        self.request = request.with_options(num_predict=1)
-        self.counts_cached = version.partition("-")[0] != OMITS_CACHED
-        self.cache = Cache(folder, model.digest, version, request.think)
+        self.request = request.probe()
+        self.counts_cached = server.counts_cached_tokens
+        self.cache = Cache(folder, model.digest, server.version, request.think)
         self.vocabulary: Vocabulary | None = None
         self.tokenizers: dict[bool, TextCounter] = {}
         self.encoder: Encoder | None = None
@@ -76,8 +73,8 @@ class _Loader:
     async def _vocabulary(self) -> Vocabulary:
         vocabulary = await asyncio.to_thread(self.cache.read, Vocabulary)
         if vocabulary is None:
-            shown = await self.server.show(self.model.name, verbose=True)
-            vocabulary = await asyncio.to_thread(read_vocabulary, shown.get("model_info") or {})
+            metadata = await self.server.vocabulary(self.model.name)
+            vocabulary = await asyncio.to_thread(read_vocabulary, metadata)
             await asyncio.to_thread(self.cache.keep, vocabulary)
         return vocabulary
 
@@ -107,8 +104,8 @@ class _Loader:
 
     async def _choose(self, guesses: list[Profile]) -> Profile:
         """The guess that agrees with one real count, with either order of special tokens."""
-        actual = (await self._chat(_PROBE)).get("prompt_eval_count")
-        if not isinstance(actual, int) or not actual or not self.counts_cached:
+        actual = (await self.server.usage_of(replace(self.request, messages=_PROBE))).prompt_tokens
+        if not actual or not self.counts_cached:
             return guesses[0]
         others = [replace(guess, longest_first=not guess.longest_first) for guess in guesses]
         for guess in guesses + others:
@@ -117,18 +114,10 @@ class _Loader:
         return replace(guesses[0], correction=Correction())
 
     async def _render(self, messages: Sequence[PromptMessage]) -> str:
-        answer = await self._chat(messages, _debug_render_only=True)
-        rendered = (answer.get("_debug_info") or {}).get("rendered_template")
-        if not isinstance(rendered, str):
+        rendered = await self.server.render(replace(self.request, messages=tuple(messages)))
+        if rendered is None:
             raise UnknownTemplate("this server does not show how it applies the model's template")
         return rendered
-
-    async def _chat(self, messages: Sequence[PromptMessage], **fields: Any) -> dict[str, Any]:
-        body = replace(self.request, messages=tuple(messages)).as_json() | fields
-        lines = [line async for line in self.server.stream("/api/chat", body)]
-        if not lines:
-            raise BackendError("Ollama gave an empty answer.")
-        return lines[-1]
 
     def _token_counter(self, profile: Profile) -> ModelTokenCounter:
         cache = self.cache

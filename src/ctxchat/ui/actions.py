@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from ctxchat.chat.replay import FORMS
+from ctxchat.backends.replay import FORMS
 from ctxchat.context.strategies import strategies
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import (

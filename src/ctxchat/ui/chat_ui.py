@@ -10,7 +10,7 @@ from ctxchat.chat.session import Session
 from ctxchat.chat.view import RequestView
 from ctxchat.chat.workspace import Workspace
 from ctxchat.core.errors import CtxchatError, StoreError
-from ctxchat.core.limits import limits_for
+from ctxchat.core.model import limits_for
 from ctxchat.core.records import Call, Draft
 from ctxchat.core.settings import Settings
 from ctxchat.ui import slash

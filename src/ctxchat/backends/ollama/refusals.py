@@ -2,7 +2,7 @@
 
 import json
 
-from ctxchat.backends.errors import BackendError, ModelMissing, NotOllama, Unreachable
+from ctxchat.backends.errors import BackendError, ModelMissing, Unreachable, WrongServer
 from ctxchat.core.errors import CtxchatError, DoesNotFit
 
 
@@ -15,7 +15,7 @@ def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatErr
             return Unreachable(
                 f"{url} answered HTTP {status}.", "Check the server, then try again."
             )
-        return NotOllama(
+        return WrongServer(
             f"{url} answered HTTP {status}, but not as Ollama would.",
             "Check --host and OLLAMA_HOST.",
         )

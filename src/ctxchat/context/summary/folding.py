@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from ctxchat.context.input import ContextInput
-from ctxchat.context.request import Request
 from ctxchat.context.summary.facts.extract import extract_facts
 from ctxchat.context.summary.facts.pick import merge_facts
 from ctxchat.context.summary.gist import extracts, flaw, instruction, tidy
@@ -11,7 +10,9 @@ from ctxchat.context.summary.room import summary_room
 from ctxchat.context.summary.text import summary_text
 from ctxchat.context.wording import alternating
 from ctxchat.core.limits import MIN_ROOM
+from ctxchat.core.model import request_for
 from ctxchat.core.records import Message, PromptMessage, Summary
+from ctxchat.core.request import Request
 
 READ_MOST = 4096
 """The most tokens of history that the model reads for one gist."""
@@ -57,9 +58,8 @@ class Fold:
         if history.turn_tokens(first, stop) > free:
             turns = [self._shortened(message, free // 2 - 16) for message in turns]
         settings = replace(context.settings, think=False)
-        request = Request.of(settings, context.model, [*system, *alternating([*turns, ask])])
-        return request.with_options(
-            num_predict=self._gist_tokens,
+        request = request_for(settings, context.model, [*system, *alternating([*turns, ask])])
+        return replace(request, max_reply=self._gist_tokens).with_options(
             temperature=0 if seed is None else 0.7,
             seed=settings.seed or 0 if seed is None else seed,
         ), stop

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from ctxchat.backends.base import Backend, ListedModel, entry_for, same_model
 from ctxchat.backends.errors import BackendError, Unreachable
-from ctxchat.backends.ollama.client import Json, Ollama, entry_for, same_model
 from ctxchat.core.display import byte_size
-from ctxchat.core.records import ModelInfo
-from ctxchat.core.settings import Settings
+from ctxchat.core.model import ModelInfo
+from ctxchat.core.settings import DEFAULT_WINDOW
 from ctxchat.provision.models.catalog import offer_within
 from ctxchat.provision.models.memory import machine_memory, memory_needed
 from ctxchat.provision.models.names import model_name
@@ -31,11 +31,11 @@ class ModelChoice:
     """False for an embedding model."""
 
 
-async def list_models(server: Ollama, num_ctx: int) -> list[ModelChoice]:
+async def list_models(server: Backend, num_ctx: int) -> list[ModelChoice]:
     """The installed models by name. One that the server cannot describe is left out."""
     loaded = await server.loaded()
     room = _room(loaded)
-    names = sorted((entry["name"] for entry in await server.installed()), key=str.lower)
+    names = sorted((entry.name for entry in await server.models()), key=str.lower)
     choices = []
     for name in names:
         try:
@@ -54,19 +54,19 @@ async def list_models(server: Ollama, num_ctx: int) -> list[ModelChoice]:
                 memory=needed,
                 fits=None if remote else needed <= room or _running(model, num_ctx, loaded),
                 remote=remote,
-                chat="completion" in model.capabilities or not model.capabilities,
+                chat=model.chats,
             )
         )
     return choices
 
 
-async def choose_model(server: Ollama, last_used: str | None) -> str | None:
+async def choose_model(server: Backend, last_used: str | None) -> str | None:
     """The last used model, else a Gemma that fits. `None` means that one should be offered."""
-    if last_used and entry_for(name := model_name(last_used), await server.installed()):
+    if last_used and entry_for(name := model_name(last_used), await server.models()):
         return name
     gemmas = [
         choice
-        for choice in await list_models(server, Settings.num_ctx)
+        for choice in await list_models(server, DEFAULT_WINDOW)
         if choice.chat
         and choice.architecture.startswith("gemma")
         # A cloud model is never picked unasked. On a host that the user named, any other will do.
@@ -75,7 +75,7 @@ async def choose_model(server: Ollama, last_used: str | None) -> str | None:
     return _best(gemmas).name if gemmas else None
 
 
-async def memory_warning(server: Ollama, model: ModelInfo, num_ctx: int) -> str | None:
+async def memory_warning(server: Backend, model: ModelInfo, num_ctx: int) -> str | None:
     """What to tell the user before loading a model that will not fit."""
     if model.remote or not server.host.local:
         return None
@@ -105,13 +105,13 @@ def _best(choices: list[ModelChoice]) -> ModelChoice:
     return max(quick, key=lambda c: c.size) if quick else min(choices, key=lambda c: c.size)
 
 
-def _room(loaded: list[Json]) -> int:
+def _room(loaded: list[ListedModel]) -> int:
     """The memory that a model could have. Ollama unloads others for it, so theirs is free."""
     memory = machine_memory()
-    return min(memory.free + sum(int(entry.get("size", 0)) for entry in loaded), memory.total)
+    return min(memory.free + sum(entry.size for entry in loaded), memory.total)
 
 
-def _running(model: ModelInfo, num_ctx: int, loaded: list[Json]) -> bool:
+def _running(model: ModelInfo, num_ctx: int, loaded: list[ListedModel]) -> bool:
     """Whether the model is loaded with a window this large, and so is known to fit."""
     window = min(num_ctx, model.max_window or num_ctx)
-    return bool(entry_for(model.name, loaded).get("context_length", 0) >= window)
+    return (entry := entry_for(model.name, loaded)) is not None and entry.window >= window

@@ -2,10 +2,9 @@
 
 import asyncio
 import shutil
-from datetime import datetime
 from pathlib import Path
 
-from ctxchat.backends.ollama.client import Json, Ollama, entry_for
+from ctxchat.backends.base import Backend, ListedModel, ModelManager, entry_for
 from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths, private_folder
 from ctxchat.core.progress import OnProgress
@@ -17,13 +16,20 @@ from ctxchat.provision.models.pull import pull
 from ctxchat.provision.models.templates import ensure_template
 
 
-async def get_model(server: Ollama, spec: str, paths: Paths, progress: OnProgress) -> str:
+async def get_model(server: Backend, spec: str, paths: Paths, progress: OnProgress) -> str:
     """Pull or import a model unless it is there, and return its name.
 
     Cancel the task to stop. The next call goes on from what has been downloaded.
     """
     name, repo, path = model_name(spec), hub_repo(spec), local_path(spec)
-    listed = entry_for(name, await server.installed())
+    listed = entry_for(name, await server.models())
+    if (manager := server.manager) is None:
+        if listed:
+            return name
+        raise UsageError(
+            f"{server.product} at {server.host.url} does not serve {name}, and cannot get it.",
+            "Start it with that model, or leave out --model.",
+        )
     if not listed and not path and came_from_a_file(name):
         raise UsageError(
             f"{name} is a model from a file, which no registry has. "
@@ -32,13 +38,13 @@ async def get_model(server: Ollama, spec: str, paths: Paths, progress: OnProgres
     try:
         if repo:
             if not listed:
-                await _from_hub(server, name, repo, paths, progress)
+                await _from_hub(server, manager, name, repo, paths, progress)
         elif path:
             if not listed or _changed_since(path, listed):
-                await import_files(server, name, files_at(path), progress)
+                await import_files(manager, name, files_at(path), progress)
         else:
             if not listed:
-                await pull(server, name, progress)
+                await pull(manager, name, progress)
             return name
     except OSError as error:
         raise ProvisionError(
@@ -46,27 +52,26 @@ async def get_model(server: Ollama, spec: str, paths: Paths, progress: OnProgres
             "Check the permissions and the free disk space, then try again."
         ) from None
     # Also for a model that is there, since an earlier call may have been cancelled just here.
-    await ensure_template(server, name)
+    await ensure_template(server, manager, name)
     return name
 
 
 async def _from_hub(
-    server: Ollama, name: str, repo: str, paths: Paths, progress: OnProgress
+    server: Backend, manager: ModelManager, name: str, repo: str, paths: Paths, progress: OnProgress
 ) -> None:
     from ctxchat.provision.locks import locked
 
     downloads = private_folder(paths.cache / "downloads")
     folder = downloads / repo.replace("/", "--")
     async with locked(downloads / f"{folder.name}.lock"):
-        if entry_for(name, await server.installed()):
+        if entry_for(name, await server.models()):
             return
         files = await download(repo, private_folder(folder), progress)
-        await import_files(server, name, files, progress)
+        await import_files(manager, name, files, progress)
         await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
 
-def _changed_since(path: Path, listed: Json) -> bool:
-    if not path.exists() or "modified_at" not in listed:
+def _changed_since(path: Path, listed: ListedModel) -> bool:
+    if not (path.exists() and listed.modified):
         return False
-    imported = datetime.fromisoformat(listed["modified_at"]).timestamp()
-    return any(file.stat().st_mtime > imported for file in files_at(path).values())
+    return any(file.stat().st_mtime > listed.modified for file in files_at(path).values())

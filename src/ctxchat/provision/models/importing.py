@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import aclosing
 from pathlib import Path
 
+from ctxchat.backends.base import ModelManager
 from ctxchat.backends.errors import BackendError, Unreachable
-from ctxchat.backends.ollama.client import Json, Ollama
 from ctxchat.core.errors import UsageError
 from ctxchat.core.progress import OnProgress, Progress, Tracker
 from ctxchat.provision.errors import ProvisionError
@@ -57,7 +57,7 @@ def files_at(path: Path) -> dict[str, Path]:
 
 
 async def import_files(
-    server: Ollama, name: str, files: Mapping[str, Path], progress: OnProgress
+    manager: ModelManager, name: str, files: Mapping[str, Path], progress: OnProgress
 ) -> None:
     total = sum(path.stat().st_size for path in files.values())
     reading = _Reader(Tracker("Reading the model", progress), total)
@@ -68,36 +68,30 @@ async def import_files(
             await asyncio.to_thread(digest.update, chunk)
         digests[file] = f"sha256:{digest.hexdigest()}"
 
-    missing = [file for file in files if not await server.has_blob(digests[file])]
+    missing = [file for file in files if not await manager.has_file(digests[file])]
     total = sum(files[file].stat().st_size for file in missing)
     sending = _Reader(Tracker("Copying it to Ollama", progress), total)
     for file in missing:
-        await server.upload_blob(digests[file], sending.chunks(files[file]))
+        await manager.upload_file(digests[file], sending.chunks(files[file]))
 
-    recipe: Json = {"model": name, "files": digests}
     # A GGUF is as its maker meant it, and an embedding model is small and loses accuracy.
-    if "config.json" in files and "modules.json" not in files:
-        recipe["quantize"] = "q8_0"
+    quantize = "q8_0" if "config.json" in files and "modules.json" not in files else None
     progress(Progress("Converting it for Ollama"))
-    await _create(server, recipe)
-
-
-async def _create(server: Ollama, recipe: Json) -> None:
     status = None
     try:
-        async with aclosing(server.stream("/api/create", recipe)) as lines:
-            async for line in lines:
-                status = line.get("status")
+        async with aclosing(manager.create(name, digests, quantize)) as steps:
+            async for step in steps:
+                status = step.status
     except Unreachable:
         raise
     except BackendError as error:
         reason = error.reason or error.problem.rstrip(".")
         raise ProvisionError(
-            f"Ollama could not import {recipe['model']}: {reason}. "
+            f"Ollama could not import {name}: {reason}. "
             "Check the files and the free disk space, or try a GGUF build of the model."
         ) from None
     if status != "success":
-        raise ProvisionError(f"Ollama broke off importing {recipe['model']}. Try again.")
+        raise ProvisionError(f"Ollama broke off importing {name}. Try again.")
 
 
 class _Reader:

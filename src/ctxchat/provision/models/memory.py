@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctxchat.core.records import ModelInfo
+from ctxchat.core.model import ModelInfo
 
 RUNTIME_BYTES = 400_000_000
 """The runner itself and its compute buffers."""

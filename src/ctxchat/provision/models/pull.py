@@ -3,8 +3,8 @@
 import re
 from contextlib import aclosing
 
-from ctxchat.backends.errors import BackendError, ModelMissing, NotOllama, Unreachable
-from ctxchat.backends.ollama.client import Ollama
+from ctxchat.backends.base import ModelManager
+from ctxchat.backends.errors import BackendError, ModelMissing, Unreachable, WrongServer
 from ctxchat.core.display import one_line
 from ctxchat.core.progress import OnProgress, Progress, Tracker
 from ctxchat.provision.errors import ProvisionError, RegistryUnreachable
@@ -18,7 +18,7 @@ _NETWORK = re.compile(
 )
 
 
-async def pull(server: Ollama, name: str, progress: OnProgress) -> None:
+async def pull(manager: ModelManager, name: str, progress: OnProgress) -> None:
     """Pull a model. Ollama keeps the layers of a cancelled pull, so the next one resumes it."""
     progress(Progress(f"Looking up {name}"))
     tracker = Tracker(f"Downloading {name}", progress)
@@ -26,15 +26,15 @@ async def pull(server: Ollama, name: str, progress: OnProgress) -> None:
     sizes: dict[str, int] = {}
     status = ""
     try:
-        async with aclosing(server.stream("/api/pull", {"model": name})) as lines:
-            async for line in lines:
-                status = str(line.get("status", ""))
-                if (layer := line.get("digest")) and line.get("total"):
-                    sizes[layer], done[layer] = line["total"], line.get("completed", 0)
+        async with aclosing(manager.pull(name)) as steps:
+            async for step in steps:
+                status = step.status
+                if step.layer and step.total:
+                    sizes[step.layer], done[step.layer] = step.total, step.done
                     tracker.update(sum(done.values()), sum(sizes.values()))
                 elif status.startswith("verifying"):
                     progress(Progress(f"Checking {name}"))
-    except (Unreachable, NotOllama):
+    except (Unreachable, WrongServer):
         raise
     except BackendError as error:
         raise _pull_error(name, error) from None

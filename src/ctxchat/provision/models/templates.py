@@ -5,7 +5,7 @@ Without one, Ollama sends the bare text with no roles, and the model never ends 
 
 from dataclasses import dataclass
 
-from ctxchat.backends.ollama.client import Json, Ollama
+from ctxchat.backends.base import Backend, ModelManager
 
 
 @dataclass(frozen=True)
@@ -28,22 +28,8 @@ GEMMA = ChatFormat(
 )
 
 
-def lacks_template(shown: Json) -> bool:
-    """Whether `/api/show` describes a chat model that Ollama has no way to frame turns for."""
-    return (
-        shown.get("template", "").strip() in ("", "{{ .Prompt }}")
-        and "\nRENDERER " not in shown.get("modelfile", "")
-        and "completion" in (shown.get("capabilities") or ())
-        and not shown.get("remote_host")
-    )
-
-
-async def ensure_template(server: Ollama, name: str) -> None:
-    if not lacks_template(await server.show(name)):
-        return
-    info = (await server.show(name, verbose=True)).get("model_info") or {}
-    vocabulary = set(info.get("tokenizer.ggml.tokens") or ())
-    if chat := next((c for c in (GEMMA, CHATML) if vocabulary.issuperset(c.stop)), None):
-        recipe = {"from": name, "template": chat.template, "parameters": {"stop": chat.stop}}
-        async for _ in server.stream("/api/create", {"model": name, **recipe}):
-            pass
+async def ensure_template(server: Backend, manager: ModelManager, name: str) -> None:
+    if (await server.describe(name)).lacks_template:
+        vocabulary = set((await server.vocabulary(name)).get("tokenizer.ggml.tokens") or ())
+        if chat := next((c for c in (GEMMA, CHATML) if vocabulary.issuperset(c.stop)), None):
+            await manager.set_template(name, chat.template, chat.stop)

@@ -1,4 +1,4 @@
-"""Getting a connection to Ollama: the one named, the one running, or one that we start."""
+"""Getting a connection: to the server named, the Ollama that is running, or one that we start."""
 
 import asyncio
 import os
@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from ctxchat.backends.base import Backend
 from ctxchat.backends.errors import Unavailable
 from ctxchat.backends.host import Host
-from ctxchat.backends.ollama.client import Ollama
+from ctxchat.backends.kinds import open_backend
+from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.core.log import tolerated
 from ctxchat.core.paths import Paths
 from ctxchat.provision.errors import NoOllama
@@ -20,8 +22,7 @@ from ctxchat.provision.server.install import INSTALLER_PAGE, find_ollama
 
 @dataclass(frozen=True)
 class Connection:
-    server: Ollama
-    version: str
+    server: Backend
     _release: Callable[[], None] | None = None
 
     @property
@@ -35,33 +36,24 @@ class Connection:
         await self.server.close()
 
 
-async def connect(paths: Paths, host: str | None) -> Connection:
+async def connect(paths: Paths, host: str | None, kind: str | None = None) -> Connection:
     """`host` is what the user named, if anything. Nothing is ever started in its place."""
     if host:
-        return await _open(Host.parse(host))
+        return Connection(await open_backend(Host.parse(host), kind))
     usual = Host.parse(os.environ.get("CTXCHAT_DEFAULT_HOST"))
     if await _listening(usual):
         # Another program may have the port, which is no reason to go without a server.
         with tolerated("reaching Ollama at its usual port", Unavailable):
-            return await _open(usual)
+            return Connection(await Ollama.open(usual))
 
     from ctxchat.provision.server.shared import join
 
-    server, version, lease = await join(server_folder(paths), lambda: _program(paths), os.environ)
-    return Connection(server, version, lease.release)
+    server, lease = await join(server_folder(paths), lambda: _program(paths), os.environ)
+    return Connection(server, lease.release)
 
 
 def server_folder(paths: Paths) -> ServerFolder:
     return ServerFolder(paths.data / "server")
-
-
-async def _open(host: Host) -> Connection:
-    server = Ollama(host)
-    try:
-        return Connection(server, await server.version())
-    except BaseException:
-        await server.close()
-        raise
 
 
 async def _listening(host: Host) -> bool:

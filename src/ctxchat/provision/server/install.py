@@ -8,7 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from ctxchat.backends.ollama.client import OLDEST
+from ctxchat.backends.ollama.backend import OLDEST
 from ctxchat.core.display import one_line
 from ctxchat.core.paths import Paths, private_folder
 from ctxchat.core.progress import OnProgress, Progress, Tracker

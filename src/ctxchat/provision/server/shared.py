@@ -12,9 +12,10 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ctxchat.backends.base import Backend
 from ctxchat.backends.errors import TooOld, Unreachable
 from ctxchat.backends.host import Host
-from ctxchat.backends.ollama.client import Ollama
+from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.core.display import one_line
 from ctxchat.core.errors import UsageError
 from ctxchat.core.log import tolerated
@@ -47,14 +48,13 @@ async def join(
     program: Callable[[], Path],
     environ: Mapping[str, str],
     start_s: float = 60,
-) -> tuple[Ollama, str, Lease]:
-    """The server, its version and a lease. `program` is asked only if one must be started."""
+) -> tuple[Backend, Lease]:
+    """The server and a lease. `program` is asked only if one must be started."""
     try:
         for path in (folder.path.parent, folder.path, folder.leases):
             private_folder(path)
         async with locked(folder.gate):
-            server, version = await _reach(folder, program, environ, start_s)
-            return server, version, Lease(folder)
+            return await _reach(folder, program, environ, start_s), Lease(folder)
     except OSError as error:
         raise ProvisionError(
             f"Cannot start Ollama from {folder.path}: {error.strerror or error}. "
@@ -64,21 +64,19 @@ async def join(
 
 async def _reach(
     folder: ServerFolder, program: Callable[[], Path], environ: Mapping[str, str], start_s: float
-) -> tuple[Ollama, str]:
+) -> Backend:
     supervisor, deadline = None, time.monotonic() + start_s
     while time.monotonic() < deadline:
         if is_locked(folder.supervisor):
             if running := folder.read():
-                server = Ollama(Host.parse(f"127.0.0.1:{running.port}"))
                 try:
-                    return server, await server.version()
-                except BaseException as error:
-                    await server.close()
-                    if isinstance(error, TooOld):
-                        # Otherwise it would still be answering after the upgrade.
-                        await asyncio.to_thread(folder.stop_server)
-                    if not isinstance(error, Unreachable):
-                        raise
+                    return await Ollama.open(Host.parse(f"127.0.0.1:{running.port}"))
+                except TooOld:
+                    # Otherwise it would still be answering after the upgrade.
+                    await asyncio.to_thread(folder.stop_server)
+                    raise
+                except Unreachable:
+                    pass  # It is still starting.
         elif supervisor is None:
             supervisor = await _start(folder, program(), environ)
         elif supervisor.poll() is not None:

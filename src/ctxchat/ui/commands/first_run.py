@@ -7,6 +7,7 @@ from ctxchat.backends.errors import ModelMissing
 from ctxchat.chat.connection import NoModel
 from ctxchat.core.display import byte_size
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.settings import DEFAULT_WINDOW
 from ctxchat.provision import models
 from ctxchat.provision.errors import NoOllama
 from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
@@ -57,7 +58,11 @@ async def get_model(ui: ChatUI, named: str | None) -> None:
     """Ask which model to get, get it, and switch to it."""
     workspace = ui.workspace
     server = await workspace.server()
-    installed = [c for c in await models.list_models(server, ui.session.settings.num_ctx) if c.chat]
+    installed = [
+        c
+        for c in await models.list_models(server, ui.session.settings.num_ctx or DEFAULT_WINDOW)
+        if c.chat
+    ]
     offers = [o for o in models.offers() if all(o.spec != choice.name for choice in installed)]
     text = "Nothing is downloaded until you choose. These suit this machine's memory."
     options = [_offered(each) for each in offers]

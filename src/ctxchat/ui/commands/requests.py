@@ -2,8 +2,8 @@
 
 import asyncio
 
+from ctxchat.backends.replay import FORMS, replay_text
 from ctxchat.chat.comparison import Comparison
-from ctxchat.chat.replay import FORMS, replay_text
 from ctxchat.chat.view import look_back, view_of_plan
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Draft

@@ -1,11 +1,11 @@
 """Changing how a chat is answered: strategy, model and settings."""
 
-from ctxchat.backends.ollama.client import same_model
+from ctxchat.backends.base import same_model
 from ctxchat.context.strategies import strategies
 from ctxchat.core.display import byte_size
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.log import tolerated
-from ctxchat.core.settings import SETTING_NAMES, Settings
+from ctxchat.core.settings import DEFAULT_WINDOW, SETTING_NAMES, Settings
 from ctxchat.provision import models
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import first_run
@@ -108,7 +108,7 @@ def switched(argument: str, now: bool) -> bool:
 
 async def model(ui: ChatUI, argument: str) -> None:
     session = ui.session
-    server, num_ctx = await ui.workspace.server(), session.settings.num_ctx
+    server, num_ctx = await ui.workspace.server(), session.settings.num_ctx or DEFAULT_WINDOW
     choices = [choice for choice in await models.list_models(server, num_ctx) if choice.chat]
     ui.model_names = [choice.name for choice in choices]
     if not argument:
@@ -135,8 +135,8 @@ async def model(ui: ChatUI, argument: str) -> None:
 async def learn_model_names(ui: ChatUI) -> None:
     """Fetch the names ahead, since completion cannot wait for the server."""
     with tolerated("listing the models", CtxchatError):
-        installed = await (await ui.workspace.server()).installed()
-        ui.model_names = [entry["name"].removesuffix(":latest") for entry in installed]
+        installed = await (await ui.workspace.server()).models()
+        ui.model_names = [entry.name.removesuffix(":latest") for entry in installed]
 
 
 def _item(choice: models.ModelChoice, current: bool) -> Option[str]:

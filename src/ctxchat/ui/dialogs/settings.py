@@ -10,8 +10,7 @@ from textual.widgets import Label
 
 from ctxchat.config.checks import with_changes
 from ctxchat.core.errors import SettingError
-from ctxchat.core.limits import limits_for
-from ctxchat.core.records import ModelInfo
+from ctxchat.core.model import ModelInfo, limits_for
 from ctxchat.core.settings import Settings
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.widgets.fields import Field, TextBox
@@ -114,7 +113,7 @@ class SettingsDialog(Dialog[dict[str, Any]]):
             self.query_one(f"#{name}", Field).placeholder = (
                 placeholder if default is None else str(default)
             )
-        clamped = limits.window != settings.num_ctx
+        clamped = settings.num_ctx not in (None, limits.window)
         self.show_error(f"This model makes the window {limits.window:,}." if clamped else "")
         self._preview(settings)
         return changes

@@ -77,5 +77,5 @@ def _calls_are_consistent(archive: Archive) -> bool:
         and len({kept.call.id for kept in calls}) == len(calls)
         and all(0 < piece <= len(pieces) and 0 <= to <= n for n, (piece, to) in enumerate(links))
         and all(0 < kept.link <= len(links) for kept in calls)
-        and all(re.fullmatch("/api/[a-z]+", kept.call.path) for kept in calls)
+        and all(re.fullmatch("(/[a-z0-9]+)+", kept.call.path) for kept in calls)
     )

@@ -1,0 +1,196 @@
+"""HTTP to one server: JSON answers, streamed lines, and patience for a slow model."""
+
+import asyncio
+import json
+import socket
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Mapping
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ctxchat.backends.errors import BackendError, Unreachable, WrongServer
+from ctxchat.backends.host import Host
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.request import Json
+
+if TYPE_CHECKING:
+    import httpx
+
+CONNECT_S = 5.0
+
+T = TypeVar("T")
+Body = bytes | Mapping[str, Any] | AsyncIterable[bytes] | None
+Refusal = Callable[[int, bytes, str, str | None], CtxchatError]
+"""Makes the error for a status and a body, given also the server's address and the model."""
+
+
+class Transport:
+    """After `quiet_s` without a line, the server has `probe_s` to answer on `health_path`."""
+
+    def __init__(
+        self,
+        host: Host,
+        product: str,
+        health_path: str,
+        refusal: Refusal,
+        *,
+        quiet_s: float = 10,
+        probe_s: float = 20,
+    ) -> None:
+        self.host, self.product = host, product
+        self._health_path, self._refusal = health_path, refusal
+        self._quiet_s, self._probe_s = quiet_s, probe_s
+        self._http: httpx.AsyncClient | None = None
+
+    async def close(self) -> None:
+        if self._http:
+            await self._http.aclose()
+            self._http = None
+
+    async def health(self) -> Json:
+        try:
+            async with asyncio.timeout(self._probe_s):
+                return await self.call(self._health_path)
+        except TimeoutError:
+            raise Unreachable(
+                f"{self.product} at {self.host.url} has stopped answering.",
+                "Restart it, then try again.",
+            ) from None
+
+    async def call(self, path: str, body: Body = None) -> Json:
+        """A GET, or a POST if there is a body, with one JSON object for an answer."""
+        async with aclosing(self.lines(path, body)) as lines:
+            answer = _json_object(b"".join([line async for line in lines]))
+        if answer is None:
+            raise self.wrong_server()
+        return answer
+
+    async def exists(self, path: str) -> bool:
+        response = await self._open("HEAD", path, None)
+        await response.aclose()
+        return response.is_success
+
+    async def lines(self, path: str, body: Body = None) -> AsyncGenerator[bytes, None]:
+        """The lines of an answer that are not blank. Closing the generator cancels the call."""
+        content = json.dumps(body).encode() if isinstance(body, Mapping) else body
+        watch = path != self._health_path
+        opening = self._open("GET" if body is None else "POST", path, content)
+        response = await self._while_alive(opening, watch)
+        import httpx
+
+        try:
+            if not response.is_success:
+                sent = _json_object(content) if isinstance(content, bytes) else None
+                model = sent.get("model") if sent else None
+                raise self._refusal(
+                    response.status_code, await response.aread(), self.host.url, model
+                )
+            # Split on bytes: a text splitter also breaks at U+2028, which JSON strings may hold.
+            chunks, rest = response.aiter_bytes(), bytearray()
+            while (chunk := await self._while_alive(anext(chunks, None), watch)) is not None:
+                rest += chunk
+                if b"\n" in chunk:
+                    *lines, rest = rest.split(b"\n")
+                    for line in filter(bytearray.strip, lines):
+                        yield bytes(line)
+            if rest.strip():
+                yield bytes(rest)
+        except httpx.HTTPError:
+            raise self._lost() from None
+        finally:
+            await response.aclose()
+
+    def streamed_item(self, line: bytes) -> Json:
+        """One line of a stream. An error can come as one, under status 200."""
+        if (item := _json_object(line)) is None:
+            sample = line[:60].decode(errors="replace")
+            raise BackendError(
+                f"The server sent a line that is not JSON ({sample!r}).",
+                "Check for a proxy in between, then try again.",
+            )
+        if item.get("error"):
+            raise self._refusal(200, line, self.host.url, None)
+        return item
+
+    def wrong_server(self) -> WrongServer:
+        return WrongServer(
+            f"The server at {self.host.url} is not {self.product}.", "Check --host and OLLAMA_HOST."
+        )
+
+    async def _while_alive(self, step: Awaitable[T], watch: bool) -> T:
+        """Wait for as long as the server lives: a slow model is no fault, a frozen server is."""
+        if not watch:
+            return await step
+        task = asyncio.ensure_future(step)
+        try:
+            while not (await asyncio.wait([task], timeout=self._quiet_s))[0]:
+                await self.health()
+            return task.result()
+        finally:
+            if not task.done():
+                task.cancel()
+                await asyncio.gather(task, return_exceptions=True)
+
+    async def _open(
+        self, method: str, path: str, content: bytes | AsyncIterable[bytes] | None
+    ) -> "httpx.Response":
+        if self._http is None:
+            # Importing httpx and loading certificates would stall the event loop.
+            client = await asyncio.to_thread(self._connect)
+            self._http = self._http or client
+        import httpx
+
+        request = self._http.build_request(method, self.host.url + path, content=content)
+        try:
+            return await self._http.send(request, stream=True)
+        except (httpx.ConnectError, httpx.ConnectTimeout):
+            raise Unreachable(
+                f"Cannot reach {self.product} at {self.host.url}.",
+                "Start it with `ollama serve`, or check --host and OLLAMA_HOST.",
+            ) from None
+        except httpx.HTTPError:
+            raise self._lost() from None
+
+    def _connect(self) -> "httpx.AsyncClient":
+        import httpx
+
+        options: dict[str, Any] = {
+            "headers": {"Content-Type": "application/json"},
+            "timeout": httpx.Timeout(None, connect=CONNECT_S),
+        }
+        if self.host.local:
+            options["transport"] = httpx.AsyncHTTPTransport(
+                verify=self.host.url.startswith("https"),
+                socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
+            )
+        try:
+            return httpx.AsyncClient(trust_env=not self.host.local, **options)
+        except (ImportError, ValueError) as error:
+            raise Unreachable(
+                f"The proxy set in the environment cannot be used for {self.host.url}: {error}"
+            ) from None
+
+    def _lost(self) -> Unreachable:
+        return Unreachable(
+            f"The connection to {self.product} at {self.host.url} was lost.",
+            "Check that it is running, then try again.",
+        )
+
+
+def _json_object(text: bytes) -> Json | None:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def text_in(item: object, key: str) -> str:
+    """A server's text, if `item` has any. Half a surrogate pair could not be stored."""
+    value = item.get(key) if isinstance(item, dict) else None
+    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def count_in(item: object, key: str) -> int | None:
+    """A server's figure, if `item` has a believable one."""
+    value = item.get(key) if isinstance(item, dict) else None
+    return value if type(value) is int and 0 <= value < 2**63 else None

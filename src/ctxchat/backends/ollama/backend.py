@@ -1,0 +1,188 @@
+"""Ollama as a back end."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator, AsyncIterable, Mapping, Sequence
+from contextlib import aclosing, suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ctxchat.backends.base import Backend, Chunk, ListedModel, Step, entry_for
+from ctxchat.backends.errors import BackendError, CutOff, TooOld
+from ctxchat.backends.host import Host
+from ctxchat.backends.http import Transport
+from ctxchat.backends.ollama.refusals import refusal
+from ctxchat.backends.ollama.wire import WIRE, chunk_of
+from ctxchat.core.model import ModelInfo
+from ctxchat.core.records import PromptMessage
+from ctxchat.core.request import Json, Request
+
+if TYPE_CHECKING:
+    from ctxchat.backends.ollama.client import Client
+
+OLDEST = (0, 12, 6)
+OMITS_CACHED = (0, 30, 0)
+"""This one version leaves cached tokens out of `prompt_eval_count`."""
+UNLOAD_S = 20.0
+
+
+class Ollama(Backend):
+    wire = WIRE
+    can_warm = True
+
+    def __init__(self, transport: Transport, version: str, client: "Client") -> None:
+        super().__init__(transport, version)
+        self.manager = _Manager(client, transport)
+        self.counts_cached_tokens = _number(version) != OMITS_CACHED
+        self._client = client
+
+    @classmethod
+    async def open(cls, host: Host, **patience: float) -> "Ollama":
+        """Raises unless the server is an Ollama that can be told not to trim."""
+        transport = Transport(host, "Ollama", "/api/version", refusal, **patience)
+        try:
+            version = (await transport.health()).get("version")
+            if not isinstance(version, str):
+                raise transport.wrong_server()
+            # A build from source calls itself 0.0.0.
+            if any(_number(version)) and _number(version) < OLDEST:
+                raise TooOld(
+                    f"Ollama {version} at {host.url} is too old: it would trim chats silently.",
+                    f"Upgrade to {'.'.join(map(str, OLDEST))} or later, then try again.",
+                )
+            module = await asyncio.to_thread(import_module, "ctxchat.backends.ollama.client")
+        except BaseException:
+            await transport.close()
+            raise
+        return cls(transport, version, module.Client(transport))
+
+    async def models(self) -> list[ListedModel]:
+        return [_listed(entry) for entry in (await self._client.list()).models]
+
+    async def loaded(self) -> list[ListedModel]:
+        return [_listed(entry) for entry in (await self._client.ps()).models]
+
+    async def describe(self, name: str) -> ModelInfo:
+        shown = await self._show(name, verbose=False)
+        listed = entry_for(name, await self.models()) or ListedModel(name)
+        info, capabilities = shown.get("model_info") or {}, shown.get("capabilities") or ()
+        architecture, remote = info.get("general.architecture", ""), bool(shown.get("remote_host"))
+        bare = shown.get("template", "").strip() in ("", "{{ .Prompt }}")
+        rendered = remote or "\nRENDERER " in shown.get("modelfile", "")
+        return ModelInfo(
+            name,
+            WIRE,
+            digest=listed.digest,
+            architecture=architecture,
+            size=listed.size,
+            # Ollama raises a vision model's window to this without notice.
+            min_window=2048 if "vision" in capabilities else 0,
+            max_window=info.get(f"{architecture}.context_length"),
+            attention_window=info.get(f"{architecture}.attention.sliding_window"),
+            capabilities=frozenset(capabilities),
+            system=shown.get("system", ""),
+            messages=tuple(
+                PromptMessage(m["role"], m["content"]) for m in shown.get("messages") or ()
+            ),
+            lacks_template=bare and not rendered and "completion" in capabilities,
+            remote=remote,
+            details={k: v for k, v in info.items() if isinstance(v, str | int | float)},
+        )
+
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        chunk = Chunk()
+        async with aclosing(self._client.send(request.path, request.body)) as lines:
+            async for line in lines:
+                yield (chunk := chunk_of(line))
+        if not chunk.ending:
+            raise CutOff(
+                "The reply was cut off: Ollama ended it early, as it does when a model repeats "
+                "itself.",
+                "Try again.",
+            )
+
+    async def render(self, request: Request) -> str | None:
+        body = request.probe().as_json() | {"_debug_render_only": True}
+        # A version without this debug field streams a reply instead.
+        lines = [
+            self.transport.streamed_item(x) async for x in self.transport.lines("/api/chat", body)
+        ]
+        rendered = (lines[-1].get("_debug_info") or {}).get("rendered_template") if lines else None
+        return rendered if isinstance(rendered, str) else None
+
+    async def vocabulary(self, name: str) -> Mapping[str, Any]:
+        return (await self._show(name, verbose=True)).get("model_info") or {}
+
+    async def embed(self, name: str, texts: Sequence[str]) -> list[list[float]]:
+        vectors = (await self._client.embed(name, list(texts))).embeddings
+        if len(vectors) != len(texts):
+            raise BackendError(f"{name} gave no embeddings.", "Name an embedding model instead.")
+        return [list(vector) for vector in vectors]
+
+    async def unload(self, request: Request) -> None:
+        body = request.warm_up("").as_json() | {"keep_alive": 0}
+        if (await self.transport.call("/api/generate", body)).get("done_reason") == "unload":
+            # A model that another client is using stays in memory.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(UNLOAD_S):
+                    while entry_for(request.model, await self.loaded()):
+                        await asyncio.sleep(0.05)
+
+    async def _show(self, name: str, *, verbose: bool) -> Json:
+        """The typed answer lacks `system`, `messages`, `remote_host` and the vocabulary."""
+        return await self.transport.call("/api/show", {"model": name, "verbose": verbose})
+
+
+class _Manager:
+    def __init__(self, client: "Client", transport: Transport) -> None:
+        self._client, self._transport = client, transport
+
+    async def pull(self, name: str) -> AsyncGenerator[Step, None]:
+        reports: Any = await self._client.pull(name, stream=True)
+        async with aclosing(reports):
+            async for each in reports:
+                yield Step(
+                    each.status or "", each.digest or "", each.completed or 0, each.total or 0
+                )
+
+    async def has_file(self, digest: str) -> bool:
+        return await self._transport.exists(f"/api/blobs/{digest}")
+
+    async def upload_file(self, digest: str, content: AsyncIterable[bytes]) -> None:
+        """The package's `create_blob` reports no progress."""
+        async for _ in self._transport.lines(f"/api/blobs/{digest}", content):
+            pass
+
+    async def create(
+        self, name: str, files: Mapping[str, str], quantize: str | None
+    ) -> AsyncGenerator[Step, None]:
+        reports: Any = await self._client.create(name, quantize, files=dict(files), stream=True)
+        async with aclosing(reports):
+            async for each in reports:
+                yield Step(each.status or "")
+
+    async def set_template(self, name: str, template: str, stop: Sequence[str]) -> None:
+        parameters = {"stop": list(stop)}
+        async for _ in await self._client.create(
+            name, from_=name, template=template, parameters=parameters, stream=True
+        ):
+            pass
+
+
+def _listed(entry: Any) -> ListedModel:
+    """From an entry of `list` or of `ps`."""
+    modified, expires = entry.get("modified_at"), entry.get("expires_at")
+    return ListedModel(
+        entry.model or entry.name or "",
+        entry.size or 0,
+        entry.digest or "",
+        (entry.details and entry.details.quantization_level) or "",
+        modified.timestamp() if modified else 0,
+        entry.get("context_length") or 0,
+        entry.get("size_vram"),
+        expires.timestamp() if expires else 0,
+    )
+
+
+def _number(version: str) -> tuple[int, ...]:
+    return tuple(int(part[:9]) for part in re.findall(r"\d+", version)[:3])

@@ -1,0 +1,87 @@
+"""How Ollama spells a request and the lines of its answer."""
+
+import json
+from dataclasses import dataclass
+
+from ctxchat.backends.base import Chunk
+from ctxchat.backends.http import count_in, text_in
+from ctxchat.core.records import PromptMessage, Usage
+from ctxchat.core.request import Json, Request
+
+
+@dataclass(frozen=True)
+class OllamaWire:
+    def path(self, request: Request) -> str:
+        if request.inputs:
+            return "/api/embed"
+        return "/api/chat" if request.raw_prompt is None else "/api/generate"
+
+    def encode(self, request: Request) -> Json:
+        if request.inputs:
+            return {"model": request.model, "input": list(request.inputs)}
+        subject: Json = {"prompt": request.raw_prompt, "raw": True}
+        if request.raw_prompt is None:
+            subject = {"messages": [_message(message) for message in request.messages]}
+        limit = {} if request.max_reply is None else {"num_predict": request.max_reply}
+        schema = request.format and request.format != "json" and json.loads(request.format)
+        optional = {"format": schema or request.format, "keep_alive": request.keep_alive}
+        # The same window and flags go on every call, since a change reloads the model.
+        return {
+            "model": request.model,
+            **subject,
+            "options": {"num_ctx": request.window, **limit, **dict(request.options)},
+            **{name: value for name, value in optional.items() if value is not None},
+            "stream": True,
+            "think": request.think or False,
+            "truncate": False,
+            "shift": False,
+        }
+
+    def decode(self, sent: Json) -> Request:
+        if "input" in sent:
+            return Request(self, sent["model"], inputs=tuple(sent["input"]))
+        options, form = dict(sent["options"]), sent.get("format")
+        return Request(
+            self,
+            sent["model"],
+            tuple(
+                PromptMessage(message["role"], message["content"], tuple(message.get("images", ())))
+                for message in sent.get("messages", ())
+            ),
+            window=int(options.pop("num_ctx", 0)),
+            max_reply=options.pop("num_predict", None),
+            options=tuple(options.items()),
+            think=sent.get("think") or None,
+            format=json.dumps(form, ensure_ascii=False) if isinstance(form, dict) else form,
+            keep_alive=sent.get("keep_alive"),
+            raw_prompt=sent.get("prompt"),
+        )
+
+
+WIRE = OllamaWire()
+
+
+def chunk_of(line: Json) -> Chunk:
+    text, thinking = (text_in(line.get("message"), key) for key in ("content", "thinking"))
+    if not line.get("done"):
+        return Chunk(text, thinking)
+
+    def seconds(key: str) -> float | None:
+        return (count_in(line, key) or 0) / 1e9 or None
+
+    usage = Usage(
+        prompt_tokens=count_in(line, "prompt_eval_count"),
+        cached_tokens=count_in(line, "prompt_eval_cached_count"),
+        reply_tokens=count_in(line, "eval_count"),
+        load_s=seconds("load_duration"),
+        read_s=seconds("prompt_eval_duration"),
+        write_s=seconds("eval_duration"),
+    )
+    return Chunk(
+        text, thinking, "length" if line.get("done_reason") == "length" else "complete", usage
+    )
+
+
+def _message(message: PromptMessage) -> Json:
+    images = {"images": list(message.images)} if message.images else {}
+    return {"role": message.role, "content": message.content, **images}
