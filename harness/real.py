@@ -119,11 +119,16 @@ def ollama():
             lease.release()
 
 
-def _copy_model(name, source, target):
-    """Copy between two of Ollama's model folders. The manifest goes last: it makes the model."""
+def manifest_path(name):
+    """Where a model's manifest is, within one of Ollama's model folders."""
     model, _, tag = name.partition(":")
     owned = model if "/" in model else f"library/{model}"
-    manifest = Path("manifests/registry.ollama.ai", owned, tag or "latest")
+    return Path("manifests/registry.ollama.ai", owned, tag or "latest")
+
+
+def _copy_model(name, source, target):
+    """Copy between two of Ollama's model folders. The manifest goes last: it makes the model."""
+    manifest = manifest_path(name)
     if not (source / manifest).exists() or (target / manifest).exists():
         return
     content = json.loads((source / manifest).read_bytes())

@@ -1,8 +1,8 @@
-"""One real Ollama for the whole run, with models that arrive when a test first asks for them."""
+"""Real servers for the whole run, with models that arrive when a test first asks for them."""
 
 import pytest
 
-from harness import real
+from harness import llama, real
 
 
 @pytest.fixture(scope="session")
@@ -29,3 +29,16 @@ def minilm(real_server):
 @pytest.fixture(scope="session")
 def gemma(real_server):
     return real_server.gemma() or pytest.skip(real.NO_GEMMA)
+
+
+@pytest.fixture(scope="session")
+def llama_gemma():
+    gguf = real.GEMMA or pytest.skip(real.NO_GEMMA)
+    with llama.server(gguf, template=llama.GEMMA, name="gemma") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def llama_smol(real_server, smol):
+    with llama.server(llama.gguf_of(real_server, smol), template=llama.CHATML, name="smol") as url:
+        yield url
