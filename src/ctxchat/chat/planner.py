@@ -2,13 +2,15 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 from ctxchat.chat.connection import Model, ServerConnection
-from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.matching import Matcher
 from ctxchat.chat.scheduler import Job
+from ctxchat.chat.served_counts import learn_messages, served_plan
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.context.assemble import assemble
+from ctxchat.context.counter import TokenCounter
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
@@ -18,6 +20,7 @@ from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.records import Draft, Message
 from ctxchat.core.settings import Settings
+from ctxchat.tokens.counter import ModelTokenCounter
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,10 @@ class Cost:
 
 
 class Planner:
-    def __init__(
-        self, conversation: Conversation, setup: ChatSetup, connection: ServerConnection
-    ) -> None:
-        self._conversation = conversation
+    def __init__(self, unasked: Job, setup: ChatSetup, connection: ServerConnection) -> None:
+        """`unasked` is the job to have text counted with, where no other is given."""
+        self._unasked = unasked
+        self._conversation = conversation = unasked.conversation
         self._setup = setup
         self._matcher = Matcher(conversation, connection)
         self._built: dict[bool, tuple[tuple[object, ...], asyncio.Task[History]]] = {}
@@ -50,6 +53,8 @@ class Planner:
         self._tokens: dict[int, int] = {}
         """Each message's tokens by its id, under the counter that `_tokens_key` names."""
         self._tokens_key = ""
+        self._served: WeakKeyDictionary[TokenCounter, Model] = WeakKeyDictionary()
+        """The model behind each counter that has to ask its server."""
 
     def replaced_by(self, draft: Draft, instead_of: int | None) -> Message | None:
         """The message whose place the draft takes: the one edited, or its own unanswered self."""
@@ -65,11 +70,14 @@ class Planner:
         instead_of: int | None = None,
         settings: Settings | None = None,
         model: Model | None = None,
+        job: Job | None = None,
     ) -> ContextInput:
         """The settings and the model are the chat's own, unless given."""
         await self._conversation.load()
         settings, model = settings or self._setup.settings, model or self._setup.model
-        history = await self._history(model, self.replaced_by(draft, instead_of))
+        history = await self._history(
+            model, self.replaced_by(draft, instead_of), job or self._unasked
+        )
         return ContextInput(history, settings, model.info, draft)
 
     async def plan(self, context: ContextInput, job: Job | None = None) -> Plan:
@@ -79,6 +87,8 @@ class Planner:
             embed_model = _embed_model(context.settings)
             matches = await self._matcher.matches(context.draft.text, embed_model, job)
             context = replace(context, matches=tuple(matches))
+        if model := self._served.get(context.history.counter):
+            return await served_plan(context, model, job or self._unasked)
         return await asyncio.to_thread(assemble, context)
 
     async def embed_history(self, settings: Settings, job: Job) -> None:
@@ -101,14 +111,18 @@ class Planner:
                 costs[name] = replace(costs[name], tokens=bound, at_most=True)
         return costs
 
-    async def _history(self, model: Model, before: Message | None) -> History:
+    async def _history(self, model: Model, before: Message | None, job: Job) -> History:
         """Built once for each state of the chat, however many keystrokes ask for it."""
-        conversation = self._conversation
+        conversation, counter = self._conversation, model.counter
+        if counter.served and not job.may_show(model, draft=False):
+            counter = counter.withheld
+        elif counter.served:
+            self._served[counter] = model
         state = (
             conversation.messages,
             conversation.notes,
             conversation.summary,
-            model.counter,
+            counter,
             before,
         )
         built = self._built.get(before is None)
@@ -117,12 +131,14 @@ class Planner:
             or any(a is not b for a, b in zip(built[0], state, strict=True))
             or (built[1].done() and (built[1].cancelled() or built[1].exception()))
         ):
-            built = state, asyncio.create_task(self._build(model, before))
+            built = state, asyncio.create_task(self._build(model, counter, before, job))
             self._built[before is None] = built
         return await asyncio.shield(built[1])
 
-    async def _build(self, model: Model, before: Message | None) -> History:
-        conversation, counter, vision = self._conversation, model.counter, model.info.vision
+    async def _build(
+        self, model: Model, counter: ModelTokenCounter, before: Message | None, job: Job
+    ) -> History:
+        conversation, vision = self._conversation, model.info.vision
         messages, notes, summary = conversation.messages, conversation.notes, conversation.summary
         if before:
             messages = messages[: conversation.index(before.id)]
@@ -130,7 +146,9 @@ class Planner:
         key, stored = counter.key + ("+vision" if vision else ""), conversation.store.messages
         if key != self._tokens_key:
             self._tokens, self._tokens_key = await stored.counts(conversation.chat.id, key), key
-        known = self._tokens
+        known, uncounted = self._tokens, set()
+        if counter.served:
+            uncounted = await learn_messages([m for m in messages if m.id not in known], model, job)
         history = await asyncio.to_thread(
             History,
             messages,
@@ -143,7 +161,9 @@ class Planner:
         fresh = {
             message.id: tokens
             for message, tokens in zip(messages, history.tokens, strict=True)
-            if message.id not in known and message.state not in ("streaming", "cut_off")
+            if message.id not in known
+            and message.id not in uncounted
+            and message.state not in ("streaming", "cut_off")
         }
         known.update(fresh)
         if fresh and counter.exact:

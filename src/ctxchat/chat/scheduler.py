@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from enum import IntEnum
 from typing import Any, TypeVar
 
+from ctxchat.backends.base import Backend
 from ctxchat.chat.connection import Model, ServerConnection
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity
@@ -46,10 +47,12 @@ class Permissions:
     def note_send(self, chat_id: str, model: Model) -> None:
         self._sent_to.add((chat_id, _destination(model)))
 
-    def allow_unasked(self, chat_id: str, model: Model) -> bool:
+    def may_see_history(self, chat_id: str, model: Model) -> bool:
         sent_to = (chat_id, _destination(model)) in self._sent_to
-        stays_here = not self._connection.leaves_machine(model)
-        return self.background and not model.too_big and (stays_here or sent_to)
+        return sent_to or not self._connection.leaves_machine(model)
+
+    def allow_unasked(self, chat_id: str, model: Model) -> bool:
+        return self.background and not model.too_big and self.may_see_history(chat_id, model)
 
 
 def _destination(model: Model) -> str:
@@ -87,9 +90,23 @@ class Job:
             self._permissions.note_send(self.conversation.chat.id, model)
         return ModelCall(self._connection, self.conversation, model, strategy)
 
+    def may_show(self, model: Model, *, draft: bool) -> bool:
+        """Whether the model's server may get the chat's text, with or without the draft."""
+        if draft:
+            return self.asked_for or not self._connection.leaves_machine(model)
+        return self.asked_for or self._permissions.may_see_history(self.conversation.chat.id, model)
+
+    async def tokenizing_server(self, model: Model, *, draft: bool) -> Backend:
+        """For counting text. That runs no model, so it waits for nothing and is not recorded."""
+        if not self.may_show(model, draft=draft):
+            raise NotPermitted("Nothing leaves this machine before you send.")
+        if self.asked_for:
+            self._permissions.note_send(self.conversation.chat.id, model)
+        return await self._connection.server()
+
     async def embed_draft(self, embedder: Model, text: str) -> list[float]:
         """The draft may never be sent, so this call is not recorded and stays on this machine."""
-        if self._connection.leaves_machine(embedder) and not self.asked_for:
+        if not self.may_show(embedder, draft=True):
             raise NotPermitted("An unsent draft does not leave this machine.")
         return (await (await self._connection.server()).embed(embedder.info.name, [text]))[0]
 

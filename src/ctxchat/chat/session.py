@@ -50,7 +50,7 @@ class Session:
         self.conversation = conversation
         self._connection, self._scheduler = connection, scheduler
         self._setup = setup = ChatSetup(conversation, connection, config.settings, overrides)
-        self._planner = planner = Planner(conversation, setup, connection)
+        self._planner = planner = Planner(scheduler.alongside(conversation), setup, connection)
         self.summaries = Summaries(conversation, setup, planner, scheduler)
         self.background = BackgroundWork(
             conversation, setup, planner, self.summaries, scheduler, config.delays
@@ -204,7 +204,10 @@ class Session:
     ) -> Turn:
         check_size(draft.text)
         model = await self._setup.model_for(settings, job)
-        context = await self._planner.context(draft, instead_of, settings, model)
+        # A send keeps to the history as the panel counted it, so that it sends what was shown.
+        context = await self._planner.context(
+            draft, instead_of, settings, model, job if thorough else None
+        )
         replaced = self._planner.replaced_by(draft, instead_of)
         return await Turn.prepare(
             job, self._planner, model, context, replaced, shown=shown, thorough=thorough

@@ -9,6 +9,7 @@ from ctxchat.chat.connection import Model
 from ctxchat.chat.model_call import Answer, OnText
 from ctxchat.chat.planner import Planner, repeats
 from ctxchat.chat.scheduler import Job
+from ctxchat.chat.served_counts import recounted
 from ctxchat.chat.summary_writer import SummaryWriter
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
@@ -63,8 +64,10 @@ class Turn:
                 summary = await SummaryWriter(context, target, call).write()
                 context = await asyncio.to_thread(context.with_summary, summary)
             await planner.embed_history(context.settings, job)
-        if not (shown and replace(shown.context, matches=()) == context):
+        if not (shown and replace(shown.context, matches=(), held_back=0) == context):
             shown = await planner.plan(context, job)
+        if model.counter.served and not shown.exact and shown.tokens < 2 * shown.limits.window:
+            shown = await recounted(shown, model, job)
         turn = cls(job, planner, model, shown, replaced)
         turn.summary = summary
         return turn

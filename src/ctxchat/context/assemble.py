@@ -3,6 +3,7 @@
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.plan import Plan, lay_out
 from ctxchat.context.strategies import strategies
+from ctxchat.core.records import PromptMessage
 
 
 def assemble(context: ContextInput) -> Plan:
@@ -11,7 +12,7 @@ def assemble(context: ContextInput) -> Plan:
     room, tries = context.room, 0
     while True:
         selection = strategy.select(context, room)
-        tokens = _count(context, selection)
+        tokens = count(context, selection)
         excess = tokens + counter.margin(tokens) - budget
         bare = selection.start == len(context.history.live) and not (
             selection.summary or selection.recalled
@@ -25,12 +26,15 @@ def assemble(context: ContextInput) -> Plan:
         tries += 1
 
 
-def _count(context: ContextInput, selection: Selection) -> int:
-    history = context.history
-    if history.turn_tokens(selection.start) <= 2 * context.limits.window:
-        return history.counter.prompt(lay_out(context, selection, selection.start))
-    # Far past the window: add up the turns rather than render them all on each keystroke.
-    last = len(history.live) - 1
-    return history.turn_tokens(selection.start, last) + history.counter.prompt(
-        lay_out(context, selection, last)
-    )
+def counted_part(context: ContextInput, selection: Selection) -> tuple[list[PromptMessage], int]:
+    """The messages whose prompt is counted whole, and the tokens of the turns left out of them."""
+    history, start = context.history, selection.start
+    if history.turn_tokens(start) > 2 * context.limits.window:
+        # Far past the window: add up the turns rather than render them all on each keystroke.
+        start = len(history.live) - 1
+    return lay_out(context, selection, start), history.turn_tokens(selection.start, start)
+
+
+def count(context: ContextInput, selection: Selection) -> int:
+    messages, others = counted_part(context, selection)
+    return context.history.counter.prompt(messages) + others

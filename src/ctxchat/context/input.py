@@ -18,6 +18,8 @@ class ContextInput:
     model: ModelInfo
     draft: Draft
     matches: tuple[Match, ...] = ()
+    held_back: int = 0
+    """Tokens of the budget to leave unused, because the server counted more than we did."""
 
     @cached_property
     def limits(self) -> Limits:
@@ -46,7 +48,7 @@ class ContextInput:
         """Tokens left for history and the draft, after the system prompt, notes and a margin."""
         counter = self.history.counter
         fixed = counter.prompt([*self.system_message(self.pinned([])), PromptMessage("user", "")])
-        return self.limits.budget - counter.margin(self.limits.budget) - fixed
+        return self.limits.budget - counter.margin(self.limits.budget) - fixed - self.held_back
 
     def under(self, strategy: str) -> "ContextInput":
         return replace(self, settings=replace(self.settings, strategy=strategy))

@@ -44,6 +44,8 @@ class Plan:
     tokens: int
     over_budget: bool = False
     """The system prompt, pins and draft pass the budget by themselves. They are sent anyway."""
+    recounted: str | None = None
+    """Set if the server was to count this request: empty if it did, or else why it has not."""
 
     @cached_property
     def request(self) -> Request:
@@ -79,7 +81,9 @@ class Plan:
     @cached_property
     def why_estimated(self) -> str:
         """Empty when the count is exact."""
-        if not self.history.counter.exact:
+        if self.recounted:
+            return self.recounted
+        if self.recounted is None and not self.history.counter.exact:
             return self.history.counter.why
         if self._holds_huge_text():
             return "a text larger than the model's largest window is counted only in part"
@@ -93,7 +97,8 @@ class Plan:
     @property
     def excess(self) -> int:
         """By how many tokens the request is too large to send. Zero when it fits."""
-        needed = self.tokens + self.history.counter.margin(self.tokens) + MIN_ROOM
+        margin = 0 if self.recounted == "" else self.history.counter.margin(self.tokens)
+        needed = self.tokens + margin + MIN_ROOM
         return max(needed - self.limits.window, 0)
 
     @property

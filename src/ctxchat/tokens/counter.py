@@ -4,12 +4,14 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol
 
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage
 from ctxchat.tokens.estimate import Correction, Estimator
 from ctxchat.tokens.framing import Framing, plain_framing
+from ctxchat.tokens.served import ServedTokenizer
 from ctxchat.tokens.specials import Specials
 
 DISAGREED = "the server's count differed from ours"
@@ -40,6 +42,8 @@ class ModelTokenCounter:
     why: str = ""
     """Why counts are estimated. Empty if they are exact."""
     template_known: bool = True
+    adds_up: bool = True
+    """A prompt's count is the sum of its parts' counts. If not, only the server knows it."""
     added: int = 0
     """Tokens that the server puts before the rendered text."""
     correction: Correction = field(default_factory=Correction)
@@ -56,13 +60,35 @@ class ModelTokenCounter:
     def exact(self) -> bool:
         return not self.why
 
+    @property
+    def served(self) -> ServedTokenizer | None:
+        """Set if exact counts come from the server, a text at a time."""
+        return self.tokenizer if isinstance(self.tokenizer, ServedTokenizer) else None
+
+    @cached_property
+    def withheld(self) -> "ModelTokenCounter":
+        """What to count with while none of the chat may go to the server that would count it."""
+        why = "nothing goes to another machine to be counted before you send"
+        estimator = Estimator()
+        estimator.controls = self.tokenizer.controls
+        return replace(self, tokenizer=estimator, name="withheld", why=why, _counts={})
+
     def text(self, text: str) -> int:
         return self.correction.scaled(self._count(text))
 
     def message(self, role: str, text: str) -> int:
         if role == "system":
             return self.correction.scaled(self._system(text))
-        return self.correction.scaled(self._turn(role, text))
+        return self.correction.scaled(self._count(*self.framed(role, text)))
+
+    def framed(self, role: str, text: str) -> tuple[str, str, str]:
+        """A user's or an assistant's message between its share of the template."""
+        layout = self.framing.no_system
+        before, after = layout.after_assistant, layout.after_user
+        if role == "assistant":
+            before, after = after, before
+        content = self.framing.content(role, text)
+        return self._split_frame(before)[1], content, self._split_frame(after)[0]
 
     def picture(self) -> int:
         # Other families scale with the picture. 768 is what Ollama itself allows for one.
@@ -109,6 +135,8 @@ class ModelTokenCounter:
         """The counter to use now that the server has counted `actual` tokens for `messages`."""
         if actual <= 0 or any(message.images for message in messages):
             return self
+        if self.served and (not self.adds_up or self.served.unknown([self.render(messages)])):
+            return self  # Our count rested on estimates, which the server's tokenizer replaces.
         predicted = self.prompt(messages)
         if actual == predicted or (actual < predicted and not self.counts_cached):
             return self
@@ -133,21 +161,13 @@ class ModelTokenCounter:
             pending += (opening, content)
         return tokens + self._count(*pending)
 
-    def _turn(self, role: str, text: str) -> int:
-        layout = self.framing.no_system
-        before, after = layout.after_assistant, layout.after_user
-        if role == "assistant":
-            before, after = after, before
-        content = self.framing.content(role, text)
-        return self._count(self._split_frame(before)[1], content, self._split_frame(after)[0])
-
     def _system(self, text: str) -> int:
         user = PromptMessage("user", "Hi")
         bare = min(self._prompt([user]), self._prompt([PromptMessage("system", ""), user]))
         more = self._prompt([PromptMessage("system", text), user]) - bare
         # Where it displaces the template's default prompt, the difference says too little.
         displaces = text and more < self._count(self.framing.content("system", text)) - 1
-        return self._turn("user", text) if displaces else more
+        return self._count(*self.framed("user", text)) if displaces else more
 
     def _split_frame(self, frame: str) -> tuple[str, str]:
         """Split template text after its first control token, which closes the message before."""
@@ -157,6 +177,8 @@ class ModelTokenCounter:
         return frame[:end], frame[end:]
 
     def _count(self, *parts: str) -> int:
+        if self.served:
+            return self.served.count("".join(parts))
         # By hash, so that the cache keeps no old draft alive.
         key = hash(parts)
         tokens = self._counts.get(key)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ctxchat.tokens.specials import Specials
 
-_WELL_KNOWN = """
+WELL_KNOWN = """
     <bos> <eos> <pad> <start_of_turn> <end_of_turn> <start_of_image> <end_of_image>
     <|turn> <turn|> <|channel> <channel|> <|think|> <|image> <image|> <|image|> <|audio> <audio|>
     <|tool> <tool|> <|tool_call> <tool_call|> <|tool_response> <tool_response|> <|"|>
@@ -37,7 +37,7 @@ SHORT = 200
 
 class Estimator:
     def __init__(self) -> None:
-        self.controls = Specials(_WELL_KNOWN.split())
+        self.controls = Specials(WELL_KNOWN.split())
         self._rates = [(re.compile(pattern), rate) for pattern, rate in _RATES]
 
     def count(self, text: str) -> int:

@@ -16,6 +16,7 @@ from ctxchat.tokens.cache import Cache, Profile
 from ctxchat.tokens.counter import DISAGREED, ModelTokenCounter, TextCounter, estimating_counter
 from ctxchat.tokens.estimate import Correction, Estimator
 from ctxchat.tokens.framing import UnknownTemplate, learn_framing, plain_framing
+from ctxchat.tokens.load_served import load_served
 from ctxchat.tokens.tokenizer import Encoder, Tokenizer
 from ctxchat.tokens.vocabulary import UnknownVocabulary, Vocabulary, read_vocabulary
 
@@ -34,6 +35,8 @@ async def load_counter(
     """
     loader = _Loader(server, model, request, cache)
     try:
+        if server.can_tokenize:
+            return await load_served(server, model, request)
         return await loader.load()
     except Unavailable:
         raise

@@ -1,0 +1,114 @@
+"""Exact counts from a server that tokenizes on request, as far as the text may go to it."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ctxchat.backends.errors import BackendError
+from ctxchat.chat.connection import Model
+from ctxchat.chat.scheduler import Job
+from ctxchat.context.assemble import assemble, counted_part
+from ctxchat.context.input import ContextInput
+from ctxchat.context.plan import Plan
+from ctxchat.context.strategies import strategies
+from ctxchat.context.wording import file_block, to_prompt_message
+from ctxchat.core.log import tolerated
+from ctxchat.core.records import Message
+from ctxchat.tokens.counter import ModelTokenCounter
+
+MOST_ROUNDS = 4
+"""What the server says can change the selection, which may bring more text to ask about."""
+
+_DRAFT_STAYS = "the draft stays on this machine until you send it"
+_NOT_COUNTED = "the server has not counted all of it"
+
+
+async def learn_messages(messages: Sequence[Message], model: Model, job: Job) -> set[int]:
+    """Have the server count stored messages. Returns the ids of those that it did not."""
+    counter, vision, served = model.counter, model.info.vision, model.counter.served
+    assert served
+
+    def framed() -> dict[int, str]:
+        sent = (
+            to_prompt_message(m.role, m.content, m.attachments, counter, vision) for m in messages
+        )
+        pairs = zip(messages, sent, strict=True)
+        return {m.id: "".join(counter.framed(each.role, each.content)) for m, each in pairs}
+
+    texts = await asyncio.to_thread(framed)
+    with tolerated("counting messages", BackendError):
+        await served.learn(await job.tokenizing_server(model, draft=False), texts.values())
+    return await asyncio.to_thread(
+        lambda: {i for i, text in texts.items() if served.unknown([text])}
+    )
+
+
+async def served_plan(context: ContextInput, model: Model, job: Job) -> Plan:
+    """A plan whose selection and count rest on the server's tokenizer."""
+    plan = await asyncio.to_thread(assemble, context)
+    with tolerated("counting a request", BackendError):
+        for _ in range(MOST_ROUNDS):
+            if not await _learn(plan, model, job):
+                break
+            plan = await asyncio.to_thread(assemble, replace(context))
+        plan = await _with_server_count(plan, model, job)
+        for _ in range(MOST_ROUNDS):
+            # Only where a prompt is more than the sum of its parts.
+            excess = plan.tokens - plan.limits.budget
+            if excess <= 0 or plan.over_budget or not strategies()[plan.strategy].budgeted:
+                break
+            context = replace(context, held_back=context.held_back + excess)
+            plan = await _with_server_count(await asyncio.to_thread(assemble, context), model, job)
+        return plan
+    return replace(plan, recounted=_NOT_COUNTED)
+
+
+async def recounted(plan: Plan, model: Model, job: Job) -> Plan:
+    """The same request, counted by the server now that all of it may go there."""
+    server = await job.tokenizing_server(model, draft=True)
+    pictures = sum(len(message.images) for message in plan.request.messages)
+    tokens = await server.count(plan.request) + pictures * model.counter.picture()
+    counted = replace(plan, tokens=tokens, recounted="")
+    vars(counted)["request"] = plan.request  # The very object that was shown.
+    return counted
+
+
+async def _learn(plan: Plan, model: Model, job: Job) -> bool:
+    """Ask about the plan's texts. Says whether that taught anything new."""
+    served, draft = model.counter.served, job.may_show(model, draft=True)
+    assert served
+    texts = await asyncio.to_thread(_texts, plan, model.counter, draft)
+    return await served.learn(await job.tokenizing_server(model, draft=draft), texts)
+
+
+def _texts(plan: Plan, counter: ModelTokenCounter, with_draft: bool) -> list[str]:
+    """The prompt, and the parts of it that the panel gives figures for."""
+    context, selection = plan.context, plan.selection
+    *before, last = counted_part(context, selection)[0]
+    blank = replace(last, content="", images=())
+    texts = [counter.render([*before, blank]), context.system, selection.summary]
+    texts += [counter.render([*context.system_message(context.pinned([])), blank])]
+    texts += [counter.defuse(note.text) for note in context.history.notes]
+    if with_draft:
+        files = [file_block(file) for file in context.draft.attachments if file.kind == "text"]
+        texts += [
+            counter.render([*before, last]),
+            *map(counter.defuse, [context.draft.text, *files]),
+        ]
+        texts += ["".join(counter.framed("user", context.draft_message.content))]
+    return texts
+
+
+async def _with_server_count(plan: Plan, model: Model, job: Job) -> Plan:
+    counter, draft = model.counter, not plan.context.draft.blank
+    assert counter.served
+    if not job.may_show(model, draft=draft):
+        return replace(plan, recounted=_DRAFT_STAYS)
+    if not counter.adds_up:
+        far_too_large = plan.tokens > 2 * plan.limits.window
+        if far_too_large or not job.may_show(model, draft=True):
+            return replace(plan, recounted=_NOT_COUNTED if far_too_large else _DRAFT_STAYS)
+        return await recounted(plan, model, job)
+    messages = (await asyncio.to_thread(counted_part, plan.context, plan.selection))[0]
+    unknown = await asyncio.to_thread(counter.served.unknown, [counter.render(messages)])
+    return replace(plan, recounted=_NOT_COUNTED) if unknown else plan
