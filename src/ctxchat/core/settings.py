@@ -9,6 +9,7 @@ DEFAULT_WINDOW = 8192
 _LARGEST = 2**31 - 1
 
 ModelName = Annotated[str, Meta(pattern=r"\S", description="a model's name")]
+TokenizerName = Annotated[str, Meta(pattern=r"\S", description="a path or hf:OWNER/REPO")]
 NotNegative = Annotated[float, Meta(ge=0, le=_LARGEST, description="a number, 0 or more")]
 
 
@@ -31,6 +32,7 @@ class Settings:
     seed: Annotated[int, _at_least(-(2**31))] | None = None
     think: bool = False
     embed_model: ModelName | None = None
+    tokenizer: TokenizerName | None = None
 
 
 SETTING_NAMES = tuple(field.name for field in fields(Settings))

@@ -61,6 +61,7 @@ _MODEL_OPTIONS = [
     click.option("--seed", type=int, metavar="N", help="Makes replies repeatable."),
     click.option("--think/--no-think", default=None, help="Let a thinking model think."),
     click.option("--embed-model", metavar="M", help="Have `recall` match by meaning too."),
+    click.option("--tokenizer", metavar="T", help="Count with a tokenizer.json, or hf:OWNER/REPO."),
     click.option("--preset", metavar="NAME", help="Start from a preset in config.toml."),
 ]
 
