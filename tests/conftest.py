@@ -16,6 +16,7 @@ from ctxchat.core.paths import Paths
 from ctxchat.core.settings import Settings
 from ctxchat.store.store import Store
 from tests.scripted import MODEL, Scripted
+from tests.scripted_openai import ScriptedPlain, ScriptedVllm
 
 BRISK = Delays(after_opening=0, after_reply=0, after_change=0, after_typing=0, reconnect=0.02)
 
@@ -37,13 +38,28 @@ def home(tmp_path, monkeypatch, closed_port):
     monkeypatch.setenv("CTXCHAT_HOME", os.fspath(tmp_path / "ctxchat-home"))
     monkeypatch.setenv("CTXCHAT_DEFAULT_HOST", closed_port)
     monkeypatch.delenv("OLLAMA_HOST", raising=False)
-    monkeypatch.delenv("NO_COLOR", raising=False)
+    for name in ("NO_COLOR", "CTXCHAT_API_KEY", "OLLAMA_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
     return tmp_path / "ctxchat-home"
 
 
 @pytest.fixture
 def scripted():
     server = Scripted().start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def vllm():
+    server = ScriptedVllm().start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def plain():
+    server = ScriptedPlain().start()
     yield server
     server.stop()
 

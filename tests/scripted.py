@@ -107,6 +107,8 @@ class Scripted:
     """These four hold the bodies that arrived, as bytes."""
     last_reply_at: float | None = None
     loaded: dict = field(default_factory=dict)
+    handler = None
+    """Set by a subclass that speaks another API."""
 
     @property
     def url(self):
@@ -126,7 +128,7 @@ class Scripted:
         return event
 
     def start(self):
-        self._server = _Server(("127.0.0.1", self.port), _Handler)
+        self._server = _Server(("127.0.0.1", self.port), self.handler or _Handler)
         self._server.owner, self._server.sockets = self, []
         self.port = self._server.server_address[1]
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()

@@ -31,6 +31,8 @@ class ListedModel:
     digest: str = ""
     quantization: str = ""
     modified: float = 0
+    chats: bool = True
+    """False if the list alone shows it to be an embedding model."""
     window: int = 0
     """This and the fields below are known only of a model in memory."""
     size_on_gpu: int | None = None

@@ -24,6 +24,14 @@ class WrongServer(Unavailable):
     """Something answers, but not as a server that ctxchat knows."""
 
 
+class Denied(Unavailable):
+    """The server wants credentials, or other ones."""
+
+    def __init__(self, problem: str, advice: str, status: int) -> None:
+        super().__init__(problem, advice)
+        self.status = status
+
+
 class ModelMissing(Unavailable):
     """The server does not have the model."""
 

@@ -3,12 +3,13 @@
 import asyncio
 import json
 import socket
+import ssl
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ctxchat.backends.errors import BackendError, Unreachable, WrongServer
-from ctxchat.backends.host import Host
+from ctxchat.backends.errors import BackendError, Denied, Unreachable, WrongServer
+from ctxchat.backends.host import KEY_VARIABLES, Host
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.request import Json
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import httpx
 
 CONNECT_S = 5.0
+OLLAMA = "Ollama"
 
 T = TypeVar("T")
 Body = bytes | Mapping[str, Any] | AsyncIterable[bytes] | None
@@ -24,7 +26,10 @@ Refusal = Callable[[int, bytes, str, str | None], CtxchatError]
 
 
 class Transport:
-    """After `quiet_s` without a line, the server has `probe_s` to answer on `health_path`."""
+    """After `quiet_s` without a line, the server has `probe_s` to answer on `health_path`.
+
+    `product` is empty while the kind of server is not known. No redirect is followed.
+    """
 
     def __init__(
         self,
@@ -37,6 +42,7 @@ class Transport:
         probe_s: float = 20,
     ) -> None:
         self.host, self.product = host, product
+        self.headers = {"Authorization": host.credentials.header} if host.credentials else {}
         self._health_path, self._refusal = health_path, refusal
         self._quiet_s, self._probe_s = quiet_s, probe_s
         self._http: httpx.AsyncClient | None = None
@@ -52,7 +58,7 @@ class Transport:
                 return await self.call(self._health_path)
         except TimeoutError:
             raise Unreachable(
-                f"{self.product} at {self.host.url} has stopped answering.",
+                f"{self._name('The server')} has stopped answering.",
                 "Restart it, then try again.",
             ) from None
 
@@ -81,9 +87,7 @@ class Transport:
             if not response.is_success:
                 sent = _json_object(content) if isinstance(content, bytes) else None
                 model = sent.get("model") if sent else None
-                raise self._refusal(
-                    response.status_code, await response.aread(), self.host.url, model
-                )
+                raise self._refused(response.status_code, await response.aread(), model)
             # Split on bytes: a text splitter also breaks at U+2028, which JSON strings may hold.
             chunks, rest = response.aiter_bytes(), bytearray()
             while (chunk := await self._while_alive(anext(chunks, None), watch)) is not None:
@@ -102,19 +106,45 @@ class Transport:
     def streamed_item(self, line: bytes) -> Json:
         """One line of a stream. An error can come as one, under status 200."""
         if (item := _json_object(line)) is None:
-            sample = line[:60].decode(errors="replace")
+            sample = self.host.without_secrets(line)[:60].decode(errors="replace")
             raise BackendError(
                 f"The server sent a line that is not JSON ({sample!r}).",
                 "Check for a proxy in between, then try again.",
             )
         if item.get("error"):
-            raise self._refusal(200, line, self.host.url, None)
+            raise self._refused(200, line, None)
         return item
 
     def wrong_server(self) -> WrongServer:
+        if self.product == OLLAMA:
+            return WrongServer(
+                f"The server at {self.host.url} is not Ollama.", "Check --host and OLLAMA_HOST."
+            )
         return WrongServer(
-            f"The server at {self.host.url} is not {self.product}.", "Check --host and OLLAMA_HOST."
+            f"The server at {self.host.url} is not OpenAI-compatible.", "Check --host."
         )
+
+    def _refused(self, status: int, answer: bytes, model: str | None) -> CtxchatError:
+        if 300 <= status < 400:
+            return WrongServer(
+                f"{self.host.url} redirects elsewhere (HTTP {status}), which is not followed.",
+                "Give the final address with --host.",
+            )
+        # When Ollama denies a model, it speaks for its cloud service.
+        if status in (401, 403) and not (model and self.product == OLLAMA):
+            return self._denied(status)
+        return self._refusal(status, self.host.without_secrets(answer), self.host.url, model)
+
+    def _denied(self, status: int) -> Denied:
+        problem = f"The server at {self.host.url} refused access (HTTP {status})"
+        if not (credentials := self.host.credentials):
+            advice = f"Set {KEY_VARIABLES[0]}, or write the host as https://user:password@host."
+            return Denied(f"{problem}, and no key or password was given.", advice, status)
+        given = f"the key in {credentials.variable}" if credentials.variable else "that password"
+        return Denied(f"{problem} with {given}.", "Check it, then try again.", status)
+
+    def _name(self, unknown: str = "the server") -> str:
+        return f"{self.product or unknown} at {self.host.url}"
 
     async def _while_alive(self, step: Awaitable[T], watch: bool) -> T:
         """Wait for as long as the server lives: a slow model is no fault, a frozen server is."""
@@ -139,14 +169,13 @@ class Transport:
             self._http = self._http or client
         import httpx
 
-        request = self._http.build_request(method, self.host.url + path, content=content)
+        request = self._http.build_request(
+            method, self.host.url + path, content=content, headers=self.headers
+        )
         try:
             return await self._http.send(request, stream=True)
-        except (httpx.ConnectError, httpx.ConnectTimeout):
-            raise Unreachable(
-                f"Cannot reach {self.product} at {self.host.url}.",
-                "Start it with `ollama serve`, or check --host and OLLAMA_HOST.",
-            ) from None
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            raise self._not_connected(error) from None
         except httpx.HTTPError:
             raise self._lost() from None
 
@@ -169,9 +198,27 @@ class Transport:
                 f"The proxy set in the environment cannot be used for {self.host.url}: {error}"
             ) from None
 
+    def _not_connected(self, error: BaseException) -> Unreachable:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, ssl.SSLError):
+            cause = cause.__cause__ or cause.__context__
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return Unreachable(
+                f"The certificate of {self.host.url} is not trusted: "
+                f"{cause.verify_message.rstrip('.')}.",
+                "If it is your own, name its authority's file in SSL_CERT_FILE.",
+            )
+        if cause:
+            problem = f"No TLS connection could be made to {self.host.url}."
+            return Unreachable(problem, "If the server has no certificate, write http://.")
+        advice = "Start it, or check its address."
+        if self.product == OLLAMA:
+            advice = "Start it with `ollama serve`, or check --host and OLLAMA_HOST."
+        return Unreachable(f"Cannot reach {self._name()}.", advice)
+
     def _lost(self) -> Unreachable:
         return Unreachable(
-            f"The connection to {self.product} at {self.host.url} was lost.",
+            f"The connection to {self._name()} was lost.",
             "Check that it is running, then try again.",
         )
 

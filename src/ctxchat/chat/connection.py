@@ -16,7 +16,8 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.paths import Paths
 from ctxchat.core.request import Request
-from ctxchat.provision.models import choose_model, model_name
+from ctxchat.provision.models import choose_model
+from ctxchat.provision.models.choice import name_on
 from ctxchat.provision.server.connect import Connection, connect
 from ctxchat.store.store import Store
 from ctxchat.tokens.counter import ModelTokenCounter, estimating_counter
@@ -97,7 +98,8 @@ class ServerConnection:
 
     async def model(self, spec: str, think: bool = False) -> Model:
         """A model's description, at first with an estimating counter. This loads nothing."""
-        server, name = await self.server(), model_name(spec)
+        server = await self.server()
+        name = name_on(server, spec)
 
         async def describe() -> Model:
             info = await server.describe(name)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ctxchat.backends.base import Backend, Chunk, ListedModel, Step, entry_for
 from ctxchat.backends.errors import BackendError, CutOff, TooOld
 from ctxchat.backends.host import Host
-from ctxchat.backends.http import Transport
+from ctxchat.backends.http import OLLAMA, Transport
 from ctxchat.backends.ollama.refusals import refusal
 from ctxchat.backends.ollama.wire import WIRE, chunk_of
 from ctxchat.core.model import ModelInfo
@@ -37,13 +37,17 @@ class Ollama(Backend):
         self._client = client
 
     @classmethod
-    async def open(cls, host: Host, **patience: float) -> "Ollama":
-        """Raises unless the server is an Ollama that can be told not to trim."""
-        transport = Transport(host, "Ollama", "/api/version", refusal, **patience)
+    async def open(cls, host: Host, presumed: bool = True, **patience: float) -> "Ollama":
+        """Raises unless the server is an Ollama that can be told not to trim.
+
+        Unless it is `presumed` to be one, a failure to reach it does not speak of Ollama.
+        """
+        transport = Transport(host, OLLAMA if presumed else "", "/api/version", refusal, **patience)
         try:
             version = (await transport.health()).get("version")
             if not isinstance(version, str):
                 raise transport.wrong_server()
+            transport.product = OLLAMA
             # A build from source calls itself 0.0.0.
             if any(_number(version)) and _number(version) < OLDEST:
                 raise TooOld(
@@ -178,9 +182,9 @@ def _listed(entry: Any) -> ListedModel:
         entry.digest or "",
         (entry.details and entry.details.quantization_level) or "",
         modified.timestamp() if modified else 0,
-        entry.get("context_length") or 0,
-        entry.get("size_vram"),
-        expires.timestamp() if expires else 0,
+        window=entry.get("context_length") or 0,
+        size_on_gpu=entry.get("size_vram"),
+        expires=expires.timestamp() if expires else 0,
     )
 
 

@@ -31,8 +31,20 @@ class ModelChoice:
     """False for an embedding model."""
 
 
+def name_on(server: Backend, spec: str) -> str:
+    """What the server calls a model. One that imports nothing may call it by a path."""
+    return model_name(spec) if server.manager else spec.strip()
+
+
 async def list_models(server: Backend, num_ctx: int) -> list[ModelChoice]:
     """The installed models by name. One that the server cannot describe is left out."""
+    if server.manager is None:
+        # Describing a model may load it there.
+        remote = not server.host.local
+        return [
+            ModelChoice(entry.name, "", entry.size, None, 0, None, remote, entry.chats)
+            for entry in sorted(await server.models(), key=lambda entry: entry.name.lower())
+        ]
     loaded = await server.loaded()
     room = _room(loaded)
     names = sorted((entry.name for entry in await server.models()), key=str.lower)
@@ -61,9 +73,17 @@ async def list_models(server: Backend, num_ctx: int) -> list[ModelChoice]:
 
 
 async def choose_model(server: Backend, last_used: str | None) -> str | None:
-    """The last used model, else a Gemma that fits. `None` means that one should be offered."""
-    if last_used and entry_for(name := model_name(last_used), await server.models()):
+    """The last used model, else a Gemma that fits. `None` means that one should be offered.
+
+    Where the models are chosen at the server, its only chat model will do, or its only loaded one.
+    """
+    if last_used and entry_for(name := name_on(server, last_used), await server.models()):
         return name
+    if server.manager is None:
+        for entries in (await server.models(), await server.loaded()):
+            if len(names := [entry.name for entry in entries if entry.chats]) == 1:
+                return names[0]
+        return None
     gemmas = [
         choice
         for choice in await list_models(server, DEFAULT_WINDOW)
@@ -77,7 +97,7 @@ async def choose_model(server: Backend, last_used: str | None) -> str | None:
 
 async def memory_warning(server: Backend, model: ModelInfo, num_ctx: int) -> str | None:
     """What to tell the user before loading a model that will not fit."""
-    if model.remote or not server.host.local:
+    if model.remote or not server.host.local or server.manager is None:
         return None
     loaded = await server.loaded()
     needed, room = memory_needed(model, num_ctx), _room(loaded)

@@ -39,7 +39,7 @@ class Connection:
 async def connect(paths: Paths, host: str | None, kind: str | None = None) -> Connection:
     """`host` is what the user named, if anything. Nothing is ever started in its place."""
     if host:
-        return Connection(await open_backend(Host.parse(host), kind))
+        return Connection(await open_backend(Host.parse(host, os.environ), kind))
     usual = Host.parse(os.environ.get("CTXCHAT_DEFAULT_HOST"))
     if await _listening(usual):
         # Another program may have the port, which is no reason to go without a server.

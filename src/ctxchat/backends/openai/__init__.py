@@ -1,0 +1,1 @@
+"""Servers that speak OpenAI's chat API: llama.cpp, vLLM, LM Studio and the like."""
