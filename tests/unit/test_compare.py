@@ -16,12 +16,12 @@ from click.testing import CliRunner
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.compare.command import compare
 from ctxchat.cli.compare.view import show
-from ctxchat.compare.cache import WARM_UP
 from ctxchat.compare.experiment import Experiment, settings_for
 from ctxchat.compare.export import as_csv, as_json
 from ctxchat.compare.machine import Machine
 from ctxchat.compare.results import Design, Results, Sample
 from ctxchat.compare.scenario import Scenario, ScenarioTurn
+from ctxchat.compare.trial import WARM_UP
 from ctxchat.compare.verdict import verdict
 from ctxchat.core.errors import UsageError
 from ctxchat.core.limits import Limits

@@ -1,9 +1,8 @@
 import pytest
 
 from ctxchat.compare.experiment import settings_for
-from ctxchat.compare.files import read_scenario
 from ctxchat.compare.scenario import Scenario, holds, strategy_list
-from ctxchat.compare.sources import built_in, find_scenario
+from ctxchat.compare.sources import built_in, find_scenario, read_scenario
 from ctxchat.compare.stats import noise, spread
 from ctxchat.context.strategies import strategies
 from ctxchat.core.errors import UsageError

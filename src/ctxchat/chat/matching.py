@@ -11,6 +11,7 @@ from ctxchat.chat.connection import Model, ServerConnection
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity
 from ctxchat.chat.scheduler import Job, NotPermitted
+from ctxchat.core.log import tolerated
 from ctxchat.core.records import Match
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Matcher:
         """Best first. By words alone while the draft cannot or may not be embedded."""
         by_words = await self._search.matches(self._conversation.chat.id, draft, MATCHES)
         if job and embed_model and draft.strip() and self._connection.current:
-            with suppress(NotPermitted, BackendError):
+            with suppress(NotPermitted), tolerated("embedding the draft", BackendError):
                 embedder = await self._connection.model(embed_model)
                 return blend(by_words, await self._nearest(draft, embedder, job))
         return by_words

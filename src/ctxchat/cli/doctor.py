@@ -134,7 +134,7 @@ class _Checkup:
             yield Check("broken", "model", text)
             return
         model = await server.describe(name)
-        if model.capabilities and "completion" not in model.capabilities:
+        if not model.chats:
             yield Check("broken", "model", f"{name} cannot chat. Name a chat model with --model.")
             return
         for check in _traits(model, lacks_template(await server.show(name))):

@@ -9,6 +9,7 @@ from ctxchat.chat.planner import Cost
 from ctxchat.context.assemble import assemble
 from ctxchat.context.plan import Plan
 from ctxchat.context.rows import Rows
+from ctxchat.context.strategies import strategies
 from ctxchat.core.display import one_line, turn_span
 from ctxchat.core.records import Message
 
@@ -78,9 +79,9 @@ def refusal(plan: Plan) -> str:
     """Why the plan cannot be sent, and the flags that would help. Empty when it can."""
     if not plan.excess:
         return ""
-    ways = ["--strategy compact", "--strategy window"]
-    if plan.strategy != "full" or assemble(plan.context.under("window")).excess:
-        ways = ["a shorter message or system prompt"]
+    trimming = (name for name, strategy in strategies().items() if strategy.budgeted)
+    ways = [f"--strategy {n}" for n in trimming if not assemble(plan.context.under(n)).excess]
+    ways = ways or ["a shorter message or system prompt"]
     if plan.limits.window != plan.context.model.max_window:
         ways.append("a larger --num-ctx")
     return f"{plan.refusal} Nothing was sent. Use {' or '.join(ways)}."

@@ -53,7 +53,7 @@ def setup(yes: bool, model: str | None, host: str | None) -> None:
             name = chosen or steps.get_offered(server)
 
         info = loop.run(server.describe(name))
-        if info.capabilities and "completion" not in info.capabilities:
+        if not info.chats:
             click.echo(visible(f"{name} is ready. It cannot chat: use it with --embed-model."))
             return
         loop.run(store.set_memo("model", name))
@@ -137,12 +137,8 @@ class _Steps:
             raise CtxchatError("Stopped. Run the same command again to go on.") from None
 
 
-def _interactive() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty())
-
-
 def _need_terminal(download: str) -> None:
-    if not _interactive():
+    if not (sys.stdin and sys.stdin.isatty()):
         raise CtxchatError(
             f"Setting up would download {download}, and there is no terminal to ask in. "
             "Run it again with --yes to agree."

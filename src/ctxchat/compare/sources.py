@@ -1,17 +1,30 @@
-"""Finding a scenario by what the user typed: a built-in name, a file or a stored chat."""
+"""Reading the scenario that the user named: a built-in one, a TOML or text file, or a chat."""
 
+import json
 import os
+import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from ctxchat.compare.files import read_scenario
-from ctxchat.compare.scenario import Scenario, ScenarioTurn
+from ctxchat.compare.scenario import Scenario, ScenarioTurn, strategy_list
+from ctxchat.config.checks import settings_schema
+from ctxchat.config.schema import QuotedText, as_list, check, read_table
+from ctxchat.config.toml import faults_in, parse_toml, read_text
 from ctxchat.context.history import split_turns
-from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.display import one_line
+from ctxchat.core.errors import CtxchatError, SettingError, UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Chat, Draft
+from ctxchat.core.settings import SETTING_NAMES
 from ctxchat.store.store import Store
 
 _FOLDER = Path(__file__).with_name("scenarios")
+_SCENARIO = {"turns": Any, "about": QuotedText, "strategies": Any, "strategy": Any, "notes": Any}
+_TURN = {"say": QuotedText, "expect": Any, "reply": QuotedText, "pin": bool}
+_ALIASES = {"turn": "turns", "text": "say", "user": "say", "content": "say", "facts": "expect"}
+_TOML = re.compile(r"^\s*(\[\[\s*turns?\s*\]\]|turns\s*=\s*\[)", re.IGNORECASE | re.MULTILINE)
+_EXPECT = re.compile(r"expect\s*[:：](.*)", re.IGNORECASE)
 
 
 def built_in() -> list[str]:
@@ -58,3 +71,92 @@ async def _from_chat(store: Store, chat: Chat) -> Scenario:
         raise CtxchatError(f"The chat {chat.name!r} has no message to send. Choose another.")
     settings = {name: value for name, value in chat.settings.items() if name != "strategy"}
     return Scenario(chat.name, tuple(turns), settings=settings, notes=tuple(notes))
+
+
+def read_scenario(path: Path) -> Scenario:
+    text, name = read_text(path), one_line(path.stem)
+    if path.suffix.lower() == ".toml" or _TOML.search(text):
+        with faults_in(path):
+            scenario = _from_toml(name, parse_toml(text, path))
+    elif path.suffix.lower() in (".json", ".jsonl") or _is_json(text):
+        raise UsageError(
+            f"{path} is JSON, and a scenario is TOML or a turn on each line. "
+            "If it holds a chat, bring it in with `ctxchat import`, then compare that chat."
+        )
+    else:
+        scenario = Scenario(name, _from_lines(path, text))
+    if not scenario.turns:
+        raise UsageError(f"{path} has no turns. Put one on each line, or use TOML's [[turns]].")
+    return scenario
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), list | dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _from_lines(path: Path, text: str) -> tuple[ScenarioTurn, ...]:
+    turns: list[ScenarioTurn] = []
+    # Files that were joined carry a byte order mark each.
+    for number, raw in enumerate(text.split("\n"), 1):
+        line = raw.lstrip("\ufeff").strip()
+        if not (expect := _EXPECT.fullmatch(line)):
+            turns += [ScenarioTurn(Draft(line))] if line else []
+            continue
+        facts = [fact.strip() for fact in re.split("[;；]", expect[1]) if fact.strip()]
+        if not (turns and facts):
+            raise UsageError(
+                f"{path}, line {number}: `expect:` goes below a turn and lists its facts, "
+                "as in `expect: 2.31; 30 seconds`."
+            )
+        turns[-1] = ScenarioTurn(turns[-1].draft, tuple(dict.fromkeys([*turns[-1].expect, *facts])))
+    return tuple(turns)
+
+
+def _from_toml(name: str, raw: Mapping[str, Any]) -> Scenario:
+    table = read_table(raw, {**settings_schema(), **_SCENARIO}, aliases=_ALIASES)
+    written = table.pop("turns", [])
+    if not isinstance(written, list):
+        raise SettingError(
+            "turns", "must be a list.", "Write each as [[turns]], with two brackets."
+        )
+    turns = tuple(_turn(f"turn {number}: ", turn) for number, turn in enumerate(written, 1))
+    about = table.pop("about", "").strip()
+    notes = _texts("notes", table.pop("notes", []))
+    names = _texts("strategies", table.pop("strategies", table.pop("strategy", "all")))
+    try:
+        strategies = strategy_list(names)
+    except UsageError as error:
+        raise SettingError("strategies:", error.problem, error.advice) from None
+    return Scenario(name, turns, about, table, strategies, notes)
+
+
+def _turn(within: str, raw: object) -> ScenarioTurn:
+    given = raw if isinstance(raw, dict) else {"say": raw}
+    if misplaced := given.keys() & {*SETTING_NAMES, *_SCENARIO}:
+        advice = "Move it above the first [[turns]]."
+        raise SettingError(within + min(misplaced), "is not a known key here.", advice)
+    table = read_table(given, _TURN, within, _ALIASES)
+    if "say" not in table:
+        raise SettingError(within + "say", "is missing.", 'Add the user\'s message: say = "Hello".')
+    return ScenarioTurn(
+        Draft(_text(within + "say", table["say"])),
+        _texts(within + "expect", table.get("expect")),
+        _text(within + "reply", table["reply"]) if "reply" in table else None,
+        table.get("pin", False),
+    )
+
+
+def _texts(key: str, value: object) -> tuple[str, ...]:
+    # A whole number has one spelling, whereas 2.30 would be read as 2.3.
+    texts = (str(item) if type(item) is int else _text(key, item) for item in as_list(value))
+    return tuple(dict.fromkeys(texts))
+
+
+def _text(key: str, value: object) -> str:
+    check(key, QuotedText, value)
+    if text := str(value).strip():
+        return text
+    raise SettingError(key, "is empty.", "Give it some text, or leave it out.")

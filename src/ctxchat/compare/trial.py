@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import TypeVar
 
@@ -10,7 +11,6 @@ from ctxchat.chat.model_call import ModelCall
 from ctxchat.chat.planner import repeats
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
-from ctxchat.compare import cache
 from ctxchat.compare.results import Design, Sample
 from ctxchat.compare.scenario import ScenarioTurn, holds
 from ctxchat.context.request import Request
@@ -19,6 +19,12 @@ from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.records import Message
 
 T = TypeVar("T")
+WARM_UP = (
+    "~ A warm-up, sent without the chat template so that no measured prompt starts as it does. "
+    "The first call after a load is slow, since the weights are paged in and buffers are set up. "
+    "The months of the year are January,"
+)
+WARM_UP_REPLY = 8
 
 
 class Trial:
@@ -42,7 +48,7 @@ class Trial:
         for note in () if session.conversation.notes else self._design.scenario.notes:
             await session.conversation.add_note(note)
         await self._unmeasured(
-            lambda call: cache.start_cold(call, Request.of(session.settings, call.model.info))
+            lambda call: start_cold(call, Request.of(session.settings, call.model.info))
         )
 
     async def measure(self, turn: ScenarioTurn) -> Sample:
@@ -59,7 +65,7 @@ class Trial:
         total_s, answer = time.monotonic() - started, session.last_turn.answer
         usage, counted = answer.usage, answer.usage.prompt_tokens
         if sample.outcome == "cut_off":
-            counted = await self._unmeasured(lambda call: cache.server_count(call, plan.request))
+            counted = await self._unmeasured(lambda call: server_count(call, plan.request))
         request = "\n".join(message.content for message in plan.request.messages)
         return replace(
             await self._with_summaries(sample),
@@ -102,7 +108,7 @@ class Trial:
         request, turn = sample.request, self.session.last_turn
         # A strategy that sends no history has no use for it in the cache.
         if request and turn and turn.plan.selection.pins:
-            await self._unmeasured(lambda call: cache.as_if_written(call, request, reply))
+            await self._unmeasured(lambda call: as_if_written(call, request, reply))
 
     @property
     def _unshared_id(self) -> int | None:
@@ -123,3 +129,37 @@ class Trial:
         tokens = sum((u.prompt_tokens or u.predicted or 0) + (u.reply_tokens or 0) for u in spent)
         seconds = sum(usage.total_s or 0 for usage in spent)
         return replace(sample, summary_calls=len(spent), summary_tokens=tokens, summary_s=seconds)
+
+
+async def start_cold(call: ModelCall, request: Request) -> None:
+    """Load the model afresh, and run it once on text that no chat shares.
+
+    Overwriting the cache would not do: a server may keep several, and picks the best match.
+    """
+    if not call.model.info.remote:
+        await call.unload(request)
+        await call.read(request.warm_up(WARM_UP).with_options(num_predict=WARM_UP_REPLY))
+
+
+async def as_if_written(call: ModelCall, request: Request, reply: str) -> None:
+    """Leave the cache holding `request` and `reply`, as the next request will spell them.
+
+    The shared history puts another strategy's reply in place of this one's own, and a model may
+    write its own in other tokens than the tokenizer's. Either would make one strategy's next step
+    pay for reading a reply where another's does not.
+    """
+    counter = call.model.counter
+    if not counter.exact or any(message.images for message in request.messages):
+        return
+    text = counter.render(request.messages) + counter.defuse(reply)
+    if call.connection.prompt_cache.text != text:
+        # Another strategy's reply may be longer than the room that this request left.
+        with suppress(DoesNotFit):
+            await call.read(request.warm_up(text))
+
+
+async def server_count(call: ModelCall, request: Request) -> int | None:
+    """The server's count of a prompt whose reply ended without one."""
+    tokens = (await call.read(request.with_options(num_predict=1))).prompt_tokens
+    await call.check_count(request, tokens)
+    return tokens

@@ -167,6 +167,11 @@ class ModelInfo:
     """The scalar entries of `/api/show`'s `model_info`."""
 
     @property
+    def chats(self) -> bool:
+        """False for an embedding model. An old server lists no capabilities at all."""
+        return "completion" in self.capabilities or not self.capabilities
+
+    @property
     def vision(self) -> bool:
         return "vision" in self.capabilities
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 UNSPACED = "\u0e01-\u0e5b\u3041-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf900-\ufaff"
 """Scripts whose words cannot be found by spaces, as the inside of a character class."""
 
+CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _WORD = re.compile(rf"[{UNSPACED}]+|(?:[^\W_{UNSPACED}]|[\u0900-\u0963])+")
 _ACCENT = re.compile("[\u0300-\u036f]")

@@ -14,7 +14,7 @@ from dataclasses import asdict, replace
 import aiosqlite
 
 from ctxchat.core.records import Call, Usage
-from ctxchat.store.database import Database, Row, columns, insert, record, stored_json
+from ctxchat.store.database import Repository, Row, columns, insert, record, stored_json
 
 # Where each message of an indented body starts, and where their list ends. JSON escapes the
 # newlines inside strings, so no text can look like this. Any cut would be lossless anyway.
@@ -70,10 +70,7 @@ async def link_body(connection: aiosqlite.Connection, chat_id: str, body: bytes)
     return int(link)
 
 
-class Calls:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Calls(Repository):
     async def add(self, chat_id: str, call: Call, body: bytes) -> Call:
         """Keep a call. Its `id` and `created` are set here."""
         call = replace(call, created=time.time())

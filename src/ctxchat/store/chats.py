@@ -12,7 +12,7 @@ import aiosqlite
 
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Chat
-from ctxchat.store.database import Database, Row, columns, insert, record, stored_json
+from ctxchat.store.database import Repository, Row, columns, insert, record, stored_json
 
 UNTITLED = "New chat"
 MAX_NAME = 200
@@ -63,10 +63,7 @@ def chat_row(chat: Chat) -> Row:
     return row | {"settings": _json(chat.settings)}
 
 
-class Chats:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Chats(Repository):
     async def add(self, chat: Chat) -> Chat:
         """Store a new chat. If another process just stored one of the same given name, use that."""
         async with self._db.write() as connection:

@@ -71,6 +71,13 @@ class Database:
             await self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
+class Repository:
+    """The queries for one kind of record."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+
 async def insert(connection: aiosqlite.Connection, table: str, row: Row) -> int:
     """Returns the new row's id."""
     return (await connection.execute(_insert_sql(table, row), row)).lastrowid or 0

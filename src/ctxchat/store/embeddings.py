@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping
 
-from ctxchat.store.database import Database
+from ctxchat.store.database import Repository
 
 _LACKING = """FROM messages WHERE chat_id = ? AND state != 'streaming'
     AND NOT EXISTS (SELECT 1 FROM embeddings WHERE message_id = messages.id AND model = ?)"""
 
 
-class Embeddings:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Embeddings(Repository):
     async def lacking(self, chat_id: str, model: str, limit: int, length: int) -> dict[int, str]:
         """The first `length` characters of the newest messages that have no vector, by id."""
         rows = await self._db.rows(
@@ -44,5 +41,4 @@ class Embeddings:
         return [(row[0], row[1], row[2]) for row in rows]
 
     async def forget(self, model: str) -> None:
-        async with self._db.write() as connection:
-            await connection.execute("DELETE FROM embeddings WHERE model = ?", (model,))
+        await self._db.run("DELETE FROM embeddings WHERE model = ?", [model])

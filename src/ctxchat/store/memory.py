@@ -6,13 +6,10 @@ from collections.abc import Iterable
 from dataclasses import astuple, replace
 
 from ctxchat.core.records import Fact, Note, Summary
-from ctxchat.store.database import Database, Row, columns, insert, record, stored_json
+from ctxchat.store.database import Repository, Row, columns, insert, record, stored_json
 
 
-class Notes:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Notes(Repository):
     async def of_chat(self, chat_id: str) -> tuple[Note, ...]:
         sql = "SELECT id, text FROM notes WHERE chat_id = ? ORDER BY id"
         return tuple(Note(*row) for row in await self._db.rows(sql, [chat_id]))
@@ -34,10 +31,7 @@ def summary_row(chat_id: str, summary: Summary, created: float) -> Row:
     }
 
 
-class Summaries:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class StoredSummaries(Repository):
     async def marks(self, chat_id: str, scope: str | None = None) -> list[Summary]:
         """The summaries that may hold, without their text: enough to pick the one to use."""
         rows = await self._db.rows(

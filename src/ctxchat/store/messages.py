@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 from typing import Literal
 
 from ctxchat.core.records import Attachment, Message
-from ctxchat.store.database import Database, Row, columns, insert, insert_all, record, stored_json
+from ctxchat.store.database import Repository, Row, columns, insert, insert_all, record, stored_json
 
 PAGE = 500
 
@@ -25,10 +25,7 @@ def attachment_rows(message: Message) -> list[Row]:
     return [{"message_id": message.id, **asdict(file)} for file in message.attachments]
 
 
-class Messages:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Messages(Repository):
     async def add(self, chat_id: str, message: Message) -> tuple[Message, int | None]:
         """Store a message as the chat's new head. Returns it with its id, and the old head."""
         message = replace(message, created=time.time())

@@ -36,36 +36,34 @@ class Search:
         self._indexing = asyncio.Lock()
         self.embeddings = Embeddings(db)
 
-    async def matches(self, chat_id: str, query: str, limit: int) -> list[Match]:
-        """The chat's messages, on any branch, that share words with the query. Best first."""
-        lookups = await asyncio.to_thread(search_query.word_queries, query)
-        if not lookups:
+    async def matches(self, chat_id: str, text: str, limit: int) -> list[Match]:
+        """The chat's messages, on any branch, that share words with the text. Best first."""
+        queries = await asyncio.to_thread(search_query.word_queries, text)
+        if not queries:
             return []
         await self.catch_up(chat_id)
         ((size, first, last),) = await self._db.rows(
             "SELECT count(*), min(id), max(id) FROM messages WHERE chat_id = ?", (chat_id,)
         )
         ((all_messages,),) = await self._db.rows("SELECT count(*) FROM search_words_docsize")
-        counts = {lookup: await self._count(lookup, first, last) for lookup in lookups}
+        counts = {query: await self._count(query, first, last) for query in queries}
         scores: defaultdict[int, float] = defaultdict(float)
         found: defaultdict[int, set[WordQuery]] = defaultdict(set)
         scored = 0
-        for lookup in sorted(filter(counts.__getitem__, lookups), key=counts.__getitem__):
-            if scored and scored + min(counts[lookup], size) > MAX_SCORED_ROWS:
+        for query in sorted(filter(counts.__getitem__, queries), key=counts.__getitem__):
+            if scored and scored + min(counts[query], size) > MAX_SCORED_ROWS:
                 break
-            rows = await self._scored(lookup, chat_id, first, last)
+            rows = await self._scored(query, chat_id, first, last)
             scored += len(rows)
-            total = await self._count(lookup, 0, LAST_ID)
+            total = await self._count(query, 0, LAST_ID)
             # FTS5 takes a word's rarity from every chat, but what counts is its rarity in this one.
             scale = _rarity(len(rows), size) / _rarity_to_fts5(total, all_messages)
             for message_id, score in rows:
                 scores[message_id] += score * scale
-                found[message_id].add(lookup)
+                found[message_id].add(query)
         best = heapq.nlargest(limit, scores, key=lambda id_: (scores[id_], id_))
         return [
-            Match(
-                id_, scores[id_], tuple(lookup.word for lookup in lookups if lookup in found[id_])
-            )
+            Match(id_, scores[id_], tuple(q.word for q in queries if q in found[id_]))
             for id_ in best
         ]
 
@@ -133,23 +131,23 @@ class Search:
                 await connection.execute(f"INSERT INTO search_text VALUES {pairs}", values)
             await connection.execute(f"DELETE FROM search_queue WHERE message_id IN ({marks})", ids)
 
-    async def _count(self, lookup: WordQuery, first: int, last: int) -> int:
+    async def _count(self, query: WordQuery, first: int, last: int) -> int:
         """How many messages with an id in this range have the word."""
         ((count,),) = await self._db.rows(
-            f"SELECT count(*) FROM {lookup.index}(?) WHERE rowid BETWEEN ? AND ?",
-            (lookup.query, first, last),
+            f"SELECT count(*) FROM {query.index}(?) WHERE rowid BETWEEN ? AND ?",
+            (query.match, first, last),
         )
         return int(count)
 
     async def _scored(
-        self, lookup: WordQuery, chat_id: str, first: int, last: int
+        self, query: WordQuery, chat_id: str, first: int, last: int
     ) -> list[tuple[int, float]]:
         rows = await self._db.rows(
-            f"""SELECT id, -bm25({lookup.index}) FROM {lookup.index}(?)
-                CROSS JOIN messages ON id = {lookup.index}.rowid
-                WHERE {lookup.index}.rowid BETWEEN ? AND ? AND chat_id = ?
-                ORDER BY {lookup.index}.rowid DESC LIMIT ?""",
-            (lookup.query, first, last, chat_id, MAX_SCORED_ROWS),
+            f"""SELECT id, -bm25({query.index}) FROM {query.index}(?)
+                CROSS JOIN messages ON id = {query.index}.rowid
+                WHERE {query.index}.rowid BETWEEN ? AND ? AND chat_id = ?
+                ORDER BY {query.index}.rowid DESC LIMIT ?""",
+            (query.match, first, last, chat_id, MAX_SCORED_ROWS),
         )
         return [(message_id, score) for message_id, score in rows]
 

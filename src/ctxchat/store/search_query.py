@@ -22,7 +22,7 @@ class WordQuery:
 
     word: str
     index: str
-    query: str
+    match: str
 
 
 def indexed(text: str) -> str:
@@ -37,14 +37,14 @@ def word_queries(draft: str) -> list[WordQuery]:
     if len(found) > MAX_WORDS:
         found = found[: MAX_WORDS // 2] + found[-MAX_WORDS // 2 :]
     spanish = language(draft) == "Spanish"
-    by_query = {}
+    by_match = {}
     for word in found:
         if spanish and word.isalpha() and not unspaced(word):
-            lookup = WordQuery(word, "search_words", _spanish_forms(word.lower()))
+            query = WordQuery(word, "search_words", _spanish_forms(word.lower()))
         else:
-            lookup = WordQuery(word, "search_stems", _phrase(word))
-        by_query[lookup.query] = lookup
-    return list(by_query.values())
+            query = WordQuery(word, "search_stems", _phrase(word))
+        by_match[query.match] = query
+    return list(by_match.values())
 
 
 def typed_words(query: str) -> list[str]:

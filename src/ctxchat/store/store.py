@@ -2,14 +2,15 @@
 
 import asyncio
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Self
 
+from ctxchat.core.log import tolerated
 from ctxchat.store.calls import Calls
 from ctxchat.store.chats import Chats
 from ctxchat.store.database import Database
-from ctxchat.store.memory import Notes, Summaries
+from ctxchat.store.memory import Notes, StoredSummaries
 from ctxchat.store.messages import Messages
 from ctxchat.store.search import Search
 
@@ -23,7 +24,7 @@ class Store:
         self.messages = Messages(db)
         self.calls = Calls(db)
         self.notes = Notes(db)
-        self.summaries = Summaries(db)
+        self.summaries = StoredSummaries(db)
         self.search = Search(db)
 
     @classmethod
@@ -73,7 +74,8 @@ class Store:
 
 def _memos(path: Path) -> list[tuple[str, str]]:
     uri = f"{path.absolute().as_uri()}?mode=rw"
-    # There may be no database yet.
-    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as source:
-        return source.execute("SELECT key, value FROM memos").fetchall()
+    with tolerated("reading the memos", sqlite3.Error, OSError):
+        if path.exists():
+            with closing(sqlite3.connect(uri, uri=True)) as source:
+                return source.execute("SELECT key, value FROM memos").fetchall()
     return []

@@ -1,10 +1,11 @@
 """`recall`: recent turns, and the older messages that best match the draft."""
 
 from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from ctxchat.context.input import ContextInput, Selection
-from ctxchat.context.recall.ranking import rank
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
 from ctxchat.context.wording import RECALL_END, RECALL_HEADING
@@ -12,6 +13,11 @@ from ctxchat.core.records import Match
 
 RECENT = 0.15
 """The share of the room that the newest turns get first. They also get what matches leave."""
+SHARES = {-2: 0.25, -1: 0.35, 1: 0.5, 2: 0.3}
+"""How much of a match's score goes to the message that many places after it.
+
+An answer seldom repeats the words of its question, and a subject lasts several messages.
+"""
 
 
 def everything_fits(context: ContextInput, room: int | None = None) -> bool:
@@ -97,3 +103,22 @@ STRATEGY = Strategy(
     needs_matches=lambda context: not (context.draft.blank or everything_fits(context)),
     why_dropped=lambda selection: "and recall did not pick it for this draft",
 )
+
+
+def rank(matches: Sequence[Match], position: Mapping[int, int], ids: Sequence[int]) -> list[Match]:
+    """The matches on this branch and their neighbours, best first. A neighbour has no `words`."""
+    scores: defaultdict[int, float] = defaultdict(float)
+    matched = {}
+    for match in matches:
+        place = position.get(match.message_id)
+        if place is None:
+            continue
+        matched[place] = match.words
+        # Squared, so that one good match outweighs a run of poor ones.
+        score = match.score**2
+        scores[place] += score
+        for step, share in SHARES.items():
+            if 0 <= place + step < len(ids):
+                scores[place + step] += share * score
+    best = sorted(scores, key=lambda place: (scores[place], place), reverse=True)
+    return [Match(ids[place], scores[place], matched.get(place, ())) for place in best]

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from ctxchat.core.words import language, normalize, sentences, terms, unspaced, words
+from ctxchat.core.words import CODE_BLOCK, language, normalize, sentences, terms, unspaced, words
 
 _ASK = {
     "English": "Summarize our whole conversation so far in at most {words} words.",
@@ -18,7 +18,6 @@ _PREAMBLE = re.compile(
     r"(?:[^\n:：.。]{0,80}(?:summary|resumen|总结|摘要)[^\n:：.。]{0,60}[:：]\**\s*)?"
 )
 _WHOLE = re.compile(r"""[.!?。！？।]["'”’」)）*]*\Z""")
-_FENCE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _REPLY = re.compile(
     r"(?i)\A\W*(?:(?:i['’]m|i am|i['’]d be|i would be) (?:so |very |really )?"
     r"(?:glad|happy|sorry|here|ready|excited|afraid|not sure|an? (?:ai|language))"
@@ -89,7 +88,7 @@ def flaw(gist: str, source: str, cut_off: bool, by_user: str = "") -> str | None
 def extracts(texts: Sequence[str], room: int, cost: Callable[[str], int]) -> str:
     """The sentences that cover most of what the texts keep returning to, in their order."""
     step = max(1, math.ceil(len(texts) / SAMPLED_TEXTS))
-    openings = (_FENCE.sub("\n", text[:SAMPLED_CHARACTERS]) for text in texts[::step])
+    openings = (CODE_BLOCK.sub("\n", text[:SAMPLED_CHARACTERS]) for text in texts[::step])
     found = {s: terms(s) for text in openings for s in sentences(text)[:3] if len(s) <= 240}
     counts = Counter(term for own in found.values() for term in own)
     worth = {term: math.log(1 + count) for term, count in counts.items()}

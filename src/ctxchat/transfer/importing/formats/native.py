@@ -1,9 +1,13 @@
 """ctxchat's own JSON export, which may have been edited since."""
 
 import re
-from dataclasses import replace
+from dataclasses import MISSING, fields, is_dataclass, replace
+from typing import Any, get_args, get_origin
 
-from ctxchat.config.schema import as_list
+import msgspec
+
+from ctxchat.config.schema import as_list, described, fits
+from ctxchat.core.display import one_line
 from ctxchat.core.records import Message
 from ctxchat.store.whole_chat import Archive, renumbered
 from ctxchat.transfer.exporting.native import VERSION, checksum
@@ -13,8 +17,9 @@ from ctxchat.transfer.importing.foreign import (
     checked_settings,
     parents_first,
 )
-from ctxchat.transfer.importing.formats.typed import build
-from ctxchat.transfer.importing.formats.values import LATEST_TIME, JsonObject, as_object
+from ctxchat.transfer.importing.formats.values import LATEST_TIME, JsonObject, as_object, as_text
+
+_KEYWORDS = ("role", "state", "kind", "source")
 
 
 def matches(item: JsonObject) -> bool:
@@ -45,7 +50,7 @@ def _validated(item: JsonObject) -> Archive:
     for number, message in enumerate(branch, spare + 1):
         message["parent_id"], head = head, message.setdefault("id", number)
     chat = {"id": "", "name": "", **item, "head_id": head}
-    archive: Archive = build(Archive, {**item, "chat": chat, "messages": branch + others})
+    archive = _build({**item, "chat": chat, "messages": branch + others})
     times = [archive.chat.created, archive.chat.updated]
     times += (message.created for message in archive.messages)
     times += (kept.created for kept in archive.summaries)
@@ -79,3 +84,43 @@ def _calls_are_consistent(archive: Archive) -> bool:
         and all(0 < kept.link <= len(links) for kept in calls)
         and all(re.fullmatch("/api/[a-z]+", kept.call.path) for kept in calls)
     )
+
+
+def _build(document: JsonObject) -> Archive:
+    value = _normalized(document)
+    try:
+        return msgspec.convert(value, Archive)
+    except msgspec.ValidationError:
+        raise Unreadable(_fault(Archive, value, "")) from None
+
+
+def _normalized(value: object, key: str = "") -> object:
+    """Keys and keywords in lower case, and no nulls where a default can stand in."""
+    if isinstance(value, dict):
+        given = as_object(value)
+        if key == "settings":
+            return given
+        kept = (name for name in given if given[name] is not None or name == "parent_id")
+        return {name: _normalized(given[name], name) for name in kept}
+    if isinstance(value, list):
+        return [_normalized(item) for item in value]
+    if isinstance(value, int | float) and not abs(value) < 2**53:
+        return str(value)  # SQLite could not store it, and as text it is refused.
+    return value.strip().lower() if isinstance(value, str) and key in _KEYWORDS else value
+
+
+def _fault(kind: Any, value: Any, place: str) -> str:
+    """What is wrong with the first bad value, named by its place, such as "messages 3 role"."""
+    parts: list[tuple[Any, Any, object]] = []
+    if is_dataclass(kind) and isinstance(value, dict):
+        for field in fields(kind):
+            if field.name in value or field.default is field.default_factory is MISSING:
+                parts.append((field.type, value.get(field.name), field.name))
+    elif get_origin(kind) is tuple and isinstance(value, list):
+        parts = [(get_args(kind)[0], item, number) for number, item in enumerate(value, 1)]
+    for inner, item, name in parts:
+        if not fits(inner, item):
+            return _fault(inner, item, f"{place} {name}")
+    found = "missing" if value is None else one_line(as_text(value), 40)
+    found = f'"{found}"' if isinstance(value, str) else found
+    return f"{place.strip()} must be {described(kind)}, but is {found}"

@@ -1,1 +1,0 @@
-"""Ranking older messages by how much they bear on the draft."""
