@@ -89,9 +89,8 @@ async def test_every_call_of_a_comparison_is_listed_and_the_kept_one_is_the_repl
     comparison = Comparison(session, Draft("Which pottery ticket?"), None)
     await comparison.run(lambda: None)
     assert len(session.conversation.messages) == 40 and session.conversation.summary is None
-    await comparison.keep(
-        kept := next(a for a in comparison.attempts if a.strategies == ["compact"])
-    )
+    kept = next(a for a in comparison.attempts if a.strategies == ["compact"])
+    await kept.turn.keep()
     listed = [await calls.body(call.id) for call in await calls.of_chat(session.chat.id)]
     assert listed == scripted.summary_calls + scripted.replies and len(listed) == 6
     assert await calls.body(session.conversation.messages[-1].call_id) == kept.plan.request.body

@@ -64,9 +64,6 @@ class Comparison:
         with suppress(Interrupted):
             await self.session.run_user_job(work)
 
-    async def keep(self, attempt: Attempt) -> None:
-        await attempt.turn.keep()
-
     async def _prepare(self, job: Job, name: str) -> None:
         own = self.session.settings
         turn = await self.session.prepare_turn(

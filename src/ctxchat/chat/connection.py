@@ -88,7 +88,7 @@ class ServerConnection:
                 "No model is chosen.", "Run `ctxchat setup` to get one, or name one with --model."
             )
         model = await self.model(name, think)
-        if model.info.capabilities and "completion" not in model.info.capabilities:
+        if not model.info.chats:
             raise NoModel(f"{model.info.name} cannot chat.", "Name a chat model with --model.")
         return model
 

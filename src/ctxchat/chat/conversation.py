@@ -60,6 +60,15 @@ class Conversation:
                 return index
         raise CtxchatError("That message is not on this branch.")
 
+    def on_branch(self, message_id: int) -> bool:
+        return any(message.id == message_id for message in self.messages)
+
+    async def question_for(self, message_id: int | None) -> Message | None:
+        """The user's last message up to this one, or up to the end of the branch."""
+        await self.load()
+        stop = None if message_id is None else self.index(message_id) + 1
+        return next((m for m in reversed(self.messages[:stop]) if m.role == "user"), None)
+
     def turn_of(self, message_id: int) -> TurnSpan:
         index = self.index(message_id)
         return next(turn for turn in split_turns(self.messages) if index < turn.stop)
@@ -96,7 +105,7 @@ class Conversation:
         async def move() -> None:
             if not self.loaded:
                 await self._read(self.chat.head_id)
-            if all(message.id != message_id for message in self.messages):
+            if not self.on_branch(message_id):
                 await self.flush()
                 head = await self.store.messages.newest_below(message_id)
                 await self.store.chats.set_head(self.chat.id, head)
@@ -192,6 +201,11 @@ class Conversation:
             summary = await self.summary_before(summary.last_id)
         return summary if summary and summary.edit else None
 
+    def required_summary(self) -> Summary:
+        if self.summary is None:
+            raise CtxchatError("This chat has no summary yet.", "/compact writes one.")
+        return self.summary
+
     async def _locked(self, change: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """One change at a time, and each to its end, so that memory and file always agree."""
 
@@ -200,11 +214,6 @@ class Conversation:
                 return await change()
 
         return await asyncio.shield(run())
-
-    def required_summary(self) -> Summary:
-        if self.summary is None:
-            raise CtxchatError("This chat has no summary yet.", "/compact writes one.")
-        return self.summary
 
     async def _keep(self) -> None:
         if not self.stored:

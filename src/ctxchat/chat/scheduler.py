@@ -6,6 +6,7 @@ background work runs when nothing else does.
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, TypeVar
 
@@ -57,20 +58,14 @@ def _destination(model: Model) -> str:
     return model.info.name if model.info.remote else ""
 
 
+@dataclass(frozen=True, eq=False)
 class Job:
     """One chat's access to the models, for one piece of work."""
 
-    def __init__(
-        self,
-        conversation: Conversation,
-        priority: Priority,
-        connection: ServerConnection,
-        permissions: Permissions,
-    ) -> None:
-        self.conversation = conversation
-        self.priority = priority
-        self._connection = connection
-        self._permissions = permissions
+    conversation: Conversation
+    priority: Priority
+    _connection: ServerConnection
+    _permissions: Permissions
 
     @property
     def asked_for(self) -> bool:

@@ -100,6 +100,11 @@ class Session:
     def draft(self) -> Draft:
         return self.background.draft
 
+    def so_far(self, message: Message) -> Message:
+        """The message, with the text that has arrived if it is the reply under way."""
+        live = self.turn and self.turn.message
+        return live if live and live.id == message.id else message
+
     def typed(self, draft: Draft) -> None:
         self.background.typed(draft)
 
@@ -183,14 +188,10 @@ class Session:
 
     async def regenerate(self, message_id: int | None = None, **once: Any) -> Turn | None:
         """Answer again the turn that holds this message, or the last one. Old replies stay."""
-        await self.conversation.load()
-        messages = self.conversation.messages
-        if message_id is not None:
-            messages = messages[: self.conversation.index(message_id) + 1]
-        question = next((m for m in reversed(messages) if m.role == "user"), None)
+        question = await self.conversation.question_for(message_id)
         if question is None:
             raise CtxchatError("There is no message to answer yet.")
-        return await self.send(Draft(question.content, question.attachments), question.id, **once)
+        return await self.send(question.as_draft, question.id, **once)
 
     async def prepare_turn(
         self,
@@ -232,7 +233,7 @@ class Session:
 
     async def reveal(self, message_id: int) -> None:
         """Move to the branch that holds a message."""
-        if self.replying and all(m.id != message_id for m in self.conversation.messages):
+        if self.replying and not self.conversation.on_branch(message_id):
             raise CtxchatError("Wait for the reply, or stop it, before moving to another branch.")
         await self.conversation.reveal(message_id)
 

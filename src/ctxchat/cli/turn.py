@@ -112,19 +112,19 @@ async def _ask(
 
     workspace.listen(echo)
     try:
-        reply = await session.send(draft, shown=plan)
+        turn = await session.send(draft, shown=plan)
     finally:
         if printed and not printed.endswith("\n"):
             with suppress(OSError):  # The terminal may be what ended this turn.
                 print(flush=True)
-    assert reply
+    assert turn
     if as_json:
-        print_json(plan_json(reply.plan, before, reply.answer))
-    elif reply.plan.selection.start:
-        status.say(f"{reply.plan.strategy}: {reply.plan.sentence}")
-    if reply.answer.state == "length":
+        print_json(plan_json(turn.plan, before, turn.answer))
+    elif turn.plan.selection.start:
+        status.say(f"{turn.plan.strategy}: {turn.plan.sentence}")
+    if turn.answer.state == "length":
         status.say("The reply ran out of room. A larger --max-reply or --num-ctx gives it more.")
-    elif not reply.answer.text.strip():
+    elif not turn.answer.text.strip():
         status.say("The model's reply was empty.")
 
 

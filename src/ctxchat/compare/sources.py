@@ -61,9 +61,8 @@ async def _from_chat(store: Store, chat: Chat) -> Scenario:
         if any(message.excluded for message in own):
             continue
         for message in own:
-            draft = Draft(message.content, message.attachments)
-            if message.role == "user" and not draft.blank:
-                turns.append(ScenarioTurn(draft, pin=message.pinned))
+            if message.role == "user" and not message.as_draft.blank:
+                turns.append(ScenarioTurn(message.as_draft, pin=message.pinned))
             elif message.pinned:
                 # The model answers anew, so the pinned reply can go only as a note.
                 notes.append(message.content)

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ctxchat.core.display import byte_size, duration
+
 SPEED_SPAN_S = 5.0
 
 
@@ -16,6 +18,14 @@ class Progress:
     """In bytes, like `done`. `None` for a step whose length is unknown."""
     speed: float | None = None
     """Bytes a second, over the last few seconds."""
+
+    @property
+    def figures(self) -> list[str]:
+        """The amount, the speed and the time left, as far as they are known."""
+        figures = [f"{byte_size(self.done)} of {byte_size(self.total)}"] if self.total else []
+        if self.speed and self.seconds_left:
+            figures += [f"{byte_size(self.speed)}/s", f"{duration(self.seconds_left)} left"]
+        return figures
 
     @property
     def seconds_left(self) -> float | None:

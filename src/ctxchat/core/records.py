@@ -76,6 +76,10 @@ class Message:
     usage: Usage | None = None
     attachments: tuple[Attachment, ...] = ()
 
+    @property
+    def as_draft(self) -> Draft:
+        return Draft(self.content, self.attachments)
+
 
 @dataclass(frozen=True, slots=True)
 class Note:

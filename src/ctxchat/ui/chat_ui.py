@@ -16,10 +16,10 @@ from ctxchat.core.settings import Settings
 from ctxchat.ui import slash
 from ctxchat.ui.debouncer import reported, start
 from ctxchat.ui.dialogs.dialog import Dialog
-from ctxchat.ui.drafts import Drafts, on_branch
+from ctxchat.ui.drafts import Drafts
 from ctxchat.ui.keys import Action, Keymap
 from ctxchat.ui.launch import Launch
-from ctxchat.ui.layout import Layout
+from ctxchat.ui.layout import PanelLayout
 from ctxchat.ui.panel.gauge import Gauge, back_hints, wait_line
 from ctxchat.ui.panel.panel import Panel
 from ctxchat.ui.preview import Previewer, Subject
@@ -57,7 +57,7 @@ class ChatUI:
         self.drafts = Drafts(self.composer, keymap, session)
         self.previewer = Previewer(screen, self._subject, self._on_preview, launch.config.delays)
         self.panel = Panel(self._calls, self.previewer.chart_points)
-        self.layout = Layout(self.transcript, self.panel, self._on_layout)
+        self.layout = PanelLayout(self.transcript, self.panel, self._on_layout)
         self.past: RequestView | None = None
         """A sent request that the panel shows in place of the next one."""
         self.tried_settings: Settings | None = None
@@ -182,6 +182,6 @@ class ChatUI:
             draft = Draft("", draft.attachments)
         if draft != session.draft:
             session.typed(draft)
-        if editing is not None and not on_branch(session, editing):
+        if editing is not None and not session.conversation.on_branch(editing):
             editing = None
         return Subject(session, draft, editing, self.tried_settings or session.settings)

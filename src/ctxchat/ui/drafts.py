@@ -49,15 +49,11 @@ class Drafts:
             self._attached[session.chat.id] = draft.attachments
             since = session.chat.draft.removeprefix(draft.text)
             await session.conversation.set_draft(_both(draft.text, since))
-        elif instead_of is not None and on_branch(session, instead_of):
+        elif instead_of is not None and session.conversation.on_branch(instead_of):
             composer.begin_edit(instead_of, draft, "editing · Esc cancels")
         else:
             files = (*draft.attachments, *composer.attachments)
             composer.set_draft(Draft(_both(draft.text, composer.value), files))
-
-
-def on_branch(session: Session, message_id: int) -> bool:
-    return any(message.id == message_id for message in session.conversation.messages)
 
 
 def _both(first: str, second: str) -> str:

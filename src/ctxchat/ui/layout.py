@@ -9,7 +9,7 @@ from ctxchat.ui.panel.panel import Panel
 SIDE_BY_SIDE_COLUMNS = 96
 
 
-class Layout:
+class PanelLayout:
     def __init__(self, main: Widget, panel: Panel, changed: Callable[[], None]) -> None:
         self._main, self._panel, self._changed = main, panel, changed
         self._wanted = {"wide": True, "narrow": False}

@@ -11,7 +11,7 @@ from ctxchat.chat import events as core
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.core.records import Call
-from ctxchat.ui import routing
+from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import files, first_run, requests, settings
 from ctxchat.ui.debouncer import Debouncer, reported, start
@@ -36,7 +36,7 @@ class ChatScreen(Screen[None]):
         themes: Themes,
     ) -> None:
         super().__init__()
-        self.ui = ChatUI(self, launch, workspace, session, keymap, themes, routing.press)
+        self.ui = ChatUI(self, launch, workspace, session, keymap, themes, _press)
         self._saver = Debouncer(self, self.ui.save_draft, launch.config.delays.save_draft)
 
     def compose(self) -> ComposeResult:
@@ -86,7 +86,7 @@ class ChatScreen(Screen[None]):
         self.ui.say(said.text, said.severity)
 
     def on_key(self, event: events.Key) -> None:
-        if not self.ui.composer.has_focus and routing.press_elsewhere(self.ui, event):
+        if not self.ui.composer.has_focus and _press_elsewhere(self.ui, event):
             event.stop()
             event.prevent_default()
 
@@ -135,3 +135,50 @@ class ChatScreen(Screen[None]):
                 if ui.session.ready and not ui.model_names:
                     ui.model_names = [ui.session.model.info.name]
                     ui.spawn(settings.learn_model_names(ui), "listing the models")
+
+
+def _press(ui: ChatUI, key: str) -> bool:
+    """Act on a key in the composer, and say whether it was taken."""
+    action = ui.keymap.find("draft", key)
+    if key in ("up", "down", "tab") or (action and action.name == "send"):
+        ui.offer_completions()  # After quick typing, the menu may be a key behind.
+        if ui.menu.completions and _press_in_menu(ui, key):
+            return True
+    if action:
+        ui.perform(action)
+        return True
+    if key in ("up", "down"):
+        messages = ui.session.conversation.messages
+        return ui.composer.browse(
+            -1 if key == "up" else 1, lambda: [m.content for m in messages if m.role == "user"]
+        )
+    return False
+
+
+def _press_elsewhere(ui: ChatUI, event: events.Key) -> bool:
+    """Act on a key in the transcript or the panel, and say whether it was taken."""
+    on_messages = ui.transcript.has_focus
+    action = ui.keymap.find("message" if on_messages else "chat", event.key)
+    if action and (on_messages or not action.name.startswith("page-")):
+        ui.perform(action)
+    elif event.key == "tab":
+        to_panel = on_messages and ui.panel.display and ui.panel.page.can_focus
+        ui.screen.set_focus(ui.panel.page if to_panel else ui.composer)
+    elif event.is_printable and event.character:
+        ui.screen.set_focus(ui.composer)
+        ui.composer.paste(event.character)
+    else:
+        return False
+    return True
+
+
+def _press_in_menu(ui: ChatUI, key: str) -> bool:
+    if key in ("up", "down"):
+        ui.menu.step(-1 if key == "up" else 1)
+        return True
+    picked, text = ui.menu.moved, ui.menu.current.text
+    if key != "tab" and not picked and slash.parse(ui.keymap, ui.composer.text):
+        return False
+    ui.composer.set_value(text)
+    # Enter on a row that was picked runs it, unless more has to be typed.
+    return key == "tab" or not picked or text.endswith((" ", "/"))

@@ -8,7 +8,7 @@ from rich import progress as rich
 from rich.console import Console
 
 from ctxchat.cli.common.output import say
-from ctxchat.core.display import byte_size, duration, one_line
+from ctxchat.core.display import one_line
 from ctxchat.core.progress import OnProgress, Progress
 
 
@@ -43,19 +43,11 @@ def show_progress() -> Iterator[OnProgress]:
                 # Rich cannot take a total away again, so each step is a new task.
                 bar.remove_task(task)
                 task = bar.add_task(one_line(step.label, 36), total=None, figures="")
-            bar.update(task, completed=step.done, total=step.total, figures=_figures(step))
+            figures = ", ".join(step.figures)
+            bar.update(task, completed=step.done, total=step.total, figures=figures)
             reached = (step.label, 4 * step.done // step.total if step.total else 0)
             if bar.disable and reached != last:
-                say(": ".join(filter(None, [one_line(step.label, 200), _figures(step)])))
+                say(": ".join(filter(None, [one_line(step.label, 200), figures])))
             last = reached
 
         yield report
-
-
-def _figures(progress: Progress) -> str:
-    if not progress.total:
-        return ""
-    parts = [f"{byte_size(progress.done)} of {byte_size(progress.total)}"]
-    if progress.speed and progress.seconds_left:
-        parts += [f"{byte_size(progress.speed)}/s", f"{duration(progress.seconds_left)} left"]
-    return ", ".join(parts)

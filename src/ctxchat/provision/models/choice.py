@@ -54,7 +54,7 @@ async def list_models(server: Ollama, num_ctx: int) -> list[ModelChoice]:
                 memory=needed,
                 fits=None if remote else needed <= room or _running(model, num_ctx, loaded),
                 remote=remote,
-                chat="completion" in model.capabilities or not model.capabilities,
+                chat=model.chats,
             )
         )
     return choices

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 
 from ctxchat.backends.errors import ModelMissing
 from ctxchat.chat.connection import NoModel
@@ -70,12 +71,8 @@ async def get_model(ui: ChatUI, named: str | None) -> None:
         ready = [Option(c.name, c.name, "installed") for c in installed if not c.remote][:3]
         options = [*options[:1], *ready, *options[1:]]
     while spec := await _choose(ui, text, options):
-        got = await ui.ask(
-            Download(
-                f"Getting {spec}",
-                lambda progress: models.get_model(server, spec or "", workspace.paths, progress),
-            )
-        )
+        fetch = partial(models.get_model, server, spec, workspace.paths)
+        got = await ui.ask(Download(f"Getting {spec}", fetch))
         if isinstance(got, str):
             await ui.session.change(model=got)
             ui.say(f"{got} is ready.")
@@ -109,7 +106,7 @@ async def _get_ollama(ui: ChatUI) -> bool:
         Option("page", "Use the official installer", INSTALLER_PAGE),
     ]
     while (choice := await ui.ask(Choose("Ollama is needed", text, options))) == "private":
-        got = await ui.ask(Download("Getting Ollama", lambda step: install_ollama(paths, step)))
+        got = await ui.ask(Download("Getting Ollama", partial(install_ollama, paths)))
         if got and not isinstance(got, CtxchatError):
             return True
         text = str(got or "The download is stopped.")

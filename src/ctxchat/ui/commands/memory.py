@@ -35,8 +35,7 @@ async def summary(ui: ChatUI, argument: str) -> None:
     if verb not in ("", "edit", "redo", "revert"):
         raise UsageError("Use /summary to read or edit it, /summary redo or /summary revert.")
     await conversation.load()
-    if not (current := conversation.summary):
-        raise CtxchatError("This chat has no summary yet. /compact writes one.")
+    current = conversation.required_summary()
     if verb in ("", "edit"):
         title = f"Summary of {turn_span(1, conversation.turn_of(current.last_id).number)}"
         remark = f" Why: {current.remark}." if current.remark else ""
@@ -68,11 +67,8 @@ async def unpin(ui: ChatUI, argument: str) -> None:
     conversation = ui.session.conversation
     await conversation.load()
     items = [Option(("note", n.id), one_line(n.text), aside="note") for n in conversation.notes]
-    for message in conversation.messages:
-        if message.pinned:
-            items.append(
-                Option(("message", message.id), one_line(message.content), aside="message")
-            )
+    pinned = (message for message in conversation.messages if message.pinned)
+    items += [Option(("message", m.id), one_line(m.content), aside="message") for m in pinned]
     if not items:
         raise CtxchatError("Nothing is pinned.")
     if picked := await ui.ask(Picker("Unpin", among(items))):

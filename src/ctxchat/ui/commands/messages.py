@@ -2,7 +2,7 @@
 
 from ctxchat.core.display import counted, one_line
 from ctxchat.core.errors import CtxchatError, UsageError
-from ctxchat.core.records import Draft, Message, Role
+from ctxchat.core.records import Message, Role
 from ctxchat.ui import clipboard
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.dialogs.picker import Picker, among
@@ -16,8 +16,7 @@ def target(ui: ChatUI, role: Role | None = None, clicked: str = "") -> Message:
     wanted = int(clicked[1:]) if clicked[1:].isdecimal() else ui.transcript.selected
     for message in reversed(session.conversation.messages):
         if message.id == wanted or (wanted is None and role in (None, message.role)):
-            live = session.turn and session.turn.message
-            return live if live and live.id == message.id else message
+            return session.so_far(message)
     raise CtxchatError(f"There is no {'reply' if role == 'assistant' else 'message'} yet.")
 
 
@@ -33,15 +32,13 @@ def move(by: int, ui: ChatUI, argument: str) -> None:
 
 
 async def edit(ui: ChatUI, argument: str) -> None:
-    conversation, message = ui.session.conversation, target(ui, "user")
-    await conversation.load()
-    before = conversation.messages[: conversation.index(message.id) + 1]
-    question = next((m for m in reversed(before) if m.role == "user"), None)
+    conversation = ui.session.conversation
+    question = await conversation.question_for(target(ui, "user").id)
     if question is None:
         raise CtxchatError("Only your own messages can be edited.")
     number = conversation.turn_of(question.id).number
     title = f"editing turn {number} · the old version stays · Esc cancels"
-    ui.composer.begin_edit(question.id, Draft(question.content, question.attachments), title)
+    ui.composer.begin_edit(question.id, question.as_draft, title)
     ui.transcript.select(None)
     ui.composer.focus()
 

@@ -6,7 +6,6 @@ from ctxchat.chat.comparison import Comparison
 from ctxchat.chat.replay import FORMS, replay_text
 from ctxchat.chat.view import look_back, view_of_plan
 from ctxchat.core.errors import CtxchatError, UsageError
-from ctxchat.core.records import Draft
 from ctxchat.ui import clipboard
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands.files import save, typed_path
@@ -85,15 +84,13 @@ async def compare(ui: ChatUI, argument: str) -> None:
         composer.set_value(argument)
     draft, instead_of = composer.draft, composer.editing
     if again := draft.blank:
-        asked = [m for m in session.conversation.messages if m.role == "user"]
-        if not asked:
+        if not (asked := await session.conversation.question_for(None)):
             raise CtxchatError("Write a draft first, or use /compare TEXT.")
-        draft, instead_of = Draft(asked[-1].content, asked[-1].attachments), asked[-1].id
-    comparison = Comparison(session, draft, instead_of)
-    attempt = await ui.ask(Compare(comparison))
+        draft, instead_of = asked.as_draft, asked.id
+    attempt = await ui.ask(Compare(Comparison(session, draft, instead_of)))
     ui.panel.reload_calls()
     if attempt:
-        await comparison.keep(attempt)
+        await attempt.turn.keep()
         if not again:
             composer.sent.append(composer.take().text)
         ui.transcript.go_to(None)

@@ -5,7 +5,6 @@ from typing import Generic, TypeVar
 
 from textual.app import ComposeResult
 
-from ctxchat.core.display import byte_size, duration
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.progress import OnProgress, Progress
 from ctxchat.ui.debouncer import start
@@ -46,12 +45,7 @@ class Download(Dialog[T | CtxchatError], Generic[T]):
             self.close(error)
 
     def _show(self, now: Progress) -> None:
-        figures = [
-            f"{byte_size(now.done)} of {byte_size(now.total)}" if now.total else "",
-            f"{byte_size(now.speed)}/s" if now.speed else "",
-            f"{duration(now.seconds_left)} left" if now.seconds_left else "",
-        ]
-        text = " · ".join(filter(None, figures))
+        text = " · ".join(now.figures)
         self._step.show(prose(now.label))
         self._bar.update(total=now.total or None, progress=now.done)
         self._figures.show(lambda palette, width: paragraph(text, palette.muted, width))

@@ -24,6 +24,8 @@ FIELDS = {
     "temperature": "temperature",
     "seed": "seed",
 }
+_UNSET = {"seed": "random", "max_reply": "none", "last": "any", "temperature": "model's"}
+"""What an empty field means."""
 
 
 def typed_value(name: str, text: str) -> Any:
@@ -103,16 +105,10 @@ class SettingsDialog(Dialog[dict[str, Any]]):
             self.show_error(f"{FIELDS.get(error.name, error.name)} {error.fault}")
             return None
         limits = limits_for(settings, self._model)
-        placeholders = {
-            "budget": str(limits.budget),
-            "num_ctx": str(limits.window),
-            "seed": "random",
-        }
-        placeholders |= {"max_reply": "none", "last": "any", "temperature": "model's"}
-        for name, placeholder in placeholders.items():
+        for name, unset in {**_UNSET, "budget": limits.budget, "num_ctx": limits.window}.items():
             default = getattr(self._defaults, name)
-            self.query_one(f"#{name}", Field).placeholder = (
-                placeholder if default is None else str(default)
+            self.query_one(f"#{name}", Field).placeholder = str(
+                unset if default is None else default
             )
         clamped = limits.window != settings.num_ctx
         self.show_error(f"This model makes the window {limits.window:,}." if clamped else "")

@@ -18,8 +18,7 @@ from textual.strip import Strip
 
 from ctxchat.ui.text.lines import Line, cells
 from ctxchat.ui.text.palette import Palette
-from ctxchat.ui.widgets.line_view import Draw
-from ctxchat.ui.widgets.line_widget import LineWidget
+from ctxchat.ui.widgets.line_view import Draw, LineWidget
 
 
 class LinePosition(NamedTuple):

@@ -125,10 +125,10 @@ class Transcript(Pager):
 
     def _unstored_reply(self) -> Message | None:
         """A reply's first token, which is shown while it is being stored."""
-        reply, messages = self.session.turn, self.session.conversation.messages
-        if not (reply and reply.question and messages and messages[-1].id == reply.question.id):
+        turn, messages = self.session.turn, self.session.conversation.messages
+        if not (turn and turn.question and messages and messages[-1].id == turn.question.id):
             return None
-        answer, plan = reply.answer, reply.plan
+        answer, plan = turn.answer, turn.plan
         if not (answer.text or answer.thinking):
             return None
         first = Message(_UNSTORED, None, "assistant", answer.text, thinking=answer.thinking)
@@ -142,8 +142,7 @@ class Transcript(Pager):
         if message.id == _UNSTORED:
             return MessageView(message)
         session, plan = self.session, self._plan
-        if (live := session.turn and session.turn.message) and live.id == message.id:
-            message = live
+        message = session.so_far(message)
         versions = session.conversation.versions(message)
         match = plan.recalled.get(message.id) if plan else None
         return MessageView(
