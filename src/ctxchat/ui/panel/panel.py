@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
+from rich.segment import Segment
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.message import Message
 from textual.widget import Widget
-from textual.widgets import Tab, Tabs
 
 from ctxchat.chat.view import RequestView
 from ctxchat.context.rows import Row, Run
@@ -18,6 +18,8 @@ from ctxchat.ui.panel.chart import Point, chart
 from ctxchat.ui.panel.gauge import Gauge
 from ctxchat.ui.panel.listing import Listing, call_line
 from ctxchat.ui.text.code import json_segments, prompt_segments
+from ctxchat.ui.text.lines import Line, cells, clickable
+from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import usage_lines
 from ctxchat.ui.widgets.line_view import LineView, prose
 from ctxchat.ui.widgets.row_list import RowList
@@ -51,8 +53,7 @@ class Panel(Vertical):
         self.json = TextView(json_segments, id="json")
         self.prompt = TextView(prompt_segments, id="prompt")
         self.filler = Debouncer(self, self._fill, 0, "the panel")
-        self._tabs = Tabs(*(Tab(title, id=name) for name, title in TABS.items()))
-        self._tabs.can_focus = False
+        self._tabs = LineView(self._tab_bar, id="tabs")
         self._calls: Sequence[Call] = ()
         self._calls_stale = True
         self._last_reply: Usage | None = None
@@ -81,8 +82,9 @@ class Panel(Vertical):
 
     def switch(self, tab: str) -> None:
         focused, self.page.display = self.page.has_focus, False
-        self.tab = self._tabs.active = tab
+        self.tab = tab
         self.page.display = True
+        self._tabs.show(self._tab_bar)
         if focused:
             self.page.focus()
         self.filler.wake()
@@ -97,10 +99,6 @@ class Panel(Vertical):
 
     def on_resize(self) -> None:
         self.filler.wake()
-
-    def on_tabs_tab_activated(self) -> None:
-        if self._tabs.active != self.tab:
-            self.switch(self._tabs.active)
 
     def on_row_list_chosen(self, event: RowList.Chosen) -> None:
         event.stop()
@@ -134,3 +132,14 @@ class Panel(Vertical):
             self._calls_stale = False
             calls = self._calls = await self._read_calls()
             self.calls.show(len(calls), lambda i, *look: call_line(i + 1, calls[i], *look))
+
+    def _tab_bar(self, palette: Palette, width: int) -> list[Line]:
+        # With Textual's Tabs, a launch measured 1.24 s, against 1.10 s without.
+        names, rule = [], []
+        for tab, title in TABS.items():
+            here, label = tab == self.tab, f" {title} "
+            style = palette.text + BOLD if here else palette.muted
+            glyph, colour = ("━", palette.primary) if here else ("─", palette.faint)
+            names.append(Segment(label, clickable(style, f"tab {tab}")))
+            rule.append(Segment(glyph * len(label), colour))
+        return [names, [*rule, Segment("─" * (width - cells(rule)), palette.faint)]]
