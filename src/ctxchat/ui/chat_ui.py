@@ -14,7 +14,6 @@ from ctxchat.core.limits import limits_for
 from ctxchat.core.records import Call, Draft
 from ctxchat.core.settings import Settings
 from ctxchat.ui import slash
-from ctxchat.ui.debouncer import reported, start
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.drafts import Drafts
 from ctxchat.ui.keys import Action, Keymap
@@ -27,6 +26,7 @@ from ctxchat.ui.text.words import last_usage, usage_lines
 from ctxchat.ui.themes import Themes
 from ctxchat.ui.widgets import bars
 from ctxchat.ui.widgets.composer import Composer
+from ctxchat.ui.widgets.debouncer import reported, start
 from ctxchat.ui.widgets.line_view import LineView
 from ctxchat.ui.widgets.menu import Menu
 from ctxchat.ui.widgets.status import ActivityLine, NoticeLine

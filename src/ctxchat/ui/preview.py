@@ -17,8 +17,8 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.core.log import tolerated
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
-from ctxchat.ui.debouncer import Debouncer
 from ctxchat.ui.panel.chart import Point, points_of
+from ctxchat.ui.widgets.debouncer import Debouncer
 
 CHARTED_MESSAGES = 400
 

@@ -14,11 +14,11 @@ from ctxchat.core.records import Call
 from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import files, first_run, requests, settings
-from ctxchat.ui.debouncer import Debouncer, reported, start
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.panel.panel import Panel
 from ctxchat.ui.themes import Themes
+from ctxchat.ui.widgets.debouncer import Debouncer, reported, start
 from ctxchat.ui.widgets.status import ShowNotice
 
 _ROW_ACTIONS = {"summary": "summary", "note": "unpin", "system": "settings"}

@@ -12,12 +12,12 @@ from textual.containers import HorizontalScroll
 from ctxchat.chat.comparison import Attempt, Comparison
 from ctxchat.core.display import duration, one_line
 from ctxchat.core.errors import CtxchatError
-from ctxchat.ui.debouncer import start
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.text import markdown
 from ctxchat.ui.text.lines import Line, paragraph
 from ctxchat.ui.text.markdown_chunks import MarkdownSplitter
 from ctxchat.ui.text.palette import BOLD, ITALIC, Palette
+from ctxchat.ui.widgets.debouncer import start
 from ctxchat.ui.widgets.line_view import Draw
 from ctxchat.ui.widgets.pager import LinePosition, Pager
 from ctxchat.ui.widgets.status import ActivityLine

@@ -7,9 +7,9 @@ from textual.app import ComposeResult
 
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.progress import OnProgress, Progress
-from ctxchat.ui.debouncer import start
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.text.lines import paragraph
+from ctxchat.ui.widgets.debouncer import start
 from ctxchat.ui.widgets.line_view import LineView, prose
 
 T = TypeVar("T")

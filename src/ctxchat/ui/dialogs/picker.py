@@ -7,8 +7,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from ctxchat.core.errors import CtxchatError
-from ctxchat.ui.debouncer import Debouncer
 from ctxchat.ui.dialogs.dialog import Dialog
+from ctxchat.ui.widgets.debouncer import Debouncer
 from ctxchat.ui.widgets.fields import Field
 from ctxchat.ui.widgets.line_view import prose
 from ctxchat.ui.widgets.options import Option, Options

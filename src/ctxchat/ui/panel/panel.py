@@ -13,7 +13,6 @@ from textual.widget import Widget
 from ctxchat.chat.view import RequestView
 from ctxchat.context.rows import Row, Run
 from ctxchat.core.records import Call, Usage
-from ctxchat.ui.debouncer import Debouncer
 from ctxchat.ui.panel.chart import Point, chart
 from ctxchat.ui.panel.gauge import Gauge
 from ctxchat.ui.panel.listing import Listing, call_line
@@ -21,6 +20,7 @@ from ctxchat.ui.text.code import json_segments, prompt_segments
 from ctxchat.ui.text.lines import Line, cells, clickable
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import usage_lines
+from ctxchat.ui.widgets.debouncer import Debouncer
 from ctxchat.ui.widgets.line_view import LineView, prose
 from ctxchat.ui.widgets.row_list import RowList
 from ctxchat.ui.widgets.text_view import TextView

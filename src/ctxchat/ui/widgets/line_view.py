@@ -53,6 +53,9 @@ class LineWidget(Widget):
     def render_lines(self, crop: Region) -> list[Strip]:
         # Each of these is slow to look up, so not once for every line.
         drawn_for = (self.palette, self.rich_style, *self.size)
+        if drawn_for == self._drawn_for:
+            # Textual may render rows that it does not paint, so a change still asks for a repaint.
+            self.on_idle()
         if drawn_for != self._drawn_for or self._stale:
             rows = self.rows_in_view(drawn_for[0])
             if drawn_for != self._drawn_for or rows != self._in_view:

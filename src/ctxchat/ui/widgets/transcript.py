@@ -10,10 +10,10 @@ from textual.message import Message as Event
 from ctxchat.chat.session import Session
 from ctxchat.context.plan import Plan
 from ctxchat.core.records import Draft, Message
-from ctxchat.ui.debouncer import Debouncer
 from ctxchat.ui.text.lines import Line, cells, fit
 from ctxchat.ui.text.markdown_chunks import MarkdownSplitter
 from ctxchat.ui.text.palette import Palette
+from ctxchat.ui.widgets.debouncer import Debouncer
 from ctxchat.ui.widgets.line_view import Draw
 from ctxchat.ui.widgets.message_parts import MessageView, message_parts
 from ctxchat.ui.widgets.pager import LinePosition, Pager
