@@ -137,8 +137,12 @@ class _Steps:
             raise CtxchatError("Stopped. Run the same command again to go on.") from None
 
 
+def _interactive() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
 def _need_terminal(download: str) -> None:
-    if not (sys.stdin and sys.stdin.isatty()):
+    if not _interactive():
         raise CtxchatError(
             f"Setting up would download {download}, and there is no terminal to ask in. "
             "Run it again with --yes to agree."
