@@ -10,8 +10,7 @@ from pathlib import Path
 
 from bench import keep
 from ctxchat.chat.workspace import Workspace
-from ctxchat.cli.compare.progress import progress_bar
-from ctxchat.cli.compare.view import show
+from ctxchat.cli.compare.view import progress_bar, show
 from ctxchat.compare.experiment import Experiment, settings_for
 from ctxchat.compare.export import as_json
 from ctxchat.compare.plot import render

@@ -13,7 +13,7 @@ from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
-from ctxchat.context.summary.room import tokens_after_fold
+from ctxchat.context.summary.text import tokens_after_fold
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.records import Draft, Message

@@ -12,8 +12,7 @@ from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summary_writer import SummaryWriter, summary_by_code
 from ctxchat.context.input import ContextInput
 from ctxchat.context.strategies import COMPACT, strategies
-from ctxchat.context.summary.room import current_summary
-from ctxchat.context.summary.text import editable
+from ctxchat.context.summary.text import current_summary, editable
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Draft, Summary
 

@@ -159,6 +159,7 @@ class Workspace:
         await self._scheduler.wait(session.conversation, *Priority)
 
     async def _tidy(self, session: Session) -> None:
+        """Store a reply that is still unsaved, and drop the chat if it holds nothing."""
         with tolerated("closing a chat", StoreError):
             await session.conversation.flush()
             if session.conversation.stored and session.chat.head_id is None:

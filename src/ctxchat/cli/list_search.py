@@ -34,9 +34,7 @@ def list_(as_json: bool) -> None:
                 "messages": sizes.get(chat.id, 0),
                 "strategy": chat.settings.get("strategy", defaults.strategy),
                 "model": chat.settings.get("model", defaults.model),
-                "updated": datetime.fromtimestamp(chat.updated)
-                .astimezone()
-                .isoformat("T", "seconds"),
+                "updated": _local_time(chat.updated),
             }
             for chat in await store.chats.recent()
         ]
@@ -73,6 +71,10 @@ def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
         say("No message matches.")
     else:
         _table(["chat", "from", "text"], [[hit.chat_name, hit.role, hit.snippet] for hit in hits])
+
+
+def _local_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).astimezone().isoformat("T", "seconds")
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> None:

@@ -76,9 +76,8 @@ class Calls(Repository):
         call = replace(call, created=time.time())
         async with self._db.write() as connection:
             link = await link_body(connection, chat_id, body)
-            return replace(
-                call, id=await insert(connection, "calls", call_row(chat_id, call, link))
-            )
+            call_id = await insert(connection, "calls", call_row(chat_id, call, link))
+        return replace(call, id=call_id)
 
     async def set_usage(self, call_id: int, usage: Usage) -> None:
         await self._db.run("UPDATE calls SET usage = ? WHERE id = ?", [usage_json(usage), call_id])

@@ -108,7 +108,7 @@ async def _measure(
 ) -> "Results":
     from ctxchat.chat.workspace import Workspace
     from ctxchat.cli.common.signals import stop_on_signals
-    from ctxchat.cli.compare.progress import progress_bar
+    from ctxchat.cli.compare.view import progress_bar
     from ctxchat.compare.experiment import Experiment, settings_for
     from ctxchat.compare.results import Design
     from ctxchat.compare.scenario import strategy_list

@@ -1,22 +1,70 @@
-"""An experiment's results for a terminal: a table, a chart and the verdict."""
+"""An experiment in a terminal: its progress, then a table, a chart and the verdict."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich import box
+from rich import progress as rich
 from rich.bar import Bar
 from rich.console import Console, RenderableType
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
-from ctxchat.compare.results import Results, Step
+from ctxchat.chat.events import Busy, Event, Notice
+from ctxchat.cli.common.output import say
+from ctxchat.cli.common.progress import terminal_bar
+from ctxchat.compare.experiment import ExperimentProgress
+from ctxchat.compare.results import Design, Results, Step
 from ctxchat.compare.scenario import style_for
 from ctxchat.compare.stats import Spread
 from ctxchat.compare.verdict import conclusions
 from ctxchat.core.display import one_line, visible
 
+LOG_EVERY = 10
 TABLE_STEPS = 9
 CHART_STEPS = 5
 WIDEST = 100
 _COLOURS = ("red", "blue", "green", "magenta", "default", "cyan", "yellow")
 _TIMES = {"first_token_s": "first\ntoken", "read_s": "read", "write_s": "write", "total_s": "total"}
+
+
+class ExperimentBar:
+    """On stderr: a bar in a terminal, and a line for every few steps in a log."""
+
+    def __init__(self, bar: rich.Progress, design: Design) -> None:
+        self._bar = bar
+        self._design = design
+        self._task = bar.add_task("getting ready", total=design.size, phase="")
+        self._said: set[str] = set()
+
+    def on_progress(self, now: ExperimentProgress) -> None:
+        turns = len(self._design.scenario.turns)
+        step = f"step {now.step}/{turns}" if now.step else "warm-up"
+        label = f"run {now.run}/{self._design.runs} · {now.strategy} · {step}"
+        self._bar.update(self._task, completed=now.done, description=label, phase="")
+        if self._bar.disable and now.step % LOG_EVERY == 0:
+            say(f"[{now.done}/{now.total}] {label}")
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, Busy):
+            self._bar.update(self._task, phase=event.activity.phase if event.activity else "")
+        elif isinstance(event, Notice) and event.severity != "information":
+            if event.text not in self._said:
+                say(f"ctxchat: {event.text}")
+            self._said.add(event.text)
+
+
+@contextmanager
+def progress_bar(design: Design) -> Iterator[ExperimentBar]:
+    with terminal_bar(
+        rich.BarColumn(bar_width=18),
+        rich.TaskProgressColumn(),
+        rich.TimeElapsedColumn(),
+        rich.TextColumn("{task.description}", table_column=Column(no_wrap=True)),
+        rich.TextColumn("{task.fields[phase]}", style="dim"),
+        refreshes=2,  # Drawing takes the processor from the model that is being timed.
+    ) as bar:
+        yield ExperimentBar(bar, design)
 
 
 def show(results: Results) -> None:

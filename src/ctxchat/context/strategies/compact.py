@@ -3,7 +3,7 @@
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
-from ctxchat.context.summary.room import current_summary, summary_room
+from ctxchat.context.summary.text import current_summary, summary_room
 
 DUE_AT = 0.9
 """A fold is due once this share of the room is in use."""

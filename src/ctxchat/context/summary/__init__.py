@@ -1,1 +1,1 @@
-"""Summaries. `folding` makes one from a `gist` and `facts`, and `text` and `room` fit it in."""
+"""Summaries. `folding` makes one from a `gist` and `facts`, and `text` fits it in."""

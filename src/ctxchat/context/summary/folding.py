@@ -7,8 +7,7 @@ from ctxchat.context.request import Request
 from ctxchat.context.summary.facts.extract import extract_facts
 from ctxchat.context.summary.facts.pick import merge_facts
 from ctxchat.context.summary.gist import extracts, flaw, instruction, tidy
-from ctxchat.context.summary.room import summary_room
-from ctxchat.context.summary.text import summary_text
+from ctxchat.context.summary.text import summary_room, summary_text
 from ctxchat.context.wording import alternating
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.records import Message, PromptMessage, Summary

@@ -127,9 +127,7 @@ class Source:
 
     def _in_zip(self, stream: IO[bytes]) -> Iterator[UnparsedChat | Skipped]:
         with zipfile.ZipFile(stream) as archive:
-            members = _members_matching(archive, _CONVERSATIONS) or _members_matching(
-                archive, _ANY_JSON
-            )
+            members = _members(archive, _CONVERSATIONS) or _members(archive, _ANY_JSON)
             if not members:
                 raise CtxchatError(f"{self.name} is a zip with no conversations.json in it.")
             if any(member.flag_bits & 1 for member in members):
@@ -163,7 +161,7 @@ class Source:
         return _chats_among(json_items(read, name), name)
 
 
-def _members_matching(archive: zipfile.ZipFile, pattern: re.Pattern[str]) -> list[zipfile.ZipInfo]:
+def _members(archive: zipfile.ZipFile, pattern: re.Pattern[str]) -> list[zipfile.ZipInfo]:
     members = sorted(archive.infolist(), key=lambda member: member.filename)
     return [member for member in members if pattern.fullmatch(member.filename.split("/")[-1])]
 

@@ -19,11 +19,8 @@ LATEST_TIME = 32_000_000_000
 
 def as_object(value: object) -> JsonObject:
     """An object's entries under lower-case keys. Anything else has none."""
-    return (
-        {key.strip().lower(): item for key, item in value.items()}
-        if isinstance(value, dict)
-        else {}
-    )
+    entries = value.items() if isinstance(value, dict) else ()
+    return {key.strip().lower(): item for key, item in entries}
 
 
 def as_text(value: object) -> str:
