@@ -102,7 +102,7 @@ async def test_esc_ends_a_wait_for_a_silent_server(config, scripted):
     scripted.frozen = threading.Event()
     async with running(config, ready=False) as ui:
         await ui.enter("Hello")
-        await ui.see("connecting to Ollama · ")
+        await ui.see("connecting to the server · ")
         await ui.until(lambda: ui.session.chat.draft == "Hello")
         await ui.type("more")
         await ui.press("escape")

@@ -190,7 +190,7 @@ async def test_a_server_that_comes_later_is_found_without_a_key(workspace, scrip
     scripted.stop()
     await workspace.focus(session := workspace.create())
     await until(lambda: session.problem)
-    assert "ollama serve" in str(session.problem)
+    assert "Cannot reach the server" in str(session.problem)
     scripted.start()
     await workspace.wait_until_idle()
     assert session.problem is None and (await session.plan(NEXT)).exact

@@ -177,7 +177,7 @@ def test_piped_input_has_a_limit(cli, scripted):
         (["ask", "Hi", "--last", "-1"], 2, "last must be"),
         (["ask", "Hi", "--temperature", "nan"], 2, "temperature must be"),
         (["ask", "Hi", "--model", ""], 2, "model must be"),
-        (["ask", "Hi", "--host", "ftp://localhost"], 2, "not an Ollama address"),
+        (["ask", "Hi", "--host", "ftp://localhost"], 2, "not a server's address"),
         (["ask", "Hi", "--preset", "x"], 2, "no preset"),
         (["ask", "Hi", "--chat", ""], 2, "name"),
         (["--strategy", "full", "ask", "Hi"], 2, "after the command"),

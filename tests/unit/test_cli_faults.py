@@ -67,7 +67,7 @@ def test_a_reply_that_ran_out_of_room_or_is_empty_says_so(cli, scripted):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda server: server.stop(), "ollama serve"),
+        (lambda server: server.stop(), "Cannot reach the server"),
         (lambda server: setattr(server, "stranger", True), "is not Ollama"),
         (lambda server: setattr(server, "version", "0.12.5"), "Upgrade to 0.12.6"),
         (lambda server: server.models.clear(), f"ctxchat setup --model {MODEL}"),

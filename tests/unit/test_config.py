@@ -52,7 +52,7 @@ def test_a_config_is_read_as_editors_save_it(home, encoding):
         ('strategy = ["full"]', "strategy must be one of stateless"),
         ('background = "no"', "background must be true or false"),
         ("host = 11434", "host must be text"),
-        ('host = "local host"', "host: 'local host' is not an Ollama address"),
+        ('host = "local host"', "host: That is not a server's address"),
         ("num_ctx = 512\nnum-ctx = 256", "num-ctx is set twice"),
         ("[keys]\nsend = 1", "keys.send must be text"),
         ("[presets]\ncode = 1", "presets.code must be a table"),
@@ -115,11 +115,11 @@ def test_an_address_is_read_as_ollama_reads_it(text, url, local):
     ],
 )
 def test_a_wrong_address_is_refused(text):
-    with pytest.raises(UsageError, match="not an Ollama address"):
+    with pytest.raises(UsageError, match="not a server's address"):
         Host.parse(text)
 
 
-def test_a_password_in_an_address_is_refused_and_not_repeated():
-    with pytest.raises(UsageError, match="password") as refused:
-        Host.parse("https://ada:sesame@box.example")
-    assert "sesame" not in str(refused.value)
+def test_a_password_in_an_address_is_kept_apart_from_it():
+    host = Host.parse("https://ada:s%2Fs@me@box.example/v1")
+    assert host.url == "https://box.example:443"
+    assert host.credentials.header == "Basic YWRhOnMvc0BtZQ=="

@@ -85,12 +85,14 @@ def test_it_makes_no_database(doctor):
 
 
 def test_each_fault_of_the_server(doctor, scripted, closed_port, monkeypatch):
-    assert "ollama serve" in only(doctor("--host", closed_port), "server")
-    assert "not an Ollama address" in only(doctor("--host", "ftp://x"), "server")
+    assert "Cannot reach the server" in only(doctor("--host", closed_port), "server")
+    assert "not a server's address" in only(doctor("--host", "ftp://x"), "server")
     scripted.version = "0.9.0"
     assert "Upgrade to 0.12.6" in only(doctor(), "server")
     scripted.stranger = True
-    assert "not Ollama. Check --host" in only(doctor("--host", scripted.url), "server")
+    assert "not Ollama, nor is it OpenAI-compatible. Check --host" in only(
+        doctor("--host", scripted.url), "server"
+    )
     monkeypatch.setenv("CTXCHAT_DEFAULT_HOST", closed_port)
     assert "Run `ctxchat setup`" in only(doctor(), "server")
 

@@ -170,6 +170,6 @@ def test_nothing_is_installed_for_a_named_host(setup, installs, closed_port, mon
     if by == "config":
         home.mkdir()
         (home / "config.toml").write_text(f'host = "{closed_port}"')
-    with pytest.raises(CtxchatError, match="Cannot reach Ollama"):
+    with pytest.raises(CtxchatError, match="Cannot reach the server"):
         setup("--yes", *(["--host", closed_port] if by == "flag" else []))
     assert not installs

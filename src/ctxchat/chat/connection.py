@@ -1,6 +1,7 @@
 """The connection to the server, and what is known of each model behind it."""
 
 import asyncio
+import os
 from collections.abc import Callable, Coroutine, Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +18,7 @@ from ctxchat.core.model import ModelInfo
 from ctxchat.core.paths import Paths
 from ctxchat.core.request import Request
 from ctxchat.provision.models import choose_model
-from ctxchat.provision.models.choice import name_on
+from ctxchat.provision.models.choice import how_to_choose, name_on
 from ctxchat.provision.server.connect import Connection, connect
 from ctxchat.store.store import Store
 from ctxchat.tokens.counter import ModelTokenCounter, estimating_counter
@@ -56,7 +57,9 @@ class ServerConnection:
 
     @property
     def host(self) -> Host:
-        return self.current.server.host if self.current else Host.parse(self._config.host)
+        if self.current:
+            return self.current.server.host
+        return Host.parse(self._config.host, os.environ if self._config.host else {})
 
     def stand_in(self, name: str | None, why: str) -> Model:
         """For planning while the model is not known."""
@@ -86,11 +89,10 @@ class ServerConnection:
 
     async def chat_model(self, spec: str | None, think: bool) -> Model:
         """The model named, or else the one last used."""
-        name = spec or await choose_model(await self.server(), await self._store.memo("model"))
+        server = await self.server()
+        name = spec or await choose_model(server, await self._store.memo("model"))
         if not name:
-            raise NoModel(
-                "No model is chosen.", "Run `ctxchat setup` to get one, or name one with --model."
-            )
+            raise NoModel("No model is chosen.", await how_to_choose(server))
         model = await self.model(name, think)
         if not model.info.chats:
             raise NoModel(f"{model.info.name} cannot chat.", "Name a chat model with --model.")

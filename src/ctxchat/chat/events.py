@@ -22,7 +22,7 @@ Phase = Literal[
 
 _WORDS: dict[Phase, str] = {
     "queued": "waiting for work in another chat",
-    "connecting": "connecting to Ollama",
+    "connecting": "connecting to the server",
     "loading": "loading the model",
     "reading": "reading {:,} tokens",
     "thinking": "thinking",

@@ -76,6 +76,11 @@ class Session:
         return self._setup.ready
 
     @property
+    def moved(self) -> bool:
+        """The server lacks the chat's own model, so `model` is another."""
+        return self._setup.moved
+
+    @property
     def problem(self) -> CtxchatError | None:
         return self._setup.problem
 
@@ -174,7 +179,8 @@ class Session:
             turn = await self.prepare_turn(job, draft, instead_of, settings, shown=shown)
             self.last_turn = turn
             await turn.send()
-            if "model" not in {**self.chat.settings, **self._setup.overrides, **once}:
+            own = {} if self.moved else self.chat.settings
+            if "model" not in {**own, **self._setup.overrides, **once}:
                 with tolerated("storing the chat's model", StoreError):
                     await self.conversation.set_settings({"model": turn.plan.request.model})
 

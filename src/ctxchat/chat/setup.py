@@ -1,19 +1,20 @@
 """A chat's settings, and getting the model that they name ready."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ctxchat.backends.errors import Unreachable, WrongServer
+from ctxchat.backends.errors import ModelMissing, Unreachable, WrongServer
 from ctxchat.backends.kinds import parse_request
-from ctxchat.chat.connection import Model, ServerConnection
+from ctxchat.chat.connection import Model, NoModel, ServerConnection
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity
 from ctxchat.chat.prompt_cache import PromptCache
 from ctxchat.chat.scheduler import Job
 from ctxchat.config.checks import with_changes
 from ctxchat.core.errors import CtxchatError
-from ctxchat.core.model import request_for
+from ctxchat.core.model import request_for, require_window
 from ctxchat.core.request import Request
 from ctxchat.core.settings import Settings
 from ctxchat.provision.models import memory_warning
@@ -36,6 +37,10 @@ class ChatSetup:
         """Until `ready`, a stand-in that estimates its counts."""
         self.problem: CtxchatError | None = None
         """Why the last attempt to get ready failed."""
+        self._stored_model = (
+            conversation.chat.settings.get("model") if conversation.stored else None
+        )
+        self._moved_to: str | None = None
         self._model_spec = self.settings.model
         self._prepared_for: object = None
 
@@ -49,13 +54,18 @@ class ChatSetup:
         prepared = self._prepared_for == (self._needs(), self.model)
         return prepared and self._connection.current is not None
 
+    @property
+    def moved(self) -> bool:
+        """Another model stands in for the chat's own, and becomes its own with the next reply."""
+        return self._moved_to is not None and self.settings.model == self._stored_model
+
     async def model_for(self, settings: Settings, job: Job) -> Model:
         """The model for one turn, which may be another than the chat's."""
         own = self.settings
         if (settings.model, settings.think) == (own.model, own.think):
             await self.prepare(job)
             return self.model
-        model = await self._connection.chat_model(settings.model, settings.think)
+        model = await self._find(settings)
         await job.load_counter(model, request_for(settings, model.info))
         return model
 
@@ -87,7 +97,7 @@ class ChatSetup:
         connection, reporter = self._connection, self._conversation.reporter
         server = await connection.server()
         settings, needs = self.settings, self._needs()
-        model = await connection.chat_model(settings.model, settings.think)
+        model = await self._find(settings)
         request = request_for(settings, model.info)
         loaded = await connection.is_loaded(request)
         too_big = None if loaded else await memory_warning(server, model.info, request.window)
@@ -104,6 +114,42 @@ class ChatSetup:
         self._prepared_for = needs, model
         reporter.changed()
 
+    async def _find(self, settings: Settings) -> Model:
+        try:
+            model = await self._connection.chat_model(settings.model, settings.think)
+            if settings.model == self._stored_model:
+                self._moved_to = None
+        except ModelMissing:
+            if not (other := await self._move(settings)):
+                raise
+            model = other
+        require_window(settings, model.info)
+        return model
+
+    async def _move(self, settings: Settings) -> Model | None:
+        """This server's model, for a chat that was held on another server."""
+        connection, conversation = self._connection, self._conversation
+        if not settings.model or settings.model != self._stored_model or "model" in self.overrides:
+            return None
+        server = await connection.server()
+        if server.manager:
+            # If this kind of server gave the last reply, the model can be fetched again.
+            calls = await conversation.store.calls.of_chat(conversation.chat.id)
+            paths = [call.path for call in calls if call.kind == "reply"]
+            if not paths or paths[-1] == Request(server.wire, "").path:
+                return None
+        for spec in dict.fromkeys([self._defaults.model, None]):
+            with suppress(ModelMissing, NoModel):
+                model = await connection.chat_model(spec, settings.think)
+                if model.info.remote:
+                    continue
+                if model.info.name != self._moved_to:
+                    self._moved_to = model.info.name
+                    text = f"This server does not have {settings.model}, so the chat moves to "
+                    conversation.reporter.notice(f"{text}{model.info.name}.", "warning")
+                return model
+        return None
+
     async def _inherited_cache(self, model: Model, request: Request) -> PromptCache:
         """What an earlier process left in the server's cache, if its last call was in this chat."""
         calls = self._conversation.store.calls
@@ -111,6 +157,7 @@ class ChatSetup:
             if not (reply.usage and reply.call_id and reply.call_id == await calls.newest()):
                 continue
             if sent := parse_request(await calls.body(reply.call_id)):
+                sent = replace(sent, window=sent.window or request.window)
                 held = PromptCache.after(
                     sent, model.counter, reply.content, reply.thinking, reply.usage
                 )

@@ -18,7 +18,8 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import ModelInfo, limits_for, request_for
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import DEFAULT_WINDOW, Settings
-from ctxchat.provision.models import choose_model, list_models, memory_warning, model_name
+from ctxchat.provision.models import choose_model, list_models, memory_warning
+from ctxchat.provision.models.choice import how_to_choose, name_on
 from ctxchat.provision.models.memory import machine_memory, memory_needed
 from ctxchat.provision.server.connect import Connection, connect, server_folder
 from ctxchat.store.store import Store
@@ -38,7 +39,7 @@ class Check:
 
 @click.command()
 @click.option("--model", help="Check this model instead of the one a new chat would use.")
-@click.option("--host", help="Check this Ollama.")
+@click.option("--host", help="Check this server.")
 def doctor(model: str | None, host: str | None) -> None:
     """Check the server, the model and the database. Installs nothing."""
     if broken := asyncio.run(_report(_Checkup(Paths.find(), model, host))):
@@ -112,8 +113,13 @@ class _Checkup:
     def _server(self, connection: Connection) -> Check:
         host = connection.server.host
         text = f"{connection.server.label} at {host.url}"
+        if credentials := host.credentials:
+            variable = credentials.variable
+            text += f", with the key in {variable}" if variable else ", with a password"
         if not host.local:
             remedy = "To keep them here, drop --host, OLLAMA_HOST and the config's host."
+            if credentials and host.url.startswith("http:"):
+                remedy += "\nOver http://, the credentials travel unencrypted. Use https://."
             return Check("note", "server", f"{text}, so chats leave this machine.\n{remedy}")
         if connection.managed:
             text += f", started by ctxchat\nIts log is {server_folder(self.paths).log}"
@@ -122,7 +128,10 @@ class _Checkup:
     async def _model(self, server: Backend) -> AsyncIterator[Check]:
         settings = self.config.settings
         wanted = self.model or settings.model
-        name = model_name(wanted) if wanted else await choose_model(server, self.last_used)
+        name = name_on(server, wanted) if wanted else await choose_model(server, self.last_used)
+        if name is None and server.manager is None:
+            yield Check("broken", "model", f"None is chosen. {await how_to_choose(server)}")
+            return
         if name is None:
             others = [
                 m.name
@@ -144,7 +153,7 @@ class _Checkup:
             # The remaining checks would load it.
             yield Check("broken", "memory", warning)
             return
-        if server.host.local and not model.remote:
+        if server.manager and server.host.local and not model.remote:
             memory, needed = (
                 machine_memory(),
                 memory_needed(model, settings.num_ctx or DEFAULT_WINDOW),
@@ -155,11 +164,15 @@ class _Checkup:
                 f"the model needs about {byte_size(needed)}; "
                 f"{byte_size(memory.free)} of {byte_size(memory.total)} is free",
             )
-        say("Loading the model to check its window and counts...")
-        yield await _window(server, model, settings)
+        if model.fixed_window:
+            yield _fixed_window(model, settings)
+        else:
+            say("Loading the model to check its window and counts...")
+            yield await _window(server, model, settings)
         counter = await load_counter(server, model, request_for(settings, model), self.paths.cache)
         if counter.exact:
-            yield Check("ok", "counts", "exact, from the model's own vocabulary and template")
+            source = "server's tokenizer" if server.can_tokenize else "model's own vocabulary"
+            yield Check("ok", "counts", f"exact, from the {source} and template")
         else:
             remedy = "They are marked ~ and leave a margin. A local Gemma gives exact ones."
             yield Check("note", "counts", f"estimated, because {counter.why}.\n{remedy}")
@@ -170,10 +183,21 @@ def _traits(model: ModelInfo) -> Iterator[Check]:
         remedy = "Choose a local model to keep them here."
         yield Check("note", "model", f"{model.name} runs in the cloud, as do its chats. {remedy}")
     else:
-        yield Check("ok", "model", f"{model.name}, {model.architecture}, {byte_size(model.size)}")
+        known = model.name, model.architecture, byte_size(model.size) if model.size else ""
+        yield Check("ok", "model", ", ".join(filter(None, known)))
     if model.lacks_template:
         text = "The model has no chat template, so it cannot tell who said what."
         yield Check("note", "template", f"{text} Use an instruct model, or add a TEMPLATE.")
+
+
+def _fixed_window(model: ModelInfo, settings: Settings) -> Check:
+    window = limits_for(settings, model).window
+    if model.max_window:
+        return Check("ok", "window", f"{window:,} tokens; the server has {model.max_window:,}")
+    if settings.num_ctx:
+        return Check("ok", "window", f"{window:,} tokens, which the server does not confirm")
+    remedy = "Set num_ctx in config.toml, or pass --num-ctx, to the size that it was loaded with."
+    return Check("note", "window", f"The server does not say. {remedy}")
 
 
 async def _window(server: Backend, model: ModelInfo, settings: Settings) -> Check:

@@ -15,11 +15,13 @@ from ctxchat.cli.common.progress import show_progress
 from ctxchat.config.file import load_config
 from ctxchat.core.display import byte_size, visible
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.model import require_window
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import OnProgress
 from ctxchat.core.settings import DEFAULT_WINDOW
 from ctxchat.provision import models
 from ctxchat.provision.errors import NoOllama
+from ctxchat.provision.models.choice import how_to_choose
 from ctxchat.provision.models.names import local_path
 from ctxchat.provision.server.connect import Connection, connect
 from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
@@ -31,7 +33,7 @@ T = TypeVar("T")
 @click.command()
 @click.option("--yes", "-y", is_flag=True, help="Agree to every download, and take the defaults.")
 @click.option("--model", help="An Ollama tag, hf:OWNER/REPO, or a GGUF file or model folder.")
-@click.option("--host", help="Use this Ollama. Nothing is then installed or started.")
+@click.option("--host", help="Use this server. Nothing is then installed or started.")
 def setup(yes: bool, model: str | None, host: str | None) -> None:
     """Get Ollama and a model ready, asking before each download."""
     paths = Paths.find()
@@ -47,7 +49,12 @@ def setup(yes: bool, model: str | None, host: str | None) -> None:
         server = connection.server
         say(f"{server.label} is running at {server.host.url}.")
 
-        if wanted:
+        if server.manager is None:
+            found = wanted or loop.run(models.choose_model(server, loop.run(store.memo("model"))))
+            if not found:
+                raise CtxchatError("No model is chosen.", loop.run(how_to_choose(server)))
+            name = found
+        elif wanted:
             name = steps.get_named(server, wanted)
         else:
             chosen = loop.run(models.choose_model(server, loop.run(store.memo("model"))))
@@ -58,6 +65,7 @@ def setup(yes: bool, model: str | None, host: str | None) -> None:
             click.echo(visible(f"{name} is ready. It cannot chat: use it with --embed-model."))
             return
         loop.run(store.set_memo("model", name))
+        require_window(config.settings, info)
         if info.remote or not server.host.local:
             say(f"{name} does not run on this machine, so your chats with it leave it.")
         if warning := loop.run(

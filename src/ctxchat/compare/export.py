@@ -29,6 +29,7 @@ def as_json(results: Results) -> dict[str, Any]:
         "model_digest": machine.digest,
         "quantization": machine.quantization,
         "versions": {name: getattr(machine, name) for name in ("ctxchat", "ollama", "python")},
+        "server": {"name": machine.server, "version": machine.server_version or None},
         "hardware": machine.hardware,
         "started": machine.started,
         "history": [

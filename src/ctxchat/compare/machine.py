@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ctxchat import __version__
 from ctxchat.backends.base import Backend, entry_for
+from ctxchat.backends.http import OLLAMA
 from ctxchat.core.log import tolerated
 from ctxchat.core.model import ModelInfo
 from ctxchat.provision.models.memory import machine_memory
@@ -21,16 +22,24 @@ class Machine:
     model: str
     digest: str
     quantization: str
-    ollama: str
+    server_version: str
     ctxchat: str
     python: str
     hardware: str
     started: str
+    server: str = OLLAMA
+    """The server's product name."""
+
+    @property
+    def ollama(self) -> str | None:
+        """Ollama's version, if that is the server."""
+        return self.server_version if self.server == OLLAMA else None
 
     @property
     def software(self) -> str:
         model = f"{self.model} ({self.quantization})" if self.quantization else self.model
-        return f"{model} · Ollama {self.ollama} · ctxchat {self.ctxchat}"
+        server = f"{self.server} {self.server_version}".strip()
+        return f"{model} · {server} · ctxchat {self.ctxchat}"
 
 
 async def describe(server: Backend, model: ModelInfo) -> Machine:
@@ -46,7 +55,8 @@ async def describe(server: Backend, model: ModelInfo) -> Machine:
         model=model.name,
         digest=model.digest,
         quantization=entry.quantization if entry else "",
-        ollama=server.version,
+        server=server.product,
+        server_version=server.version,
         ctxchat=__version__,
         python=platform.python_version(),
         hardware=hardware,

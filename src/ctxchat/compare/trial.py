@@ -61,7 +61,7 @@ class Trial:
         except DoesNotFit as error:
             return Sample("overflow", str(error), predicted_tokens=plan.tokens)
         except CutOff:
-            sample = Sample("cut_off", "Ollama ended the reply early, as when a model repeats.")
+            sample = Sample("cut_off", "The server ended the reply early, as when a model repeats.")
         assert session.last_turn
         total_s, answer = time.monotonic() - started, session.last_turn.answer
         usage, counted = answer.usage, answer.usage.prompt_tokens

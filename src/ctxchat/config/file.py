@@ -25,7 +25,8 @@ _OTHER_KEYS = {
 @dataclass(frozen=True)
 class Config:
     settings: Settings = field(default_factory=Settings)
-    host: str | None = None
+    host: str | None = field(default=None, repr=False)
+    """It may hold a password."""
     backend: str | None = None
     """The kind of server. `None` has it found by asking the host."""
     theme: str | None = None

@@ -43,7 +43,8 @@ def described(kind: Any) -> str:
 
 def check(name: str, kind: Any, value: object) -> None:
     if not fits(kind, value):
-        raise SettingError(name, f"must be {described(kind)}, not {value!r}.")
+        given = "" if name == "host" else f", not {value!r}"  # A host may hold a password.
+        raise SettingError(name, f"must be {described(kind)}{given}.")
 
 
 def read_table(

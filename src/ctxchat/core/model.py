@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ctxchat.core.errors import UsageError
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Request, WireFormat
@@ -67,6 +68,15 @@ def limits_for(settings: Settings, model: ModelInfo) -> Limits:
     # A reply limit near the window's size must not leave the history without any room.
     default = min(max(window - reserve, window // 4), 4096)
     return Limits(window, reserve, min(settings.budget or default, window - MIN_ROOM))
+
+
+def require_window(settings: Settings, model: ModelInfo) -> None:
+    """A guess could have the server trim the chat without notice."""
+    if model.fixed_window and not (model.max_window or settings.num_ctx):
+        raise UsageError(
+            f"The server does not say how large the window of {model.name} is.",
+            "Give the size that it was loaded with, as --num-ctx N or /set num_ctx N.",
+        )
 
 
 def request_for(

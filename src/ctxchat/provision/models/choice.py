@@ -24,7 +24,7 @@ class ModelChoice:
     memory: int
     """About what it needs, in bytes, at the window asked about."""
     fits: bool | None
-    """`None` when it runs elsewhere, on memory that we cannot see."""
+    """`None` when it runs elsewhere, or its server has settled that already."""
     remote: bool
     """A cloud model or another machine's, so a chat with it leaves this machine."""
     chat: bool
@@ -93,6 +93,15 @@ async def choose_model(server: Backend, last_used: str | None) -> str | None:
         and (choice.fits if server.host.local else "cloud" not in choice.name.partition(":")[2])
     ]
     return _best(gemmas).name if gemmas else None
+
+
+async def how_to_choose(server: Backend) -> str:
+    """The advice for when `choose_model` finds none."""
+    if server.manager:
+        return "Run `ctxchat setup` to get one, or name one with --model."
+    if names := [entry.name for entry in await server.models() if entry.chats]:
+        return f"Name one of the server's with --model: {', '.join(names[:10])}."
+    return "The server has no chat model: load one there."
 
 
 async def memory_warning(server: Backend, model: ModelInfo, num_ctx: int) -> str | None:

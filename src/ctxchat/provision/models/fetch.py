@@ -9,9 +9,10 @@ from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths, private_folder
 from ctxchat.core.progress import OnProgress
 from ctxchat.provision.errors import ProvisionError
+from ctxchat.provision.models.choice import name_on
 from ctxchat.provision.models.hub import download
 from ctxchat.provision.models.importing import files_at, import_files
-from ctxchat.provision.models.names import came_from_a_file, hub_repo, local_path, model_name
+from ctxchat.provision.models.names import came_from_a_file, hub_repo, local_path
 from ctxchat.provision.models.pull import pull
 from ctxchat.provision.models.templates import ensure_template
 
@@ -21,7 +22,7 @@ async def get_model(server: Backend, spec: str, paths: Paths, progress: OnProgre
 
     Cancel the task to stop. The next call goes on from what has been downloaded.
     """
-    name, repo, path = model_name(spec), hub_repo(spec), local_path(spec)
+    name, repo, path = name_on(server, spec), hub_repo(spec), local_path(spec)
     listed = entry_for(name, await server.models())
     if (manager := server.manager) is None:
         if listed:

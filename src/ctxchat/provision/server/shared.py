@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ctxchat.backends.base import Backend
 from ctxchat.backends.errors import TooOld, Unreachable
-from ctxchat.backends.host import Host
+from ctxchat.backends.host import KEY_VARIABLES, Host
 from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.core.display import one_line
 from ctxchat.core.errors import UsageError
@@ -102,7 +102,7 @@ async def _start(
         folder.record.unlink(missing_ok=True)
     # On its old port, a restarted server is found by those who were using it.
     port = free_port(before.port if before else 0)
-    env = dict(environ)
+    env = {name: value for name, value in environ.items() if name not in KEY_VARIABLES}
     if models := env.get("OLLAMA_MODELS"):
         env["OLLAMA_MODELS"] = str(Path(models.strip("\"'")).absolute())
     flags = 0

@@ -21,7 +21,7 @@ async def new(ui: ChatUI, argument: str) -> None:
     workspace, settings = ui.workspace, dict(ui.launch.settings)
     if argument and await workspace.store.chats.find(argument):
         raise CtxchatError(f"There is a chat named {argument!r} already. /chats finds it.")
-    if model := ui.session.chat.settings.get("model"):
+    if not ui.session.moved and (model := ui.session.chat.settings.get("model")):
         settings["model"] = model
     session = workspace.create(argument or None, settings)
     if argument:

@@ -4,6 +4,7 @@ import os
 import sys
 from functools import partial
 
+from ctxchat.backends.base import Backend
 from ctxchat.backends.errors import ModelMissing
 from ctxchat.chat.connection import NoModel
 from ctxchat.core.display import byte_size
@@ -59,6 +60,9 @@ async def get_model(ui: ChatUI, named: str | None) -> None:
     """Ask which model to get, get it, and switch to it."""
     workspace = ui.workspace
     server = await workspace.server()
+    if server.manager is None:
+        await _pick_served(ui, server, named)
+        return
     installed = [
         c
         for c in await models.list_models(server, ui.session.settings.num_ctx or DEFAULT_WINDOW)
@@ -88,6 +92,18 @@ async def get_model(ui: ChatUI, named: str | None) -> None:
         if isinstance(got, models.RegistryUnreachable):
             text = f"Ollama's registry cannot be reached, so {spec} cannot be downloaded now."
             options = [_offered(models.FALLBACK), again]
+
+
+async def _pick_served(ui: ChatUI, server: Backend, named: str | None) -> None:
+    """Such a server's models are chosen where it is started, so none can be downloaded."""
+    names = [entry.name for entry in await server.models() if entry.chats]
+    if not names:
+        raise CtxchatError("The server has no chat model.", "Load one there.")
+    if named not in names:
+        text = f"The server does not serve {named}. It has these." if named else "It serves these."
+        named = await ui.ask(Choose("Choose a model", text, [Option(n, n) for n in names]))
+    if named:
+        await ui.session.change(model=named)
 
 
 async def _problem(ui: ChatUI) -> CtxchatError | None:

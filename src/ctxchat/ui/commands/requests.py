@@ -15,8 +15,6 @@ from ctxchat.ui.dialogs.dialog import Choose
 from ctxchat.ui.panel.panel import TABS
 from ctxchat.ui.widgets.options import Option
 
-_ABOUT = ("the body, byte for byte", "a shell command", "a script that needs no package")
-
 
 def panel(ui: ChatUI, argument: str) -> None:
     ui.layout.show_panel(not ui.panel.display)
@@ -60,7 +58,7 @@ async def show_call(ui: ChatUI, call_id: int) -> None:
 async def request(ui: ChatUI, argument: str) -> None:
     """The request in the panel: copied, or saved if a file follows the form."""
     form, _, name = argument.partition(" ")
-    options = [Option(each, each, about) for each, about in zip(FORMS, _ABOUT, strict=True)]
+    options = [Option(each, each, about) for each, about in FORMS.items()]
     text = "/request FORM FILE saves it instead."
     if not (form := form or await ui.ask(Choose("Copy the request as", text, options)) or ""):
         return

@@ -7,6 +7,7 @@ from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.log import tolerated
 from ctxchat.core.settings import DEFAULT_WINDOW, SETTING_NAMES, Settings
 from ctxchat.provision import models
+from ctxchat.provision.models.choice import name_on
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import first_run
 from ctxchat.ui.dialogs.dialog import Choose
@@ -114,11 +115,12 @@ async def model(ui: ChatUI, argument: str) -> None:
     if not argument:
         own = session.model.info.name
         items = [_item(choice, same_model(choice.name, own)) for choice in choices]
-        picked = await ui.ask(Picker("Models", among([*items, Option("", "  Get another model…")])))
+        items += [Option("", "  Get another model…")] if server.manager else []
+        picked = await ui.ask(Picker("Models", among(items)))
         if picked is None:
             return
         argument = picked
-    name = argument and models.model_name(argument)
+    name = argument and name_on(server, argument)
     if not any(same_model(choice.name, name) for choice in choices):
         await first_run.get_model(ui, argument)
         return
@@ -141,8 +143,9 @@ async def learn_model_names(ui: ChatUI) -> None:
 
 def _item(choice: models.ModelChoice, current: bool) -> Option[str]:
     window = f" · window {choice.max_window:,}" if choice.max_window else ""
-    fit = "↗ leaves this machine" if choice.remote else "fits" if choice.fits else "! will not fit"
+    fit = {True: "fits", False: "! will not fit", None: ""}[choice.fits]
+    fit = "↗ leaves this machine" if choice.remote else fit
+    size = byte_size(choice.size) if choice.size else ""
     label = f"{'●' if current else ' '} {choice.name}"
-    return Option(
-        choice.name, label, byte_size(choice.size) + window, aside=fit, warns=not choice.fits
-    )
+    warns = choice.remote or choice.fits is False
+    return Option(choice.name, label, size + window, aside=fit, warns=warns)
