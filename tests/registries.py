@@ -34,6 +34,8 @@ class Registries(Scripted):
     library: tuple = ("gemma3:1b", "gemma3:4b", "gemma3:270m")
     pull_error: str | None = None
     create_error: str | None = None
+    converts: bool = True
+    """False for an Ollama from 0.35, which has no `q8_0`."""
     repos: dict = field(default_factory=dict)
     """Hugging Face's repositories, each with its files' contents by name."""
     ranges: bool = True
@@ -71,6 +73,8 @@ class _Serving(_Handler):
         if self.path not in ("/api/pull", "/api/create"):
             return super().do_POST()
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if body.get("quantize") == "q8_0" and not self.owner.converts:
+            return self.answer({"error": 'unsupported quantize type "q8_0"'}, 400)
         self.start_answer(200, {"Transfer-Encoding": "chunked"})
         for item in self.pull(body["model"]) if self.path == "/api/pull" else self.create(body):
             self.line(item)
@@ -103,6 +107,9 @@ class _Serving(_Handler):
         yield {"status": "success"}
 
     def create(self, recipe):
+        if absent := set(recipe.get("files", {}).values()) - set(self.owner.blobs):
+            yield {"error": self.owner.create_error or f"open {absent.pop()}: no such file"}
+            return
         self.owner.recipes.append(recipe)
         yield {"status": "converting model"}
         if self.owner.create_error:

@@ -76,3 +76,11 @@ async def test_a_damaged_model_file_is_refused_in_words(get, tmp_path):
     (tmp_path / "cut.gguf").write_bytes(b"GGUF\x03\x00\x00\x00\x01")
     with pytest.raises(ProvisionError, match="could not import cut:local"):
         await get(str(tmp_path / "cut.gguf"))
+
+
+async def test_the_server_itself_says_that_it_converts_safetensors(ollama_url, monkeypatch):
+    monkeypatch.setattr("ctxchat.backends.ollama.backend.MLX_IMPORTS", (0,))
+    async with await Ollama.open(Host.parse(ollama_url)) as server:
+        before = await server.models()
+        assert await server.manager.converts_safetensors()
+        assert {m.name for m in await server.models()} == {m.name for m in before}

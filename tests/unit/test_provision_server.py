@@ -216,3 +216,18 @@ async def test_the_users_own_install_comes_before_the_private_copy(paths, conda,
     await install_ollama(paths, print)
     own = write_program(programs)
     assert find_ollama(paths) == own
+
+
+async def test_a_new_install_takes_over_from_the_running_private_copy(paths, programs):
+    write_program(paths.data / "ollama/bin", "0.24.0")
+    (paths.data / "ollama/.finished").write_text("0.24.0")
+    earlier = await connect(paths, None)
+    assert (await visit(paths)).server.version == "0.24.0"
+    assert len(starts(paths.data / "ollama/bin")) == 1
+    write_program(programs, "0.40.0")
+    for _ in range(2):
+        later = await visit(paths)
+        assert (later.server.version, later.server.host) == ("0.40.0", earlier.server.host)
+    assert len(starts(programs)) == 1
+    assert await earlier.server.models() == []
+    await earlier.close()

@@ -15,11 +15,12 @@ from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import Tracker
 from ctxchat.provision.errors import ProvisionError, RegistryUnreachable
-from ctxchat.provision.models import get_model, hub, model_name, templates
+from ctxchat.provision.models import FALLBACK, get_model, hub, model_name, templates
 from ctxchat.provision.models.importing import model_files
 from tests.registries import LAYERS, NO_NETWORK, SMALL_MODEL, Registries, use_hub
 
 WEIGHTS = SMALL_MODEL["model.safetensors"]
+FALLBACK_REPO = FALLBACK.spec.removeprefix("hf:")
 
 
 @pytest.fixture
@@ -104,7 +105,7 @@ async def test_a_server_that_dies_in_a_pull_is_not_blamed_on_the_registry(places
             "pull model manifest: 412: The model you are attempting to pull requires a newer "
             "version of Ollama.",
             ProvisionError,
-            "newer version",
+            "gemma3:1b needs a newer version.*ollama.com/download.*private copy",
         ),
     ],
 )
@@ -245,3 +246,63 @@ def test_only_the_files_that_make_a_model_are_taken():
     assert model_files(names, "it") == ["config.json", "model.safetensors"]
     builds = ["m-F16.gguf", "m-Q4_K_M.gguf", "mmproj-Q8_0.gguf", "m-Q8_0-00001-of-00002.gguf"]
     assert model_files(builds, "it") == ["m-Q4_K_M.gguf"]
+
+
+def downloaded(places):
+    return [path for method, path, _ in places.hub_calls if method == "GET" and "resolve" in path]
+
+
+@pytest.mark.parametrize("converts", [True, False])
+async def test_a_repositorys_own_gguf_comes_before_its_safetensors(places, get, converts):
+    places.converts = converts
+    places.repos["maker/both"] = SMALL_MODEL | {"m-q8_0.gguf": b"GGUF", "imatrix.gguf": b"no"}
+    assert await get("hf:maker/both") == "maker/both:hf"
+    assert list(places.blobs.values()) == [b"GGUF"]
+    assert len(downloaded(places)) == 1
+
+
+def test_a_gguf_that_may_be_another_model_does_not_displace_safetensors():
+    parts = ["config.json", "model.safetensors"]
+    assert model_files([*parts, "imatrix.gguf"], "a repository", prefer_gguf=True) == parts
+    assert model_files([*parts, "last-week-q8_0.gguf"], "a folder") == parts
+
+
+@pytest.mark.parametrize("converts", [True, False])
+async def test_the_fallback_comes_as_gguf_under_its_released_name(places, get, converts):
+    places.converts = converts
+    places.repos = {FALLBACK_REPO: SMALL_MODEL, f"{FALLBACK_REPO}-GGUF": {"m-q8_0.gguf": b"GGUF"}}
+    assert await get(FALLBACK.spec) == "HuggingFaceTB/SmolLM2-360M-Instruct:hf"
+    assert list(places.blobs.values()) == [b"GGUF"]
+    places.hub_calls.clear()
+    await get(FALLBACK.spec)
+    assert not places.hub_calls
+
+
+async def test_a_mirror_without_the_fallbacks_gguf(places, get):
+    places.repos, places.converts = {FALLBACK_REPO: SMALL_MODEL}, False
+    with pytest.raises(ProvisionError, match=r"would not serve \S+-GGUF"):
+        await get(FALLBACK.spec)
+    assert not downloaded(places)
+    places.converts = True
+    await get(FALLBACK.spec)
+    assert WEIGHTS in places.blobs.values()
+
+
+async def test_safetensors_that_would_be_refused_are_not_transferred(places, get, tmp_path):
+    places.converts = False
+    for name, data in SMALL_MODEL.items():
+        (tmp_path / name).write_bytes(data)
+    for spec in ("hf:maker/small", tmp_path):
+        with pytest.raises(ProvisionError, match=r"no longer converts.*GGUF build"):
+            await get(spec)
+    assert not (downloaded(places) or places.blobs or places.models)
+
+
+@pytest.mark.parametrize(
+    ("version", "error", "converts"),
+    [("0.40.0", None, True), ("0.34.9", "not now", True), ("0.35.0", "not now", False)],
+)
+async def test_the_version_decides_only_if_the_probe_does_not(places, version, error, converts):
+    places.version, places.create_error = version, error
+    async with await Ollama.open(Host.parse(places.url)) as server:
+        assert await server.manager.converts_safetensors() is converts

@@ -54,6 +54,9 @@ class ModelManager(Protocol):
 
     def pull(self, name: str) -> AsyncGenerator[Step, None]: ...
 
+    async def converts_safetensors(self) -> bool:
+        """Whether `create` makes a GGUF model of safetensors. Asking changes nothing."""
+
     async def has_file(self, digest: str) -> bool: ...
 
     async def upload_file(self, digest: str, content: AsyncIterable[bytes]) -> None: ...

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 OLDEST = (0, 12, 6)
 OMITS_CACHED = (0, 30, 0)
 """This one version leaves cached tokens out of `prompt_eval_count`."""
+MLX_IMPORTS = (0, 35)
+"""From this version, `create` hands safetensors to MLX and no longer converts them."""
 UNLOAD_S = 20.0
 
 
@@ -32,7 +34,7 @@ class Ollama(Backend):
 
     def __init__(self, transport: Transport, version: str, client: "Client") -> None:
         super().__init__(transport, version)
-        self.manager = _Manager(client, transport)
+        self.manager = _Manager(client, transport, version)
         self.counts_cached_tokens = _number(version) != OMITS_CACHED
         self._client = client
 
@@ -138,8 +140,8 @@ class Ollama(Backend):
 
 
 class _Manager:
-    def __init__(self, client: "Client", transport: Transport) -> None:
-        self._client, self._transport = client, transport
+    def __init__(self, client: "Client", transport: Transport, version: str) -> None:
+        self._client, self._transport, self._version = client, transport, version
 
     async def pull(self, name: str) -> AsyncGenerator[Step, None]:
         reports: Any = await self._client.pull(name, stream=True)
@@ -148,6 +150,19 @@ class _Manager:
                 yield Step(
                     each.status or "", each.digest or "", each.completed or 0, each.total or 0
                 )
+
+    async def converts_safetensors(self) -> bool:
+        """Import a file that is not there. A server that converts gets as far as missing it."""
+        absent = "0" * 64
+        try:
+            async for _ in self.create("probe", {"model.safetensors": f"sha256:{absent}"}, "q8_0"):
+                pass
+        except BackendError as error:
+            if "unsupported quantize type" in error.reason:
+                return False
+            if absent in error.reason:
+                return True
+        return _number(self._version) < MLX_IMPORTS
 
     async def has_file(self, digest: str) -> bool:
         return await self._transport.exists(f"/api/blobs/{digest}")

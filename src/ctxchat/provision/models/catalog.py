@@ -12,7 +12,7 @@ class Offer:
     spec: str
     """What to pass to `get_model`."""
     size: int
-    """The download, in bytes."""
+    """The download in bytes, at most."""
     memory: int
     """About what it needs to run at the default window."""
     note: str
@@ -33,6 +33,8 @@ FALLBACK = Offer(
     1_200_000_000,
     "a small English model from Hugging Face",
 )
+GGUF_BUILDS = {"huggingfacetb/smollm2-360m-instruct": "HuggingFaceTB/SmolLM2-360M-Instruct-GGUF"}
+"""Where a repository's own makers publish it as GGUF, by its name in lower case."""
 
 
 def offers() -> list[Offer]:

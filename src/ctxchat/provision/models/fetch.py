@@ -9,9 +9,10 @@ from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths, private_folder
 from ctxchat.core.progress import OnProgress
 from ctxchat.provision.errors import ProvisionError
+from ctxchat.provision.models.catalog import GGUF_BUILDS
 from ctxchat.provision.models.choice import name_on
-from ctxchat.provision.models.hub import download
-from ctxchat.provision.models.importing import files_at, import_files
+from ctxchat.provision.models.hub import Listing, download, look_up
+from ctxchat.provision.models.importing import check_importable, files_at, import_files
 from ctxchat.provision.models.names import came_from_a_file, hub_repo, local_path
 from ctxchat.provision.models.pull import pull
 from ctxchat.provision.models.templates import ensure_template
@@ -42,7 +43,9 @@ async def get_model(server: Backend, spec: str, paths: Paths, progress: OnProgre
                 await _from_hub(server, manager, name, repo, paths, progress)
         elif path:
             if not listed or _changed_since(path, listed):
-                await import_files(manager, name, files_at(path), progress)
+                files = files_at(path)
+                await check_importable(manager, files, str(path))
+                await import_files(manager, name, files, progress)
         else:
             if not listed:
                 await pull(manager, name, progress)
@@ -67,9 +70,22 @@ async def _from_hub(
     async with locked(downloads / f"{folder.name}.lock"):
         if entry_for(name, await server.models()):
             return
-        files = await download(repo, private_folder(folder), progress)
+        listing = await _best_build(manager, repo, progress)
+        await check_importable(manager, [file.name for file in listing.files], f"hf:{repo}")
+        files = await download(listing, private_folder(folder), progress)
         await import_files(manager, name, files, progress)
         await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+
+async def _best_build(manager: ModelManager, repo: str, progress: OnProgress) -> Listing:
+    """The makers' GGUF repository if we know of one, unless a mirror lacks it."""
+    if gguf_repo := GGUF_BUILDS.get(repo.lower()):
+        try:
+            return await look_up(gguf_repo, progress)
+        except ProvisionError:
+            if not await manager.converts_safetensors():
+                raise
+    return await look_up(repo, progress)
 
 
 def _changed_since(path: Path, listed: ListedModel) -> bool:

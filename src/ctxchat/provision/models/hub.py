@@ -27,13 +27,27 @@ class RemoteFile:
     size: int
 
 
-async def download(repo: str, folder: Path, progress: OnProgress) -> dict[str, Path]:
-    """Fetch what `folder` still lacks of a model, and return its files by name."""
+@dataclass(frozen=True)
+class Listing:
+    """The files of a repository that make one model."""
+
+    repo: str
+    revision: str
+    files: list[RemoteFile]
+
+
+async def look_up(repo: str, progress: OnProgress) -> Listing:
     progress(Progress(f"Looking up {repo} on Hugging Face"))
     async with _session(repo) as session:
-        revision, files = await _listing(session, repo)
+        return await _listing(session, repo)
+
+
+async def download(listing: Listing, folder: Path, progress: OnProgress) -> dict[str, Path]:
+    """Fetch what `folder` still lacks of a model, and return its files by name."""
+    repo, files = listing.repo, listing.files
+    async with _session(repo) as session:
         # Half a file of one revision must never be continued with another's bytes.
-        paths = {file.name: folder / revision / file.name for file in files}
+        paths = {file.name: folder / listing.revision / file.name for file in files}
         total = sum(file.size for file in files)
         done = sum(_size(path) for path in paths.values())
         if total - done > (free := shutil.disk_usage(folder).free):
@@ -80,7 +94,7 @@ def _new_session() -> Any:
     return session
 
 
-async def _listing(session: Any, repo: str) -> tuple[str, list[RemoteFile]]:
+async def _listing(session: Any, repo: str) -> Listing:
     from huggingface_hub import constants, hf_hub_url
 
     info = _checked(await session.get(f"{constants.ENDPOINT}/api/models/{repo}"), repo).json()
@@ -88,11 +102,12 @@ async def _listing(session: Any, repo: str) -> tuple[str, list[RemoteFile]]:
     if not re.fullmatch(r"[0-9a-f]+", revision):
         raise ValueError("the answer names no revision")
     files = []
-    for name in model_files((entry["rfilename"] for entry in info["siblings"]), f"hf:{repo}"):
+    names = [entry["rfilename"] for entry in info["siblings"]]
+    for name in model_files(names, f"hf:{repo}", prefer_gguf=True):
         url = hf_hub_url(repo, name, revision=revision)
         headers = _checked(await session.head(url), repo).headers
         files.append(RemoteFile(name, url, int(headers["Content-Length"])))
-    return revision, files
+    return Listing(repo, revision, files)
 
 
 async def _fetch(session: Any, repo: str, file: RemoteFile, path: Path) -> AsyncIterator[int]:

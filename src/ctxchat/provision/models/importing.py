@@ -23,19 +23,23 @@ _SHARD = re.compile(r"-\d{5}-of-\d{5}\.")
 _QUANTS = ("q8_0", "q4_k_m", "q4_0", "q5_k_m", "q6_k", "f16")
 
 
-def model_files(names: Iterable[str], source: str) -> list[str]:
+def model_files(names: Iterable[str], source: str, *, prefer_gguf: bool = False) -> list[str]:
     """Those of a folder's or a repository's files that Ollama needs."""
     names = sorted(names)
-    parts = [name for name in names if _SAFETENSORS_PART.fullmatch(name)]
-    if "config.json" in parts and any(name.endswith(".safetensors") for name in parts):
-        return parts
     whole = [
         name
         for name in names
         if _GGUF.fullmatch(name) and "mmproj" not in name.lower() and not _SHARD.search(name)
     ]
+    # Beside safetensors, a GGUF that names no quantization may be an adapter or calibration data.
+    builds = [name for quant in _QUANTS for name in whole if quant in name.lower()]
+    if prefer_gguf and builds:
+        return builds[:1]
+    parts = [name for name in names if _SAFETENSORS_PART.fullmatch(name)]
+    if "config.json" in parts and any(name.endswith(".safetensors") for name in parts):
+        return parts
     if whole:
-        return [next((n for quant in _QUANTS for n in whole if quant in n.lower()), whole[0])]
+        return (builds or whole)[:1]
     raise UsageError(
         f"{source} holds no model that Ollama can import. "
         "It needs a GGUF file in one piece, or config.json with model.safetensors."
@@ -54,6 +58,16 @@ def files_at(path: Path) -> dict[str, Path]:
         if file.read(4) != b"GGUF":
             raise UsageError(f"{path} is not a GGUF file. Name one, or a model's whole folder.")
     return {"model.gguf": path}
+
+
+async def check_importable(manager: ModelManager, files: Iterable[str], source: str) -> None:
+    """Raise if the server would refuse these files, before any is downloaded or copied."""
+    if "config.json" in files and not await manager.converts_safetensors():
+        raise ProvisionError(
+            f"{source} is in safetensors, which Ollama no longer converts from version 0.35.",
+            "Name a GGUF build of it (a file, or a repository, often hf:OWNER/REPO-GGUF), "
+            "or a model from https://ollama.com/library.",
+        )
 
 
 async def import_files(

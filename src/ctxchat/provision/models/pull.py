@@ -8,6 +8,7 @@ from ctxchat.backends.errors import BackendError, ModelMissing, Unreachable, Wro
 from ctxchat.core.display import one_line
 from ctxchat.core.progress import OnProgress, Progress, Tracker
 from ctxchat.provision.errors import ProvisionError, RegistryUnreachable
+from ctxchat.provision.server.install import INSTALLER_PAGE
 
 # Ollama passes on Go's network errors, or a proxy's status, as plain text.
 _NETWORK = re.compile(
@@ -48,6 +49,12 @@ def _pull_error(name: str, error: BackendError) -> ProvisionError:
         return ProvisionError(
             f"Ollama's registry has no model called {name}. Check the name at "
             "https://ollama.com/library, or give hf:OWNER/REPO or the path of a model."
+        )
+    if "manifest: 412" in reason or "requires a newer version" in reason:
+        return ProvisionError(
+            f"{name} needs a newer version of Ollama than this server's.",
+            f"Choose another model, or run the official installer from {INSTALLER_PAGE} on the "
+            "server's machine and start ctxchat again. That also replaces ctxchat's private copy.",
         )
     if _NETWORK.search(reason):
         return RegistryUnreachable(

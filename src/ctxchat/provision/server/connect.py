@@ -17,7 +17,7 @@ from ctxchat.core.log import tolerated
 from ctxchat.core.paths import Paths
 from ctxchat.provision.errors import NoOllama
 from ctxchat.provision.server.folder import ServerFolder
-from ctxchat.provision.server.install import INSTALLER_PAGE, find_ollama
+from ctxchat.provision.server.install import INSTALLER_PAGE, find_ollama, is_superseded
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,12 @@ async def connect(paths: Paths, host: str | None, kind: str | None = None) -> Co
 
     from ctxchat.provision.server.shared import join
 
-    server, lease = await join(server_folder(paths), lambda: _program(paths), os.environ)
+    server, lease = await join(
+        server_folder(paths),
+        lambda: _program(paths),
+        os.environ,
+        superseded=lambda program: is_superseded(paths, program),
+    )
     return Connection(server, lease.release)
 
 

@@ -15,6 +15,7 @@ class Running:
     pid: int
     started: float
     """With `pid`, tells our process from a later one that was given its number."""
+    program: str = ""
 
 
 class ServerFolder:

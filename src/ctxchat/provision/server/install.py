@@ -29,6 +29,11 @@ def find_ollama(paths: Paths) -> Path | None:
     return Path(found).absolute() if found else private_copy(paths)
 
 
+def is_superseded(paths: Paths, program: Path) -> bool:
+    """Whether `program` is the private copy, and the user has since installed Ollama."""
+    return program == private_copy(paths) and program != find_ollama(paths)
+
+
 def usual_places() -> list[Path]:
     """Where installers put Ollama. A terminal opened before the install has none on its PATH."""
     home = Path.home()

@@ -48,12 +48,18 @@ async def join(
     program: Callable[[], Path],
     environ: Mapping[str, str],
     start_s: float = 60,
+    superseded: Callable[[Path], bool] = lambda program: False,
 ) -> tuple[Backend, Lease]:
-    """The server and a lease. `program` is asked only if one must be started."""
+    """The server and a lease. `program` is asked only if one must be started.
+
+    A server whose program is `superseded` is restarted on its port, where its users find it again.
+    """
     try:
         for path in (folder.path.parent, folder.path, folder.leases):
             private_folder(path)
         async with locked(folder.gate):
+            if (running := folder.read()) and superseded(Path(running.program)):
+                await asyncio.to_thread(folder.stop_server)
             return await _reach(folder, program, environ, start_s), Lease(folder)
     except OSError as error:
         raise ProvisionError(

@@ -27,7 +27,8 @@ def supervise(folder: ServerFolder, program: str, port: int, idle: float) -> Non
         start_new_session=True,
     )
     try:
-        folder.write(Running(port, server.pid, psutil.Process(server.pid).create_time()))
+        started = psutil.Process(server.pid).create_time()
+        folder.write(Running(port, server.pid, started, program))
         _watch(folder, server, idle)
     finally:
         folder.stop_server()
