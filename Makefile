@@ -1,9 +1,13 @@
-PYTHON ?= python3
+WINDOWS = $(filter Windows_NT,$(OS))
+PYTHON ?= $(if $(WINDOWS),python,python3)
 VENV ?= .venv
-BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+BIN = $(VENV)/$(if $(WINDOWS),Scripts,bin)
+EXE = $(if $(WINDOWS),.exe)
 RUNS = $(VENV)/.runs
 READY = $(VENV)/.ready
-INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL = "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+TOUCH = "$(BIN)/python" -c "import pathlib, sys; [pathlib.Path(name).touch() for name in sys.argv[1:]]"
+HAS_PIP = $(and $(realpath $(BIN)/python$(EXE)),$(wildcard $(BIN)/pip$(EXE)))
 TOO_OLD = ctxchat needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.13
 
 OLDEST_OLLAMA = 0.12.6
@@ -11,8 +15,9 @@ MATRIX_PYTHONS = 3.11 3.13
 
 .PHONY: run test lint bench matrix install-check scripted-tests
 
+# What `run` does is written for both sh and cmd.exe: double quotes only, and no Unix tools.
 run: $(RUNS)
-	@$(BIN)/ctxchat $(ARGS)
+	@"$(BIN)/ctxchat" $(ARGS)
 
 test: lint
 	$(BIN)/python -m pytest $(ARGS)
@@ -46,15 +51,15 @@ scripted-tests: $(READY)
 $(RUNS): pyproject.toml constraints.txt
 	@$(environment)
 	@$(INSTALL) --editable . >&2
-	@touch $@
+	@$(TOUCH) $@
 
 $(READY): pyproject.toml constraints.txt
 	@$(environment)
-	@$(INSTALL) --editable '.[dev]' >&2
-	@touch $(RUNS) $@
+	@$(INSTALL) --editable ".[dev]" >&2
+	@$(TOUCH) $(RUNS) $@
 
 define environment
-$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "$(TOO_OLD)")'
-echo "Installing into $(VENV). The first time takes a minute or so." >&2
-$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv $(VENV)
+$(PYTHON) -c "import sys; sys.exit(0 if sys.version_info >= (3, 11) else '$(TOO_OLD)')"
+echo Installing into $(VENV). The first time takes a minute or so. >&2
+$(if $(HAS_PIP),,$(PYTHON) -m venv $(VENV))
 endef

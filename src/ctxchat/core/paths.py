@@ -3,7 +3,8 @@
 import os
 from dataclasses import dataclass
 from itertools import takewhile
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 import platformdirs
 
@@ -47,6 +48,12 @@ def private_folder(folder: Path) -> Path:
     for each in reversed([folder, *takewhile(lambda parent: not parent.exists(), folder.parents)]):
         each.mkdir(mode=0o700, exist_ok=True)
     return folder
+
+
+def sqlite_uri(absolute: PurePath) -> str:
+    """`Path.as_uri` would put a UNC path's server in the authority, which SQLite refuses."""
+    path = quote(os.fsencode(absolute.as_posix()), safe="/:")
+    return f"file:///{path.removeprefix('/')}"
 
 
 def write_private(path: Path, data: bytes) -> None:

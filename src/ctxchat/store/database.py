@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,13 +14,17 @@ import msgspec
 
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
-from ctxchat.core.paths import private_folder
+from ctxchat.core.paths import private_folder, sqlite_uri
 from ctxchat.store.schema import BUSY_S, migrate, upgrade_file
 
 Record = TypeVar("Record")
 Params = Sequence[Any] | Mapping[str, Any]
 Row = dict[str, Any]
 """The values of a new row, by column."""
+
+OLDEST_SQLITE = (3, 35)
+"""The first with `AS MATERIALIZED`."""
+_EXTENSIONS = {"FTS5": "CREATE VIRTUAL TABLE probe USING fts5 (text)", "JSON": "SELECT json('1')"}
 
 
 class Database:
@@ -97,7 +101,23 @@ def columns(source: object, *names: str) -> Row:
     return {name: getattr(source, name) for name in names}
 
 
+def _check_sqlite() -> None:
+    """Python may be built with any SQLite, and an unfit one would fail in the middle of a chat."""
+    found = f"This Python has SQLite {sqlite3.sqlite_version}"
+    advice = "Install ctxchat with another Python, such as one from python.org, uv or conda-forge."
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        oldest = ".".join(map(str, OLDEST_SQLITE))
+        raise StoreError(f"{found}, and ctxchat needs {oldest} or later.", advice)
+    with closing(sqlite3.connect(":memory:")) as scratch:
+        for name, statement in _EXTENSIONS.items():
+            try:
+                scratch.execute(statement)
+            except sqlite3.OperationalError:
+                raise StoreError(f"{found} without {name}, which ctxchat needs.", advice) from None
+
+
 def _connect(path: Path | None) -> sqlite3.Connection:
+    _check_sqlite()
     if path and not path.exists():
         private_folder(path.parent)
         # SQLite gives its side files the mode of this one.
@@ -127,7 +147,7 @@ def _uri(path: Path | None) -> str:
     writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
     # Even to read, SQLite would make its side files, unless told that nothing changes.
     frozen = not (writable or path.with_name(f"{path.name}-wal").exists())
-    return path.absolute().as_uri() + ("?immutable=1" if frozen else "")
+    return sqlite_uri(path.absolute()) + ("?immutable=1" if frozen else "")
 
 
 @contextmanager

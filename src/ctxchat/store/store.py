@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from ctxchat.core.log import tolerated
+from ctxchat.core.paths import sqlite_uri
 from ctxchat.store.calls import Calls
 from ctxchat.store.chats import Chats
 from ctxchat.store.database import Database
@@ -73,7 +74,7 @@ class Store:
 
 
 def _memos(path: Path) -> list[tuple[str, str]]:
-    uri = f"{path.absolute().as_uri()}?mode=rw"
+    uri = f"{sqlite_uri(path.absolute())}?mode=rw"
     with tolerated("reading the memos", sqlite3.Error, OSError):
         if path.exists():
             with closing(sqlite3.connect(uri, uri=True)) as source:

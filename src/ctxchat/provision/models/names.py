@@ -39,6 +39,8 @@ def hub_repo(spec: str) -> str | None:
 
 def local_path(spec: str) -> Path | None:
     """The file or folder that `spec` points at, if it is written like one or is a model folder."""
+    if spec[:1] == spec[-1:] in ('"', "'"):
+        spec = spec[1:-1]  # As Windows copies a path, and a terminal writes a dropped file.
     try:
         if _PATH_START.match(spec) or (spec.lower().endswith(".gguf") and ":" not in spec):
             return Path(spec).expanduser().resolve()

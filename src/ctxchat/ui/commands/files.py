@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shlex
 import shutil
 import subprocess
 import tempfile
@@ -17,6 +16,7 @@ from ctxchat.core.decoding import decode_text
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.limits import check_size
 from ctxchat.core.log import tolerated
+from ctxchat.ui import shell_text
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.dialogs.dialog import Ask, confirm
 
@@ -27,22 +27,18 @@ def typed_path(text: str) -> Path:
     """As typed, or as a terminal writes a file that is dropped on it: quoted or escaped."""
     path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for an unknown user)
     with suppress(ValueError):  # An open quote, which is then part of the name.
-        if (
-            not os.path.lexists(path)
-            and os.name == "posix"
-            and len(words := shlex.split(text)) == 1
-        ):
+        if not os.path.lexists(path) and len(words := shell_text.words(text)) == 1:
             return path if words[0] == text else typed_path(words[0])
     return path
 
 
 def paths(ui: ChatUI, typed: str) -> Iterator[str]:
     """Completions. A folder that cannot be read has none."""
-    folder, slash, start = typed.rpartition("/")
-    with suppress(OSError, ValueError), os.scandir(typed_path(folder + slash or ".")) as entries:
+    folder, start, separator = shell_text.split_path(typed)
+    with suppress(OSError, ValueError), os.scandir(typed_path(folder or ".")) as entries:
         for entry in sorted(islice(entries, MOST_ENTRIES), key=lambda entry: entry.name.lower()):
             if entry.name.isprintable() and (start or not entry.name.startswith(".")):
-                yield f"{folder}{slash}{entry.name}{'/' * entry.is_dir()}"
+                yield f"{folder}{entry.name}{separator * entry.is_dir()}"
 
 
 async def attach(ui: ChatUI, argument: str) -> None:
@@ -95,7 +91,7 @@ async def editor(ui: ChatUI, argument: str) -> None:
         with tempfile.TemporaryDirectory(prefix="ctxchat-") as folder:
             file = Path(folder, "draft.md")
             file.write_bytes(ui.composer.value.encode())
-            status = _run_editor(ui, [*shlex.split(named, posix=os.name == "posix"), str(file)])
+            status = _run_editor(ui, [*editor_command(named), str(file)])
             data = file.read_bytes()
     except (OSError, ValueError) as error:
         raise CtxchatError(f"Cannot run the editor {named}: {error}. Check EDITOR.") from error
@@ -106,10 +102,16 @@ async def editor(ui: ChatUI, argument: str) -> None:
     ui.composer.set_value(text.replace("\r\n", "\n").removesuffix("\n"))
 
 
-def _run_editor(ui: ChatUI, command: list[str]) -> int:
-    # Checked first, because an error while the app is suspended would leave it so.
-    if not shutil.which(command[0]):
+def editor_command(named: str) -> list[str]:
+    """With the program's full path, without which Windows finds no `.cmd`, such as `code`."""
+    words = [named] if shutil.which(named) else shell_text.words(named)
+    # Checked here, because an error while the app is suspended would leave it so.
+    if not (words and (program := shutil.which(words[0]))):
         raise ValueError("there is no such program")
+    return [program, *words[1:]]
+
+
+def _run_editor(ui: ChatUI, command: list[str]) -> int:
     try:
         with ui.screen.app.suspend(), tolerated("editing", OSError), suppress(KeyboardInterrupt):
             return subprocess.call(command)

@@ -3,6 +3,7 @@
 import sqlite3
 from pathlib import Path
 
+from ctxchat.core.paths import sqlite_uri
 from ctxchat.transfer.importing.formats.values import JsonObject
 
 MAGIC = b"SQLite format 3\0"
@@ -15,7 +16,7 @@ class ForeignDatabase:
             uses_log = file.read(19)[18:] == b"\2"
         # Even a read-only connection would create the log's files, unless told it has no need to.
         at_rest = uses_log and not path.with_name(f"{path.name}-wal").exists()
-        uri = f"{path.as_uri()}?mode=ro&immutable={at_rest:d}"
+        uri = f"{sqlite_uri(path)}?mode=ro&immutable={at_rest:d}"
         self._connection = sqlite3.connect(uri, uri=True)
         self._connection.text_factory = lambda data: data.decode(errors="replace")
 
