@@ -99,7 +99,7 @@ def test_each_fault_of_the_server(doctor, scripted, closed_port, monkeypatch):
 
 def test_a_server_elsewhere_is_noted(doctor, scripted, monkeypatch):
     parse = Host.parse
-    monkeypatch.setattr(Host, "parse", lambda text: replace(parse(text), local=False))
+    monkeypatch.setattr(Host, "parse", lambda *given: replace(parse(*given), local=False))
     monkeypatch.setenv("no_proxy", "*")
     assert "chats leave this machine" in only(doctor("--host", scripted.url), "server")
 

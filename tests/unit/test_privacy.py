@@ -24,7 +24,7 @@ def elsewhere(request, scripted, monkeypatch):
         MODEL: Model(cloud=cloud),
         "embedder": Model(capabilities=("embedding",), cloud=cloud),
     }
-    monkeypatch.setattr(Host, "parse", lambda text: replace(parse(text), local=cloud))
+    monkeypatch.setattr(Host, "parse", lambda *given: replace(parse(*given), local=cloud))
     return request.param
 
 
