@@ -16,6 +16,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -56,6 +57,7 @@ class Model:
     vocabulary: bool = True
     cloud: bool = field(default=False, repr=False)
     attention: int | None = field(default=None, repr=False)
+    listed: bool = field(default=True, repr=False)
 
 
 @dataclass
@@ -99,6 +101,13 @@ class Scripted:
     warm_up_error: str = ""
     cached: str | None = None
     """Set to "" for timings that leave out what the last call read, as a real server's do."""
+    reports_cached: bool = False
+    """With `cached`, give `prompt_eval_cached_count`, as Ollama does after 0.33."""
+    displaced: list | None = None
+    """With `cached`, set to [] to keep every prompt that was read, and reuse the closest."""
+    keep_alive_s: float | None = None
+    """Set to give `expires_at` in /api/ps."""
+    expires: dict = field(default_factory=dict)
     port: int = 0
     replies: list = field(default_factory=list)
     summary_calls: list = field(default_factory=list)
@@ -126,6 +135,13 @@ class Scripted:
         """Script a reply that pauses until the returned event is set."""
         self.say(text, hold=(event := threading.Event()), **how)
         return event
+
+    def use(self, name, window):
+        """Note a call to a model. A test calls this to play another client."""
+        self.loaded[name] = window
+        if self.keep_alive_s is not None:
+            # Calls come faster here than a real model's do.
+            self.expires[name] = max(time.time() + self.keep_alive_s, self.expires.get(name, 0) + 1)
 
     def start(self):
         self._server = _Server(("127.0.0.1", self.port), self.handler or _Handler)
@@ -194,12 +210,16 @@ class _Handler(BaseHTTPRequestHandler):
         models = [
             {"name": name, "size": model.size, "digest": sha256(repr(model).encode()).hexdigest()}
             for name, model in self.owner.models.items()
+            if model.listed
         ]
         self.answer({"models": [m | {"details": {"family": "gemma3"}} for m in models]})
 
     def api_ps(self, *_):
-        loaded = self.owner.loaded.items()
-        self.answer({"models": [{"name": name, "context_length": n} for name, n in loaded]})
+        models = [{"name": name, "context_length": n} for name, n in self.owner.loaded.items()]
+        for model in models:
+            if expires := self.owner.expires.get(model["name"]):
+                model["expires_at"] = datetime.fromtimestamp(expires, UTC).isoformat()
+        self.answer({"models": models})
 
     def api_show(self, body, raw, model):
         info = {"general.architecture": "gemma3", "gemma3.context_length": model.window}
@@ -217,7 +237,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.answer({"embeddings": vectors})
 
     def api_generate(self, body, raw, model):
-        self.owner.loaded[body["model"]] = body["options"]["num_ctx"]
+        self.owner.use(body["model"], body["options"]["num_ctx"])
         self.owner.warm_ups.append(raw)
         if self.owner.slow_warm_ups:
             self.owner.slow_warm_ups.wait(30)
@@ -227,15 +247,22 @@ class _Handler(BaseHTTPRequestHandler):
         return self.answer({"response": "", "done": True, **counts})
 
     def reading(self, prompt, reply=""):
-        if self.owner.cached is None:
+        owner = self.owner
+        if owner.cached is None:
             return {}
-        shared = len(os.path.commonprefix([self.owner.cached, prompt]))  # noqa: RUF071
-        self.owner.cached = prompt + reply
-        return {"prompt_eval_duration": count(prompt[shared:]) * 2_000_000}
+        held = [owner.cached, *(owner.displaced or ())]
+        shared = max(len(os.path.commonprefix([text, prompt])) for text in held)  # noqa: RUF071
+        if owner.displaced is not None:
+            owner.displaced.append(owner.cached)
+        owner.cached = prompt + reply
+        reported = (
+            {"prompt_eval_cached_count": count(prompt[:shared])} if owner.reports_cached else {}
+        )
+        return {"prompt_eval_duration": count(prompt[shared:]) * 2_000_000, **reported}
 
     def api_chat(self, body, raw, model):
         owner, messages = self.owner, body["messages"]
-        owner.loaded[body["model"]] = body["options"]["num_ctx"]
+        owner.use(body["model"], body["options"]["num_ctx"])
         if model.system and messages[0]["role"] != "system":
             messages = [{"role": "system", "content": model.system}, *messages]
         tokens = count(render(messages))

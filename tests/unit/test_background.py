@@ -7,12 +7,9 @@ from itertools import pairwise
 
 import pytest
 
-from ctxchat.backends.ollama.wire import WIRE
 from ctxchat.chat.model_call import ModelCall
-from ctxchat.chat.prompt_cache import PromptCache
 from ctxchat.chat.speeds import Speeds
 from ctxchat.context.strategies import strategies
-from ctxchat.core.model import ModelInfo, request_for
 from ctxchat.core.records import Draft, Usage
 from ctxchat.core.settings import Settings
 from harness.chats import notices, opened, session_with, small_talk, until
@@ -202,17 +199,6 @@ async def test_a_failing_warm_up_is_reported_once_and_not_retried(workspace, scr
     session.typed(NEXT)
     await workspace.wait_until_idle()
     assert len(scripted.warm_ups) == len(said) == 1 and "smaller model" in said[0]
-
-
-def test_past_its_attention_window_a_model_reuses_strict_extensions_only():
-    request = request_for(Settings(), ModelInfo("m", WIRE))
-    plain, sliding = ModelInfo("m", WIRE), ModelInfo("m", WIRE, attention_window=512)
-    slot = PromptCache("m", 8192, "abcdef", 600)
-    assert [slot.shared(request, model, "abcdefg") for model in (plain, sliding)] == [6, 6]
-    assert [slot.shared(request, model, "abcX") for model in (plain, sliding)] == [3, 0]
-    assert replace(slot, tokens=500).shared(request, sliding, "abcX") == 3
-    assert replace(slot, used=0).shared(request, plain, "abcdefg") == 0
-    assert replace(slot, window=2048).shared(request, plain, "abcdefg") == 0
 
 
 def test_speeds_are_learned_and_resist_a_wrong_belief_about_the_cache():

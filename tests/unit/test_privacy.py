@@ -81,6 +81,21 @@ async def test_a_send_to_a_local_model_opens_no_door_to_a_cloud_one(workspace, s
     assert not (scripted.embeddings or scripted.summary_calls)
 
 
+@pytest.mark.parametrize("name", ["big:cloud", "big:120b-cloud", "big:Cloud"])
+async def test_a_cloud_tag_is_enough_to_tell(workspace, scripted, name):
+    scripted.models[name] = Model(listed=False)
+    session = await session_with(workspace, small_talk(20), model=name, budget=1024)
+    await use_without_sending(workspace, session, "compact")
+    assert session.leaves_machine and received(scripted) == [] and not scripted.loaded
+
+
+async def test_a_local_model_may_have_cloud_in_its_name(workspace, scripted):
+    scripted.models["word-cloud:1b"] = Model()
+    session = await session_with(workspace, small_talk(20), model="word-cloud:1b")
+    await use_without_sending(workspace, session, "full")
+    assert not session.leaves_machine and scripted.warm_ups
+
+
 async def test_asking_for_a_fold_or_a_comparison_counts_as_a_send(elsewhere, workspace, scripted):
     session = await session_with(workspace, small_talk(20), **SETTINGS)
     await session.summaries.fold_now()

@@ -76,6 +76,8 @@ class Backend(ABC):
     can_warm = False
     """It reads a raw prompt into its cache."""
     can_tokenize = False
+    loads_on_demand = False
+    """A request can make it load a model, load one again with other flags, or unload another."""
     counts_cached_tokens = True
     """Its count of a prompt includes the part that it had cached."""
 

@@ -1,11 +1,12 @@
 """Work done for the chat on screen while the user reads and types: connect, fold, warm, embed."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.planner import Planner
-from ctxchat.chat.scheduler import Interrupted, Job, Priority, Scheduler
+from ctxchat.chat.scheduler import Interrupted, Job, NotPermitted, Priority, Scheduler
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summaries import Summaries
 from ctxchat.context.plan import Plan
@@ -85,12 +86,14 @@ class BackgroundWork:
         await self._setup.prepare(job)
         model, settings = self._setup.model, self._setup.settings
         draft = self.draft if len(self.draft.text) < LONGEST_DRAFT else Draft()
-        await self._summaries.fold_if_due(await self._planner.context(draft), job)
-        if job.may_call(model) and not model.info.remote:
-            plan = await self._planner.plan(await self._planner.context(draft))
-            if not plan.excess:
-                await job.call(model, plan.strategy).warm(_stable_part(plan))
-        await self._planner.embed_history(settings, job)
+        # Another client may start to use the server between any two calls.
+        with suppress(NotPermitted):
+            await self._summaries.fold_if_due(await self._planner.context(draft), job)
+            if job.may_call(model) and not model.info.remote:
+                plan = await self._planner.plan(await self._planner.context(draft))
+                if not plan.excess:
+                    await job.call(model, plan.strategy).warm(_stable_part(plan))
+            await self._planner.embed_history(settings, job)
 
 
 def _stable_part(plan: Plan) -> Request:

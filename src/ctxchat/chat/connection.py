@@ -3,14 +3,16 @@
 import asyncio
 import os
 from collections.abc import Callable, Coroutine, Hashable
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ctxchat.backends.base import Backend, entry_for
 from ctxchat.backends.host import Host
 from ctxchat.backends.kinds import wire_format
-from ctxchat.chat.prompt_cache import Forecast, PromptCache
+from ctxchat.chat.prompt_cache import Forecast, PromptCache, unread
+from ctxchat.chat.residency import Residency
 from ctxchat.chat.speeds import Speeds
 from ctxchat.config.file import Config
 from ctxchat.core.errors import CtxchatError
@@ -49,6 +51,7 @@ class ServerConnection:
     def __init__(self, paths: Paths, config: Config, store: Store, cache: Path | None) -> None:
         self.current: Connection | None = None
         self.prompt_cache = PromptCache()
+        self.residency = Residency(store, self._set_expiry)
         self._config = config
         self._paths = paths
         self._store = store
@@ -85,6 +88,7 @@ class ServerConnection:
         for task in self._shared.values():
             task.cancel()
         await asyncio.gather(*self._shared.values(), return_exceptions=True)
+        await self.residency.close()
         await self.reset()
 
     async def chat_model(self, spec: str | None, think: bool) -> Model:
@@ -118,10 +122,19 @@ class ServerConnection:
             from ctxchat.tokens.load import load_counter
 
             server = await self.server()
-            model.counter = await load_counter(server, model.info, request, self._cache_folder)
+            calling = self.residency.calling(server, model.info, request.window)
+            with calling if await self.must_probe(model, request) else nullcontext():
+                model.counter = await load_counter(server, model.info, request, self._cache_folder)
             model.measured = True
 
         await self._once(("counter", id(model)), load)
+
+    async def must_probe(self, model: Model, request: Request) -> bool:
+        """Whether `load_counter` has to run the model, since nothing is cached about it."""
+        from ctxchat.tokens.load import is_cached
+
+        server, folder = await self.server(), self._cache_folder
+        return not await asyncio.to_thread(is_cached, server, model.info, request, folder)
 
     async def is_loaded(self, request: Request) -> bool:
         """Whether the server has the request's model in memory, with the request's window."""
@@ -130,17 +143,21 @@ class ServerConnection:
 
     def forecast(self, model: Model, request: Request, prompt: str, tokens: int) -> Forecast:
         shared = self.prompt_cache.shared(request, model.info, prompt)
-        unread = min(model.counter.text(prompt[shared:]), tokens) if shared else tokens
+        to_read = unread(prompt, shared, tokens, model.counter)
         loads = not self.prompt_cache.serves(request) and not model.info.remote
-        seconds = model.speeds.waiting_time(unread)
+        seconds = model.speeds.waiting_time(to_read)
         if seconds is not None and loads:
             seconds += model.speeds.load_s or 0
-        return Forecast(tokens - unread, unread, seconds, loads)
+        return Forecast(tokens - to_read, to_read, seconds, loads)
 
     async def remember(self, model: Model) -> None:
         """Store it as the model last used, with its speeds."""
         await self._store.set_memo("model", model.info.name)
         await self._store.set_memo(self._speeds_key(model.info.name), model.speeds.to_json())
+
+    def _set_expiry(self, name: str, expires: float) -> None:
+        if self.prompt_cache.model == name:
+            self.prompt_cache = replace(self.prompt_cache, expires=expires)
 
     def _speeds_key(self, name: str) -> str:
         return f"speeds:{name}" if self.host.local else f"remote speeds:{name}"

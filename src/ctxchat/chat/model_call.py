@@ -13,7 +13,7 @@ from ctxchat.backends.errors import BackendError, Unavailable
 from ctxchat.chat.connection import Model, ServerConnection
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity, Phase
-from ctxchat.chat.prompt_cache import Forecast, PromptCache
+from ctxchat.chat.prompt_cache import CachedPrompt, Forecast, PromptCache
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import log, tolerated
 from ctxchat.core.records import Call, CallKind, State, Usage
@@ -48,6 +48,8 @@ class ModelCall:
     conversation: Conversation
     model: Model
     strategy: str
+    permit: Callable[[int], Awaitable[None]]
+    """Raises unless the model may run now, with this window."""
 
     async def ask(
         self,
@@ -57,6 +59,7 @@ class ModelCall:
         on_text: OnText | None = None,
     ) -> None:
         """Stream the answer to `request`. `answer.usage` brings our prediction with it."""
+        await self.permit(request.window)
         prompt, predicted = self.model.counter.render(request.messages), answer.usage.predicted
         forecast = self.connection.forecast(self.model, request, prompt, predicted or 0)
         answer.call_id = await self._record(kind, request, answer.usage)
@@ -99,7 +102,7 @@ class ModelCall:
             waiting.cancel()
             answer.usage = replace(answer.usage, total_s=time.monotonic() - started)
             log.info("%s call %s: %s", kind, answer.state, answer.usage)
-            self._learn_cache_and_speeds(request, answer, forecast)
+            self._learn_from_answer(request, prompt, answer, forecast)
             if answer.call_id:
                 with tolerated("storing a call's usage", StoreError):
                     calls = self.conversation.store.calls
@@ -123,6 +126,7 @@ class ModelCall:
         model, counter = self.model, self.model.counter
         if not (await self.connection.server()).can_warm:
             return
+        await self.permit(request.window)
         if not self.connection.prompt_cache.serves(request):
             self._show(Activity("loading", estimate_s=model.speeds.load_s))
             await self.read(request.warm_up(""))
@@ -141,6 +145,7 @@ class ModelCall:
                 taken = max(int(self._slice_tokens(usage) / max(unread / len(left), 1)), 1)
                 end = left[-1] if len(left) <= taken * 1.3 else left[taken - 1]
                 tokens = counter.text(whole[done:end])
+                await self.permit(request.window)
                 sent, usage = request.warm_up(whole[:end]), Usage()
                 usage = await self.read(sent, tokens)
                 done, unread = end, unread - tokens
@@ -153,25 +158,31 @@ class ModelCall:
         """Send a request for the sake of the server's cache or its count, not for its answer."""
         started, counter = time.monotonic(), self.model.counter
         text = counter.render(request.messages) if request.messages else request.raw_prompt or ""
-        cache = PromptCache(request.model, request.window, text, counter.text(text))
         try:
             usage = await self._stream(request)
         except asyncio.CancelledError:
             if text:
                 # The server finishes its batch. A shorter prompt next would have Gemma start over.
-                self.connection.prompt_cache = cache
+                self._learn_cache(request, text, CachedPrompt.of(text, counter.text(text)), Usage())
             raise
         self.model.speeds = self.model.speeds.after(usage, unread)
-        self.connection.prompt_cache = replace(cache, used=time.time())
+        if text:
+            held = CachedPrompt.of(text, usage.prompt_tokens or counter.text(text))
+            self._learn_cache(request, text, held, usage)
+        else:
+            self.connection.prompt_cache = self.connection.prompt_cache.for_request(request)
         return replace(usage, total_s=time.monotonic() - started)
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        await self.permit(0)
         await self._record(
             "embedding",
             Request(self.model.info.wire, self.model.info.name, inputs=tuple(texts)),
             Usage(),
         )
-        return await (await self.connection.server()).embed(self.model.info.name, texts)
+        server = await self.connection.server()
+        with self.connection.residency.calling(server, self.model.info, 0):
+            return await server.embed(self.model.info.name, texts)
 
     async def unload(self, request: Request) -> None:
         """Have the server drop the request's model from memory, and its cache with it."""
@@ -193,10 +204,11 @@ class ModelCall:
         """Hand each chunk to `take`, and return the server's figures."""
         server = await self.connection.server()
         try:
-            async with aclosing(server.stream(request)) as chunks:
-                async for chunk in chunks:
-                    if take:
-                        await take(chunk)
+            with self.connection.residency.calling(server, self.model.info, request.window):
+                async with aclosing(server.stream(request)) as chunks:
+                    async for chunk in chunks:
+                        if take:
+                            await take(chunk)
         except Unavailable:
             await self.connection.reset()
             raise
@@ -227,11 +239,20 @@ class ModelCall:
                     await asyncio.sleep(0.5)
         self._show(Activity("reading", forecast.unread, reading))
 
-    def _learn_cache_and_speeds(self, request: Request, answer: Answer, forecast: Forecast) -> None:
+    def _learn_from_answer(
+        self, request: Request, prompt: str, answer: Answer, forecast: Forecast
+    ) -> None:
         model, connection, usage = self.model, self.connection, answer.usage
         if usage.prompt_tokens is None and not (answer.text or answer.thinking):
-            connection.prompt_cache = replace(connection.prompt_cache, text="", tokens=0)
+            # There is no telling how far the server got, or whether it loaded the model.
+            if connection.prompt_cache.serves(request):
+                connection.prompt_cache = connection.prompt_cache.holding(CachedPrompt())
             return
-        written = answer.text, answer.thinking
-        connection.prompt_cache = PromptCache.after(request, model.counter, *written, usage)
+        held = CachedPrompt.answered(prompt, model.counter, answer.text, answer.thinking, usage)
+        self._learn_cache(request, prompt, held, usage)
         model.speeds = model.speeds.after(usage, forecast.unread)
+
+    def _learn_cache(self, request: Request, prompt: str, held: CachedPrompt, usage: Usage) -> None:
+        cache = self.connection.prompt_cache.for_request(request)
+        cache = cache.corrected(prompt, usage, self.model.info, self.model.counter)
+        self.connection.prompt_cache = cache.holding(held)

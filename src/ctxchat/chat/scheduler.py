@@ -6,8 +6,9 @@ background work runs when nothing else does.
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import partial
 from typing import Any, TypeVar
 
 from ctxchat.backends.base import Backend
@@ -55,6 +56,11 @@ class Permissions:
     def allow_unasked(self, chat_id: str, model: Model) -> bool:
         return self.background and not model.too_big and self.may_see_history(chat_id, model)
 
+    async def allow_loading(self, model: Model, window: int) -> bool:
+        """Whether an unasked call would leave the models of the server's other clients alone."""
+        server = await self._connection.server()
+        return not await self._connection.residency.would_disturb(server, model.info, window)
+
 
 def _destination(model: Model) -> str:
     """A cloud model is a destination of its own. All the others are on the one host."""
@@ -83,7 +89,15 @@ class Job:
             raise NotPermitted(f"{model.info.name} is not called before you send it a message.")
         if self.asked_for:
             self._permissions.note_send(self.conversation.chat.id, model)
-        return ModelCall(self._connection, self.conversation, model, strategy)
+        permit = partial(self._require_loading, model)
+        return ModelCall(self._connection, self.conversation, model, strategy, permit)
+
+    async def may_load(self, model: Model, window: int) -> bool:
+        return self.asked_for or await self._permissions.allow_loading(model, window)
+
+    async def _require_loading(self, model: Model, window: int) -> None:
+        if not await self.may_load(model, window):
+            raise NotPermitted("Another client is using the server, so this waits for a send.")
 
     def may_show(self, model: Model, *, draft: bool) -> bool:
         """Whether the model's server may get the chat's text, with or without the draft."""
@@ -103,13 +117,22 @@ class Job:
         """The draft may never be sent, so this call is not recorded and stays on this machine."""
         if not self.may_show(embedder, draft=True):
             raise NotPermitted("An unsent draft does not leave this machine.")
-        return (await (await self._connection.server()).embed(embedder.info.name, [text]))[0]
+        await self._require_loading(embedder, 0)
+        server = await self._connection.server()
+        with self._connection.residency.calling(server, embedder.info, 0):
+            return (await server.embed(embedder.info.name, [text]))[0]
 
     async def load_counter(self, model: Model, request: Request) -> None:
         """Probe the model's template and vocabulary. The probes hold none of the user's text."""
-        if not model.measured:
+        if model.measured:
+            return
+        free = await self.may_load(model, request.window)
+        if free or not await self._connection.must_probe(model, request):
             self.conversation.reporter.show(Activity("loading", estimate_s=model.speeds.load_s))
             await self._connection.load_counter(model, request)
+        else:
+            why = "another client is using the server, so the model is not probed before you send"
+            model.counter = replace(model.counter, why=why)
 
 
 class _Running:

@@ -10,7 +10,7 @@ from ctxchat.backends.kinds import parse_request
 from ctxchat.chat.connection import Model, NoModel, ServerConnection
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity
-from ctxchat.chat.prompt_cache import PromptCache
+from ctxchat.chat.prompt_cache import CachedPrompt, PromptCache
 from ctxchat.chat.scheduler import Job
 from ctxchat.config.checks import with_changes
 from ctxchat.core.errors import CtxchatError
@@ -152,18 +152,26 @@ class ChatSetup:
 
     async def _inherited_cache(self, model: Model, request: Request) -> PromptCache:
         """What an earlier process left in the server's cache, if its last call was in this chat."""
-        calls = self._conversation.store.calls
+        connection, calls = self._connection, self._conversation.store.calls
+        cache = connection.prompt_cache.for_request(request)
+        if await connection.residency.would_disturb(
+            await connection.server(), model.info, request.window
+        ):
+            return cache
         for reply in self._conversation.messages[-1:]:
             if not (reply.usage and reply.call_id and reply.call_id == await calls.newest()):
                 continue
-            if sent := parse_request(await calls.body(reply.call_id)):
-                sent = replace(sent, window=sent.window or request.window)
-                held = PromptCache.after(
-                    sent, model.counter, reply.content, reply.thinking, reply.usage
+            sent = parse_request(await calls.body(reply.call_id))
+            if sent and cache.serves(replace(sent, window=sent.window or request.window)):
+                prompt, written = (
+                    model.counter.render(sent.messages),
+                    (reply.content, reply.thinking),
                 )
-                if (held := replace(held, used=reply.created)).serves(request):
-                    return held
-        return PromptCache(request.model, request.window)
+                cache = cache.corrected(prompt, reply.usage, model.info, model.counter)
+                return cache.holding(
+                    CachedPrompt.answered(prompt, model.counter, *written, reply.usage)
+                )
+        return cache
 
     def _needs(self) -> object:
         """When any of this changes, the model has to be prepared again."""

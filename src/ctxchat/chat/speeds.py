@@ -30,8 +30,11 @@ class Speeds:
         return json.dumps(asdict(self))
 
     def after(self, usage: Usage, tokens_read: int) -> "Speeds":
+        """`tokens_read` is our belief, for a server that does not say how much it had cached."""
+        counted = usage.read_tokens is not None
+        tokens_read = tokens_read if usage.read_tokens is None else usage.read_tokens
         read = tokens_read / usage.read_s if usage.read_s and tokens_read >= ENOUGH_TOKENS else None
-        if read and self.read and not self.read / 3 < read < self.read * 3:
+        if not counted and read and self.read and not self.read / 3 < read < self.read * 3:
             # Most likely the cache held more, or less, than we believed.
             read = self.read * (1.5 if read > self.read else 0.67)
         write = usage.tokens_per_second if (usage.reply_tokens or 0) >= 8 else None

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.planner import Planner
+from ctxchat.chat.prompt_cache import Rewind
 from ctxchat.chat.scheduler import Interrupted, Job, Priority, Scheduler
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summary_writer import SummaryWriter, summary_by_code
@@ -45,13 +46,14 @@ class Summaries:
             why = "new messages kept interrupting the model"
             await self.store(await summary_by_code(context, target, why))
         elif job.may_call(model):
+            call = job.call(model, strategy.name)
             try:
-                call = job.call(model, strategy.name)
                 summary = await SummaryWriter(context, target, call, in_slices=True).write()
             except asyncio.CancelledError:
                 if self._scheduler.is_running(self._conversation, Priority.SEND):
-                    # A sliding-window model loses its whole cache to the call, so it gets one try.
-                    self._interruptions += MOST_INTERRUPTIONS if model.info.attention_window else 1
+                    # Where the call costs the chat its whole cache, the model gets one try.
+                    rewind = call.connection.prompt_cache.rules(model.info).rewind
+                    self._interruptions += MOST_INTERRUPTIONS if rewind is Rewind.NEVER else 1
                 raise
             self._interruptions = 0
             await self.store(summary)

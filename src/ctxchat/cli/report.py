@@ -42,6 +42,7 @@ def plan_json(
     if answer:
         usage = answer.usage
         counts |= {"actual": usage.prompt_tokens, "reply": usage.reply_tokens}
+        counts["cached"] = usage.cached_tokens
         seconds = {"first_token": usage.first_token_s, "load": usage.load_s, "read": usage.read_s}
         seconds |= {"write": usage.write_s, "total": usage.total_s}
         report |= {"reply": answer.text, "thinking": answer.thinking, "state": answer.state}

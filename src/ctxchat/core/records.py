@@ -57,6 +57,12 @@ class Usage:
     """What `full` would have sent instead."""
 
     @property
+    def read_tokens(self) -> int | None:
+        if self.prompt_tokens is None or self.cached_tokens is None:
+            return None
+        return max(self.prompt_tokens - self.cached_tokens, 0)
+
+    @property
     def tokens_per_second(self) -> float | None:
         return self.reply_tokens / self.write_s if self.reply_tokens and self.write_s else None
 

@@ -46,6 +46,11 @@ async def load_counter(
         return estimating_counter(model, "the server failed when asked about the model's tokens")
 
 
+def is_cached(server: Backend, model: ModelInfo, request: Request, cache: Path | None) -> bool:
+    """Whether `load_counter` can do without running the model."""
+    return _Loader(server, model, request, cache).cache.read(Profile) is not None
+
+
 class _Loader:
     def __init__(
         self, server: Backend, model: ModelInfo, request: Request, folder: Path | None

@@ -26,11 +26,14 @@ OMITS_CACHED = (0, 30, 0)
 MLX_IMPORTS = (0, 35)
 """From this version, `create` hands safetensors to MLX and no longer converts them."""
 UNLOAD_S = 20.0
+_CLOUD_TAG = re.compile(r":([^:/]*-)?cloud\s*$", re.IGNORECASE)
+"""From 0.18, a name with such a tag is forwarded without having been pulled."""
 
 
 class Ollama(Backend):
     wire = WIRE
     can_warm = True
+    loads_on_demand = True
 
     def __init__(self, transport: Transport, version: str, client: "Client") -> None:
         super().__init__(transport, version)
@@ -72,7 +75,8 @@ class Ollama(Backend):
         shown = await self._show(name, verbose=False)
         listed = entry_for(name, await self.models()) or ListedModel(name)
         info, capabilities = shown.get("model_info") or {}, shown.get("capabilities") or ()
-        architecture, remote = info.get("general.architecture", ""), bool(shown.get("remote_host"))
+        architecture = info.get("general.architecture", "")
+        remote = bool(shown.get("remote_host") or _CLOUD_TAG.search(name))
         bare = shown.get("template", "").strip() in ("", "{{ .Prompt }}")
         rendered = remote or "\nRENDERER " in shown.get("modelfile", "")
         return ModelInfo(

@@ -41,6 +41,8 @@ def usage_lines(label: str, usage: Usage, palette: Palette, width: int) -> list[
         counts.append(Segment("no count from the server", palette.muted))
     else:
         counts.append(Segment(f"{usage.prompt_tokens:,} in"))
+    if usage.cached_tokens is not None:
+        counts.append(Segment(f"{usage.cached_tokens:,} cached", palette.muted))
     if usage.predicted is not None:
         prediction = f"predicted {'' if usage.exact else '~'}{usage.predicted:,}"
         if usage.predicted == usage.prompt_tokens:

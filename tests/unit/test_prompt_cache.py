@@ -1,0 +1,125 @@
+"""The belief about the server's cache, and how the server's own figures correct it."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+from ctxchat.backends.ollama.wire import WIRE
+from ctxchat.chat.prompt_cache import CachedPrompt, PromptCache, Rewind, Rules
+from ctxchat.chat.speeds import Speeds
+from ctxchat.core.model import ModelInfo, request_for
+from ctxchat.core.records import Draft, Usage
+from ctxchat.core.settings import Settings
+from harness.chats import session_with, small_talk
+from tests.scripted import MODEL, Model
+
+PLAIN, SLIDING = ModelInfo("m", WIRE), ModelInfo("m", WIRE, attention_window=512)
+REQUEST = request_for(Settings(), PLAIN)
+NEXT = Draft("And now?")
+
+
+class Characters:
+    """A counter with a token for each character."""
+
+    text = staticmethod(len)
+
+
+def after(*calls, model=SLIDING):
+    """The cache after calls, each a prompt and the server's cached count."""
+    cache = PromptCache().for_request(REQUEST)
+    for prompt, cached in calls:
+        usage = Usage(prompt_tokens=len(prompt), cached_tokens=cached)
+        cache = cache.corrected(prompt, usage, model, Characters)
+        cache = cache.holding(CachedPrompt.of(prompt, len(prompt)))
+    return cache
+
+
+@pytest.fixture
+def reporting(scripted):
+    scripted.cached, scripted.reports_cached = "", True
+    scripted.models[MODEL] = Model(attention=64)
+    return scripted
+
+
+def test_without_counts_a_model_past_its_attention_window_reuses_strict_extensions_only():
+    cache = after(("a" * 600, None))
+    assert [cache.shared(REQUEST, m, "a" * 601) for m in (PLAIN, SLIDING)] == [600, 600]
+    assert [cache.shared(REQUEST, m, "aaaX") for m in (PLAIN, SLIDING)] == [3, 0]
+    assert after(("a" * 500, None)).shared(REQUEST, SLIDING, "aaaX") == 3
+    assert replace(cache, expires=0).shared(REQUEST, PLAIN, "a" * 601) == 0
+    assert replace(cache, window=2048).shared(REQUEST, PLAIN, "a" * 601) == 0
+
+
+def test_with_counts_it_steps_back_by_a_batch_or_to_a_checkpoint():
+    cache = after(("a" * 400, 0), ("a" * 3000, 400))
+    shared = [cache.shared(REQUEST, SLIDING, "a" * n + "X") for n in (2900, 2485, 1000, 300)]
+    assert shared == [2900, 2484, 396, 0]
+
+
+@pytest.mark.parametrize(
+    ("cached", "rewind"), [(1000, Rewind.ANYWHERE), (396, Rewind.CHECKPOINTS), (0, Rewind.NEVER)]
+)
+@pytest.mark.parametrize("model", [PLAIN, SLIDING])
+def test_one_count_tells_how_the_server_steps_back(model, cached, rewind):
+    cache = after(("a" * 400, 0), ("a" * 3000, 400), ("a" * 1000 + "X", cached), model=model)
+    assert cache.rules(model) == Rules(rewind, keeps_displaced=True)
+
+
+def test_a_prompt_is_overwritten_by_a_close_one_and_outlives_a_distant_one():
+    chat = "a" * 900
+    assert after((chat, 0), ("a" * 600 + "X", 600)).shared(REQUEST, SLIDING, chat) == 600
+    assert after((chat, 0), ("a" * 100 + "X", 100)).shared(REQUEST, SLIDING, chat) == 900
+
+
+def test_a_loss_that_no_rule_explains_empties_the_belief_and_keeps_the_rules():
+    cache = after(("a" * 900, 0), ("b" * 900, 0), ("b" * 950, 0))
+    assert cache.shared(REQUEST, SLIDING, "a" * 950) == 0
+    assert cache.rules(SLIDING) == Rules(Rewind.CHECKPOINTS, keeps_displaced=True)
+
+
+@pytest.mark.parametrize("keeps", [True, False])
+async def test_the_forecast_learns_whether_another_prompt_evicts_the_chat(
+    workspace, reporting, keeps
+):
+    reporting.displaced = [] if keeps else None
+    chats = [await session_with(workspace, small_talk(6), n, system=n * 9) for n in ("a", "b")]
+    for number, session in enumerate(chats * 3):
+        forecast = await session.forecast(await session.plan(NEXT))
+        cached = (await session.send(NEXT)).answer.usage.cached_tokens
+        if number > 2:
+            assert abs(forecast.cached - cached) <= 2 and (cached > 200) == keeps
+
+
+async def test_an_edit_is_forecast_to_keep_what_comes_before_it(workspace, reporting):
+    session = await session_with(workspace, small_talk(6))
+    asked = (await session.send(NEXT)).question.id
+    forecast = await session.forecast(await session.plan(Draft("Or else?"), asked))
+    usage = (await session.send(Draft("Or else?"), asked)).answer.usage
+    assert forecast.cached == usage.cached_tokens > 200
+
+
+def test_speeds_follow_what_the_server_says_that_it_read():
+    usage = Usage(prompt_tokens=1000, cached_tokens=900, read_s=0.1)
+    assert Speeds().after(usage, 1000).read == 1000
+    assert Speeds(read=100).after(usage, 10).read == pytest.approx(460)
+
+
+def test_ask_reports_the_cached_count(cli, scripted):
+    assert cli("ask", "Hello", "--json").json["tokens"]["cached"] is None
+    scripted.cached, scripted.reports_cached = "", True
+    cli("ask", "Hello")
+    tokens = cli("ask", "Hello", "--json").json["tokens"]
+    assert tokens["cached"] == tokens["actual"]
+
+
+async def test_the_cache_lasts_as_long_as_the_server_says(workspace, scripted, monkeypatch):
+    scripted.keep_alive_s, now = 3600, time.time()
+    await workspace.focus(session := await session_with(workspace, small_talk(6)))
+    await session.send(NEXT)
+    await workspace.wait_until_idle()
+    plan = await session.plan(NEXT)
+    for later, loads in ((3000, False), (4000, True)):
+        monkeypatch.setattr(time, "time", lambda later=later: now + later)
+        forecast = await session.forecast(plan)
+        assert (forecast.loads_model, forecast.cached == 0) == (loads, loads)
