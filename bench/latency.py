@@ -1,6 +1,7 @@
 """Time to the first token once a chat has passed its budget, beside a plain client.
 
     python -m bench.latency [--quick] [--model gemma|smol] [--mode paused|unpaused] [--reply N]
+                            [--server ollama|llama.cpp]
 
 Every run starts from the same stored history, just under a budget of 1,024 tokens, and sends the
 same 30 messages. Replies have 24 tokens at most, or N. A turn counts once the whole chat no longer
@@ -12,14 +13,18 @@ run of it, without pauses, stands beside both modes.
 
 A pause is 10 s of reading, then 5 s with half the message typed; the other half comes with Enter.
 Either part ends early once background work has nothing left to do, as nothing changes after that.
+
+Every run starts with nothing cached. llama.cpp's server has its default slots and cache, and one
+thread. Where a server reports its cached tokens, ctxchat's forecast at Enter is held against them.
 """
 
 import asyncio
 import tempfile
 import time
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from itertools import count
+from functools import partial
+from itertools import count, product
 from pathlib import Path
 
 import click
@@ -32,7 +37,7 @@ from ctxchat.core.model import request_for
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft, PromptMessage
 from ctxchat.core.settings import Settings
-from harness import real
+from harness import llama, real
 from harness.chats import session_with
 from harness.talk import answer, question
 
@@ -40,6 +45,10 @@ SETTINGS = Settings(num_ctx=2048, budget=1024, temperature=0, seed=1)
 REPLY = 24
 MODELS = ("gemma", "smol")
 MODES = ("paused", "unpaused")
+SERVERS = ("ollama", "llama.cpp")
+DEFAULT_SLOTS = ("--parallel", -1)
+CLOSE = 0.1
+"""A forecast counts as close within this share of the server's figure."""
 READING_S, TYPING_S = 10, 5
 TURNS, QUICK_TURNS, QUICK_PLAIN_TURNS = 30, 10, 3
 
@@ -53,29 +62,43 @@ class Turn:
     """The request's messages begin with all those of the request before."""
     unread: int | None = None
     """The tokens that ctxchat expected the server to have to read at Enter."""
+    forecast: int | None = None
+    cached: int | None = None
+    """The cached tokens that ctxchat expected, and those that the server reported."""
 
 
 @asynccontextmanager
-async def opened(url, settings, cache):
-    with tempfile.TemporaryDirectory() as home:
+async def opened(serve, settings, cache):
+    with serve() as url, tempfile.TemporaryDirectory() as home:
         paths = replace(Paths.under(Path(home)), cache=cache)
         workspace = await Workspace.open(paths, Config(settings, host=url))
         try:
             yield workspace
+            # The next run would take the model for another client's, and find these turns cached.
+            server = await workspace.server()
+            if server.loads_on_demand:
+                await server.unload(request_for(settings, await server.describe(settings.model)))
         finally:
             await workspace.close()
 
 
-def opening(session):
+async def tokens_of(session, server, messages):
+    if server.can_tokenize:
+        return await server.count(request_for(session.settings, session.model.info, messages))
+    return session.model.counter.prompt(messages)
+
+
+async def opening(session, server):
     """As many turns as fit the budget together with the next message."""
-    wires, counter, sentences = [], session.model.counter, max(session.settings.max_reply // 12, 1)
+    wires, sentences = [], max(session.settings.max_reply // 12, 1)
     for number in count():
         turn = [
             PromptMessage("user", question(number)),
             PromptMessage("assistant", answer(number, sentences)),
         ]
         longer = [*wires, *turn]
-        if counter.prompt([*longer, PromptMessage("user", question(number + 1))]) > SETTINGS.budget:
+        asked = [*longer, PromptMessage("user", question(number + 1))]
+        if await tokens_of(session, server, asked) > SETTINGS.budget:
             return wires
         wires = longer
     return wires
@@ -85,11 +108,11 @@ async def plain(workspace, turns):
     session = workspace.create()
     await session.prepare()
     model, server = session.model, await workspace.server()
-    wires, before, measured = opening(session), (), []
+    wires, before, measured = await opening(session, server), (), []
     first, trimming = len(wires) // 2, False
     for number in count(first):
         wires.append(PromptMessage("user", question(number)))
-        while model.counter.prompt(wires) > SETTINGS.budget:
+        while await tokens_of(session, server, wires) > SETTINGS.budget:
             del wires[:2]
             trimming = True
         request = request_for(session.settings, model.info, wires)
@@ -112,7 +135,7 @@ async def plain(workspace, turns):
 async def ours(workspace, strategy, paused, turns):
     probe = workspace.create()
     await probe.prepare()
-    texts = [wire.content for wire in opening(probe)]
+    texts = [wire.content for wire in await opening(probe, await workspace.server())]
     session = await session_with(workspace, texts, strategy=strategy)
     await workspace.focus(session)
     await workspace.wait_until_idle()
@@ -133,8 +156,9 @@ async def ours(workspace, strategy, paused, turns):
         ended, sent = time.monotonic(), reply.plan.request.messages
         if reply.answer.usage.full_tokens > SETTINGS.budget:
             waited, appended = min([*arrivals, ended]) - started, sent[: len(before)] == before
-            read_s = reply.answer.usage.read_s or 0
-            measured.append(Turn(waited, read_s, ended - started, appended, forecast.unread))
+            usage = reply.answer.usage
+            tokens = forecast.unread, forecast.cached, usage.cached_tokens
+            measured.append(Turn(waited, usage.read_s or 0, ended - started, appended, *tokens))
         if len(measured) == turns:
             break
         before = sent
@@ -147,6 +171,7 @@ async def pause(workspace, seconds):
 
 
 def summed_up(turns):
+    pairs = [(turn.forecast, turn.cached) for turn in turns if turn.cached is not None]
     return {
         "first_token_s": keep.spread([turn.first_token_s for turn in turns]),
         "read_s": keep.spread([turn.read_s for turn in turns]),
@@ -154,6 +179,8 @@ def summed_up(turns):
         "appends": round(sum(turn.appended for turn in turns) / len(turns), 3),
         "each_s": [round(turn.first_token_s, 2) for turn in turns],
         "each_unread": [turn.unread for turn in turns if turn.unread is not None],
+        "each_forecast_and_cached": pairs,
+        "close_forecasts": sum(abs(ours - theirs) <= CLOSE * theirs for ours, theirs in pairs),
     }
 
 
@@ -166,43 +193,68 @@ def compared(own, base):
 
 def show(label, row):
     times = row["first_token_s"]
-    line = f"{label:<24} {times['median']:6.2f} {times['p95']:6.2f} {times['min']:6.2f}"
+    line = f"{label:<30} {times['median']:6.2f} {times['p95']:6.2f} {times['min']:6.2f}"
     line += f" {times['max']:6.2f} {row['read_s']['median']:7.2f} {row['appends']:8.0%}"
     if faster := row.get("faster"):
         line += "".join(f" {ratio:6.1f}x" for ratio in faster.values())
+    if pairs := row["each_forecast_and_cached"]:
+        line += f"  {row['close_forecasts']} of {len(pairs)} forecasts within {CLOSE:.0%}"
     print(line, flush=True)
 
 
-async def measure(server, name, modes, quick, cache, reply):
-    model = getattr(server, name)()
-    if model is None:
-        print(f"{name} is left out: {real.NO_GEMMA}")
+@contextmanager
+def serving(kind, name):
+    """Gives the model's name, and a function whose context is the URL of a server for one run."""
+    if kind == "llama.cpp" and name == "gemma":
+        yield name, llama_server(real.GEMMA, llama.GEMMA, name)
         return
-    settings = replace(SETTINGS, model=model, max_reply=reply)
-    async with opened(server.url, settings, cache) as workspace:
+    with real.ollama() as server:
+        model = getattr(server, name)()
+        if kind == "ollama":
+            yield model, lambda: nullcontext(server.url)
+        else:
+            yield name, llama_server(llama.gguf_of(server, model), llama.CHATML, name)
+
+
+def llama_server(gguf, template, name):
+    window = SETTINGS.num_ctx
+    return partial(
+        llama.server, gguf, template=template, window=window, name=name, flags=DEFAULT_SLOTS
+    )
+
+
+async def measure(serve, settings, label, modes, quick, cache):
+    async with opened(serve, settings, cache) as workspace:
         base = summed_up(await plain(workspace, QUICK_PLAIN_TURNS if quick else TURNS))
-    show(f"{name} plain client", base)
-    length = QUICK_TURNS if quick else TURNS
+        server = (await workspace.server()).label
+    show(f"{label} plain client", base)
+    length, reply = QUICK_TURNS if quick else TURNS, settings.max_reply
     for mode in modes:
-        result = {"model": model, "ollama": server.version, "mode": mode, "reply": reply}
+        result = {"model": settings.model, "server": server, "mode": mode, "reply": reply}
         result["plain"] = base
         for strategy in ("window", "compact"):
-            async with opened(server.url, settings, cache) as workspace:
+            async with opened(serve, settings, cache) as workspace:
                 turns = await ours(workspace, strategy, mode == "paused", length)
-            result[strategy] = compared(summed_up(turns), base)
-            show(f"{name} {mode} {strategy}", result[strategy])
+            row = result[strategy] = compared(summed_up(turns), base)
+            show(f"{label} {mode} {strategy}", row)
             if quick:
-                print(f"  tokens to read at Enter: {result[strategy]['each_unread']}", flush=True)
+                print(f"  tokens to read at Enter: {row['each_unread']}")
+                print(f"  forecast, cached: {row['each_forecast_and_cached']}", flush=True)
         if not quick:
-            keep.save(f"latency-{name}-{mode}" + f"-reply-{reply}" * (reply != REPLY), result)
+            keep.save(f"latency-{label}-{mode}" + f"-reply-{reply}" * (reply != REPLY), result)
 
 
-def main(quick, models=MODELS, modes=MODES, reply=REPLY):
-    print(f"{'seconds to first token':<24} median    p95    min    max reading  appends", end="")
+def main(quick, models=MODELS, modes=MODES, reply=REPLY, servers=SERVERS):
+    print(f"{'seconds to first token':<30} median    p95    min    max reading  appends", end="")
     print("  median     p95     run  (times faster)", flush=True)
-    with real.ollama() as server, tempfile.TemporaryDirectory() as cache:
-        for name in models:
-            asyncio.run(measure(server, name, modes, quick, Path(cache), reply))
+    for kind, name in product(servers, models):
+        if name == "gemma" and not real.GEMMA:
+            print(f"{name} is left out: {real.NO_GEMMA}")
+            continue
+        with serving(kind, name) as (model, serve), tempfile.TemporaryDirectory() as cache:
+            settings = replace(SETTINGS, model=model, max_reply=reply)
+            label = name if kind == "ollama" else f"{name}-{kind}"
+            asyncio.run(measure(serve, settings, label, modes, quick, Path(cache)))
 
 
 @click.command()
@@ -210,8 +262,9 @@ def main(quick, models=MODELS, modes=MODES, reply=REPLY):
 @click.option("--model", type=click.Choice(MODELS), multiple=True, default=MODELS)
 @click.option("--mode", type=click.Choice(MODES), multiple=True, default=MODES)
 @click.option("--reply", type=click.IntRange(1, 400), default=REPLY, help="Tokens in a reply.")
-def command(quick, model, mode, reply):
-    main(quick, model, mode, reply)
+@click.option("--server", type=click.Choice(SERVERS), multiple=True, default=SERVERS)
+def command(quick, model, mode, reply, server):
+    main(quick, model, mode, reply, server)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from ctxchat.backends.ollama.wire import WIRE
-from ctxchat.chat.prompt_cache import CachedPrompt, PromptCache, Rewind, Rules
+from ctxchat.chat.prompt_cache import NEGLIGIBLE_TOKENS, CachedPrompt, PromptCache, Rewind, Rules
 from ctxchat.chat.speeds import Speeds
 from ctxchat.core.model import ModelInfo, request_for
 from ctxchat.core.records import Draft, Usage
@@ -88,7 +88,8 @@ async def test_the_forecast_learns_whether_another_prompt_evicts_the_chat(
         forecast = await session.forecast(await session.plan(NEXT))
         cached = (await session.send(NEXT)).answer.usage.cached_tokens
         if number > 2:
-            assert abs(forecast.cached - cached) <= 2 and (cached > 200) == keeps
+            assert abs(forecast.cached - cached) <= NEGLIGIBLE_TOKENS
+            assert (cached > 200) == keeps
 
 
 async def test_an_edit_is_forecast_to_keep_what_comes_before_it(workspace, reporting):
