@@ -107,8 +107,10 @@ class _Serving(_Handler):
         yield {"status": "success"}
 
     def create(self, recipe):
-        if absent := set(recipe.get("files", {}).values()) - set(self.owner.blobs):
-            yield {"error": self.owner.create_error or f"open {absent.pop()}: no such file"}
+        if set(recipe.get("files", {}).values()) - set(self.owner.blobs):
+            if not self.owner.create_error:
+                yield {"status": "converting model"}
+            yield {"error": self.owner.create_error or "open config.json: no such file"}
             return
         self.owner.recipes.append(recipe)
         yield {"status": "converting model"}

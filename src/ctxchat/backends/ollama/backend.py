@@ -156,17 +156,15 @@ class _Manager:
                 )
 
     async def converts_safetensors(self) -> bool:
-        """Import a file that is not there. A server that converts gets as far as missing it."""
-        absent = "0" * 64
+        """Import a file that is not there. A server that converts begins to, and then fails."""
+        absent, statuses = {"model.safetensors": f"sha256:{'0' * 64}"}, set()
         try:
-            async for _ in self.create("probe", {"model.safetensors": f"sha256:{absent}"}, "q8_0"):
-                pass
+            async for step in self.create("probe", absent, "q8_0"):
+                statuses.add(step.status)
         except BackendError as error:
             if "unsupported quantize type" in error.reason:
                 return False
-            if absent in error.reason:
-                return True
-        return _number(self._version) < MLX_IMPORTS
+        return "converting model" in statuses or _number(self._version) < MLX_IMPORTS
 
     async def has_file(self, digest: str) -> bool:
         return await self._transport.exists(f"/api/blobs/{digest}")
