@@ -91,7 +91,7 @@ class ServerConnection:
         await self.residency.close()
         await self.reset()
 
-    async def chat_model(self, spec: str | None, think: bool) -> Model:
+    async def chat_model(self, spec: str | None, think: bool | str) -> Model:
         """The model named, or else the one last used."""
         server = await self.server()
         name = spec or await choose_model(server, await self._store.memo("model"))
@@ -102,7 +102,7 @@ class ServerConnection:
             raise NoModel(f"{model.info.name} cannot chat.", "Name a chat model with --model.")
         return model
 
-    async def model(self, spec: str, think: bool = False) -> Model:
+    async def model(self, spec: str, think: bool | str = False) -> Model:
         """A model's description, at first with an estimating counter. This loads nothing."""
         server = await self.server()
         name = name_on(server, spec)

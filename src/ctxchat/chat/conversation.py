@@ -10,6 +10,7 @@ from ctxchat.context.history import TurnSpan, split_turns, summary_in_force
 from ctxchat.core.errors import CtxchatError, StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.records import Chat, Fact, Message, Note, Summary
+from ctxchat.core.settings import overlaid
 from ctxchat.core.title import title_for
 from ctxchat.store.store import Store
 
@@ -121,8 +122,11 @@ class Conversation:
         self.reporter.changed()
 
     async def set_settings(self, changes: Mapping[str, Any]) -> None:
-        merged = {**self.chat.settings, **changes}
-        self.chat = replace(self.chat, settings={k: v for k, v in merged.items() if v is not None})
+        merged = overlaid(self.chat.settings, changes)
+        if options := merged.get("options"):
+            merged["options"] = {k: v for k, v in options.items() if v is not None}
+        kept = {k: v for k, v in merged.items() if v is not None or k not in changes}
+        self.chat = replace(self.chat, settings=kept)
         self.reporter.changed(next_request=True)
         if changes.get("system"):
             await self.keep()

@@ -124,7 +124,7 @@ class ModelCall:
     async def warm(self, request: Request, phase: Phase = "warming") -> None:
         """Have the server read all but the last message, in slices short enough to interrupt."""
         model, counter = self.model, self.model.counter
-        if not (await self.connection.server()).can_warm:
+        if request.unloads or not (await self.connection.server()).can_warm:
             return
         await self.permit(request.window)
         if not self.connection.prompt_cache.serves(request):

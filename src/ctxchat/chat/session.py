@@ -16,7 +16,7 @@ from ctxchat.chat.scheduler import Interrupted, Job, Priority, Scheduler
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summaries import Summaries
 from ctxchat.chat.turn import Turn
-from ctxchat.config.checks import with_changes
+from ctxchat.config.checks import checked, with_changes
 from ctxchat.config.file import Config
 from ctxchat.context.plan import Plan
 from ctxchat.core.errors import CtxchatError, StoreError
@@ -119,7 +119,7 @@ class Session:
 
     async def change(self, /, **changes: Any) -> None:
         """Change the chat's settings. A reply under way keeps the old ones."""
-        with_changes(self.settings, changes)
+        changes = checked(changes)
         if "strategy" in changes:
             self.summaries.folds_when_due = True
         await self.conversation.set_settings(changes)

@@ -12,11 +12,11 @@ from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity
 from ctxchat.chat.prompt_cache import CachedPrompt, PromptCache
 from ctxchat.chat.scheduler import Job
-from ctxchat.config.checks import with_changes
+from ctxchat.config.checks import setting_warnings, with_changes
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import request_for, require_window
 from ctxchat.core.request import Request
-from ctxchat.core.settings import Settings
+from ctxchat.core.settings import Settings, overlaid
 from ctxchat.provision.models import memory_warning
 
 
@@ -43,10 +43,13 @@ class ChatSetup:
         self._moved_to: str | None = None
         self._model_spec = self.settings.model
         self._prepared_for: object = None
+        self._warnings: list[str] = []
 
     @property
     def settings(self) -> Settings:
-        return with_changes(self._defaults, {**self._conversation.chat.settings, **self.overrides})
+        return with_changes(
+            self._defaults, overlaid(self._conversation.chat.settings, self.overrides)
+        )
 
     @property
     def ready(self) -> bool:
@@ -62,7 +65,7 @@ class ChatSetup:
     async def model_for(self, settings: Settings, job: Job) -> Model:
         """The model for one turn, which may be another than the chat's."""
         own = self.settings
-        if (settings.model, settings.think) == (own.model, own.think):
+        if (settings.model, settings.thinking) == (own.model, own.thinking):
             await self.prepare(job)
             return self.model
         model = await self._find(settings)
@@ -98,6 +101,9 @@ class ChatSetup:
         server = await connection.server()
         settings, needs = self.settings, self._needs()
         model = await self._find(settings)
+        given, self._warnings = self._warnings, setting_warnings(settings, model.info)
+        if new := [warning for warning in self._warnings if warning not in given]:
+            reporter.notice(" ".join(new), "warning")
         request = request_for(settings, model.info)
         loaded = await connection.is_loaded(request)
         too_big = None if loaded else await memory_warning(server, model.info, request.window)
@@ -116,7 +122,7 @@ class ChatSetup:
 
     async def _find(self, settings: Settings) -> Model:
         try:
-            model = await self._connection.chat_model(settings.model, settings.think)
+            model = await self._connection.chat_model(settings.model, settings.thinking)
             if settings.model == self._stored_model:
                 self._moved_to = None
         except ModelMissing:
@@ -140,7 +146,7 @@ class ChatSetup:
                 return None
         for spec in dict.fromkeys([self._defaults.model, None]):
             with suppress(ModelMissing, NoModel):
-                model = await connection.chat_model(spec, settings.think)
+                model = await connection.chat_model(spec, settings.thinking)
                 if model.info.remote:
                     continue
                 if model.info.name != self._moved_to:
@@ -176,4 +182,5 @@ class ChatSetup:
     def _needs(self) -> object:
         """When any of this changes, the model has to be prepared again."""
         settings = self.settings
-        return self._connection.current, settings.model, settings.think, settings.num_ctx
+        asked = settings.model, settings.thinking, settings.num_ctx, list(settings.options)
+        return self._connection.current, asked

@@ -10,7 +10,7 @@ from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Changed, Emit, Event
 from ctxchat.chat.scheduler import Priority, Scheduler
 from ctxchat.chat.session import Session
-from ctxchat.config.checks import with_changes
+from ctxchat.config.checks import checked
 from ctxchat.config.file import Config
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
@@ -96,15 +96,16 @@ class Workspace:
 
     def create(self, name: str | None = None, settings: Mapping[str, Any] | None = None) -> Session:
         """A new chat. It is stored once it holds something, or on `conversation.keep()`."""
-        with_changes(self.config.settings, settings or {})
-        return self._open(new_chat(name, settings), {}, stored=False)
+        return self._open(new_chat(name, checked(settings or {})), {}, stored=False)
 
     async def session(self, chat: Chat, overrides: Mapping[str, Any] | None = None) -> Session:
         """Open a stored chat, with its newest messages read. Work under way in it goes on."""
         for session in self._sessions:
             if session.chat.id == chat.id and not overrides:
                 return session
-        session = self._open(await self.store.chats.get(chat.id), overrides or {}, stored=True)
+        session = self._open(
+            await self.store.chats.get(chat.id), checked(overrides or {}), stored=True
+        )
         await session.conversation.peek()
         return session
 

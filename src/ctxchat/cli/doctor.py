@@ -11,6 +11,7 @@ from typing import Literal
 import click
 
 from ctxchat.backends.base import Backend, entry_for
+from ctxchat.cli.common.options import backend_option
 from ctxchat.cli.common.output import say
 from ctxchat.config.file import Config, load_config
 from ctxchat.core.display import byte_size, visible
@@ -40,9 +41,10 @@ class Check:
 @click.command()
 @click.option("--model", help="Check this model instead of the one a new chat would use.")
 @click.option("--host", help="Check this server.")
-def doctor(model: str | None, host: str | None) -> None:
+@backend_option
+def doctor(model: str | None, host: str | None, backend: str | None) -> None:
     """Check the server, the model and the database. Installs nothing."""
-    if broken := asyncio.run(_report(_Checkup(Paths.find(), model, host))):
+    if broken := asyncio.run(_report(_Checkup(Paths.find(), model, host, backend))):
         raise CtxchatError(f"Broken: {', '.join(broken)}. Each line above says what to do.")
 
 
@@ -60,8 +62,10 @@ async def _report(checkup: "_Checkup") -> list[str]:
 class _Checkup:
     """A fault in one part does not keep the others from being checked."""
 
-    def __init__(self, paths: Paths, model: str | None, host: str | None) -> None:
-        self.paths, self.model, self.host = paths, model, host
+    def __init__(
+        self, paths: Paths, model: str | None, host: str | None, backend: str | None
+    ) -> None:
+        self.paths, self.model, self.host, self.backend = paths, model, host, backend
         self.config = Config(host=os.environ.get("OLLAMA_HOST", "").strip() or None)
         self.last_used: str | None = None
 
@@ -72,7 +76,8 @@ class _Checkup:
         yield Check("ok", "log", f"{self.paths.log_file} (errors, and never chat text)")
         yield await self._database()
         try:
-            connection = await connect(self.paths, self.host or self.config.host)
+            host, backend = self.host or self.config.host, self.backend or self.config.backend
+            connection = await connect(self.paths, host, backend)
         except CtxchatError as error:
             yield Check("broken", "server", str(error))
             return

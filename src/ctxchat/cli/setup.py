@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from ctxchat.backends.base import Backend, entry_for
+from ctxchat.cli.common.options import backend_option
 from ctxchat.cli.common.output import say
 from ctxchat.cli.common.progress import show_progress
 from ctxchat.config.file import load_config
@@ -34,7 +35,8 @@ T = TypeVar("T")
 @click.option("--yes", "-y", is_flag=True, help="Agree to every download, and take the defaults.")
 @click.option("--model", help="An Ollama tag, hf:OWNER/REPO, or a GGUF file or model folder.")
 @click.option("--host", help="Use this server. Nothing is then installed or started.")
-def setup(yes: bool, model: str | None, host: str | None) -> None:
+@backend_option
+def setup(yes: bool, model: str | None, host: str | None, backend: str | None) -> None:
     """Get Ollama and a model ready, asking before each download."""
     paths = Paths.find()
     config = load_config(paths)
@@ -44,7 +46,7 @@ def setup(yes: bool, model: str | None, host: str | None) -> None:
         store = loop.run(Store.open(paths.database))
         closing.callback(lambda: loop.run(store.close()))
         steps = _Steps(loop, paths, yes)
-        connection = steps.connect(host or config.host)
+        connection = steps.connect(host or config.host, backend or config.backend)
         closing.callback(lambda: loop.run(connection.close()))
         server = connection.server
         say(f"{server.label} is running at {server.host.url}.")
@@ -81,9 +83,9 @@ class _Steps:
     paths: Paths
     yes: bool
 
-    def connect(self, host: str | None) -> Connection:
+    def connect(self, host: str | None, backend: str | None) -> Connection:
         try:
-            return self.loop.run(connect(self.paths, host))
+            return self.loop.run(connect(self.paths, host, backend))
         except NoOllama:
             say(
                 "Ollama, which runs the models, is not installed. ctxchat can keep a private "
@@ -92,7 +94,7 @@ class _Steps:
             )
         self._consent(f"Ollama from conda-forge (about {byte_size(PRIVATE_COPY_BYTES)})")
         self._watch(lambda progress: install_ollama(self.paths, progress))
-        return self.loop.run(connect(self.paths, host))
+        return self.loop.run(connect(self.paths, host, backend))
 
     def get_named(self, server: Backend, spec: str) -> str:
         name = models.model_name(spec)

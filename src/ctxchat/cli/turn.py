@@ -22,7 +22,7 @@ from ctxchat.cli.common.options import (
     json_option,
     model_options,
 )
-from ctxchat.cli.common.output import for_stdout, print_json
+from ctxchat.cli.common.output import for_stdout, print_json, say
 from ctxchat.cli.common.signals import stop_on_signals
 from ctxchat.cli.common.status import StatusLine
 from ctxchat.cli.report import plan_json, plan_text, refusal
@@ -32,6 +32,7 @@ from ctxchat.core.display import byte_size
 from ctxchat.core.errors import CtxchatError, DoesNotFit, DraftTooLarge, UsageError
 from ctxchat.core.limits import MAX_DRAFT_BYTES
 from ctxchat.core.records import Attachment, Draft
+from ctxchat.core.settings import THINK_LEVELS
 
 
 @click.command()
@@ -44,6 +45,7 @@ def ask(
     text: tuple[str, ...], chat: str | None, as_json: bool, attach: tuple[Path, ...], **flags: Any
 ) -> None:
     """Send one message and print the reply. Piped input follows TEXT."""
+    _warn_of_a_level_as_text(text, flags)
     message = paragraphs([" ".join(text), _piped(wanted=not text)])
     if not (message.strip() or attach):
         raise UsageError('There is nothing to send. Give some text: ctxchat ask "Hello".')
@@ -72,6 +74,7 @@ def preview(
     **flags: Any,
 ) -> None:
     """Show what `ask` would send. A summary that is due is written first."""
+    _warn_of_a_level_as_text(text, flags)
     piped = _piped(wanted=each_line or not text)
     lines = piped.replace("\r\n", "\n").split("\n") if piped else []
     drafts = [paragraphs([" ".join(text), part]) for part in (lines if each_line else [piped])]
@@ -91,6 +94,12 @@ def preview(
                 raise DoesNotFit(refused)
 
     asyncio.run(run())
+
+
+def _warn_of_a_level_as_text(text: tuple[str, ...], flags: Mapping[str, Any]) -> None:
+    """`--think` takes no value, so the level in `--think low` starts the message."""
+    if flags["think"] and not flags["think_level"] and text and text[0].lower() in THINK_LEVELS:
+        say(f"ctxchat: {text[0]!r} is part of the message. For a level: --think-level {text[0]}")
 
 
 async def _ask(

@@ -36,7 +36,7 @@ class ExperimentProgress:
 
 def settings_for(base: Settings, scenario: Scenario, flags: Mapping[str, Any]) -> Settings:
     """A flag overrides the scenario, and the scenario overrides the config."""
-    settings = with_changes(base, {**scenario.settings, **flags})
+    settings = with_changes(with_changes(base, scenario.settings), flags)
     return with_changes(settings, {k: v for k, v in FIXED.items() if getattr(settings, k) is None})
 
 

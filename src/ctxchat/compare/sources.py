@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ctxchat.compare.scenario import Scenario, ScenarioTurn, strategy_list
-from ctxchat.config.checks import settings_schema
+from ctxchat.config.checks import checked, settings_schema
 from ctxchat.config.schema import QuotedText, as_list, check, read_table
 from ctxchat.config.toml import faults_in, parse_toml, read_text
 from ctxchat.context.history import split_turns
@@ -76,7 +76,7 @@ def read_scenario(path: Path) -> Scenario:
     text, name = read_text(path), one_line(path.stem)
     if path.suffix.lower() == ".toml" or _TOML.search(text):
         with faults_in(path):
-            scenario = _from_toml(name, parse_toml(text, path))
+            scenario = _from_toml(name, parse_toml(text, path), path.parent)
     elif path.suffix.lower() in (".json", ".jsonl") or _is_json(text):
         raise UsageError(
             f"{path} is JSON, and a scenario is TOML or a turn on each line. "
@@ -114,7 +114,7 @@ def _from_lines(path: Path, text: str) -> tuple[ScenarioTurn, ...]:
     return tuple(turns)
 
 
-def _from_toml(name: str, raw: Mapping[str, Any]) -> Scenario:
+def _from_toml(name: str, raw: Mapping[str, Any], folder: Path) -> Scenario:
     table = read_table(raw, {**settings_schema(), **_SCENARIO}, aliases=_ALIASES)
     written = table.pop("turns", [])
     if not isinstance(written, list):
@@ -129,7 +129,7 @@ def _from_toml(name: str, raw: Mapping[str, Any]) -> Scenario:
         strategies = strategy_list(names)
     except UsageError as error:
         raise SettingError("strategies:", error.problem, error.advice) from None
-    return Scenario(name, turns, about, table, strategies, notes)
+    return Scenario(name, turns, about, checked(table, folder), strategies, notes)
 
 
 def _turn(within: str, raw: object) -> ScenarioTurn:

@@ -1,27 +1,92 @@
-"""Checking settings against the types that `Settings` declares."""
+"""Checking settings against the types that `Settings` declares, and giving each one spelling."""
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any, Literal
 
+from ctxchat.config.options import NOT_SENT, checked_options, unknown_option_warnings
+from ctxchat.config.reply_format import checked_format
 from ctxchat.config.schema import Schema, check
 from ctxchat.context.strategies import strategies
 from ctxchat.core.errors import SettingError
-from ctxchat.core.settings import Settings
+from ctxchat.core.keep_alive import is_plain_seconds, seconds_in
+from ctxchat.core.model import ModelInfo
+from ctxchat.core.options import SETTING_FOR_OPTION
+from ctxchat.core.settings import Settings, overlaid
+
+_LONGEST_KEEP_ALIVE_S = 2**63 / 1e9
 
 
 def settings_schema() -> Schema:
+    """The types as they may be written. `checked` looks closer at those left open here."""
     declared = {field.name: field.type for field in fields(Settings)}
-    return {**declared, "strategy": Literal[tuple(strategies())]}
+    return {**declared, "strategy": Literal[tuple(strategies())], "format": Any, "keep_alive": Any}
 
 
-def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
-    """A copy of `settings` with `changes` checked and applied. `None` restores a default."""
-    schema, values = settings_schema(), {}
+def checked(changes: Mapping[str, Any], folder: Path | None = None) -> dict[str, Any]:
+    """Settings from one source, in the form in which they are merged and stored.
+
+    A schema's file is read from `folder`. Give none for settings that the user did not write.
+    """
+    schema, values = settings_schema(), dict(changes)
     for name, value in changes.items():
         if name not in schema:
             raise SettingError(name, "is not a setting.", f"Use one of: {', '.join(schema)}.")
         if value is not None:
             check(name, schema[name], value)
-        values[name] = getattr(Settings(), name) if value is None else value
-    return replace(settings, **values)
+    if values.get("format") is not None:
+        values["format"] = checked_format(values["format"], folder)
+    if values.get("keep_alive") is not None:
+        values["keep_alive"] = _keep_alive(values["keep_alive"])
+    if values.get("think_level"):
+        values.setdefault("think", True)
+    if values.get("options"):
+        values["options"] = checked_options(values["options"])
+        _move_options_to_settings(values, schema)
+    return values
+
+
+def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """A copy of `settings` with `changes` checked and applied. `None` restores a default."""
+    values = overlaid({"options": settings.options}, checked(changes))
+    options = values["options"] or {}
+    values["options"] = {k: v for k, v in options.items() if v not in (None, NOT_SENT)}
+    defaults = Settings()
+    return replace(
+        settings, **{k: getattr(defaults, k) if v is None else v for k, v in values.items()}
+    )
+
+
+def setting_warnings(settings: Settings, model: ModelInfo) -> list[str]:
+    """What is allowed, but will probably not do what was meant."""
+    warnings = unknown_option_warnings(settings.options)
+    if settings.think and settings.think_level and not model.thinks:
+        warnings.append(f"{model.name} cannot think, so the think level is not sent.")
+    return warnings
+
+
+def _move_options_to_settings(values: dict[str, Any], schema: Schema) -> None:
+    for option in [name for name in values["options"] if name in SETTING_FOR_OPTION]:
+        name, value = SETTING_FOR_OPTION[option], values["options"].pop(option)
+        # -1 and -2 are Ollama's ways to say that a reply has no limit.
+        if value == NOT_SENT or (name == "max_reply" and value in (-1, -2)):
+            value = None
+        if value is not None:
+            check(f"option {option}", schema[name], value)
+        if values.setdefault(name, value) != value:
+            fault = f"is {value}, but {name} is {values[name]}."
+            raise SettingError(f"option {option}", fault, "They are one setting: keep one.")
+    if not values["options"]:
+        del values["options"]
+
+
+def _keep_alive(value: object) -> str:
+    text = "".join(str(value).lower().split())
+    seconds = seconds_in(text)
+    if seconds is None or abs(seconds) >= _LONGEST_KEEP_ALIVE_S:
+        raise SettingError(
+            "keep_alive",
+            f"must be a time such as 10m or 1h30m, a number of seconds, or -1, not {value!r}.",
+        )
+    return f"{seconds:.3f}".rstrip("0").rstrip(".") if is_plain_seconds(text) else text

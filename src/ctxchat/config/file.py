@@ -3,18 +3,22 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
-from ctxchat.config.checks import settings_schema
+from ctxchat.config.checks import checked, settings_schema
 from ctxchat.config.schema import QuotedText, Table, as_list, check, read_table
 from ctxchat.config.toml import faults_in, read_toml
 from ctxchat.core.delays import Delays
-from ctxchat.core.errors import UsageError
+from ctxchat.core.errors import SettingError, UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import SETTING_NAMES, Settings
 
+BACKENDS = ("ollama", "openai")
+
 _OTHER_KEYS = {
     "host": QuotedText,
+    "backend": Literal[BACKENDS],
     "theme": QuotedText,
     "background": bool,
     "keys": Table,
@@ -47,13 +51,13 @@ class Config:
 def load_config(paths: Paths) -> Config:
     file = paths.config_file
     with faults_in(file):
-        config = _config(read_toml(file)) if os.path.lexists(file) else Config()
+        config = _config(read_toml(file), file.parent) if os.path.lexists(file) else Config()
     return replace(config, host=os.environ.get("OLLAMA_HOST", "").strip() or config.host)
 
 
-def _config(raw: Mapping[str, Any]) -> Config:
+def _config(raw: Mapping[str, Any], folder: Path) -> Config:
     table = read_table(raw, {**settings_schema(), **_OTHER_KEYS})
-    settings = {name: table.pop(name) for name in SETTING_NAMES if name in table}
+    settings = checked({name: table.pop(name) for name in SETTING_NAMES if name in table}, folder)
     keys, presets = {}, {}
     for action, value in table.pop("keys", {}).items():
         for key in as_list(value):
@@ -61,5 +65,9 @@ def _config(raw: Mapping[str, Any]) -> Config:
         keys[action.lower()] = ",".join(as_list(value)).lower().replace(" ", "")
     for name, preset in table.pop("presets", {}).items():
         check(f"presets.{name}", Table, preset)
-        presets[name.lower()] = read_table(preset, settings_schema(), f"presets.{name}.")
+        values = read_table(preset, settings_schema(), f"presets.{name}.")
+        try:
+            presets[name.lower()] = checked(values, folder)
+        except SettingError as error:
+            raise SettingError(f"presets.{name}: {error.name}", error.fault, error.advice) from None
     return Config(Settings(**settings), keys=keys, presets=presets, **table)

@@ -8,7 +8,7 @@ from ctxchat.core.errors import UsageError
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Request, WireFormat
-from ctxchat.core.settings import DEFAULT_WINDOW, Settings
+from ctxchat.core.settings import DEFAULT_WINDOW, NO_FORMAT, Settings
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,7 @@ def request_for(
     settings: Settings, model: ModelInfo, messages: Sequence[PromptMessage] = ()
 ) -> Request:
     options = {"temperature": settings.temperature, "seed": settings.seed}
+    options |= sorted(settings.options.items())
     return Request(
         model.wire,
         model.name,
@@ -90,5 +91,7 @@ def request_for(
         limits_for(settings, model).window,
         settings.max_reply,
         tuple((name, value) for name, value in options.items() if value is not None),
-        think=settings.think if model.thinks else None,
+        think=settings.thinking if model.thinks else None,
+        format=None if settings.format == NO_FORMAT else settings.format,
+        keep_alive=settings.keep_alive,
     )

@@ -5,9 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
+from ctxchat.core.keep_alive import seconds_in
 from ctxchat.core.records import PromptMessage
 
 Json = dict[str, Any]
+
+_BETWEEN_PROBES = "5s"
+"""Probes come in a row, and a keep-alive of 0 would load the model for each."""
 
 
 class WireFormat(Protocol):
@@ -47,11 +51,17 @@ class Request:
 
     def probe(self) -> "Request":
         """The same, with the shortest answer. Ollama would take a limit of 0 as none."""
-        return replace(self, max_reply=1, format=None)
+        keep_alive = _BETWEEN_PROBES if self.unloads else self.keep_alive
+        return replace(self, max_reply=1, format=None, keep_alive=keep_alive)
 
     def warm_up(self, prompt: str) -> "Request":
         """Have the server read `prompt`, or only load the model if that is empty."""
         return replace(self.probe(), messages=(), raw_prompt=prompt)
+
+    @property
+    def unloads(self) -> bool:
+        """The model leaves memory with the answer, and its prompt cache with it."""
+        return seconds_in(self.keep_alive or "") == 0
 
     @property
     def path(self) -> str:

@@ -1,16 +1,22 @@
 """What a chat is set to. A field's type declares its allowed values, for `config.checks`."""
 
-from dataclasses import dataclass, fields
-from typing import Annotated
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta
 
 DEFAULT_WINDOW = 8192
+NO_FORMAT = "none"
+"""Free text, for a chat whose config names a format."""
 _LARGEST = 2**31 - 1
 
 ModelName = Annotated[str, Meta(pattern=r"\S", description="a model's name")]
 TokenizerName = Annotated[str, Meta(pattern=r"\S", description="a path or hf:OWNER/REPO")]
 NotNegative = Annotated[float, Meta(ge=0, le=_LARGEST, description="a number, 0 or more")]
+ThinkLevel = Literal["low", "medium", "high"]
+THINK_LEVELS: tuple[str, ...] = get_args(ThinkLevel)
+Options = Annotated[dict[str, Any], Meta(description="a table of names and values")]
 
 
 def _at_least(least: int) -> Meta:
@@ -31,8 +37,28 @@ class Settings:
     temperature: NotNegative | None = None
     seed: Annotated[int, _at_least(-(2**31))] | None = None
     think: bool = False
+    think_level: ThinkLevel | None = None
+    """Holds while `think` is on. Giving a level turns that on."""
     embed_model: ModelName | None = None
     tokenizer: TokenizerName | None = None
+    options: Options = field(default_factory=dict, hash=False)
+    """The model's options, except those that are settings above."""
+    format: str | None = None
+    """`json`, `NO_FORMAT`, or a JSON schema as JSON text."""
+    keep_alive: str | None = None
+
+    @property
+    def thinking(self) -> bool | str:
+        """Off, on or a level."""
+        return self.think and (self.think_level or True)
 
 
-SETTING_NAMES = tuple(field.name for field in fields(Settings))
+SETTING_NAMES = tuple(each.name for each in fields(Settings))
+
+
+def overlaid(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings from two sources, of which `over` wins. Options are merged by name."""
+    merged = {**under, **over}
+    if under.get("options") and over.get("options") is not None:
+        merged["options"] = {**under["options"], **over["options"]}
+    return merged

@@ -116,9 +116,12 @@ class Chats(Repository):
 
     async def change_settings(self, chat_id: str, changes: Mapping[str, Any]) -> None:
         """Merge, so that another process's change to another key stands. `None` removes a key."""
+        # An option whose value is an object is replaced whole, so it is removed first.
+        removal = {"options": dict.fromkeys(changes["options"])} if changes.get("options") else {}
         await self._db.run(
-            "UPDATE chats SET settings = json_patch(settings, ?), updated = ? WHERE id = ?",
-            [_json(changes), time.time(), chat_id],
+            "UPDATE chats SET settings = json_patch(json_patch(settings, ?), ?), updated = ?"
+            " WHERE id = ?",
+            [_json(removal), _json(changes), time.time(), chat_id],
         )
 
     async def set_draft(self, chat_id: str, draft: str) -> None:

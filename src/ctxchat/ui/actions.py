@@ -105,7 +105,7 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
                lambda ui, typed: ui.model_names),
         Action("system", "Set the system prompt", settings.system, "", "[TEXT]"),
         Action("set", "Change one setting, or reset it", settings.set_,
-               "", "NAME [VALUE]", settings.setting_names),
+               "", "NAME [VALUE]", settings.setting_completions),
         Action("preset", "Apply a preset from config.toml", settings.preset, "", "[NAME]",
                lambda ui, typed: ui.workspace.config.presets),
         Action("think", "Turn thinking on or off", settings.think, "", "[on|off]", _ON_OFF),

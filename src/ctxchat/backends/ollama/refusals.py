@@ -1,6 +1,7 @@
 """Ollama's error answers, as our errors."""
 
 import json
+import re
 
 from ctxchat.backends.errors import BackendError, ModelMissing, Unreachable, WrongServer
 from ctxchat.core.errors import CtxchatError, DoesNotFit
@@ -33,6 +34,14 @@ def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatErr
             "Ollama says that the request is larger than the window.",
             "Use a trimming strategy, a shorter message or a larger --num-ctx.",
         )
+    elif reason.startswith(("think value", "invalid think value")):
+        problem = f"This model or this Ollama takes no such think level ({reason})."
+        advice = "Use --think alone, or /set think-level to take the level away."
+    elif re.search(r"\b(in|for|invalid) format\b|\b(schema|grammar)\b", reason):
+        problem = f"Ollama cannot hold this model to the format ({reason})."
+        advice = "Check the schema, or use --format json or --format none."
+    elif reason.startswith('option "'):
+        advice = "Correct it with --option or /set option."
     elif "memory" in reason:
         advice = "Try a smaller model or a smaller window."
     return BackendError(problem, advice, reason=reason)

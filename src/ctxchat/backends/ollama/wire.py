@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ctxchat.backends.base import Chunk
 from ctxchat.backends.http import count_in, text_in
+from ctxchat.core.keep_alive import is_plain_seconds
 from ctxchat.core.records import PromptMessage, Usage
 from ctxchat.core.request import Json, Request
 
@@ -23,8 +24,12 @@ class OllamaWire:
         if request.raw_prompt is None:
             subject = {"messages": [_message(message) for message in request.messages]}
         limit = {} if request.max_reply is None else {"num_predict": request.max_reply}
-        schema = request.format and request.format != "json" and json.loads(request.format)
-        optional = {"format": schema or request.format, "keep_alive": request.keep_alive}
+        form, keep = request.format, request.keep_alive
+        optional = {
+            "format": json.loads(form) if form and form != "json" else form,
+            # As text, a duration must have a unit.
+            "keep_alive": json.loads(keep) if keep and is_plain_seconds(keep) else keep,
+        }
         # The same window and flags go on every call, since a change reloads the model.
         return {
             "model": request.model,
@@ -53,7 +58,7 @@ class OllamaWire:
             options=tuple(options.items()),
             think=sent.get("think") or None,
             format=json.dumps(form, ensure_ascii=False) if isinstance(form, dict) else form,
-            keep_alive=sent.get("keep_alive"),
+            keep_alive=None if sent.get("keep_alive") is None else str(sent["keep_alive"]),
             raw_prompt=sent.get("prompt"),
         )
 

@@ -9,12 +9,14 @@ from typing import Any, TypeVar
 import click
 
 from ctxchat.backends.host import Host
-from ctxchat.config.checks import with_changes
-from ctxchat.config.file import Config, load_config
+from ctxchat.config.checks import checked
+from ctxchat.config.file import BACKENDS, Config, load_config
+from ctxchat.config.options import typed_options
 from ctxchat.context.strategies import strategies
 from ctxchat.core.decoding import decode_text
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.paths import Paths
+from ctxchat.core.settings import THINK_LEVELS, overlaid
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -46,9 +48,16 @@ class StrategyChoice(click.Choice[str]):
 
 TEXT = Text()
 
+backend_option = click.option(
+    "--backend",
+    type=click.Choice(BACKENDS, case_sensitive=False),
+    help="The kind of server. [default: found by asking it]",
+)
+
 _MODEL_OPTIONS = [
     click.option("--model", metavar="M", help="An Ollama tag, hf:OWNER/REPO or a local model."),
-    click.option("--host", metavar="URL", help="The Ollama server. Nothing is started for it."),
+    click.option("--host", metavar="URL", help="The server. Nothing is started for it."),
+    backend_option,
     click.option(
         "--strategy", type=StrategyChoice(), help="What history to send. [default: compact]"
     ),
@@ -60,6 +69,24 @@ _MODEL_OPTIONS = [
     click.option("--temperature", type=float, metavar="X", help="0 is the least random."),
     click.option("--seed", type=int, metavar="N", help="Makes replies repeatable."),
     click.option("--think/--no-think", default=None, help="Let a thinking model think."),
+    click.option(
+        "--think-level",
+        type=click.Choice(THINK_LEVELS, case_sensitive=False),
+        help="Think, and this hard.",
+    ),
+    click.option(
+        "--option",
+        "options",
+        type=TEXT,
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=lambda context, parameter, pairs: pairs or None,
+        help="A model option, such as top_k=40 or stop=END. May be repeated.",
+    ),
+    click.option("--format", metavar="json|SCHEMA_FILE", help="Have the reply be JSON."),
+    click.option(
+        "--keep-alive", metavar="TIME", help="How long the model stays loaded: 10m, 0, or -1."
+    ),
     click.option("--embed-model", metavar="M", help="Have `recall` match by meaning too."),
     click.option("--tokenizer", metavar="T", help="Count with a tokenizer.json, or hf:OWNER/REPO."),
     click.option("--preset", metavar="NAME", help="Start from a preset in config.toml."),
@@ -101,7 +128,7 @@ def given(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def configured(flags: Mapping[str, Any]) -> tuple[Paths, Config, dict[str, Any]]:
-    """The paths, the config with `--host` applied, and the checked settings among the flags."""
+    """The paths, the config with `--host` and `--backend`, and the flags' checked settings."""
     paths, settings = Paths.find(), given(flags)
     config = load_config(paths)
     if host := settings.pop("host", None) or config.host:
@@ -113,7 +140,8 @@ def configured(flags: Mapping[str, Any]) -> tuple[Paths, Config, dict[str, Any]]
                 source = "--host" if flags.get("host") else "OLLAMA_HOST"
             raise UsageError(f"{source}: {error}") from None
         config = replace(config, host=host)
-    if preset := settings.pop("preset", None):
-        settings = {**config.preset(preset), **settings}
-    with_changes(config.settings, settings)
-    return paths, config, settings
+    config = replace(config, backend=settings.pop("backend", config.backend))
+    preset = config.preset(name) if (name := settings.pop("preset", None)) else {}
+    if "options" in settings:
+        settings["options"] = typed_options(settings["options"])
+    return paths, config, overlaid(preset, checked(settings, Path()))

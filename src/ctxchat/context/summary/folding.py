@@ -10,6 +10,7 @@ from ctxchat.context.summary.text import summary_room, summary_text
 from ctxchat.context.wording import alternating
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.model import request_for
+from ctxchat.core.options import without_sampling
 from ctxchat.core.records import Message, PromptMessage, Summary
 from ctxchat.core.request import Request
 
@@ -56,7 +57,9 @@ class Fold:
         turns = alternating(replace(m, images=()) for m in history.prompt_messages(first, stop))
         if history.turn_tokens(first, stop) > free:
             turns = [self._shortened(message, free // 2 - 16) for message in turns]
-        settings = replace(context.settings, think=False)
+        # A stop string or a format would spoil the gist. Other options may govern model loading.
+        options = without_sampling(context.settings.options)
+        settings = replace(context.settings, think=False, format=None, options=options)
         request = request_for(settings, context.model, [*system, *alternating([*turns, ask])])
         return replace(request, max_reply=self._gist_tokens).with_options(
             temperature=0 if seed is None else 0.7,

@@ -5,11 +5,11 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ctxchat.config.checks import with_changes
+from ctxchat.config.checks import checked
 from ctxchat.core.display import one_line
 from ctxchat.core.errors import SettingError
 from ctxchat.core.records import Attachment, Chat, Message, Role
-from ctxchat.core.settings import Settings
+from ctxchat.core.settings import overlaid
 from ctxchat.store.whole_chat import Archive
 
 _USER = ("user", "human")
@@ -73,7 +73,7 @@ class ForeignChat:
 
     def add_settings(self, settings: Mapping[str, Any]) -> None:
         valid, faults = checked_settings(settings)
-        self._settings.update(valid)
+        self._settings = overlaid(self._settings, valid)
         self._remarks.update(faults)
 
     def remark(self, text: str) -> None:
@@ -192,12 +192,19 @@ def parents_first(parents: Mapping[Any, Any]) -> Iterator[Any]:
 
 def checked_settings(settings: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The settings that ctxchat accepts, and a remark for each other one."""
-    valid, faults = {}, []
+    singly: list[dict[str, Any]] = []
     for name, value in settings.items():
+        if name == "options" and isinstance(value, dict):
+            singly += [{name: {option: value[option]}} for option in value]
+        else:
+            singly.append({name: value})
+    valid: dict[str, Any] = {}
+    faults = []
+    for setting in singly:
         try:
-            with_changes(Settings(), {name: value})
+            checked(tried := overlaid(valid, setting))
         except SettingError as error:
             faults.append(f"a setting was left out: {one_line(error.problem, 120)}")
         else:
-            valid[name] = value
-    return valid, faults
+            valid = tried
+    return checked(valid), faults

@@ -1,21 +1,30 @@
 """Changing how a chat is answered: strategy, model and settings."""
 
+import re
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
 from ctxchat.backends.base import same_model
+from ctxchat.config.checks import checked
+from ctxchat.config.options import NOT_SENT, OPTION_NAMES, option_name, typed_options
+from ctxchat.config.reply_format import FORMAT_WORDS
 from ctxchat.context.strategies import strategies
 from ctxchat.core.display import byte_size
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.log import tolerated
-from ctxchat.core.settings import DEFAULT_WINDOW, SETTING_NAMES, Settings
+from ctxchat.core.options import SETTING_FOR_OPTION
+from ctxchat.core.settings import DEFAULT_WINDOW, SETTING_NAMES, THINK_LEVELS, Settings
 from ctxchat.provision import models
 from ctxchat.provision.models.choice import name_on
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.commands import first_run
+from ctxchat.ui.commands import files, first_run
 from ctxchat.ui.dialogs.dialog import Choose
 from ctxchat.ui.dialogs.picker import Picker, among
-from ctxchat.ui.dialogs.settings import SettingsDialog, typed_value
+from ctxchat.ui.dialogs.settings import SettingsDialog, shown_value, typed_value
 from ctxchat.ui.widgets.options import Option
 
-_ALIASES = {"window": "num_ctx", "reply_limit": "max_reply"}
+_ALIASES = {"window": "num_ctx", "reply_limit": "max_reply", "option": "options"}
 
 
 async def strategy(ui: ChatUI, argument: str) -> None:
@@ -56,22 +65,59 @@ async def set_(ui: ChatUI, argument: str) -> None:
         await dialog(ui, "")
         return
     written, *text = argument.split(None, 1)
-    name = written.lower().replace("-", "_")
+    name = option_name(written)
     name = _ALIASES.get(name, name)
-    await ui.session.change(**{name: typed_value(name, "".join(text))})
-    value = getattr(ui.session.settings, name)
-    ui.say(f"{written} is {'its default' if value is None else value}.")
+    if name == "options":
+        await _set_option(ui, "".join(text))
+    elif name not in SETTING_NAMES and name.partition("=")[0] in OPTION_NAMES:
+        await _set_option(ui, argument)
+    else:
+        changes = checked({name: typed_value(name, "".join(text))}, Path())
+        if changes.get("think_level") and ui.session.ready:
+            _need_thinking_model(ui)
+        await ui.session.change(**changes)
+        value = getattr(ui.session.settings, name)
+        ui.say(f"{written} is {'its default' if value is None else shown_value(name, value)}.")
 
 
-def setting_names(ui: ChatUI, typed: str) -> list[str]:
-    return [f"{name.replace('_', '-')} " for name in SETTING_NAMES]
+async def _set_option(ui: ChatUI, text: str) -> None:
+    """`NAME=VALUE` or `NAME VALUE` sets one, a name alone removes it, and nothing lists them."""
+    if text:
+        written, *value = re.split(r"\s*=\s*|\s+", text, maxsplit=1)
+        options = typed_options([f"{written}={''.join(value)}"])
+        name = option_name(written)
+        if options[name] == NOT_SENT and name not in ui.workspace.config.settings.options:
+            options[name] = None
+        await ui.session.change(options=options)
+        if setting := SETTING_FOR_OPTION.get(name):
+            now = getattr(ui.session.settings, setting)
+            ui.say(f"{setting} is {'its default' if now is None else now}.")
+            return
+    listed = shown_value("options", ui.session.settings.options)
+    ui.say(f"Options: {listed or 'none'}. /set option NAME alone removes one.")
+
+
+def setting_completions(ui: ChatUI, typed: str) -> Iterable[str]:
+    written, spaced, rest = typed.partition(" ")
+    if not spaced:
+        names = ("option" if name == "options" else name for name in SETTING_NAMES)
+        return [f"{name.replace('_', '-')} " for name in names]
+    values: Iterable[str] = ()
+    match option_name(written):
+        case "option" | "options":
+            values = dict.fromkeys([*ui.session.settings.options, *OPTION_NAMES])
+        case "format":
+            values = chain(FORMAT_WORDS, files.paths(ui, rest))
+        case "think_level":
+            values = THINK_LEVELS
+    return (f"{written} {value}" for value in values)
 
 
 async def preset(ui: ChatUI, argument: str) -> None:
     config = ui.workspace.config
     if not argument and config.presets:
         items = [
-            Option(name, name, ", ".join(f"{key} {value}" for key, value in values.items()))
+            Option(name, name, ", ".join(f"{k} {shown_value(k, v)}" for k, v in values.items()))
             for name, values in config.presets.items()
         ]
         if not (argument := await ui.ask(Picker("Presets", among(items))) or ""):
@@ -86,12 +132,16 @@ async def preset(ui: ChatUI, argument: str) -> None:
 async def think(ui: ChatUI, argument: str) -> None:
     session = ui.session
     on = switched(argument, session.settings.think)
-    if on and not session.model.info.thinks:
-        raise CtxchatError(
-            f"{session.model.info.name or 'This model'} cannot think. /model picks another."
-        )
+    if on:
+        _need_thinking_model(ui)
     await session.change(think=on)
     ui.say(f"Thinking is {'on' if on else 'off'}.")
+
+
+def _need_thinking_model(ui: ChatUI) -> None:
+    model = ui.session.model.info
+    if not model.thinks:
+        raise CtxchatError(f"{model.name or 'This model'} cannot think. /model picks another.")
 
 
 def background(ui: ChatUI, argument: str) -> None:

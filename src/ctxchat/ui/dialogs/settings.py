@@ -1,5 +1,6 @@
 """A chat's settings, with the panel following each change."""
 
+import json
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -9,6 +10,8 @@ from textual.containers import Grid
 from textual.widgets import Label
 
 from ctxchat.config.checks import with_changes
+from ctxchat.config.reply_format import format_label
+from ctxchat.core.display import one_line
 from ctxchat.core.errors import SettingError
 from ctxchat.core.model import ModelInfo, limits_for
 from ctxchat.core.settings import Settings
@@ -22,9 +25,19 @@ FIELDS = {
     "last": "last messages",
     "temperature": "temperature",
     "seed": "seed",
+    "keep_alive": "keep alive",
+    "think_level": "think level",
 }
-_UNSET = {"seed": "random", "max_reply": "none", "last": "any", "temperature": "model's"}
+_UNSET = {
+    "seed": "random",
+    "max_reply": "none",
+    "last": "any",
+    "temperature": "model's",
+    "keep_alive": "server's",
+    "think_level": "none",
+}
 """What an empty field means."""
+_WHOLE_NUMBERS = ("num_ctx", "budget", "max_reply", "last", "seed")
 
 
 def typed_value(name: str, text: str) -> Any:
@@ -34,12 +47,22 @@ def typed_value(name: str, text: str) -> Any:
         return None
     if name == "think":
         return {"on": True, "true": True, "off": False, "false": False}.get(text.lower(), text)
+    if name == "think_level":
+        return text.lower()
     try:
         if name == "temperature":
             return float(text)
-        return int(text.replace(",", "")) if name in FIELDS else text
+        return int(text.replace(",", "")) if name in _WHOLE_NUMBERS else text
     except ValueError:
         return text
+
+
+def shown_value(name: str, value: Any) -> str:
+    """A setting's value on one line."""
+    if name == "options":
+        pairs = (f"{key}={json.dumps(each, ensure_ascii=False)}" for key, each in value.items())
+        return one_line(" ".join(pairs), 200)
+    return format_label(value) if name == "format" and value else str(value)
 
 
 class SettingsDialog(Dialog[dict[str, Any]]):
@@ -68,6 +91,9 @@ class SettingsDialog(Dialog[dict[str, Any]]):
                 value = getattr(settings, name)
                 yield Label(label)
                 yield Field("" if value is None else str(value), id=name)
+        for name in ("format", "options"):
+            if value := getattr(settings, name):
+                yield Label(f"{name:12}{shown_value(name, value)}", markup=False, classes="set")
 
     def on_mount(self) -> None:
         box = self.query_one(TextBox)

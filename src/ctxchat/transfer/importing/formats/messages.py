@@ -12,6 +12,7 @@ from ctxchat.transfer.importing.formats.values import (
     as_time,
     first,
     pictures,
+    settings_in,
     tool_call,
 )
 
@@ -26,9 +27,10 @@ def is_message(item: JsonObject) -> bool:
 
 
 def read_wrapped(item: JsonObject) -> ForeignChat:
-    """`{"messages": [...]}`, perhaps with a title and a system prompt beside it."""
+    """`{"messages": [...]}`, perhaps with a title, a system prompt and options beside it."""
     chat = ForeignChat(as_text(first(item, "title", "name")))
     chat.add_system(read_message(chat, {"content": item.get("system")}).text)
+    chat.add_settings(settings_in(item))
     return read_list(as_list(item["messages"]), chat)
 
 

@@ -15,7 +15,7 @@ from ctxchat.transfer.importing.formats.values import (
     as_time,
     first,
     pictures,
-    shared_options,
+    settings_in,
 )
 
 _REASONING = re.compile(r'\s*<details type="reasoning"[^>]*>(.*?)</details>\s*', re.DOTALL)
@@ -36,7 +36,7 @@ def read(outer: JsonObject) -> ForeignChat:
     )
     options = as_object(first(item, "params", "options"))
     chat.add_system(as_text(options.get("system") or item.get("system")))
-    chat.add_settings(shared_options(options))
+    chat.add_settings(settings_in(options))
     tree = history.get("messages")
     if not tree or not isinstance(tree, dict):
         return read_list(as_list(tree or item.get("messages")), chat)

@@ -9,13 +9,16 @@ from ctxchat.transfer.importing.foreign import ForeignChat, Node, UnparsedChat
 from ctxchat.transfer.importing.formats.sqlite import ForeignDatabase
 from ctxchat.transfer.importing.formats.values import (
     JsonObject,
+    as_object,
     as_text,
     json_column,
     pictures,
-    shared_options,
+    settings_in,
 )
 
 TABLES = frozenset({"chat", "message"})
+_DEFAULT_KEEP_ALIVE = 5
+"""In minutes. oterm writes it into every chat, where it would beat the user's config."""
 
 
 def chats(database: ForeignDatabase) -> Iterator[UnparsedChat]:
@@ -32,9 +35,14 @@ def _read(database: ForeignDatabase, row: JsonObject, message_ids: list[int]) ->
     chat = ForeignChat(as_text(row.get("name")))
     chat.add_system(as_text(row.get("system")))
     if row.get("provider", "ollama") == "ollama":
-        chat.add_settings(
-            {"model": row["model"], **shared_options(json_column(row.get("parameters")))}
-        )
+        minutes = row.get("keep_alive")
+        columns = {
+            "format": row.get("format"),
+            "keep_alive": None if minutes in (None, _DEFAULT_KEEP_ALIVE) else f"{minutes}m",
+            "think": bool(row.get("thinking")),
+        }
+        parameters = as_object(json_column(row.get("parameters")))
+        chat.add_settings({"model": row["model"], **settings_in(parameters | columns)})
     for key in message_ids:
         [message] = database.rows("SELECT * FROM message WHERE id = ?", key)
         author = as_text(message["author"])

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from ctxchat.config.options import OPTION_NAMES
 from ctxchat.core.records import Attachment
 from ctxchat.transfer.attachments.reader import as_picture
 from ctxchat.transfer.importing.foreign import ForeignChat
@@ -59,11 +60,25 @@ def first(entries: Mapping[str, Any], *names: str) -> Any:
     return next((entries[name] for name in names if entries.get(name) is not None), None)
 
 
-def shared_options(options: object) -> JsonObject:
-    """Those of a model's options that are also settings here."""
-    given = as_object(options)
-    names = ("temperature", "seed", "num_ctx")
-    return {name: given[name] for name in names if given.get(name) is not None}
+def settings_in(parameters: object) -> JsonObject:
+    """The settings among a request's fields, or among the parameters that a chat app kept."""
+    given = {name: value for name, value in as_object(parameters).items() if _is_set(value)}
+    options = {name: value for name, value in given.items() if name in OPTION_NAMES}
+    options |= as_object(first(given, "options", "custom_params"))
+    think = first(given, "think", "reasoning_effort")
+    wanted = as_object(given.get("response_format"))
+    form = {"json_object": "json", "json_schema": wanted}.get(as_text(wanted.get("type")))
+    settings = {
+        "options": {name: value for name, value in options.items() if _is_set(value)},
+        "format": given.get("format", form),
+        "keep_alive": given.get("keep_alive"),
+        "think_level" if isinstance(think, str) else "think": think or None,
+    }
+    return {name: value for name, value in settings.items() if _is_set(value)}
+
+
+def _is_set(value: object) -> bool:
+    return value not in (None, "", [], {})
 
 
 def tool_call(name: object, arguments: object) -> str:
