@@ -15,7 +15,7 @@ async def test_set_adds_and_removes_options_and_the_request_follows(config):
         await ui.enter("/set option num_ctx 1024")
         await ui.enter("/set option top_p")
         await ui.type("Hi")
-        sent = json.loads(ui.request)["options"]
+        sent = json.loads(await ui.json_view())["options"]
         assert sent == {"num_ctx": 1024, "stop": ["a b", "c"], "top_k": 20}
 
 

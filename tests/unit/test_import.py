@@ -224,6 +224,7 @@ async def test_oterm(store, bring):
     assert await talk(store, trip) == [("user", "¿Dónde está esto?"), ("assistant", "En Cádiz.")]
     assert (await store.messages.branch(trip.head_id))[0].attachments[0].kind == "image"
     options = {"model": "gemma3:1b", "system": "Be brief.", "temperature": 0.2, "num_ctx": 4096}
+    options["options"] = {"top_p": 0.9}
     assert (trip.settings, hosted.name, hosted.settings) == (options, "中文", {})
     assert [(skip.what, skip.why) for skip in report.skipped] == [("Unused", "it has no messages")]
 
