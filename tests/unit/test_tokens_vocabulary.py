@@ -15,7 +15,7 @@ from ctxchat.tokens.cache import Cache
 from ctxchat.tokens.estimate import Estimator
 from ctxchat.tokens.specials import Specials, first_come
 from ctxchat.tokens.splits import SPLITS
-from ctxchat.tokens.tokenizer import Encoder, Tokenizer
+from ctxchat.tokens.tokenizer import Encoder, Reading, Tokenizer
 from ctxchat.tokens.vocabulary import UnknownVocabulary, Vocabulary, read_vocabulary
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -68,9 +68,10 @@ def byte_level(pre):
     )
 
 
-def tokenizer(model_info, longest_first=False, ceiling=10**9):
+def tokenizer(model_info, longest_first=False, ceiling=10**9, space_prefix=False):
     vocabulary = read_vocabulary(model_info)
-    return Tokenizer(vocabulary, Encoder(vocabulary), longest_first, ceiling)
+    reading = Reading(longest_first, space_prefix)
+    return Tokenizer(vocabulary, Encoder(vocabulary), reading, ceiling)
 
 
 SCORED = tokenizer(scored())
@@ -107,7 +108,7 @@ def test_the_two_engines_cut_out_special_tokens_in_a_different_order():
 
 
 def test_llama_puts_a_space_before_each_stretch():
-    assert tokenizer(scored("llama")).count("b<end>b<end>") == 6
+    assert tokenizer(scored("llama"), space_prefix=True).count("b<end>b<end>") == 6
     assert SCORED.count("b<end>b<end>") == 4
 
 
@@ -182,7 +183,7 @@ def test_a_vocabulary_survives_the_disk_and_damage_is_noticed(tmp_path):
 
 
 def test_a_long_text_is_cut_into_blocks_without_changing_its_count(monkeypatch):
-    counters = [tokenizer(scored("llama")), tokenizer(byte_level("default"))]
+    counters = [tokenizer(scored("llama"), space_prefix=True), tokenizer(byte_level("default"))]
     text = "ab ab  ab\nab 123 " * 50
     whole = [counter.count(text) for counter in counters]
     monkeypatch.setattr(tokenizer_module, "BLOCK", 41)

@@ -19,8 +19,10 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.paths import Paths
 from ctxchat.core.request import Request
+from ctxchat.core.settings import Settings
 from ctxchat.provision.models import choose_model
 from ctxchat.provision.models.choice import how_to_choose, name_on
+from ctxchat.provision.models.tokenizer import tokenizer_finder
 from ctxchat.provision.server.connect import Connection, connect
 from ctxchat.store.store import Store
 from ctxchat.tokens.counter import ModelTokenCounter, estimating_counter
@@ -39,6 +41,8 @@ class Model:
     info: ModelInfo
     counter: ModelTokenCounter
     speeds: Speeds = field(default_factory=Speeds)
+    tokenizer: str | None = None
+    """The setting that the counter is loaded with."""
     measured: bool = False
     """The counter is the best to be had, not a stand-in."""
     too_big: str | None = None
@@ -91,18 +95,20 @@ class ServerConnection:
         await self.residency.close()
         await self.reset()
 
-    async def chat_model(self, spec: str | None, think: bool | str) -> Model:
+    async def chat_model(self, settings: Settings) -> Model:
         """The model named, or else the one last used."""
         server = await self.server()
-        name = spec or await choose_model(server, await self._store.memo("model"))
+        name = settings.model or await choose_model(server, await self._store.memo("model"))
         if not name:
             raise NoModel("No model is chosen.", await how_to_choose(server))
-        model = await self.model(name, think)
+        model = await self.model(name, settings.think, settings.tokenizer)
         if not model.info.chats:
             raise NoModel(f"{model.info.name} cannot chat.", "Name a chat model with --model.")
         return model
 
-    async def model(self, spec: str, think: bool | str = False) -> Model:
+    async def model(
+        self, spec: str, think: bool | str = False, tokenizer: str | None = None
+    ) -> Model:
         """A model's description, at first with an estimating counter. This loads nothing."""
         server = await self.server()
         name = name_on(server, spec)
@@ -110,10 +116,15 @@ class ServerConnection:
         async def describe() -> Model:
             info = await server.describe(name)
             speeds = Speeds.from_json(await self._store.memo(self._speeds_key(name)))
-            return Model(info, estimating_counter(info, "the vocabulary is still loading"), speeds)
+            return Model(
+                info,
+                estimating_counter(info, "the vocabulary is still loading"),
+                speeds,
+                tokenizer=tokenizer,
+            )
 
         # Thinking changes the template, so each setting has a counter of its own.
-        return await self._once(("model", name, think), describe)
+        return await self._once(("model", name, think, tokenizer), describe)
 
     async def load_counter(self, model: Model, request: Request) -> None:
         """Give the model its real counter. The first time ever, that loads it into memory."""
@@ -122,9 +133,12 @@ class ServerConnection:
             from ctxchat.tokens.load import load_counter
 
             server = await self.server()
+            find = tokenizer_finder(model.tokenizer, self._paths)
             calling = self.residency.calling(server, model.info, request.window)
             with calling if await self.must_probe(model, request) else nullcontext():
-                model.counter = await load_counter(server, model.info, request, self._cache_folder)
+                model.counter = await load_counter(
+                    server, model.info, request, self._cache_folder, find
+                )
             model.measured = True
 
         await self._once(("counter", id(model)), load)

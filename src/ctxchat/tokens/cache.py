@@ -2,9 +2,9 @@
 
 import hashlib
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -12,9 +12,10 @@ from ctxchat.core.log import tolerated
 from ctxchat.core.paths import write_private
 from ctxchat.tokens.estimate import Correction
 from ctxchat.tokens.framing import Framing
+from ctxchat.tokens.tokenizer import Reading
 from ctxchat.tokens.vocabulary import Vocabulary
 
-FORMAT = 3
+FORMAT = 4
 """Raise this when a change to this package makes what is cached wrong."""
 
 
@@ -23,10 +24,13 @@ class Profile:
     """How one version of the server treats one model."""
 
     framing: Framing | None
-    has_vocabulary: bool
+    source: Literal["vocabulary", "file", "estimate"]
+    """What text is counted with: the server's vocabulary, a `tokenizer.json`, or `rates`."""
     why: str = ""
     """Why counts are estimated. Empty if they are exact."""
-    longest_first: bool = False
+    merging: str = ""
+    reading: Reading = field(default_factory=Reading)
+    rates: dict[str, float] = field(default_factory=dict)
     added: int = 0
     correction: Correction | None = None
     """Set once the server has disagreed with a count."""
@@ -38,22 +42,29 @@ T = TypeVar("T", bound=Profile | Vocabulary)
 class Cache:
     """Each file is a checksum, then its value as MessagePack."""
 
-    def __init__(self, folder: Path | None, digest: str, version: str, think: object) -> None:
-        # Without a digest, one model could not be told from the next of the same name.
-        self._folder = folder / "tokens" if folder and digest else None
-        self.name = _hash(digest, version, think)
-        self._files = {Profile: f"{self.name}.profile", Vocabulary: f"{_hash(digest)}.vocabulary"}
+    def __init__(self, folder: Path | None, digest: str, *conditions: object) -> None:
+        """A vocabulary is kept by `digest`, and a profile also by the `conditions` it holds in."""
+        self._folder = folder / "tokens" if folder else None
+        self.name = _hash(digest, *conditions)
+        self._files: dict[type, str] = {Profile: f"{self.name}.profile"}
+        # Without a digest, one model's vocabulary could be taken for the next's of the same name.
+        if digest:
+            self._files[Vocabulary] = f"{_hash(digest)}.vocabulary"
 
     def read(self, kind: type[T]) -> T | None:
         with tolerated("reading the token cache", OSError, msgspec.DecodeError):
-            if self._folder and (file := self._folder / self._files[kind]).exists():
+            if (
+                self._folder
+                and kind in self._files
+                and (file := self._folder / self._files[kind]).exists()
+            ):
                 data = file.read_bytes()
                 if data[:4] == _checksum(body := data[4:]):
                     return msgspec.msgpack.decode(body, type=kind)
         return None
 
     def keep(self, value: Profile | Vocabulary) -> None:
-        if self._folder:
+        if self._folder and type(value) in self._files:
             with tolerated("writing the token cache", OSError, UnicodeError):
                 body = msgspec.msgpack.encode(value)
                 write_private(self._folder / self._files[type(value)], _checksum(body) + body)

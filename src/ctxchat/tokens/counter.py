@@ -9,7 +9,7 @@ from typing import Protocol
 
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage
-from ctxchat.tokens.estimate import Correction, Estimator
+from ctxchat.tokens.estimate import Correction, Estimator, family_rates
 from ctxchat.tokens.framing import Framing, plain_framing
 from ctxchat.tokens.served import ServedTokenizer
 from ctxchat.tokens.specials import Specials
@@ -69,7 +69,7 @@ class ModelTokenCounter:
     def withheld(self) -> "ModelTokenCounter":
         """What to count with while none of the chat may go to the server that would count it."""
         why = "nothing goes to another machine to be counted before you send"
-        estimator = Estimator()
+        estimator = Estimator(family_rates(self.model))
         estimator.controls = self.tokenizer.controls
         return replace(self, tokenizer=estimator, name="withheld", why=why, _counts={})
 
@@ -205,5 +205,11 @@ class ModelTokenCounter:
 def estimating_counter(model: ModelInfo, why: str) -> ModelTokenCounter:
     """A counter that needs neither the server nor the disk."""
     return ModelTokenCounter(
-        model, Estimator(), plain_framing(model), "estimate", why, template_known=False, added=1
+        model,
+        Estimator(family_rates(model)),
+        plain_framing(model),
+        "estimate",
+        why,
+        template_known=False,
+        added=1,
     )

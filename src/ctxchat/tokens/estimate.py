@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from ctxchat.core.model import ModelInfo
 from ctxchat.tokens.specials import Specials
 
 WELL_KNOWN = """
@@ -17,33 +19,56 @@ WELL_KNOWN = """
     <｜User｜> <｜Assistant｜> <｜begin▁of▁sentence｜> <｜end▁of▁sentence｜>
 """
 
-# Tokens for each match, on the high side of what current vocabularies need.
-_RATES = [
-    (r"[A-Z]?[a-z]{1,7}|[A-Z]{1,3}", 1.0),
-    (r"[0-9]", 1.0),
-    (r"[!-/:-@\[-`{-~]{1,2}", 1.0),
-    (r"[\x00-\x1f\x7f]| {2,4}| (?=[0-9])", 1.0),
-    (r"[\x80-\u036f]", 0.8),
-    (r"[\u0370-\u07ff]", 0.45),  # Greek, Cyrillic, Hebrew, Arabic
-    (r"[\u0800-\u1fff]", 0.7),  # Indic scripts, Thai
-    (r"[\u2000-\uffff]", 1.0),  # symbols, Chinese, Japanese, Korean
-    (r"[\U00010000-\U0010ffff]", 2.0),  # emoji
-]
-_SAMPLE, _SAMPLES = 2_000, 25
+Rates = Mapping[str, float]
+"""Tokens for each match of a script's pattern."""
+
+# With no better knowledge, on the high side of what current vocabularies need.
+_SCRIPTS = {
+    "latin": (r"[A-Z]?[a-z]{1,7}|[A-Z]{1,3}", 1.0),
+    "digits": (r"[0-9]", 1.0),
+    "punctuation": (r"[!-/:-@\[-`{-~]{1,2}", 1.0),
+    "blanks": (r"[\x00-\x1f\x7f]| {2,4}| (?=[0-9])", 1.0),
+    "accents": (r"[\x80-\u036f]", 0.8),
+    "cyrillic": (r"[\u0370-\u07ff]", 0.45),  # with Greek, Hebrew and Arabic
+    "indic": (r"[\u0800-\u1fff]", 0.7),  # with Thai
+    "symbols": (r"[\u2000-\u303f\ud7b0-\uffff]", 1.0),
+    "chinese": (r"[\u3040-\ud7af]", 1.0),  # with Japanese and Korean
+    "emoji": (r"[\U00010000-\U0010ffff]", 2.0),
+}
+
+SAMPLES = {
+    "digits": "7 nights, 2025-11-03, 480, 16:45, 90210, 5550142873",
+    "latin": "Thanks, that helps. My sister is visiting next weekend, so could you suggest "
+    "something affordable to cook? She prefers vegetables, and I would rather not spend the "
+    "whole afternoon in the kitchen.",
+    "chinese": "我下周要去杭州出差，想顺便看看灵隐寺，附近有没有安静又便宜的旅馆？"
+    "另外，这个程序昨晚一直报错，麻烦你帮我分析一下原因。"
+    "外婆说炖排骨要先焯水，再放姜片和黄酒，小火慢慢煮才香。"
+    "一般来说，我们可以先了解具体情况，然后根据自己的时间和需要选择合适的方法。",
+    "cyrillic": "Спасибо, теперь понятно. Подскажи, что приготовить на ужин, если времени мало?",
+}
+"""Everyday text, from whose real count a script's rate is worked out."""
+
+# What `calibrated` gives on each family's vocabulary. `bench/estimates.py` prints these.
+_FAMILIES: dict[str, Rates] = {}
+_EXCERPT, _EXCERPTS = 2_000, 25
 
 SHORT = 200
 """In a prompt of fewer tokens an error is taken to be the template's, not the text's."""
 
 
 class Estimator:
-    def __init__(self) -> None:
+    def __init__(self, rates: Rates = {}) -> None:
         self.controls = Specials(WELL_KNOWN.split())
-        self._rates = [(re.compile(pattern), rate) for pattern, rate in _RATES]
+        self._rates = [
+            (re.compile(pattern), rates.get(script, usual))
+            for script, (pattern, usual) in _SCRIPTS.items()
+        ]
 
     def count(self, text: str) -> int:
-        if len(text) > _SAMPLE * _SAMPLES:
-            step = len(text) // _SAMPLES
-            sample = "".join(text[at * step : at * step + _SAMPLE] for at in range(_SAMPLES))
+        if len(text) > _EXCERPT * _EXCERPTS:
+            step = len(text) // _EXCERPTS
+            sample = "".join(text[at * step : at * step + _EXCERPT] for at in range(_EXCERPTS))
             return self.count(sample) * len(text) // len(sample)
         stretches = self.controls.between(text)
         plain = " ".join(stretches)
@@ -52,6 +77,25 @@ class Estimator:
 
     def is_boundary(self, before: str, after: str) -> bool:
         return before[-1:].isalpha() and after.startswith(" ")
+
+
+def family_rates(model: ModelInfo) -> Rates:
+    """The rates that a model's name or architecture suggests. Empty for an unknown family."""
+    described = f"{model.name} {model.architecture}".lower()
+    return next((rates for name, rates in _FAMILIES.items() if re.search(name, described)), {})
+
+
+def calibrated(counts: Mapping[str, int]) -> dict[str, float]:
+    """The rates under which each script's sample has the given count."""
+    rates = {}
+    for script, tokens in counts.items():
+        sample = SAMPLES[script]
+        others = Estimator({script: 0}).count(sample)
+        rate = (tokens - others) / len(re.findall(_SCRIPTS[script][0], sample))
+        # A server that leaves cached tokens out of its count can give nonsense.
+        if 0.2 <= rate <= 3:
+            rates[script] = round(rate, 2)
+    return rates
 
 
 @dataclass(frozen=True)

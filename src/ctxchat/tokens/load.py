@@ -1,9 +1,11 @@
 """Getting a model's token counter: from the cache, or by asking the server."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 from ctxchat.backends.base import Backend
 from ctxchat.backends.errors import BackendError, Unavailable
@@ -14,30 +16,38 @@ from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Request
 from ctxchat.tokens.cache import Cache, Profile
 from ctxchat.tokens.counter import DISAGREED, ModelTokenCounter, TextCounter, estimating_counter
-from ctxchat.tokens.estimate import Correction, Estimator
-from ctxchat.tokens.framing import UnknownTemplate, learn_framing, plain_framing
+from ctxchat.tokens.estimate import SAMPLES, Correction, Estimator, calibrated, family_rates
+from ctxchat.tokens.framing import Framing, UnknownTemplate, learn_framing, plain_framing
 from ctxchat.tokens.load_served import load_served
-from ctxchat.tokens.tokenizer import Encoder, Tokenizer
+from ctxchat.tokens.probes import ALWAYS, Probe, lone, tie_breakers
+from ctxchat.tokens.tokenizer import Encoder, Reading, Tokenizer
+from ctxchat.tokens.tokenizer_file import FileTokenizer
 from ctxchat.tokens.vocabulary import UnknownVocabulary, Vocabulary, read_vocabulary
 
 LARGEST_WINDOW = 1 << 20
 
-# Short, because the model has to read it. The blanks tell Ollama's engine from llama.cpp.
-_PROBE = (PromptMessage("user", "It's 12345:\n\n\n\n\n        f(x)\t\t\t你好 ñ🙂"),)
+REMEDY = "name its tokenizer.json with --tokenizer"
+
+FindTokenizer = Callable[[], Awaitable[Path]]
 
 
 async def load_counter(
-    server: Backend, model: ModelInfo, request: Request, cache: Path | None
+    server: Backend,
+    model: ModelInfo,
+    request: Request,
+    cache: Path | None,
+    find_tokenizer: FindTokenizer | None = None,
 ) -> ModelTokenCounter:
     """`request` has no messages. It carries the chat's options, so that no probe reloads the model.
 
-    Raises when the server is down or lacks the model. Any other trouble gives an estimate.
+    `find_tokenizer` is called only if the server has no vocabulary that can be used. Raises if
+    that file is unusable, or the server is down or lacks the model. Other trouble gives an estimate.
     """
     loader = _Loader(server, model, request, cache)
     try:
         if server.can_tokenize:
             return await load_served(server, model, request)
-        return await loader.load()
+        return await loader.load(find_tokenizer)
     except Unavailable:
         raise
     except (BackendError, DoesNotFit) as error:
@@ -55,102 +65,202 @@ class _Loader:
     def __init__(
         self, server: Backend, model: ModelInfo, request: Request, folder: Path | None
     ) -> None:
-        self.server, self.model = server, model
+        self.server, self.model, self.folder = server, model, folder
         self.request = request.probe()
-        self.counts_cached = server.counts_cached_tokens
-        self.cache = Cache(folder, model.digest, server.version, request.think)
+        self.ceiling = model.max_window or LARGEST_WINDOW
+        self.cache = self._cache()
+        self.server_renders = not model.remote
+        self.file: FileTokenizer | None = None
+        self.metadata: Mapping[str, Any] | None = None
         self.vocabulary: Vocabulary | None = None
-        self.tokenizers: dict[bool, TextCounter] = {}
         self.encoder: Encoder | None = None
+        self.tokenizers: dict[Reading, TextCounter] = {}
+        self.real_counts: dict[Probe, int | None] = {}
 
-    async def load(self) -> ModelTokenCounter:
+    async def load(self, find_tokenizer: FindTokenizer | None) -> ModelTokenCounter:
         profile = await asyncio.to_thread(self.cache.read, Profile)
-        why = ""
-        if self.model.remote:
-            why = "a cloud model gives no vocabulary"
-        elif profile is None or profile.has_vocabulary:
+        why = "a cloud model gives no vocabulary"
+        if not self.model.remote and (profile is None or profile.source == "vocabulary"):
             try:
-                self.vocabulary = await self._vocabulary()
+                await self._use_vocabulary(profile.merging if profile else "")
             except UnknownVocabulary as error:
                 why, profile = str(error), None
+        if self.vocabulary is None and find_tokenizer:
+            self.file = await asyncio.to_thread(FileTokenizer, await find_tokenizer(), self.ceiling)
+            self.cache = self._cache(self.file.digest)
+            profile = await asyncio.to_thread(self.cache.read, Profile)
         if profile is None:
             profile = await self._learn(why)
             await asyncio.to_thread(self.cache.keep, profile)
         return await asyncio.to_thread(self._token_counter, profile)
 
-    async def _vocabulary(self) -> Vocabulary:
-        vocabulary = await asyncio.to_thread(self.cache.read, Vocabulary)
-        if vocabulary is None:
-            metadata = await self.server.vocabulary(self.model.name)
-            vocabulary = await asyncio.to_thread(read_vocabulary, metadata)
-            await asyncio.to_thread(self.cache.keep, vocabulary)
-        return vocabulary
+    def _cache(self, *conditions: object) -> Cache:
+        model, server = self.model, self.server
+        identity = model.digest or (server.host.url, model.name, model.size)
+        return Cache(
+            self.folder, model.digest, identity, server.version, self.request.think, *conditions
+        )
 
-    async def _learn(self, why: str) -> Profile:
-        framing = None
-        if not self.model.remote:
-            try:
-                framing = await learn_framing(self._render)
-            except UnknownTemplate as error:
-                why = why or str(error)
-        if self.vocabulary is None:
-            return Profile(framing, has_vocabulary=False, why=why, added=1)
-        bos = self.vocabulary.bos
+    async def _use_vocabulary(self, merging: str) -> None:
+        """Count with this way of merging from now on. If it is empty, with any."""
+        if self.vocabulary and self.vocabulary.merging == merging:
+            return
+        vocabulary = await asyncio.to_thread(self.cache.read, Vocabulary)
+        if vocabulary is None or merging not in ("", vocabulary.merging):
+            self.metadata = self.metadata or await self.server.vocabulary(self.model.name)
+            vocabulary = await asyncio.to_thread(read_vocabulary, self.metadata, merging)
+            await asyncio.to_thread(self.cache.keep, vocabulary)
+        self.vocabulary, self.encoder, self.tokenizers = vocabulary, None, {}
+
+    async def _learn(self, no_vocabulary: str) -> Profile:
+        framing, why = None, ""
+        try:
+            framing = await learn_framing(self._render)
+        except UnknownTemplate as error:
+            why = str(error)
+        if self.vocabulary:
+            return await self._read_vocabulary(self.vocabulary, framing, why)
+        if self.file:
+            return await self._check_file(self.file, framing, why)
+        estimate = Profile(framing, "estimate", f"{no_vocabulary}: {REMEDY}", added=1)
+        # A server elsewhere that tells nothing of its model may well charge for each probe.
+        if self.model.remote or not (self.model.digest or self.server.host.local):
+            return estimate
+        return await self._calibrate(estimate)
+
+    async def _read_vocabulary(
+        self, first: Vocabulary, framing: Framing | None, why: str
+    ) -> Profile:
+        """The reading that the server's counts bear out. The metadata only says what to try first."""
+        llama_cpp = not self.server.counts_cached_tokens or not _own_engine(self.model)
+        written = framing and llama_cpp and framing.render(lone()).startswith(first.bos)
         likely = Profile(
             framing,
-            has_vocabulary=True,
-            why=why,
-            longest_first=not self.counts_cached or not _own_engine(self.model),
-            added=int(bool(bos)),
+            "vocabulary",
+            why,
+            first.merging,
+            Reading(llama_cpp, llama_cpp and first.space_prefix, llama_cpp and bool(first.named)),
+            added=int(bool(first.bos) and not written),
         )
-        if framing is None:
+        if framing is None or await self._real_count(ALWAYS[0]) is None:
             return likely
-        if bos and framing.render(_PROBE).startswith(bos):
-            # Some servers add a second one, and others do not.
-            return await self._choose([replace(likely, added=0), likely])
-        return await self._choose([likely])
+        readings = [
+            Reading(*choices)
+            for choices in product(
+                (True, False), (False, first.marks_spaces), (bool(first.named), False)
+            )
+        ]
+        # Each way of merging needs an encoder of its own, so it is tried only if the last failed.
+        for merging in dict.fromkeys([first.merging, *first.mergings]):
+            try:
+                await self._use_vocabulary(merging)
+            except UnknownVocabulary:
+                continue
+            guesses = (
+                replace(likely, merging=merging, reading=reading, added=added)
+                for reading in dict.fromkeys([likely.reading, *readings])
+                for added in (likely.added, 1 - likely.added)
+            )
+            if chosen := await self._choose(guesses, tie_breakers(first.named)):
+                return chosen
+        await self._use_vocabulary(first.merging)
+        return replace(likely, correction=Correction())
 
-    async def _choose(self, guesses: list[Profile]) -> Profile:
-        """The guess that agrees with one real count, with either order of special tokens."""
-        actual = (await self.server.usage_of(replace(self.request, messages=_PROBE))).prompt_tokens
-        if not actual or not self.counts_cached:
-            return guesses[0]
-        others = [replace(guess, longest_first=not guess.longest_first) for guess in guesses]
-        for guess in guesses + others:
-            if (await asyncio.to_thread(self._token_counter, guess)).prompt(_PROBE) == actual:
-                return guess
-        return replace(guesses[0], correction=Correction())
+    async def _check_file(self, file: FileTokenizer, framing: Framing | None, why: str) -> Profile:
+        """Exact if whole prompts agree, and close if their texts do. Otherwise it is not used."""
+        likely = Profile(framing, "file", why)
+        if await self._real_count(ALWAYS[0]) is None:
+            return replace(likely, why="the tokenizer cannot be checked against this server")
+        if framing and (chosen := await self._choose([likely, replace(likely, added=1)])):
+            return chosen
+        counts = await self._sample_counts()
+        # A sample's first and last tokens may merge with what is around it.
+        if all(abs(file.count(SAMPLES[script]) - n) <= 2 for script, n in counts.items()):
+            why = why or "the server's prompts differ from ours, though the tokenizer fits"
+            return await self._anchor(replace(likely, why=why))
+        why = "the tokenizer that --tokenizer names is not this model's"
+        return await self._calibrate(Profile(framing, "estimate", why))
+
+    async def _choose(
+        self, guesses: Iterable[Profile], tie_breakers: Sequence[Probe] = ()
+    ) -> Profile | None:
+        """The first guess that agrees with every real count."""
+
+        def predict(guesses: list[Profile], probe: Probe) -> list[int]:
+            return [self._token_counter(guess).prompt(probe) for guess in guesses]
+
+        left = list(guesses)
+        for probe in (*ALWAYS, *tie_breakers):
+            counts = await asyncio.to_thread(predict, left, probe)
+            if left and (probe in ALWAYS or len(set(counts)) > 1):
+                real = await self._real_count(probe)
+                left = [guess for guess, n in zip(left, counts, strict=True) if n == real]
+        return left[0] if left else None
+
+    async def _calibrate(self, estimate: Profile) -> Profile:
+        return await self._anchor(replace(estimate, rates=calibrated(await self._sample_counts())))
+
+    async def _anchor(self, profile: Profile) -> Profile:
+        """Make up for what our idea of the template lacks, from the count of a bare prompt."""
+        if (real := await self._real_count(lone())) is None:
+            return profile
+        counter = await asyncio.to_thread(self._token_counter, profile)
+        return replace(profile, added=profile.added + real - counter.prompt(lone()))
+
+    async def _sample_counts(self) -> dict[str, int]:
+        counts, bare = {}, await self._real_count(lone())
+        for script, sample in SAMPLES.items():
+            if bare and (real := await self._real_count(lone(sample))):
+                counts[script] = real - bare
+        return counts
+
+    async def _real_count(self, probe: Probe) -> int | None:
+        """`None` from a server that may not be probed, gives no count or cannot be believed."""
+        if self.model.remote or not self.server.counts_cached_tokens:
+            return None
+        if probe not in self.real_counts:
+            try:
+                usage = await self.server.usage_of(replace(self.request, messages=probe))
+            except DoesNotFit:  # The smallest windows are too small for some samples.
+                return None
+            self.real_counts[probe] = usage.prompt_tokens or None
+        return self.real_counts[probe]
 
     async def _render(self, messages: Sequence[PromptMessage]) -> str:
-        rendered = await self.server.render(replace(self.request, messages=tuple(messages)))
-        if rendered is None:
-            raise UnknownTemplate("this server does not show how it applies the model's template")
-        return rendered
+        if self.server_renders:
+            rendered = await self.server.render(replace(self.request, messages=tuple(messages)))
+            if rendered is not None:
+                return rendered
+            self.server_renders = False
+        if self.file:
+            return await asyncio.to_thread(self.file.render, messages, bool(self.request.think))
+        raise UnknownTemplate("this server does not show how it applies the model's template")
 
     def _token_counter(self, profile: Profile) -> ModelTokenCounter:
         cache = self.cache
         return ModelTokenCounter(
             self.model,
-            self._tokenizer(profile.longest_first),
+            self._tokenizer(profile),
             profile.framing or plain_framing(self.model),
             name=f"{cache.name}:{self.model.digest[:12] or self.model.name}",
             why=profile.why or (DISAGREED if profile.correction else ""),
             template_known=profile.framing is not None,
             added=profile.added,
             correction=profile.correction or Correction(),
-            counts_cached=self.counts_cached,
+            counts_cached=self.server.counts_cached_tokens,
             on_correction=lambda new: cache.keep(replace(profile, correction=new)),
         )
 
-    def _tokenizer(self, longest_first: bool) -> TextCounter:
+    def _tokenizer(self, profile: Profile) -> TextCounter:
+        if self.file and profile.source == "file":
+            return self.file
         if self.vocabulary is None:
-            return Estimator()
+            return Estimator({**family_rates(self.model), **profile.rates})
         self.encoder = self.encoder or Encoder(self.vocabulary)
-        if longest_first not in self.tokenizers:
-            ceiling = self.model.max_window or LARGEST_WINDOW
-            tokenizer = Tokenizer(self.vocabulary, self.encoder, longest_first, ceiling)
-            self.tokenizers[longest_first] = tokenizer
-        return self.tokenizers[longest_first]
+        if (reading := profile.reading) not in self.tokenizers:
+            tokenizer = Tokenizer(self.vocabulary, self.encoder, reading, self.ceiling)
+            self.tokenizers[reading] = tokenizer
+        return self.tokenizers[reading]
 
 
 def _own_engine(model: ModelInfo) -> bool:

@@ -1,6 +1,8 @@
 """Counting with the model's own vocabulary."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from ctxchat.context.counter import COUNTED_WHOLE
 from ctxchat.tokens.encoding import SPECIAL, encoding_of
@@ -14,6 +16,19 @@ _BYTE_NAME = re.compile(r"<0x[0-9A-F]{2}>")
 _LAST_SAFE_CUT = re.compile(r".*(?:[^\W_](?= \w)|\S\n(?=\w))", re.DOTALL)
 
 
+@dataclass(frozen=True)
+class Reading:
+    """What servers do differently with one vocabulary, before they merge."""
+
+    longest_first: bool = False
+    """llama.cpp cuts out the longest special tokens first. Ollama's own engine takes them in the
+    vocabulary's order, which makes a blank line two tokens instead of one."""
+    space_prefix: bool = False
+    """A space goes before each stretch between special tokens."""
+    by_name: bool = False
+    """The vocabulary's `named` pieces are special."""
+
+
 class Encoder:
     """Turns text into ranks, and ranks into a count. It is large, so tokenizers share it."""
 
@@ -21,15 +36,9 @@ class Encoder:
         self._encode = encoding_of(vocabulary)
         self._weights = vocabulary.weights + b"\x01"
         self._marks_spaces = vocabulary.marks_spaces
-        self._space_prefix = vocabulary.space_prefix
 
-    def encode(self, stretches: list[str], continued: bool = False) -> list[int]:
+    def encode(self, stretches: list[str]) -> list[int]:
         """The ranks of stretches of text that have a special token between each two."""
-        if self._space_prefix:
-            stretches = [
-                f" {stretch}" if stretch and (index or not continued) else stretch
-                for index, stretch in enumerate(stretches)
-            ]
         text = SPECIAL.join(stretches)
         if self._marks_spaces:
             text = text.replace("▁", " ")
@@ -39,34 +48,42 @@ class Encoder:
         return sum(map(self._weights.__getitem__, ranks))
 
 
-class Tokenizer:
-    """Counts exactly up to `ceiling` tokens. Past that nothing fits, so the rest is scaled.
+def count_in_blocks(text: str, count: Callable[[str, bool], int], ceiling: int) -> int:
+    """`count` takes a block, and whether it continues another.
 
-    llama.cpp cuts out the longest special tokens first. Ollama's own engine takes them in the
-    vocabulary's order, which makes a blank line two tokens instead of one.
+    Past `ceiling` tokens nothing fits, so the rest is scaled.
     """
+    tokens = done = 0
+    while done < len(text):
+        if tokens > ceiling:
+            return tokens * len(text) // done
+        block = text[done : done + BLOCK]
+        if done + BLOCK < len(text) and (safe := _LAST_SAFE_CUT.match(block, BLOCK // 2)):
+            block = block[: safe.end()]
+        tokens += count(block, done > 0)
+        done += len(block)
+    return tokens
+
+
+class Tokenizer:
+    """Counts exactly up to `ceiling` tokens."""
 
     def __init__(
-        self, vocabulary: Vocabulary, encoder: Encoder, longest_first: bool, ceiling: int
+        self, vocabulary: Vocabulary, encoder: Encoder, reading: Reading, ceiling: int
     ) -> None:
-        specials = vocabulary.specials
+        specials = vocabulary.specials + (vocabulary.named if reading.by_name else [])
         self.controls = Specials(vocabulary.controls)
-        self._specials = Specials(specials if longest_first else first_come(specials))
-        self._reads_byte_names = vocabulary.marks_spaces and not longest_first
+        self._specials = Specials(specials if reading.longest_first else first_come(specials))
+        self._reads_byte_names = vocabulary.marks_spaces and not reading.longest_first
+        self._space_prefix = reading.space_prefix
         self._encoder = encoder
         self._ceiling = ceiling
 
     def count(self, text: str) -> int:
-        tokens = done = 0
-        while done < len(text):
-            if tokens > self._ceiling:
-                return tokens * len(text) // done
-            block = text[done : done + BLOCK]
-            if done + BLOCK < len(text) and (safe := _LAST_SAFE_CUT.match(block, BLOCK // 2)):
-                block = block[: safe.end()]
-            tokens += self._encoder.count(self._encode(block, continued=done > 0))
-            done += len(block)
-        return tokens
+        def count_block(block: str, continued: bool) -> int:
+            return self._encoder.count(self._encode(block, continued))
+
+        return count_in_blocks(text, count_block, self._ceiling)
 
     def is_boundary(self, before: str, after: str) -> bool:
         """Whether `before` has the same tokens with and without what follows it."""
@@ -78,4 +95,9 @@ class Tokenizer:
         if self._reads_byte_names and "<0x" in text:
             # Ollama's engine first looks a stretch up whole, and so finds the token of that name.
             stretches = ["0" if _BYTE_NAME.fullmatch(part) else part for part in stretches]
-        return self._encoder.encode(stretches, continued)
+        if self._space_prefix:
+            stretches = [
+                f" {stretch}" if stretch and (index or not continued) else stretch
+                for index, stretch in enumerate(stretches)
+            ]
+        return self._encoder.encode(stretches)

@@ -17,7 +17,18 @@ _WHOLE = "(?s).+"
 # Some Gemma files list these as ordinary pieces, and the server overrules them.
 _TURNS = ("<start_of_turn>", "<end_of_turn>")
 # User-defined pieces are mostly blanks and HTML tags. These are the ones that steer a model.
-_STEERING = re.compile(r"[<\[].*[|｜_].*[>\]]|</?think>")
+_STEERING = re.compile(r"[<\[].*[|｜_].*[>\]]|</?think>|<unused\d+>")
+# llama.cpp makes control tokens of these by their names, whatever type the file gives them.
+_BY_NAME = frozenset(
+    """</s> <eos> <EOT> _<EOT> [EOT] [EOS] [e~[ <end_of_turn> <end_of_utterance> <turn|> <|end|>
+    <|endoftext|> <|end_of_text|> <|im_end|> <|eot|> <|eot_id|> <|eom_id|> <|return|> <|call|>
+    <|calls|> <|flush|> <|tool_response> <|start|> <|message|> <|channel|> <|constrain|>
+    <｜end▁of▁sentence｜>""".split()  # noqa: SIM905
+)
+SCORES, MERGES = "scores", "merges"
+"""How characters are merged. A byte-level vocabulary's way has the name of its split."""
+# Newer Ollama puts one of the others in place of a `default`, by the model's family.
+_FOR_DEFAULT = ("default", "llama-bpe", "gpt-4o", "tekken")
 
 
 class UnknownVocabulary(Exception):
@@ -26,6 +37,10 @@ class UnknownVocabulary(Exception):
 
 @dataclass(frozen=True)
 class Vocabulary:
+    merging: str
+    """The way of merging that `pieces`, `weights` and `split` stand for."""
+    mergings: list[str]
+    """Every way that the arrays allow, the likeliest first."""
     pieces: bytes
     """Every piece of two bytes or more, in the order of merging. Ranks 0 to 255 are the bytes."""
     weights: bytes
@@ -33,64 +48,85 @@ class Vocabulary:
     split: str
     specials: list[str]
     """Pieces that are cut out before any merging, in the vocabulary's order."""
+    named: list[str]
+    """Ordinary pieces that a server may take for specials, by their names."""
     controls: list[str]
-    """The specials that the model or the server acts on."""
+    """The pieces that the model or some server acts on."""
     marks_spaces: bool
     """The model writes a space as `▁`, so it cannot tell the two apart."""
     space_prefix: bool
+    """By the metadata, llama.cpp puts a space before each stretch between specials."""
     bos: str
     """The token that the server puts before each prompt, if it does."""
 
 
-def read_vocabulary(info: Mapping[str, Any]) -> Vocabulary:
-    """Read a vocabulary from the `model_info` of a verbose `/api/show`."""
+def read_vocabulary(info: Mapping[str, Any], merging: str = "") -> Vocabulary:
+    """Read a vocabulary from the `model_info` of a verbose `/api/show`.
+
+    `merging` is one of its `mergings`, by default the likeliest.
+    """
     given = {key.removeprefix("tokenizer.ggml."): value for key, value in info.items()}
     if not given.get("tokens"):
         raise UnknownVocabulary("the server gives no vocabulary for this model")
     try:
-        return _read(given)
+        return _read(given, merging)
     except (KeyError, IndexError, TypeError, ValueError, AttributeError):
         raise UnknownVocabulary("the model's vocabulary is incomplete") from None
 
 
-def _read(given: Mapping[str, Any]) -> Vocabulary:
+def steers(token: str, control: bool) -> bool:
+    """Whether a special token acts on the model. `control` is what its file says of that."""
+    acts = control or token in _BY_NAME or bool(_STEERING.fullmatch(token))
+    return acts and len(token.strip("▁ \t\r\n")) > 1
+
+
+def _mergings(given: Mapping[str, Any]) -> list[str]:
+    kind, pre = given.get("model"), given.get("pre") or "default"
+    # No byte-level vocabulary has `▁`, whatever the file calls itself.
+    if kind in ("llama", "gemma4") or (kind == "gpt2" and "▁" in given["tokens"]):
+        gemma4 = "gemma4" in (kind, pre, given.get("general.architecture"))
+        return [way for way in ((MERGES, SCORES) if gemma4 else (SCORES, MERGES)) if given.get(way)]
+    if kind == "gpt2" and pre in SPLITS:
+        return list(_FOR_DEFAULT) if pre == "default" else [pre]
+    name = pre if kind == "gpt2" else kind
+    raise UnknownVocabulary(f"the model's tokenizer ({name}) is not one that ctxchat knows")
+
+
+def _read(given: Mapping[str, Any], merging: str) -> Vocabulary:
     tokens: list[str] = given["tokens"]
     types: list[int] = given["token_type"]
-    kind, pre = given.get("model"), given.get("pre") or "default"
-    architecture = given.get("general.architecture", "")
-    gemma = architecture.startswith("gemma")
+    gemma = given.get("general.architecture", "").startswith("gemma")
+    mergings = _mergings(given)
+    merging = merging or mergings[0]
 
-    if "gemma4" in (kind, pre, architecture) and given.get("merges"):
-        ranked, split = _by_character(_merged(given["merges"]), tokens), _WHOLE
-    elif kind == "llama":
-        ranked, split = _by_character(_by_score(tokens, types, given["scores"]), tokens), _WHOLE
-    elif kind == "gpt2" and pre in SPLITS:
-        ranked, split = _by_byte(_merged(given["merges"]), tokens), SPLITS[pre]
+    if merging == MERGES:
+        ranked = _by_character(_merged(given["merges"]), tokens)
+    elif merging == SCORES:
+        ranked = _by_character(_by_score(tokens, types, given["scores"]), tokens)
     else:
-        name = pre if kind == "gpt2" else kind
-        raise UnknownVocabulary(f"the model's tokenizer ({name}) is not one that ctxchat knows")
+        ranked = _by_byte(_merged(given["merges"]), tokens)
 
     specials = {
         token: sort
         for token, sort in zip(tokens, types, strict=True)
         if token and (sort in (UNKNOWN, CONTROL, USER_DEFINED) or (gemma and token in _TURNS))
     }
-    scored = kind == "llama" and architecture != "gemma4"
-    adds_bos = given.get("add_bos_token", scored or pre in ("llama3", "llama-bpe", "tekken"))
+    named = sorted(_BY_NAME.intersection(tokens).difference(specials))
+    controls = [token for token, sort in specials.items() if steers(token, sort != USER_DEFINED)]
+    scored = merging == SCORES
+    usual_bos = scored or given.get("pre") in ("llama3", "llama-bpe", "tekken")
     return Vocabulary(
+        merging=merging,
+        mergings=mergings,
         pieces=GAP.join(list(ranked)[256:]),
         weights=bytes(ranked.values()),
-        split=split,
+        split=SPLITS.get(merging, _WHOLE),
         specials=list(specials),
-        controls=[
-            token
-            for token, sort in specials.items()
-            if len(token.strip("▁ \t\r\n")) > 1
-            and (sort != USER_DEFINED or _STEERING.fullmatch(token))
-        ],
-        marks_spaces=kind != "gpt2",
-        space_prefix=scored and bool(given.get("add_space_prefix", not gemma)),
-        bos=tokens[given.get("bos_token_id", 1)] if adds_bos else "",
+        named=named,
+        controls=controls + named,
+        marks_spaces=merging not in SPLITS,
+        space_prefix=scored and bool(given.get("add_space_prefix", True)),
+        bos=tokens[given.get("bos_token_id", 1)] if given.get("add_bos_token", usual_bos) else "",
     )
 
 

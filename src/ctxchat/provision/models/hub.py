@@ -7,7 +7,7 @@ because its own cannot be cancelled from a task and starts a broken-off file aga
 import asyncio
 import re
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any
 
 from ctxchat.core.display import byte_size, one_line
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.paths import write_private
 from ctxchat.core.progress import OnProgress, Progress, Tracker
 from ctxchat.provision.errors import ProvisionError
 from ctxchat.provision.models.importing import model_files
@@ -61,6 +62,21 @@ async def download(listing: Listing, folder: Path, progress: OnProgress) -> dict
                 done += gained
                 tracker.update(done, total)
     return paths
+
+
+async def download_named(repo: str, folder: Path, needed: str, optional: Sequence[str]) -> None:
+    """Fetch a few small files. `needed` is written last, so that it stands for them all."""
+    from huggingface_hub import hf_hub_url
+
+    async with _session(repo) as session:
+        for name in (*optional, needed):
+            response = await session.get(hf_hub_url(repo, name))
+            if name == needed or response.status_code not in (403, 404):
+                content = _checked(response, repo).content
+                try:
+                    await asyncio.to_thread(write_private, folder / name, content)
+                except OSError as error:
+                    raise ProvisionError(f"Cannot write to {folder}: {error.strerror}.") from None
 
 
 @asynccontextmanager
