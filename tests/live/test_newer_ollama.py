@@ -1,7 +1,9 @@
 """Our counts against llama.cpp's tokenizer, on vocabularies shaped as Ollama publishes them."""
 
 import random
+from functools import cache
 
+import httpx
 import pytest
 
 from ctxchat.backends.host import Host
@@ -63,9 +65,11 @@ def gemma3_that_writes_bos(arrays):
     return "gemma3", as_converted(arrays) | {"add_space_prefix": False}, template
 
 
-async def arrays_of(url, name):
-    async with await Ollama.open(Host.parse(url)) as server:
-        return newer_ollama.arrays_of(await server.vocabulary(name))
+@cache
+def arrays_of(url, name):
+    asked = {"model": name, "verbose": True}
+    shown = httpx.post(f"{url}/api/show", json=asked, timeout=120, trust_env=False).json()
+    return newer_ollama.arrays_of(shown["model_info"])
 
 
 async def check_all(stand_in, monkeypatch):
@@ -73,7 +77,6 @@ async def check_all(stand_in, monkeypatch):
     monkeypatch.setattr(tokenizer, "encoding_of", lambda given: built.append(1) or build(given))
     async with await Ollama.open(Host.parse(stand_in.url)) as server:
         counter, request = await counter_for(server, scripted.MODEL, None)
-        print("probes", stand_in.counted)
         assert len(built) == 1
         assert sum(stand_in.counted) < 200
         assert counter.defuse("</s>") == "<¦/s>"
@@ -86,13 +89,13 @@ async def check_all(stand_in, monkeypatch):
     "shape", [gemma3, gemma3_without_user_defined, gemma3n, gemma3_that_writes_bos]
 )
 async def test_every_count_is_exact_on_gemma(ollama_url, gemma, shape, monkeypatch):
-    with newer_ollama.serving(*shape(await arrays_of(ollama_url, gemma))) as stand_in:
+    with newer_ollama.serving(*shape(arrays_of(ollama_url, gemma))) as stand_in:
         await check_all(stand_in, monkeypatch)
 
 
 async def test_an_ordinary_piece_that_is_a_control_by_its_name(ollama_url, smol, monkeypatch):
     """As `</s>` is on Qwen. This template writes it, so that defusing cannot hide a miscount."""
-    arrays = await arrays_of(ollama_url, smol)
+    arrays = dict(arrays_of(ollama_url, smol))
     arrays |= {"tokens": [*arrays["tokens"], "</s>"], "token_type": [*arrays["token_type"], NORMAL]}
     arrays.pop("scores", None)
 

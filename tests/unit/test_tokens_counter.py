@@ -71,6 +71,7 @@ class Server:
         self.template, self.calls = template, []
         self.release, self.tokens, self.debug, self.failure = "0.24.0", TOKENS, True, None
         self.longest_first, self.second_bos, self.extra = False, True, 0
+        self.space_prefix, self.arrays = False, {}
         vars(self).update(quirks)
 
     def rendered(self, messages, think=False):
@@ -80,7 +81,9 @@ class Server:
         text = self.rendered(messages, think)
         bos = self.second_bos or not text.startswith("<bos>")
         specials = [*map(re.escape, CONTROLS), *["\n\n"] * self.longest_first]
-        return len(re.sub("|".join(specials), "x", text).encode()) + bos + self.extra
+        stretches = re.split("|".join([*specials, "\n"]), text)
+        sizes = [len(stretch.encode()) + self.space_prefix for stretch in stretches if stretch]
+        return sum(sizes) + len(stretches) - 1 + bos + self.extra
 
     @property
     def version(self):
@@ -94,7 +97,7 @@ class Server:
         self.calls.append("show")
         arrays = {"model": "llama", "tokens": self.tokens, "bos_token_id": 0}
         arrays |= {"token_type": [3, 3, 3, 3, 4, 4], "scores": [0] * 6}
-        info = {f"tokenizer.ggml.{key}": value for key, value in arrays.items()}
+        info = {f"tokenizer.ggml.{key}": value for key, value in (arrays | self.arrays).items()}
         return info | {"general.architecture": "gemma3"}
 
     async def render(self, request):
@@ -145,11 +148,43 @@ async def test_a_learned_framing_renders_and_counts_as_the_server_does(template,
 
 @pytest.mark.parametrize("longest_first", [False, True])
 @pytest.mark.parametrize("second_bos", [False, True])
-async def test_one_real_count_settles_how_the_server_tokenizes(longest_first, second_bos):
-    server = Server(gemma4, longest_first=longest_first, second_bos=second_bos)
+@pytest.mark.parametrize("space_prefix", [False, True])
+@pytest.mark.parametrize("claimed", [False, True])
+async def test_real_counts_settle_how_the_server_tokenizes(
+    longest_first, second_bos, space_prefix, claimed
+):
+    server = Server(
+        gemma4,
+        longest_first=longest_first,
+        second_bos=second_bos,
+        space_prefix=space_prefix,
+        arrays={"add_space_prefix": claimed},
+    )
     counter = await load(server)
     assert counter.exact
-    assert counter.prompt(chat("a\n\nb")) == server.count(chat("a\n\nb"))
+    for messages in [chat("a\n\nb"), *CHATS]:
+        assert counter.prompt(messages) == server.count(messages)
+
+
+async def test_another_way_of_merging_is_tried_when_the_first_fails_and_is_remembered(tmp_path):
+    # By scores `12` would be one token. The merges have no such pair, and nor has the server.
+    arrays = {"tokens": [*TOKENS, "12"], "token_type": [3, 3, 3, 3, 4, 4, 1], "scores": [0] * 7}
+    for asks in (True, False):
+        server = Server(arrays=arrays | {"merges": ["q z"]})
+        counter = await load(server, tmp_path)
+        assert (counter.exact, counter.text("1212"), bool(server.calls)) == (True, 4, asks)
+
+
+async def test_an_estimate_is_calibrated_by_script_and_names_the_remedy():
+    counter = await load(Server(tokens=None))
+    assert "`tokenizer`" in counter.why
+    assert counter.text("天气真好" * 25) == pytest.approx(300, rel=0.05)
+
+
+def test_an_estimate_starts_from_the_models_family():
+    models = [ModelInfo(name, WIRE) for name in ("Qwen/Qwen3-8B", "llama3.2", "other", "smollm2")]
+    counts = [estimating_counter(model, "why").text("天气真好" * 25) for model in models]
+    assert counts == sorted(set(counts))
 
 
 @pytest.mark.parametrize("template", TEMPLATES)
@@ -281,7 +316,7 @@ async def test_the_version_that_omits_cached_tokens_is_not_believed():
 
 
 def test_an_estimate_follows_the_script():
-    counter = estimating_counter(MODEL, "not loaded yet")
+    counter = estimating_counter(ModelInfo("unknown", WIRE), "not loaded yet")
     assert (counter.exact, counter.why, counter.slices(LONG, 10)) == (False, "not loaded yet", [])
     assert counter.text("") == 0
     english, code, chinese, emoji = (

@@ -99,6 +99,8 @@ def test_sentencepiece_merges_by_score_and_falls_back_to_bytes(lines):
 
 def test_a_token_that_merging_never_reaches_is_not_used():
     assert SCORED.count("b bab") == 4
+    # Unless it is a whole stretch, and the engine is Ollama's own.
+    assert (SCORED.count(" bab"), tokenizer(scored(), longest_first=True).count(" bab")) == (1, 3)
 
 
 def test_the_two_engines_cut_out_special_tokens_in_a_different_order():

@@ -101,7 +101,7 @@ class ServerConnection:
         name = settings.model or await choose_model(server, await self._store.memo("model"))
         if not name:
             raise NoModel("No model is chosen.", await how_to_choose(server))
-        model = await self.model(name, settings.think, settings.tokenizer)
+        model = await self.model(name, settings.thinking, settings.tokenizer)
         if not model.info.chats:
             raise NoModel(f"{model.info.name} cannot chat.", "Name a chat model with --model.")
         return model

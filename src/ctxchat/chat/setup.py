@@ -65,7 +65,7 @@ class ChatSetup:
     async def model_for(self, settings: Settings, job: Job) -> Model:
         """The model for one turn, which may be another than the chat's."""
         own = self.settings
-        if (settings.model, settings.thinking) == (own.model, own.thinking):
+        if _model_key(settings) == _model_key(own):
             await self.prepare(job)
             return self.model
         model = await self._find(settings)
@@ -122,7 +122,7 @@ class ChatSetup:
 
     async def _find(self, settings: Settings) -> Model:
         try:
-            model = await self._connection.chat_model(settings.model, settings.thinking)
+            model = await self._connection.chat_model(settings)
             if settings.model == self._stored_model:
                 self._moved_to = None
         except ModelMissing:
@@ -146,7 +146,7 @@ class ChatSetup:
                 return None
         for spec in dict.fromkeys([self._defaults.model, None]):
             with suppress(ModelMissing, NoModel):
-                model = await connection.chat_model(spec, settings.thinking)
+                model = await connection.chat_model(replace(settings, model=spec))
                 if model.info.remote:
                     continue
                 if model.info.name != self._moved_to:
@@ -182,5 +182,10 @@ class ChatSetup:
     def _needs(self) -> object:
         """When any of this changes, the model has to be prepared again."""
         settings = self.settings
-        asked = settings.model, settings.thinking, settings.num_ctx, list(settings.options)
+        asked = _model_key(settings), settings.num_ctx, list(settings.options)
         return self._connection.current, asked
+
+
+def _model_key(settings: Settings) -> object:
+    """The settings that choose a model and its counter."""
+    return settings.model, settings.thinking, settings.tokenizer

@@ -22,6 +22,7 @@ from ctxchat.core.settings import DEFAULT_WINDOW, Settings
 from ctxchat.provision.models import choose_model, list_models, memory_warning
 from ctxchat.provision.models.choice import how_to_choose, name_on
 from ctxchat.provision.models.memory import machine_memory, memory_needed
+from ctxchat.provision.models.tokenizer import tokenizer_finder
 from ctxchat.provision.server.connect import Connection, connect, server_folder
 from ctxchat.store.store import Store
 from ctxchat.tokens.load import load_counter
@@ -174,12 +175,14 @@ class _Checkup:
         else:
             say("Loading the model to check its window and counts...")
             yield await _window(server, model, settings)
-        counter = await load_counter(server, model, request_for(settings, model), self.paths.cache)
+        request = request_for(settings, model)
+        find = tokenizer_finder(settings.tokenizer, self.paths)
+        counter = await load_counter(server, model, request, self.paths.cache, find)
         if counter.exact:
             source = "server's tokenizer" if server.can_tokenize else "model's own vocabulary"
             yield Check("ok", "counts", f"exact, from the {source} and template")
         else:
-            remedy = "They are marked ~ and leave a margin. A local Gemma gives exact ones."
+            remedy = "They are marked ~ and leave a margin."
             yield Check("note", "counts", f"estimated, because {counter.why}.\n{remedy}")
 
 

@@ -29,10 +29,11 @@ _SCRIPTS = {
     "punctuation": (r"[!-/:-@\[-`{-~]{1,2}", 1.0),
     "blanks": (r"[\x00-\x1f\x7f]| {2,4}| (?=[0-9])", 1.0),
     "accents": (r"[\x80-\u036f]", 0.8),
-    "cyrillic": (r"[\u0370-\u07ff]", 0.45),  # with Greek, Hebrew and Arabic
+    "cyrillic": (r"[\u0400-\u052f]", 0.45),
+    "other alphabets": (r"[\u0370-\u03ff\u0530-\u07ff]", 0.45),  # Greek, Hebrew, Arabic
     "indic": (r"[\u0800-\u1fff]", 0.7),  # with Thai
-    "symbols": (r"[\u2000-\u303f\ud7b0-\uffff]", 1.0),
-    "chinese": (r"[\u3040-\ud7af]", 1.0),  # with Japanese and Korean
+    "symbols": (r"[\u2000-\u4dff\ua000-\uffff]", 1.0),  # with kana and Korean
+    "chinese": (r"[\u4e00-\u9fff]", 1.0),
     "emoji": (r"[\U00010000-\U0010ffff]", 2.0),
 }
 
@@ -50,7 +51,12 @@ SAMPLES = {
 """Everyday text, from whose real count a script's rate is worked out."""
 
 # What `calibrated` gives on each family's vocabulary. `bench/estimates.py` prints these.
-_FAMILIES: dict[str, Rates] = {}
+_FAMILIES: dict[str, Rates] = {
+    "gemma": {"latin": 0.86, "chinese": 0.66, "cyrillic": 0.24},
+    "qwen": {"latin": 0.86, "chinese": 0.59, "cyrillic": 0.37},
+    "llama-?3": {"digits": 0.45, "latin": 0.86, "chinese": 0.77, "cyrillic": 0.3},
+    "smollm2": {"latin": 0.86, "chinese": 2.01, "cyrillic": 0.89},
+}
 _EXCERPT, _EXCERPTS = 2_000, 25
 
 SHORT = 200
@@ -58,7 +64,8 @@ SHORT = 200
 
 
 class Estimator:
-    def __init__(self, rates: Rates = {}) -> None:
+    def __init__(self, rates: Rates | None = None) -> None:
+        rates = rates or {}
         self.controls = Specials(WELL_KNOWN.split())
         self._rates = [
             (re.compile(pattern), rates.get(script, usual))
@@ -93,7 +100,7 @@ def calibrated(counts: Mapping[str, int]) -> dict[str, float]:
         others = Estimator({script: 0}).count(sample)
         rate = (tokens - others) / len(re.findall(_SCRIPTS[script][0], sample))
         # A server that leaves cached tokens out of its count can give nonsense.
-        if 0.2 <= rate <= 3:
+        if 0.2 <= rate <= 4:
             rates[script] = round(rate, 2)
     return rates
 

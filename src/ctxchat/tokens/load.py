@@ -26,7 +26,7 @@ from ctxchat.tokens.vocabulary import UnknownVocabulary, Vocabulary, read_vocabu
 
 LARGEST_WINDOW = 1 << 20
 
-REMEDY = "name its tokenizer.json with --tokenizer"
+REMEDY = "set `tokenizer` to its tokenizer.json, or to hf:OWNER/REPO"
 
 FindTokenizer = Callable[[], Awaitable[Path]]
 
@@ -41,7 +41,7 @@ async def load_counter(
     """`request` has no messages. It carries the chat's options, so that no probe reloads the model.
 
     `find_tokenizer` is called only if the server has no vocabulary that can be used. Raises if
-    that file is unusable, or the server is down or lacks the model. Other trouble gives an estimate.
+    that file is unusable, or the server is down or lacks the model. Otherwise it gives an estimate.
     """
     loader = _Loader(server, model, request, cache)
     try:
@@ -122,7 +122,7 @@ class _Loader:
             return await self._read_vocabulary(self.vocabulary, framing, why)
         if self.file:
             return await self._check_file(self.file, framing, why)
-        estimate = Profile(framing, "estimate", f"{no_vocabulary}: {REMEDY}", added=1)
+        estimate = Profile(framing, "estimate", f"{no_vocabulary} ({REMEDY})", added=1)
         # A server elsewhere that tells nothing of its model may well charge for each probe.
         if self.model.remote or not (self.model.digest or self.server.host.local):
             return estimate
@@ -131,7 +131,7 @@ class _Loader:
     async def _read_vocabulary(
         self, first: Vocabulary, framing: Framing | None, why: str
     ) -> Profile:
-        """The reading that the server's counts bear out. The metadata only says what to try first."""
+        """The reading that the real counts bear out. The metadata says only what to try first."""
         llama_cpp = not self.server.counts_cached_tokens or not _own_engine(self.model)
         written = framing and llama_cpp and framing.render(lone()).startswith(first.bos)
         likely = Profile(
@@ -178,7 +178,7 @@ class _Loader:
         if all(abs(file.count(SAMPLES[script]) - n) <= 2 for script, n in counts.items()):
             why = why or "the server's prompts differ from ours, though the tokenizer fits"
             return await self._anchor(replace(likely, why=why))
-        why = "the tokenizer that --tokenizer names is not this model's"
+        why = "the tokenizer that was named is not this model's"
         return await self._calibrate(Profile(framing, "estimate", why))
 
     async def _choose(

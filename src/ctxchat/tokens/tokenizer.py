@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ctxchat.context.counter import COUNTED_WHOLE
 from ctxchat.tokens.encoding import SPECIAL, encoding_of
 from ctxchat.tokens.specials import Specials, first_come
-from ctxchat.tokens.vocabulary import Vocabulary
+from ctxchat.tokens.vocabulary import END, Vocabulary
 
 BLOCK = COUNTED_WHOLE
 """Characters handed to tiktoken at once. Its pattern matcher overflows on a run of a million."""
@@ -22,7 +22,8 @@ class Reading:
 
     longest_first: bool = False
     """llama.cpp cuts out the longest special tokens first. Ollama's own engine takes them in the
-    vocabulary's order, which makes a blank line two tokens instead of one."""
+    vocabulary's order, which makes a blank line two tokens instead of one. It also looks each
+    stretch up whole before it merges."""
     space_prefix: bool = False
     """A space goes before each stretch between special tokens."""
     by_name: bool = False
@@ -75,6 +76,7 @@ class Tokenizer:
         self.controls = Specials(vocabulary.controls)
         self._specials = Specials(specials if reading.longest_first else first_come(specials))
         self._reads_byte_names = vocabulary.marks_spaces and not reading.longest_first
+        self._only_merges = vocabulary.marks_spaces and reading.longest_first
         self._space_prefix = reading.space_prefix
         self._encoder = encoder
         self._ceiling = ceiling
@@ -87,7 +89,7 @@ class Tokenizer:
 
     def is_boundary(self, before: str, after: str) -> bool:
         """Whether `before` has the same tokens with and without what follows it."""
-        alone = self._encode(before)
+        alone = self._encode(before)[: -1 if self._only_merges else None]
         return self._encode(before + after)[: len(alone)] == alone
 
     def _encode(self, text: str, continued: bool = False) -> list[int]:
@@ -100,4 +102,6 @@ class Tokenizer:
                 f" {stretch}" if stretch and (index or not continued) else stretch
                 for index, stretch in enumerate(stretches)
             ]
+        if self._only_merges:
+            stretches = [stretch + END for stretch in stretches]
         return self._encoder.encode(stretches)

@@ -10,6 +10,8 @@ from ctxchat.tokens.splits import SPLITS
 UNKNOWN, CONTROL, USER_DEFINED, BYTE = 2, 3, 4, 6
 GAP = b"\xff"
 """Separates the pieces. This byte never occurs in UTF-8."""
+END = "\ufdd1"
+"""A noncharacter that counts for nothing. After a text, it stops tiktoken looking that up whole."""
 
 # Splitting into words would be quicker, but tiktoken looks each word up whole, and would find
 # tokens that merging never reaches, such as Gemma's ` yyyy`.
@@ -160,7 +162,7 @@ def _by_character(merged: Iterable[str], tokens: list[str]) -> dict[bytes, int]:
     for piece in pieces:
         if len(piece) > 1:
             ranked.setdefault(piece.encode(), 1)
-    return ranked
+    return ranked | {END.encode()[:2]: 2, END.encode(): 0}
 
 
 def _by_byte(merged: Iterable[str], tokens: list[str]) -> dict[bytes, int]:

@@ -1,6 +1,8 @@
 """Finding the `tokenizer.json` that the `tokenizer` setting names."""
 
 import hashlib
+from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from ctxchat.core.errors import UsageError
@@ -10,6 +12,11 @@ from ctxchat.provision.models.names import hub_repo
 
 NAME = "tokenizer.json"
 _BESIDE = ("tokenizer_config.json", "chat_template.jinja")
+
+
+def tokenizer_finder(spec: str | None, paths: Paths) -> Callable[[], Awaitable[Path]] | None:
+    """Finding is put off, since a server that has a vocabulary makes it needless."""
+    return partial(tokenizer_file, spec, paths) if spec else None
 
 
 async def tokenizer_file(spec: str, paths: Paths) -> Path:

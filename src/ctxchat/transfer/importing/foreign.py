@@ -207,4 +207,7 @@ def checked_settings(settings: Mapping[str, Any]) -> tuple[dict[str, Any], list[
             faults.append(f"a setting was left out: {one_line(error.problem, 120)}")
         else:
             valid = tried
+    # To name one is to consent to its download, which a file cannot do for the user.
+    if valid.pop("tokenizer", None):
+        faults.append("a setting was left out: tokenizer is only set by hand")
     return checked(valid), faults
