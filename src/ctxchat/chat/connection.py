@@ -148,7 +148,9 @@ class ServerConnection:
         from ctxchat.tokens.load import is_cached
 
         server, folder = await self.server(), self._cache_folder
-        return not await asyncio.to_thread(is_cached, server, model.info, request, folder)
+        return not await asyncio.to_thread(
+            is_cached, server, model.info, request, folder, bool(model.tokenizer)
+        )
 
     async def is_loaded(self, request: Request) -> bool:
         """Whether the server has the request's model in memory, with the request's window."""

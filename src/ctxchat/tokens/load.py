@@ -56,9 +56,13 @@ async def load_counter(
         return estimating_counter(model, "the server failed when asked about the model's tokens")
 
 
-def is_cached(server: Backend, model: ModelInfo, request: Request, cache: Path | None) -> bool:
-    """Whether `load_counter` can do without running the model."""
-    return _Loader(server, model, request, cache).cache.read(Profile) is not None
+def is_cached(
+    server: Backend, model: ModelInfo, request: Request, cache: Path | None, has_file: bool
+) -> bool:
+    """Whether `load_counter` is sure to do without running the model."""
+    profile = _Loader(server, model, request, cache).cache.read(Profile)
+    # What is known of a named tokenizer is kept by the file's content, which is not read here.
+    return profile is not None and (profile.source == "vocabulary" or not has_file)
 
 
 class _Loader:
