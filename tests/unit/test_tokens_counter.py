@@ -178,7 +178,8 @@ async def test_another_way_of_merging_is_tried_when_the_first_fails_and_is_remem
 async def test_an_estimate_is_calibrated_by_script_and_names_the_remedy():
     counter = await load(Server(tokens=None))
     assert "`tokenizer`" in counter.why
-    assert counter.text("天气真好" * 25) == pytest.approx(300, rel=0.05)
+    text = "今天天气真好，我们一起去公园散步吧。" * 10
+    assert counter.text(text) == pytest.approx(len(text.encode()), rel=0.05)
 
 
 def test_an_estimate_starts_from_the_models_family():
