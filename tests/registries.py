@@ -137,6 +137,7 @@ class _Serving(_Handler):
         owner.hub_calls.append((self.command, path, dict(self.headers)))
         if files := owner.repos.get(path.removeprefix("api/models/")):
             return self.answer({"sha": REVISION, "siblings": [{"rfilename": n} for n in files]})
+        path = path.replace("/resolve/main/", f"/resolve/{REVISION}/")
         repo, _, name = path.partition(f"/resolve/{REVISION}/")
         if (data := owner.repos.get(repo, {}).get(name)) is None:
             return self.start_answer(404)
