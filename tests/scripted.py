@@ -11,6 +11,7 @@ import json
 import os
 import re
 import socket
+import ssl
 import sys
 import threading
 import time
@@ -116,6 +117,9 @@ class Scripted:
     """These four hold the bodies that arrived, as bytes."""
     last_reply_at: float | None = None
     loaded: dict = field(default_factory=dict)
+    tls: ssl.SSLContext | None = None
+    authorizations: list = field(default_factory=list)
+    """The header of that name, from every request."""
     handler = None
     """Set by a subclass that speaks another API."""
 
@@ -145,6 +149,8 @@ class Scripted:
 
     def start(self):
         self._server = _Server(("127.0.0.1", self.port), self.handler or _Handler)
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
         self._server.owner, self._server.sockets = self, []
         self.port = self._server.server_address[1]
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
@@ -185,6 +191,7 @@ class _Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
         if len(raw) < length:
             raise ConnectionError("the client left in mid-request")
+        owner.authorizations.append(self.headers["Authorization"])
         if owner.frozen:
             owner.frozen.wait(30)
         if owner.stranger:
