@@ -19,6 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 from filelock import FileLock
 
 from harness import real
@@ -65,14 +66,17 @@ def gguf_of(ollama, name):
 def server(gguf, *, template=None, window=4096, name=None, flags=()):
     """Run `llama-server` with one thread and one slot, and give its URL once the model is loaded.
 
-    `template` is Jinja, in place of the file's own. If this process is killed, the server follows.
+    `template` is Jinja, in place of the file's own. With no `gguf`, the server is a router.
+    If this process is killed, the server follows.
     """
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        command = [program(), "--model", gguf, "--host", "127.0.0.1", "--port", port, "--jinja"]
+        command = [program(), "--host", "127.0.0.1", "--port", port, "--jinja"]
         command += ["--ctx-size", window, "--threads", 1, "--parallel", 1, "--no-warmup", *flags]
+        if gguf:
+            command += ["--model", gguf]
         if name:
             command += ["--alias", name]
         if template:
@@ -123,7 +127,15 @@ def _wait_until_ready(url, process, log):
 def _guard(command):
     """Run `command` until our input closes, which it does however the parent process ends."""
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
-    threading.Thread(target=lambda: (os.read(0, 1), child.kill()), daemon=True).start()
+
+    def stop():
+        os.read(0, 1)
+        for model in psutil.Process(child.pid).children():  # A router has a process for each.
+            with suppress(psutil.Error):
+                model.kill()
+        child.kill()
+
+    threading.Thread(target=stop, daemon=True).start()
     child.wait()
 
 

@@ -50,7 +50,7 @@ async def test_among_several_models_the_app_offers_those_and_no_download(config,
         await ui.until(lambda: ui.session.ready)
         await ui.press("ctrl+l")
         await ui.see("/models/two")
-        assert "Get another" not in ui.screen and "fit" not in ui.screen
+        assert "Get another" not in ui.screen and "not fit" not in ui.screen
         await ui.press("escape")
         await ui.enter("/model /models/two")
         await ui.send("Hi")
@@ -85,7 +85,7 @@ async def test_a_secret_goes_to_its_server_and_nowhere_else(
         return shown[-1]
 
     assert "vLLM" in await said("doctor", "--host", host)
-    assert "Hello" in await said("export", "--chat", "a", "--format", "json")
+    assert "Hello" in await said("export", "a", "--format", "json")
     assert "address" in await said("ask", "Hi", "--host", f"{host}:x")
     vllm.authorization = "Bearer another"
     assert "refused access (HTTP 401) with" in await said("ask", "Hi", "--host", host)

@@ -62,6 +62,14 @@ async def visit(paths, host=None):
     return connection
 
 
+async def test_a_server_that_we_start_gets_no_key(paths, programs, monkeypatch):
+    write_program(programs)
+    for variable in ("CTXCHAT_API_KEY", "OLLAMA_API_KEY"):
+        monkeypatch.setenv(variable, "sesame")
+    assert (await visit(paths)).server.host.credentials is None
+    assert "sesame" not in psutil.Process(server_folder(paths).read().pid).environ().values()
+
+
 async def test_nothing_is_started_in_place_of_a_named_host(paths, programs, closed_port):
     write_program(programs)
     with pytest.raises(Unreachable, match=closed_port):

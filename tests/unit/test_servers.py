@@ -48,7 +48,8 @@ def test_each_flavour_has_its_own_names_and_no_option_replaces_a_field():
 def test_the_only_model_is_used_and_may_be_named_like_a_path(cli, server, name):
     server.models = {name: Model(), "text-embedding": Model()}
     for flags in ([], ["--model", name]):
-        assert cli("ask", "Hi", "--host", f"{server.url}/v1", *flags).out == "Noted.\n"
+        done = cli("ask", "Hi", "--host", f"{server.url}/v1", *flags)
+        assert done.out == "Noted.\n", done.err
         assert server.last["model"] == name
 
 

@@ -17,6 +17,7 @@ from ctxchat.context.strategies import STATELESS
 from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.model import request_for
 from ctxchat.core.records import Message
+from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Request
 
 T = TypeVar("T")
@@ -139,7 +140,10 @@ async def start_cold(call: ModelCall, request: Request) -> None:
     """
     if not call.model.info.remote:
         await call.unload(request)
-        await call.read(replace(request.warm_up(WARM_UP), max_reply=WARM_UP_REPLY))
+        first = request.warm_up(WARM_UP)
+        if not (await call.connection.server()).can_warm:
+            first = replace(request.probe(), messages=(PromptMessage("user", WARM_UP),))
+        await call.read(replace(first, max_reply=WARM_UP_REPLY))
 
 
 async def as_if_written(call: ModelCall, request: Request, reply: str) -> None:
@@ -153,7 +157,7 @@ async def as_if_written(call: ModelCall, request: Request, reply: str) -> None:
     if not counter.exact or any(message.images for message in request.messages):
         return
     text = counter.render(request.messages) + counter.defuse(reply)
-    if call.connection.prompt_cache.text != text:
+    if (await call.connection.server()).can_warm and call.connection.prompt_cache.text != text:
         # Another strategy's reply may be longer than the room that this request left.
         with suppress(DoesNotFit):
             await call.read(request.warm_up(text))
