@@ -9,13 +9,13 @@ import pytest
 
 from ctxchat.backends.host import Host
 from ctxchat.backends.kinds import open_backend
-from ctxchat.core.model import request_for
-from ctxchat.core.settings import Settings
 from ctxchat.core.errors import DoesNotFit
+from ctxchat.core.model import request_for
 from ctxchat.core.records import Draft
+from ctxchat.core.settings import Settings
 from harness import llama
-from tests.driver import running
 from tests.contract import CHAT, Contract
+from tests.driver import running
 
 
 class TestOllama(Contract):

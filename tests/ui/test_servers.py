@@ -90,7 +90,7 @@ async def test_a_secret_goes_to_its_server_and_nowhere_else(
     vllm.authorization = "Bearer another"
     assert "refused access (HTTP 401) with" in await said("ask", "Hi", "--host", host)
     vllm.redirect = plain.url
-    assert "redirects" in await said("ask", "Hi", "--host", host, "--backend", "openai")
+    assert "redirects" in await said("ask", "Hi", "--host", host)
     assert not plain.seen and len(clipboard) == len(FORMS)
     files = [path for path in home.rglob("*") if path.is_file()]
     assert {".db", ".log"} <= {path.suffix for path in files}
@@ -134,5 +134,8 @@ def test_a_certificate_is_checked_and_can_be_trusted(cli, vllm, plain, tmp_path,
     vllm.tls.load_cert_chain(certificate, key)
     host = vllm.start().url.replace("http:", "https:")
     assert "is not trusted: self" in cli("ask", "Hi", "--host", host).err and not vllm.seen
+    assert "write http://" in cli("ask", "Hi", "--host", plain.url.replace(":", "s:", 1)).err
+    monkeypatch.setenv("SSL_CERT_FILE", os.fspath(tmp_path / "absent"))
+    assert "Check SSL_CERT_FILE" in cli("ask", "Hi", "--host", host).err
     monkeypatch.setenv("SSL_CERT_FILE", os.fspath(certificate))
     assert cli("ask", "Hi", "--host", host).out == "Noted.\n"

@@ -24,6 +24,10 @@ class WrongServer(Unavailable):
     """Something answers, but not as a server that ctxchat knows."""
 
 
+class Redirected(WrongServer):
+    """The server points elsewhere, where neither a chat nor a key is sent."""
+
+
 class Denied(Unavailable):
     """The server wants credentials, or other ones."""
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, 
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ctxchat.backends.errors import BackendError, Denied, Unreachable, WrongServer
+from ctxchat.backends.errors import BackendError, Denied, Redirected, Unreachable, WrongServer
 from ctxchat.backends.host import KEY_VARIABLES, Host
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.request import Json
@@ -126,7 +126,7 @@ class Transport:
 
     def _refused(self, status: int, answer: bytes, model: str | None) -> CtxchatError:
         if 300 <= status < 400:
-            return WrongServer(
+            return Redirected(
                 f"{self.host.url} redirects elsewhere (HTTP {status}), which is not followed.",
                 "Give the final address with --host.",
             )
@@ -186,13 +186,16 @@ class Transport:
             "headers": {"Content-Type": "application/json"},
             "timeout": httpx.Timeout(None, connect=CONNECT_S),
         }
-        if self.host.local:
-            options["transport"] = httpx.AsyncHTTPTransport(
-                verify=self.host.url.startswith("https"),
-                socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
-            )
         try:
+            if self.host.local:
+                options["transport"] = httpx.AsyncHTTPTransport(
+                    verify=self.host.url.startswith("https"),
+                    socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
+                )
             return httpx.AsyncClient(trust_env=not self.host.local, **options)
+        except OSError as error:
+            problem = f"The trusted certificates cannot be read ({error.strerror})."
+            raise Unreachable(problem, "Check SSL_CERT_FILE.") from None
         except (ImportError, ValueError) as error:
             raise Unreachable(
                 f"The proxy set in the environment cannot be used for {self.host.url}: {error}"

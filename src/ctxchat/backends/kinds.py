@@ -3,7 +3,14 @@
 import json
 
 from ctxchat.backends.base import Backend
-from ctxchat.backends.errors import BackendError, Denied, TooOld, Unreachable, WrongServer
+from ctxchat.backends.errors import (
+    BackendError,
+    Denied,
+    Redirected,
+    TooOld,
+    Unreachable,
+    WrongServer,
+)
 from ctxchat.backends.host import DEFAULT_PORT, Host
 from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.backends.ollama.wire import WIRE as OLLAMA_WIRE
@@ -27,6 +34,8 @@ async def open_backend(host: Host, kind: str | None = None) -> Backend:
         first = error
     try:
         return await open_server(host)
+    except Redirected:
+        raise
     except WrongServer:
         if isinstance(first, Denied):
             raise first from None

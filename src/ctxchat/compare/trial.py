@@ -16,8 +16,7 @@ from ctxchat.compare.scenario import ScenarioTurn, holds
 from ctxchat.context.strategies import STATELESS
 from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.model import request_for
-from ctxchat.core.records import Message
-from ctxchat.core.records import PromptMessage
+from ctxchat.core.records import Message, PromptMessage
 from ctxchat.core.request import Request
 
 T = TypeVar("T")
