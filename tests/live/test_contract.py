@@ -95,7 +95,7 @@ def test_llama_cpp_wants_its_key_and_a_router_serves_two_models(
         ask = "ask", "--chat", "a", "Hi", "--host", url, "--max-reply", 2, "--json"
         assert "Set CTXCHAT_API_KEY" in cli(*ask).err
         monkeypatch.setenv("CTXCHAT_API_KEY", "sesame")
-        assert cli(*ask).json["model"] == "smol"
+        assert cli(*ask).status == 0 and cli("list", "--json").json[0]["model"] == "smol"
 
         async def embed():
             async with await open_backend(Host.parse(url, os.environ)) as server:
