@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ctxchat.backends.http import count_in
+from ctxchat.core.options import LOADING_OPTIONS
 from ctxchat.core.records import PromptMessage, Usage
 from ctxchat.core.request import Json, Request
 
@@ -40,7 +41,9 @@ class OpenAIWire:
         if request.max_reply is not None:
             sent["max_tokens"] = request.max_reply
         names = dict(self.renamed)
-        sent |= {names.get(k, k): value for k, value in request.options if k not in _OWN_FIELDS}
+        for name, value in request.options:
+            if name not in _OWN_FIELDS and name not in LOADING_OPTIONS:
+                sent[names.get(name, name)] = value
         if request.format:
             sent["response_format"] = _response_format(request.format)
         return sent | {"stream": True, "stream_options": {"include_usage": True}}
