@@ -11,8 +11,10 @@ from ctxchat.chat.speeds import Speeds
 from ctxchat.core.model import ModelInfo, request_for
 from ctxchat.core.records import Draft, Usage
 from ctxchat.core.settings import Settings
+from ctxchat.ui.text.words import usage_lines
 from harness.chats import session_with, small_talk
 from tests.scripted import MODEL, Model
+from tests.ui.test_text import PALETTE
 
 PLAIN, SLIDING = ModelInfo("m", WIRE), ModelInfo("m", WIRE, attention_window=512)
 REQUEST = request_for(Settings(), PLAIN)
@@ -112,6 +114,13 @@ def test_ask_reports_the_cached_count(cli, scripted):
     cli("ask", "Hello")
     tokens = cli("ask", "Hello", "--json").json["tokens"]
     assert tokens["cached"] == tokens["actual"]
+
+
+@pytest.mark.parametrize("cached", [None, 0, 1180])
+def test_the_cached_count_is_shown_beside_a_reply(cached):
+    lines = usage_lines("reply", Usage(prompt_tokens=1200, cached_tokens=cached), PALETTE, 80)
+    shown = "".join(segment.text for segment in lines[0])
+    assert shown == "reply · 1,200 in" + ("" if cached is None else f" · {cached:,} cached")
 
 
 async def test_the_cache_lasts_as_long_as_the_server_says(workspace, scripted, monkeypatch):

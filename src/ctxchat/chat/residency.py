@@ -57,10 +57,9 @@ class Residency:
         await self._settle()
         loaded = await server.loaded()
         if entry := entry_for(model.name, loaded):
-            if self._is_ours(entry) or await self._inherits(model.name, entry, window):
-                return False
-            self._on_expiry(model.name, 0)
-            return True
+            ours = self._is_ours(entry) or await self._inherits(model.name, entry, window)
+            self._on_expiry(model.name, _deadline(entry) if ours else 0)
+            return not ours
         self._on_expiry(model.name, 0)
         if all(self._is_ours(other) for other in loaded):
             return False
@@ -114,9 +113,13 @@ class Residency:
                 self._on_expiry(name, 0)
                 return
             self._left[name] = entry
-            # A time in the past comes from a server whose clock is not ours.
-            self._on_expiry(name, entry.expires if entry.expires > time.time() else math.inf)
+            self._on_expiry(name, _deadline(entry))
             await self._store.set_memo(f"expires:{name}", str(entry.expires))
+
+
+def _deadline(entry: ListedModel) -> float:
+    # A time in the past is that of a model in use, or of a server whose clock is not ours.
+    return entry.expires if entry.expires > time.time() else math.inf
 
 
 def _unchanged(entry: ListedModel, window: int, expires: float) -> bool:
