@@ -15,12 +15,10 @@ async def test_llama_cpp_finds_cached_what_was_warmed_and_forecast(llama_gemma):
     async with opened(Config(Settings(max_reply=2), host=llama_gemma)) as workspace:
         session = await session_with(workspace, small_talk(4), system="Warm this.")
         await workspace.focus(session)
-        await workspace.wait_until_idle()
-        asked = None
-        for draft in (NEXT, Draft("An edit of that.")):
-            forecast = await session.forecast(await session.plan(draft, asked))
-            turn = await session.send(draft, asked)
-            asked, usage = turn.question.id, turn.answer.usage
+        for draft in (NEXT, Draft("And then?")):
+            await workspace.wait_until_idle()
+            forecast = await session.forecast(await session.plan(draft))
+            usage = (await session.send(draft)).answer.usage
             assert usage.read_tokens < 24 < usage.cached_tokens
             assert abs(forecast.cached - usage.cached_tokens) <= usage.cached_tokens / 10
 

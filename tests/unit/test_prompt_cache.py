@@ -1,5 +1,6 @@
 """The belief about the server's cache, and how the server's own figures correct it."""
 
+import asyncio
 import time
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from ctxchat.core.model import ModelInfo, request_for
 from ctxchat.core.records import Draft, Usage
 from ctxchat.core.settings import Settings
 from ctxchat.ui.text.words import usage_lines
-from harness.chats import session_with, small_talk
+from harness.chats import session_with, small_talk, until
 from tests.scripted import MODEL, Model
 from tests.ui.test_text import PALETTE
 
@@ -100,6 +101,18 @@ async def test_an_edit_is_forecast_to_keep_what_comes_before_it(workspace, repor
     forecast = await session.forecast(await session.plan(Draft("Or else?"), asked))
     usage = (await session.send(Draft("Or else?"), asked)).answer.usage
     assert forecast.cached == usage.cached_tokens > 200
+
+
+async def test_a_cache_that_was_lost_unseen_is_filled_before_the_next_send(workspace, reporting):
+    await workspace.focus(session := await session_with(workspace, small_talk(6)))
+    release = reporting.hold()
+    sending = asyncio.create_task(session.send(NEXT))
+    await until(lambda: reporting.replies)
+    reporting.cached = "Another prompt"
+    release.set()
+    await sending
+    await workspace.wait_until_idle()
+    assert (await session.send(NEXT)).answer.usage.read_tokens < 24
 
 
 def test_speeds_follow_what_the_server_says_that_it_read():

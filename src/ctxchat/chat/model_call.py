@@ -23,6 +23,9 @@ SLICE_S = 0.6
 """A cancelled call still finishes its batch, so a warm-up can delay a send by one slice."""
 PIECE_TOKENS = 12
 FIRST_SLICE_TOKENS = 64
+BATCHED_SLICE_TOKENS = 128
+"""llama.cpp reads the end of each prompt apart, and can be ten times slower in batches of under 32
+tokens. Slices sized by time alone would shrink to that speed and stay there."""
 WORTH_WARMING_TOKENS = 24
 
 OnText = Callable[[str, str], Awaitable[None]]
@@ -136,7 +139,8 @@ class ModelCall:
         whole, ends = "".join(pieces), list(accumulate(map(len, pieces)))
         done = self.connection.prompt_cache.shared(request, model.info, whole)
         unread = counter.text(whole[done:])
-        if unread < WORTH_WARMING_TOKENS:
+        # Where the server reports its cache, even a short warm-up checks our belief and repairs it.
+        if unread < (1 if self.connection.prompt_cache.is_reported else WORTH_WARMING_TOKENS):
             return
         self._show(Activity(phase, unread, model.speeds.reading_time(unread)))
         sent, usage = request.warm_up(""), Usage()
@@ -196,7 +200,9 @@ class ModelCall:
         speed = self.model.speeds.read
         if not speed:
             return FIRST_SLICE_TOKENS
-        return max(speed * max(1.5 * overhead, SLICE_S), 2 * PIECE_TOKENS)
+        batched = self.connection.prompt_cache.is_reported
+        least = BATCHED_SLICE_TOKENS if batched else 2 * PIECE_TOKENS
+        return max(speed * max(1.5 * overhead, SLICE_S), least)
 
     async def _stream(
         self, request: Request, take: Callable[[Chunk], Awaitable[None]] | None = None

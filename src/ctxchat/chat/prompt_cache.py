@@ -122,6 +122,11 @@ class PromptCache:
     def text(self) -> str:
         return self.prompts[0].text if self.prompts else ""
 
+    @property
+    def is_reported(self) -> bool:
+        """Whether the server has said how much of a prompt it had cached."""
+        return bool(self.errors)
+
     def serves(self, request: Request) -> bool:
         """Whether the model is in memory, with the window that this request asks for."""
         same = (self.model, self.window) == (request.model, request.window)
@@ -135,7 +140,7 @@ class PromptCache:
         return PromptCache(request.model, request.window, errors=errors)
 
     def rules(self, model: ModelInfo) -> Rules:
-        if not self.errors:
+        if not self.is_reported:
             # The servers that report nothing are the older ones, which have one plain slot.
             return Rules(Rewind.NEVER if model.attention_window else Rewind.ANYWHERE, False)
         return min(_candidates(model), key=self.errors.__getitem__)
@@ -176,7 +181,9 @@ class PromptCache:
             errors = {rules: FADING * self.errors.get(rules, 0) + off[rules] for rules in off}
         # No rule explains such a loss: the server was restarted, or is busy with other clients.
         lost = cached < min(expected.values()) / 2 - NEGLIGIBLE_TOKENS
-        return replace(self, prompts=()) if lost and self.errors else replace(self, errors=errors)
+        if lost and self.is_reported:
+            return replace(self, prompts=())
+        return replace(self, errors=errors)
 
     def _shared(self, rules: Rules, model: ModelInfo, prompt: str) -> int:
         found = self._closest(prompt, keeps_displaced=rules.keeps_displaced)
