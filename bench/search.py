@@ -13,7 +13,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from bench import keep
-from ctxchat.chat.matching import MATCHES
+from ctxchat.context.recall.terms import terms_of
 from ctxchat.core.records import Message
 from ctxchat.store.archive import load_chat
 from ctxchat.store.chats import new_chat
@@ -57,6 +57,7 @@ async def measure(path, size, queries):
     try:
         chats = [await load_chat(store, writer.chat(f"chat {n}", size)) for n in range(CHATS)]
         indexing = await milliseconds(store.search.catch_up())
+        await store.passages.catch_up(chats[CHATS // 2].id)
         times = {"keystroke": [], "LIKE scan": [], "recall": [], "recall, long draft": []}
         chat = chats[CHATS // 2]
         for _ in range(queries):
@@ -67,7 +68,7 @@ async def measure(path, size, queries):
                 scan = store.db.rows(SCAN, (f"%{first}%", f"%{second}%", HITS))
                 times["LIKE scan"].append(await milliseconds(scan))
             for name, words in (("recall", 12), ("recall, long draft", 300)):
-                matches = store.search.matches(chat.id, writer.text(words), MATCHES)
+                matches = store.passages.postings(chat.id, dict(terms_of(writer.text(words))))
                 times[name].append(await milliseconds(matches))
     finally:
         await store.close()

@@ -18,6 +18,7 @@ Phase = Literal[
     "summarizing",
     "warming",
     "embedding",
+    "indexing",
 ]
 
 _WORDS: dict[Phase, str] = {
@@ -29,6 +30,7 @@ _WORDS: dict[Phase, str] = {
     "writing": "writing",
     "summarizing": "summarizing",
     "warming": "reading {:,} tokens ahead",
+    "indexing": "indexing, {:,} messages to go",
     "embedding": "embedding, {:,} messages to go",
 }
 

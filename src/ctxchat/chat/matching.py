@@ -1,8 +1,8 @@
-"""Finds the stored messages that resemble a draft, by its words and by its meaning."""
+"""Finds the passages that bear on a draft, by its words and by its meaning."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,13 @@ from ctxchat.chat.connection import Model, ServerConnection
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity
 from ctxchat.chat.scheduler import Job, NotPermitted
+from ctxchat.context.history import History
+from ctxchat.context.input import ContextInput
+from ctxchat.context.recall.query import query_of
+from ctxchat.context.recall.ranking import rank
+from ctxchat.context.recall.terms import CORRECTION
 from ctxchat.core.log import tolerated
-from ctxchat.core.records import Match
+from ctxchat.core.records import Match, PassageId
 
 if TYPE_CHECKING:
     from ctxchat.chat.vectors import Vectors
@@ -22,8 +27,7 @@ BATCH = 16
 """Small, because a send waits for the batch that the server is working on."""
 EMBEDDED_CHARACTERS = 1000
 DRAFTS_KEPT = 32
-MEANING = 1.5
-"""What one standard deviation of likeness adds to a BM25 score."""
+SHOWN_FROM = 100
 
 
 class Matcher:
@@ -31,17 +35,51 @@ class Matcher:
         self._conversation = conversation
         self._connection = connection
         self._search = conversation.store.search
+        self._last: tuple[History, str, tuple[Match, ...], tuple[PassageId, ...]] | None = None
+        """The last draft's matches by words, since each strategy is priced for the same draft."""
         self._vectors: Vectors | None = None
         self._drafts: dict[tuple[str, str], list[float]] = {}
 
-    async def matches(self, draft: str, embed_model: str | None, job: Job | None) -> list[Match]:
-        """Best first. By words alone while the draft cannot or may not be embedded."""
-        by_words = await self._search.matches(self._conversation.chat.id, draft, MATCHES)
-        if job and embed_model and draft.strip() and self._connection.current:
+    async def with_matches(
+        self, context: ContextInput, embed_model: str | None, job: Job | None
+    ) -> ContextInput:
+        """Passages match by their words alone while the draft cannot or may not be embedded."""
+        draft, history = context.draft.text, context.history
+        query = await asyncio.to_thread(query_of, draft, history)
+        likeness: dict[int, float] = {}
+        if query and job and embed_model and self._connection.current:
             with suppress(NotPermitted), tolerated("embedding the draft", BackendError):
-                embedder = await self._connection.model(embed_model)
-                return blend(by_words, await self._nearest(draft, embedder, job))
-        return by_words
+                likeness = await self._nearest(
+                    draft, await self._connection.model(embed_model), job
+                )
+        if likeness or self._last is None or self._last[:2] != (history, draft):
+            await self.index()
+            terms = [CORRECTION, *(term.term for term in query)]
+            postings = await self._conversation.store.passages.postings(
+                self._conversation.chat.id, terms
+            )
+            matches = await asyncio.to_thread(rank, draft, history, query, postings, likeness)
+            corrections = tuple(sorted(id_ for id_, _ in postings.found[CORRECTION]))
+            if likeness:
+                return replace(context, matches=matches, corrections=corrections)
+            self._last = history, draft, matches, corrections
+        return replace(context, matches=self._last[2], corrections=self._last[3])
+
+    async def index(self) -> None:
+        """Index the messages that are new, and show the progress if they are many."""
+        conversation = self._conversation
+        shown: list[Activity] = []
+
+        def progress(left: int) -> None:
+            if left > SHOWN_FROM and conversation.reporter.activity in (None, *shown):
+                shown[:] = [Activity("indexing", left)]
+                conversation.reporter.show(shown[0])
+
+        try:
+            await conversation.store.passages.catch_up(conversation.chat.id, progress)
+        finally:
+            if conversation.reporter.activity in shown:
+                conversation.reporter.show(None)
 
     async def embed_history(self, embed_model: str, strategy: str, job: Job) -> None:
         """Give every message that lacks one a vector, if the job may call that model."""
@@ -92,14 +130,6 @@ class Matcher:
         if len(self._drafts) > DRAFTS_KEPT:
             del self._drafts[next(iter(self._drafts))]
         return vector
-
-
-def blend(by_words: Sequence[Match], by_meaning: Mapping[int, float]) -> list[Match]:
-    found = {match.message_id: match for match in by_words}
-    for message_id, likeness in by_meaning.items():
-        known = found.get(message_id, Match(message_id, 0.0))
-        found[message_id] = Match(message_id, known.score + MEANING * likeness, known.words)
-    return sorted(found.values(), key=lambda match: -match.score)
 
 
 async def _load_numpy() -> None:

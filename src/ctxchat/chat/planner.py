@@ -85,8 +85,7 @@ class Planner:
         strategy = strategies()[context.settings.strategy]
         if await asyncio.to_thread(strategy.needs_matches, context):
             embed_model = _embed_model(context.settings)
-            matches = await self._matcher.matches(context.draft.text, embed_model, job)
-            context = replace(context, matches=tuple(matches))
+            context = await self._matcher.with_matches(context, embed_model, job)
         if model := self._served.get(context.history.counter):
             return await served_plan(context, model, job or self._unasked)
         return await asyncio.to_thread(assemble, context)

@@ -7,7 +7,7 @@ from ctxchat.context.history import History, prompt_message_tokens
 from ctxchat.context.wording import PINS_HEADING, paragraphs, to_prompt_message
 from ctxchat.core.display import turn_span
 from ctxchat.core.model import Limits, ModelInfo, limits_for
-from ctxchat.core.records import Draft, Match, PromptMessage, Summary
+from ctxchat.core.records import Draft, Match, PassageId, PromptMessage, Summary
 from ctxchat.core.settings import Settings
 
 
@@ -18,6 +18,9 @@ class ContextInput:
     model: ModelInfo
     draft: Draft
     matches: tuple[Match, ...] = ()
+    """The passages that bear on the draft, best first, if the strategy asked for them."""
+    corrections: tuple[PassageId, ...] = ()
+    """The passages that may correct an earlier one, oldest first."""
     held_back: int = 0
     """Tokens of the budget to leave unused, because the server counted more than we did."""
 
@@ -50,8 +53,14 @@ class ContextInput:
         fixed = counter.prompt([*self.system_message(self.pinned([])), PromptMessage("user", "")])
         return self.limits.budget - counter.margin(self.limits.budget) - fixed - self.held_back
 
+    def everything_fits(self, room: int | None = None) -> bool:
+        needed = self.history.turn_tokens(0) + self.draft_tokens
+        return needed <= (self.room if room is None else room)
+
     def under(self, strategy: str) -> "ContextInput":
-        return replace(self, settings=replace(self.settings, strategy=strategy))
+        return replace(
+            self, settings=replace(self.settings, strategy=strategy), matches=(), held_back=0
+        )
 
     def with_summary(self, summary: Summary | None) -> "ContextInput":
         return replace(self, history=self.history.with_summary(summary))
@@ -78,6 +87,28 @@ class ContextInput:
 
 
 @dataclass(frozen=True)
+class Quotation:
+    """A passage, or several neighbours, as it is sent before the draft."""
+
+    message_id: int
+    file: str
+    """The attachment's name, if it is from one."""
+    source: str
+    """Its turn and speaker, or its file and lines."""
+    text: str
+    sent: str
+    """The text with its source in front."""
+    tokens: int
+    words: tuple[str, ...]
+    """The draft's words that it has."""
+    reason: str
+
+    @property
+    def why(self) -> str:
+        return f"matches {', '.join(self.words[:4])}" if self.words else self.reason
+
+
+@dataclass(frozen=True)
 class Selection:
     """What to send between the system prompt and the draft."""
 
@@ -91,7 +122,7 @@ class Selection:
     """How many live turns `summary` stands for."""
     pending: bool = False
     """The turns from `covered` to `start` wait for a summary."""
-    recalled: tuple[Match, ...] = ()
+    recalled: tuple[Quotation, ...] = ()
     """In the order of the chat."""
     follows_draft: bool = False
     """Another word in the draft could move `start`, so the history is not worth reading ahead."""

@@ -10,7 +10,7 @@ from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.wording import RECALL_END, RECALL_HEADING, alternating
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.model import Limits, request_for
-from ctxchat.core.records import Match, PromptMessage
+from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Request
 
 Status = Literal["sent", "pinned", "recalled", "summarized", "dropped", "excluded"]
@@ -21,14 +21,16 @@ def lay_out(context: ContextInput, selection: Selection, start: int) -> list[Pro
     """The messages, with the live turns from `start` on. Stable parts come first, for the cache."""
     history, draft = context.history, context.draft_message
     pins = history.pins_before(selection.start) if selection.pins else []
-    recalled = [history.position[match.message_id] for match in selection.recalled]
     content = draft.content
-    if recalled:
-        lines = "\n".join(history.quote(index) for index in recalled)
+    if selection.recalled:
+        lines = "\n".join(quotation.sent for quotation in selection.recalled)
         content = f"{RECALL_HEADING}\n{lines}\n\n{RECALL_END}\n{content}"
     # A system message cannot carry pictures, so those of quoted messages go with the draft.
+    quoted = {history.position[q.message_id] for q in selection.recalled if not q.file}
     images = [
-        image for index in (*pins, *recalled) for image in history.prompt_message(index).images
+        image
+        for index in sorted({*pins, *quoted})
+        for image in history.prompt_message(index).images
     ]
     last = PromptMessage("user", content, (*images, *draft.images))
     system = context.system_message(
@@ -124,8 +126,14 @@ class Plan:
         return self.history.first_message(self.selection.start)
 
     @cached_property
-    def recalled(self) -> dict[int, Match]:
-        return {match.message_id: match for match in self.selection.recalled}
+    def recalled(self) -> dict[int, tuple[str, ...]]:
+        """The messages that passages are quoted from, each with the draft's words that matched."""
+        words: dict[int, tuple[str, ...]] = {}
+        for each in self.selection.recalled:
+            words[each.message_id] = tuple(
+                dict.fromkeys(words.get(each.message_id, ()) + each.words)
+            )
+        return words
 
     def status(self, index: int) -> Status:
         history = self.history

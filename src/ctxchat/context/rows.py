@@ -9,10 +9,12 @@ from ctxchat.context.plan import IN_REQUEST, Plan, Status
 from ctxchat.context.summary.text import editable
 from ctxchat.context.wording import file_block
 
-Kind = Literal["model", "system", "note", "summary", "message", "file", "draft", "template"]
+Kind = Literal[
+    "model", "system", "note", "summary", "message", "passage", "file", "draft", "template"
+]
 Change = Literal["kept", "entered", "left"]
 _SHARES = {"model": "fixed", "system": "fixed", "note": "fixed", "summary": "summary"}
-_SHARES |= {"file": "draft", "draft": "draft", "template": "history"}
+_SHARES |= {"passage": "history", "file": "draft", "draft": "draft", "template": "history"}
 
 
 @dataclass(frozen=True)
@@ -25,15 +27,15 @@ class Row:
     turn: int | None = None
     id: int | None = None
     """The message's or the note's."""
-    words: tuple[str, ...] = ()
-    """The draft's words that made `recall` pick this message."""
+    why: str = ""
+    """Why a passage was recalled."""
     change: Change | None = None
     """How it compares with the request before."""
 
     @property
     def counts(self) -> bool:
-        """Whether these tokens are part of the total."""
-        return self.status in IN_REQUEST
+        """Whether these tokens are part of the total. A recalled message's passages are instead."""
+        return self.status in IN_REQUEST and (self.kind, self.status) != ("message", "recalled")
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,6 @@ class Rows:
         if index >= len(history.messages):
             return self.tail[index - len(history.messages)]
         message = history.messages[index]
-        match = self._plan.recalled.get(message.id)
         return Row(
             "message",
             message.role,
@@ -78,7 +79,6 @@ class Rows:
             self._plan.status(index),
             history.turn_at(index).number,
             message.id,
-            match.words if match else (),
         )
 
     def shares(self) -> Counter[str]:
@@ -131,7 +131,18 @@ def _head(plan: Plan) -> list[Row]:
 
 def _tail(plan: Plan) -> list[Row]:
     counter, draft = plan.history.counter, plan.context.draft
-    rows = []
+    rows = [
+        Row(
+            "passage",
+            each.source,
+            each.text,
+            each.tokens,
+            "recalled",
+            id=each.message_id,
+            why=each.why,
+        )
+        for each in plan.selection.recalled
+    ]
     for file in draft.attachments:
         if file.kind == "text":
             tokens = counter.text(counter.defuse(file_block(file)))
@@ -150,7 +161,6 @@ def _history(plan: Plan) -> int:
         return sum(history.own_tokens(i) for turn in turns for i in range(turn.start, turn.stop))
 
     quoted = history.pins_before(selection.start) if selection.pins else []
-    quoted += [history.position[message_id] for message_id in plan.recalled]
     return history.memo(("verbatim", selection.start), verbatim) + sum(
         map(history.own_tokens, quoted)
     )

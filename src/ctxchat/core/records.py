@@ -1,8 +1,8 @@
 """The frozen data that passes between layers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Role = Literal["user", "assistant"]
 State = Literal["complete", "streaming", "stopped", "length", "cut_off"]
@@ -137,13 +137,34 @@ class Summary:
     """The messages that were excluded when it was written, in order."""
 
 
+class PassageId(NamedTuple):
+    message_id: int
+    file: int
+    """0 for the message's own text, or else which of its attachments, from 1."""
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Postings:
+    """Where some terms stand among a chat's passages. A passage's length is its number of terms."""
+
+    passages: int
+    mean_length: float
+    frequency: Mapping[str, int]
+    found: Mapping[str, Sequence[tuple[PassageId, int]]]
+    """Passages with their lengths. For a very common term, only the newest."""
+
+
 @dataclass(frozen=True, slots=True)
 class Match:
-    """A stored message that resembles a query. A higher score is a better match."""
+    """A passage that bears on the draft. A higher score is a better match."""
 
-    message_id: int
+    passage: PassageId
     score: float
     words: tuple[str, ...] = ()
+    """The draft's words that it has."""
+    reason: str = ""
+    """Why it counts, if not for its words."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,6 +39,8 @@ class Settings:
     think: bool = False
     think_level: ThinkLevel | None = None
     """Holds while `think` is on. Giving a level turns that on."""
+    recall: bool = True
+    """Whether `compact` also recalls passages for the draft."""
     embed_model: ModelName | None = None
     tokenizer: TokenizerName | None = None
     options: Options = field(default_factory=dict, hash=False)

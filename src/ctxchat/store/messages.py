@@ -79,6 +79,11 @@ class Messages(Repository):
         sql = "SELECT *, NULL AS usage FROM messages WHERE chat_id = ? ORDER BY id"
         return await self._with_attachments(await self._db.rows(sql, [chat_id]))
 
+    async def by_id(self, ids: Iterable[int]) -> list[Message]:
+        """Those that still exist, without their usage."""
+        sql = "SELECT *, NULL AS usage FROM messages WHERE id IN (SELECT value FROM json_each(?))"
+        return await self._with_attachments(await self._db.rows(sql, [json.dumps(list(ids))]))
+
     async def _with_attachments(self, rows: list[sqlite3.Row]) -> list[Message]:
         files = defaultdict(list)
         for owner, *file in await self._db.rows(

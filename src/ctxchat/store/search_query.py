@@ -1,50 +1,20 @@
 """Any text as FTS5 queries. Only letters and digits get through, always in quotes."""
 
 import re
-from dataclasses import dataclass
-from functools import lru_cache
 
-from ctxchat.core.words import UNSPACED, content_words, language, normalize, unspaced, words
+from ctxchat.core.words import UNSPACED, normalize, unspaced, words
 
 QUERY_EDGE = 1500
 """Characters read from each end of a draft: the question comes before or after a paste."""
 MAX_WORDS = 48
-LONGEST_WORD = 64
 SNIPPET = 120
 
 _CHARACTER = re.compile(f"([{UNSPACED}])")
-_SPANISH_ENDINGS = ("", "a", "o", "e", "as", "os", "es", "ar", "er", "ir")
-
-
-@dataclass(frozen=True, slots=True)
-class WordQuery:
-    """One word of a draft, and the query that finds its forms in one of the two indexes."""
-
-    word: str
-    index: str
-    match: str
 
 
 def indexed(text: str) -> str:
     """The text as the index holds it. Each Chinese character is a token, and a word a phrase."""
     return text if text.isascii() else _CHARACTER.sub(r" \1 ", normalize(text))
-
-
-def word_queries(draft: str) -> list[WordQuery]:
-    if len(draft) > 2 * QUERY_EDGE:
-        draft = f"{draft[:QUERY_EDGE]} {draft[-QUERY_EDGE:]}"
-    found = [word for word in content_words(draft) if len(word) <= LONGEST_WORD]
-    if len(found) > MAX_WORDS:
-        found = found[: MAX_WORDS // 2] + found[-MAX_WORDS // 2 :]
-    spanish = language(draft) == "Spanish"
-    by_match = {}
-    for word in found:
-        if spanish and word.isalpha() and not unspaced(word):
-            query = WordQuery(word, "search_words", _spanish_forms(word.lower()))
-        else:
-            query = WordQuery(word, "search_stems", _phrase(word))
-        by_match[query.match] = query
-    return list(by_match.values())
 
 
 def typed_words(query: str) -> list[str]:
@@ -81,16 +51,3 @@ def _original_offset(text: str, at: int) -> int:
 
 def _phrase(word: str) -> str:
     return '"' + " ".join(words(indexed(word))) + '"'
-
-
-@lru_cache(maxsize=4096)
-def _spanish_forms(word: str) -> str:
-    """SQLite stems English only, so Spanish is stemmed here and looked up by prefix."""
-    import snowballstemmer
-
-    stem = normalize(snowballstemmer.stemmer("spanish").stemWord(word))
-    if len(stem) > 3:
-        return f"{_phrase(stem)}*"
-    # A short prefix starts too many other words.
-    forms = {normalize(word), *(stem + ending for ending in _SPANISH_ENDINGS)}
-    return " OR ".join(map(_phrase, sorted(forms)))

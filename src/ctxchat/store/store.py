@@ -13,6 +13,7 @@ from ctxchat.store.chats import Chats
 from ctxchat.store.database import Database
 from ctxchat.store.memory import Notes, StoredSummaries
 from ctxchat.store.messages import Messages
+from ctxchat.store.passages import PassageIndex
 from ctxchat.store.search import Search
 
 
@@ -27,6 +28,7 @@ class Store:
         self.notes = Notes(db)
         self.summaries = StoredSummaries(db)
         self.search = Search(db)
+        self.passages = PassageIndex(db, self.messages)
 
     @classmethod
     async def open(cls, path: Path | None) -> "Store":
@@ -62,6 +64,7 @@ class Store:
         """Remove a chat, and leave none of its text in the file, its log or the search index."""
         await self.db.run("DELETE FROM chats WHERE id = ?", [chat_id])
         await self.search.purge()
+        await self.passages.purge()
         await self.db.flush()
 
     async def check(self) -> list[str]:

@@ -1,13 +1,24 @@
-"""`compact`: a summary of older turns, then recent turns verbatim. Also says when to fold."""
+"""`compact`: a summary of older turns, recent turns verbatim, and passages for the draft."""
 
-from ctxchat.context.input import ContextInput, Selection
+from ctxchat.context.input import ContextInput, Quotation, Selection
+from ctxchat.context.recall.quoting import quotations, tokens_of
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
 from ctxchat.context.summary.text import current_summary, summary_room
+from ctxchat.core.display import counted
 
 DUE_AT = 0.9
 """A fold is due once this share of the room is in use."""
 TAIL_SHARE = 0.25
+FAIR, STRONG = 0.2, 0.3
+"""Scores of the best passage. Below the first, the draft is taken to be about something new."""
+SURE = 0.6
+"""Below this, a match on one word alone is only fair."""
+FAIR_PASSAGES = 2
+BESIDE_BEST = 0.25
+"""A passage must have this share of the best one's score."""
+PASSAGE_SHARE = 0.55
+LEAST_SUMMARY_SHARE = 0.25
 
 
 def fold_due(context: ContextInput) -> int | None:
@@ -36,7 +47,8 @@ def select(context: ContextInput, room: int) -> Selection:
     covered = history.covered
     most = room - context.draft_tokens - history.pin_tokens(len(history.live))
     text, cost = current_summary(context, most)
-    start = stepped_start(history, room - cost, context.draft_tokens, covered)
+    start = usual_start = stepped_start(history, room - cost, context.draft_tokens, covered)
+    start, text, cost, recalled = _with_passages(context, room, start, text, cost)
 
     clauses = []
     if covered and text:
@@ -46,12 +58,67 @@ def select(context: ContextInput, room: int) -> Selection:
         clauses.append(f"{context.span_is(0, covered)} in the {kind}{shrunk}")
     elif covered:
         clauses.append(f"{context.span_is(0, covered)} dropped: no room for the summary")
-    pending = start > covered and fold_due(context) is not None
+    pending = usual_start > covered and fold_due(context) is not None
     if start > covered:
         reason = ", summary pending" if pending else ": no room in the budget"
         clauses.append(f"{context.span_is(covered, start)} dropped{reason}")
+    if recalled:
+        clauses.append(f"{counted(len(recalled), 'passage')} recalled for the draft")
     sentence = "; ".join(clauses) or "nothing is trimmed yet: every turn fits"
-    return Selection(start, sentence, summary=text, covered=covered if text else 0, pending=pending)
+    return Selection(
+        start,
+        sentence,
+        summary=text,
+        covered=covered if text else 0,
+        pending=pending,
+        recalled=recalled,
+    )
+
+
+def _with_passages(
+    context: ContextInput, room: int, start: int, summary: str, summary_tokens: int
+) -> tuple[int, str, int, tuple[Quotation, ...]]:
+    """The passages, and the first turn and the summary once those have made room for them.
+
+    A fair match takes only what is free, so that the server's cache stays whole. A strong one
+    also displaces recent turns but the latest, and then the summary's least valuable lines.
+    """
+    history, latest = context.history, len(context.history.live) - 1
+    best = context.matches[0].score if context.matches else 0
+    if not start or best < FAIR:
+        return start, summary, summary_tokens, ()
+    matches = [match for match in context.matches if match.score >= best * BESIDE_BEST]
+    room -= context.draft_tokens + history.pin_tokens(latest + 1)
+
+    def free(first: int) -> int:
+        return room - summary_tokens - history.turn_tokens(first)
+
+    most = int(room * PASSAGE_SHARE)
+    if best < STRONG or (best < SURE and max(len(match.words) for match in matches) < 2):
+        matches = matches[:FAIR_PASSAGES]
+    else:
+        least_summary = min(summary_tokens, int(room * LEAST_SUMMARY_SHARE))
+        keeps_latest = room - least_summary - history.turn_tokens(latest) >= most / 2
+        last_start = max(start, latest if keeps_latest else latest + 1)
+        most = min(most, room - least_summary - history.turn_tokens(last_start))
+        wanted = tokens_of(context, quotations(context, matches, start, most))
+        while start < last_start and free(start) < wanted:
+            start += 1
+        if free(start) < wanted:
+            # In steps, so that few forms of the summary are ever worked out.
+            fitting = (summary_tokens + free(start) - wanted) // 32 * 32
+            summary, summary_tokens = current_summary(context, max(fitting, least_summary))
+    return (
+        start,
+        summary,
+        summary_tokens,
+        quotations(context, matches, start, min(free(start), most)),
+    )
+
+
+def _needs_matches(context: ContextInput) -> bool:
+    trimmed = context.history.covered or not context.everything_fits()
+    return bool(trimmed) and context.settings.recall and not context.draft.blank
 
 
 def _why_dropped(selection: Selection) -> str:
@@ -65,6 +132,8 @@ STRATEGY = Strategy(
     select,
     position=30,
     key="f4",
+    options=("recall",),
+    needs_matches=_needs_matches,
     fold_due=fold_due,
     why_dropped=_why_dropped,
 )

@@ -57,7 +57,7 @@ def _row_line(row: Row | Run, digits: int, palette: Palette, width: int) -> Line
         who = f"{row.turn:>{digits}} {role:<5} "
         left = [mark, Segment(who, palette.muted), text]
         if row.status != "sent":
-            why = ", ".join(row.words[:4]) or row.status
+            why = row.status
             left.insert(2, Segment(f"{why}: ", status_style(row.status, palette) + ITALIC))
     elif row.kind == "template":
         left = [Segment("  template and headings", palette.muted)]

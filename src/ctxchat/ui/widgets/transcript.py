@@ -144,11 +144,10 @@ class Transcript(Pager):
         session, plan = self.session, self._plan
         message = session.so_far(message)
         versions = session.conversation.versions(message)
-        match = plan.recalled.get(message.id) if plan else None
         return MessageView(
             message,
             plan.status_of(message.id) if plan and message.state != "streaming" else None,
-            match.words if match else (),
+            plan.recalled.get(message.id, ()) if plan else (),
             (versions.index(message.id) + 1, len(versions)) if message.id in versions else (1, 1),
             message.id in self._expanded,
             message.role == "user" and message is self._messages[-1] and not session.replying,

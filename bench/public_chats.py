@@ -1,0 +1,80 @@
+"""Other people's chats with questions about them. The data is its authors', and is not shipped.
+
+A file is LoCoMo's own JSON, or else
+`{budget, chats: [{name, messages, questions: [{question, needs}]}]}`.
+"""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ctxchat.core.records import Message
+from ctxchat.store.archive import load_chat
+from ctxchat.store.chats import new_chat
+from ctxchat.store.whole_chat import Archive
+
+LOCOMO_BUDGET = 2048
+UNANSWERABLE = 5
+
+
+@dataclass(frozen=True)
+class PublicChat:
+    messages: list
+    """Roles and texts."""
+    questions: list
+    """Each question, and the strings that must be in the request for it to be answerable."""
+    budget: int
+
+
+def read(path):
+    data = json.loads(Path(path).read_bytes())
+    if isinstance(data, list):
+        return [_locomo(sample) for sample in data]
+    return [
+        PublicChat(
+            [(message["role"], message["content"]) for message in chat["messages"]],
+            [(item["question"], item["needs"]) for item in chat["questions"]],
+            data["budget"],
+        )
+        for chat in data["chats"]
+    ]
+
+
+def _locomo(sample):
+    talk = sample["conversation"]
+    sessions = sorted(int(key[8:]) for key in talk if re.fullmatch(r"session_\d+", key))
+    said = {
+        line["dia_id"]: (
+            "user" if line["speaker"] == talk["speaker_a"] else "assistant",
+            f"{line['speaker']}: {line['text']}",
+        )
+        for number in sessions
+        for line in talk[f"session_{number}"]
+    }
+    questions = [
+        (item["question"], [said[name][1] for name in item["evidence"]])
+        for item in sample["qa"]
+        if item["category"] != UNANSWERABLE
+        and item["evidence"]
+        and all(name in said for name in item["evidence"])
+    ]
+    return PublicChat(list(said.values()), questions, LOCOMO_BUDGET)
+
+
+async def opened(workspace, chat):
+    """A session on the chat, stored as an import would."""
+    messages = tuple(
+        Message(number, number - 1 or None, role, text)
+        for number, (role, text) in enumerate(chat.messages, 1)
+    )
+    record = replace(new_chat(None, {"budget": chat.budget}), head_id=len(messages))
+    session = await workspace.session(await load_chat(workspace.store, Archive(record, messages)))
+    await session.prepare()
+    return session
+
+
+def holds(text, needs):
+    """Whether every string is in the text, ignoring case and runs of spaces."""
+    plain = " ".join(text.lower().split())
+    return all(" ".join(need.lower().split()) in plain for need in needs)

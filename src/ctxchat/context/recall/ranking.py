@@ -1,0 +1,112 @@
+"""Scoring passages against a draft. A score of 1 is a passage that has all of the draft's terms."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ctxchat.context.history import History
+from ctxchat.context.recall.library import Library
+from ctxchat.context.recall.query import Term
+from ctxchat.context.recall.references import referred_to
+from ctxchat.core.records import Match, PassageId, Postings
+
+SEEDS = 60
+"""How many of the best passages lend their terms to their neighbours."""
+LENT = {1: 0.6, -1: 0.45}
+"""What a term is worth to the passage after it and to the one before it.
+
+An answer seldom repeats the words of its question, and a subject lasts several messages.
+"""
+HALF_LIFE = 350
+"""That worth halves over so many bytes of text."""
+LEAST_LENT, MOST_STEPS = 0.25, 8
+LENGTH_PENALTY = 0.25
+UNSEEN = 0.5
+"""The weight of a word that the chat never had. Many of them mean that the subject is new."""
+REPLY = 0.9
+"""The model says most things several times, and the user once."""
+REPEATED = 0.97
+"""What is left of a term's weight for each better passage that has it."""
+MEANING = 0.1
+"""What one standard deviation of an embedding's likeness adds to a score."""
+
+Strengths = dict[PassageId, dict[Term, float]]
+
+
+def rank(
+    draft: str,
+    history: History,
+    query: Sequence[Term],
+    postings: Postings,
+    likeness: Mapping[int, float],
+) -> tuple[Match, ...]:
+    """Best first. `likeness` is how far each message's meaning stands out, where that is known."""
+    library, weights = Library(history), _weights(query, postings)
+    own = _strengths(library, query, postings)
+    bonus = {id_: MEANING * value for id_, value in likeness.items() if library.holds(id_)}
+    for message_id in bonus.keys() - {id_.message_id for id_ in own}:
+        own[PassageId(message_id, 0, 0)] = {}
+
+    def score(id_: PassageId, strengths: Mapping[Term, float]) -> float:
+        total = sum(weights[term] * strength for term, strength in strengths.items())
+        by_model = not id_.file and library.message(id_).role == "assistant"
+        return total * (REPLY if by_model else 1) + bonus.get(id_.message_id, 0)
+
+    seeds = heapq.nlargest(SEEDS, own, key=lambda id_: (score(id_, own[id_]), id_))
+    near = _with_neighbours(library, list(filter(library.exists, seeds)), own)
+    queue = [(-score(id_, near[id_]), -id_.message_id, id_) for id_ in near]
+    pointed_at = referred_to(draft, library, {id_: -value for value, _, id_ in queue})
+    heapq.heapify(queue)
+    ranked: list[Match] = []
+    while queue:
+        _, age, id_ = heapq.heappop(queue)
+        # Weights only fall, so a passage that still leads once it is scored again is the best.
+        if (value := score(id_, near[id_])) < (-queue[0][0] if queue else 0):
+            heapq.heappush(queue, (-value, age, id_))
+            continue
+        terms = sorted(own.get(id_, ()), key=weights.__getitem__, reverse=True)
+        words = tuple(dict.fromkeys(term.word for term in terms))
+        alike = not words and bonus.get(id_.message_id, 0) > value / 2
+        reason = "" if words else "close in meaning" if alike else "next to a match"
+        ranked.append(Match(id_, value, words, reason))
+        for term in terms:
+            weights[term] *= REPEATED
+    top = max([1.0, *(match.score for match in ranked[:1])])
+    return (*(replace(match, score=top) for match in pointed_at), *ranked)
+
+
+def _weights(query: Sequence[Term], postings: Postings) -> dict[Term, float]:
+    """Each term's rarity in this chat, as in BM25, scaled so that the draft's own add up to 1."""
+    weights = {}
+    for term in query:
+        having = postings.frequency.get(term.term, 0)
+        rarity = math.log(1 + (postings.passages - having + 0.5) / (having + 0.5))
+        weights[term] = rarity * term.weight * (1 if having else UNSEEN)
+    total = sum(weights.values()) or 1
+    return {term: weight / total for term, weight in weights.items()}
+
+
+def _strengths(library: Library, query: Sequence[Term], postings: Postings) -> Strengths:
+    found: Strengths = defaultdict(dict)
+    for term in query:
+        for id_, length in postings.found.get(term.term, ()):
+            found[id_][term] = 1 / (1 + LENGTH_PENALTY * (length / postings.mean_length - 1))
+    return {id_: terms for id_, terms in found.items() if library.holds(id_.message_id)}
+
+
+def _with_neighbours(library: Library, seeds: Sequence[PassageId], own: Strengths) -> Strengths:
+    near = {seed: dict(own[seed]) for seed in seeds}
+    for seed in seeds:
+        for step, share in LENT.items():
+            other = library.neighbour(seed, step)
+            for _ in range(MOST_STEPS):
+                if other is None or share < LEAST_LENT:
+                    break
+                strengths = near.setdefault(other, dict(own.get(other, {})))
+                for term, strength in own[seed].items():
+                    strengths[term] = max(strengths.get(term, 0), share * strength)
+                share *= 0.5 ** (len(library.text(other).encode(errors="replace")) / HALF_LIFE)
+                other = library.neighbour(other, step)
+    return near
