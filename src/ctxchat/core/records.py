@@ -1,7 +1,7 @@
 """The frozen data that passes between layers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 Role = Literal["user", "assistant"]
@@ -26,6 +26,8 @@ class Attachment:
     name: str
     kind: Literal["text", "image"]
     content: str
+    as_passages: bool = False
+    """It stands as a short line in its turn. Requests quote the parts that bear on their draft."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,11 @@ class Draft:
     @property
     def blank(self) -> bool:
         return not self.attachments and not self.text.strip()
+
+    def as_passages(self, on: bool) -> "Draft":
+        """With its text files marked to go as passages, or whole."""
+        files = (replace(f, as_passages=on and f.kind == "text") for f in self.attachments)
+        return Draft(self.text, tuple(files))
 
 
 @dataclass(frozen=True, slots=True)

@@ -86,12 +86,12 @@ class Messages(Repository):
 
     async def _with_attachments(self, rows: list[sqlite3.Row]) -> list[Message]:
         files = defaultdict(list)
-        for owner, *file in await self._db.rows(
-            "SELECT message_id, name, kind, content FROM attachments"
+        for owner, name, kind, content, as_passages in await self._db.rows(
+            "SELECT message_id, name, kind, content, as_passages FROM attachments"
             " WHERE message_id IN (SELECT value FROM json_each(?)) ORDER BY id",
             [json.dumps([row[0] for row in rows])],
         ):
-            files[owner].append(Attachment(*file))
+            files[owner].append(Attachment(name, kind, content, bool(as_passages)))
         return [_message(row, tuple(files.get(row[0], ()))) for row in rows]
 
     async def branch(self, last_id: int | None) -> list[Message]:

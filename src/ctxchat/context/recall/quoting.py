@@ -6,6 +6,7 @@ from itertools import groupby
 from ctxchat.context.input import ContextInput, Quotation
 from ctxchat.context.recall.corrections import kinship
 from ctxchat.context.recall.library import Library
+from ctxchat.context.recall.lines import citation
 from ctxchat.context.wording import RECALL_END, RECALL_HEADING
 from ctxchat.core.records import Match, PassageId
 
@@ -90,8 +91,7 @@ def _quoted(
             joint = "\n…\n" if text[first.lead[1] : first.start].strip() else "\n"
             quoted = text[slice(*first.lead)] + joint + quoted
         if name:
-            lines = (text.count("\n", 0, place) + 1 for place in (first.start, last.stop))
-            source = label = "{}:{}-{}".format(name, *lines)
+            source = citation(text, name, first.start, last.stop)
             label = f"[{source}]\n"
         else:
             source = f"[{library.turn(run[0])}] {library.message(run[0]).role}"
