@@ -133,7 +133,7 @@ class Driver:
         chat, top = self.chat, self.app.screen
         if not (chat and chat.screen.is_mounted):
             return False
-        loops = [chat.previewer, chat.panel.filler]
+        loops = [chat.previewer, chat.mentions.reader, chat.panel.filler]
         if isinstance(top, Picker):
             loops.append(top.finder)
         waiting = top is not chat.screen or chat.session.activity or self.app.workspace.replying
@@ -144,7 +144,7 @@ class Driver:
 def launch(config, **how):
     """The app waits for nothing after a key, and its notices do not fade."""
     at_once = dict.fromkeys(
-        ("before_preview", "before_costs", "preview_after_send", "save_draft"), 0
+        ("before_reading", "before_preview", "before_costs", "preview_after_send", "save_draft"), 0
     )
     delays = replace(config.delays, notice=600, **at_once)
     return Launch(Paths.find(), replace(config, delays=delays), **how)

@@ -189,7 +189,7 @@ async def test_attaching_completes_the_path_and_shows_the_cost(config, scripted,
         assert "binary" in ui.notice
         await ui.send("Read it")
         assert "año nuevo\n" in said(scripted.replies[-1]) and not ui.chat.composer.attachments
-    async with running(config, attach=(tmp_path / "my notes.txt",)) as ui:
+    async with running(config, attach=(str(tmp_path / "my notes.txt"),)) as ui:
         await ui.until(lambda: "año" in ui.request)
         await ui.enter("/detach")
         assert ui.request == ""

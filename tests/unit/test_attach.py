@@ -6,9 +6,15 @@ import pytest
 
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Attachment
-from ctxchat.transfer.attachments.reader import MAX_ATTACHMENT_BYTES, read_attachment
+from ctxchat.transfer.attachments.gather import gather
+from ctxchat.transfer.attachments.reader import MAX_ATTACHMENT_BYTES
 
 CASES = Path(__file__).parent / "attachments"
+
+
+def read_attachment(path, vision):
+    (file,) = gather([str(path)], vision=vision).files
+    return file
 
 
 @pytest.fixture
@@ -91,7 +97,7 @@ def test_the_limit_is_twenty_megabytes(attach):
 
 
 def test_what_is_not_a_file(tmp_path):
-    causes = {tmp_path: "is a folder", tmp_path / "gone": "There is no file"}
+    causes = {tmp_path: "holds no file", tmp_path / "gone": "There is no file"}
     if hasattr(os, "mkfifo"):
         os.mkfifo(tmp_path / "pipe")
         causes[tmp_path / "pipe"] = "a device or a pipe"

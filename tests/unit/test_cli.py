@@ -233,3 +233,14 @@ def test_completion_offers_chat_names(cli, monkeypatch):
     monkeypatch.setenv("COMP_WORDS", "ctxchat ask --chat ga")
     monkeypatch.setenv("COMP_CWORD", "3")
     assert cli().out == "plain,gateway\n"
+
+
+def test_a_glob_that_the_shell_expanded_is_named_as_the_mistake(cli, scripted, tmp_path):
+    first, second = tmp_path / "a.py", tmp_path / "b.py"
+    first.write_bytes("Привет".encode("cp1251"))
+    second.write_text("b = 2")
+    done = cli("ask", "--encoding", "cp1251", "--attach", first, second, "explain")
+    assert done.status == 0 and "b.py is not attached" in done.err and "as cp1251" in done.err
+    assert '<file name="a.py">\nПривет' in scripted.last["messages"][-1]["content"]
+    refused = cli("--attach", first, second)
+    assert refused.status == 2 and "quote the glob" in refused.err

@@ -4,13 +4,19 @@ import io
 import os
 import sys
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import click
 
 from ctxchat import __version__
-from ctxchat.cli.common.options import attach_option, chat_option, configured, given, model_options
+from ctxchat.cli.common.options import (
+    attach_options,
+    chat_option,
+    configured,
+    given,
+    model_options,
+    stray_path,
+)
 from ctxchat.cli.common.output import say
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.log import explained, log_to
@@ -36,6 +42,8 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
+            if ctx.params.get("attach") and not ctx.resilient_parsing and stray_path(cmd_name):
+                raise UsageError(stray_path(cmd_name))
             return None
         module, _, name = COMMANDS[cmd_name].partition(":")
         command: click.Command = getattr(import_module(f"ctxchat.cli.{module}"), name)
@@ -50,7 +58,7 @@ class Commands(click.Group):
 @chat_option("Open this chat, creating it if it is missing.")
 @click.option("--continue", "-c", "resume", is_flag=True, help="Open the chat last used.")
 @click.option("--incognito", is_flag=True, help="Write nothing to disk.")
-@attach_option
+@attach_options
 @model_options
 @click.version_option(__version__, prog_name="ctxchat")
 @click.pass_context
@@ -60,7 +68,8 @@ def ctxchat(
     chat: str | None,
     resume: bool,
     incognito: bool,
-    attach: tuple[Path, ...],
+    attach: tuple[str, ...],
+    encoding: str | None,
     **flags: Any,
 ) -> None:
     """Chat with a local model, with the exact request live beside it.
@@ -69,7 +78,7 @@ def ctxchat(
     """
     log_to(None if incognito else Paths.find().log_file)
     if command := context.invoked_subcommand:
-        if chat or resume or incognito or attach or given(flags):
+        if chat or resume or incognito or attach or encoding or given(flags):
             raise UsageError(f"Put the options after the command: ctxchat {command} [OPTIONS].")
         return
     if (chat is not None) + resume + incognito > 1:
@@ -81,7 +90,7 @@ def ctxchat(
     from ctxchat.ui.app import run_app
     from ctxchat.ui.launch import Launch
 
-    run_app(Launch(paths, config, chat, resume, incognito, settings, attach))
+    run_app(Launch(paths, config, chat, resume, incognito, settings, attach, encoding))
 
 
 def main() -> None:

@@ -4,9 +4,8 @@ import asyncio
 import os
 import select
 import sys
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -16,22 +15,22 @@ from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.common.options import (
     TEXT,
-    attach_option,
+    attach_options,
     chat_option,
-    configured,
     json_option,
     model_options,
+    stray_path,
 )
 from ctxchat.cli.common.output import for_stdout, print_json, say
-from ctxchat.cli.common.signals import stop_on_signals
+from ctxchat.cli.common.session import attachments, opened
 from ctxchat.cli.common.status import StatusLine
 from ctxchat.cli.report import plan_json, plan_text, refusal
 from ctxchat.context.wording import paragraphs
 from ctxchat.core.decoding import decode_text
 from ctxchat.core.display import byte_size
-from ctxchat.core.errors import CtxchatError, DoesNotFit, DraftTooLarge, UsageError
+from ctxchat.core.errors import DoesNotFit, DraftTooLarge, UsageError
 from ctxchat.core.limits import MAX_DRAFT_BYTES
-from ctxchat.core.records import Attachment, Draft
+from ctxchat.core.records import Draft
 from ctxchat.core.settings import THINK_LEVELS
 
 
@@ -39,20 +38,26 @@ from ctxchat.core.settings import THINK_LEVELS
 @click.argument("text", nargs=-1, type=TEXT)
 @chat_option("Continue this chat, creating it if it is missing. Without it, nothing is saved.")
 @json_option
-@attach_option
+@attach_options
 @model_options
 def ask(
-    text: tuple[str, ...], chat: str | None, as_json: bool, attach: tuple[Path, ...], **flags: Any
+    text: tuple[str, ...],
+    chat: str | None,
+    as_json: bool,
+    attach: tuple[str, ...],
+    encoding: str | None,
+    **flags: Any,
 ) -> None:
     """Send one message and print the reply. Piped input follows TEXT."""
     _warn_of_a_level_as_text(text, flags)
+    _warn_of_a_path_as_text(text, attach)
     message = paragraphs([" ".join(text), _piped(wanted=not text)])
     if not (message.strip() or attach):
         raise UsageError('There is nothing to send. Give some text: ctxchat ask "Hello".')
 
     async def run() -> None:
-        async with _opened(chat, flags, create=True) as (session, status, workspace):
-            draft = Draft(message, await _attachments(session, attach))
+        async with opened(chat, flags, create=True) as (session, status, workspace):
+            draft = Draft(message, await attachments(session, attach, encoding))
             await _ask(workspace, session, status, draft, as_json)
 
     asyncio.run(run())
@@ -63,25 +68,27 @@ def ask(
 @chat_option("Preview the next turn of this chat.")
 @json_option
 @click.option("--each-line", is_flag=True, help="A draft per input line, a JSON line for each.")
-@attach_option
+@attach_options
 @model_options
 def preview(
     text: tuple[str, ...],
     chat: str | None,
     as_json: bool,
     each_line: bool,
-    attach: tuple[Path, ...],
+    attach: tuple[str, ...],
+    encoding: str | None,
     **flags: Any,
 ) -> None:
     """Show what `ask` would send. A summary that is due is written first."""
     _warn_of_a_level_as_text(text, flags)
+    _warn_of_a_path_as_text(text, attach)
     piped = _piped(wanted=each_line or not text)
     lines = piped.replace("\r\n", "\n").split("\n") if piped else []
     drafts = [paragraphs([" ".join(text), part]) for part in (lines if each_line else [piped])]
 
     async def run() -> None:
-        async with _opened(chat, flags, create=False) as (session, status, _):
-            files, refused = await _attachments(session, attach), ""
+        async with opened(chat, flags, create=False) as (session, status, _):
+            files, refused = await attachments(session, attach, encoding), ""
             for draft in drafts:
                 plan = await session.settled_plan(Draft(draft, files))
                 status.clear()
@@ -100,6 +107,13 @@ def _warn_of_a_level_as_text(text: tuple[str, ...], flags: Mapping[str, Any]) ->
     """`--think` takes no value, so the level in `--think low` starts the message."""
     if flags["think"] and not flags["think_level"] and text and text[0].lower() in THINK_LEVELS:
         say(f"ctxchat: {text[0]!r} is part of the message. For a level: --think-level {text[0]}")
+
+
+def _warn_of_a_path_as_text(text: tuple[str, ...], attach: tuple[str, ...]) -> None:
+    """The shell makes `--attach *.py` one attachment, and words of the message."""
+    others = (word for word in text if word not in attach) if attach else ()
+    if warning := next(filter(None, map(stray_path, others)), ""):
+        say(f"ctxchat: {warning} Its name is part of the message.")
 
 
 async def _ask(
@@ -135,41 +149,6 @@ async def _ask(
         status.say("The reply ran out of room. A larger --max-reply or --num-ctx gives it more.")
     elif not turn.answer.text.strip():
         status.say("The model's reply was empty.")
-
-
-@asynccontextmanager
-async def _opened(
-    name: str | None, flags: Mapping[str, Any], *, create: bool
-) -> AsyncIterator[tuple[Session, StatusLine, Workspace]]:
-    paths, config, settings = configured(flags)
-    workspace = await Workspace.open(paths, config, keep_chats=name is not None)
-    status = StatusLine()
-    workspace.listen(status.on_event)
-    stop_on_signals()
-    try:
-        chats = workspace.store.chats
-        stored = None if name is None else await (chats.find if create else chats.get)(name)
-        session = (
-            await workspace.session(stored, settings)
-            if stored
-            else workspace.create(name, settings)
-        )
-        yield session, status, workspace
-    except asyncio.CancelledError:
-        kept = " What was written so far is kept in the chat." if create and name else ""
-        raise CtxchatError(f"Stopped.{kept}") from None
-    finally:
-        status.close()
-        await workspace.close()
-
-
-async def _attachments(session: Session, paths: tuple[Path, ...]) -> tuple[Attachment, ...]:
-    if not paths:
-        return ()
-    from ctxchat.transfer.attachments.reader import read_attachment
-
-    await session.prepare()
-    return tuple(read_attachment(path, vision=session.model.info.vision) for path in paths)
 
 
 def _piped(*, wanted: bool) -> str:

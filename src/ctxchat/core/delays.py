@@ -16,6 +16,8 @@ class Delays:
     """Between attempts to reach a server that is away."""
     before_preview: float = 0.02
     """After a key, so that the key is painted before the request is counted."""
+    before_reading: float = 0.1
+    """After a key, until a file that the draft names with `@` is read."""
     before_costs: float = 0.05
     """After the preview, until the other strategies are counted."""
     paint_after_send: float = 0.02

@@ -56,9 +56,8 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
         Action("stop", "Stop the reply, or go back to the draft", turn.stop, "escape"),
         Action("interrupt", "Stop the reply, or copy what is selected", view.interrupt, "ctrl+c"),
         Action("editor", "Write the draft in $EDITOR", files.editor, "ctrl+g"),
-        Action("attach", "Attach text, a PDF or a picture", files.attach, "", "PATH", files.paths),
-        Action("detach", "Remove an attachment, or all", files.detach, "", "[NAME]",
-               lambda ui, typed: [file.name for file in ui.composer.attachments]),
+        Action("attach", "Attach files or a folder", files.attach, "", "PATH", files.paths),
+        Action("detach", "Remove attachments", files.detach, "", "[NAME]", files.attached),
     ],
     "Messages (a letter works once a message is selected with Tab)": [
         Action("select", "Move through the messages", messages.select, "tab", scope="draft"),

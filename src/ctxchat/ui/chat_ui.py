@@ -10,10 +10,11 @@ from ctxchat.chat.session import Session
 from ctxchat.chat.view import RequestView
 from ctxchat.chat.workspace import Workspace
 from ctxchat.core.errors import CtxchatError, StoreError
+from ctxchat.core.log import tolerated
 from ctxchat.core.model import limits_for
 from ctxchat.core.records import Call, Draft
 from ctxchat.core.settings import Settings
-from ctxchat.ui import slash
+from ctxchat.ui import mentions, shell_text, slash
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.drafts import Drafts
 from ctxchat.ui.keys import Action, Keymap
@@ -55,6 +56,9 @@ class ChatUI:
         self.transcript = Transcript(session, partial(bars.welcome, keymap))
         self.composer = Composer(partial(press, self))
         self.drafts = Drafts(self.composer, keymap, session)
+        self.mentions = mentions.Mentions(
+            self.composer, self._message, self.vision, self.say, launch.config.delays.before_reading
+        )
         self.previewer = Previewer(screen, self._subject, self._on_preview, launch.config.delays)
         self.panel = Panel(self._calls, self.previewer.chart_points)
         self.layout = PanelLayout(self.transcript, self.panel, self._on_layout)
@@ -110,7 +114,17 @@ class ChatUI:
     def offer_completions(self) -> None:
         with reported(self.screen, "completion"):
             text = "" if self.composer.browsing else self.composer.text
-            self.menu.offer(slash.completions(self.keymap, self, text))
+            found = slash.completions(self.keymap, self, text)
+            if "@" in text and self._message():
+                found = mentions.completions(self.composer.before_cursor, shell_text.paths)
+            self.menu.offer(found)
+
+    async def vision(self) -> bool:
+        """A model that cannot be reached is assumed to see. If not, it is told of each picture."""
+        session = self.session
+        with tolerated("asking about the model", CtxchatError):
+            await session.prepare()
+        return session.model.info.vision or not session.ready
 
     def show_message(self, message_id: int | None) -> None:
         self.layout.uncover_main()
@@ -174,11 +188,15 @@ class ChatUI:
     async def _calls(self) -> list[Call]:
         return await self.workspace.store.calls.of_chat(self.session.chat.id)
 
+    def _message(self) -> str:
+        """The composer's text, unless it is a command. A large paste is only its stand-in."""
+        return "" if slash.parse(self.keymap, self.composer.text) else self.composer.text
+
     def _subject(self) -> Subject:
         session, draft, editing = self.session, self.composer.draft, self.composer.editing
         if command := slash.parse(self.keymap, draft.text):
             draft = Draft(command[1] if command[0].name == "compare" else "", draft.attachments)
-        elif self.menu.completions:
+        elif self.menu.completions and not self.menu.in_message:
             draft = Draft("", draft.attachments)
         if draft != session.draft:
             session.typed(draft)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ctxchat.chat.session import Session
@@ -19,7 +18,8 @@ class Launch:
     resume: bool = False
     incognito: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
-    attach: tuple[Path, ...] = ()
+    attach: tuple[str, ...] = ()
+    encoding: str | None = None
 
     async def first_session(self, workspace: Workspace) -> Session:
         chats = workspace.store.chats

@@ -54,9 +54,13 @@ class ChatScreen(Screen[None]):
         self.ui.sync()
         self.call_after_refresh(start, self, self._begin, "opening the chat")
 
+    def on_unmount(self) -> None:
+        self.ui.mentions.close()
+
     def on_text_area_changed(self) -> None:
         ui, text = self.ui, self.ui.composer.text
         ui.offer_completions()
+        ui.mentions.follow()
         if text and not text.startswith("/"):
             ui.transcript.select(None)
             ui.show_past(None)
@@ -76,7 +80,7 @@ class ChatScreen(Screen[None]):
             ui.show_message(what.id)
 
     def on_row_list_chosen(self) -> None:
-        self.ui.composer.set_value(self.ui.menu.current.text)
+        self.ui.composer.complete(self.ui.menu.current)
 
     def action_clicked(self, action: str) -> None:
         name, _, argument = action.partition(" ")
@@ -105,8 +109,8 @@ class ChatScreen(Screen[None]):
         await workspace.focus(ui.session)
         if ui.themes.broken:
             ui.say(next(iter(ui.themes.broken.values())), "warning")
-        for path in ui.launch.attach:
-            await files.attach_path(ui, path)
+        if ui.launch.attach:
+            await files.attach_paths(ui, ui.launch.attach, ui.launch.encoding)
         if workspace.background_enabled:
             index = partial(start, self, workspace.store.search.catch_up, "indexing")
             self.set_timer(workspace.config.delays.before_indexing, index)
@@ -177,8 +181,9 @@ def _press_in_menu(ui: ChatUI, key: str) -> bool:
         ui.menu.step(-1 if key == "up" else 1)
         return True
     picked, text = ui.menu.moved, ui.menu.current.text
-    if key != "tab" and not picked and slash.parse(ui.keymap, ui.composer.text):
+    in_message = ui.menu.in_message
+    if key != "tab" and not picked and (in_message or slash.parse(ui.keymap, ui.composer.text)):
         return False
-    ui.composer.set_value(text)
+    ui.composer.complete(ui.menu.current)
     # Enter on a row that was picked runs it, unless more has to be typed.
-    return key == "tab" or not picked or text.endswith((" ", "/"))
+    return key == "tab" or in_message or not picked or text.endswith((" ", "/"))

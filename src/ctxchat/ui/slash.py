@@ -17,6 +17,8 @@ class Completion:
     label: str
     about: str = ""
     key: str = ""
+    in_message: bool = False
+    """It completes a word of a message, and `text` is only what stands before the cursor."""
 
 
 def parse(keymap: Keymap[T], text: str) -> tuple[Action[T], str] | None:

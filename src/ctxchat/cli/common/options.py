@@ -92,12 +92,15 @@ _MODEL_OPTIONS = [
     click.option("--preset", metavar="NAME", help="Start from a preset in config.toml."),
 ]
 
-attach_option = click.option(
-    "--attach",
-    multiple=True,
-    type=click.Path(path_type=Path),
-    help="Send a text file, PDF or picture with the message. May be repeated.",
-)
+_ATTACH_OPTIONS = [
+    click.option(
+        "--attach",
+        multiple=True,
+        type=click.Path(),
+        help="Send a file, FILE:10-40, a folder or a quoted glob. May be repeated.",
+    ),
+    click.option("--encoding", metavar="NAME", help="That of attached text. [default: detected]"),
+]
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -115,6 +118,19 @@ def chat_names(context: click.Context, parameter: click.Parameter, typed: str) -
 
 def chat_option(help: str) -> Callable[[F], F]:
     return click.option("--chat", metavar="NAME", type=TEXT, shell_complete=chat_names, help=help)
+
+
+def attach_options(command: F) -> F:
+    for option in reversed(_ATTACH_OPTIONS):
+        command = option(command)
+    return command
+
+
+def stray_path(word: str) -> str:
+    """What to say if `word`, after `--attach`, is a file: a shell has expanded a glob."""
+    if not os.path.isfile(word):  # noqa: PTH113 (Path's own raises for a long name)
+        return ""
+    return f"{word} is not attached: --attach takes one path. Repeat it, or quote the glob."
 
 
 def model_options(command: F) -> F:

@@ -1,1 +1,1 @@
-"""Reading a text file, a PDF or a picture, to send with a message."""
+"""Reading text files, PDFs and pictures, singly or by the folder, to send with a message."""

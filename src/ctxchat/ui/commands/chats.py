@@ -6,9 +6,10 @@ from datetime import datetime
 from ctxchat.core.display import counted
 from ctxchat.core.errors import CtxchatError
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.commands.files import save, typed_path
+from ctxchat.ui.commands.files import save
 from ctxchat.ui.dialogs.dialog import Ask, confirm
 from ctxchat.ui.dialogs.picker import Picker, among
+from ctxchat.ui.shell_text import typed_path
 from ctxchat.ui.widgets.options import Option
 
 HITS = 60

@@ -2,12 +2,13 @@
 
 import asyncio
 import os
+import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from textual.app import SuspendNotSupported
@@ -16,57 +17,77 @@ from ctxchat.core.decoding import decode_text
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.limits import check_size
 from ctxchat.core.log import tolerated
+from ctxchat.transfer.attachments.sources import Source
 from ctxchat.ui import shell_text
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.dialogs.dialog import Ask, confirm
 
-MOST_ENTRIES = 5000
-
-
-def typed_path(text: str) -> Path:
-    """As typed, or as a terminal writes a file that is dropped on it: quoted or escaped."""
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for an unknown user)
-    with suppress(ValueError):  # An open quote, which is then part of the name.
-        if not os.path.lexists(path) and len(words := shell_text.words(text)) == 1:
-            return path if words[0] == text else typed_path(words[0])
-    return path
+_ENCODING = re.compile(r"(?:^|\s)--encoding[= ]\s*(\S+)")
 
 
 def paths(ui: ChatUI, typed: str) -> Iterator[str]:
-    """Completions. A folder that cannot be read has none."""
-    folder, start, separator = shell_text.split_path(typed)
-    with suppress(OSError, ValueError), os.scandir(typed_path(folder or ".")) as entries:
-        for entry in sorted(islice(entries, MOST_ENTRIES), key=lambda entry: entry.name.lower()):
-            if entry.name.isprintable() and (start or not entry.name.startswith(".")):
-                yield f"{folder}{entry.name}{separator * entry.is_dir()}"
+    return shell_text.paths(typed)
 
 
 async def attach(ui: ChatUI, argument: str) -> None:
-    about = "The path of a text file, a PDF or a picture. After /attach, Tab completes it."
-    if name := argument or await ui.ask(Ask("Attach a file", about)):
-        await attach_path(ui, typed_path(name))
+    about = "A file, file:10-40, a folder or a glob. After /attach, Tab completes a path."
+    if typed := argument or await ui.ask(Ask("Attach files", about)):
+        option = _ENCODING.search(typed)
+        rest = _ENCODING.sub("", typed).strip()
+        await attach_paths(ui, _typed_paths(rest), option[1] if option else None)
 
 
-async def attach_path(ui: ChatUI, path: Path) -> None:
-    from ctxchat.transfer.attachments.reader import read_attachment
+def _typed_paths(text: str) -> list[str]:
+    """One path with spaces in it, or else several, quoted as for a shell."""
+    whole = Source.parse(text)
+    with suppress(ValueError):  # An open quote, which is then part of the name.
+        words = shell_text.words(text)
+        if not whole.exists or whole.glob:
+            several = words and Source.parse(words[0]).exists
+            return words if several or len(words) == 1 else [text]
+    return [text]
+
+
+async def attach_paths(ui: ChatUI, typed: Sequence[str], encoding: str | None) -> None:
+    from ctxchat.transfer.attachments.gather import gather
 
     session, composer = ui.session, ui.composer
-    # A model that cannot be reached is assumed to see. If it does not, it is told of the picture.
-    with tolerated("asking about the model", CtxchatError):
-        await session.prepare()
-    vision = session.model.info.vision or not session.ready
-    file = await asyncio.to_thread(read_attachment, path, vision=vision)
+    gathered = await asyncio.to_thread(
+        gather, typed, vision=await ui.vision(), encoding=encoding, names=ui.mentions.names
+    )
     if session is ui.session:
-        composer.set_attachments((*(f for f in composer.attachments if f != file), file))
-        ui.say(f"{file.name} is attached, and counted in the request. /detach removes it.")
+        files = gathered.files
+        kept = (file for file in composer.attachments if file.name not in gathered.by_name)
+        composer.set_attachments((*kept, *files))
+        what, them = (f"{len(files):,} files are", "them")
+        if len(files) == 1:
+            what, them = f"{files[0].name} is", "it"
+        done = f"{what} attached, and counted in the request. /detach removes {them}."
+        ui.say(
+            " ".join([done, *gathered.remarks]), "warning" if gathered.remarks else "information"
+        )
+
+
+def attached(ui: ChatUI, typed: str) -> list[str]:
+    """Completions for `/detach`, a folder at a time."""
+    depth = typed.count("/") + 1
+    parts = (file.name.split("/") for file in ui.composer.attachments)
+    return list(dict.fromkeys("/".join(p[:depth]) + "/" * (len(p) > depth) for p in parts))
 
 
 def detach(ui: ChatUI, argument: str) -> None:
-    files = ui.composer.attachments
-    kept = tuple(file for file in files if argument and file.name != argument)
-    if kept == files:
+    """The argument is a name, a folder or a glob."""
+    files, inside = ui.composer.attachments, (f"{argument.rstrip('/')}/", f"{argument}:")
+    gone = {file.name for file in files if file.name == argument} or {
+        file.name
+        for file in files
+        if file.name.startswith(inside) or fnmatchcase(file.name, argument or "*")
+    }
+    if not gone:
         raise CtxchatError(f"{argument or 'Nothing'} is {'not ' * bool(argument)}attached.")
-    ui.composer.set_attachments(kept)
+    ui.composer.set_attachments(tuple(file for file in files if file.name not in gone))
+    if len(gone) > 1:
+        ui.say(f"{len(gone):,} files are detached.")
 
 
 async def save(ui: ChatUI, path: Path, text: str) -> None:

@@ -8,11 +8,12 @@ from ctxchat.chat.view import look_back, view_of_plan
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.ui import clipboard
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.commands.files import save, typed_path
+from ctxchat.ui.commands.files import save
 from ctxchat.ui.commands.messages import target
 from ctxchat.ui.dialogs.compare import Compare
 from ctxchat.ui.dialogs.dialog import Choose
 from ctxchat.ui.panel.panel import TABS
+from ctxchat.ui.shell_text import typed_path
 from ctxchat.ui.widgets.options import Option
 
 
@@ -80,6 +81,7 @@ async def compare(ui: ChatUI, argument: str) -> None:
         raise CtxchatError("Wait for the reply, or stop it, before comparing.")
     if argument:
         composer.set_value(argument)
+    await ui.mentions.read_now()
     draft, instead_of = composer.draft, composer.editing
     if again := draft.blank:
         if not (asked := await session.conversation.question_for(None)):

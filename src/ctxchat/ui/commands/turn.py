@@ -44,6 +44,7 @@ def submit(ui: ChatUI, argument: str) -> None:
     if ui.busy:
         ui.say(f"A reply is still being written. {ui.keymap.label('stop')} stops it.")
         return
+    ui.mentions.before_send()
     instead_of, draft = composer.editing, composer.take()
     preview = ui.previewer.preview_for(session)
     composer.sent.append(text)

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from textual import events
 from textual.content import Content
 
-from ctxchat.core.display import one_line
+from ctxchat.core.display import counted, one_line, some_of
 from ctxchat.core.records import Attachment, Draft
+from ctxchat.ui.slash import Completion
 from ctxchat.ui.widgets.fields import TextBox
 
 MOST_LINES = 8
+MOST_NAMES = 3
 
 
 class Composer(TextBox):
@@ -20,6 +22,8 @@ class Composer(TextBox):
         """
         super().__init__(placeholder="Write a message, or / for commands")
         self.attachments: tuple[Attachment, ...] = ()
+        self.mentioned: tuple[Attachment, ...] = ()
+        """The files that the text names with `@`."""
         self.editing: int | None = None
         """The id of the message that the draft will replace, on a new branch."""
         self.set_aside = Draft()
@@ -31,7 +35,23 @@ class Composer(TextBox):
 
     @property
     def draft(self) -> Draft:
-        return Draft(self.value, self.attachments)
+        return Draft(self.value, self._files)
+
+    @property
+    def _files(self) -> tuple[Attachment, ...]:
+        attached = {file.name for file in self.attachments}
+        return (*self.attachments, *(f for f in self.mentioned if f.name not in attached))
+
+    @property
+    def before_cursor(self) -> str:
+        return self.get_text_range((0, 0), self.cursor_location)
+
+    def complete(self, completion: Completion) -> None:
+        if completion.in_message:
+            edit = self.replace(completion.text, (0, 0), self.cursor_location)
+            self.move_cursor(edit.end_location)
+        else:
+            self.set_value(completion.text)
 
     @property
     def browsing(self) -> bool:
@@ -39,19 +59,32 @@ class Composer(TextBox):
         return bool(self._browsing and self._browsing[0][self._browsing[1]] == self.value)
 
     def set_draft(self, draft: Draft) -> None:
-        self._browsing = None
+        self._browsing, self.mentioned = None, ()
         self.set_value(draft.text)
         self._grow()
         self.set_attachments(draft.attachments)
 
     def set_attachments(self, attachments: tuple[Attachment, ...]) -> None:
         self.attachments = attachments
-        names = "  ".join(f"+ {one_line(file.name, 30)}" for file in attachments)
-        self.border_subtitle = Content(names)
+        self._show_files()
+
+    def set_mentioned(self, mentioned: tuple[Attachment, ...]) -> None:
+        if mentioned != self.mentioned:
+            self.mentioned = mentioned
+            self._show_files()
+
+    def _show_files(self) -> None:
+        names = [file.name for file in self._files]
+        ends = [name if len(name) <= 30 else f"…{name[-29:]}" for name in names]
+        label = "  ".join(f"+ {one_line(end)}" for end in ends)
+        if len(names) > MOST_NAMES:
+            label = f"+ {counted(len(names), 'file')}: {one_line(some_of(ends), 200)}"
+        self.border_subtitle = Content(label)
         self.post_message(self.Changed(self))
 
     def begin_edit(self, message_id: int, draft: Draft, title: str) -> None:
-        self.set_aside = self.draft if self.editing is None else self.set_aside
+        if self.editing is None:
+            self.set_aside = Draft(self.value, self.attachments)
         self.editing, self.border_title = message_id, Content(title)
         self.set_draft(draft)
 

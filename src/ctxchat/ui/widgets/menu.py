@@ -1,4 +1,4 @@
-"""The completions for a slash command, shown above the composer."""
+"""The completions for a slash command or an `@path`, shown above the composer."""
 
 from rich.segment import Segment
 
@@ -22,6 +22,10 @@ class Menu(RowList, can_focus=False):
     @property
     def current(self) -> Completion:
         return self.completions[self.cursor]
+
+    @property
+    def in_message(self) -> bool:
+        return bool(self.completions) and self.current.in_message
 
     def offer(self, completions: list[Completion]) -> None:
         if completions != self.completions:

@@ -25,6 +25,7 @@ from ctxchat.ui.text.palette import BOLD, ITALIC, Palette
 from ctxchat.ui.text.words import MARKS, short_model, status_style
 from ctxchat.ui.widgets.line_view import Draw
 
+COLLAPSE_PAST_FILES = 5
 COLLAPSE_PAST_LINES = 40
 COLLAPSE_PAST_CHARACTERS = 4000
 _ENDINGS = {
@@ -94,7 +95,12 @@ def _heading(view: MessageView, palette: Palette, width: int) -> list[Line]:
         style = status_style(status, palette)
         parts.append(Segment(f"{MARKS[status]}\u00a0{status}{words}", style))
     lines = wrap(joined(parts, palette.muted), width)
-    lines += [fit(_attachment(file, palette), width) for file in message.attachments]
+    files = message.attachments
+    shown = files if view.expanded or len(files) <= COLLAPSE_PAST_FILES else files[:3]
+    lines += [fit(_attachment(file, palette), width) for file in shown]
+    if hidden := len(files) - len(shown):
+        label = f"▸ {hidden:,} more files. /expand lists them"
+        lines += paragraph(label, clickable(palette.muted + ITALIC, f"expand #{message.id}"), width)
     if message.thinking:
         label = f"{'▾' if view.expanded else '▸'} thinking, "
         label += counted(len(message.thinking), "character")

@@ -1,0 +1,55 @@
+"""Opening a chat for one command, and reading the files for its draft."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from ctxchat.chat.session import Session
+from ctxchat.chat.workspace import Workspace
+from ctxchat.cli.common.options import configured
+from ctxchat.cli.common.output import say
+from ctxchat.cli.common.signals import stop_on_signals
+from ctxchat.cli.common.status import StatusLine
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Attachment
+
+
+@asynccontextmanager
+async def opened(
+    name: str | None, flags: Mapping[str, Any], *, create: bool
+) -> AsyncIterator[tuple[Session, StatusLine, Workspace]]:
+    paths, config, settings = configured(flags)
+    workspace = await Workspace.open(paths, config, keep_chats=name is not None)
+    status = StatusLine()
+    workspace.listen(status.on_event)
+    stop_on_signals()
+    try:
+        chats = workspace.store.chats
+        stored = None if name is None else await (chats.find if create else chats.get)(name)
+        session = (
+            await workspace.session(stored, settings)
+            if stored
+            else workspace.create(name, settings)
+        )
+        yield session, status, workspace
+    except asyncio.CancelledError:
+        kept = " What was written so far is kept in the chat." if create and name else ""
+        raise CtxchatError(f"Stopped.{kept}") from None
+    finally:
+        status.close()
+        await workspace.close()
+
+
+async def attachments(
+    session: Session, typed: Sequence[str], encoding: str | None
+) -> tuple[Attachment, ...]:
+    if not typed:
+        return ()
+    from ctxchat.transfer.attachments.gather import gather
+
+    await session.prepare()
+    gathered = gather(typed, vision=session.model.info.vision, encoding=encoding)
+    for remark in gathered.remarks:
+        say(f"ctxchat: {remark}")
+    return gathered.files

@@ -1,0 +1,142 @@
+"""Reading everything that the user named, and saying what was left out."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ctxchat.core.display import byte_size, counted, one_line, some_of
+from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.records import Attachment
+from ctxchat.transfer.attachments.folders import walk
+from ctxchat.transfer.attachments.reader import Reading, Unusable, read_file
+from ctxchat.transfer.attachments.sources import Names, Source
+
+# These three hold for each folder or glob.
+MAX_FILES = 500
+MAX_BYTES = 5_000_000
+MAX_ENTRIES = 50_000
+
+
+@dataclass
+class Gathered:
+    by_name: dict[str, Attachment] = field(default_factory=dict)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """Names, by the reason."""
+    encodings: dict[str, list[str]] = field(default_factory=dict)
+    """The names of the files that were not read as UTF-8, by their encoding."""
+
+    @property
+    def files(self) -> tuple[Attachment, ...]:
+        return tuple(self.by_name.values())
+
+    def add(self, reading: Reading) -> None:
+        self.by_name[reading.file.name] = reading.file
+        if reading.encoding:
+            self.encodings.setdefault(reading.encoding, []).append(reading.file.name)
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.left_out.setdefault(reason, []).append(name)
+
+    @property
+    def remarks(self) -> list[str]:
+        """A sentence on what was left out, and one on the encodings that were taken."""
+        remarks = []
+        if self.left_out:
+            groups = (f"{some_of(names)} ({why})" for why, names in self.left_out.items())
+            remarks.append(f"Left out: {'; '.join(groups)}.")
+        if self.encodings:
+            groups = (f"{some_of(names)} as {name}" for name, names in self.encodings.items())
+            remarks.append(f"Read {'; '.join(groups)}. If that is wrong, give --encoding NAME.")
+        return remarks
+
+
+def gather(
+    typed: Sequence[str],
+    *,
+    vision: bool,
+    encoding: str | None = None,
+    names: Names | None = None,
+    wanted: Callable[[], bool] = lambda: True,
+) -> Gathered:
+    """Each of `typed` must give a file. A folder is read only for as long as it is `wanted`."""
+    gathered, names = Gathered(), names or Names()
+    sources = [Source.parse(each) for each in typed]
+    for each, source in zip(typed, sources, strict=True):
+        if not each:
+            raise UsageError("The path to attach is empty.")
+        name = names.of(source, sources)
+        if not (source.glob or os.path.isdir(source.path)):  # noqa: PTH112
+            reading = read_file(source.path, _shown(name), vision=vision, encoding=encoding)
+            gathered.add(_cut(reading, *source.lines) if source.lines else reading)
+            continue
+        if source.lines:
+            raise UsageError(f"{source.path} is a folder, so it has no lines.")
+        try:
+            pictures = vision and bool(source.glob)
+            count = _add_folder(gathered, source, name, pictures, encoding, wanted)
+        except OSError as error:
+            raise CtxchatError(f"Cannot read {error.filename}: {error.strerror}.") from error
+        if not count:
+            problem = f"{each} {'matches' if source.glob else 'holds'} no file to attach."
+            raise CtxchatError(problem, " ".join(gathered.remarks) or "Check the path.")
+    return gathered
+
+
+def _add_folder(
+    gathered: Gathered,
+    source: Source,
+    root_name: Path,
+    pictures: bool,
+    encoding: str | None,
+    wanted: Callable[[], bool],
+) -> int:
+    """Returns how many files it added."""
+    count = size = entries = 0
+
+    def proceed() -> bool:
+        nonlocal entries
+        entries += 1
+        return entries <= MAX_ENTRIES and wanted()
+
+    for path, reason in walk(source.absolute, source.glob, proceed) if source.exists else ():
+        name = _shown(root_name / path.relative_to(source.absolute))
+        if not reason and count == MAX_FILES:
+            reason = f"over the limit of {MAX_FILES} files"
+        try:
+            if not reason and size + (file_size := path.stat().st_size) > MAX_BYTES:
+                reason = f"over the limit of {byte_size(MAX_BYTES)}"
+            if not reason:
+                gathered.add(read_file(path, name, vision=pictures, unless_utf8=encoding))
+                count, size = count + 1, size + file_size
+        except Unusable as error:
+            reason = error.kind
+        except UsageError:
+            raise
+        except (CtxchatError, OSError):
+            reason = "unreadable"
+        if reason:
+            gathered.leave_out(name + "/" * os.path.isdir(path), reason)  # noqa: PTH112
+    if entries > MAX_ENTRIES:
+        reason = f"the search ends after {counted(MAX_ENTRIES, 'name')}"
+        gathered.leave_out(f"the rest of {_shown(root_name)}/", reason)
+    return count
+
+
+def _cut(reading: Reading, first: int, last: int) -> Reading:
+    file = reading.file
+    if file.kind != "text":
+        raise UsageError(f"{file.name} is a picture, so it has no lines.")
+    if not 1 <= first <= last:
+        raise UsageError(f"{first}-{last} is not a range of lines.", "Write it as in file:10-40.")
+    lines = file.content.removesuffix("\n").split("\n")
+    if first > len(lines):
+        raise CtxchatError(f"{file.name} has only {counted(len(lines), 'line')}.")
+    name, text = f"{file.name}:{first}-{min(last, len(lines))}", "\n".join(lines[first - 1 : last])
+    if not text.strip():
+        raise CtxchatError(f"{name} is empty, so there is nothing to attach.")
+    return reading._replace(file=replace(file, name=name, content=text))
+
+
+def _shown(name: Path) -> str:
+    return one_line(name.as_posix(), 1000)
