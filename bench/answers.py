@@ -103,7 +103,7 @@ async def answered(session, question):
 
 
 async def in_cache_order(session, questions):
-    """Sorted by their prompts, so that each shares as long a start as it can with the one before."""
+    """Sorted by their prompts, so that each shares the longest start with the one before."""
     prompts = {text: (await session.plan(Draft(text))).prompt for text, _ in questions}
     return sorted(questions, key=lambda item: prompts[item[0]])
 

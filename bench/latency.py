@@ -1,12 +1,13 @@
 """Time to the first token once a chat has passed its budget, beside a plain client.
 
     python -m bench.latency [--quick] [--model gemma|smol] [--mode paused|unpaused] [--reply N]
-                            [--server ollama|llama.cpp]
+                            [--server ollama|llama.cpp] [--strategy window|compact]
 
 Every run starts from the same stored history, just under a budget of 1,024 tokens, and sends the
-same 30 messages. Replies have 24 tokens at most, or N. A turn counts once the whole chat no longer
-fits the budget. ctxchat is driven as the app drives it, with background work on. Each wait is split
-into the server's own time for reading, and the rest, which no cache can save.
+same 30 messages, from `bench.drafts`: one in three asks about the past, and the others raise new
+subjects. Replies have 24 tokens at most, or N. A turn counts once the whole chat no longer fits the
+budget. ctxchat is driven as the app drives it, with background work on. Each wait is split into the
+server's own time for reading, and the rest, which no cache can save.
 
 The plain client drops its oldest turns until the rest fits. It does nothing between turns, so one
 run of it, without pauses, stands beside both modes.
@@ -19,17 +20,20 @@ thread. Where a server reports its cached tokens, ctxchat's forecast at Enter is
 """
 
 import asyncio
+import statistics
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
-from itertools import count, product
+from itertools import count, pairwise, product
 from pathlib import Path
 
 import click
 
 from bench import keep
+from bench.drafts import FACTS, drafts
 from ctxchat.chat.events import Delta
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.file import Config
@@ -46,6 +50,7 @@ REPLY = 24
 MODELS = ("gemma", "smol")
 MODES = ("paused", "unpaused")
 SERVERS = ("ollama", "llama.cpp")
+STRATEGIES = ("window", "compact")
 DEFAULT_SLOTS = ("--parallel", -1)
 CLOSE = 0.1
 """A forecast counts as close within this share of the server's figure."""
@@ -65,6 +70,12 @@ class Turn:
     forecast: int | None = None
     cached: int | None = None
     """The cached tokens that ctxchat expected, and those that the server reported."""
+    about_past: bool = False
+    passages: int = 0
+    found: bool = False
+    """A recalled passage holds the value that the draft asks for."""
+    background_s: float = 0
+    """How much of the pause before this turn went on background work."""
 
 
 @asynccontextmanager
@@ -89,18 +100,22 @@ async def tokens_of(session, server, messages):
 
 
 async def opening(session, server):
-    """As many turns as fit the budget together with the next message."""
+    """The facts, then as many turns of small talk as fit the budget with the first draft."""
     wires, sentences = [], max(session.settings.max_reply // 12, 1)
-    for number in count():
+    for number, fact in enumerate(FACTS):
+        wires += [
+            PromptMessage("user", fact.statement),
+            PromptMessage("assistant", answer(number, 1)),
+        ]
+    draft = PromptMessage("user", next(drafts())[0])
+    for number in count(len(FACTS)):
         turn = [
             PromptMessage("user", question(number)),
             PromptMessage("assistant", answer(number, sentences)),
         ]
-        longer = [*wires, *turn]
-        asked = [*longer, PromptMessage("user", question(number + 1))]
-        if await tokens_of(session, server, asked) > SETTINGS.budget:
-            return wires
-        wires = longer
+        if await tokens_of(session, server, [*wires, *turn, draft]) > SETTINGS.budget:
+            break
+        wires += turn
     return wires
 
 
@@ -109,9 +124,9 @@ async def plain(workspace, turns):
     await session.prepare()
     model, server = session.model, await workspace.server()
     wires, before, measured = await opening(session, server), (), []
-    first, trimming = len(wires) // 2, False
-    for number in count(first):
-        wires.append(PromptMessage("user", question(number)))
+    trimming = False
+    for draft, _ in drafts():
+        wires.append(PromptMessage("user", draft))
         while await tokens_of(session, server, wires) > SETTINGS.budget:
             del wires[:2]
             trimming = True
@@ -141,12 +156,13 @@ async def ours(workspace, strategy, paused, turns):
     await workspace.wait_until_idle()
     arrivals, before, measured = [], (), []
     workspace.listen(lambda event: isinstance(event, Delta) and arrivals.append(time.monotonic()))
-    for number in count(len(texts) // 2):
-        text = question(number)
+    for text, value in drafts():
+        replied = time.monotonic()
         if paused:
             await pause(workspace, READING_S)
             session.typed(Draft(text[: len(text) // 2]))
             await pause(workspace, TYPING_S)
+        background_s = time.monotonic() - replied
         session.typed(Draft(text))
         forecast = await session.forecast(await session.plan(Draft(text)))
         arrivals.clear()
@@ -156,9 +172,21 @@ async def ours(workspace, strategy, paused, turns):
         ended, sent = time.monotonic(), reply.plan.request.messages
         if reply.answer.usage.full_tokens > SETTINGS.budget:
             waited, appended = min([*arrivals, ended]) - started, sent[: len(before)] == before
-            usage = reply.answer.usage
-            tokens = forecast.unread, forecast.cached, usage.cached_tokens
-            measured.append(Turn(waited, usage.read_s or 0, ended - started, appended, *tokens))
+            usage, recalled = reply.answer.usage, reply.plan.selection.recalled
+            turn = Turn(
+                waited,
+                usage.read_s or 0,
+                ended - started,
+                appended,
+                unread=forecast.unread,
+                forecast=forecast.cached,
+                cached=usage.cached_tokens,
+                about_past=bool(value),
+                passages=len(recalled),
+                found=bool(value) and any(value in passage.sent for passage in recalled),
+                background_s=background_s,
+            )
+            measured.append(turn)
         if len(measured) == turns:
             break
         before = sent
@@ -177,8 +205,7 @@ def summed_up(turns):
         "read_s": keep.spread([turn.read_s for turn in turns]),
         "turn_s": round(sum(turn.total_s for turn in turns) / len(turns), 3),
         "appends": round(sum(turn.appended for turn in turns) / len(turns), 3),
-        "each_s": [round(turn.first_token_s, 2) for turn in turns],
-        "each_unread": [turn.unread for turn in turns if turn.unread is not None],
+        "turns": [asdict(turn) for turn in turns],
         "each_forecast_and_cached": pairs,
         "close_forecasts": sum(abs(ours - theirs) <= CLOSE * theirs for ours, theirs in pairs),
     }
@@ -202,6 +229,24 @@ def show(label, row):
     print(line, flush=True)
 
 
+def show_recall(turns):
+    """Who recalled, and the wait by whether this request or the one before it held passages."""
+    past = [turn.found for turn in turns if turn.about_past]
+    others = [turn.passages > 0 for turn in turns if not turn.about_past]
+    print(f"  {sum(past)} of {len(past)} drafts about the past recalled their fact", end="; ")
+    print(f"{sum(others)} of {len(others)} others recalled something")
+    kinds = defaultdict(list)
+    for before, turn in pairwise(turns):
+        kinds["with" if turn.passages else "after" if before.passages else "without"].append(turn)
+    for kind, each in kinds.items():
+        wait, unread, background = (
+            statistics.median(getattr(turn, name) for turn in each)
+            for name in ("first_token_s", "unread", "background_s")
+        )
+        figures = f"{wait:.2f} s, {unread:.0f} tokens to read, {background:.1f} s in the background"
+        print(f"  {len(each)} turns {kind} passages, medians: {figures}", flush=True)
+
+
 @contextmanager
 def serving(kind, name):
     """Gives the model's name, and a function whose context is the URL of a server for one run."""
@@ -223,7 +268,7 @@ def llama_server(gguf, template, name):
     )
 
 
-async def measure(serve, settings, label, modes, quick, cache):
+async def measure(serve, settings, label, modes, names, quick, cache):
     async with opened(serve, settings, cache) as workspace:
         base = summed_up(await plain(workspace, QUICK_PLAIN_TURNS if quick else TURNS))
         server = (await workspace.server()).label
@@ -232,19 +277,21 @@ async def measure(serve, settings, label, modes, quick, cache):
     for mode in modes:
         result = {"model": settings.model, "server": server, "mode": mode, "reply": reply}
         result["plain"] = base
-        for strategy in ("window", "compact"):
+        for strategy in names:
             async with opened(serve, settings, cache) as workspace:
                 turns = await ours(workspace, strategy, mode == "paused", length)
             row = result[strategy] = compared(summed_up(turns), base)
             show(f"{label} {mode} {strategy}", row)
+            if any(turn.passages for turn in turns):
+                show_recall(turns)
             if quick:
-                print(f"  tokens to read at Enter: {row['each_unread']}")
+                print(f"  tokens to read at Enter: {[turn.unread for turn in turns]}")
                 print(f"  forecast, cached: {row['each_forecast_and_cached']}", flush=True)
         if not quick:
             keep.save(f"latency-{label}-{mode}" + f"-reply-{reply}" * (reply != REPLY), result)
 
 
-def main(quick, models=MODELS, modes=MODES, reply=REPLY, servers=SERVERS):
+def main(quick, models=MODELS, modes=MODES, reply=REPLY, servers=SERVERS, names=STRATEGIES):
     print(f"{'seconds to first token':<30} median    p95    min    max reading  appends", end="")
     print("  median     p95     run  (times faster)", flush=True)
     for kind, name in product(servers, models):
@@ -254,7 +301,7 @@ def main(quick, models=MODELS, modes=MODES, reply=REPLY, servers=SERVERS):
         with serving(kind, name) as (model, serve), tempfile.TemporaryDirectory() as cache:
             settings = replace(SETTINGS, model=model, max_reply=reply)
             label = name if kind == "ollama" else f"{name}-{kind}"
-            asyncio.run(measure(serve, settings, label, modes, quick, Path(cache)))
+            asyncio.run(measure(serve, settings, label, modes, names, quick, Path(cache)))
 
 
 @click.command()
@@ -263,8 +310,9 @@ def main(quick, models=MODELS, modes=MODES, reply=REPLY, servers=SERVERS):
 @click.option("--mode", type=click.Choice(MODES), multiple=True, default=MODES)
 @click.option("--reply", type=click.IntRange(1, 400), default=REPLY, help="Tokens in a reply.")
 @click.option("--server", type=click.Choice(SERVERS), multiple=True, default=SERVERS)
-def command(quick, model, mode, reply, server):
-    main(quick, model, mode, reply, server)
+@click.option("--strategy", type=click.Choice(STRATEGIES), multiple=True, default=STRATEGIES)
+def command(quick, model, mode, reply, server, strategy):
+    main(quick, model, mode, reply, server, strategy)
 
 
 if __name__ == "__main__":
