@@ -148,3 +148,14 @@ async def test_why_names_the_turn_and_one_key_brings_it_back(config, scripted):
         assert "T-1002" in said(scripted.replies[-1])
         await ui.enter("/why T-1002")
         assert "overlooked" in ui.app.screen.about
+
+
+async def test_why_fits_a_small_screen_and_lists_every_place(config):
+    await seed([f"The kiln, note {n}" for n in range(60)], strategy="window", last=2)
+    async with running(config, (80, 24), chat="test") as ui:
+        await ui.enter("/why kiln")
+        assert "Close" in ui.screen and "Esc closes" in ui.screen
+        await ui.click("List all 60 places")
+        await ui.enter("note 17")
+        await ui.click("Pin that message")
+        assert "note 17" in ui.request

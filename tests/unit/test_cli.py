@@ -244,3 +244,15 @@ def test_a_glob_that_the_shell_expanded_is_named_as_the_mistake(cli, scripted, t
     assert '<file name="a.py">\nПривет' in scripted.last["messages"][-1]["content"]
     refused = cli("--attach", first, second)
     assert refused.status == 2 and "quote the glob" in refused.err
+
+
+def test_why_reports_each_place_and_runs_no_model(cli, scripted, long_chat):
+    done = cli("why", "t-1002", *long_chat, "--strategy", "window", "--budget", 600, "--json")
+    assert done.status == 0 and not done.json["present"] and done.json["remedy"] == "full"
+    place = done.json["places"][0]
+    assert (place["source"], place["turn"], place["reply"]) == ("user", 2, "dropped")
+    drafted = cli("why", "t-1002", *long_chat, "--budget", 600, "--draft", "And T-1002?")
+    assert "turn 2, you: recalled" in drafted.out
+    assert not scripted.replies and not scripted.summary_calls
+    assert cli("why", "x", *long_chat, "--strategy", "full", "--num-ctx", 512).status == 3
+    assert [cli("why", *a).status for a in (["x"], long_chat, ["x", "--chat", "no"])] == [2, 2, 1]

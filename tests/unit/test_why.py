@@ -1,8 +1,8 @@
 import pytest
 
-from ctxchat.chat.why import ask_why, bring_back
+from ctxchat.chat.why import ask_why, bring_back, pin
 from ctxchat.core.errors import UsageError
-from ctxchat.core.records import Draft
+from ctxchat.core.records import Attachment, Draft
 from harness.chats import session_with, small_talk
 
 CHAT = ["My bike lock is Öland 7731.", "Try a dab of graphite on it.", *small_talk(12)]
@@ -10,6 +10,10 @@ CHAT = ["My bike lock is Öland 7731.", "Try a dab of graphite on it.", *small_t
 
 async def why(session, phrase, draft=""):
     return await ask_why(session, phrase, Draft(draft))
+
+
+def fates(answer):
+    return {each.where: each.fate for each in answer.findings}
 
 
 async def comes_back(session, answer, phrase):
@@ -21,7 +25,11 @@ async def test_it_says_where_a_phrase_is_whatever_its_case_and_accents(workspace
     session = await session_with(workspace, CHAT, strategy="full", system="Mind the Öland  7731")
     answer = await why(session, "oland 7731", "Öland 7731?")
     assert answer.present and answer.remedy is None
-    assert "in the system prompt, in turn 1 (verbatim) and in the draft" in answer.text
+    assert [each.where for each in answer.findings] == [
+        "the system prompt",
+        "turn 1, you",
+        "the draft",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -44,9 +52,9 @@ async def test_it_names_the_turn_and_the_cause_and_full_brings_it_back(workspace
 async def test_a_summary_holds_the_users_fact_but_not_the_reply(workspace):
     session = await session_with(workspace, CHAT, budget=600)
     await session.settled_plan(Draft("Go on"))
-    assert "in the summary" in (await why(session, "7731")).text
+    assert fates(await why(session, "7731"))["the summary"] == "sent"
     text = (await why(session, "graphite")).text
-    assert "The model said it in turn 1" in text and "a summary that leaves it out" in text
+    assert "The model said it in turn 1" in text and "folded into a summary" in text
 
 
 @pytest.mark.parametrize("strategy", ["window", "stateless"])
@@ -55,12 +63,15 @@ async def test_a_pin_is_the_remedy_when_full_does_not_fit(workspace, strategy):
     answer = await why(session, "graphite")
     assert answer.remedy == "pin"
     assert await comes_back(session, answer, "graphite")
-    assert "in turn 1 (pinned)" in (await why(session, "graphite")).text
+    assert fates(await why(session, "graphite")) == {"turn 1, the model": "pinned"}
 
 
 async def test_recall_is_the_remedy_when_the_draft_would_find_it(workspace):
     session = await session_with(workspace, CHAT, strategy="window", num_ctx=768)
-    assert (await why(session, "7731", "What is my bike lock?")).remedy == "recall"
+    answer = await why(session, "7731", "What is my bike lock?")
+    assert answer.remedy in ("compact", "recall")
+    await bring_back(session, answer)
+    assert (await why(session, "7731", "What is my bike lock?")).present
 
 
 async def test_an_excluded_turn_is_included_again(workspace):
@@ -85,3 +96,56 @@ async def test_a_phrase_that_nobody_said_and_no_phrase(workspace):
     assert "nobody said it" in answer.text and answer.remedy is None
     with pytest.raises(UsageError, match="/why"):
         await why(session, "  ")
+
+
+OPTIONS = ["How can I store it?", "Option one is a shed. Option two is a hook.", *small_talk(12)]
+
+
+async def test_the_users_own_mention_does_not_blame_the_model(workspace):
+    session = await session_with(workspace, OPTIONS, strategy="window", budget=600)
+    await session.send(Draft("Tell me more about the second option"))
+    answer = await why(session, "second option")
+    assert answer.last_request == "own mention" and "overlooked" not in answer.text
+    assert answer.focus.where == "turn 1, the model" and not answer.focus.exact
+    assert await comes_back(session, answer, "a hook")
+
+
+async def test_a_trimmed_request_does_not_blame_the_model(workspace):
+    chat = [*OPTIONS, "I like the second option.", "Good."]
+    session = await session_with(workspace, chat, strategy="window", budget=600)
+    await session.send(Draft("What does it cost?"))
+    answer = await why(session, "second option")
+    assert answer.present and answer.last_request == "trimmed"
+
+
+async def test_a_message_that_is_sent_without_its_reply(workspace):
+    session = await session_with(workspace, CHAT, strategy="window", num_ctx=768)
+    await session.conversation.pin(session.conversation.messages[0].id, True)
+    answer = await why(session, "bike lock")
+    assert fates(answer) == {"turn 1, you": "pinned; the reply is dropped"}
+    assert await comes_back(session, answer, "graphite")
+
+
+async def test_a_recalled_message_counts_only_for_its_quoted_passages(workspace):
+    parts = ["The kiln fires at dawn.", *small_talk(30), "Zinnias want sun."]
+    chat = ["Notes, please.", "\n\n".join(parts), *small_talk(12)]
+    session = await session_with(workspace, chat, strategy="recall", budget=600)
+    assert fates(await why(session, "at dawn", "The kiln?")) == {"turn 1, the model": "recalled"}
+    answer = await why(session, "zinnias", "The kiln?")
+    assert not answer.present and "only other passages" in answer.text
+
+
+async def test_a_file_is_reported_by_name_and_line_and_a_line_is_pinned_as_a_note(workspace):
+    session = await session_with(workspace, [], strategy="stateless")
+    file = Attachment("a/conf.py:10-13", "text", "x = 1\n\nPORT = 6543\nuse(PORT)")
+    await session.send(Draft("Read it", (file,)))
+    answer = await why(session, "port")
+    assert [(f.place.file, f.place.line, f.sent) for f in answer.findings] == [
+        (file.name, 12, False),
+        (file.name, 13, False),
+    ]
+    assert [f.place.line for f in (await why(session, "6543 use")).findings] == [12]
+    assert (await why(session, "conf.py")).focus.place.file == file.name
+    await pin(session, answer.findings[0])
+    assert "line 12: PORT = 6543" in (await session.plan(Draft())).request.messages[0].content
+    assert all(f.sent for f in (await why(session, "port")).findings)

@@ -25,6 +25,7 @@ from ctxchat.core.paths import Paths
 COMMANDS = {
     "ask": "turn:ask",
     "preview": "turn:preview",
+    "why": "why:why",
     "list": "list_search:list_",
     "search": "list_search:search",
     "import": "import_export:import_",

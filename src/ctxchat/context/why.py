@@ -1,105 +1,218 @@
-"""`/why PHRASE`: is it in the next request, and if not, what took it out?"""
+"""`/why PHRASE`: where it stands, whether the next request has it, and what would bring it back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from ctxchat.context.plan import IN_REQUEST, Plan
+from ctxchat.context.places import WHOLE, Place, find_phrase, find_words, is_sent
+from ctxchat.context.plan import Plan, Status
 from ctxchat.context.strategies import strategies
-from ctxchat.context.wording import file_block
-from ctxchat.core.records import Message
+from ctxchat.core.display import counted, one_line, some_of
 from ctxchat.core.words import searchable
+
+LastRequest = Literal["overlooked", "trimmed", "own mention", "absent"]
+
+_FIXED = {
+    "model": "the model's own messages",
+    "system": "the system prompt",
+    "note": "a pinned note",
+    "summary": "the summary",
+    "draft": "the draft",
+}
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The reply to the message in which the user said the phrase."""
+
+    message_id: int
+    status: Status
+
+    @property
+    def fate(self) -> str:
+        return "sent only in part" if self.status == "recalled" else self.status
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What the next request does with one place."""
+
+    place: Place
+    exact: bool
+    """The phrase itself stands here, and not only some of its words."""
+    sent: bool
+    message_id: int | None = None
+    turn: int | None = None
+    status: Status | None = None
+    reply: Reply | None = None
+
+    @property
+    def where(self) -> str:
+        place = self.place
+        source = _FIXED.get(place.speaker, f"turn {self.turn}")
+        if place.file:
+            return f"{source}, {place.file}" + (f" line {place.line}" if place.line else "")
+        return source + {"user": ", you", "assistant": ", the model"}.get(place.speaker, "")
+
+    @property
+    def fate(self) -> str:
+        if self.sent:
+            own = {"recalled": "recalled", "pinned": "pinned"}.get(self.status or "", "sent")
+        elif self.status in ("summarized", "dropped", "excluded"):
+            own = f"not sent ({self.status})"
+        else:
+            own = "not sent" if self.place.speaker == "note" else "not among the passages sent"
+        return own + (f"; the reply is {self.reply.fate}" if self.reply else "")
+
+    @property
+    def reply_is_missing(self) -> bool:
+        return self.reply is not None and self.reply.status not in WHOLE
 
 
 @dataclass(frozen=True)
 class Why:
     present: bool
+    """The next request holds the phrase itself, if only in the draft."""
     text: str
-    message_id: int | None = None
-    """Where it was last said."""
+    findings: tuple[Finding, ...] = ()
+    focus: Finding | None = None
+    """The stored place that most needs bringing back, or else the likeliest source."""
     remedy: str | None = None
-    """What brings it back: a strategy's name, or "pin" or "include" for that message."""
+    """What brings it back: a strategy's name, or "pin" or "include" for the `focus`."""
+    last_request: LastRequest | None = None
+
+
+_ON_THE_LAST_REQUEST: dict[LastRequest, str] = {
+    "overlooked": "The last request held it and the whole chat, so if the reply missed it, the "
+    "model overlooked it. Ask more directly, or try a larger model.",
+    "trimmed": "The last request held it, but not the whole chat, so the model may have lacked "
+    "what it refers to.",
+    "own mention": "The last request held only your own mention of it.",
+    "absent": "It was not in the last request, so the last reply could not use it.",
+}
 
 
 def explain(phrase: str, plan: Plan, others: Mapping[str, Plan], last_request: str = "") -> Why:
     """`others` are other strategies' plans, and `last_request` the text behind the last reply."""
-    wanted, history = searchable(phrase), plan.history
+    history = plan.history
+    exact = [_finding(place, plan, exact=True) for place in find_phrase(phrase, plan)]
+    last_turn = len(history.turns)
 
-    def holds(text: str) -> bool:
-        return wanted in searchable(text)
+    def is_recent(finding: Finding) -> bool:
+        """Asking about a thing, and the reply to that, are seldom where it was said."""
+        place = finding.place
+        return not place.file and (place.speaker == "draft" or finding.turn == last_turn)
 
-    said = [i for i, message in enumerate(history.messages) if holds(_text(message))]
-    if places := _places(plan, said, holds):
-        text = f"It is in the next request: {_listed(places)}."
-        last = history.messages[-1] if history.messages else None
-        if last and last.role == "assistant" and not holds(last.content):
-            if holds(last_request):
-                text += (
-                    " It was in the last request too, so if the reply missed it, the model "
-                    "overlooked it. Ask more directly, or try a larger model."
-                )
-            elif last_request:
-                text += " It was not in the last request, so the last reply could not use it."
-        return Why(True, text, history.ids[said[-1]] if said else None)
-    if not said:
-        return Why(False, "It is not in the next request, and nobody said it on this branch.")
-
+    apart = []
+    if all(map(is_recent, exact)):
+        places = find_words(phrase, plan, [finding.place for finding in exact])
+        apart = [_finding(place, plan, exact=False) for place in places]
+    findings = (*exact, *apart)
     # The user's own statement matters more than a reply that repeats it.
-    index = max(said, key=lambda i: (plan.status(i) != "excluded", history.messages[i].role, i))
-    message, turn = history.messages[index], history.turn_at(index).number
-    who = "You" if message.role == "user" else "The model"
-    text = f"It is not in the next request. {who} said it in turn {turn}, {_cause(plan, index)}."
-    return Why(False, text, message.id, _remedy(plan, index, others, holds))
-
-
-def _places(plan: Plan, said: list[int], holds: Callable[[str], bool]) -> list[str]:
-    context, history = plan.context, plan.history
-    notes = history.notes if plan.selection.pins else ()
-    fixed = {
-        "the model's own messages": "\n".join(
-            message.content for message in context.model.messages
+    focus = max(
+        (finding for finding in findings if finding.place.index is not None),
+        key=lambda f: (
+            not is_recent(f),
+            not f.sent,
+            f.reply_is_missing,
+            f.status != "excluded",
+            f.place.speaker == "user",
+            f.turn,
         ),
-        "the system prompt": context.system,
-        "a pinned note": "\n".join(note.text for note in notes),
-        "the summary": plan.selection.summary,
-    }
-    places = [f"in {name}" for name, text in fixed.items() if holds(text)]
-    for index in said:
-        if (status := plan.status(index)) in IN_REQUEST:
-            how = "verbatim" if status == "sent" else status
-            places.append(f"in turn {history.turn_at(index).number} ({how})")
-    if holds(context.draft_message.content):
-        places.append("in the draft")
-    return list(dict.fromkeys(places))
+        default=None,
+    )
+    verdict = _last_request(phrase, plan, exact, last_request)
+    sentences = [_presence(exact)]
+    if apart:
+        words = some_of(list(dict.fromkeys(w for each in apart for w in each.place.words)), 4)
+        sentences.append(f"Word by word ({words}), it is in {counted(len(apart), 'place')}.")
+    sentences += [
+        _loss(focus, plan) if focus else "",
+        _ON_THE_LAST_REQUEST[verdict] if verdict else "",
+    ]
+    text = " ".join(filter(None, sentences))
+    present = any(finding.sent for finding in exact)
+    return Why(present, text, findings, focus, _remedy(focus, others) if focus else None, verdict)
 
 
-def _cause(plan: Plan, index: int) -> str:
-    status = plan.status(index)
+def _finding(place: Place, plan: Plan, *, exact: bool) -> Finding:
+    sent, history, index = is_sent(place, plan), plan.history, place.index
+    if index is None:
+        return Finding(place, exact, sent)
+    turn, reply = history.turn_at(index), None
+    if place.speaker == "user" and not place.file:
+        replies = (i for i in range(index, turn.stop) if history.messages[i].role == "assistant")
+        reply = next((Reply(history.ids[i], plan.status(i)) for i in replies), None)
+    return Finding(place, exact, sent, history.ids[index], turn.number, plan.status(index), reply)
+
+
+def _presence(exact: Sequence[Finding]) -> str:
+    sent = [finding for finding in exact if finding.sent]
+    if not exact:
+        return "It is not in the next request, and nobody said it on this branch."
+    if not sent:
+        return "It is not in the next request."
+    if len(sent) == 1 and sent[0].place.speaker == "draft" and not sent[0].place.file:
+        return "Only your draft has it in the next request."
+    if len(exact) == 1:
+        return "It is in the next request."
+    return f"It is in the next request, in {len(sent):,} of its {len(exact):,} places."
+
+
+def _loss(focus: Finding, plan: Plan) -> str:
+    """What the request lacks of this place and its reply, and why."""
+    place = focus.place
+    if not focus.sent:
+        who = "You" if place.speaker == "user" else "The model"
+        said = f"{who} said {'it' if focus.exact else 'them'}"
+        said = f"{one_line(place.file, 40)} was attached" if place.file else said
+        return f"{said} in turn {focus.turn}, {_cause(focus.status, plan)}."
+    if focus.reply and focus.reply_is_missing:
+        return f"Your words in turn {focus.turn} are sent, but the reply is {focus.reply.fate}."
+    return ""
+
+
+def _cause(status: Status | None, plan: Plan) -> str:
     if status == "excluded":
         return "which you excluded"
     if status == "summarized":
-        return f"which {plan.strategy} folded into a summary that leaves it out"
+        return f"which {plan.strategy} folded into a summary"
+    if status != "dropped":
+        return "and only other passages of it are sent"
     why_dropped = strategies()[plan.strategy].why_dropped
     return why_dropped(plan.selection) if why_dropped else f"which {plan.strategy} dropped"
 
 
-def _remedy(
-    plan: Plan, index: int, others: Mapping[str, Plan], holds: Callable[[str], bool]
-) -> str | None:
-    if plan.status(index) == "excluded":
+def _last_request(
+    phrase: str, plan: Plan, exact: Sequence[Finding], request: str
+) -> LastRequest | None:
+    """What the last reply had to go on, if it lacks the phrase."""
+    history, wanted, sent = plan.history, searchable(phrase), searchable(request)
+    if not (request and exact) or wanted in searchable(history.messages[-1].content):
+        return None
+    if wanted not in sent:
+        return "absent" if any(f.sent and f.place.speaker != "draft" for f in exact) else None
+    question = history.messages[history.turns[-1].start]
+    if sent.count(wanted) <= searchable(question.content).count(wanted):
+        return "own mention"
+    texts = (
+        text
+        for message in history.messages[:-1]
+        for text in (message.content, *(f.content for f in message.attachments if f.kind == "text"))
+    )
+    if not all(searchable(history.counter.defuse(text)) in sent for text in texts):
+        return "trimmed"
+    return "overlooked" if history.messages[-1].state == "complete" else None
+
+
+def _remedy(focus: Finding, others: Mapping[str, Plan]) -> str | None:
+    if focus.status == "excluded":
         return "include"
+    if focus.sent and not focus.reply_is_missing:
+        return None
     # The strategy that sends the most verbatim is the likeliest to keep it on later turns too.
     for name, other in sorted(others.items(), key=lambda item: item[1].selection.start):
-        if not other.excess and any(holds(message.content) for message in other.request.messages):
+        there = _finding(focus.place, other, exact=focus.exact)
+        if not other.excess and there.sent and not (focus.sent and there.reply_is_missing):
             return name
-    # A pin sends it under any strategy but stateless, which a front then leaves as well.
     return "pin"
-
-
-def _text(message: Message) -> str:
-    files = (file_block(file) for file in message.attachments if file.kind == "text")
-    return "\n".join([*files, message.content])
-
-
-def _listed(places: list[str]) -> str:
-    shown = places if len(places) <= 4 else [*places[:3], f"in {len(places) - 3} more places"]
-    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"

@@ -18,6 +18,7 @@ from ctxchat.ui.commands import (
     settings,
     turn,
     view,
+    why,
 )
 from ctxchat.ui.keys import Action
 from ctxchat.ui.panel.panel import TABS
@@ -38,7 +39,7 @@ _COMPARE = Action("compare", "Answer the draft under every strategy", requests.c
                   "f8", "[TEXT]")
 _GROUPS: dict[str, list[Action[ChatUI]]] = {
     "Memory": [
-        Action("why", "Find out why the model forgot something", memory.why, "", "PHRASE"),
+        Action("why", "Find out why the model forgot something", why.why, "", "PHRASE"),
         Action("summary", "Read, edit, redo or revert the summary", memory.summary,
                "", "[redo|revert]", _one_of("redo", "revert")),
         Action("unfold", "Take back the last fold", memory.unfold),

@@ -1,11 +1,10 @@
-"""What the model is to remember: summaries, pins and exclusions, and why it forgot."""
+"""What the model is to remember: summaries, pins and exclusions."""
 
-from ctxchat.chat.why import ask_why, bring_back
 from ctxchat.core.display import one_line, turn_span
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands.messages import target
-from ctxchat.ui.dialogs.dialog import Ask, Choose, confirm
+from ctxchat.ui.dialogs.dialog import confirm
 from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.dialogs.summary import SummaryDialog
 from ctxchat.ui.widgets.options import Option
@@ -86,25 +85,3 @@ async def exclude(ui: ChatUI, argument: str) -> None:
     await conversation.exclude(message.id, on)
     number = conversation.turn_of(message.id).number
     ui.say(f"Turn {number} is {'excluded: no strategy sends it' if on else 'back in'}.")
-
-
-async def why(ui: ChatUI, argument: str) -> None:
-    session = ui.session
-    phrase = argument or await ui.ask(Ask("Why did it forget?", "A word or phrase that it missed:"))
-    if not phrase:
-        return
-    answer = await ask_why(session, phrase, ui.composer.draft)
-    options = []
-    if answer.remedy:
-        fixes = {"pin": "Pin that message", "include": "Let that turn back in"}
-        label = fixes.get(answer.remedy, f"Switch to {answer.remedy}")
-        options.append(Option("fix", label, "brings it back"))
-    if answer.message_id is not None:
-        options.append(Option("show", "Show where it was said"))
-    options.append(Option("", "Close"))
-    choice = await ui.ask(Choose(f"Why: {phrase}", answer.text, options))
-    if choice == "fix":
-        await bring_back(session, answer)
-        ui.say((await ask_why(session, phrase, ui.composer.draft)).text)
-    elif choice == "show":
-        ui.show_message(answer.message_id)

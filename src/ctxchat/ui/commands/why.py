@@ -1,0 +1,84 @@
+"""`/why`: the answer, its places, and what can be done about each."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from ctxchat.chat.why import ask_why, bring_back, pin, pin_note
+from ctxchat.context.why import Finding, Why
+from ctxchat.ui.chat_ui import ChatUI
+from ctxchat.ui.dialogs.dialog import Ask
+from ctxchat.ui.dialogs.picker import Picker, among
+from ctxchat.ui.dialogs.why import WhyDialog, excerpt
+from ctxchat.ui.widgets.options import Option
+
+Step = Callable[[], Awaitable[bool]]
+"""What an option does. It says whether the request has changed."""
+
+
+async def why(ui: ChatUI, argument: str) -> None:
+    session = ui.session
+    phrase = argument or await ui.ask(Ask("Why did it forget?", "A word or phrase that it missed:"))
+    if not phrase:
+        return
+    answer = await ask_why(session, phrase, ui.composer.draft)
+    focus, findings = answer.focus, answer.findings
+    options: list[Option[Step | None]] = []
+    if answer.remedy and answer.remedy != "pin":
+        label = (
+            "Let that turn back in" if answer.remedy == "include" else f"Switch to {answer.remedy}"
+        )
+        options.append(Option(partial(_bring_back, ui, answer), label, "brings it back"))
+    if focus:
+        options += _options_for(ui, focus)
+    else:
+        options.append(Option(partial(_write_note, ui, phrase), "Pin a note", "sent every time"))
+    if len(findings) > 1:
+        options.append(Option(partial(_browse, ui, answer), f"List all {len(findings):,} places"))
+    # With nothing to mend, Enter changes nothing.
+    options.insert(len(options) if answer.remedy else 0, Option(None, "Close"))
+    step = await ui.ask(WhyDialog(f"Why: {phrase}", answer.text, findings, focus, options))
+    if step and await step():
+        ui.say((await ask_why(session, phrase, ui.composer.draft)).text)
+
+
+def _options_for(ui: ChatUI, finding: Finding) -> list[Option[Step | None]]:
+    async def pinned(with_reply: bool) -> bool:
+        await pin(ui.session, finding, with_reply=with_reply)
+        return True
+
+    async def show() -> bool:
+        ui.show_message(finding.message_id)
+        return False
+
+    what = "that line, as a note" if finding.place.line else "that message"
+    options: list[Option[Step | None]] = [
+        Option(partial(pinned, False), f"Pin {what}", finding.where)
+    ]
+    if finding.reply:
+        both: Option[Step | None] = Option(partial(pinned, True), "Pin it with its reply")
+        options.insert(0 if finding.sent and finding.reply_is_missing else 1, both)
+    return [*options, Option(show, "Show where it was said")]
+
+
+async def _bring_back(ui: ChatUI, answer: Why) -> bool:
+    await bring_back(ui.session, answer)
+    return True
+
+
+async def _write_note(ui: ChatUI, phrase: str) -> bool:
+    if text := await ui.ask(Ask("Pin a note", "What the model should know:", phrase)):
+        await pin_note(ui.session, text)
+    return bool(text)
+
+
+async def _browse(ui: ChatUI, answer: Why) -> bool:
+    rows = [
+        Option(each, each.where, excerpt(each), aside="" if each.sent else "not sent", warns=True)
+        for each in answer.findings
+    ]
+    if not (finding := await ui.ask(Picker("Places", among(rows)))):
+        return False
+    options = _options_for(ui, finding) if finding.message_id is not None else []
+    options.append(Option(None, "Close"))
+    step = await ui.ask(WhyDialog(finding.where, finding.place.text, [finding], finding, options))
+    return bool(step and await step())
