@@ -1,5 +1,6 @@
 """Planted facts: how many are still in the request after 60 turns, with a budget of 1,024 tokens.
 
+The draft names none of them, so they are there by the summary and not by recall.
 Two tables. The first has no summary calls, so it can cover many chats: code picks the facts
 either way. The second runs SmolLM2-135M on a few held-out chats, beside a plain rolling summary,
 and has SmolLM2-360M answer from each request.
@@ -28,6 +29,7 @@ from ctxchat.core.words import normalize
 from harness import real
 
 SETTINGS = Settings(budget=1024, temperature=0, seed=0, max_reply=32)
+DRAFTS = {"en": "Thanks, go on.", "es": "Gracias, sigue.", "zh": "谢谢，请继续。"}
 SEEDS = 10
 ASKED = 8
 """Questions that the larger model answers, for each chat and strategy."""
@@ -84,10 +86,8 @@ async def answer(session, request):
     return written.text
 
 
-async def planned_request(session, fact, **changes):
-    plan = await session.plan(
-        Draft(fact.question), settings=with_changes(session.settings, changes)
-    )
+async def planned_request(session, draft, **changes):
+    plan = await session.plan(Draft(draft), settings=with_changes(session.settings, changes))
     assert plan.exact and plan.tokens <= SETTINGS.budget
     return plan.request
 
@@ -113,11 +113,12 @@ async def without_model(workspace, pools, seeds):
                 row = f"{'held out' if pool == HELD_OUT else 'tuning'}, {language}"
                 for name, by_turn in (("compact, imported", False), ("compact, by turn", True)):
                     session = await play(workspace, chat, by_turn=by_turn)
-                    await fold_by_code(session, chat.facts[0].question)
+                    await fold_by_code(session, DRAFTS[language])
+                    request = await planned_request(session, DRAFTS[language])
                     for fact in chat.facts:
-                        score(tallies[row, name], fact, await planned_request(session, fact))
+                        score(tallies[row, name], fact, request)
+                request = await planned_request(session, DRAFTS[language], strategy="window")
                 for fact in chat.facts:
-                    request = await planned_request(session, fact, strategy="window")
                     score(tallies[row, "window"], fact, request)
     return tallies
 
@@ -127,7 +128,7 @@ async def with_model(workspace, reader, languages, asked):
     for language in languages:
         chat = make_chat(HELD_OUT, language, 0)
         session = await play(workspace, chat, by_turn=False)
-        await session.settled_plan(Draft(chat.facts[0].question))
+        await session.settled_plan(Draft(DRAFTS[language]))
         ways = {
             "compact": {},
             "plain summary": {"strategy": "window", "system": await roll_summary(session)},
@@ -135,10 +136,11 @@ async def with_model(workspace, reader, languages, asked):
         }
         for name, changes in ways.items():
             tally = tallies[language, name]
+            unasked = await planned_request(session, DRAFTS[language], **changes)
             for number, fact in enumerate(chat.facts):
-                request = await planned_request(session, fact, **changes)
-                score(tally, fact, request)
+                score(tally, fact, unasked)
                 if number < asked:
+                    request = await planned_request(session, fact.question, **changes)
                     reply = await answer(session, replace(request, model=reader))
                     tally["asked"] += 1
                     tally["answered"] += holds(reply, fact.words)
@@ -154,8 +156,10 @@ def show(tallies):
         print(line + answers, flush=True)
 
 
-async def measure(server, home, part, quick):
-    config = Config(replace(SETTINGS, model=server.smol()), host=server.url)
+async def measure(server, home, part, quick, tokens):
+    model = (part == "code" and tokens == "gemma" and server.gemma()) or server.smol()
+    print(f"In the tokens of {model}:")
+    config = Config(replace(SETTINGS, model=model), host=server.url)
     workspace = await Workspace.open(Paths.under(home), config, keep_chats=False)
     try:
         if part == "model":
@@ -168,10 +172,10 @@ async def measure(server, home, part, quick):
         await workspace.close()
 
 
-def main(quick, parts=("code", "model")):
+def main(quick, parts=("code", "model"), tokens="gemma"):
     with real.ollama() as server, tempfile.TemporaryDirectory() as home:
         for part in parts:
-            tallies = asyncio.run(measure(server, Path(home), part, quick))
+            tallies = asyncio.run(measure(server, Path(home), part, quick, tokens))
             if not quick:
                 rows = [{"chats": c, "strategy": s, **tally} for (c, s), tally in tallies.items()]
                 keep.save(f"facts_{part}", {"ollama": server.version, "rows": rows})
@@ -181,5 +185,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--only", choices=["code", "model"], help="Make one of the two tables.")
+    parser.add_argument("--tokens", choices=["gemma", "smol"], default="gemma", help="of table one")
     given = parser.parse_args()
-    main(given.quick, [given.only] if given.only else ["code", "model"])
+    main(given.quick, [given.only] if given.only else ["code", "model"], given.tokens)

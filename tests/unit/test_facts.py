@@ -1,10 +1,11 @@
-import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import random
+import textwrap
 
-from ctxchat.context.summary.facts.extract import extract_facts
-from ctxchat.context.summary.facts.pick import MOST_FACTS, merge_facts, pick_facts, plausible
-from ctxchat.core.records import Fact
+import pytest
+
+from ctxchat.context.summary.facts.extract import RULE, extract_facts, file_facts
+from ctxchat.context.summary.facts.pick import MOST_FACTS, likely, merge_facts, pick_facts
+from ctxchat.core.records import Attachment, Fact
 
 
 def texts(message):
@@ -23,29 +24,61 @@ def kept(*messages, room=10_000):
 @pytest.mark.parametrize(
     ("message", "fact"),
     [
-        ("By the way, I can't eat sesame.", "I can't eat sesame"),
-        ("Thanks! My order number is A-1138. Where is it?", "My order number is A-1138"),
-        ("The budget is $4,200.", "The budget is $4,200"),
-        ("I have a parrot. He is called Kiwi.", "I have a parrot. He is called Kiwi"),
-        ("Did I tell you my daughter plays the cello?", "my daughter plays the cello"),
-        ("Today I found out that I'm diabetic.", "I'm diabetic"),
-        ("Could you keep your answers short?", "Could you keep your answers short"),
-        ("Por cierto, soy alérgica a las nueces.", "soy alérgica a las nueces"),
-        ("今天天气真好。我家的门禁密码是5521。你觉得呢？", "我家的门禁密码是5521"),
-        ("护照我放在冰箱里了 别问为什么", "护照我放在冰箱里了"),
-        ("私の猫の名前はタマです。", "私の猫の名前はタマです"),
-        ("Я живу в Казани.", "Я живу в Казани"),
+        ("By the way, I can't eat sesame.", "I can't eat sesame."),
+        ("Thanks! My order number is A-1138. Where is it?", "My order number is A-1138."),
+        ("The budget is $4,200.", None),
+        ("I have a parrot. He is called Kiwi.", None),
+        ("Did I tell you my daughter plays the cello?", None),
+        ("Today I found out that I'm diabetic.", None),
+        ("I tried clearing the cache, and that did not help.", None),
+        ("I tried clearing the cache. That did not help.", None),
+        ("Por cierto, soy alérgica a las nueces.", "soy alérgica a las nueces."),
+        ("今天天气真好。我家的门禁密码是5521。你觉得呢？", "我家的门禁密码是5521。"),
+        ("私の猫の名前はタマです。", None),
+        ("Я живу в Казани.", None),
     ],
 )
-def test_a_fact_is_cut_out_of_its_message(message, fact):
-    assert [found.text for found in extract_facts(1, message) if plausible(found)] == [fact]
+def test_a_fact_is_kept_in_whole_sentences(message, fact):
+    assert texts(message) == [fact or message]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "we must add no dependencies",
+        "Always cite a source.",
+        "From now on, code only.",
+        "Could you keep your answers short?",
+        "Please never use semicolons.",
+        "responde siempre en español",
+        "A partir de ahora, sin emojis.",
+        "Nunca uses tabuladores.",
+        "以后都用中文回答。",
+        "我们必须兼容旧版本。",
+    ],
+)
+def test_a_standing_rule_outweighs_any_fact(rule):
+    assert extract_facts(1, rule) == [Fact(1, rule, RULE)]
 
 
 @pytest.mark.parametrize(
     "message",
     [
+        "Code only",
+        "Code only, please.",
+        "one short line each",
+        "Give me three options, one short line each.",
+        "Don't explain.",
+        "No explanation needed.",
+        "Answer in French this time.",
+        "Solo el código.",
+        "只要代码。",
+        "teh",
+        "asdf jkl",
         "Thanks, that was helpful!",
+        "That must be hard for you.",
         "Why is the sky blue?",
+        "Why must a pointer be aligned?",
         "What is my favourite colour?",
         "What is 17 times 23?",
         "I was reading about glaciers yesterday, quite interesting.",
@@ -54,31 +87,59 @@ def test_a_fact_is_cut_out_of_its_message(message, fact):
         "",
     ],
 )
-def test_small_talk_and_questions_are_not_taken_for_facts(message):
-    assert not any(map(plausible, extract_facts(1, message)))
+def test_one_reply_s_orders_stray_words_and_small_talk_are_not_kept(message):
+    assert kept(message) == []
 
 
 def test_code_is_skipped_and_a_long_paste_is_read_at_both_ends():
     paste = "```\n" + "my port is 9999\n" * 5000 + "```"
     message = f"My name is Ada.\n{paste}\nThe deadline is 3 May."
-    assert texts(message) == ["My name is Ada", "The deadline is 3 May"]
+    assert texts(message) == ["My name is Ada.", "The deadline is 3 May."]
 
 
-PIECES = ["I ", "my ", "is ", "not ", "A-12", "Ana ", "我", "的", "猫", "¿", "?", ". ", ", ", "\n"]
+def test_a_list_stays_with_the_line_that_opens_it():
+    assert texts("Never use these:\n- tabs\n- Python 2") == ["Never use these: - tabs - Python 2"]
 
 
-@settings(max_examples=150)
-@given(st.lists(st.sampled_from([*PIECES, "```", "actually ", "(", "that "]) | st.text(max_size=4)))
-def test_every_fact_is_a_verbatim_line(pieces):
-    message = "".join(pieces)
-    found = extract_facts(1, message)
-    for fact in (*found, *pick_facts(found, 30, lambda fact: len(fact.text))):
-        assert fact.text in " ".join(message.split())
+CLAIMS = [
+    "I tried clearing the cache on port {}",
+    "We deploy version 2.{} with Dr. Ruiz",
+    "You must use ticket T-{}",
+    "Mi hermana vive en el piso {}",
+]
+QUALIFIERS = [
+    ", and that did not help.",
+    "; it failed.",
+    " (or so I wrongly thought).",
+    "... but no longer.",
+    ". But that is not true.",
+    ", unless the build is red.",
+    ", pero ya no.",
+    ", " + "and then we waited, " * 30 + "which did not help.",
+]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_statement_is_ever_parted_from_what_qualifies_it(seed):
+    chance, sent = random.Random(seed), 0
+    for _ in range(20):
+        whole = [
+            chance.choice(CLAIMS).format(number) + chance.choice(QUALIFIERS)
+            for number in chance.sample(range(100, 999), chance.randint(1, 12))
+        ]
+        width = chance.choice([30, 72, 10_000])
+        message = textwrap.fill(" ".join(whole), width, break_on_hyphens=False)
+        for text in kept(message, room=chance.randrange(600)):
+            sent += 1
+            for statement in whole:
+                text = text.replace(statement, "")
+            assert not text.strip()
+    assert sent
 
 
 def test_facts_go_before_small_talk_when_room_is_short():
     said = ["I can't eat sesame.", "My socks are damp.", "The gate code is 4417.", "I like tea."]
-    assert kept(*said, room=40) == ["I can't eat sesame", "The gate code is 4417"]
+    assert kept(*said, room=42) == ["I can't eat sesame.", "The gate code is 4417."]
 
 
 @pytest.mark.parametrize(
@@ -90,8 +151,7 @@ def test_facts_go_before_small_talk_when_room_is_short():
     ],
 )
 def test_a_correction_replaces_what_it_restates(first, second):
-    (only,) = kept(first, second)
-    assert "9052" in only
+    assert kept(first, second) == [second]
 
 
 @pytest.mark.parametrize(
@@ -109,12 +169,21 @@ def test_two_facts_of_one_form_are_both_kept(said):
     assert len(kept(*said)) == 2
 
 
-def test_a_stale_fact_never_comes_without_its_correction():
-    said = ["My flight to Oslo leaves on Tuesday.", "I meant Thursday for the flight."]
-    assert len(kept(*said)) == 2
+@pytest.mark.parametrize("between", [0, 40])
+@pytest.mark.parametrize(
+    ("first", "stale", "correction"),
+    [
+        ("My flight to Oslo leaves on Tuesday.", "Tuesday", "I meant Thursday for the flight."),
+        ("The tax rate is 0.21 and we must add no dependencies", "0.21", "Actually 0.19"),
+        ("数据库端口是 5432，不能加依赖。", "5432", "不对，端口改成 6543 了"),
+    ],
+)
+def test_a_value_never_comes_without_its_correction(first, stale, correction, between):
+    said = [first, *["Go on."] * between, correction]
+    assert kept(*said) == [first, correction]
     for room in range(80):
-        sent = " ".join(kept(*said, room=room))
-        assert "Thursday" in sent or "Tuesday" not in sent
+        sent = kept(*said, room=room)
+        assert correction in sent or stale not in " ".join(sent)
 
 
 def test_a_repeated_fact_is_kept_once_with_its_latest_turn():
@@ -125,4 +194,17 @@ def test_the_list_is_bounded_and_keeps_an_old_fact_over_newer_chatter():
     chatter = [Fact(turn, f"my socks are damp, take {turn}", 0.5) for turn in range(2, 400)]
     merged = merge_facts(facts_of("I can't eat sesame."), chatter)
     assert len(merged) == MOST_FACTS
-    assert merged[0].text == "I can't eat sesame"
+    assert merged[0].text == "I can't eat sesame." and likely(merged[0])
+
+
+def test_each_file_gets_a_line_and_a_folder_only_a_few():
+    files = [
+        Attachment("plan.md", "text", "# Launch plan\n\nSoon.\n"),
+        Attachment("a.png", "image", ""),
+    ]
+    assert [fact.text for fact in file_facts(1, files)] == [
+        '(attached plan.md: 3 lines, starting "Launch plan")',
+        "(attached a.png: a picture)",
+    ]
+    folder = [Attachment(f"src/{n}.py", "text", "") for n in range(100)]
+    assert file_facts(1, folder)[-1].text == "(attached 92 more files, up to src/99.py)"

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from ctxchat.context.input import ContextInput
-from ctxchat.context.summary.facts.extract import extract_facts
+from ctxchat.context.summary.facts.extract import extract_facts, file_facts
 from ctxchat.context.summary.facts.pick import merge_facts
 from ctxchat.context.summary.gist import extracts, flaw, instruction, tidy
-from ctxchat.context.summary.text import summary_room, summary_text
+from ctxchat.context.summary.text import pinned_texts, summary_room, summary_text
 from ctxchat.context.wording import alternating
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.model import request_for
@@ -42,7 +42,8 @@ class Fold:
         out: a message that is excluded later must not live on in the summary.
         """
         context, history, counter = self.context, self.context.history, self.context.history.counter
-        so_far = summary_text(summary, summary_room(context, first), counter) if first else ""
+        room, pinned = summary_room(context, first), pinned_texts(history)
+        so_far = summary_text(summary, room, counter, pinned) if first else ""
         system = context.system_message(so_far)
         said = [m.content[:500] for _, m in self._messages(first, self.target) if m.role == "user"]
         ask = PromptMessage("user", instruction("\n".join(said[-20:]), self._gist_tokens // 2))
@@ -80,9 +81,8 @@ class Fold:
     def with_extracts(self, summary: Summary, first: int, stop: int, why: str) -> Summary:
         """With sentences quoted from the chat in place of a gist."""
         extended = self._with_facts(summary, first, stop)
-        # What the user said is among the facts already, unless none was found.
-        roles = ("assistant",) if extended.facts else ("user", "assistant")
-        texts = [m.content for _, m in self._messages(first, stop) if m.role in roles]
+        # What the user said is among the facts, if it is worth keeping.
+        texts = [m.content for _, m in self._messages(first, stop) if m.role == "assistant"]
         gist = extracts(
             [summary.gist, *texts], self._gist_tokens, self.context.history.counter.text
         )
@@ -94,7 +94,10 @@ class Fold:
             fact
             for turn, message in self._messages(first, stop)
             if message.role == "user"
-            for fact in extract_facts(turn, message.content)
+            for fact in (
+                *file_facts(turn, message.attachments),
+                *extract_facts(turn, message.content),
+            )
         ]
         covered = history.messages[: history.live[stop - 1].stop]
         return replace(

@@ -1,20 +1,31 @@
 """A stored summary as the text that is sent, and how much of a request that may take."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 from ctxchat.context.counter import TokenCounter
+from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
-from ctxchat.context.summary.facts.pick import pick_facts, plausible
+from ctxchat.context.summary.facts.pick import (
+    corrections_in,
+    figures,
+    likely,
+    pick_facts,
+    stale_figures,
+)
 from ctxchat.context.summary.gist import shorten
 from ctxchat.context.wording import FACTS_HEADING, SUMMARY_HEADING
-from ctxchat.core.records import Fact, Summary
+from ctxchat.core.records import Summary
+from ctxchat.core.words import searchable, sentences
 
 GIST_SHARE = 1 / 8
 """What the model's gist may take before statements that are probably small talk."""
 ROOMY = 900
 """With this much room, the gist keeps its share however many facts there are."""
+UNFOLDED_READ = 200
+"""How many of the newest turns are searched for corrections that no fold has met yet."""
 
 Cost = Callable[[str], int]
 SUMMARY_SHARE = 0.62
@@ -26,25 +37,53 @@ BESIDE_SUMMARY = 280
 class _Listing(NamedTuple):
     lines: list[str]
     facts: int
-    """How many of the lines are plausibly more than small talk."""
+    """How many of the lines are likely to be more than small talk."""
 
 
-def summary_text(summary: Summary, room: int, counter: TokenCounter) -> str:
-    """The user's edit has first claim on the room, then facts, then the gist. May be empty."""
+def summary_text(
+    summary: Summary, room: int, counter: TokenCounter, pinned: Sequence[str] = ()
+) -> str:
+    """The user's edit has first claim on the room, then facts, then the gist. May be empty.
+
+    What stands in one of the `pinned` texts is sent anyway, and is not repeated.
+    """
+    pins = "\n".join(map(searchable, pinned))
 
     @cache
     def cost(text: str) -> int:
         return counter.text(counter.defuse(text)) + 1 if text else 0
+
+    def in_pins(text: str) -> bool:
+        return bool(pins) and searchable(text).rstrip(".。") in pins
 
     room -= cost(SUMMARY_HEADING)
     if room <= 0:
         return ""
     edit = shorten(summary.edit, room, cost)
     room -= cost(edit)
-    facts = _fact_lines(summary, room, cost)
-    gist = shorten(summary.gist, room - sum(map(cost, facts)), cost)
+    gist, stale = summary.gist, stale_figures(summary.facts)
+    for sentence in sentences(gist):
+        if in_pins(sentence) or not stale.isdisjoint(figures(sentence)):
+            gist = gist.replace(sentence, "", 1).strip()
+    facts = _fact_lines(replace(summary, gist=gist), room, cost, in_pins)
+    gist = shorten(gist, room - sum(map(cost, facts)), cost)
     lines = [line for line in (edit, gist, *facts) if line]
     return counter.defuse("\n".join([SUMMARY_HEADING, *lines])) if lines else ""
+
+
+def with_later_corrections(summary: Summary, history: History) -> Summary:
+    """With corrections from turns that it does not cover yet, as any of those may be dropped."""
+    facts = list(summary.facts)
+    for turn in history.live[max(history.covered, len(history.live) - UNFOLDED_READ) :]:
+        for message in history.messages[turn.start : turn.stop]:
+            if message.role == "user":
+                facts += corrections_in(turn.number, message.content, facts)
+    return replace(summary, facts=tuple(facts))
+
+
+def pinned_texts(history: History) -> list[str]:
+    pins = (history.prompt_message(index).content for index in history.pins)
+    return [*(note.text for note in history.notes), *pins]
 
 
 def editable(text: str) -> str:
@@ -52,25 +91,28 @@ def editable(text: str) -> str:
     return text.removeprefix(SUMMARY_HEADING).strip()
 
 
-def _fact_lines(summary: Summary, room: int, cost: Cost) -> list[str]:
-    """To fit one more fact, the turn numbers go first, and then the gist's share."""
+def _fact_lines(
+    summary: Summary, room: int, cost: Cost, in_pins: Callable[[str], bool]
+) -> list[str]:
+    """To fit one more likely fact, the turn numbers go first, and then the gist's share."""
+    pinned = {fact for fact in summary.facts if in_pins(fact.text)}
+
+    def listing(within: int, numbered: bool) -> _Listing:
+        lines = {
+            fact: "" if fact in pinned else f"[{fact.turn}] " * numbered + fact.text
+            for fact in summary.facts
+        }
+        picked = pick_facts(summary.facts, within - cost(FACTS_HEADING), lambda f: cost(lines[f]))
+        sent = [lines[fact] for fact in picked if lines[fact]]
+        return _Listing([FACTS_HEADING, *sent] if sent else [], sum(map(likely, picked)))
+
     # Extracts only sample the replies, so any statement of the user's is worth more.
     gist = summary.gist if summary.source == "model" else ""
     beside_gist = room - cost(shorten(gist, int(room * GIST_SHARE), cost))
-    layouts = [(beside_gist, True), (beside_gist, False)]
+    listings = [listing(beside_gist, numbered=True), listing(beside_gist, numbered=False)]
     if beside_gist < room < ROOMY:
-        layouts.append((room, False))
-    listings = [_listing(summary.facts, *layout, cost) for layout in layouts]
+        listings.append(listing(room, numbered=False))
     return max(listings, key=lambda listing: listing.facts).lines
-
-
-def _listing(facts: Sequence[Fact], room: int, numbered: bool, cost: Cost) -> _Listing:
-    def line(fact: Fact) -> str:
-        return f"[{fact.turn}] {fact.text}" if numbered else fact.text
-
-    picked = pick_facts(facts, room - cost(FACTS_HEADING), lambda fact: cost(line(fact)))
-    lines = [FACTS_HEADING, *map(line, picked)] if picked else []
-    return _Listing(lines, sum(map(plausible, picked)))
 
 
 def summary_room(context: ContextInput, covered: int) -> int:
@@ -95,7 +137,8 @@ def current_summary(context: ContextInput, most: int | None = None) -> tuple[str
 
     def within(room: int) -> tuple[str, int]:
         def render() -> tuple[str, int]:
-            text = summary_text(summary, room, history.counter)
+            corrected = history.memo("corrected", lambda: with_later_corrections(summary, history))
+            text = summary_text(corrected, room, history.counter, pinned_texts(history))
             return text, history.counter.text(text) + _framing_tokens(context) if text else 0
 
         return history.memo(("summary", room, bool(context.system)), render)

@@ -1,130 +1,122 @@
-"""The statements in one message, which may reach across the ends of its sentences."""
+"""The rules, facts and files in one message of the user's, each with a weight."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
-from ctxchat.context.summary.facts.clauses import statements
-from ctxchat.context.summary.facts.cues import Token, spoken, tokens
-from ctxchat.context.summary.facts.weight import DOUBTFUL, VALUES
-from ctxchat.core.records import Fact
-from ctxchat.core.words import CODE_BLOCK, sentence_spans
+from ctxchat.context.recall.corrections import announces_correction
+from ctxchat.context.summary.facts.cues import cue
+from ctxchat.core.display import counted
+from ctxchat.core.records import Attachment, Fact
+from ctxchat.core.words import CODE_BLOCK, UNSPACED, searchable, sentence_spans, sentences, terms
 
-MOST_IN_MESSAGE = 12
+RULE, BAN, FILE, LEAST = 12.0, 6.0, 6.0, 0.5
+"""Weights. A statement under `LEAST` gets 0, and is kept only as a correction."""
+LONGEST = 400
+"""Characters. A longer statement is left to recall, since cutting it could change its meaning."""
 READ_AT_EACH_END = 1500
 """Characters. What a user says about a paste comes before or after it."""
+FILES_NAMED = 8
 
-LONGEST = 240
-ANNOUNCED = 2.5
-"""What "remember that" or "I meant" adds to the statement that follows."""
-
+_WORTH = {
+    "speaker": 0.5, "own": 0.3, "is": 0.3, "subject": 0.7, "date": 1.2, "lasting": 2,
+    "passing": -1.4, "chatter": -1.5,
+}  # fmt: skip
+"""Rounded from a logistic regression on the tuning pools of `bench/planted`."""
 _QUESTION = re.compile(r"[?？؟]\W{0,4}\Z")
-_CLOSERS = {"(": ")", "（": "）", "“": "”", "「": "」", "《": "》", "[": "]"}
-_BEFORE = "$€£¥￥#@+-~/.<\"'`“「《"
-_AFTER = "%€°+#/>\"'`”」》℃"
+_FINISHED = re.compile(r"[.!?。！？]\Z")
+_ITEM = re.compile(r"\s*(?:[-*•]\s|\d+[.)]\s|\d+、)")
+_WRAP = re.compile(rf"(?<!\n)\r?\n(?![ \t\r]*\n|{_ITEM.pattern})")
+_FIRST_CLAUSE = re.compile(r"([^,:，：]{1,20})[,:，：]\s*(?=\S)")
+_NAME = re.compile(r"(?<=[\w,] )[A-ZÁÉÍÓÚ]\w+|(?<=[^\x00-\u2e7f])[A-Za-z]{2}")
+_IDENTIFIER = re.compile(r"\d{3}|[a-z]-?\d|\d[.:]\d|\w[@_/]\w")
+_COURTESY = re.compile(r"\W*(?:(?:and|also|now|please|y|ahora|por favor)\b\W*|请)*")
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
+_SYNTAX = re.compile(r"[{}=<>|\\]|\w\(|^\W*\d[\d:/-]{7}")
 
 
 def extract_facts(turn: int, text: str) -> list[Fact]:
-    """The statements in one user message. Each is a verbatim stretch of it, on one line."""
-    if len(text) > 2 * READ_AT_EACH_END:
-        head, tail = text[:READ_AT_EACH_END], text[-READ_AT_EACH_END:]
-        # A word cut in two would be a wrong value.
-        head, tail = re.sub(r"[!-~]{1,80}\Z", "", head), re.sub(r"\A[!-~]+", "", tail)
-        parts = [head, "```" * (text.count("```", 0, -READ_AT_EACH_END) % 2) + tail]
-    else:
-        parts = [text]
-    facts = [
-        Fact(turn, " ".join(prose[span.start : span.end].split()), round(span.weight, 2))
-        for part in parts
-        for prose in CODE_BLOCK.split(part)
-        for span in spans(prose)
-        if span.weight >= DOUBTFUL
+    """The statements that are worth keeping, or that may correct one."""
+    weighed = [(said, weigh(said)) for said in statements(text) if len(said) <= LONGEST]
+    return [
+        Fact(turn, said, weight if weight >= LEAST else 0)
+        for said, weight in weighed
+        if weight >= LEAST or announces_correction(said, "user")
     ]
-    best = set(sorted(facts, key=lambda fact: -fact.weight)[:MOST_IN_MESSAGE])
-    return [fact for fact in dict.fromkeys(facts) if fact in best]
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
-    start: int
-    end: int
-    weight: float
+def statements(text: str) -> Iterator[str]:
+    """Whole sentences outside code, each on one line with those that lean on it."""
+    for part in CODE_BLOCK.split(text):
+        prose = _WRAP.sub(" ", part)
+        spans: list[tuple[int, int]] = []
+        for start, end in sentence_spans(prose):
+            if spans and _leans(prose[start:end], prose[slice(*spans[-1])]):
+                start = spans.pop()[0]
+            spans.append((start, end))
+        for start, end in spans:
+            if start < READ_AT_EACH_END or len(prose) - end < READ_AT_EACH_END:
+                said = " ".join(prose[start:end].split())
+                opening = _FIRST_CLAUSE.match(said)
+                idle = opening and cue("lead_in").fullmatch(searchable(opening[1]))
+                yield said[opening.end() :] if opening and idle else said
 
 
-def spans(text: str) -> Iterator[Span]:
-    language = spoken(text)
-    held: Span | None = None
-    announcement: list[Token] = []
-    for start, end in sentence_spans(text):
-        read = tokens(text, language, start, end)
-        announcement += _announcing(read)
-        stated = list(statements(read, _QUESTION.search(text, start, end) is not None))
-        for words, weight in stated:
-            span = _span(text, words, weight, announcement)
-            if held and _continues(text, held, span, words):
-                span = Span(held.start, span.end, max(held.weight, span.weight) + 0.5)
-            elif held:
-                yield held
-            held = span
-        if stated:
-            announcement = []
-        elif held and any(token.kind == "remember" for token in announcement):
-            held = Span(held.start, held.end, held.weight + ANNOUNCED / 2)
-    if held:
-        yield held
-
-
-def _announcing(read: list[Token]) -> Iterator[Token]:
-    for at, token in enumerate(read):
-        # "I remember" and "sleep is important" ask for nothing to be kept.
-        told = at and read[at - 1].kind in ("self", "ask", "is", "own")
-        if token.kind == "correct" or (token.kind == "remember" and not told):
-            yield token
-
-
-def _span(text: str, words: list[Token], weight: float, announcement: list[Token]) -> Span:
-    if words[-1].end - words[0].start > LONGEST:
-        words, weight = _densest(words), weight - 1
-    start, end = words[0].start, min(words[-1].end, words[0].start + LONGEST)
-    if any(token.kind == "remember" for token in announcement):
-        weight += ANNOUNCED
-    before = [token for token in announcement if token.kind == "correct" and token.end <= start]
-    marked = any(token.kind in ("correct", "change") for token in words)
-    if before and not marked:
-        weight += ANNOUNCED / 2
-        # Without its "I meant", a correction would read as one more fact.
-        if end - before[-1].start <= LONGEST:
-            start = before[-1].start
-    if before or marked:
-        # To miss a correction would leave the stale fact standing.
-        valued = any(token.kind in VALUES for token in words)
-        weight = max(weight, ANNOUNCED if valued else DOUBTFUL)
-    while start and text[start - 1] in _BEFORE and end - start < LONGEST:
-        start -= 1
-    closers = _AFTER + "".join(_CLOSERS.get(mark, "") for mark in set(text[start:end]))
-    while end < len(text) and text[end] in closers and end - start < LONGEST:
-        end += 1
-    return Span(start, end, weight)
-
-
-def _densest(words: list[Token]) -> list[Token]:
-    """The stretch of an overlong statement that has the most values."""
-    best, most, first, values = words[:1], -1, 0, 0
-    for last, token in enumerate(words):
-        values += token.kind in VALUES
-        while first < last and token.end - words[first].start > LONGEST:
-            values -= words[first].kind in VALUES
-            first += 1
-        if values > most or (values == most and words[first] is best[0]):
-            best, most = words[first : last + 1], values
-    return best
-
-
-def _continues(text: str, held: Span, span: Span, words: list[Token]) -> bool:
-    """As in "I have a parrot. He is called Kiwi", where neither half stands alone."""
-    if span.end - held.start > LONGEST or "\n" in text[held.end : span.start]:
-        return False
-    if span.start < held.end:
+def _leans(sentence: str, before: str) -> bool:
+    """Whether it goes on with a list or a pause, refers back, or is an announced correction."""
+    if _ITEM.match(sentence):
+        return before.partition("\n")[0].rstrip().endswith((":", "："))
+    if before.endswith(("...", "…")):
         return True
-    adjacent = span.start - held.end <= 3
-    return adjacent and words[0].kind == "they" and held.weight > 0 and span.weight >= 1.5
+    if _QUESTION.search(sentence):
+        return False
+    if cue("follows").match(searchable(sentence[:40])):
+        return True
+    return len(before) < 50 and announces_correction(before, "user") and len(terms(before)) < 4
+
+
+def weigh(statement: str) -> float:
+    """How likely a statement is to matter later, to a draft that does not ask for it."""
+    plain = searchable(statement)
+    length, body = len(_WORD.findall(plain)), _COURTESY.sub("", plain, 1)
+    if length < 2 or len(_SYNTAX.findall(plain)) > 1:
+        return 0
+    question = _QUESTION.search(plain) or (cue("asks").search(plain) and not plain.endswith("。"))
+    order, ban = cue("order").match(body), cue("ban").match(body)
+    # "Could you always cite a source?" is an order, and "Why must it be so?" is none.
+    if not cue("once").search(plain) and (not question or cue("polite").search(plain)):
+        if cue("standing").search(plain) or cue("lasting_order").match(body):
+            return RULE
+        if (order or ban) and cue("always").search(plain):
+            return RULE
+        if ban and not cue("form").search(plain):
+            return BAN
+
+    found = {kind: len(cue(kind).findall(plain)) for kind in _WORTH}
+    name, figure = bool(_NAME.search(statement)), any(map(str.isdigit, plain))
+    weight = 1.5 + 1.2 * name + 0.3 * figure + 2.3 * bool(_IDENTIFIER.search(plain))
+    weight += sum(worth * min(found[kind], 2) ** 0.5 for kind, worth in _WORTH.items())
+    personal = found["speaker"] or found["own"]
+    if question or order or ban:
+        # "A gift for my sister Inés?" tells something, and "What is my name?" does not.
+        premise = personal and re.search("[,，]", plain) and not cue("form").search(plain)
+        tells = premise or (personal and (name or figure or found["lasting"] or found["subject"]))
+        return round(weight, 2) if tells and length > 6 else 0
+    about_reply = length < 8 and cue("form").search(plain) and not (found["is"] or found["lasting"])
+    stray = length < 4 and not (found["lasting"] or (length > 2 and _FINISHED.search(plain)))
+    return round(weight, 2) if personal or not (about_reply or stray) else 0
+
+
+def file_facts(turn: int, files: Sequence[Attachment]) -> list[Fact]:
+    """A line for each file, with its name, its size and how it begins."""
+    lines = [f"(attached {file.name}: {_described(file)})" for file in files[:FILES_NAMED]]
+    if rest := files[FILES_NAMED:]:
+        lines.append(f"(attached {counted(len(rest), 'more file')}, up to {rest[-1].name})")
+    return [Fact(turn, " ".join(line.split()), FILE) for line in lines]
+
+
+def _described(file: Attachment) -> str:
+    if file.kind == "image":
+        return "a picture"
+    size = counted(len(file.content.splitlines()), "line")
+    title = next((s for s in sentences(file.content[:400]) if terms(s)), "").strip("#/*\"' ")
+    return f'{size}, starting "{title}"' if 0 < len(title) <= 100 else f"{size} of text"

@@ -1,89 +1,95 @@
-"""Which facts to keep when not all of them fit."""
+"""Which facts to keep when not all of them fit. None is kept without its corrections."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
-from ctxchat.context.summary.facts.revisions import Revision, claim, revisions
+from ctxchat.context.recall.corrections import announces_correction, kinship
+from ctxchat.context.summary.facts.extract import LONGEST, statements
 from ctxchat.core.records import Fact
-from ctxchat.core.words import normalize
+from ctxchat.core.words import searchable
 
 MOST_FACTS = 200
-EVEN_WEIGHT = 2.5
-"""A statement of this weight is as likely to be small talk as a fact."""
-REMARK = 0.2
-"""What a fact's closing remark is worth, as a share of the fact."""
+RELATED = 0.5
+LIKELY = 2
+_FIGURE = re.compile(r"\d+(?:[.,:/-]\d+)*")
 
 
-def plausible(fact: Fact) -> bool:
+def likely(fact: Fact) -> bool:
     """Whether the statement has a fair chance of being more than small talk."""
-    return fact.weight >= EVEN_WEIGHT - 0.5
+    return fact.weight >= LIKELY
 
 
 def merge_facts(old: Sequence[Fact], new: Sequence[Fact]) -> tuple[Fact, ...]:
     """One bounded list in turn order. A repeated fact keeps its latest turn."""
     latest: dict[str, Fact] = {}
-    for fact in sorted((*old, *new), key=lambda fact: fact.turn):
-        key = normalize(fact.text)
-        weight = max(fact.weight, latest.pop(key, fact).weight)
-        latest[key] = Fact(fact.turn, fact.text, weight)
-    return tuple(pick_facts(list(latest.values()), MOST_FACTS, lambda _: 1))
+    for fact in (*old, *new):
+        latest.pop(key := searchable(fact.text), None)
+        if _announces(fact.text) and (stale := _restated(key, latest)):
+            fact = replace(fact, weight=max(fact.weight, latest.pop(stale).weight))
+        latest[key] = fact
+    return tuple(pick_facts(tuple(latest.values()), MOST_FACTS, lambda _: 1))
+
+
+def _restated(correction: str, earlier: Iterable[str]) -> str | None:
+    """The statement that "actually, my code is 9052" repeats with one new figure, if only one."""
+    form = _FIGURE.sub("#", re.split("[,:] ?", correction, maxsplit=1)[-1])
+    alike = [text for text in earlier if text[:3] == form[:3] and _FIGURE.sub("#", text) == form]
+    return alike[0] if len(alike) == 1 and form.count("#") == 1 else None
 
 
 def pick_facts(facts: Sequence[Fact], room: int, cost: Callable[[Fact], int]) -> list[Fact]:
-    """The most valuable facts that fit, in turn order. None comes without its corrections.
-
-    When room is short, a fact may come without its closing remark.
-    """
-    facts = sorted(facts, key=lambda fact: fact.turn)
-    revised = revisions(facts)
-    corrections = defaultdict(list)
-    for revision in revised:
-        corrections[revision.stale].append(revision.by)
-    replaced = {revision.stale for revision in revised if revision.replaces}
-    forms = [replace(fact, text=claim(fact.text).core) for fact in facts]
-    costs = [0 if at in replaced else cost(form) for at, form in enumerate(forms)]
-
-    offers = []
-    for at, worth in enumerate(_worth(facts, revised)):
-        if at not in replaced:
-            value = worth / math.sqrt(costs[at] or 1)
-            offers += [(value, at, forms[at]), (value * REMARK, at, facts[at])]
+    """The facts with the most weight for their cost that fit the room, in turn order."""
+    costs = [cost(fact) for fact in facts]
+    announced = [at for at, fact in enumerate(facts) if _announces(fact.text)]
+    worthy = [at for at, fact in enumerate(facts) if fact.weight > 0]
+    # What costs nothing is pinned, so it is sent for sure and its corrections come first.
+    worthy.sort(key=lambda at: (not costs[at], facts[at].weight / math.sqrt(costs[at] + 8), at))
     picked: set[int] = set()
-    for _, at, form in sorted(offers, key=lambda offer: offer[:2], reverse=True):
-        if at not in picked:
-            group = _with_corrections(at, corrections, picked) if costs[at] <= room else {at}
-            if (price := sum(costs[member] for member in group)) <= room:
+    for at in reversed(worthy):
+        if costs[at] <= room:
+            group = {at}
+            for later in announced:
+                if any(i < later and corrects(facts[later], facts[i]) for i in group):
+                    group.add(later)
+            if (price := sum(costs[i] for i in group - picked)) <= room:
                 room -= price
                 picked |= group
-        elif form != forms[at] and form is facts[at] and cost(form) - costs[at] <= room:
-            room -= cost(form) - costs[at]
-            forms[at] = form
-    return [forms[at] for at in sorted(picked - replaced)]
+    return [facts[at] for at in sorted(picked)]
 
 
-def _with_corrections(at: int, corrections: Mapping[int, list[int]], picked: set[int]) -> set[int]:
-    group, waiting = set(), [at]
-    while waiting:
-        member = waiting.pop()
-        if member not in group and member not in picked:
-            group.add(member)
-            waiting += corrections.get(member, ())
-    return group
+def corrections_in(turn: int, text: str, facts: Sequence[Fact]) -> list[Fact]:
+    """The statements in a user's message that correct one of the facts."""
+    if not facts or not announces_correction(text, "user"):
+        return []
+    said = [Fact(turn, part, 0) for part in statements(text) if len(part) <= LONGEST]
+    return [later for later in said if any(corrects(later, fact) for fact in facts)]
 
 
-def _worth(facts: Sequence[Fact], revised: Sequence[Revision]) -> list[float]:
-    topics = [claim(fact.text).topic for fact in facts]
-    uses = Counter(term for topic in topics for term in topic)
-    worth = []
-    for at, (fact, topic) in enumerate(zip(facts, topics, strict=True)):
-        # A fact is said once or twice. Words that keep coming back are a habit of speech.
-        novelty = sum(min(1, 2 / uses[term]) for term in topic) / len(topic) if topic else 0.7
-        weight = fact.weight - 3 * (1 - novelty) + 0.5 * at / len(facts)
-        worth.append((1 + 0.03 * fact.weight) / (1 + math.exp(min(50, EVEN_WEIGHT - weight))))
-    for revision in revised:
-        if revision.overlap > 0.5 and claim(facts[revision.by].text).corrects:
-            worth[revision.by] = max(worth[revision.by], worth[revision.stale])
-            worth[revision.stale] *= 0.5
-    return worth
+def figures(text: str) -> set[str]:
+    return set(_FIGURE.findall(text))
+
+
+def stale_figures(facts: Sequence[Fact]) -> set[str]:
+    """The figures that a correction has put another in the place of."""
+    stale: set[str] = set()
+    for at, later in enumerate(facts):
+        if _announces(later.text) and (new := figures(later.text)):
+            stale = stale.union(*(figures(f.text) for f in facts[:at] if corrects(later, f))) - new
+    return stale
+
+
+def corrects(later: Fact, earlier: Fact) -> bool:
+    return _announces(later.text) and _related(later.text, earlier.text, later.turn - earlier.turn)
+
+
+@lru_cache(maxsize=4096)
+def _announces(text: str) -> bool:
+    return announces_correction(text, "user")
+
+
+@lru_cache(maxsize=65536)
+def _related(later: str, earlier: str, turns_apart: int) -> bool:
+    return kinship(later, earlier, turns_apart) >= RELATED
