@@ -7,7 +7,7 @@ from pathlib import Path
 SIDE_BY_SIDE = ("launch", "keys", "delay")
 NAMES = (
     *(*SIDE_BY_SIDE, "stream", "search", "growth", "kills", "big_import"),
-    *("facts", "evidence", "experiment", "latency"),
+    *("facts", "evidence", "documents", "experiment", "latency"),
 )
 
 parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)

@@ -19,6 +19,7 @@ Phase = Literal[
     "warming",
     "embedding",
     "indexing",
+    "indexing files",
 ]
 
 _WORDS: dict[Phase, str] = {
@@ -31,6 +32,7 @@ _WORDS: dict[Phase, str] = {
     "summarizing": "summarizing",
     "warming": "reading {:,} tokens ahead",
     "indexing": "indexing, {:,} messages to go",
+    "indexing files": "indexing the attachments, {}% done",
     "embedding": "embedding, {:,} messages to go",
 }
 

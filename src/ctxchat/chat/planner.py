@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from ctxchat.chat.connection import Model, ServerConnection
+from ctxchat.chat.draft_files import DraftFiles
 from ctxchat.chat.matching import Matcher
 from ctxchat.chat.scheduler import Job
 from ctxchat.chat.served_counts import learn_messages, served_plan
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.context.assemble import assemble
 from ctxchat.context.counter import TokenCounter
+from ctxchat.context.documents.excerpts import wants_matches
+from ctxchat.context.documents.oversized import whole_if_within_budget, without_oversized_files
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
@@ -48,6 +51,7 @@ class Planner:
         self._conversation = conversation = unasked.conversation
         self._setup = setup
         self._matcher = Matcher(conversation, connection)
+        self._draft_files = DraftFiles(conversation.reporter)
         self._built: dict[bool, tuple[tuple[object, ...], asyncio.Task[History]]] = {}
         """The history for a new message and the one for an edit, with what each was built from."""
         self._tokens: dict[int, int] = {}
@@ -62,7 +66,8 @@ class Planner:
         if instead_of is not None:
             return conversation.messages[conversation.index(instead_of)]
         last = conversation.messages[-1] if conversation.messages else None
-        return last if last and repeats(draft, last) and not last.excluded else None
+        same = last and last.as_draft.as_passages(False) == draft.as_passages(False)
+        return last if last and same and last.role == "user" and not last.excluded else None
 
     async def context(
         self,
@@ -75,15 +80,22 @@ class Planner:
         """The settings and the model are the chat's own, unless given."""
         await self._conversation.load()
         settings, model = settings or self._setup.settings, model or self._setup.model
-        history = await self._history(
-            model, self.replaced_by(draft, instead_of), job or self._unasked
-        )
-        return ContextInput(history, settings, model.info, draft)
+        replaced = self.replaced_by(draft, instead_of)
+        history = await self._history(model, replaced, job or self._unasked)
+        context = ContextInput(history, settings, model.info, draft)
+        if draft.passage_files and not (replaced and repeats(draft, replaced)):
+            context = await asyncio.to_thread(whole_if_within_budget, context)
+        return await _shortened(context)
 
     async def plan(self, context: ContextInput, job: Job | None = None) -> Plan:
         """Without a `job` to embed the draft, it is matched by its words alone."""
         strategy = strategies()[context.settings.strategy]
-        if await asyncio.to_thread(strategy.needs_matches, context):
+        context = await _shortened(context)
+        if context.draft.passage_files:
+            context = await self._draft_files.with_matches(context)
+        if await asyncio.to_thread(
+            lambda: wants_matches(context) or strategy.needs_matches(context)
+        ):
             embed_model = _embed_model(context.settings)
             context = await self._matcher.with_matches(context, embed_model, job)
         if model := self._served.get(context.history.counter):
@@ -169,6 +181,12 @@ class Planner:
             with tolerated("storing token counts", StoreError):
                 await stored.keep_counts(key, fresh)
         return history
+
+
+async def _shortened(context: ContextInput) -> ContextInput:
+    if not context.history.with_files:
+        return context
+    return await asyncio.to_thread(without_oversized_files, context)
 
 
 def repeats(draft: Draft, message: Message) -> bool:

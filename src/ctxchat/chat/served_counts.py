@@ -90,7 +90,8 @@ def _texts(plan: Plan, counter: ModelTokenCounter, with_draft: bool) -> list[str
     texts += [counter.render([*context.system_message(context.pinned([])), blank])]
     texts += [counter.defuse(note.text) for note in context.history.notes]
     if with_draft:
-        files = [file_block(file) for file in context.draft.attachments if file.kind == "text"]
+        attached = context.draft.attachments
+        files = [file_block(f) for f in attached if f.kind == "text" and not f.as_passages]
         texts += [
             counter.render([*before, last]),
             *map(counter.defuse, [context.draft.text, *files]),

@@ -15,6 +15,7 @@ from ctxchat.cli.common.options import (
     configured,
     given,
     model_options,
+    passages_option,
     stray_path,
 )
 from ctxchat.cli.common.output import say
@@ -60,6 +61,7 @@ class Commands(click.Group):
 @click.option("--continue", "-c", "resume", is_flag=True, help="Open the chat last used.")
 @click.option("--incognito", is_flag=True, help="Write nothing to disk.")
 @attach_options
+@passages_option
 @model_options
 @click.version_option(__version__, prog_name="ctxchat")
 @click.pass_context
@@ -71,6 +73,7 @@ def ctxchat(
     incognito: bool,
     attach: tuple[str, ...],
     encoding: str | None,
+    passages: bool,
     **flags: Any,
 ) -> None:
     """Chat with a local model, with the exact request live beside it.
@@ -79,7 +82,7 @@ def ctxchat(
     """
     log_to(None if incognito else Paths.find().log_file)
     if command := context.invoked_subcommand:
-        if chat or resume or incognito or attach or encoding or given(flags):
+        if chat or resume or incognito or attach or encoding or passages or given(flags):
             raise UsageError(f"Put the options after the command: ctxchat {command} [OPTIONS].")
         return
     if (chat is not None) + resume + incognito > 1:
@@ -91,7 +94,7 @@ def ctxchat(
     from ctxchat.ui.app import run_app
     from ctxchat.ui.launch import Launch
 
-    run_app(Launch(paths, config, chat, resume, incognito, settings, attach, encoding))
+    run_app(Launch(paths, config, chat, resume, incognito, settings, attach, encoding, passages))
 
 
 def main() -> None:

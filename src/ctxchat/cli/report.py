@@ -1,6 +1,7 @@
 """A plan as JSON for programs, and as text for people."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
@@ -39,6 +40,8 @@ def plan_json(
         "limits": {"window": limits.window, "reserve": limits.reserve, "budget": limits.budget},
         "fits": not plan.excess,
     }
+    if plan.coverage:
+        report["files"] = [asdict(file) for file in plan.coverage]
     if answer:
         usage = answer.usage
         counts |= {"actual": usage.prompt_tokens, "reply": usage.reply_tokens}
@@ -76,13 +79,20 @@ def plan_text(plan: Plan, costs: Mapping[str, Cost]) -> str:
     return "\n".join(lines)
 
 
+def budget_warning(plan: Plan) -> str:
+    offer = f" {plan.whole_files} --passages sends only the parts that bear on the message."
+    return f"{plan.sentence.capitalize()}.{offer if plan.whole_files else ''}"
+
+
 def refusal(plan: Plan) -> str:
     """Why the plan cannot be sent, and the flags that would help. Empty when it can."""
     if not plan.excess:
         return ""
     trimming = (name for name, strategy in strategies().items() if strategy.budgeted)
     ways = [f"--strategy {n}" for n in trimming if not assemble(plan.context.under(n)).excess]
+    if plan.whole_files and not ways:
+        ways = ["--passages to send only the parts that bear on the message,"]
     ways = ways or ["a shorter message or system prompt"]
     if plan.limits.window != plan.context.model.max_window:
         ways.append("a larger --num-ctx")
-    return f"{plan.refusal} Nothing was sent. Use {' or '.join(ways)}."
+    return f"{plan.refusal} Nothing was sent. Use {' or '.join(ways).removesuffix(',')}."

@@ -19,12 +19,13 @@ from ctxchat.cli.common.options import (
     chat_option,
     json_option,
     model_options,
+    passages_option,
     stray_path,
 )
 from ctxchat.cli.common.output import for_stdout, print_json, say
 from ctxchat.cli.common.session import attachments, opened
 from ctxchat.cli.common.status import StatusLine
-from ctxchat.cli.report import plan_json, plan_text, refusal
+from ctxchat.cli.report import budget_warning, plan_json, plan_text, refusal
 from ctxchat.context.wording import paragraphs
 from ctxchat.core.decoding import decode_text
 from ctxchat.core.display import byte_size
@@ -39,6 +40,7 @@ from ctxchat.core.settings import THINK_LEVELS
 @chat_option("Continue this chat, creating it if it is missing. Without it, nothing is saved.")
 @json_option
 @attach_options
+@passages_option
 @model_options
 def ask(
     text: tuple[str, ...],
@@ -46,6 +48,7 @@ def ask(
     as_json: bool,
     attach: tuple[str, ...],
     encoding: str | None,
+    passages: bool,
     **flags: Any,
 ) -> None:
     """Send one message and print the reply. Piped input follows TEXT."""
@@ -58,7 +61,7 @@ def ask(
     async def run() -> None:
         async with opened(chat, flags, create=True) as (session, status, workspace):
             draft = Draft(message, await attachments(session, attach, encoding))
-            await _ask(workspace, session, status, draft, as_json)
+            await _ask(workspace, session, status, draft.as_passages(passages), as_json)
 
     asyncio.run(run())
 
@@ -69,6 +72,7 @@ def ask(
 @json_option
 @click.option("--each-line", is_flag=True, help="A draft per input line, a JSON line for each.")
 @attach_options
+@passages_option
 @model_options
 def preview(
     text: tuple[str, ...],
@@ -77,6 +81,7 @@ def preview(
     each_line: bool,
     attach: tuple[str, ...],
     encoding: str | None,
+    passages: bool,
     **flags: Any,
 ) -> None:
     """Show what `ask` would send. A summary that is due is written first."""
@@ -90,7 +95,7 @@ def preview(
         async with opened(chat, flags, create=False) as (session, status, _):
             files, refused = await attachments(session, attach, encoding), ""
             for draft in drafts:
-                plan = await session.settled_plan(Draft(draft, files))
+                plan = await session.settled_plan(Draft(draft, files).as_passages(passages))
                 status.clear()
                 if as_json or each_line:
                     print_json(plan_json(plan, session.conversation.messages))
@@ -122,7 +127,7 @@ async def _ask(
     plan = await session.settled_plan(draft)
     if plan.excess:
         raise DoesNotFit(refusal(plan))
-    for warning in (plan.warning, plan.over_budget and f"{plan.sentence.capitalize()}."):
+    for warning in (plan.warning, plan.over_budget and budget_warning(plan)):
         if warning:
             status.say(warning)
     before, printed = session.conversation.messages, ""
@@ -143,7 +148,7 @@ async def _ask(
     assert turn
     if as_json:
         print_json(plan_json(turn.plan, before, turn.answer))
-    elif turn.plan.selection.start:
+    elif turn.plan.selection.start or turn.plan.coverage:
         status.say(f"{turn.plan.strategy}: {turn.plan.sentence}")
     if turn.answer.state == "length":
         status.say("The reply ran out of room. A larger --max-reply or --num-ctx gives it more.")

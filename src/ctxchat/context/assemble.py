@@ -1,5 +1,6 @@
 """From a strategy's selection to the one request that is shown and sent."""
 
+from ctxchat.context.documents.excerpts import excerpts
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.plan import Plan, lay_out
 from ctxchat.context.strategies import strategies
@@ -9,14 +10,18 @@ from ctxchat.core.records import PromptMessage
 def assemble(context: ContextInput) -> Plan:
     strategy = strategies()[context.settings.strategy]
     counter, budget = context.history.counter, context.limits.budget
-    room, tries = context.room, 0
+    room, tries, less = context.room, 0, 0
+    quoted = excerpts(context, strategy)
     while True:
-        selection = strategy.select(context, room)
+        chosen = strategy.select(quoted.making_room(context), room)
+        selection = quoted.added_to(chosen)
         tokens = count(context, selection)
         excess = tokens + counter.margin(tokens) - budget
-        bare = selection.start == len(context.history.live) and not (
-            selection.summary or selection.recalled
-        )
+        bare = chosen.start == len(context.history.live) and not (chosen.summary or chosen.recalled)
+        if excess > 0 and bare and quoted.tokens:
+            less = 2 * less + excess
+            quoted = excerpts(context, strategy, less)
+            continue
         if excess <= 0 or bare or not strategy.budgeted:
             return Plan(
                 context, selection, tokens, over_budget=strategy.budgeted and tokens > budget

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
@@ -111,6 +112,17 @@ class History:
             vision=self.vision,
             known_tokens=known,
         )
+
+    @cached_property
+    def with_files(self) -> list[int]:
+        """The messages of live turns that have a text file."""
+        return [
+            index
+            for index, message in enumerate(self.messages)
+            if message.attachments
+            and any(file.kind == "text" for file in message.attachments)
+            and self.turn_at(index).number not in self.excluded
+        ]
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Work that depends on this history and `key` alone, done once."""

@@ -1,6 +1,6 @@
 """What a strategy is given, and what it answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ctxchat.context.history import History, prompt_message_tokens
@@ -9,6 +9,8 @@ from ctxchat.core.display import turn_span
 from ctxchat.core.model import Limits, ModelInfo, limits_for
 from ctxchat.core.records import Draft, Match, PassageId, PromptMessage, Summary
 from ctxchat.core.settings import Settings
+
+OUTLINE_REASON = "the draft is about the whole file"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,14 @@ class ContextInput:
     """The passages that may correct an earlier one, oldest first."""
     held_back: int = 0
     """Tokens of the budget to leave unused, because the server counted more than we did."""
+    draft_history: History | None = field(default=None, compare=False)
+    """The draft's files that go as passages, as a chat of their own."""
+    draft_matches: tuple[Match, ...] = field(default=(), compare=False)
+    """Their passages that bear on the draft, best first."""
+    excerpt_tokens: int = 0
+    """What is quoted from files, which a strategy makes room for as a part of the draft."""
+    whole_history: History | None = None
+    """The history as stored, if files that pass the budget are shortened in `history`."""
 
     @cached_property
     def limits(self) -> Limits:
@@ -44,7 +54,8 @@ class ContextInput:
     def draft_tokens(self) -> int:
         """What the draft adds to an empty one."""
         counter = self.history.counter
-        return prompt_message_tokens(self.draft_message, counter) - counter.message("user", "")
+        own = prompt_message_tokens(self.draft_message, counter) - counter.message("user", "")
+        return own + self.excerpt_tokens
 
     @cached_property
     def room(self) -> int:
@@ -58,12 +69,12 @@ class ContextInput:
         return needed <= (self.room if room is None else room)
 
     def under(self, strategy: str) -> "ContextInput":
-        return replace(
-            self, settings=replace(self.settings, strategy=strategy), matches=(), held_back=0
-        )
+        settings, history = replace(self.settings, strategy=strategy), self.whole_history
+        return ContextInput(history or self.history, settings, self.model, self.draft)
 
     def with_summary(self, summary: Summary | None) -> "ContextInput":
-        return replace(self, history=self.history.with_summary(summary))
+        whole = self.whole_history and self.whole_history.with_summary(summary)
+        return replace(self, history=self.history.with_summary(summary), whole_history=whole)
 
     def pinned(self, indexes: list[int]) -> str:
         """The block of notes, and of the pinned messages at `indexes`."""
@@ -124,5 +135,7 @@ class Selection:
     """The turns from `covered` to `start` wait for a summary."""
     recalled: tuple[Quotation, ...] = ()
     """In the order of the chat."""
+    excerpts: tuple[Quotation, ...] = ()
+    """From the draft's own files. Assembly adds them, under any strategy."""
     follows_draft: bool = False
     """Another word in the draft could move `start`, so the history is not worth reading ahead."""

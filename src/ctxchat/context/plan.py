@@ -5,9 +5,16 @@ from functools import cached_property
 from typing import Literal
 
 from ctxchat.context.counter import COUNTED_WHOLE
+from ctxchat.context.documents.coverage import Coverage, coverage, described
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput, Selection
-from ctxchat.context.wording import RECALL_END, RECALL_HEADING, alternating
+from ctxchat.context.wording import (
+    EXCERPTS_HEADING,
+    RECALL_END,
+    RECALL_HEADING,
+    alternating,
+    file_block,
+)
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.model import Limits, request_for
 from ctxchat.core.records import PromptMessage
@@ -22,6 +29,9 @@ def lay_out(context: ContextInput, selection: Selection, start: int) -> list[Pro
     history, draft = context.history, context.draft_message
     pins = history.pins_before(selection.start) if selection.pins else []
     content = draft.content
+    if selection.excerpts:
+        lines = "\n".join(quotation.sent for quotation in selection.excerpts)
+        content = f"{EXCERPTS_HEADING}\n{lines}\n\n{content}"
     if selection.recalled:
         lines = "\n".join(quotation.sent for quotation in selection.recalled)
         content = f"{RECALL_HEADING}\n{lines}\n\n{RECALL_END}\n{content}"
@@ -78,7 +88,28 @@ class Plan:
                 f"the system prompt, pins and draft alone pass the budget of {self.limits.budget:,}"
                 ", so they go without any history"
             )
-        return self.selection.sentence
+        return "; ".join(filter(None, [described(self.coverage), self.selection.sentence]))
+
+    @cached_property
+    def coverage(self) -> list[Coverage]:
+        return coverage(self.context, self.selection)
+
+    @cached_property
+    def whole_files(self) -> str:
+        """The name and size of the draft's text files that go whole. Empty if there are none."""
+        counter, files = self.history.counter, self.context.draft.attachments
+        sizes = [
+            (counter.text(counter.defuse(file_block(file))), file.name)
+            for file in files
+            if file.kind == "text" and not file.as_passages
+        ]
+        if not sizes:
+            return ""
+        (tokens, name), about = max(sizes), "" if self.exact else "~"
+        if len(sizes) == 1:
+            return f"{name} is {about}{tokens:,} tokens."
+        total = sum(tokens for tokens, _ in sizes)
+        return f"{len(sizes):,} files are {about}{total:,} tokens, {tokens:,} of them in {name}."
 
     @cached_property
     def why_estimated(self) -> str:
@@ -110,8 +141,9 @@ class Plan:
             return ""
         return (
             f"The request is {'' if self.exact else '~'}{self.tokens:,} tokens and the window is "
-            f"{self.limits.window:,}: {self.excess:,} too many to leave room for a reply."
-        )
+            f"{self.limits.window:,}: {self.excess:,} too many to leave room for a reply. "
+            f"{self.whole_files}"
+        ).rstrip()
 
     @property
     def warning(self) -> str:

@@ -7,14 +7,29 @@ from typing import Literal
 
 from ctxchat.context.plan import IN_REQUEST, Plan, Status
 from ctxchat.context.summary.text import editable
-from ctxchat.context.wording import file_block
+from ctxchat.context.wording import file_block, files_line
 
 Kind = Literal[
-    "model", "system", "note", "summary", "message", "passage", "file", "draft", "template"
+    "model",
+    "system",
+    "note",
+    "summary",
+    "message",
+    "passage",
+    "excerpt",
+    "file",
+    "draft",
+    "template",
 ]
 Change = Literal["kept", "entered", "left"]
 _SHARES = {"model": "fixed", "system": "fixed", "note": "fixed", "summary": "summary"}
-_SHARES |= {"passage": "history", "file": "draft", "draft": "draft", "template": "history"}
+_SHARES |= {
+    "passage": "history",
+    "excerpt": "draft",
+    "file": "draft",
+    "draft": "draft",
+    "template": "history",
+}
 
 
 @dataclass(frozen=True)
@@ -143,7 +158,15 @@ def _tail(plan: Plan) -> list[Row]:
         )
         for each in plan.selection.recalled
     ]
+    rows += [
+        Row("excerpt", each.source, each.text, each.tokens, why=each.why)
+        for each in plan.selection.excerpts
+    ]
+    if line := counter.defuse(files_line(draft.attachments)):
+        rows.append(Row("file", "file", line, counter.text(line)))
     for file in draft.attachments:
+        if file.as_passages:
+            continue
         if file.kind == "text":
             tokens = counter.text(counter.defuse(file_block(file)))
         else:

@@ -24,6 +24,8 @@ class Strategy:
     """The settings that only this strategy reads."""
     needs_matches: Callable[[ContextInput], bool] = lambda context: False
     """Whether `select` wants `context.matches`: the stored messages that resemble the draft."""
+    recalls: Callable[[ContextInput], bool] = lambda context: False
+    """Whether the files of trimmed turns live on as passages."""
     fold_due: Callable[[ContextInput], int | None] = lambda context: None
     """How many turns the summary should cover, if it is time to extend it."""
     why_dropped: Callable[[Selection], str] | None = None

@@ -10,7 +10,9 @@ SUMMARY_HEADING = "Summary of earlier turns:"
 FACTS_HEADING = "The user said:"
 RECALL_HEADING = "Earlier in this chat:"
 RECALL_END = "Now the user says:"
+EXCERPTS_HEADING = "Parts of the attached files:"
 OPENING_HEADING = "The assistant opened this chat with:"
+MOST_NAMES = 3
 
 
 def paragraphs(parts: Iterable[str]) -> str:
@@ -21,6 +23,13 @@ def file_block(file: Attachment) -> str:
     return f'<file name="{file.name}">\n{file.content}\n</file>'
 
 
+def files_line(files: Sequence[Attachment]) -> str:
+    """What stands in a turn for the files that go as passages."""
+    names = [file.name for file in files if file.as_passages]
+    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
+    return f"(attached: {', '.join(names[:MOST_NAMES])}{more})" if names else ""
+
+
 def to_prompt_message(
     role: str, text: str, files: Sequence[Attachment], counter: TokenCounter, vision: bool
 ) -> PromptMessage:
@@ -28,10 +37,12 @@ def to_prompt_message(
     blocks = [
         file_block(file) if file.kind == "text" else f"(picture not shown: {file.name})"
         for file in files
-        if file.kind == "text" or not vision
+        if not file.as_passages and (file.kind == "text" or not vision)
     ]
     images = tuple(file.content for file in files if file.kind == "image" and vision)
-    return PromptMessage(role, counter.defuse(paragraphs([*blocks, text])), images)
+    return PromptMessage(
+        role, counter.defuse(paragraphs([*blocks, files_line(files), text])), images
+    )
 
 
 def quote(turn: int, message: PromptMessage) -> str:

@@ -39,9 +39,18 @@ class Draft:
     def blank(self) -> bool:
         return not self.attachments and not self.text.strip()
 
+    @property
+    def passage_files(self) -> tuple[Attachment, ...]:
+        return tuple(file for file in self.attachments if file.as_passages)
+
     def as_passages(self, on: bool) -> "Draft":
         """With its text files marked to go as passages, or whole."""
-        files = (replace(f, as_passages=on and f.kind == "text") for f in self.attachments)
+        files = (
+            replace(file, as_passages=on)
+            if file.kind == "text" and file.as_passages != on
+            else file
+            for file in self.attachments
+        )
         return Draft(self.text, tuple(files))
 
 

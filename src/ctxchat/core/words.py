@@ -12,7 +12,9 @@ CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _WORD = re.compile(rf"[{UNSPACED}]+|(?:[^\W_{UNSPACED}]|[\u0900-\u0963])+")
 _ACCENT = re.compile("[\u0300-\u036f]")
-_STOP = re.compile(r"""[.!?…।؟]+["'”’)\]*]*(?=\s|$)|[。！？]+[”’」）]*|[!?](?=[^\x00-\x7f])|\n""")
+_STOP = re.compile(
+    r"""(?<![.!?…।؟])[.!?…।؟]++["'”’)\]*]*+(?=\s|$)|[。！？]+[”’」）]*|[!?](?=[^\x00-\x7f])|\n"""
+)
 _NO_STOP = re.compile(
     r"(?:\b(?:[A-Z]|Dra?|Mrs?|Ms|Sra?|Srta|St|Prof|No|Av|Avda|Apt|vs|approx|núm|e\.g|i\.e)|^\d+)$"
 )

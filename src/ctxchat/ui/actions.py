@@ -58,6 +58,8 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
         Action("interrupt", "Stop the reply, or copy what is selected", view.interrupt, "ctrl+c"),
         Action("editor", "Write the draft in $EDITOR", files.editor, "ctrl+g"),
         Action("attach", "Attach files or a folder", files.attach, "", "PATH", files.paths),
+        Action("passages", "Send large files as passages, or whole", turn.passages,
+               "", "[on|off]", _ON_OFF),
         Action("detach", "Remove attachments", files.detach, "", "[NAME]", files.attached),
     ],
     "Messages (a letter works once a message is selected with Tab)": [

@@ -54,7 +54,7 @@ class ChatUI:
         self.notice, self.status = NoticeLine(launch.config.delays.notice), ActivityLine()
         self.say = self.notice.say
         self.transcript = Transcript(session, partial(bars.welcome, keymap))
-        self.composer = Composer(partial(press, self))
+        self.composer = Composer(partial(press, self), passages=launch.passages)
         self.drafts = Drafts(self.composer, keymap, session)
         self.mentions = mentions.Mentions(
             self.composer, self._message, self.vision, self.say, launch.config.delays.before_reading

@@ -31,8 +31,9 @@ class Drafts:
     def enter(self, session: Session) -> None:
         """Put another chat's draft in the composer. The present one must be saved first."""
         composer = self._composer
-        own = composer.attachments if composer.editing is None else composer.set_aside.attachments
-        self._attached[self._session.chat.id] = own
+        own = Draft("", composer.attachments).as_passages(composer.as_passages)
+        own = own if composer.editing is None else composer.set_aside
+        self._attached[self._session.chat.id] = own.attachments
         if (left := composer.take().text) != self._session.chat.draft and left.strip():
             composer.sent.append(left)  # An edit, or a draft that could not be saved.
         self._session = session

@@ -20,6 +20,7 @@ class Launch:
     settings: Mapping[str, Any] = field(default_factory=dict)
     attach: tuple[str, ...] = ()
     encoding: str | None = None
+    passages: bool = False
 
     async def first_session(self, workspace: Workspace) -> Session:
         chats = workspace.store.chats

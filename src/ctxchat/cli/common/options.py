@@ -101,6 +101,11 @@ _ATTACH_OPTIONS = [
     ),
     click.option("--encoding", metavar="NAME", help="That of attached text. [default: detected]"),
 ]
+passages_option = click.option(
+    "--passages",
+    is_flag=True,
+    help="Send files that pass the budget as the passages that bear on the message.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

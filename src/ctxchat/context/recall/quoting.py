@@ -27,7 +27,9 @@ def quotations(
 
     def is_sent(id_: PassageId) -> bool:
         verbatim = history.position[id_.message_id] >= history.first_message(start)
-        return verbatim or library.message(id_).pinned or id_ in taken
+        message = library.message(id_)
+        left_out = id_.file and message.attachments[id_.file - 1].as_passages
+        return id_ in taken or ((verbatim or message.pinned) and not left_out)
 
     for match in matches:
         if is_sent(match.passage):

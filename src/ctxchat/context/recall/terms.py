@@ -9,7 +9,7 @@ from ctxchat.context.recall.splitting import split
 from ctxchat.core.records import Message, PassageId
 from ctxchat.core.words import content_words, normalize
 
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 """Raise this when passages or their terms change, and every chat is indexed again."""
 CORRECTION = "ⅽorrection"
 """Marks a passage that may correct an earlier one. No normalized word is spelled so."""

@@ -26,7 +26,8 @@ def fold_due(context: ContextInput) -> int | None:
     history = context.history
     room = context.room - history.pin_tokens(len(history.live))
     # No summary makes room for a draft that fills the budget alone.
-    draft = context.draft_tokens if context.draft_tokens < room else 0
+    draft = context.draft_tokens - context.excerpt_tokens
+    draft = draft if draft < room else 0
     used = current_summary(context)[1] + history.turn_tokens(history.covered) + draft
     if room <= 0 or used <= room * DUE_AT:
         return None
@@ -134,6 +135,7 @@ STRATEGY = Strategy(
     key="f4",
     options=("recall",),
     needs_matches=_needs_matches,
+    recalls=lambda context: context.settings.recall,
     fold_due=fold_due,
     why_dropped=_why_dropped,
 )

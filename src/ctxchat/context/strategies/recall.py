@@ -56,5 +56,6 @@ STRATEGY = Strategy(
     key="f6",
     options=("embed_model",),
     needs_matches=lambda context: not (context.draft.blank or context.everything_fits()),
+    recalls=lambda context: True,
     why_dropped=lambda selection: "and recall did not pick it for this draft",
 )

@@ -18,6 +18,8 @@ from ctxchat.ui.widgets.options import Option
 
 _OFFER_KEYS = {"compact": "c", "window": "w"}
 """Any other strategy is chosen by its number."""
+_AS_PASSAGES: dict[str, Any] = {}
+"""The one offer that changes the draft, and no setting."""
 
 
 def submit(ui: ChatUI, argument: str) -> None:
@@ -86,6 +88,17 @@ async def regenerate(ui: ChatUI, argument: str) -> None:
     await ui.session.regenerate(selected, **once)
 
 
+def passages(ui: ChatUI, argument: str) -> None:
+    composer = ui.composer
+    if argument.lower() not in ("", "on", "off"):
+        raise UsageError("/passages takes on or off.")
+    composer.set_as_passages(argument.lower() == "on" if argument else not composer.as_passages)
+    if composer.as_passages:
+        ui.say("Files that pass the budget will go as the passages that bear on the draft.")
+    else:
+        ui.say("Files will go whole.")
+
+
 def _show_end(ui: ChatUI) -> None:
     ui.show_message(None)
     ui.transcript.go_to(None)
@@ -135,6 +148,9 @@ async def _make_room(ui: ChatUI, refusal: str) -> None:
     session, composer = ui.session, ui.composer
     plan = await session.plan(composer.draft, composer.editing)
     options: list[Option[dict[str, Any]]] = []
+    if plan.whole_files:
+        label, detail = "Send it as passages", "those that bear on the draft"
+        options.append(Option(_AS_PASSAGES, label, detail, "p"))
     for name, cost in (await session.costs(plan)).items():
         if strategies()[name].budgeted and name != plan.strategy and cost.fits:
             key = _OFFER_KEYS.get(name, "")
@@ -150,6 +166,10 @@ async def _make_room(ui: ChatUI, refusal: str) -> None:
     if not options:
         raise DoesNotFit(f"{refusal} Nothing was sent. Shorten the draft, or use another model.")
     text = f"{refusal} Nothing was sent, and your draft stays."
-    if changes := await ui.ask(Choose("This does not fit the window", text, options)):
+    changes = await ui.ask(Choose("This does not fit the window", text, options))
+    if changes is _AS_PASSAGES:
+        composer.set_as_passages(True)
+        ui.say("The panel shows the passages. Enter sends them, and /passages goes back.")
+    elif changes:
         await session.change(**changes)
         ui.say("Now it fits. Enter sends it.")

@@ -15,7 +15,7 @@ MOST_NAMES = 3
 
 
 class Composer(TextBox):
-    def __init__(self, press: Callable[[str], bool]) -> None:
+    def __init__(self, press: Callable[[str], bool], *, passages: bool = False) -> None:
         """`press` is offered each key first, and returns whether it handled it.
 
         It is a call and not a message, so that what is typed right after Enter is not sent too.
@@ -24,6 +24,8 @@ class Composer(TextBox):
         self.attachments: tuple[Attachment, ...] = ()
         self.mentioned: tuple[Attachment, ...] = ()
         """The files that the text names with `@`."""
+        self.as_passages = self._usually_passages = passages
+        """Whether files that pass the budget go as passages."""
         self.editing: int | None = None
         """The id of the message that the draft will replace, on a new branch."""
         self.set_aside = Draft()
@@ -35,7 +37,7 @@ class Composer(TextBox):
 
     @property
     def draft(self) -> Draft:
-        return Draft(self.value, self._files)
+        return Draft(self.value, self._files).as_passages(self.as_passages)
 
     @property
     def _files(self) -> tuple[Attachment, ...]:
@@ -62,7 +64,14 @@ class Composer(TextBox):
         self._browsing, self.mentioned = None, ()
         self.set_value(draft.text)
         self._grow()
-        self.set_attachments(draft.attachments)
+        self.as_passages = (
+            bool(draft.passage_files) if draft.attachments else self._usually_passages
+        )
+        self.set_attachments(draft.as_passages(False).attachments)
+
+    def set_as_passages(self, on: bool) -> None:
+        self.as_passages = on
+        self.set_attachments(self.attachments)
 
     def set_attachments(self, attachments: tuple[Attachment, ...]) -> None:
         self.attachments = attachments
@@ -79,12 +88,13 @@ class Composer(TextBox):
         label = "  ".join(f"+ {one_line(end)}" for end in ends)
         if len(names) > MOST_NAMES:
             label = f"+ {counted(len(names), 'file')}: {one_line(some_of(ends), 200)}"
-        self.border_subtitle = Content(label)
+        how = "as passages: " if names and self.as_passages else ""
+        self.border_subtitle = Content(how + label)
         self.post_message(self.Changed(self))
 
     def begin_edit(self, message_id: int, draft: Draft, title: str) -> None:
         if self.editing is None:
-            self.set_aside = Draft(self.value, self.attachments)
+            self.set_aside = Draft(self.value, self.attachments).as_passages(self.as_passages)
         self.editing, self.border_title = message_id, Content(title)
         self.set_draft(draft)
 

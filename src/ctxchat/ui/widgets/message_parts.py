@@ -109,7 +109,7 @@ def _heading(view: MessageView, palette: Palette, width: int) -> list[Line]:
 
 
 def _attachment(file: Attachment, palette: Palette) -> Line:
-    size = counted(len(file.content), "character")
+    size = counted(len(file.content), "character") + ", as passages" * file.as_passages
     if file.kind == "image":
         size = f"picture, {byte_size(len(file.content) * 3 // 4)}"  # Its content is base64.
     return [Segment(f"+ {file.name}", palette.accent), Segment(f"  {size}", palette.muted)]

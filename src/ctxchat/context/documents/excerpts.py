@@ -1,0 +1,180 @@
+"""What a request quotes of the files that it does not hold whole, under any strategy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ctxchat.context.documents.index import DRAFT_ID, draft_history
+from ctxchat.context.documents.intent import about_whole_file, is_named, speaks_of_a_file
+from ctxchat.context.documents.outline import outline
+from ctxchat.context.input import OUTLINE_REASON, ContextInput, Quotation, Selection
+from ctxchat.context.recall.library import Library
+from ctxchat.context.recall.quoting import quotations, tokens_of
+from ctxchat.context.strategy import Strategy
+from ctxchat.core.records import Attachment, Match, PassageId
+
+HISTORY_SHARE = 0.35
+"""The share of the room that stays with the history, if it has that much to send."""
+MINOR_SHARE = 0.3
+"""What stored files get of their room when the draft is more likely about something else."""
+OUTLINE_SHARE = 0.7
+LEAST_SCORE = 0.15
+"""Below this, the draft is taken not to be about a stored file."""
+BESIDE_BEST = 0.25
+"""A passage must have this share of the best one's score."""
+RECENT_TURNS = 3
+"""For so long after a file's turn, "summarize this" surely means the file."""
+OPENING_PASSAGES = 60
+
+FileId = tuple[int, int]
+"""A message's id, and which of its attachments, from 1."""
+
+
+@dataclass(frozen=True)
+class Excerpts:
+    own: tuple[Quotation, ...] = ()
+    """From the draft's files."""
+    stored: tuple[Quotation, ...] = ()
+    files: frozenset[FileId] = frozenset()
+    """The stored files that were considered, which the strategy need not quote from."""
+    tokens: int = 0
+
+    def making_room(self, context: ContextInput) -> ContextInput:
+        """What the strategy is given."""
+        if not (self.tokens or self.files):
+            return context
+        matches = tuple(m for m in context.matches if m.passage[:2] not in self.files)
+        return replace(context, matches=matches, excerpt_tokens=self.tokens)
+
+    def added_to(self, selection: Selection) -> Selection:
+        if not self.tokens:
+            return selection
+        recalled = sorted((*self.stored, *selection.recalled), key=lambda each: each.message_id)
+        return replace(selection, recalled=tuple(recalled), excerpts=self.own)
+
+
+def wants_matches(context: ContextInput) -> bool:
+    """Whether a stored file goes as passages, which it does under any strategy."""
+    history = context.history
+    files = (file for index in history.with_files for file in history.messages[index].attachments)
+    return not context.draft.blank and any(file.as_passages for file in files)
+
+
+def excerpts(context: ContextInput, strategy: Strategy, less: int = 0) -> Excerpts:
+    """`less` is how many tokens of their usual room to leave unused."""
+    history, own_files = context.history, context.draft.passage_files
+    if context.draft.blank or not (own_files or history.with_files):
+        return Excerpts()
+    usual = strategy.select(replace(context, matches=()), context.room)
+    files = _stored_files(context, usual, strategy.recalls(context))
+    room = _room(context, usual, strategy.budgeted) - less
+    stored = _from_stored(context, files, room) if files else ()
+    stored_tokens = tokens_of(context, stored)
+    own = _from_draft(context, room - stored_tokens) if own_files else ()
+    return Excerpts(own, stored, frozenset(files), stored_tokens + tokens_of(context, own))
+
+
+def _stored_files(
+    context: ContextInput, usual: Selection, recalls: bool
+) -> dict[FileId, Attachment]:
+    """Those that stand as a short line, and those of trimmed turns if the strategy recalls."""
+    history, files = context.history, {}
+    for index in history.with_files:
+        message = history.messages[index]
+        sent = index >= history.first_message(usual.start) or (message.pinned and usual.pins)
+        for number, file in enumerate(message.attachments, 1):
+            if file.kind == "text" and (file.as_passages if sent else recalls):
+                files[message.id, number] = file
+    return files
+
+
+def _room(context: ContextInput, usual: Selection, budgeted: bool) -> int:
+    history, limits = context.history, context.limits
+    pins = history.pin_tokens(len(history.live)) if usual.pins else 0
+    free = context.room - context.draft_tokens - pins
+    turns = history.turn_tokens(0 if budgeted else usual.start)
+    room = free - min(turns, int(free * HISTORY_SHARE))
+    in_window = free + limits.window - limits.reserve - limits.budget - turns
+    return room if budgeted else min(room, in_window)
+
+
+def _from_draft(context: ContextInput, room: int) -> tuple[Quotation, ...]:
+    files, text = context.draft.passage_files, context.draft.text
+    history = context.draft_history or draft_history(files, context.history.counter)
+    alone = replace(context, history=history, corrections=())
+    if context.draft_matches and not about_whole_file(text, (file.name for file in files)):
+        return _best(alone, context.draft_matches, room)
+    by_id = {(DRAFT_ID, number): file for number, file in enumerate(files, 1)}
+    return _overview(alone, _named(by_id, text) or by_id, room)
+
+
+def _from_stored(
+    context: ContextInput, files: dict[FileId, Attachment], room: int
+) -> tuple[Quotation, ...]:
+    history, draft = context.history, context.draft
+    named, minor = _named(files, draft.text), int(room * MINOR_SHARE)
+    if about_whole_file(draft.text, (f.name for f in (*named.values(), *draft.attachments))):
+        if draft.attachments:
+            return ()
+        latest = history.with_files[-1]
+        meant = named or {id_: f for id_, f in files.items() if id_[0] == history.ids[latest]}
+        recent = len(history.live) - history.live_before(latest) <= RECENT_TURNS
+        sure = named or recent or speaks_of_a_file(draft.text)
+        return _overview(context, meant, room if sure else minor) if meant else ()
+    matches = [match for match in context.matches if match.passage[:2] in files]
+    if not matches or matches[0].score < max(LEAST_SCORE, context.matches[0].score * BESIDE_BEST):
+        return ()
+    # A message that is sent anyway, such as the question before, is no rival.
+    recent_from = history.first_message(max(len(history.live) - RECENT_TURNS, 0))
+    said = (match for match in context.matches if not match.passage.file)
+    older = (match for match in said if history.position[match.passage.message_id] < recent_from)
+    outranked = (rival := next(older, None)) is not None and rival.score > matches[0].score
+    return _best(context, matches, minor if outranked or draft.attachments else room)
+
+
+def _named(files: dict[FileId, Attachment], draft: str) -> dict[FileId, Attachment]:
+    return {id_: file for id_, file in files.items() if is_named(file.name, draft[:1000])}
+
+
+def _best(context: ContextInput, matches: Sequence[Match], room: int) -> tuple[Quotation, ...]:
+    good = [match for match in matches if match.score >= matches[0].score * BESIDE_BEST]
+    return quotations(context, good, len(context.history.live), room)
+
+
+def _overview(
+    context: ContextInput, files: dict[FileId, Attachment], room: int
+) -> tuple[Quotation, ...]:
+    """The outline, and then the opening of the file, or of a folder's README."""
+
+    def work_out() -> tuple[Quotation, ...]:
+        counter, listed = context.history.counter, list(files.values())
+        first = next((id_ for id_, f in files.items() if _is_readme(f)), next(iter(files)))
+        name = listed[0].name if len(listed) == 1 else f"{len(listed):,} files"
+        label = f"[outline of {name}, with line numbers]\n"
+        most = int(room * OUTLINE_SHARE) - counter.text(label)
+        head: tuple[Quotation, ...] = ()
+        if text := outline(listed, most, counter.text):
+            sent = counter.defuse(label + text)
+            head = (
+                Quotation(
+                    message_id=first[0],
+                    file=listed[0].name,
+                    source=f"outline of {name}",
+                    text=text,
+                    sent=sent,
+                    tokens=counter.text(sent),
+                    words=(),
+                    reason=OUTLINE_REASON,
+                ),
+            )
+        count = min(len(Library(context.history).siblings(PassageId(*first, 0))), OPENING_PASSAGES)
+        opening = [Match(PassageId(*first, n), 1.0, reason="the opening") for n in range(count)]
+        left = room - sum(each.tokens + 1 for each in head)
+        return (*head, *quotations(context, opening, len(context.history.live), left))
+
+    # In steps, so that typing seldom works it out again.
+    room = room // 32 * 32
+    return context.history.memo(("overview", tuple(files), room), work_out) if room > 0 else ()
+
+
+def _is_readme(file: Attachment) -> bool:
+    return file.name.rpartition("/")[2].lower().startswith("readme")

@@ -1,0 +1,58 @@
+"""Which files are too large for the budget, and so stand as a short line in their turn."""
+
+from dataclasses import replace
+
+from ctxchat.context.history import History
+from ctxchat.context.input import ContextInput
+from ctxchat.context.strategies import strategies
+
+LONGEST_TOKEN = 20
+"""In characters, on average over a file. It spares counting a huge one."""
+MOST_OF_ROOM = 0.9
+"""A larger turn would be trimmed as soon as it was answered."""
+
+
+def whole_if_within_budget(context: ContextInput) -> ContextInput:
+    """The choice of passages holds only for a draft that would pass the budget."""
+    history, files = context.history, context.draft.passage_files
+    if sum(len(file.content) for file in files) > context.room * LONGEST_TOKEN:
+        return context
+    whole = replace(context, draft=context.draft.as_passages(False))
+    fits = whole.draft_tokens + history.pin_tokens(len(history.live)) <= whole.room
+    return whole if fits else context
+
+
+def without_oversized_files(context: ContextInput) -> ContextInput:
+    """Keeps the question and answer of a turn whose files pass the budget. Pins stay whole."""
+    history = context.history
+    if context.whole_history or not history.with_files:
+        return context
+    if not strategies()[context.settings.strategy].recalls(context):
+        return context
+
+    def is_oversized(index: int) -> bool:
+        turn, message = history.turn_at(index), history.messages[index]
+        whole = any(f.kind == "text" and not f.as_passages for f in message.attachments)
+        large = sum(history.tokens[turn.start : turn.stop]) > context.room * MOST_OF_ROOM
+        return whole and large and not message.pinned
+
+    if not (indexes := tuple(filter(is_oversized, history.with_files))):
+        return context
+    shortened = history.memo(("oversized", indexes), lambda: _shortened(history, indexes))
+    return replace(context, history=shortened, whole_history=history)
+
+
+def _shortened(history: History, indexes: tuple[int, ...]) -> History:
+    messages, known = list(history.messages), dict(zip(history.ids, history.tokens, strict=True))
+    for index in indexes:
+        files = messages[index].as_draft.as_passages(True).attachments
+        messages[index] = replace(messages[index], attachments=files)
+        del known[messages[index].id]
+    return History(
+        messages,
+        history.counter,
+        notes=history.notes,
+        summary=history.summary,
+        vision=history.vision,
+        known_tokens=known,
+    )
