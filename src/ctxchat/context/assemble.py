@@ -14,7 +14,7 @@ def assemble(context: ContextInput) -> Plan:
     quoted = excerpts(context, strategy)
     while True:
         chosen = strategy.select(quoted.making_room(context), room)
-        selection = quoted.added_to(chosen)
+        selection = quoted.added_to(chosen, context.history)
         tokens = count(context, selection)
         excess = tokens + counter.margin(tokens) - budget
         bare = chosen.start == len(context.history.live) and not (chosen.summary or chosen.recalled)

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ctxchat.context.documents.choosing import filled, in_order_of_use
 from ctxchat.context.documents.index import DRAFT_ID, draft_history
 from ctxchat.context.documents.intent import about_whole_file, is_named, speaks_of_a_file
 from ctxchat.context.documents.outline import outline
+from ctxchat.context.history import History
 from ctxchat.context.input import OUTLINE_REASON, ContextInput, Quotation, Selection
 from ctxchat.context.recall.library import Library
-from ctxchat.context.recall.quoting import quotations, tokens_of
+from ctxchat.context.recall.quoting import tokens_of
 from ctxchat.context.strategy import Strategy
 from ctxchat.core.records import Attachment, Match, PassageId
 
-HISTORY_SHARE = 0.35
+HISTORY_SHARE = 0.3
 """The share of the room that stays with the history, if it has that much to send."""
 MINOR_SHARE = 0.3
 """What stored files get of their room when the draft is more likely about something else."""
@@ -45,10 +47,14 @@ class Excerpts:
         matches = tuple(m for m in context.matches if m.passage[:2] not in self.files)
         return replace(context, matches=matches, excerpt_tokens=self.tokens)
 
-    def added_to(self, selection: Selection) -> Selection:
+    def added_to(self, selection: Selection, history: History) -> Selection:
         if not self.tokens:
             return selection
-        recalled = sorted((*self.stored, *selection.recalled), key=lambda each: each.message_id)
+        # A file's passage brings the messages that correct it, which may be sent anyway.
+        cut = history.first_message(selection.start)
+        needed = (q for q in self.stored if q.file or history.position[q.message_id] < cut)
+        distinct = {each.sent: each for each in (*needed, *selection.recalled)}
+        recalled = sorted(distinct.values(), key=lambda each: each.message_id)
         return replace(selection, recalled=tuple(recalled), excerpts=self.own)
 
 
@@ -137,7 +143,7 @@ def _named(files: dict[FileId, Attachment], draft: str) -> dict[FileId, Attachme
 
 def _best(context: ContextInput, matches: Sequence[Match], room: int) -> tuple[Quotation, ...]:
     good = [match for match in matches if match.score >= matches[0].score * BESIDE_BEST]
-    return quotations(context, good, len(context.history.live), room)
+    return filled(context, in_order_of_use(Library(context.history), good), room)
 
 
 def _overview(
@@ -169,7 +175,7 @@ def _overview(
         count = min(len(Library(context.history).siblings(PassageId(*first, 0))), OPENING_PASSAGES)
         opening = [Match(PassageId(*first, n), 1.0, reason="the opening") for n in range(count)]
         left = room - sum(each.tokens + 1 for each in head)
-        return (*head, *quotations(context, opening, len(context.history.live), left))
+        return (*head, *filled(context, opening, left))
 
     # In steps, so that typing seldom works it out again.
     room = room // 32 * 32
