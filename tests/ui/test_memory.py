@@ -143,7 +143,7 @@ async def test_why_names_the_turn_and_one_key_brings_it_back(config, scripted):
         await ui.enter("/why t-1002")
         assert "turn 2" in ui.app.screen.about and "stateless" in ui.app.screen.about
         await ui.press("enter")
-        assert "T-1002" in ui.request and "in the next request" in ui.notice
+        assert "T-1002" in ui.request and "next request has it" in ui.notice
         await ui.send("Which ticket?")
         assert "T-1002" in said(scripted.replies[-1])
         await ui.enter("/why T-1002")

@@ -154,6 +154,8 @@ def _presence(exact: Sequence[Finding]) -> str:
         return "It is not in the next request."
     if len(sent) == 1 and sent[0].place.speaker == "draft" and not sent[0].place.file:
         return "Only your draft has it in the next request."
+    if len(exact) == 1 and sent[0].place.speaker == "user" and not sent[0].place.file:
+        return f"The next request has it only in your own message of turn {sent[0].turn}."
     if len(exact) == 1:
         return "It is in the next request."
     return f"It is in the next request, in {len(sent):,} of its {len(exact):,} places."
@@ -164,7 +166,7 @@ def _loss(focus: Finding, plan: Plan) -> str:
     place = focus.place
     if not focus.sent:
         who = "You" if place.speaker == "user" else "The model"
-        said = f"{who} said {'it' if focus.exact else 'them'}"
+        said = f"{who} said {'it' if focus.exact else 'that'}"
         said = f"{one_line(place.file, 40)} was attached" if place.file else said
         return f"{said} in turn {focus.turn}, {_cause(focus.status, plan)}."
     if focus.reply and focus.reply_is_missing:
