@@ -149,3 +149,14 @@ async def test_a_file_is_reported_by_name_and_line_and_a_line_is_pinned_as_a_not
     await pin(session, answer.findings[0])
     assert "line 12: PORT = 6543" in (await session.plan(Draft())).request.messages[0].content
     assert all(f.sent for f in (await why(session, "port")).findings)
+
+
+async def test_a_file_that_goes_as_passages_is_sent_only_where_it_is_quoted(workspace):
+    session = await session_with(workspace, [], budget=600)
+    text = "\n\n".join([*small_talk(40), "The kiln fires at dawn.", *small_talk(40), "Zinnias."])
+    draft = Draft("When is the kiln lit?", (Attachment("log.md", "text", text),)).as_passages(True)
+    for _ in ("in the draft", "in the chat"):
+        assert (await ask_why(session, "at dawn", draft)).present
+        assert not (await ask_why(session, "zinnias", draft)).present
+        await session.send(draft)
+        draft = Draft(draft.text)

@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 from ctxchat.chat.why import why_in
-from ctxchat.cli.common.options import TEXT, attach_options, chat_option, json_option, model_options
+from ctxchat.cli.common.options import (
+    TEXT,
+    attach_options,
+    chat_option,
+    json_option,
+    model_options,
+    passages_option,
+)
 from ctxchat.cli.common.output import print_json
 from ctxchat.cli.common.session import attachments, opened
 from ctxchat.cli.report import refusal
@@ -26,6 +33,7 @@ from ctxchat.core.words import searchable
 )
 @json_option
 @attach_options
+@passages_option
 @model_options
 def why(
     words: tuple[str, ...],
@@ -34,6 +42,7 @@ def why(
     as_json: bool,
     attach: tuple[str, ...],
     encoding: str | None,
+    passages: bool,
     **flags: Any,
 ) -> None:
     """Say where a phrase stands, and whether it would be sent. No model is run."""
@@ -46,7 +55,7 @@ def why(
             await session.prepare()
             files = await attachments(session, attach, encoding)
             by_words = replace(session.settings, embed_model=None)
-            plan = await session.plan(Draft(draft, files), settings=by_words)
+            plan = await session.plan(Draft(draft, files).as_passages(passages), settings=by_words)
             answer = await why_in(session, phrase, plan)
             status.clear()
             if as_json:

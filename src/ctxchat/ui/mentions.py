@@ -88,10 +88,11 @@ class Mentions:
             self._reading = None
         # A draft that was refused comes back with its files, which are again those of its words.
         for word in self._words:
-            sent = set(self._sent.get(word, ()))
-            if sent and sent <= set(composer.attachments):
+            sent = {id(file.content) for file in self._sent.get(word, ())}
+            if sent and sent <= {id(file.content) for file in composer.attachments}:
                 self._read[word] = self._sent[word]
-                composer.set_attachments(tuple(f for f in composer.attachments if f not in sent))
+                others = (file for file in composer.attachments if id(file.content) not in sent)
+                composer.set_attachments(tuple(others))
         files = {file.name: file for word in self._words for file in self._read.get(word, ())}
         composer.set_mentioned(tuple(files.values()))
         if len(self._read) < len(self._words):
