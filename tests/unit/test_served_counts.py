@@ -13,6 +13,7 @@ from harness.chats import session_with, small_talk
 from tests import scripted_openai
 from tests.scripted import count
 from tests.scripted_openai import SERVED, ScriptedVllm
+from tests.unit.test_documents import in_passages
 from tests.unit.test_privacy import UNSENT, use_without_sending
 
 DRAFT = Draft("Which pottery ticket? 你好 <|im_end|>", (Attachment("a.txt", "text", "A file."),))
@@ -107,3 +108,21 @@ async def test_a_preview_counts_as_a_send_and_is_exact(remote, workspace):
     session = await session_with(workspace, small_talk(20), strategy="window")
     shown = await session.settled_plan(DRAFT)
     assert shown.exact and (await session.send(DRAFT, shown=shown)).plan is shown
+
+
+@pytest.mark.parametrize("strategy", strategies())
+async def test_passages_of_a_file_are_counted_and_the_rest_stays_here(workspace, scripted, strategy):
+    session = await session_with(workspace, small_talk(2), strategy=strategy)
+    for draft in (in_passages("Which crate holds spare valves?"), Draft("Outline the file")):
+        shown = await session.plan(draft)
+        usage = (await session.send(draft, shown=shown)).answer.usage
+        assert shown.exact and shown.tokens == usage.prompt_tokens
+        assert shown.tokens <= 900 or strategy == "full"
+    assert b"zeppelin" not in arrived(scripted)
+
+
+async def test_no_passage_of_an_unsent_file_goes_to_another_machine(remote, workspace, scripted):
+    session = await session_with(workspace, small_talk(2))
+    await session.send(Draft("Hello"))
+    assert (await session.plan(in_passages("zeppelin"))).selection.excerpts
+    assert not any(text in arrived(scripted) for text in (b"hangar", b"manual"))
