@@ -11,7 +11,7 @@ from ctxchat.chat.why import ask_why
 from ctxchat.context.documents.intent import about_whole_file
 from ctxchat.context.rows import Rows
 from ctxchat.context.strategies import strategies
-from ctxchat.core.records import Attachment, Draft
+from ctxchat.core.records import Attachment, Draft, Message
 from harness.chats import session_with, small_talk
 from tests.scripted import MODEL
 
@@ -31,6 +31,12 @@ def manual(sections=200, name="manual.md"):
 
 def in_passages(text, *files):
     return Draft(text, files or (manual(),)).as_passages(True)
+
+
+async def go_on(session, turns):
+    for number, text in enumerate(small_talk(turns)):
+        role = ("user", "assistant")[number % 2]
+        await session.conversation.append(Message(0, session.chat.head_id, role, text))
 
 
 def sent(plan):
@@ -81,8 +87,7 @@ async def test_the_request_says_so_when_none_of_a_file_is_in_it(workspace):
 async def test_a_file_lives_on_once_its_turn_is_trimmed(workspace, strategy):
     session = await session_with(workspace, [], strategy=strategy, budget=1200)
     await session.send(Draft("Keep this in mind.", (manual(3),)))
-    for text in list(small_talk(25))[::2]:
-        await session.send(Draft(text))
+    await go_on(session, 25)
     plan = await session.settled_plan(Draft(QUESTION))
     assert FACT in sent(plan) and plan.status(0) == "recalled"
     assert "outline of manual.md" in sent(await session.plan(Draft("Summarize the document")))
@@ -106,8 +111,7 @@ async def test_a_file_past_the_budget_leaves_its_question_and_answer(workspace, 
 async def test_a_fold_does_not_read_a_file_past_the_budget(workspace, scripted):
     session = await session_with(workspace, [], budget=900)
     await session.send(Draft(QUESTION, (manual(20),)))
-    for text in list(small_talk(20))[::2]:
-        await session.send(Draft(text))
+    await go_on(session, 20)
     scripted.seen.clear()
     plan = await session.settled_plan(Draft("Hello"))
     read = b"".join(body for _, _, body in scripted.seen)
