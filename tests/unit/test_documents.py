@@ -108,13 +108,13 @@ async def test_a_file_past_the_budget_leaves_its_question_and_answer(workspace, 
     assert manual(20).content in sent((await session.alternatives(plan))["full"])
 
 
-async def test_a_fold_does_not_read_a_file_past_the_budget(workspace, scripted):
+async def test_a_fold_does_not_read_a_file_past_the_budget(workspace):
     session = await session_with(workspace, [], budget=900)
     await session.send(Draft(QUESTION, (manual(20),)))
     await go_on(session, 20)
-    scripted.seen.clear()
     plan = await session.settled_plan(Draft("Hello"))
-    read = b"".join(body for _, _, body in scripted.seen)
+    calls = workspace.store.calls
+    read = b"".join([await calls.body(call.id) for call in await calls.of_chat(session.chat.id) if call.kind == "summary"])
     assert plan.selection.covered and QUESTION.encode() in read and b"Crate" not in read
 
 
