@@ -1,4 +1,4 @@
-"""Work done for the chat on screen while the user reads and types: connect, fold, warm, embed."""
+"""Work for the chat on screen while the user reads and types: index, connect, fold, warm, embed."""
 
 import asyncio
 from contextlib import suppress
@@ -12,12 +12,13 @@ from ctxchat.chat.summaries import Summaries
 from ctxchat.context.plan import Plan
 from ctxchat.core.delays import Delays
 from ctxchat.core.errors import CtxchatError
-from ctxchat.core.log import explained
+from ctxchat.core.log import explained, tolerated
 from ctxchat.core.records import Draft
 from ctxchat.core.request import Request
 
 LONGEST_DRAFT = 100_000
 """In characters. A longer draft may not fit any window, and is costly to count twice."""
+SENTENCE_ENDS = tuple(".?!。？！")
 
 
 class BackgroundWork:
@@ -63,6 +64,16 @@ class BackgroundWork:
             await asyncio.wait([self._task])
 
     async def _run(self, delay: float) -> bool:
+        # Indexing needs no server, so it goes on beside the work that waits for one.
+        _, finished = await asyncio.gather(self._index(delay), self._prepare(delay))
+        return finished
+
+    async def _index(self, delay: float) -> None:
+        await asyncio.sleep(delay)
+        with tolerated("indexing in the background", Exception):
+            await self._planner.index()
+
+    async def _prepare(self, delay: float) -> bool:
         done_for = None
         while done_for is not self.draft:
             try:
@@ -90,10 +101,18 @@ class BackgroundWork:
         with suppress(NotPermitted):
             await self._summaries.fold_if_due(await self._planner.context(draft), job)
             if job.may_call(model) and not model.info.remote:
-                plan = await self._planner.plan(await self._planner.context(draft))
+                plan = await self._plan_to_warm(draft)
                 if not plan.excess:
                     await job.call(model, plan.strategy).warm(_stable_part(plan))
             await self._planner.embed_history(settings, job)
+
+    async def _plan_to_warm(self, draft: Draft) -> Plan:
+        """Half a draft often matches strongly by chance, and must not spoil the server's cache."""
+        plan = await self._planner.plan(await self._planner.context(draft), wait=False)
+        if plan.selection.displaces and not draft.text.rstrip().endswith(SENTENCE_ENDS):
+            blank = await self._planner.context(Draft())
+            return await self._planner.plan(blank, wait=False)
+        return plan
 
 
 def _stable_part(plan: Plan) -> Request:

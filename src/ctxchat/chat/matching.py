@@ -1,6 +1,7 @@
 """Finds the passages that bear on a draft, by its words and by its meaning."""
 
 import asyncio
+import time
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
@@ -27,7 +28,6 @@ BATCH = 16
 """Small, because a send waits for the batch that the server is working on."""
 EMBEDDED_CHARACTERS = 1000
 DRAFTS_KEPT = 32
-SHOWN_FROM = 100
 
 
 class Matcher:
@@ -41,9 +41,12 @@ class Matcher:
         self._drafts: dict[tuple[str, str], list[float]] = {}
 
     async def with_matches(
-        self, context: ContextInput, embed_model: str | None, job: Job | None
+        self, context: ContextInput, embed_model: str | None, job: Job | None, *, wait: bool
     ) -> ContextInput:
-        """Passages match by their words alone while the draft cannot or may not be embedded."""
+        """Passages match by their words alone while the draft cannot or may not be embedded.
+
+        Unless told to `wait` for a long backlog, this searches what is indexed so far.
+        """
         draft, history = context.draft.text, context.history
         query = await asyncio.to_thread(query_of, draft, history)
         likeness: dict[int, float] = {}
@@ -52,34 +55,41 @@ class Matcher:
                 likeness = await self._nearest(
                     draft, await self._connection.model(embed_model), job
                 )
-        if likeness or self._last is None or self._last[:2] != (history, draft):
+        if not likeness and (last := self._last) and last[:2] == (history, draft):
+            return replace(context, matches=last[2], corrections=last[3])
+        passages, chat_id = self._conversation.store.passages, self._conversation.chat.id
+        backlog = await passages.backlog(chat_id)
+        if backlog.messages and (wait or backlog.brief):
             await self.index()
-            terms = [CORRECTION, *(term.term for term in query)]
-            postings = await self._conversation.store.passages.postings(
-                self._conversation.chat.id, terms
-            )
-            matches = await asyncio.to_thread(rank, draft, history, query, postings, likeness)
-            corrections = tuple(sorted(id_ for id_, _ in postings.found[CORRECTION]))
-            if likeness:
-                return replace(context, matches=matches, corrections=corrections)
+            backlog = await passages.backlog(chat_id)
+        postings = await passages.postings(chat_id, [CORRECTION, *(term.term for term in query)])
+        matches = await asyncio.to_thread(rank, draft, history, query, postings, likeness)
+        corrections = tuple(sorted(id_ for id_, _ in postings.found[CORRECTION]))
+        if not (likeness or backlog.messages):
             self._last = history, draft, matches, corrections
-        return replace(context, matches=self._last[2], corrections=self._last[3])
+        return replace(
+            context, matches=matches, corrections=corrections, unindexed=backlog.messages
+        )
 
     async def index(self) -> None:
-        """Index the messages that are new, and show the progress if they are many."""
-        conversation = self._conversation
-        shown: list[Activity] = []
+        """Index the messages that are new. If that takes time, show the progress and the end."""
+        passages, reporter = self._conversation.store.passages, self._conversation.reporter
+        chat_id, started = self._conversation.chat.id, time.monotonic()
 
-        def progress(left: int) -> None:
-            if left > SHOWN_FROM and conversation.reporter.activity in (None, *shown):
-                shown[:] = [Activity("indexing", left)]
-                conversation.reporter.show(shown[0])
+        def show(activity: Activity | None) -> None:
+            if reporter.activity is None or reporter.activity.phase == "indexing":
+                reporter.show(activity)
 
+        if (await passages.backlog(chat_id)).brief:
+            await passages.catch_up(chat_id)
+            return
         try:
-            await conversation.store.passages.catch_up(conversation.chat.id, progress)
+            await passages.catch_up(
+                chat_id, lambda left: show(Activity("indexing", left, started=started))
+            )
         finally:
-            if conversation.reporter.activity in shown:
-                conversation.reporter.show(None)
+            show(None)
+        reporter.changed()
 
     async def embed_history(self, embed_model: str, strategy: str, job: Job) -> None:
         """Give every message that lacks one a vector, if the job may call that model."""

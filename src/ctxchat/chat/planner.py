@@ -87,8 +87,13 @@ class Planner:
             context = await asyncio.to_thread(whole_if_within_budget, context)
         return await _shortened(context)
 
-    async def plan(self, context: ContextInput, job: Job | None = None) -> Plan:
-        """Without a `job` to embed the draft, it is matched by its words alone."""
+    async def plan(
+        self, context: ContextInput, job: Job | None = None, *, wait: bool = True
+    ) -> Plan:
+        """Without a `job` to embed the draft, it is matched by its words alone.
+
+        `wait` says whether to wait until the whole chat is indexed.
+        """
         strategy = strategies()[context.settings.strategy]
         context = await _shortened(context)
         if context.draft.passage_files:
@@ -97,24 +102,29 @@ class Planner:
             lambda: wants_matches(context) or strategy.needs_matches(context)
         ):
             embed_model = _embed_model(context.settings)
-            context = await self._matcher.with_matches(context, embed_model, job)
+            context = await self._matcher.with_matches(context, embed_model, job, wait=wait)
         if model := self._served.get(context.history.counter):
             return await served_plan(context, model, job or self._unasked)
         return await asyncio.to_thread(assemble, context)
+
+    async def index(self) -> None:
+        await self._matcher.index()
 
     async def embed_history(self, settings: Settings, job: Job) -> None:
         if (embed_model := _embed_model(settings)) and self._conversation.stored:
             await self._matcher.embed_history(embed_model, settings.strategy, job)
 
-    async def alternatives(self, plan: Plan) -> dict[str, Plan]:
+    async def alternatives(self, plan: Plan, *, wait: bool = True) -> dict[str, Plan]:
         return {
-            name: plan if name == plan.strategy else await self.plan(plan.context.under(name))
+            name: plan
+            if name == plan.strategy
+            else await self.plan(plan.context.under(name), wait=wait)
             for name in strategies()
         }
 
-    async def costs(self, plan: Plan) -> dict[str, Cost]:
+    async def costs(self, plan: Plan, *, wait: bool = True) -> dict[str, Cost]:
         costs = {}
-        for name, other in (await self.alternatives(plan)).items():
+        for name, other in (await self.alternatives(plan, wait=wait)).items():
             costs[name] = Cost.of(other)
             waits = other.selection.pending and other is not plan
             if waits and (target := strategies()[name].fold_due(other.context)):

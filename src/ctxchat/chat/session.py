@@ -125,12 +125,21 @@ class Session:
         await self.conversation.set_settings(changes)
 
     async def plan(
-        self, draft: Draft, instead_of: int | None = None, settings: Settings | None = None
+        self,
+        draft: Draft,
+        instead_of: int | None = None,
+        settings: Settings | None = None,
+        *,
+        wait: bool = True,
     ) -> Plan:
-        """What `send` would send now. `instead_of` is a message that the draft replaces."""
+        """What `send` would send now. `instead_of` is a message that the draft replaces.
+
+        `wait` says whether to wait until the whole chat is indexed for recall.
+        """
         check_size(draft.text)
         context = await self._planner.context(draft, instead_of, settings)
-        return await self._planner.plan(context, self._scheduler.alongside(self.conversation))
+        job = self._scheduler.alongside(self.conversation)
+        return await self._planner.plan(context, job, wait=wait)
 
     async def settled_plan(self, draft: Draft, instead_of: int | None = None) -> Plan:
         """The plan once the model is known, a due summary is written and embeddings are made."""
@@ -148,8 +157,8 @@ class Session:
         """What each strategy would send for the same draft. This calls no model."""
         return await self._planner.alternatives(plan)
 
-    async def costs(self, plan: Plan) -> dict[str, Cost]:
-        return await self._planner.costs(plan)
+    async def costs(self, plan: Plan, *, wait: bool = True) -> dict[str, Cost]:
+        return await self._planner.costs(plan, wait=wait)
 
     async def forecast(self, plan: Plan) -> Forecast | None:
         """How much of the plan's prompt the server probably holds, and how long the rest takes."""

@@ -64,9 +64,7 @@ class Turn:
                 summary = await SummaryWriter(context, target, call).write()
                 context = await asyncio.to_thread(context.with_summary, summary)
             await planner.embed_history(context.settings, job)
-        if not (
-            shown and replace(shown.context, matches=(), corrections=(), held_back=0) == context
-        ):
+        if not (shown and shown.context.unplanned() == context):
             shown = await planner.plan(context, job)
         if model.counter.served and not shown.exact and shown.tokens < 2 * shown.limits.window:
             shown = await recounted(shown, model, job)

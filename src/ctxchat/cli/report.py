@@ -36,6 +36,16 @@ def plan_json(
         "request": plan.request.as_json(),
         "tokens": counts,
         "history": statuses,
+        "passages": [
+            {
+                "message": history.position[each.message_id],
+                "source": each.source,
+                "text": each.text,
+                "tokens": each.tokens,
+                "why": each.why,
+            }
+            for each in plan.selection.recalled
+        ],
         "trimming": plan.sentence,
         "limits": {"window": limits.window, "reserve": limits.reserve, "budget": limits.budget},
         "fits": not plan.excess,
@@ -70,12 +80,14 @@ def plan_text(plan: Plan, costs: Mapping[str, Cost]) -> str:
         each = list(run)
         if kind == "message" and not counts:
             span = turn_span(each[0].turn or 0, each[-1].turn or 0)
-            lines.append(f"{status:<10} {f'({sum(r.tokens for r in each):,})':>9}  {span}")
+            status_word = "in part" if status == "recalled" else status
+            lines.append(f"{status_word:<10} {f'({sum(r.tokens for r in each):,})':>9}  {span}")
             continue
         for row in each:
             label = f"{row.turn} {row.label}" if row.turn else row.label
             text = f": {one_line(row.text, 60)}" if row.text else ""
-            lines.append(f"{status:<10} {row.tokens:>8,}   {label}{text}")
+            why = f" ({one_line(row.why)})" if row.why else ""
+            lines.append(f"{status:<10} {row.tokens:>8,}   {one_line(label)}{text}{why}")
     return "\n".join(lines)
 
 

@@ -23,6 +23,8 @@ class ContextInput:
     """The passages that bear on the draft, best first, if the strategy asked for them."""
     corrections: tuple[PassageId, ...] = ()
     """The passages that may correct an earlier one, oldest first."""
+    unindexed: int = 0
+    """How many messages were left out of `matches`, since they are not indexed yet."""
     held_back: int = 0
     """Tokens of the budget to leave unused, because the server counted more than we did."""
     draft_history: History | None = field(default=None, compare=False)
@@ -71,6 +73,10 @@ class ContextInput:
     def under(self, strategy: str) -> "ContextInput":
         settings, history = replace(self.settings, strategy=strategy), self.whole_history
         return ContextInput(history or self.history, settings, self.model, self.draft)
+
+    def unplanned(self) -> "ContextInput":
+        """Without what planning has added."""
+        return replace(self, matches=(), corrections=(), unindexed=0, held_back=0)
 
     def with_summary(self, summary: Summary | None) -> "ContextInput":
         whole = self.whole_history and self.whole_history.with_summary(summary)
@@ -137,5 +143,7 @@ class Selection:
     """In the order of the chat."""
     excerpts: tuple[Quotation, ...] = ()
     """From the draft's own files. Assembly adds them, under any strategy."""
+    displaces: bool = False
+    """Recalled passages took the place of recent turns, or of lines of the summary."""
     follows_draft: bool = False
     """Another word in the draft could move `start`, so the history is not worth reading ahead."""

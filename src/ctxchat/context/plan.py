@@ -15,6 +15,7 @@ from ctxchat.context.wording import (
     alternating,
     file_block,
 )
+from ctxchat.core.display import counted
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.model import Limits, request_for
 from ctxchat.core.records import PromptMessage
@@ -88,7 +89,10 @@ class Plan:
                 f"the system prompt, pins and draft alone pass the budget of {self.limits.budget:,}"
                 ", so they go without any history"
             )
-        return "; ".join(filter(None, [described(self.coverage), self.selection.sentence]))
+        clauses = [described(self.coverage), self.selection.sentence]
+        if left := self.context.unindexed:
+            clauses.append(f"{counted(left, 'message')} not searched yet")
+        return "; ".join(filter(None, clauses))
 
     @cached_property
     def coverage(self) -> list[Coverage]:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from ctxchat.context.recall.terms import INDEX_VERSION, indexed_passages
 from ctxchat.core.errors import StoreError
@@ -12,6 +13,7 @@ from ctxchat.store.database import Database
 from ctxchat.store.messages import Messages
 
 BATCH = 300
+BRIEF_CHARACTERS = 40_000
 MOST_FOUND = 1500
 """For each term, the newest passages that have it. A commoner term says little by itself."""
 TERMS_KEPT = 300
@@ -19,6 +21,12 @@ TERMS_KEPT = 300
 _FIELDS = ", ".join(f"json_extract(value, '$[{n}]')" for n in range(5))
 
 Found = list[tuple[PassageId, int]]
+
+
+class Backlog(NamedTuple):
+    messages: int
+    brief: bool
+    """Indexing them takes so little time that a keystroke's preview can wait for it."""
 
 
 class PassageIndex:
@@ -47,13 +55,28 @@ class PassageIndex:
         frequency = {term: count for term, (count, _) in found.items()}
         return Postings(*size, frequency, {term: rows for term, (_, rows) in found.items()})
 
+    async def backlog(self, chat_id: str) -> Backlog:
+        """What is left to index in the chat."""
+        with tolerated("checking the index's version", StoreError):
+            await self._check_version()
+        ((messages, characters),) = await self._db.rows(
+            "SELECT (SELECT count(*) FROM passage_queue WHERE chat_id = ?1), total(length(content)"
+            " + (SELECT total(length(content)) FROM attachments"
+            " WHERE message_id = messages.id AND kind = 'text'))"
+            " FROM messages WHERE id IN"
+            " (SELECT message_id FROM passage_queue WHERE chat_id = ?1 LIMIT ?2)",
+            [chat_id, BATCH],
+        )
+        return Backlog(messages, messages < BATCH and characters < BRIEF_CHARACTERS)
+
     async def catch_up(self, chat_id: str, progress: Callable[[int], None] | None = None) -> None:
         """Index the chat's queued messages. `progress` gets the number that are left."""
         # A database that cannot be written to is searched as it is.
         with tolerated("indexing passages", StoreError):
-            await self._check_version()
-            while await self._index_batch(chat_id, progress):
-                pass
+            while left := (await self.backlog(chat_id)).messages:
+                if progress:
+                    progress(left)
+                await self._index_batch(chat_id)
 
     async def purge(self) -> None:
         """Rewrite the index, in which a deleted passage's terms are only marked as deleted."""
@@ -80,24 +103,20 @@ class PassageIndex:
         if not rows or rows[0][0] != str(INDEX_VERSION):
             async with self._db.write() as connection:
                 await connection.execute(
-                    "INSERT OR IGNORE INTO passage_queue SELECT message_id FROM passages"
+                    "INSERT OR IGNORE INTO passage_queue SELECT id, chat_id FROM messages"
+                    " WHERE id IN (SELECT message_id FROM passages)"
                 )
                 await connection.execute(
                     "INSERT OR REPLACE INTO memos VALUES ('passages', ?)", [str(INDEX_VERSION)]
                 )
         self._version_checked = True
 
-    async def _index_batch(self, chat_id: str, progress: Callable[[int], None] | None) -> bool:
+    async def _index_batch(self, chat_id: str) -> None:
         async with self._indexing:
             queued = await self._db.rows(
-                "SELECT id, count(*) OVER () FROM passage_queue CROSS JOIN messages"
-                " ON id = message_id WHERE chat_id = ? LIMIT ?",
+                "SELECT message_id FROM passage_queue WHERE chat_id = ? ORDER BY 1 LIMIT ?",
                 [chat_id, BATCH],
             )
-            if not queued:
-                return False
-            if progress:
-                progress(queued[0][1])
             ids = [row[0] for row in queued]
             rows = await asyncio.to_thread(_rows, chat_id, await self._messages.by_id(ids))
             async with self._db.write() as connection:
@@ -113,11 +132,10 @@ class PassageIndex:
                     f"DELETE FROM passage_queue WHERE {these}", [json.dumps(ids)]
                 )
             self._cached_for = None
-            return True
 
 
 def _chat_term(chat_id: str) -> str:
-    return f"ⅽhat{chat_id}"
+    return f"ⅽhat{chat_id.encode().hex()}"
 
 
 def _rows(chat_id: str, messages: Sequence[Message]) -> str:

@@ -85,7 +85,9 @@ class Previewer:
         if turn and subject.draft.blank and turn.plan.context.settings == subject.settings:
             plan = turn.plan
         else:
-            plan = await session.plan(subject.draft, subject.instead_of, subject.settings)
+            plan = await session.plan(
+                subject.draft, subject.instead_of, subject.settings, wait=False
+            )
         old, in_flight = self.preview_for(session), turn is not None and plan is turn.plan
         if old and old.plan is plan and old.in_flight == in_flight:
             return
@@ -102,7 +104,7 @@ class Previewer:
             return
         with tolerated("counting the other strategies", CtxchatError):
             forecast = await priced.session.forecast(priced.plan)
-            costs = await priced.session.costs(priced.plan)
+            costs = await priced.session.costs(priced.plan, wait=False)
             if now := self.preview_for(priced.session):
                 costs[now.plan.strategy] = Cost.of(now.plan)
                 self._preview = replace(now, costs=costs, forecast=forecast)

@@ -87,6 +87,9 @@ _MODEL_OPTIONS = [
     click.option(
         "--keep-alive", metavar="TIME", help="How long the model stays loaded: 10m, 0, or -1."
     ),
+    click.option(
+        "--recall/--no-recall", default=None, help="Let `compact` recall passages. [default: on]"
+    ),
     click.option("--embed-model", metavar="M", help="Have `recall` match by meaning too."),
     click.option("--tokenizer", metavar="T", help="Count with a tokenizer.json, or hf:OWNER/REPO."),
     click.option("--preset", metavar="NAME", help="Start from a preset in config.toml."),

@@ -2,5 +2,5 @@
 
 `splitting` cuts a text into passages and `terms` says what each is indexed by. `query` reads the
 draft, `ranking` scores the passages, `references` finds what "the second option" points at and
-`corrections` what a later message put right. `quoting` fills the room with the best of them.
+`revisions` what a later message put right, as `corrections` judges it. `quoting` fills the room.
 """

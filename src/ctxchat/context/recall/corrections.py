@@ -1,57 +1,115 @@
-"""Whether a statement corrects an earlier one."""
+"""Whether a statement corrects an earlier one, judged from the two texts alone."""
 
 import re
+from functools import lru_cache
+from typing import NamedTuple
 
-from ctxchat.core.words import normalize, terms
+from ctxchat.core.words import normalize, sentences, terms
 
+RELATED = 0.5
+"""From this `kinship` on, a statement is not sent without the correction."""
 NEARBY_TURNS = 3
 
 _ADMITS = (
     r"\b(?:correction|i was wrong|my (?:mistake|bad)|i misspoke|i meant|scratch that|correccion"
-    r"|me equivoque|quise decir|queria decir|rectifico)\b|更正|纠正|[说写记搞弄]错|不对"
+    r"|me equivoque|quise decir|queria decir|rectifico)\b|更正|纠正|[说写记搞弄]错了?|不对"
 )
 _CHANGES = (
     r"\b(?:actually|instead|no longer|not anymore|make (?:that|it)"
     r"|(?:is|are|'s|it's) now|now (?:is|it)"
     r"|(?:chang|mov|switch|updat|reschedul|postpon|push|rais|lower|increas|reduc|renam|extend)\w* "
-    r"(?:[\w'-]+ ){0,6}to|en realidad|mejor dicho|ya no|ahora (?:es|son|sera)|al final"
-    r"|(?:cambi|movi|pas[oa]|aplaz)\w* (?:\w+ ){0,5}(?:a|al|por))\b"
-    r"|(?:\A|[.!?] )(?:no|nope|wait|oops|sorry|perdon|espera)[,.:;!] "
+    r"(?:[\w'.-]+ ){0,6}to|en realidad|mejor dicho|ya no|ahora (?:es|son|sera)|al final"
+    r"|(?:cambi|movi|pas[oa]|aplaz|actualiz)\w* (?:[\w.,]+ ){0,5}(?:a|al|por))\b"
+    r"|(?:\A|[.!?] )(?:no|nope|wait|oops|sorry|perdon|espera)[,.:;!](?: |\Z)"
     r"|[改换][成为到]|其实|不是.{1,20}[而,]是|现在是|推迟|提前到"
 )
-_BY_ROLE = {"user": re.compile(f"{_ADMITS}|{_CHANGES}"), "assistant": re.compile(_ADMITS)}
+_ADMISSION, _CUE = re.compile(_ADMITS), re.compile(f"{_ADMITS}|{_CHANGES}")
 _NUMBER = re.compile(r"\d+(?:[.,:/-]\d+)*")
+_FILLER = terms("""
+    sorry please wait use make set put let ok okay got noted thanks right sure understood think
+    perdon favor usa pon vale entendido 应该 抱歉 好 明白 收到""")
+
+
+class Claim(NamedTuple):
+    """What a sentence is about, and the figures that it gives."""
+
+    subject: frozenset[str]
+    values: frozenset[str]
 
 
 def announces_correction(text: str, role: str) -> bool:
     """A reply says "instead" or "changed to" too often for that to count."""
-    return _BY_ROLE[role].search(normalize(text).replace("’", "'")) is not None
+    return (_CUE if role == "user" else _ADMISSION).search(_plain(text)) is not None
+
+
+@lru_cache(maxsize=8192)
+def correction_in(text: str) -> Claim:
+    """What the sentences that announce a correction say. A question without a figure asks only."""
+    said, unfinished = [], False
+    for sentence in sentences(_plain(text)):
+        asks = sentence.endswith("?") and not _NUMBER.search(sentence)
+        if (unfinished or _CUE.search(sentence)) and not asks:
+            said.append(_CUE.sub(_without_cue, sentence))
+            # In "My mistake. It is 6543.", the next sentence goes on with it.
+            unfinished = not any(_claim(said[-1]))
+    return _claim(" ".join(said))
+
+
+@lru_cache(maxsize=8192)
+def claims_in(text: str) -> tuple[Claim, ...]:
+    return tuple(map(_claim, sentences(_plain(text))))
 
 
 def kinship(correction: str, earlier: str, turns_apart: int) -> float:
-    """From 0 to 1, how surely a statement that announces a correction is about `earlier`."""
-    plain = normalize(correction).replace("’", "'")
-    # The subject stands in the sentence that corrects, if that has one.
-    parts = re.split(r"(?<=[.!?;])\s+|[。！？；\n]", plain)
-    said = " ".join(part for part in parts if _BY_ROLE["user"].search(part + " ") or len(parts) < 3)
-    subject = {
-        t for t in terms(_BY_ROLE["user"].sub(_without_marker, said or plain)) if not t.isdigit()
-    }
-    shared = len(subject & terms(earlier)) / len(subject) if subject else 0
-    new, old = set(_NUMBER.findall(plain)), set(_NUMBER.findall(earlier))
-    same_shape = bool({_shape(n) for n in new - old} & {_shape(n) for n in old})
-    if len(subject) <= 1 and not shared:
-        # "Actually 0.19" names no subject. It is about the nearest value of its kind.
-        near = turns_apart <= NEARBY_TURNS
-        return (0.6 * same_shape + 0.4 * near) if near or not subject else 0
-    return min(shared + 0.25 * (shared > 0 and (same_shape or bool(new & old))), 1)
+    """From 0 to 1, how surely a statement that announces a correction is about `earlier`.
+
+    One without a subject, such as "Actually 0.19", is akin to every value of its form. The caller
+    knows which of those is the nearest.
+    """
+    new = correction_in(correction)
+    return max((claim_kinship(new, old, turns_apart) for old in claims_in(earlier)), default=0)
 
 
-def _without_marker(found: re.Match[str]) -> str:
+def claim_kinship(new: Claim, old: Claim, turns_apart: int) -> float:
+    shared = len(new.subject & old.subject)
+    if not new.values:
+        # One of its words is the new value, which the old statement cannot have.
+        if len(new.subject) == 1:
+            return RELATED * (turns_apart <= 1 and not shared)
+        return shared / len(new.subject) if new.subject - old.subject else 0
+    alike = bool(replaced_values(new, old))
+    if not shared:
+        near = len(new.subject) == 1 and turns_apart <= NEARBY_TURNS
+        return 0.6 * (alike and (near or not new.subject))
+    if new.values <= old.values:
+        return 0
+    share = max(shared / len(new.subject), (shared - 1) / len(old.subject))
+    return min(share + (0.25 if alike else 0 if old.values else -0.25), 1)
+
+
+def replaced_values(new: Claim, old: Claim) -> set[str]:
+    """The old figures that have the form of a new one, as 0.21 has that of 0.19."""
+    forms = {_form(value) for value in new.values - old.values}
+    return {value for value in old.values if _form(value) in forms}
+
+
+def _plain(text: str) -> str:
+    return normalize(text).replace("’", "'")
+
+
+def _claim(plain: str) -> Claim:
+    values = frozenset(value.replace(",", ".") for value in _NUMBER.findall(plain))
+    return Claim(terms(_NUMBER.sub(" ", plain)) - _FILLER, values)
+
+
+def _without_cue(found: re.Match[str]) -> str:
     """In "changed the port to", the words in between are the subject."""
-    words = found[0].split()
-    return f" {' '.join(words[1:-1]) if len(words) > 2 else ''} "
+    if found[0].startswith("不是"):
+        return f" {found[0][2:-2]} "
+    words = [] if _ADMISSION.fullmatch(found[0]) else found[0].lstrip(".!?").split()
+    return f" {' '.join(words[1:-1])} "
 
 
-def _shape(number: str) -> str:
-    return re.sub(r"\d{3,}", "000", re.sub(r"(?<!\d)\d{1,2}(?!\d)", "1", number))
+def _form(number: str) -> str:
+    whole, *rest = re.split(r"([.:/-])", number)
+    return ("long" if len(whole) > 2 else "short") + "".join(rest[::2])

@@ -33,6 +33,12 @@ class Library:
     def siblings(self, id_: PassageId) -> tuple[Passage, ...]:
         return split(*self.source(id_))
 
+    def passages_of(self, message: Message) -> list[PassageId]:
+        """Those of its files and then of its text, as the model reads them."""
+        files = [n for n, file in enumerate(message.attachments, 1) if file.kind == "text"]
+        firsts = [PassageId(message.id, n, 0) for n in (*files, 0) if self.holds(message.id)]
+        return [id_._replace(number=n) for id_ in firsts for n in range(len(self.siblings(id_)))]
+
     def exists(self, id_: PassageId) -> bool:
         return self.holds(id_.message_id) and id_.number < len(self.siblings(id_))
 

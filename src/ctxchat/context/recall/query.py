@@ -1,11 +1,13 @@
 """Reading a draft as a query: its own words, and those that it takes over from the last turn."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ctxchat.context.history import History
+from ctxchat.context.recall.library import Library
+from ctxchat.context.recall.references import pointing_words
 from ctxchat.context.recall.terms import terms_of
-from ctxchat.core.words import listed, normalize
+from ctxchat.core.words import listed, normalize, searchable
 
 DRAFT_END = 1500
 """Characters read from each end of a draft: the question comes before or after a paste."""
@@ -14,37 +16,73 @@ FOLLOW_UP_TERMS = 3
 """A draft with more terms of its own names its subject itself."""
 INHERITED = 0.7
 """What a word of the turn before counts for, beside one of the draft's own."""
+GENERAL = 0.4
+"""What a word counts for that would fit a request on any subject."""
 
 _CONVERSATIONAL = listed("""
     thanks thank thx please ok okay yes yeah sure great good nice cool fine right well sorry hello
     hi hey go continue keep going tell say said explain remind remember mention mentioned earlier
     gracias favor vale bien bueno genial hola sigue continua dime explica dije dijiste recuerdas
-    谢谢 好 好的 继续 请问 告诉 一下 多少 之前 刚才 记得
+    muchas adelante perfect perfecto
 """)
+_CONVERSATIONAL_CHINESE = re.compile(
+    "谢谢|多谢|好的|请?继续[说讲]?|请问|告诉|解释|一下|多少|之前|刚才|记得"
+)
+_GENERAL = frozenset(
+    term
+    for term, _ in terms_of("""
+        give write make get use work help need want know think show find try let like way thing one
+        best better tip idea example kind lot many little short shorter long longer simple detail
+        dame escribe haz hacer puedes puedo quiero necesito ayuda mejor manera forma ejemplo cosa
+        可以 需要 知道 一个 一些 哪个 哪些 如何 帮忙 好 请 做 写""")
+)
 _LEANS = re.compile(
-    r"\A\W*(?:and|but|what about|how about|y|pero)\b|\b(?:its?|they|them|their|that|there|he|she"
-    r"|his|her|sus?|eso|esa|ese|ella|alli)\b|[它他她呢]|[那这][里儿个家边]|\A那"
+    r"\A\W*(?:and|but|what about|how about|y|pero)\b"
+    r"|\b(?:its?|they|them|their|this|those|these|that(?! (?:i|we|you)\b)|above|he|she|his|her"
+    r"|(?<!is )(?<!are )(?<!was )(?<!were )there(?! (?:is|are)\b)|sus?|es[oae]|esto|ella|alli)\b"
+    r"|[它他她呢]|[那这][里儿个家边]|\A那"
+)
+_LOOKS_BACK = re.compile(
+    r"\b(?:my|our|we|did|was|were|had|again|earlier|before|previous\w*|remind|remember"
+    r"|(?:i|you)(?:'ve| have)|have (?:i|you)|(?:i|you) (?:\w+ed|said|told|gave|wrote|chose|set)"
+    r"|mis?|nuestr[oa]s?|eran?|fue|dije|\w+[ai]ste|antes|recuerd\w+)\b"
+    r"|我[的们]|之前|刚才|前面|上次|记得|来着|[说提]过|你(?:说|推荐|提到|给|写)"
 )
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     term: str
     word: str
     """As the user wrote it."""
     weight: float = 1.0
+    """Less than 1 for a term that only supports others: no passage is recalled for it alone."""
 
 
 def query_of(draft: str, history: History) -> list[Term]:
     """Empty for a draft that asks nothing of the past, such as "thanks, go on"."""
     own = _terms(draft)
-    if own and len(own) <= FOLLOW_UP_TERMS and history.live and _LEANS.search(normalize(draft)):
-        before = _subject(history)
-        return [
-            *own.values(),
-            *(Term(t, x.word, INHERITED) for t, x in before.items() if t not in own),
-        ]
+    for term, _ in terms_of(pointing_words(draft, Library(history))):
+        if term in own:
+            own[term] = own[term]._replace(weight=GENERAL)
+    if not any(term.weight == 1 for term in own.values()):
+        return []
+    if len(own) <= FOLLOW_UP_TERMS and follows_up(draft):
+        for term, word, weight in _subject(history).values():
+            own.setdefault(term, Term(term, word, weight * INHERITED))
     return list(own.values())
+
+
+def follows_up(draft: str) -> bool:
+    """Whether the draft leans on the turn before it, as "and its address?" does."""
+    plain = normalize(draft[:DRAFT_END])
+    leaning = _LEANS.search(plain)
+    # Later in a draft, "it" is something that the draft itself has named.
+    return bool(leaning and len(_terms(plain[: leaning.start()])) <= FOLLOW_UP_TERMS)
+
+
+def looks_back(draft: str) -> bool:
+    """Whether the draft speaks of the past, or of something that only the chat can have told."""
+    return _LOOKS_BACK.search(searchable(_ends(draft))) is not None
 
 
 def _subject(history: History) -> dict[str, Term]:
@@ -53,16 +91,22 @@ def _subject(history: History) -> dict[str, Term]:
     for turn in history.live[:-4:-1]:
         said = history.messages[turn.start].content
         terms = _terms(said)
-        if len(terms) > FOLLOW_UP_TERMS or (terms and not _LEANS.search(normalize(said))):
+        if len(terms) > FOLLOW_UP_TERMS or (terms and not follows_up(said)):
             break
     return terms
 
 
+def _ends(text: str) -> str:
+    return f"{text[:DRAFT_END]} {text[-DRAFT_END:]}" if len(text) > 2 * DRAFT_END else text
+
+
 def _terms(text: str) -> dict[str, Term]:
-    if len(text) > 2 * DRAFT_END:
-        text = f"{text[:DRAFT_END]} {text[-DRAFT_END:]}"
-    found = [Term(t, word) for t, word in terms_of(text) if normalize(word) not in _CONVERSATIONAL]
-    distinct = list({term.term: term for term in found}.values())
+    found = {
+        term: Term(term, word, GENERAL if term in _GENERAL else 1)
+        for term, word in terms_of(_CONVERSATIONAL_CHINESE.sub(" ", _ends(text)))
+        if normalize(word) not in _CONVERSATIONAL
+    }
+    distinct = list(found.items())
     if len(distinct) > MOST_TERMS:
         distinct = distinct[: MOST_TERMS // 2] + distinct[-MOST_TERMS // 2 :]
-    return {term.term: term for term in distinct}
+    return dict(distinct)

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from ctxchat.context.input import ContextInput, Quotation
-from ctxchat.context.recall.corrections import kinship
 from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.lines import citation
+from ctxchat.context.recall.query import follows_up
+from ctxchat.context.recall.revisions import Revisions
 from ctxchat.context.wording import RECALL_END, RECALL_HEADING
 from ctxchat.core.records import Match, PassageId
 
-RELATED = 0.5
-"""From this `kinship` on, a passage is not sent without the correction."""
+CORRECTS = "a later correction"
 MOST_MISSES = 12
 """After this many passages in a row that do not fit, the room counts as full."""
 
@@ -19,27 +19,23 @@ MOST_MISSES = 12
 def quotations(
     context: ContextInput, matches: Iterable[Match], start: int, room: int
 ) -> tuple[Quotation, ...]:
-    """As many of `matches` as fit, of those that the turns from `start` on do not hold."""
-    history, library = context.history, Library(context.history)
+    """As many of `matches` as fit, of those that pins and the turns from `start` on do not hold.
+
+    What corrects a pinned message comes first, since the pin is sent whatever the draft.
+    """
+    library, revisions = Library(context.history), _revisions(context)
     room -= frame_tokens(context)
     taken: dict[PassageId, Match] = {}
     misses = 0
-
-    def is_sent(id_: PassageId) -> bool:
-        verbatim = history.position[id_.message_id] >= history.first_message(start)
-        message = library.message(id_)
-        left_out = id_.file and message.attachments[id_.file - 1].as_passages
-        return id_ in taken or ((verbatim or message.pinned) and not left_out)
-
-    for match in matches:
-        if is_sent(match.passage):
+    for match in (*pin_corrections(context), *matches):
+        if match.passage in taken or is_sent(context, match.passage, start):
             continue
-        fixes = _corrections(library, match.passage, context.corrections)
-        group = [match, *(Match(id_, 0, reason="a later correction") for id_ in fixes)]
-        group = [each for each in group if not is_sent(each.passage)]
-        tokens = sum(_tokens(library, each.passage) for each in group)
+        fixes = (Match(id_, 0, reason=CORRECTS) for id_ in revisions.of(match.passage))
+        group = {each.passage: each for each in (match, *fixes) if each.passage not in taken}
+        group = {id_: each for id_, each in group.items() if not is_sent(context, id_, start)}
+        tokens = sum(_tokens(library, id_) for id_ in group)
         if tokens <= room:
-            taken |= {each.passage: each for each in group}
+            taken |= group
             room, misses = room - tokens, 0
         elif (misses := misses + 1) == MOST_MISSES:
             break
@@ -55,20 +51,35 @@ def tokens_of(context: ContextInput, quoted: Sequence[Quotation]) -> int:
     return sum(quotation.tokens + 1 for quotation in quoted) + frame_tokens(context) * bool(quoted)
 
 
-def _corrections(library: Library, id_: PassageId, known: Sequence[PassageId]) -> list[PassageId]:
-    """The passages that correct this one, and those that correct them in turn."""
+def is_sent(context: ContextInput, id_: PassageId, start: int) -> bool:
+    """Whether the passage goes anyway: in a pin, or in the live turns from `start` on."""
+    history = context.history
+    index = history.position[id_.message_id]
+    message = history.messages[index]
+    left_out = id_.file and message.attachments[id_.file - 1].as_passages
+    return (index >= history.first_message(start) or message.pinned) and not left_out
 
-    def find() -> list[PassageId]:
-        found = [id_]
-        for later in known:
-            if later > id_ and library.exists(later):
-                text, turn = library.text(later), library.turn(later)
-                kin = (kinship(text, library.text(old), turn - library.turn(old)) for old in found)
-                if any(value >= RELATED for value in kin):
-                    found.append(later)
-        return found[1:]
 
-    return library.history.memo(("corrections", id_, len(known)), find)
+def needs_latest_turn(context: ContextInput) -> bool:
+    """Whether the draft follows up the latest turn, by leaning on it or by matching it best."""
+    latest, best = len(context.history.live) - 1, context.matches[:1]
+    return follows_up(context.draft.text) or any(is_sent(context, m.passage, latest) for m in best)
+
+
+def pin_corrections(context: ContextInput) -> list[Match]:
+    history, library = context.history, Library(context.history)
+
+    def find() -> list[Match]:
+        pinned = (id_ for i in history.pins for id_ in library.passages_of(history.messages[i]))
+        fixes = {fix for id_ in pinned for fix in _revisions(context).of(id_)}
+        return [Match(id_, 0, reason="corrects a pin") for id_ in sorted(fixes, reverse=True)]
+
+    return history.memo(("pin corrections", len(context.corrections)), find)
+
+
+def _revisions(context: ContextInput) -> Revisions:
+    history, marked = context.history, context.corrections
+    return history.memo(("revisions", len(marked)), lambda: Revisions(Library(history), marked))
 
 
 def _tokens(library: Library, id_: PassageId) -> int:

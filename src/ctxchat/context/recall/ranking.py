@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ctxchat.context.history import History
 from ctxchat.context.recall.library import Library
-from ctxchat.context.recall.query import Term
+from ctxchat.context.recall.query import GENERAL, Term
 from ctxchat.context.recall.references import referred_to
 from ctxchat.core.records import Match, PassageId, Postings
 
@@ -44,19 +44,23 @@ def rank(
 ) -> tuple[Match, ...]:
     """Best first. `likeness` is how far each message's meaning stands out, where that is known."""
     library, weights = Library(history), _weights(query, postings)
-    own = _strengths(library, query, postings)
+    own = _strengths(query, postings)
     bonus = {id_: MEANING * value for id_, value in likeness.items() if library.holds(id_)}
     for message_id in bonus.keys() - {id_.message_id for id_ in own}:
         own[PassageId(message_id, 0, 0)] = {}
 
     def score(id_: PassageId, strengths: Mapping[Term, float]) -> float:
-        total = sum(weights[term] * strength for term, strength in strengths.items())
+        total = sum([weights[term] * strength for term, strength in strengths.items()])
         by_model = not id_.file and library.message(id_).role == "assistant"
         return total * (REPLY if by_model else 1) + bonus.get(id_.message_id, 0)
 
-    seeds = heapq.nlargest(SEEDS, own, key=lambda id_: (score(id_, own[id_]), id_))
-    near = _with_neighbours(library, list(filter(library.exists, seeds)), own)
-    queue = [(-score(id_, near[id_]), -id_.message_id, id_) for id_ in near]
+    def wanted(id_: PassageId, strengths: Mapping[Term, float]) -> bool:
+        return id_.message_id in bonus or any(term.weight == 1 for term in strengths)
+
+    held = ((score(id_, terms), id_) for id_, terms in own.items() if library.holds(id_.message_id))
+    seeds = [id_ for _, id_ in heapq.nlargest(SEEDS, held) if library.exists(id_)]
+    near = _with_neighbours(library, seeds, own)
+    queue = [(-score(i, near[i]), -i.message_id, i) for i in near if wanted(i, near[i])]
     pointed_at = referred_to(draft, library, {id_: -value for value, _, id_ in queue})
     heapq.heapify(queue)
     ranked: list[Match] = []
@@ -67,7 +71,7 @@ def rank(
             heapq.heappush(queue, (-value, age, id_))
             continue
         terms = sorted(own.get(id_, ()), key=weights.__getitem__, reverse=True)
-        words = tuple(dict.fromkeys(term.word for term in terms))
+        words = tuple(dict.fromkeys(term.word for term in terms if term.weight > GENERAL))
         alike = not words and bonus.get(id_.message_id, 0) > value / 2
         reason = "" if words else "close in meaning" if alike else "next to a match"
         ranked.append(Match(id_, value, words, reason))
@@ -78,7 +82,7 @@ def rank(
 
 
 def _weights(query: Sequence[Term], postings: Postings) -> dict[Term, float]:
-    """Each term's rarity in this chat, as in BM25, scaled so that the draft's own add up to 1."""
+    """Each term's rarity in this chat, as in BM25, scaled so that they add up to 1."""
     weights = {}
     for term in query:
         having = postings.frequency.get(term.term, 0)
@@ -88,12 +92,13 @@ def _weights(query: Sequence[Term], postings: Postings) -> dict[Term, float]:
     return {term: weight / total for term, weight in weights.items()}
 
 
-def _strengths(library: Library, query: Sequence[Term], postings: Postings) -> Strengths:
+def _strengths(query: Sequence[Term], postings: Postings) -> Strengths:
     found: Strengths = defaultdict(dict)
+    mean = postings.mean_length
     for term in query:
         for id_, length in postings.found.get(term.term, ()):
-            found[id_][term] = 1 / (1 + LENGTH_PENALTY * (length / postings.mean_length - 1))
-    return {id_: terms for id_, terms in found.items() if library.holds(id_.message_id)}
+            found[id_][term] = 1 / (1 + LENGTH_PENALTY * (length / mean - 1))
+    return found
 
 
 def _with_neighbours(library: Library, seeds: Sequence[PassageId], own: Strengths) -> Strengths:

@@ -1,7 +1,8 @@
 """What "the second option" and "that function you wrote" point at: the model's list or code."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.splitting import Kind
@@ -10,6 +11,8 @@ from ctxchat.core.words import normalize
 
 LOOK_BACK = 200
 MOST_PASSAGES = 4
+NAMED = 0.5
+"""From this score on, the draft's words say which list or code it means."""
 
 _ORDINAL = (
     r"first|second|third|fourth|fifth|sixth|last|other|\d(?:st|nd|rd|th)"
@@ -26,7 +29,8 @@ _POINTERS: dict[Kind, re.Pattern[str]] = {
         rf"|{_ENTRY} #?(?:\d|two|three|four|dos|tres)|(?:that|your|esa|tu) lista?"
         rf"|{_ENTRY} (?:that )?you (?:gave|listed|suggested|offered)"
         rf"|(?:la|el) (?:{_ORDINAL})(?=\W*$))\b"
-        r"|第[一二三四五六\d][个种条项点步]|最后一[个种条项]|(?:方案|选项)[一二三四五\d]"
+        r"|第[一二三四五六\d][个种条项点步](?:方案|选项|方法|办法|建议)?|最后一[个种条项]"
+        r"|(?:方案|选项)[一二三四五\d]"
     ),
     "code": re.compile(
         rf"\b(?:(?:that|your|esa|ese|tu) (?:\w+ )?{_CODE}|{_CODE} (?:that )?you (?:\w+ )?"
@@ -34,6 +38,12 @@ _POINTERS: dict[Kind, re.Pattern[str]] = {
         r"|(?:那[个段]|你[写给]的|刚才的|之前的).{0,6}(?:函数|代码|脚本|方法)"
     ),
 }
+_POINTING = re.compile(
+    rf"\b(?:{_ORDINAL}|{_ENTRY}|{_CODE}|\d|two|three|four|dos|tres|lista?|wrote|gave|listed|made"
+    r"|suggested|offered|showed|escribiste|diste|hiciste)\b|[^\x00-\x7f]+"
+)
+_NUMBERED = re.compile(r"(?i)(?:\bop[tc]i[oó]n |方案|选项)[1-4一二三四]|\b1\) .*\b2\) ")
+"""Options that are numbered in headings or within a sentence."""
 _REASONS = {
     "list": "the list that the draft points at",
     "code": "the code that the draft points at",
@@ -42,23 +52,40 @@ _REASONS = {
 
 def referred_to(draft: str, library: Library, scores: Mapping[PassageId, float]) -> list[Match]:
     """The model's latest list or code, unless the draft's other words match an earlier one well."""
-    plain, found = normalize(draft[:1000]), []
-    for kind, pointer in _POINTERS.items():
-        if pointer.search(plain):
-            candidates = library.history.memo(("latest", kind), lambda k=kind: _of_kind(library, k))  # type: ignore[misc]
-            best = max(candidates, key=lambda ids: max(scores.get(i, 0) for i in ids), default=[])
-            named = best and max(scores.get(id_, 0) for id_ in best) >= 0.5
-            chosen = best if named or not candidates else candidates[0]
-            found += [Match(id_, 1.0, reason=_REASONS[kind]) for id_ in chosen[:MOST_PASSAGES]]
+
+    def score(ids: list[PassageId]) -> float:
+        return max(scores.get(id_, 0) for id_ in ids)
+
+    found = []
+    for kind, _, candidates in _pointers(draft, library):
+        best = max(candidates, key=score)
+        chosen = best if score(best) >= NAMED else candidates[0]
+        found += [Match(id_, 1.0, reason=_REASONS[kind]) for id_ in chosen[:MOST_PASSAGES]]
     return found
+
+
+def pointing_words(draft: str, library: Library) -> str:
+    """The words that only point. In "that parse function", "parse" also says which."""
+    phrases = " ".join(phrase for _, phrase, _ in _pointers(draft, library))
+    return " ".join(_POINTING.findall(phrases))
+
+
+def _pointers(draft: str, library: Library) -> Iterator[tuple[Kind, str, list[list[PassageId]]]]:
+    """Each phrase of the draft's that points, if there is anything of its kind to point at."""
+    plain = normalize(draft[:1000])
+    for kind, pointer in _POINTERS.items():
+        if phrase := pointer.search(plain):
+            candidates = library.history.memo(("latest", kind), partial(_of_kind, library, kind))
+            if candidates:
+                yield kind, phrase[0], candidates
 
 
 def _of_kind(library: Library, kind: Kind) -> list[list[PassageId]]:
     """The passages of that kind in each reply that has any, the latest reply first."""
-    found = []
-    for message in library.history.messages[: -LOOK_BACK - 1 : -1]:
-        if message.role == "assistant" and library.holds(message.id):
-            passages = enumerate(library.siblings(PassageId(message.id, 0, 0)))
-            if ids := [PassageId(message.id, 0, n) for n, each in passages if each.kind == kind]:
-                found.append(ids)
-    return found
+
+    def fits(id_: PassageId) -> bool:
+        own = library.siblings(id_)[id_.number].kind
+        return own == kind or (kind == "list" and bool(_NUMBERED.search(library.text(id_))))
+
+    replies = (m for m in library.history.messages[: -LOOK_BACK - 1 : -1] if m.role == "assistant")
+    return [ids for reply in replies if (ids := list(filter(fits, library.passages_of(reply))))]

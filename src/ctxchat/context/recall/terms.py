@@ -15,6 +15,8 @@ CORRECTION = "ⅽorrection"
 """Marks a passage that may correct an earlier one. No normalized word is spelled so."""
 LONGEST_WORD = 64
 
+_NOT_A_LETTER = re.compile(r"[^0-9a-z\x80-\U0010ffff]")
+"""Normalizing can bring these in, as from "⑴", and the index would split a term at them."""
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 
 
@@ -35,7 +37,9 @@ def indexed_passages(message: Message) -> Iterator[tuple[PassageId, list[str]]]:
             own = text[passage.start : passage.stop]
             around = [text[slice(*span)] for span in (passage.lead, passage.heading) if span]
             terms = [term for term, _ in terms_of("\n".join([own, *around, name]))]
-            if not file and passage.kind != "code" and announces_correction(own, message.role):
+            # A reply may open by repeating the user's correction, in the user's manner.
+            role = "user" if number == 0 else message.role
+            if not file and passage.kind != "code" and announces_correction(own, role):
                 terms.append(CORRECTION)
             yield PassageId(message.id, file, number), list(dict.fromkeys(terms))
 
@@ -43,7 +47,7 @@ def indexed_passages(message: Message) -> Iterator[tuple[PassageId, list[str]]]:
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
     """English and Spanish endings both go, so a word's term does not depend on its sentence."""
-    plain = normalize(word)
+    plain = _NOT_A_LETTER.sub("", normalize(word))
     if len(plain) <= 3 or not (plain.isascii() and plain.isalpha()):
         return plain
     import snowballstemmer

@@ -1,19 +1,23 @@
 """`compact`: a summary of older turns, recent turns verbatim, and passages for the draft."""
 
 from ctxchat.context.input import ContextInput, Quotation, Selection
-from ctxchat.context.recall.quoting import quotations, tokens_of
+from ctxchat.context.recall.query import looks_back
+from ctxchat.context.recall.quoting import is_sent, needs_latest_turn, quotations, tokens_of
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
 from ctxchat.context.summary.text import current_summary, summary_room
 from ctxchat.core.display import counted
+from ctxchat.core.records import Match
 
 DUE_AT = 0.9
 """A fold is due once this share of the room is in use."""
 TAIL_SHARE = 0.25
 FAIR, STRONG = 0.2, 0.3
-"""Scores of the best passage. Below the first, the draft is taken to be about something new."""
+"""Scores of the best passage that is not sent anyway. Below the first, nothing is recalled."""
+NEW_SUBJECT = 0.15
+"""How much more it takes for a draft that does not speak of the past."""
 SURE = 0.6
-"""Below this, a match on one word alone is only fair."""
+"""Below this, a match on one word alone is chance, unless the draft speaks of the past."""
 FAIR_PASSAGES = 2
 BESIDE_BEST = 0.25
 """A passage must have this share of the best one's score."""
@@ -49,6 +53,7 @@ def select(context: ContextInput, room: int) -> Selection:
     most = room - context.draft_tokens - history.pin_tokens(len(history.live))
     text, cost = current_summary(context, most)
     start = usual_start = stepped_start(history, room - cost, context.draft_tokens, covered)
+    usual_text = text
     start, text, cost, recalled = _with_passages(context, room, start, text, cost)
 
     clauses = []
@@ -60,11 +65,12 @@ def select(context: ContextInput, room: int) -> Selection:
     elif covered:
         clauses.append(f"{context.span_is(0, covered)} dropped: no room for the summary")
     pending = usual_start > covered and fold_due(context) is not None
-    if start > covered:
+    if usual_start > covered:
         reason = ", summary pending" if pending else ": no room in the budget"
-        clauses.append(f"{context.span_is(covered, start)} dropped{reason}")
+        clauses.append(f"{context.span_is(covered, usual_start)} dropped{reason}")
     if recalled:
-        clauses.append(f"{counted(len(recalled), 'passage')} recalled for the draft")
+        place = f", in place of {context.span(usual_start, start)}" if start > usual_start else ""
+        clauses.append(f"{counted(len(recalled), 'passage')} recalled for the draft{place}")
     sentence = "; ".join(clauses) or "nothing is trimmed yet: every turn fits"
     return Selection(
         start,
@@ -73,6 +79,7 @@ def select(context: ContextInput, room: int) -> Selection:
         covered=covered if text else 0,
         pending=pending,
         recalled=recalled,
+        displaces=start > usual_start or text != usual_text,
     )
 
 
@@ -82,48 +89,64 @@ def _with_passages(
     """The passages, and the first turn and the summary once those have made room for them.
 
     A fair match takes only what is free, so that the server's cache stays whole. A strong one
-    also displaces recent turns but the latest, and then the summary's least valuable lines.
+    also displaces recent turns, and then the summary's least valuable lines.
     """
     history, latest = context.history, len(context.history.live) - 1
-    best = context.matches[0].score if context.matches else 0
-    if not start or best < FAIR:
-        return start, summary, summary_tokens, ()
-    matches = [match for match in context.matches if match.score >= best * BESIDE_BEST]
+    unchanged = start, summary, summary_tokens, ()
+    if not start or not (context.matches or context.corrections):
+        return unchanged
+    matches, strong = _worth_reading(context, start)
     room -= context.draft_tokens + history.pin_tokens(latest + 1)
 
     def free(first: int) -> int:
         return room - summary_tokens - history.turn_tokens(first)
 
     most = int(room * PASSAGE_SHARE)
-    if best < STRONG or (best < SURE and max(len(match.words) for match in matches) < 2):
-        matches = matches[:FAIR_PASSAGES]
-    else:
-        least_summary = min(summary_tokens, int(room * LEAST_SUMMARY_SHARE))
-        keeps_latest = room - least_summary - history.turn_tokens(latest) >= most / 2
-        last_start = max(start, latest if keeps_latest else latest + 1)
-        most = min(most, room - least_summary - history.turn_tokens(last_start))
-        wanted = tokens_of(context, quotations(context, matches, start, most))
-        while start < last_start and free(start) < wanted:
-            start += 1
-        if free(start) < wanted:
-            # In steps, so that few forms of the summary are ever worked out.
-            fitting = (summary_tokens + free(start) - wanted) // 32 * 32
-            summary, summary_tokens = current_summary(context, max(fitting, least_summary))
-    return (
-        start,
-        summary,
-        summary_tokens,
-        quotations(context, matches, start, min(free(start), most)),
-    )
+    least_summary = min(summary_tokens, int(room * LEAST_SUMMARY_SHARE))
+    leaves_enough = room - least_summary - history.turn_tokens(latest) >= most / 2
+    keeps_latest = leaves_enough or not strong or needs_latest_turn(context)
+    last_start = max(start, latest if keeps_latest else latest + 1)
+    most = min(most, room - least_summary - history.turn_tokens(last_start))
+    # A pin's corrections get their room however weak the match is.
+    wanted = tokens_of(context, quotations(context, matches if strong else (), start, most))
+    while start < last_start and free(start) < wanted:
+        start += 1
+    if wanted and free(start) < wanted:
+        # In steps, so that few forms of the summary are ever worked out.
+        fitting = (summary_tokens + free(start) - wanted) // 32 * 32
+        summary, summary_tokens = current_summary(context, max(fitting, least_summary))
+    recalled = quotations(context, matches, start, min(free(start), most))
+    return (start, summary, summary_tokens, recalled) if recalled else unchanged
+
+
+def _worth_reading(context: ContextInput, start: int) -> tuple[list[Match], bool]:
+    """The matches that earn their reading time, and whether they are strong."""
+    older = [match for match in context.matches if not is_sent(context, match.passage, start)]
+    if not older:
+        return [], False
+    best, score = context.matches[0], older[0].score
+    matches = [match for match in context.matches if match.score >= best.score * BESIDE_BEST]
+    older = [match for match in older if match.score >= best.score * BESIDE_BEST]
+    by_chance = score < SURE and all(len(match.words) < 2 for match in older)
+    if not looks_back(context.draft.text):
+        score = 0 if by_chance else score - NEW_SUBJECT
+        # The chat is on this subject already, and the recent turns say more about it.
+        by_chance = is_sent(context, best.passage, start)
+    if score < FAIR:
+        return [], False
+    return (older[:FAIR_PASSAGES], False) if score < STRONG or by_chance else (matches, True)
 
 
 def _needs_matches(context: ContextInput) -> bool:
     trimmed = context.history.covered or not context.everything_fits()
-    return bool(trimmed) and context.settings.recall and not context.draft.blank
+    wanted = context.history.pins or not context.draft.blank
+    return bool(trimmed and wanted and context.settings.recall)
 
 
 def _why_dropped(selection: Selection) -> str:
     reason = "until its summary is written" if selection.pending else "for lack of room"
+    if selection.displaces and not selection.pending:
+        reason = "to make room for this draft's passages"
     return f"which compact dropped {reason}"
 
 

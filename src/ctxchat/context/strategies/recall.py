@@ -1,6 +1,7 @@
 """`recall`: recent turns, and the older passages that best match the draft."""
 
 from ctxchat.context.input import ContextInput, Selection
+from ctxchat.context.recall.query import follows_up
 from ctxchat.context.recall.quoting import quotations, tokens_of
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
@@ -43,7 +44,7 @@ def _recent(context: ContextInput, room: int) -> int:
     pins = history.pin_tokens(count)
     start = stepped_start(history, pins + int((room - pins) * RECENT), 0)
     # A follow-up needs the latest turn more than any match.
-    if history.turn_tokens(count - 1) <= (room - pins) / 2:
+    if history.turn_tokens(count - 1) <= (room - pins) / 2 or follows_up(context.draft.text):
         start = min(start, count - 1)
     return history.newest_within(room - pins - context.draft_tokens, max(start, 1))
 

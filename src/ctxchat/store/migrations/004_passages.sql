@@ -31,15 +31,17 @@ CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN
 END;
 
 CREATE TABLE passage_queue (
-    message_id INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE
+    message_id INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE,
+    chat_id    TEXT NOT NULL
 );
+CREATE INDEX passage_queue_chat ON passage_queue (chat_id);
 CREATE TRIGGER passage_message_added AFTER INSERT ON messages
 WHEN new.state != 'streaming' BEGIN
-    INSERT INTO passage_queue VALUES (new.id);
+    INSERT INTO passage_queue VALUES (new.id, new.chat_id);
 END;
 CREATE TRIGGER passage_message_changed AFTER UPDATE OF content, state ON messages
 WHEN new.state != 'streaming' AND (old.state = 'streaming' OR old.content != new.content) BEGIN
-    INSERT OR IGNORE INTO passage_queue VALUES (new.id);
+    INSERT OR IGNORE INTO passage_queue VALUES (new.id, new.chat_id);
 END;
 
-INSERT INTO passage_queue SELECT id FROM messages WHERE state != 'streaming';
+INSERT INTO passage_queue SELECT id, chat_id FROM messages WHERE state != 'streaming';
