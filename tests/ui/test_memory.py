@@ -109,7 +109,29 @@ async def test_recall_shows_what_matches_as_the_user_types(config):
     async with running(config, chat="test") as ui:
         assert "Bartholomew" not in ui.request
         await ui.type("How are the cats?")
-        assert "Bartholomew" in ui.request and "cats: My cat is" in ui.screen
+        assert "Bartholomew" in ui.request
+        assert "[1] user matches cats" in ui.screen and "┆ My cat is called" in ui.screen
+
+
+async def test_a_passage_leads_to_its_message_which_shows_as_sent_in_part(config):
+    reply = "Lighthouses guide ships.\n\n" + "Fog is a cloud on the ground. " * 60
+    await seed(["Hello.", reply, *small_talk(30)], strategy="recall", budget=700)
+    async with running(config, chat="test") as ui:
+        await ui.type("lighthouses")
+        await ui.click("┆ Lighthouses guide")
+        await ui.see("recalled in part: lighthouses")
+
+
+async def test_the_preview_goes_on_while_a_chat_is_indexed(config):
+    await seed(["My cat is called Bartholomew.", "Nice.", *small_talk(160)], budget=700)
+    slow = replace(config, background=False, delays=replace(config.delays, after_opening=600))
+    async with running(slow, chat="test", ready=False) as ui:
+        await ui.session.prepare()
+        await ui.type("What is my cat called?")
+        assert "322 messages not searched yet" in ui.plan.sentence
+        ui.session.background.restart(0)
+        await ui.until(lambda: ui.plan.selection.recalled)
+        assert "Bartholomew" in ui.request and "not searched" not in ui.plan.sentence
 
 
 async def test_rows_add_up_and_every_message_has_a_place(config):

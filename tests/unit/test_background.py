@@ -109,6 +109,23 @@ async def test_recall_warms_nothing_that_the_draft_would_move(workspace, scripte
     assert not any("ticket" in prompt for prompt in warmed(scripted))
 
 
+async def test_passages_shift_what_is_warmed_only_for_a_finished_draft(workspace, scripted):
+    texts = ["The boathouse key hangs behind the barometer. " * 6, "Noted.", *small_talk(30)]
+    session = await session_with(workspace, texts, budget=1024)
+    await workspace.focus(session)
+    for number in range(3):
+        await session.send(Draft(f"Chess, round {number}"))
+        await workspace.wait_until_idle()
+    usual = await session.plan(Draft())
+    for text, finished in (("Where was my boathouse key", False), ("My boathouse key?", True)):
+        session.typed(Draft(text))
+        await workspace.wait_until_idle()
+        shifted = await session.plan(Draft(text))
+        assert shifted.selection.displaces
+        read = (shifted if finished else usual).prompt
+        assert len(warmed(scripted)[-1]) > 200 and read.startswith(warmed(scripted)[-1])
+
+
 async def test_warming_gives_way_to_a_send(workspace, scripted):
     session = await session_with(workspace, small_talk(20))
     scripted.slow_warm_ups = release = threading.Event()

@@ -1,9 +1,11 @@
+import asyncio
 import json
 
 import pytest
 
+from ctxchat.context.recall.terms import terms_of
 from ctxchat.core.records import Draft
-from harness.chats import run, session_with, small_talk
+from harness.chats import opened, run, session_with, small_talk
 from tests.scripted import MODEL, Model
 
 BUDGET = 600
@@ -28,7 +30,7 @@ async def test_a_message_is_recalled_by_any_form_of_a_word(workspace, said, draf
     session = await chat_with(workspace, said)
     plan = await session.plan(Draft(draft))
     assert plan.status(6) == "recalled" and plan.tokens <= BUDGET
-    assert plan.recalled[plan.history.ids[6]].words == (word,)
+    assert plan.recalled[plan.history.ids[6]] == (word,)
     last = plan.request.messages[-1].content
     assert f"[4] user: {said}" in last and last.endswith(draft)
 
@@ -94,3 +96,61 @@ def test_preview_recalls_for_each_line_of_an_imported_chat(scripted, tmp_path):
     done = run("preview", "--chat", "old", "--each-line", *flags, stdin="1004?\n1017?\n")
     sent = [json.dumps(json.loads(line)["request"]) for line in done.stdout.splitlines()]
     assert [("T-1004" in text, "T-1017" in text) for text in sent] == [(True, False), (False, True)]
+
+
+async def test_any_character_can_be_looked_up(workspace):
+    session = await chat_with(workspace, 'Step ⑴⑵ of "coŀlegi" NEAR(a b) ﷺ')
+    assert (await session.plan(Draft('⑴⑵ "coŀlegi" NEAR( ﷺ *'))).status(6) == "recalled"
+
+
+async def test_deleting_a_chat_leaves_none_of_its_terms(workspace, home):
+    session = await chat_with(workspace, "The safe opens with Zq7xylophone9.")
+    assert (await session.plan(Draft("zq7xylophone9"))).status(6) == "recalled"
+    await workspace.delete(session.chat.id)
+    files = list(home.rglob("ctxchat.db*"))
+    assert files and not any(b"xylophone" in file.read_bytes() for file in files)
+
+
+async def test_two_processes_share_the_index(workspace, config):
+    session = await chat_with(workspace, "The safe opens with marmalade.")
+    async with opened(config) as other:
+        twin = await other.session(session.chat)
+        await twin.prepare()
+        plans = await asyncio.gather(*(each.plan(Draft("marmalade")) for each in (session, twin)))
+    assert [plan.prompt.count("opens with marmalade") for plan in plans] == [1, 1]
+    postings = await workspace.store.passages.postings(session.chat.id, dict(terms_of("marmalade")))
+    assert list(postings.frequency.values()) == [1] and await workspace.store.check() == []
+
+
+async def test_a_database_that_cannot_be_written_is_searched_as_it_is(workspace):
+    session = await chat_with(workspace, "The safe opens with marmalade.")
+    await session.plan(Draft("safe"))
+    await session.send(Draft("Hello."))
+    await workspace.store.db.rows("PRAGMA query_only = ON")
+    plan = await session.plan(Draft("marmalade"))
+    assert plan.status(6) == "recalled" and "2 messages not searched yet" in plan.sentence
+
+
+async def test_a_preview_may_go_on_without_the_index(workspace):
+    texts = ["The safe opens with marmalade.", "Noted.", *small_talk(160)]
+    session = await session_with(workspace, texts, budget=BUDGET)
+    early = await session.plan(Draft("marmalade"), wait=False)
+    assert not early.selection.recalled and "322 messages not searched yet" in early.sentence
+    assert (await session.plan(Draft("marmalade"))).status(0) == "recalled"
+
+
+def test_preview_lists_passages_unless_recall_is_off(cli, tmp_path, home):
+    texts = ["Hello.", "The safe opens with marmalade.", *small_talk(30)]
+    said = [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)]
+    (file := tmp_path / "chat.json").write_text(json.dumps(said))
+    assert cli("import", file, "--chat", "old").status == 0
+    preview = ["preview", "marmalade", "--chat", "old", "--budget", 900, "--model", MODEL]
+    passage = next(p for p in cli(*preview, "--json").json["passages"] if p["message"] == 1)
+    assert passage.pop("tokens") > 0
+    source, why = "[1] assistant", "matches marmalade"
+    assert passage == {"message": 1, "source": source, "text": texts[1], "why": why}
+    assert f"{source}: {texts[1]} ({why})" in cli(*preview).out
+    assert cli(*preview, "--json", "--no-recall").json["passages"] == []
+    (home / "config.toml").write_text("recall = false")
+    assert cli(*preview, "--json").json["passages"] == []
+    assert cli(*preview, "--json", "--recall").json["passages"]

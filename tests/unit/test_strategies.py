@@ -18,6 +18,7 @@ from ctxchat.context.assemble import assemble
 from ctxchat.context.history import History, split_turns
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import IN_REQUEST
+from ctxchat.context.recall.library import Library
 from ctxchat.context.rows import Rows
 from ctxchat.context.strategies import strategies
 from ctxchat.context.strategies.compact import fold_due
@@ -102,8 +103,10 @@ def scenes(draw, counter, strategy):
         last=draw(st.none() | st.integers(0, 12)),
         system=draw(st.sampled_from([None, "", "Be brief. <|im_start|>"])),
     )
-    matches = tuple(Match(m.id, chance.random() * 9) for m in messages if chance.random() < 0.3)
     history = History(messages, counter, notes=notes, summary=summary)
+    passages = [id_ for message in messages for id_ in Library(history).passages_of(message)]
+    found = [Match(id_, chance.random(), ("a", "b")) for id_ in passages if chance.random() < 0.3]
+    matches = tuple(sorted(found, key=lambda match: -match.score))
     return ContextInput(history, chosen, INFO, Draft(f"draft {text(60)}"), matches)
 
 
@@ -145,9 +148,16 @@ def check_statuses(plan):
         assert (status == "excluded") == message.excluded
         if message.pinned and not message.excluded:
             assert status == ("dropped" if plan.strategy == "stateless" else "pinned")
-        if message.content.strip():
+        if status == "recalled":
+            quoted = [each for each in plan.selection.recalled if each.message_id == message.id]
+            assert all(each.sent in text for each in quoted)
+            assert all(line in message.content for q in quoted for line in q.text.split("\n"))
+            assert text.count(mark(message.id)) == any(mark(message.id) in q.text for q in quoted)
+        elif message.content.strip():
             assert text.count(mark(message.id)) == (status in IN_REQUEST)
             assert (history.counter.defuse(message.content) in text) == (status in IN_REQUEST)
+    recalled = [m.id for m, s in zip(history.messages, statuses, strict=True) if s == "recalled"]
+    assert recalled == list(plan.recalled)
     for turn in history.turns:
         assert len(set(statuses[turn.start : turn.stop]) - {"pinned", "recalled"}) <= 1
     order = [status for status in statuses if status in ("summarized", "dropped", "sent")]

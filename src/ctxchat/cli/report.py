@@ -80,7 +80,7 @@ def plan_text(plan: Plan, costs: Mapping[str, Cost]) -> str:
         each = list(run)
         if kind == "message" and not counts:
             span = turn_span(each[0].turn or 0, each[-1].turn or 0)
-            status_word = "in part" if status == "recalled" else status
+            status_word = "quoted" if status == "recalled" else status
             lines.append(f"{status_word:<10} {f'({sum(r.tokens for r in each):,})':>9}  {span}")
             continue
         for row in each:

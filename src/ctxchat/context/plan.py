@@ -18,7 +18,7 @@ from ctxchat.context.wording import (
 from ctxchat.core.display import counted
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.model import Limits, request_for
-from ctxchat.core.records import PromptMessage
+from ctxchat.core.records import Message, PromptMessage
 from ctxchat.core.request import Request
 
 Status = Literal["sent", "pinned", "recalled", "summarized", "dropped", "excluded"]
@@ -170,6 +170,13 @@ class Plan:
                 dict.fromkeys(words.get(each.message_id, ()) + each.words)
             )
         return words
+
+    def recalled_in_part(self, message: Message) -> bool:
+        """Whether passages are quoted from the message, and some of its text or files is not."""
+        quoted = [each.text for each in self.selection.recalled if each.message_id == message.id]
+        texts = [message.content, *(f.content for f in message.attachments if f.kind == "text")]
+        whole = (any(text.strip() in part for part in quoted) for text in texts if text.strip())
+        return bool(quoted) and not all(whole)
 
     def status(self, index: int) -> Status:
         history = self.history

@@ -14,10 +14,6 @@ DRAFT_END = 1500
 MOST_TERMS = 48
 FOLLOW_UP_TERMS = 3
 """A draft with more terms of its own names its subject itself."""
-INHERITED = 0.7
-"""What a word of the turn before counts for, beside one of the draft's own."""
-GENERAL = 0.4
-"""What a word counts for that would fit a request on any subject."""
 
 _CONVERSATIONAL = listed("""
     thanks thank thx please ok okay yes yeah sure great good nice cool fine right well sorry hello
@@ -54,8 +50,15 @@ class Term(NamedTuple):
     term: str
     word: str
     """As the user wrote it."""
-    weight: float = 1.0
-    """Less than 1 for a term that only supports others: no passage is recalled for it alone."""
+    general: bool = False
+    """It would fit a request on any subject."""
+    inherited: bool = False
+    """It is from the turn that the draft follows up."""
+
+    @property
+    def names_subject(self) -> bool:
+        """The other terms only support these: no passage is recalled for them alone."""
+        return not (self.general or self.inherited)
 
 
 def query_of(draft: str, history: History) -> list[Term]:
@@ -63,12 +66,12 @@ def query_of(draft: str, history: History) -> list[Term]:
     own = _terms(draft)
     for term, _ in terms_of(pointing_words(draft, Library(history))):
         if term in own:
-            own[term] = own[term]._replace(weight=GENERAL)
-    if not any(term.weight == 1 for term in own.values()):
+            own[term] = own[term]._replace(general=True)
+    if not any(term.names_subject for term in own.values()):
         return []
     if len(own) <= FOLLOW_UP_TERMS and follows_up(draft):
-        for term, word, weight in _subject(history).values():
-            own.setdefault(term, Term(term, word, weight * INHERITED))
+        for term, earlier in _subject(history).items():
+            own.setdefault(term, earlier._replace(inherited=True))
     return list(own.values())
 
 
@@ -102,7 +105,7 @@ def _ends(text: str) -> str:
 
 def _terms(text: str) -> dict[str, Term]:
     found = {
-        term: Term(term, word, GENERAL if term in _GENERAL else 1)
+        term: Term(term, word, term in _GENERAL)
         for term, word in terms_of(_CONVERSATIONAL_CHINESE.sub(" ", _ends(text)))
         if normalize(word) not in _CONVERSATIONAL
     }

@@ -19,15 +19,12 @@ MOST_MISSES = 12
 def quotations(
     context: ContextInput, matches: Iterable[Match], start: int, room: int
 ) -> tuple[Quotation, ...]:
-    """As many of `matches` as fit, of those that pins and the turns from `start` on do not hold.
-
-    What corrects a pinned message comes first, since the pin is sent whatever the draft.
-    """
+    """As many of `matches` as fit, of those that pins and the turns from `start` on do not hold."""
     library, revisions = Library(context.history), _revisions(context)
     room -= frame_tokens(context)
     taken: dict[PassageId, Match] = {}
     misses = 0
-    for match in (*pin_corrections(context), *matches):
+    for match in matches:
         if match.passage in taken or is_sent(context, match.passage, start):
             continue
         fixes = (Match(id_, 0, reason=CORRECTS) for id_ in revisions.of(match.passage))
@@ -67,6 +64,7 @@ def needs_latest_turn(context: ContextInput) -> bool:
 
 
 def pin_corrections(context: ContextInput) -> list[Match]:
+    """These come before any match, since a pin is sent whatever the draft."""
     history, library = context.history, Library(context.history)
 
     def find() -> list[Match]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ctxchat.context.history import History
 from ctxchat.context.recall.library import Library
-from ctxchat.context.recall.query import GENERAL, Term
+from ctxchat.context.recall.query import Term
 from ctxchat.context.recall.references import referred_to
 from ctxchat.core.records import Match, PassageId, Postings
 
@@ -19,12 +19,19 @@ LENT = {1: 0.6, -1: 0.45}
 
 An answer seldom repeats the words of its question, and a subject lasts several messages.
 """
+OTHER_HALF = 0.9
+"""And to the rest of a message that is only a little too long for one passage."""
+AGAIN = 0.15
+"""What a term adds when it is lent once more: a subject that lasts is likelier the one meant."""
 HALF_LIFE = 350
 """That worth halves over so many bytes of text."""
 LEAST_LENT, MOST_STEPS = 0.25, 8
 LENGTH_PENALTY = 0.25
+GENERAL = 0.4
+"""The weight of a word that would fit a request on any subject."""
 UNSEEN = 0.5
 """The weight of a word that the chat never had. Many of them mean that the subject is new."""
+MOST_INHERITED = 0.5
 REPLY = 0.9
 """The model says most things several times, and the user once."""
 REPEATED = 0.97
@@ -55,7 +62,7 @@ def rank(
         return total * (REPLY if by_model else 1) + bonus.get(id_.message_id, 0)
 
     def wanted(id_: PassageId, strengths: Mapping[Term, float]) -> bool:
-        return id_.message_id in bonus or any(term.weight == 1 for term in strengths)
+        return id_.message_id in bonus or any(term.names_subject for term in strengths)
 
     held = ((score(id_, terms), id_) for id_, terms in own.items() if library.holds(id_.message_id))
     seeds = [id_ for _, id_ in heapq.nlargest(SEEDS, held) if library.exists(id_)]
@@ -71,7 +78,7 @@ def rank(
             heapq.heappush(queue, (-value, age, id_))
             continue
         terms = sorted(own.get(id_, ()), key=weights.__getitem__, reverse=True)
-        words = tuple(dict.fromkeys(term.word for term in terms if term.weight > GENERAL))
+        words = tuple(dict.fromkeys(term.word for term in terms if not term.general))
         alike = not words and bonus.get(id_.message_id, 0) > value / 2
         reason = "" if words else "close in meaning" if alike else "next to a match"
         ranked.append(Match(id_, value, words, reason))
@@ -87,7 +94,13 @@ def _weights(query: Sequence[Term], postings: Postings) -> dict[Term, float]:
     for term in query:
         having = postings.frequency.get(term.term, 0)
         rarity = math.log(1 + (postings.passages - having + 0.5) / (having + 0.5))
-        weights[term] = rarity * term.weight * (1 if having else UNSEEN)
+        weights[term] = rarity * (GENERAL if term.general else 1) * (1 if having else UNSEEN)
+    # However long the turn before was, the draft's own words count for more than that turn's.
+    own = sum(weights[term] for term in query if not term.inherited)
+    inherited = sum(weights.values()) - own
+    for term in query:
+        if term.inherited:
+            weights[term] *= min(MOST_INHERITED * own / inherited, 1)
     total = sum(weights.values()) or 1
     return {term: weight / total for term, weight in weights.items()}
 
@@ -106,12 +119,15 @@ def _with_neighbours(library: Library, seeds: Sequence[PassageId], own: Strength
     for seed in seeds:
         for step, share in LENT.items():
             other = library.neighbour(seed, step)
+            if other and other[:2] == seed[:2] and len(library.siblings(seed)) == 2:
+                share = OTHER_HALF
             for _ in range(MOST_STEPS):
                 if other is None or share < LEAST_LENT:
                     break
                 strengths = near.setdefault(other, dict(own.get(other, {})))
                 for term, strength in own[seed].items():
-                    strengths[term] = max(strengths.get(term, 0), share * strength)
+                    less, more = sorted((strengths.get(term, 0), share * strength))
+                    strengths[term] = more + AGAIN * less
                 share *= 0.5 ** (len(library.text(other).encode(errors="replace")) / HALF_LIFE)
                 other = library.neighbour(other, step)
     return near

@@ -2,7 +2,13 @@
 
 from ctxchat.context.input import ContextInput, Quotation, Selection
 from ctxchat.context.recall.query import looks_back
-from ctxchat.context.recall.quoting import is_sent, needs_latest_turn, quotations, tokens_of
+from ctxchat.context.recall.quoting import (
+    is_sent,
+    needs_latest_turn,
+    pin_corrections,
+    quotations,
+    tokens_of,
+)
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
 from ctxchat.context.summary.text import current_summary, summary_room
@@ -96,6 +102,8 @@ def _with_passages(
     if not start or not (context.matches or context.corrections):
         return unchanged
     matches, strong = _worth_reading(context, start)
+    fixes = pin_corrections(context)
+    matches = [*fixes, *matches]
     room -= context.draft_tokens + history.pin_tokens(latest + 1)
 
     def free(first: int) -> int:
@@ -108,7 +116,7 @@ def _with_passages(
     last_start = max(start, latest if keeps_latest else latest + 1)
     most = min(most, room - least_summary - history.turn_tokens(last_start))
     # A pin's corrections get their room however weak the match is.
-    wanted = tokens_of(context, quotations(context, matches if strong else (), start, most))
+    wanted = tokens_of(context, quotations(context, matches if strong else fixes, start, most))
     while start < last_start and free(start) < wanted:
         start += 1
     if wanted and free(start) < wanted:

@@ -2,7 +2,7 @@
 
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.recall.query import follows_up
-from ctxchat.context.recall.quoting import quotations, tokens_of
+from ctxchat.context.recall.quoting import pin_corrections, quotations, tokens_of
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
 from ctxchat.core.display import counted
@@ -22,7 +22,7 @@ def select(context: ContextInput, room: int) -> Selection:
 
     start = _recent(context, room)
     matches = [match for match in context.matches if match.score >= LEAST_SCORE]
-    recalled = quotations(context, matches, start, free(start))
+    recalled = quotations(context, [*pin_corrections(context), *matches], start, free(start))
     # What is left goes to more recent turns, which then need not be quoted.
     while start > 1:
         first_id = history.ids[history.first_message(start - 1)]
@@ -49,6 +49,11 @@ def _recent(context: ContextInput, room: int) -> int:
     return history.newest_within(room - pins - context.draft_tokens, max(start, 1))
 
 
+def _needs_matches(context: ContextInput) -> bool:
+    wanted = context.history.pins or not context.draft.blank
+    return bool(wanted) and not context.everything_fits()
+
+
 STRATEGY = Strategy(
     "recall",
     "Send recent turns, and older passages that match the draft",
@@ -56,7 +61,7 @@ STRATEGY = Strategy(
     position=50,
     key="f6",
     options=("embed_model",),
-    needs_matches=lambda context: not (context.draft.blank or context.everything_fits()),
     recalls=lambda context: True,
+    needs_matches=_needs_matches,
     why_dropped=lambda selection: "and recall did not pick it for this draft",
 )

@@ -19,7 +19,7 @@ COMMAND_CELLS = 24
 _STATUSES: dict[Status, str] = {
     "sent": "goes word for word",
     "pinned": "goes under every strategy but stateless",
-    "recalled": "goes because it matches the draft",
+    "recalled": "is quoted, whole or in part, for the draft",
     "summarized": "the summary stands for it",
     "dropped": "stored, but not sent",
     "excluded": "never sent, by your choice",

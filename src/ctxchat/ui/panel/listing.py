@@ -5,10 +5,10 @@ from collections.abc import Set
 from rich.segment import Segment
 
 from ctxchat.chat.view import RequestView
-from ctxchat.context.rows import Row, Run
+from ctxchat.context.rows import Row, Rows, Run
 from ctxchat.core.display import duration, one_line, turn_span
 from ctxchat.core.records import Call
-from ctxchat.ui.text.lines import Line, spread
+from ctxchat.ui.text.lines import Line, fit, spread
 from ctxchat.ui.text.palette import ITALIC, Palette
 from ctxchat.ui.text.words import MARKS, status_style
 
@@ -22,12 +22,20 @@ class Listing:
     def __init__(self, view: RequestView, expanded: Set[int]) -> None:
         self._view = view
         self._entries: list[int | Run] = []
+        self._texts: set[int] = set()
+        """A passage has two entries. These are the second ones, which show its text."""
         listed = 0
         for run in view.unsent:
             if run.stop - run.start > COLLAPSE_PAST and run.start not in expanded:
                 self._entries += [*range(listed, run.start), run]
                 listed = run.stop
-        self._entries += range(listed, len(view.rows))
+        tail = len(view.rows) - len(view.rows.tail) if isinstance(view.rows, Rows) else listed
+        self._entries += range(listed, tail)
+        for position in range(tail, len(view.rows)):
+            self._entries.append(position)
+            if view.rows[position].kind == "passage":
+                self._texts.add(len(self._entries))
+                self._entries.append(position)
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -37,7 +45,22 @@ class Listing:
         return entry if isinstance(entry, Run) else self._view.rows[entry]
 
     def draw(self, index: int, palette: Palette, width: int) -> Line:
-        return _row_line(self[index], len(str(self._view.turns)), palette, width)
+        row = self[index]
+        if isinstance(row, Row) and row.kind == "passage":
+            return (_passage_text if index in self._texts else _passage_head)(row, palette, width)
+        return _row_line(row, len(str(self._view.turns)), palette, width)
+
+
+def _passage_head(row: Row, palette: Palette, width: int) -> Line:
+    """Where a passage is from, why it was chosen, and its tokens."""
+    style = status_style("recalled", palette)
+    source = Segment(f"{MARKS['recalled']} {one_line(row.label, width // 2)} ", style)
+    why = Segment(one_line(row.why, width), palette.muted + ITALIC)
+    return spread([source, why], [Segment(f"{row.tokens:,} ")], width)
+
+
+def _passage_text(row: Row, palette: Palette, width: int) -> Line:
+    return fit([Segment("  ┆ ", palette.muted), Segment(one_line(row.text, width))], width - 1)
 
 
 def _row_line(row: Row | Run, digits: int, palette: Palette, width: int) -> Line:
@@ -57,7 +80,7 @@ def _row_line(row: Row | Run, digits: int, palette: Palette, width: int) -> Line
         who = f"{row.turn:>{digits}} {role:<5} "
         left = [mark, Segment(who, palette.muted), text]
         if row.status != "sent":
-            why = row.status
+            why = "quoted below" if row.status == "recalled" else row.status
             left.insert(2, Segment(f"{why}: ", status_style(row.status, palette) + ITALIC))
     elif row.kind == "template":
         left = [Segment("  template and headings", palette.muted)]

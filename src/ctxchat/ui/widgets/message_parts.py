@@ -48,10 +48,12 @@ class MessageView:
     """Which version it is, of how many."""
     expanded: bool = False
     unanswered: bool = False
+    in_part: bool = False
+    """Only some passages of it are recalled."""
 
     @property
     def dimmed(self) -> bool:
-        return self.status is not None and self.status not in IN_REQUEST
+        return self.in_part or (self.status is not None and self.status not in IN_REQUEST)
 
     @property
     def collapsed(self) -> bool:
@@ -92,8 +94,8 @@ def _heading(view: MessageView, palette: Palette, width: int) -> list[Line]:
         parts.append(Segment("‹{}/{}›".format(*view.version), style))
     if status and status != "sent":
         words = f": {', '.join(view.recalled_for)}" if view.recalled_for else ""
-        style = status_style(status, palette)
-        parts.append(Segment(f"{MARKS[status]}\u00a0{status}{words}", style))
+        style, part = status_style(status, palette), " in part" * view.in_part
+        parts.append(Segment(f"{MARKS[status]}\u00a0{status}{part}{words}", style))
     lines = wrap(joined(parts, palette.muted), width)
     files = message.attachments
     shown = files if view.expanded or len(files) <= COLLAPSE_PAST_FILES else files[:3]

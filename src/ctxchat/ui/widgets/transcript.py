@@ -9,6 +9,7 @@ from textual.message import Message as Event
 
 from ctxchat.chat.session import Session
 from ctxchat.context.plan import Plan
+from ctxchat.core.display import counted
 from ctxchat.core.records import Draft, Message
 from ctxchat.ui.text.lines import Line, cells, fit
 from ctxchat.ui.text.markdown_chunks import MarkdownSplitter
@@ -151,6 +152,7 @@ class Transcript(Pager):
             (versions.index(message.id) + 1, len(versions)) if message.id in versions else (1, 1),
             message.id in self._expanded,
             message.role == "user" and message is self._messages[-1] and not session.replying,
+            in_part=plan is not None and plan.recalled_in_part(message),
         )
 
 
@@ -165,7 +167,7 @@ def _cut_mark(plan: Plan, palette: Palette, width: int) -> list[Line]:
     if selection.start > selection.covered:
         clauses.append(f"{context.span(selection.covered, selection.start)} dropped")
     if selection.recalled:
-        clauses.append(f"{len(selection.recalled)} recalled")
+        clauses.append(f"{counted(len(selection.recalled), 'passage')} recalled")
     if selection.pending:
         clauses.append("summary pending")
     label = Segment(f" {', '.join(clauses)} ", palette.accent)
