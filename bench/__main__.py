@@ -4,7 +4,7 @@ import argparse
 import importlib
 from pathlib import Path
 
-SIDE_BY_SIDE = ("launch", "keys", "delay")
+SIDE_BY_SIDE = ("launch", "keys", "delay", "big_preview")
 NAMES = (
     *(*SIDE_BY_SIDE, "stream", "search", "growth", "kills", "big_import"),
     *("facts", "evidence", "documents", "experiment", "latency"),

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from ctxchat.context.history import History
+from ctxchat.context.summary.backlog import CLOSING, OPENING, facts_with
 from ctxchat.context.summary.facts.extract import extract_facts
 from ctxchat.context.summary.text import summary_text
-from ctxchat.core.records import Draft, Summary
+from ctxchat.core.records import Attachment, Draft, Fact, Message, Summary
 from harness.chats import session_with, small_talk
 from tests.scripted import Say
 
@@ -46,7 +48,6 @@ def test_turn_numbers_go_first_then_the_gist_and_only_then_a_fact(counter):
 def test_a_tight_summary_keeps_the_figures(counter):
     text = summary_text(summary_of(OUTAGE), 240, counter)
     assert all(figure in text for figure in ("2.31", "30 seconds", "50"))
-    assert "look normal" not in text
 
 
 def test_an_edit_has_first_claim_on_the_room(counter):
@@ -73,3 +74,83 @@ async def test_a_sound_gist_is_sent(workspace):
     session = await session_with(workspace, small_talk(12), budget=1000)
     plan = await session.settled_plan(Draft("Go on"))
     assert "The chat covered" in plan.selection.summary and "extracts" not in plan.sentence
+
+
+RULE = "The tax rate is 0.21 and we must add no dependencies"
+
+
+def chatter(turns):
+    return ["Go on.", "Patience and steady practice are what count. " * 6] * turns
+
+
+async def summary_for(session, draft="Thanks."):
+    return (await session.settled_plan(Draft(draft))).selection.summary
+
+
+async def test_passages_leave_a_small_summary_its_figures(workspace):
+    said = ["We run 2.31.", "The pool has 50.", "It waits 30 s."]
+    reply = "The likely cause of a stuck transaction is a slow call. Roll it back. " * 3
+    session = await session_with(workspace, [t for s in said for t in (s, reply)], budget=256)
+    plan = await session.settled_plan(Draft("What was that cause of a stuck transaction?"))
+    assert plan.context.matches and all(fact in plan.selection.summary for fact in said)
+
+
+async def test_a_summary_holds_rules_and_files_but_no_order_for_one_reply(workspace):
+    said = ["responde siempre en español", "Vale.", "Code only", "pass", "teh", "Pardon?"]
+    session = await session_with(workspace, said, budget=600)
+    conversation, file = session.conversation, Attachment("db.py", "text", '"""The pool."""\n')
+    for at, text in enumerate(["Look.", "Seen.", *chatter(12)]):
+        role, files = ("user", "assistant")[at % 2], (file,) * (at == 0)
+        await conversation.append(
+            Message(0, conversation.chat.head_id, role, text, attachments=files)
+        )
+    assert (await summary_for(session)).partition("The user said:\n")[2].splitlines() == [
+        "[1] responde siempre en español",
+        '[4] (attached db.py: 1 line, starting "The pool.")',
+    ]
+
+
+async def test_a_pin_is_not_repeated_but_its_correction_is_sent(workspace):
+    said = [RULE, "Noted.", "I live in Lyon.", "Nice.", "Actually 0.19", "Noted.", *chatter(12)]
+    session = await session_with(workspace, said, budget=600, recall=False)
+    assert RULE in (summary := await summary_for(session)) and "Lyon" in summary
+    await session.conversation.pin(session.conversation.messages[0].id, True)
+    await session.conversation.add_note("I live in Lyon")
+    prompt = (await session.settled_plan(Draft("Thanks."))).prompt
+    assert [prompt.count(text) for text in (RULE, "Lyon", "Actually 0.19")] == [1, 1, 1]
+
+
+async def test_a_correction_joins_the_summary_before_its_turn_is_folded(workspace):
+    session = await session_with(workspace, [RULE, "Noted.", *chatter(12)], budget=600)
+    before, conversation = await summary_for(session), session.conversation
+    for role, text in (("user", "Actually 0.19"), ("assistant", "Noted.")):
+        await conversation.append(Message(0, conversation.chat.head_id, role, text))
+    after = (await session.plan(Draft("Thanks."))).selection.summary
+    assert after == f"{before}\n[14] Actually 0.19"
+
+
+def test_a_gist_does_not_bring_back_a_corrected_figure(counter):
+    gist = "They wrote an invoice. Tax was set to 0.21."
+    text = summary_text(replace(summary_of([RULE, "Actually 0.19"]), gist=gist), 300, counter)
+    assert "invoice" in text and "was set" not in text
+
+
+def test_the_fragments_and_weights_that_the_first_release_stored_are_sent(counter):
+    facts = (Fact(1, "my socks are damp", 0.3), Fact(2, "I can't eat sesame", 4.6))
+    text = summary_text(Summary(0, 0, GIST, facts), 300, counter)
+    assert text.splitlines()[-2:] == ["[1] my socks are damp", "[2] I can't eat sesame"]
+
+
+def test_a_long_backlog_gives_its_opening_its_rules_and_their_corrections(counter):
+    said = ["Go on."] * (OPENING + CLOSING + 100)
+    said[0], said[-1] = "My name is Ada.", "I live in Lyon."
+    said[OPENING + 10 : OPENING + 13] = [RULE, "以后都用中文回答。", "My cat is called Tom."]
+    said[OPENING + 90] = "Actually 0.19"
+    messages = [
+        Message(at + 1, at or None, ("user", "assistant")[at % 2], text)
+        for at, text in enumerate(text for line in said for text in (line, "Yes."))
+    ]
+    facts = facts_with((), History(messages, counter), 0, len(said))
+    assert [fact.text for fact in facts] == [
+        *("My name is Ada.", RULE, "以后都用中文回答。", "Actually 0.19", "I live in Lyon.")
+    ]

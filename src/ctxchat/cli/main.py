@@ -1,5 +1,6 @@
 """The `ctxchat` command. Each subcommand is imported only when it is called."""
 
+import gc
 import io
 import os
 import sys
@@ -98,6 +99,8 @@ def ctxchat(
 
 
 def main() -> None:
+    # At Python's 700, a second goes on searching a huge chat's messages for garbage.
+    gc.set_threshold(20_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

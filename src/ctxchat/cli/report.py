@@ -1,7 +1,7 @@
 """A plan as JSON for programs, and as text for people."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from itertools import groupby
 from typing import Any
 
@@ -9,7 +9,7 @@ from ctxchat.chat.model_call import Answer
 from ctxchat.chat.planner import Cost
 from ctxchat.context.assemble import assemble
 from ctxchat.context.plan import Plan
-from ctxchat.context.rows import Rows
+from ctxchat.context.rows import Row, Rows
 from ctxchat.context.strategies import strategies
 from ctxchat.core.display import one_line, turn_span
 from ctxchat.core.records import Message
@@ -74,8 +74,7 @@ def plan_text(plan: Plan, costs: Mapping[str, Cost]) -> str:
         *filter(None, [plan.warning]),
         "",
     ]
-    rows = Rows(plan)
-    runs = groupby((rows[i] for i in range(len(rows))), lambda r: (r.kind, r.status, r.counts))
+    runs = groupby(_abridged(Rows(plan)), lambda r: (r.kind, r.status, r.counts))
     for (kind, status, counts), run in runs:
         each = list(run)
         if kind == "message" and not counts:
@@ -108,3 +107,14 @@ def refusal(plan: Plan) -> str:
     if plan.limits.window != plan.context.model.max_window:
         ways.append("a larger --num-ctx")
     return f"{plan.refusal} Nothing was sent. Use {' or '.join(ways).removesuffix(',')}."
+
+
+def _abridged(rows: Rows) -> Iterator[Row]:
+    """Each run of unsent messages comes as its two ends, of which the first has all its tokens."""
+    position = 0
+    for run in rows.unsent():
+        yield from (rows[i] for i in range(position, run.start))
+        yield replace(rows[run.start], tokens=run.tokens)
+        yield replace(rows[run.stop - 1], tokens=0)
+        position = run.stop
+    yield from (rows[i] for i in range(position, len(rows)))

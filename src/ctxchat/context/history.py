@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
@@ -99,19 +100,13 @@ class History:
         }
         self._turn_sums = [0, *accumulate(self._tokens_of_turn(turn) for turn in self.live)]
         self._pin_sums = [0, *accumulate(self.quote_tokens(index) for index in self.pins)]
-        self.covered = self.live_before(self.position[summary.last_id] + 1) if summary else 0
+        self.covered = self._covered_by(summary)
         """How many live turns the summary stands for."""
 
     def with_summary(self, summary: Summary | None) -> "History":
-        known = dict(zip(self.ids, self.tokens, strict=True))
-        return History(
-            self.messages,
-            self.counter,
-            notes=self.notes,
-            summary=summary,
-            vision=self.vision,
-            known_tokens=known,
-        )
+        other = copy(self)
+        other.summary, other.covered, other._memos = summary, self._covered_by(summary), {}
+        return other
 
     @cached_property
     def with_files(self) -> list[int]:
@@ -193,6 +188,9 @@ class History:
         """The oldest live turn, from `first` on, whose run up to `stop` fits in `room`."""
         stop = len(self.live) if stop is None else stop
         return bisect_left(self._turn_sums, self._turn_sums[stop] - room, first, stop)
+
+    def _covered_by(self, summary: Summary | None) -> int:
+        return self.live_before(self.position[summary.last_id] + 1) if summary else 0
 
     def _tokens_of_turn(self, turn: TurnSpan) -> int:
         _, start, stop = turn

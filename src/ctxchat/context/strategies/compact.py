@@ -14,6 +14,7 @@ from ctxchat.context.strategy import Strategy
 from ctxchat.context.summary.text import current_summary, summary_room
 from ctxchat.core.display import counted
 from ctxchat.core.records import Match
+from ctxchat.core.words import sentences
 
 DUE_AT = 0.9
 """A fold is due once this share of the room is in use."""
@@ -28,7 +29,8 @@ FAIR_PASSAGES = 2
 BESIDE_BEST = 0.25
 """A passage must have this share of the best one's score."""
 PASSAGE_SHARE = 0.55
-LEAST_SUMMARY_SHARE = 0.25
+LEAST_SUMMARY_SHARE, LEAST_SUMMARY = 0.25, 128
+"""What passages leave of a summary: this share of the room, or these tokens if they are more."""
 
 
 def fold_due(context: ContextInput) -> int | None:
@@ -110,13 +112,16 @@ def _with_passages(
         return room - summary_tokens - history.turn_tokens(first)
 
     most = int(room * PASSAGE_SHARE)
-    least_summary = min(summary_tokens, int(room * LEAST_SUMMARY_SHARE))
+    least_summary = min(summary_tokens, max(int(room * LEAST_SUMMARY_SHARE), LEAST_SUMMARY))
     leaves_enough = room - least_summary - history.turn_tokens(latest) >= most / 2
     keeps_latest = leaves_enough or not strong or needs_latest_turn(context)
     last_start = max(start, latest if keeps_latest else latest + 1)
     most = min(most, room - least_summary - history.turn_tokens(last_start))
     # A pin's corrections get their room however weak the match is.
-    wanted = tokens_of(context, quotations(context, matches if strong else fixes, start, most))
+    needed = quotations(context, matches if strong else fixes, start, most)
+    # Passages that repeat the summary would only push out other lines like them.
+    news = any("".join(sentences(passage.text)[:1]) not in summary for passage in needed)
+    wanted = tokens_of(context, needed) if news else 0
     while start < last_start and free(start) < wanted:
         start += 1
     if wanted and free(start) < wanted:

@@ -3,15 +3,14 @@
 from dataclasses import dataclass, replace
 
 from ctxchat.context.input import ContextInput
-from ctxchat.context.summary.facts.extract import extract_facts, file_facts
-from ctxchat.context.summary.facts.pick import merge_facts
+from ctxchat.context.summary.backlog import facts_with, user_messages
 from ctxchat.context.summary.gist import extracts, flaw, instruction, tidy
 from ctxchat.context.summary.text import pinned_texts, summary_room, summary_text
 from ctxchat.context.wording import alternating
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.model import request_for
 from ctxchat.core.options import without_sampling
-from ctxchat.core.records import Message, PromptMessage, Summary
+from ctxchat.core.records import PromptMessage, Summary
 from ctxchat.core.request import Request
 
 READ_MOST = 4096
@@ -45,7 +44,7 @@ class Fold:
         room, pinned = summary_room(context, first), pinned_texts(history)
         so_far = summary_text(summary, room, counter, pinned) if first else ""
         system = context.system_message(so_far)
-        said = [m.content[:500] for _, m in self._messages(first, self.target) if m.role == "user"]
+        said = [m.content[:500] for _, m in user_messages(history, first, self.target)]
         ask = PromptMessage("user", instruction("\n".join(said[-20:]), self._gist_tokens // 2))
         window = context.limits.window
         free = window - counter.margin(window) - counter.prompt([*system, ask]) - self._gist_tokens
@@ -82,28 +81,19 @@ class Fold:
         """With sentences quoted from the chat in place of a gist."""
         extended = self._with_facts(summary, first, stop)
         # What the user said is among the facts, if it is worth keeping.
-        texts = [m.content for _, m in self._messages(first, stop) if m.role == "assistant"]
-        gist = extracts(
-            [summary.gist, *texts], self._gist_tokens, self.context.history.counter.text
-        )
+        history = self.context.history
+        turns = (history.messages[turn.start : turn.stop] for turn in history.live[first:stop])
+        texts = [m.content for turn in turns for m in turn if m.role == "assistant"]
+        gist = extracts([summary.gist, *texts], self._gist_tokens, history.counter.text)
         return replace(extended, gist=gist, source="extracts", remark=why)
 
     def _with_facts(self, summary: Summary, first: int, stop: int) -> Summary:
         history = self.context.history
-        facts = [
-            fact
-            for turn, message in self._messages(first, stop)
-            if message.role == "user"
-            for fact in (
-                *file_facts(turn, message.attachments),
-                *extract_facts(turn, message.content),
-            )
-        ]
         covered = history.messages[: history.live[stop - 1].stop]
         return replace(
             summary,
             last_id=covered[-1].id,
-            facts=merge_facts(summary.facts, facts),
+            facts=facts_with(summary.facts, history, first, stop),
             without=tuple(message.id for message in covered if message.excluded),
         )
 
@@ -113,11 +103,3 @@ class Fold:
             return message
         picked = extracts(message.content.split("\n"), room, count)
         return PromptMessage(message.role, picked or message.content[: room // 4])
-
-    def _messages(self, first: int, stop: int) -> list[tuple[int, Message]]:
-        history = self.context.history
-        return [
-            (turn.number, message)
-            for turn in history.live[first:stop]
-            for message in history.messages[turn.start : turn.stop]
-        ]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ctxchat.context.counter import TokenCounter
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
+from ctxchat.context.summary.backlog import user_messages
 from ctxchat.context.summary.facts.pick import (
     corrections_in,
     figures,
@@ -74,10 +75,9 @@ def summary_text(
 def with_later_corrections(summary: Summary, history: History) -> Summary:
     """With corrections from turns that it does not cover yet, as any of those may be dropped."""
     facts = list(summary.facts)
-    for turn in history.live[max(history.covered, len(history.live) - UNFOLDED_READ) :]:
-        for message in history.messages[turn.start : turn.stop]:
-            if message.role == "user":
-                facts += corrections_in(turn.number, message.content, facts)
+    stop = len(history.live)
+    for turn, message in user_messages(history, max(history.covered, stop - UNFOLDED_READ), stop):
+        facts += corrections_in(turn, message.content, facts)
     return replace(summary, facts=tuple(facts))
 
 

@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from ctxchat.context.recall.corrections import announces_correction, kinship
+from ctxchat.context.recall.corrections import RELATED, announces_correction, kinship
 from ctxchat.context.summary.facts.extract import LONGEST, statements
 from ctxchat.core.records import Fact
 from ctxchat.core.words import searchable
 
 MOST_FACTS = 200
-RELATED = 0.5
 LIKELY = 2
 _FIGURE = re.compile(r"\d+(?:[.,:/-]\d+)*")
 
@@ -25,7 +24,7 @@ def likely(fact: Fact) -> bool:
 def merge_facts(old: Sequence[Fact], new: Sequence[Fact]) -> tuple[Fact, ...]:
     """One bounded list in turn order. A repeated fact keeps its latest turn."""
     latest: dict[str, Fact] = {}
-    for fact in (*old, *new):
+    for fact in sorted((*old, *new), key=lambda fact: fact.turn):
         latest.pop(key := searchable(fact.text), None)
         if _announces(fact.text) and (stale := _restated(key, latest)):
             fact = replace(fact, weight=max(fact.weight, latest.pop(stale).weight))
@@ -65,7 +64,7 @@ def corrections_in(turn: int, text: str, facts: Sequence[Fact]) -> list[Fact]:
     if not facts or not announces_correction(text, "user"):
         return []
     said = [Fact(turn, part, 0) for part in statements(text) if len(part) <= LONGEST]
-    return [later for later in said if any(corrects(later, fact) for fact in facts)]
+    return [later for later in said if any(corrects(later, f) for f in facts if f.turn <= turn)]
 
 
 def figures(text: str) -> set[str]:
