@@ -64,7 +64,7 @@ def typed_in(homes, strategy, rounds):
     return echoes, updates
 
 
-def main(quick, against=None):
+def main(quick, against=None, only=()):
     rounds, result = 1 if quick else 3, {}
     with Terminal([sys.executable, "-c", BARE], {}) as terminal:
         terminal.when("ready")
@@ -75,7 +75,8 @@ def main(quick, against=None):
         with homes_with(server.url, model, [10_000], "background = false", against) as homes:
             for env in homes.values():
                 command(env, "search", "budget")
-            for name in strategies():
+                command(env, "preview", "budget", "--chat", "10000", "--strategy", "recall")
+            for name in only or strategies():
                 echoes, updates = typed_in(homes, name, rounds)
                 if against:
                     keep.side_by_side(f"{name} echo_ms", echoes[THIS], echoes[OTHER])
@@ -88,9 +89,9 @@ def main(quick, against=None):
                     f"{name:<14} echo {echo['median']} ms ({ratio}x, p95 {echo['p95']})"
                     f"  count {count['median']} ms (p95 {count['p95']})"
                 )
-    if not (quick or against):
+    if not (quick or against or only):
         keep.save("keys", {"model": model, "bare_echo_ms": keep.spread(bare, 1), **result})
 
 
 if __name__ == "__main__":
-    main("--quick" in sys.argv)
+    main("--quick" in sys.argv, only=[name for name in sys.argv if name in strategies()])

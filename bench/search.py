@@ -13,9 +13,14 @@ from itertools import accumulate
 from pathlib import Path
 
 from bench import keep
-from ctxchat.context.recall.terms import terms_of
+from ctxchat.backends.ollama.wire import WIRE
+from ctxchat.context.history import History
+from ctxchat.context.recall.query import query_of
+from ctxchat.context.recall.ranking import rank
+from ctxchat.core.model import ModelInfo
+from ctxchat.tokens.counter import estimating_counter
 from ctxchat.core.records import Message
-from ctxchat.store.archive import load_chat
+from ctxchat.store.archive import dump_chat, load_chat
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store
 from ctxchat.store.whole_chat import Archive
@@ -52,6 +57,12 @@ async def milliseconds(work):
     return (time.perf_counter() - started) * 1000
 
 
+async def ranked(store, chat, history, draft):
+    query = query_of(draft, history)
+    postings = await store.passages.postings(chat.id, [term.term for term in query])
+    return rank(draft, history, query, postings, {})
+
+
 async def measure(path, size, queries):
     writer, store = Writer(), await Store.open(path)
     try:
@@ -60,6 +71,8 @@ async def measure(path, size, queries):
         await store.passages.catch_up(chats[CHATS // 2].id)
         times = {"keystroke": [], "LIKE scan": [], "recall": [], "recall, long draft": []}
         chat = chats[CHATS // 2]
+        counter = estimating_counter(ModelInfo("any", WIRE), "no model is needed")
+        history = History((await dump_chat(store, chat)).messages, counter)
         for _ in range(queries):
             query = writer.text(2)
             for end in range(1, len(query) + 1):
@@ -68,7 +81,7 @@ async def measure(path, size, queries):
                 scan = store.db.rows(SCAN, (f"%{first}%", f"%{second}%", HITS))
                 times["LIKE scan"].append(await milliseconds(scan))
             for name, words in (("recall", 12), ("recall, long draft", 300)):
-                matches = store.passages.postings(chat.id, dict(terms_of(writer.text(words))))
+                matches = ranked(store, chat, history, writer.text(words))
                 times[name].append(await milliseconds(matches))
     finally:
         await store.close()

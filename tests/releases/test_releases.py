@@ -69,6 +69,11 @@ def test_its_chat_goes_on_with_pins_exclusion_and_edited_summary(upgraded, cli, 
     assert "T-1003" not in sent and "Which train?" not in sent
 
 
+def test_its_chat_is_indexed_for_recall(upgraded, cli):
+    flags = ["--chat", CHAT, "--strategy", "recall", "--budget", 700]
+    assert "T-1002" in str(cli("preview", "1002", *flags, "--json").json["passages"])
+
+
 def test_its_export_imports_whole(release, cli):
     assert cli("import", release / "export.json").status == 0
     exported = json.loads((release / "export.json").read_bytes())

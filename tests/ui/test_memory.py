@@ -113,6 +113,14 @@ async def test_recall_shows_what_matches_as_the_user_types(config):
         assert "[1] user matches cats" in ui.screen and "┆ My cat is called" in ui.screen
 
 
+async def test_recall_can_be_turned_off_under_compact(config):
+    await seed(["Hello.", "Lighthouses guide ships.", *small_talk(30)], budget=700)
+    async with running(config, chat="test") as ui:
+        await ui.enter("/set recall off")
+        await ui.type("lighthouses")
+        assert ui.plan.context.settings.recall is False and not ui.plan.selection.recalled
+
+
 async def test_a_passage_leads_to_its_message_which_shows_as_sent_in_part(config):
     reply = "Lighthouses guide ships.\n\n" + "Fog is a cloud on the ground. " * 60
     await seed(["Hello.", reply, *small_talk(30)], strategy="recall", budget=700)

@@ -108,6 +108,8 @@ def setting_completions(ui: ChatUI, typed: str) -> Iterable[str]:
             values = dict.fromkeys([*ui.session.settings.options, *OPTION_NAMES])
         case "format":
             values = chain(FORMAT_WORDS, files.paths(ui, rest))
+        case "recall":
+            values = ("on", "off")
         case "think_level":
             values = THINK_LEVELS
     return (f"{written} {value}" for value in values)

@@ -45,7 +45,7 @@ def typed_value(name: str, text: str) -> Any:
     text = text.strip()
     if not text:
         return None
-    if name == "think":
+    if name in ("think", "recall"):
         return {"on": True, "true": True, "off": False, "false": False}.get(text.lower(), text)
     if name == "think_level":
         return text.lower()
@@ -59,6 +59,8 @@ def typed_value(name: str, text: str) -> Any:
 
 def shown_value(name: str, value: Any) -> str:
     """A setting's value on one line."""
+    if name == "recall":
+        return "on" if value else "off"
     if name == "options":
         pairs = (f"{key}={json.dumps(each, ensure_ascii=False)}" for key, each in value.items())
         return one_line(" ".join(pairs), 200)
