@@ -18,12 +18,12 @@ from ctxchat.context.history import History
 from ctxchat.context.recall.query import query_of
 from ctxchat.context.recall.ranking import rank
 from ctxchat.core.model import ModelInfo
-from ctxchat.tokens.counter import estimating_counter
 from ctxchat.core.records import Message
 from ctxchat.store.archive import dump_chat, load_chat
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store
 from ctxchat.store.whole_chat import Archive
+from ctxchat.tokens.counter import estimating_counter
 
 CHATS = 10
 HITS = 50
@@ -72,7 +72,7 @@ async def measure(path, size, queries):
         times = {"keystroke": [], "LIKE scan": [], "recall": [], "recall, long draft": []}
         chat = chats[CHATS // 2]
         counter = estimating_counter(ModelInfo("any", WIRE), "no model is needed")
-        history = History((await dump_chat(store, chat)).messages, counter)
+        history = History((await dump_chat(store, chat.id)).messages, counter)
         for _ in range(queries):
             query = writer.text(2)
             for end in range(1, len(query) + 1):

@@ -114,7 +114,13 @@ async def test_a_fold_does_not_read_a_file_past_the_budget(workspace):
     await go_on(session, 20)
     plan = await session.settled_plan(Draft("Hello"))
     calls = workspace.store.calls
-    read = b"".join([await calls.body(call.id) for call in await calls.of_chat(session.chat.id) if call.kind == "summary"])
+    read = b"".join(
+        [
+            await calls.body(call.id)
+            for call in await calls.of_chat(session.chat.id)
+            if call.kind == "summary"
+        ]
+    )
     assert plan.selection.covered and QUESTION.encode() in read and b"Crate" not in read
 
 
@@ -122,7 +128,12 @@ async def test_a_fold_does_not_read_a_file_past_the_budget(workspace):
     "text",
     [
         *("summarize this", "What is in it?", "resume el documento", "总结一下", "tl;dr"),
-        *("What's this file about?", "¿De qué trata?", "这份文件讲了什么？", "Explain docs/manual.md"),
+        *(
+            "What's this file about?",
+            "¿De qué trata?",
+            "这份文件讲了什么？",
+            "Explain docs/manual.md",
+        ),
         "Summarise the report for a busy manager",
     ],
 )

@@ -117,7 +117,9 @@ async def test_a_preview_counts_as_a_send_and_is_exact(remote, workspace):
 
 
 @pytest.mark.parametrize("strategy", strategies())
-async def test_passages_of_a_file_are_counted_and_the_rest_stays_here(workspace, scripted, strategy):
+async def test_passages_of_a_file_are_counted_and_the_rest_stays_here(
+    workspace, scripted, strategy
+):
     session = await session_with(workspace, small_talk(2), strategy=strategy)
     for draft in (in_passages("Which crate holds spare valves?"), Draft("Outline the file")):
         shown = await session.plan(draft)

@@ -172,11 +172,11 @@ class Plan:
         return words
 
     def recalled_in_part(self, message: Message) -> bool:
-        """Whether passages are quoted from the message, and some of its text or files is not."""
+        """Whether the message goes only as passages, and those leave out some of it."""
         quoted = [each.text for each in self.selection.recalled if each.message_id == message.id]
         texts = [message.content, *(f.content for f in message.attachments if f.kind == "text")]
         whole = (any(text.strip() in part for part in quoted) for text in texts if text.strip())
-        return bool(quoted) and not all(whole)
+        return self.status_of(message.id) == "recalled" and not all(whole)
 
     def status(self, index: int) -> Status:
         history = self.history
