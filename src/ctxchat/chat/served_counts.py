@@ -96,7 +96,7 @@ def _texts(plan: Plan, counter: ModelTokenCounter, with_draft: bool) -> list[str
             counter.render([*before, last]),
             *map(counter.defuse, [context.draft.text, *files]),
         ]
-        texts += [quotation.sent for quotation in selection.recalled]
+        texts += [quotation.sent for quotation in (*selection.recalled, *selection.excerpts)]
         texts += ["".join(counter.framed("user", context.draft_message.content))]
     return texts
 

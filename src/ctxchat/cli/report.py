@@ -38,13 +38,13 @@ def plan_json(
         "history": statuses,
         "passages": [
             {
-                "message": history.position[each.message_id],
+                "message": history.position.get(each.message_id),
                 "source": each.source,
                 "text": each.text,
                 "tokens": each.tokens,
                 "why": each.why,
             }
-            for each in plan.selection.recalled
+            for each in (*plan.selection.recalled, *plan.selection.excerpts)
         ],
         "trimming": plan.sentence,
         "limits": {"window": limits.window, "reserve": limits.reserve, "budget": limits.budget},

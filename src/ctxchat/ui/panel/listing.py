@@ -13,6 +13,7 @@ from ctxchat.ui.text.palette import ITALIC, Palette
 from ctxchat.ui.text.words import MARKS, status_style
 
 COLLAPSE_PAST = 6
+_QUOTED = ("passage", "excerpt")
 _ROLES = {"user": "you", "assistant": "model"}
 
 
@@ -33,7 +34,7 @@ class Listing:
         self._entries += range(listed, tail)
         for position in range(tail, len(view.rows)):
             self._entries.append(position)
-            if view.rows[position].kind == "passage":
+            if view.rows[position].kind in _QUOTED:
                 self._texts.add(len(self._entries))
                 self._entries.append(position)
 
@@ -46,7 +47,7 @@ class Listing:
 
     def draw(self, index: int, palette: Palette, width: int) -> Line:
         row = self[index]
-        if isinstance(row, Row) and row.kind == "passage":
+        if isinstance(row, Row) and row.kind in _QUOTED:
             return (_passage_text if index in self._texts else _passage_head)(row, palette, width)
         return _row_line(row, len(str(self._view.turns)), palette, width)
 
