@@ -89,6 +89,8 @@ class Plan:
                 f"the system prompt, pins and draft alone pass the budget of {self.limits.budget:,}"
                 ", so they go without any history"
             )
+        if self.coverage and not self.history.turns:
+            return described(self.coverage)
         clauses = [described(self.coverage), self.selection.sentence]
         if left := self.context.unindexed:
             clauses.append(f"{counted(left, 'message')} not searched yet")

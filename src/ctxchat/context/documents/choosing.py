@@ -1,5 +1,6 @@
 """Filling a room with the passages of files, which repeat themselves and refer to each other."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -12,7 +13,9 @@ from ctxchat.core.records import Match, PassageId
 from ctxchat.core.words import words
 
 CONSIDERED = 80
-SAME = 0.8
+SHORT, SIZE_PENALTY = 400, 0.5
+"""A passage of more characters than the first must score better, as it keeps others out."""
+SAME = 0.7
 """Two passages that share this much of their words say the same."""
 FOLLOWED = 3
 """How many of the best passages bring the constants that they use."""
@@ -42,7 +45,12 @@ def in_order_of_use(library: Library, matches: Sequence[Match]) -> list[Match]:
     distinct: list[Match] = []
     repeated: list[Match] = []
     seen: list[frozenset[str]] = []
-    for match in matches[:CONSIDERED]:
+
+    def worth(match: Match) -> float:
+        size = max(len(library.text(match.passage)), SHORT)
+        return match.score / math.pow(size, SIZE_PENALTY)
+
+    for match in sorted(matches[:CONSIDERED], key=worth, reverse=True):
         own = frozenset(words(library.text(match.passage)))
         if any(len(own & other) >= SAME * len(own | other) for other in seen):
             repeated.append(match)
