@@ -13,8 +13,6 @@ from ctxchat.core.records import Match, PassageId
 from ctxchat.core.words import words
 
 CONSIDERED = 80
-SHORT, SIZE_PENALTY = 400, 0.5
-"""A passage of more characters than the first must score better, as it keeps others out."""
 SAME = 0.7
 """Two passages that share this much of their words say the same."""
 FOLLOWED = 3
@@ -47,8 +45,8 @@ def in_order_of_use(library: Library, matches: Sequence[Match]) -> list[Match]:
     seen: list[frozenset[str]] = []
 
     def worth(match: Match) -> float:
-        size = max(len(library.text(match.passage)), SHORT)
-        return match.score / math.pow(size, SIZE_PENALTY)
+        # In a file, one rare word is often chance, and several together seldom are.
+        return match.score * math.sqrt(1 + len(match.words))
 
     for match in sorted(matches[:CONSIDERED], key=worth, reverse=True):
         own = frozenset(words(library.text(match.passage)))

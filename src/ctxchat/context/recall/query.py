@@ -33,7 +33,9 @@ _GENERAL = frozenset(
         dame escribe haz hacer puedes puedo quiero necesito ayuda mejor manera forma ejemplo cosa
         可以 需要 知道 一个 一些 哪个 哪些 如何 帮忙 好 请 做 写""")
 )
-_ASKS_LIMIT = re.compile(r"\bhow (?:many|much|long|big|large)\b|\b(?:limit|maxim|cuant)|最[多大]|上限")
+_ASKS_LIMIT = re.compile(
+    r"\bhow (?:many|much|long|big|large)\b|\b(?:limit|maxim|cuant)|最[多大]|上限"
+)
 _LEANS = re.compile(
     r"\A\W*(?:and|but|what about|how about|y|pero)\b"
     r"|\b(?:its?|they|them|their|this|those|these|that(?! (?:i|we|you)\b)|above|he|she|his|her"
@@ -76,7 +78,9 @@ def query_of(draft: str, history: History) -> list[Term]:
             own.setdefault(term, earlier._replace(inherited=True))
     if history.with_files and _ASKS_LIMIT.search(normalize(draft[:DRAFT_END])):
         # That is what code and settings call a limit.
-        own |= {term: own.get(term, Term(term, word, general=True)) for term, word in terms_of("max")}
+        own |= {
+            term: own.get(term, Term(term, word, general=True)) for term, word in terms_of("max")
+        }
     return list(own.values())
 
 

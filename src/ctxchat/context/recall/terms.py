@@ -17,7 +17,9 @@ LONGEST_WORD = 64
 
 _NOT_A_LETTER = re.compile(r"[^0-9a-z\x80-\U0010ffff]")
 """Normalizing can bring these in, as from "⑴", and the index would split a term at them."""
-_HUMP = re.compile(r"(?<=[A-Za-z])(?=[A-Z][a-z]{2})|(?<=[a-z])(?=[A-Z][a-z])|(?<=[A-Za-z]{3})(?=\d{1,3}$)")
+_HUMP = re.compile(
+    r"(?<=[A-Za-z])(?=[A-Z][a-z]{2})|(?<=[a-z])(?=[A-Z][a-z])|(?<=[A-Za-z]{3})(?=\d{1,3}$)"
+)
 
 
 def terms_of(text: str) -> Iterator[tuple[str, str]]:
