@@ -23,7 +23,7 @@ _HUMP = re.compile(
 
 
 def terms_of(text: str) -> Iterator[tuple[str, str]]:
-    """Each term, with the word as it was written. `parseConfig` and `http2` give their parts too."""
+    """Each term, with the word as it was written. `parseConfig` and `http2` give parts too."""
     for word in content_words(text):
         if len(word) <= LONGEST_WORD:
             for part in dict.fromkeys([word, *_HUMP.split(word)]):
