@@ -8,6 +8,8 @@ import asyncio
 import json
 from pathlib import Path
 
+import httpx
+
 from bench import keep
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.compare.view import progress_bar, show
@@ -43,7 +45,8 @@ async def measure(server, model, name, runs, threads):
     try:
         if threads:
             body = {"model": model, "from": model, "parameters": {"num_thread": threads}}
-            await (await workspace.server()).call("/api/create", body | {"stream": False})
+            url = f"{server.url}/api/create"
+            httpx.post(url, json=body, timeout=120, trust_env=False).raise_for_status()
         with progress_bar(design) as bar:
             return await Experiment(workspace, design, bar.on_progress).run()
     finally:
