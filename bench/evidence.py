@@ -36,25 +36,24 @@ def evidence_in(plan, question, needs):
     return within and public_chats.holds(sent.removesuffix(question), needs)
 
 
-async def measure(config, chats, ways):
+async def measure(home, config, chats, ways):
     tallies = defaultdict(Counter)
-    with tempfile.TemporaryDirectory() as home:
-        workspace = await Workspace.open(Paths.under(Path(home)), config, keep_chats=False)
-        try:
-            for chat in chats:
-                session = await public_chats.opened(workspace, chat)
-                for name, settings in ways.items():
-                    await session.change(**settings)
-                    await fold_if_due(session)
-                    if "embed_model" in settings:
-                        await session.settled_plan(Draft())
-                    for question, needs in chat.questions:
-                        plan = await session.plan(Draft(question))
-                        assert plan.exact
-                        found = evidence_in(plan, question, needs)
-                        tallies[name].update(questions=1, found=found, tokens=plan.tokens)
-        finally:
-            await workspace.close()
+    workspace = await Workspace.open(Paths.under(Path(home)), config, keep_chats=False)
+    try:
+        for chat in chats:
+            session = await public_chats.opened(workspace, chat)
+            for name, settings in ways.items():
+                await session.change(**settings)
+                await fold_if_due(session)
+                if "embed_model" in settings:
+                    await session.settled_plan(Draft())
+                for question, needs in chat.questions:
+                    plan = await session.plan(Draft(question))
+                    assert plan.exact, plan.why_estimated
+                    found = evidence_in(plan, question, needs)
+                    tallies[name].update(questions=1, found=found, tokens=plan.tokens)
+    finally:
+        await workspace.close()
     return tallies
 
 
@@ -66,14 +65,15 @@ def main(quick, paths=(), model="gemma", embed=False):
         print("Skipped. Set CTXCHAT_PUBLIC_CHATS to the data's files.")
         return
     ways, results = {name: {"strategy": name} for name in STRATEGIES}, {}
-    with real.ollama() as server:
+    # One home, since a second would take the first for another client and not probe the model.
+    with real.ollama() as server, tempfile.TemporaryDirectory() as home:
         name = (model == "gemma" and server.gemma()) or server.smol()
         if embed:
             ways["recall with MiniLM"] = {"strategy": "recall", "embed_model": server.minilm()}
         for path in map(Path, paths):
             chats = public_chats.read(path)[: 1 if quick else None]
             config = Config(Settings(model=name), host=server.url)
-            results[path.stem] = asyncio.run(measure(config, chats, ways))
+            results[path.stem] = asyncio.run(measure(home, config, chats, ways))
             for way, tally in results[path.stem].items():
                 found, asked = tally["found"], tally["questions"]
                 figures = (

@@ -57,8 +57,9 @@ async def test_the_count_on_show_is_the_servers(workspace, strategy):
 
 async def test_passages_are_counted_by_the_server(workspace):
     session = await session_with(workspace, small_talk(60), strategy="recall")
-    passages = (await session.plan(Draft("My sailing ticket?"))).selection.recalled
-    assert passages and all(each.tokens == count(each.sent) for each in passages)
+    plan = await session.plan(Draft("My sailing ticket?"))
+    assert plan.selection.recalled and plan.exact and plan.tokens <= 900
+    assert all(each.tokens == count(each.sent) for each in plan.selection.recalled)
 
 
 async def test_history_is_counted_in_one_call_and_a_key_costs_one_more(workspace, scripted):

@@ -27,7 +27,8 @@ def assemble(context: ContextInput) -> Plan:
                 context, selection, tokens, over_budget=strategy.budgeted and tokens > budget
             )
         # Strategies add up parts, and parts can cost a little more once they are joined.
-        room -= excess << tries
+        # Passages that a server has yet to count can cost much more, so the room halves at most.
+        room -= min(excess << tries, room // 2) if room > 1 else excess << tries
         tries += 1
 
 
