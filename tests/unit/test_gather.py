@@ -46,6 +46,13 @@ def test_a_folder_honours_each_gitignore_and_says_what_it_left_out():
     assert names("p/build", "p/run.log") == ["p/build/out.js", "p/run.log"]
 
 
+def test_a_folders_hidden_files_go_only_when_they_are_named():
+    write({"p/a.py": "a", "p/.env": "KEY=1", "p/.github/ci.yml": "x"})
+    assert names("p") == ["p/a.py"]
+    assert read("p").remarks == ["Left out: p/.env, p/.github/ (hidden)."]
+    assert names("p/.env", "p/.github/**") == ["p/.env", "p/.github/ci.yml"]
+
+
 @pytest.mark.skipif(os.name == "nt", reason="links and pipes")
 def test_links_stay_inside_and_a_pipe_is_not_opened():
     write({"p/a": "a", "secret": "s"})

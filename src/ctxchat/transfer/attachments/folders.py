@@ -41,6 +41,8 @@ def walk(root: Path, glob: Sequence[str], proceed: Callable[[], bool]) -> Iterat
                 continue
             if reason := _reason_to_skip(path, is_folder, rules, real_root):
                 yield Entry(path, reason)
+            elif not glob and path.name.startswith("."):  # Such as `.env`, which holds secrets.
+                yield Entry(path, "hidden")
             elif is_folder:
                 folders.append((path, rules))
             else:
