@@ -9,6 +9,10 @@ from ctxchat.compare.results import FIGURES, Results, Sample, Step
 from ctxchat.compare.verdict import verdict
 from ctxchat.core.display import visible
 
+_MACHINE_COLUMNS = (
+    *("model", "digest", "quantization", "ollama", "ctxchat", "python", "hardware", "started"),
+    *("server", "server_version"),
+)
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
@@ -108,7 +112,7 @@ def _row(results: Results, step: Step, run: int, sample: Sample) -> dict[str, ob
         "num_ctx": results.limits.window,
         "budget": results.limits.budget,
         **{name: getattr(settings, name) for name in ("last", "max_reply", "seed", "temperature")},
-        **asdict(machine),
+        **{name: getattr(machine, name) for name in _MACHINE_COLUMNS},
     }
 
 

@@ -45,7 +45,7 @@ async def load_served(server: Backend, model: ModelInfo, request: Request) -> Mo
         sample = await render(_LONE)
         framing = await learn_framing(render)
     longest = (model.max_window or request.window) * CHARACTERS_PER_TOKEN
-    tokenizer = await served_tokenizer(server, model.name, sample, longest)
+    tokenizer = await served_tokenizer(server, model, sample, longest)
     identity = model.name, model.digest, model.size, server.product, framing
     name = f"served:{sha256(repr(identity).encode()).hexdigest()[:24]}"
     counter = ModelTokenCounter(

@@ -10,7 +10,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ctxchat.backends.base import Backend
-from ctxchat.tokens.estimate import WELL_KNOWN, Estimator
+from ctxchat.core.model import ModelInfo
+from ctxchat.tokens.estimate import WELL_KNOWN, Estimator, family_rates
 from ctxchat.tokens.specials import Specials
 
 MOST_KNOWN = 200_000
@@ -18,13 +19,13 @@ BATCH_CHARACTERS = 200_000
 
 
 class ServedTokenizer:
-    def __init__(self, model: str, controls: dict[str, int], longest: int) -> None:
+    def __init__(self, model: ModelInfo, controls: dict[str, int], longest: int) -> None:
         """`controls` are tokens with their ids. A stretch over `longest` is never asked about."""
         self.controls = Specials(controls)
-        self._model = model
+        self._model = model.name
         self._separator = next(iter(controls.items()), None)
         self._longest = longest
-        self._estimator = Estimator()
+        self._estimator = Estimator(family_rates(model))
         self._known: dict[int, int] = {}
         """By a stretch's hash, so that no old draft is kept alive."""
 
@@ -74,11 +75,11 @@ class ServedTokenizer:
 
 
 async def served_tokenizer(
-    server: Backend, model: str, sample: str, longest: int
+    server: Backend, model: ModelInfo, sample: str, longest: int
 ) -> ServedTokenizer:
     """`sample` is a rendered chat. A tag in it is a control token if it stays whole."""
     in_template = re.findall(r"<[^<>\s]{1,40}>|\[/?[A-Z_]{3,20}\]", sample)
     candidates = list(dict.fromkeys([*in_template, *WELL_KNOWN.split(), "<s>", "</s>"]))
-    tokenized = await asyncio.gather(*(server.tokenize(model, text) for text in candidates))
+    tokenized = await asyncio.gather(*(server.tokenize(model.name, text) for text in candidates))
     whole = {text: ids[0] for text, ids in zip(candidates, tokenized, strict=True) if len(ids) == 1}
     return ServedTokenizer(model, whole, longest)
