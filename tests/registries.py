@@ -50,10 +50,9 @@ class Registries(Scripted):
     hub_calls: list = field(default_factory=list)
     """The method, path and headers of each."""
 
-    def start(self):
-        super().start()
-        self._server.RequestHandlerClass = _Serving
-        return self
+    @property
+    def handler(self):
+        return _Serving
 
     def goes_on(self):
         halfway, self.halfway = self.halfway, None
