@@ -1,6 +1,7 @@
 """One line for each thing that the panel lists."""
 
 from collections.abc import Set
+from dataclasses import replace
 
 from rich.segment import Segment
 
@@ -24,7 +25,7 @@ class Listing:
         self._view = view
         self._entries: list[int | Run] = []
         self._texts: set[int] = set()
-        """A passage has two entries. These are the second ones, which show its text."""
+        """A passage has two entries. These are the second ones, with its text and no tokens."""
         listed = 0
         for run in view.unsent:
             if run.stop - run.start > COLLAPSE_PAST and run.start not in expanded:
@@ -43,7 +44,10 @@ class Listing:
 
     def __getitem__(self, index: int) -> Row | Run:
         entry = self._entries[index]
-        return entry if isinstance(entry, Run) else self._view.rows[entry]
+        if isinstance(entry, Run):
+            return entry
+        row = self._view.rows[entry]
+        return replace(row, tokens=0) if index in self._texts else row
 
     def draw(self, index: int, palette: Palette, width: int) -> Line:
         row = self[index]
