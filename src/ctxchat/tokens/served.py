@@ -80,6 +80,12 @@ async def served_tokenizer(
     """`sample` is a rendered chat. A tag in it is a control token if it stays whole."""
     in_template = re.findall(r"<[^<>\s]{1,40}>|\[/?[A-Z_]{3,20}\]", sample)
     candidates = list(dict.fromkeys([*in_template, *WELL_KNOWN.split(), "<s>", "</s>"]))
-    tokenized = await asyncio.gather(*(server.tokenize(model.name, text) for text in candidates))
+    few_at_once = asyncio.Semaphore(4)  # A small server drops a burst of connections.
+
+    async def ids_of(text: str) -> list[int]:
+        async with few_at_once:
+            return await server.tokenize(model.name, text)
+
+    tokenized = await asyncio.gather(*map(ids_of, candidates))
     whole = {text: ids[0] for text, ids in zip(candidates, tokenized, strict=True) if len(ids) == 1}
     return ServedTokenizer(model, whole, longest)
