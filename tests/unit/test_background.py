@@ -87,11 +87,10 @@ async def test_a_second_process_does_not_warm_what_the_first_left(workspace, con
 
 @pytest.mark.parametrize("strategy", ["window", "compact"])
 async def test_after_each_trim_only_the_draft_is_left_to_read(workspace, strategy):
-    # These drafts repeat each other's words, and recalled passages are read with the draft.
-    session = await at_rest(workspace, 7, strategy=strategy, budget=1024, recall=False)
+    session = await at_rest(workspace, 7, strategy=strategy, budget=1024)
     cuts = set()
     for number in range(25):
-        session.typed(draft := Draft(f"Tell me more about subject {number}."))
+        session.typed(draft := Draft(f"Tell me more about subject{number}."))
         await workspace.wait_until_idle()
         plan = await session.plan(draft)
         assert (await session.forecast(plan)).unread < 70

@@ -71,7 +71,8 @@ def test_preview_as_text_and_line_by_line(cli, long_chat):
 @pytest.mark.parametrize("strategy", ["window", "compact"])
 def test_most_calls_extend_the_request_before(cli, scripted, long_chat, strategy):
     for number in range(16):
-        cli("ask", *long_chat, "--strategy", strategy, "--budget", 1024, f"What of item {number}?")
+        new_subject = f"What of item{number}?"
+        cli("ask", *long_chat, "--strategy", strategy, "--budget", 1024, new_subject)
     sent = [json.loads(body)["messages"] for body in scripted.replies]
     assert 12 <= sum(b[: len(a)] == a for a, b in pairwise(sent)) < 15
 

@@ -1,6 +1,7 @@
 import pytest
 
-from ctxchat.store import search
+from ctxchat.context.recall.terms import terms_of
+from ctxchat.store import passages
 from ctxchat.store.store import Store
 from harness.chats import stored_chat
 
@@ -23,6 +24,11 @@ async def store():
     store = await Store.open(None)
     yield store
     await store.close()
+
+
+async def frequencies(store, chat, draft):
+    await store.passages.catch_up(chat.id)
+    return (await store.passages.postings(chat.id, dict(terms_of(draft)))).frequency
 
 
 async def found(store, query):
@@ -56,7 +62,7 @@ async def test_query_syntax_is_plain_text(store, query):
     text = "tea and a pot near the text"
     chat = await stored_chat(store, [text])
     assert await found(store, query) == [text] * ("tea" in query)
-    assert len(await store.search.matches(chat.id, query, 10)) == ("tea" in query)
+    assert (await frequencies(store, chat, query)).get("tea", 0) == ("tea" in query)
 
 
 async def test_a_snippet_shows_the_place_of_the_match(store):
@@ -74,15 +80,12 @@ async def test_a_deleted_chat_is_not_found(store):
 
 async def test_a_word_counts_by_its_rarity_in_this_chat_alone(store):
     await stored_chat(store, ["walnut"] * 40, "other")
-    chat = await stored_chat(store, ["walnut", *["garden"] * 6], "this")
-    matches = await store.search.matches(chat.id, "garden walnut", 10)
-    assert len(matches) == 7 and matches[0].words == ("walnut",)
+    chat = await stored_chat(store, ["walnut", *["harp"] * 6], "this")
+    assert await frequencies(store, chat, "harp walnut") == {"harp": 6, "walnut": 1}
 
 
-async def test_the_commonest_words_are_the_ones_left_unscored(store, monkeypatch):
-    monkeypatch.setattr(search, "MAX_SCORED_ROWS", 5)
-    chat = await stored_chat(store, ["walnut", *["garden"] * 9])
-    assert [m.words for m in await store.search.matches(chat.id, "garden walnut", 10)] == [
-        ("walnut",)
-    ]
-    assert len(await store.search.matches(chat.id, "garden", 10)) == 5
+async def test_a_common_word_is_counted_whole_and_read_in_part(store, monkeypatch):
+    monkeypatch.setattr(passages, "MOST_FOUND", 5)
+    chat = await stored_chat(store, ["harp"] * 9)
+    assert await frequencies(store, chat, "harp") == {"harp": 9}
+    assert len((await store.passages.postings(chat.id, ["harp"])).found["harp"]) == 5
