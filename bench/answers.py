@@ -3,7 +3,7 @@
 Give a file of `bench.public_chats` as the argument. Each question is asked on its own after the
 whole chat, as F8 would ask it. An answer is right if it holds the question's `needs`.
 
-A whole run takes about 40 minutes on one thread. Every reply is kept in bench/results/replies/ by
+A whole run takes over an hour on one thread. Every reply is kept in bench/results/replies/ by
 the hash of its request, so a run that is stopped goes on where it was, and after a change only the
 requests that differ are sent.
 """
