@@ -38,14 +38,15 @@ async def test_compact_sends_a_summary_and_fewer_tokens_from_a_warm_prefix(works
     await session.summaries.fold_now()
     await workspace.focus(session)
     await workspace.wait_until_idle()
-    forecast = await session.forecast(await session.plan(Draft("Which sailing ticket?")))
-    reply = await turn(session, "Which sailing ticket?")
+    forecast = await session.forecast(await session.plan(Draft("Name a planet.")))
+    reply = await turn(session, "Name a planet.")
     assert reply.plan.selection.summary and reply.plan.tokens < reply.answer.usage.full_tokens
     assert forecast.unread < 24 < forecast.cached
     calls = await workspace.store.calls.of_chat(session.chat.id)
     assert {call.kind for call in calls} == {"summary", "warm-up", "reply"}
     summary = next(call.usage for call in calls if call.kind == "summary")
     assert summary.predicted == summary.prompt_tokens
+    assert (await turn(session, "Which sailing ticket?")).plan.selection.recalled
 
 
 async def test_the_server_refuses_what_we_would_have_refused_and_never_trims(workspace):
