@@ -35,6 +35,7 @@ async def test_selecting_a_reply_shows_its_request_and_what_changed(config, scri
 async def test_summary_and_warm_up_calls_can_be_inspected(config, scripted):
     await seed(small_talk(6))
     async with running(replace(config, background=True), chat="test") as ui:
+        await ui.rest()
         await ui.press("f4")
         await ui.see("in the summary")
         await ui.rest()

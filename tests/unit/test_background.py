@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 
 from ctxchat.chat.model_call import ModelCall
+from ctxchat.chat.residency import Residency
 from ctxchat.chat.speeds import Speeds
 from ctxchat.context.strategies import strategies
 from ctxchat.core.records import Draft, Usage
@@ -191,6 +192,21 @@ async def test_a_switch_to_compact_starts_a_fold_that_is_due(workspace, scripted
     await session.change(strategy="compact")
     await workspace.wait_until_idle()
     assert len(scripted.summary_calls) == 1
+
+
+async def test_a_warm_up_stopped_before_its_first_slice_is_not_recorded(
+    workspace, scripted, monkeypatch
+):
+    session = await session_with(workspace, small_talk(20))
+
+    async def another_client_comes(*_):
+        return session.activity is not None and session.activity.phase != "loading"
+
+    monkeypatch.setattr(Residency, "would_disturb", another_client_comes)
+    await workspace.focus(session)
+    await workspace.wait_until_idle()
+    assert not any(warmed(scripted))
+    assert await workspace.store.calls.of_chat(session.chat.id) == []
 
 
 async def test_a_bug_in_background_work_is_a_notice(workspace, monkeypatch):

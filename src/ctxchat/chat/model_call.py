@@ -143,7 +143,7 @@ class ModelCall:
         if unread < (1 if self.connection.prompt_cache.is_reported else WORTH_WARMING_TOKENS):
             return
         self._show(Activity(phase, unread, model.speeds.reading_time(unread)))
-        sent, usage = request.warm_up(""), Usage()
+        sent, usage = None, Usage()
         try:
             while left := [end for end in ends if end > done]:
                 taken = max(int(self._slice_tokens(usage) / max(unread / len(left), 1)), 1)
@@ -155,8 +155,9 @@ class ModelCall:
                 done, unread = end, unread - tokens
         finally:
             # One record stands for all the slices, since each is a start of the longest.
-            with tolerated("recording a warm-up", StoreError):
-                await asyncio.shield(self._record("warm-up", sent, usage))
+            if sent:
+                with tolerated("recording a warm-up", StoreError):
+                    await asyncio.shield(self._record("warm-up", sent, usage))
 
     async def read(self, request: Request, unread: int = 0) -> Usage:
         """Send a request for the sake of the server's cache or its count, not for its answer."""
