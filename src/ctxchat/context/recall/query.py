@@ -1,6 +1,7 @@
 """Reading a draft as a query: its own words, and those that it takes over from the last turn."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from ctxchat.context.history import History
@@ -24,15 +25,12 @@ _CONVERSATIONAL = listed("""
 _CONVERSATIONAL_CHINESE = re.compile(
     "谢谢|多谢|好的|请?继续[说讲]?|请问|告诉|解释|一下|多少|之前|刚才|记得"
 )
-_GENERAL = frozenset(
-    term
-    for term, _ in terms_of("""
-        give write make get use work help need want know think show find try let like way thing one
-        best better tip idea example kind lot many little short shorter long longer simple detail
-        happen same big small large come mean
-        dame escribe haz hacer puedes puedo quiero necesito ayuda mejor manera forma ejemplo cosa
-        可以 需要 知道 一个 一些 哪个 哪些 如何 帮忙 好 请 做 写""")
-)
+_GENERAL_WORDS = """
+    give write make get use work help need want know think show find try let like way thing one
+    best better tip idea example kind lot many little short shorter long longer simple detail
+    happen same big small large come mean
+    dame escribe haz hacer puedes puedo quiero necesito ayuda mejor manera forma ejemplo cosa
+    可以 需要 知道 一个 一些 哪个 哪些 如何 帮忙 好 请 做 写"""
 _ASKS_LIMIT = re.compile(
     r"\bhow (?:many|much|long|big|large)\b|\b(?:limit|maxim|cuant)|最[多大]|上限"
 )
@@ -97,6 +95,12 @@ def looks_back(draft: str) -> bool:
     return _LOOKS_BACK.search(searchable(_ends(draft))) is not None
 
 
+@cache
+def _general_terms() -> frozenset[str]:
+    """Made on first use, since stemming loads a library that a launch does not need."""
+    return frozenset(term for term, _ in terms_of(_GENERAL_WORDS))
+
+
 def _subject(history: History) -> dict[str, Term]:
     """The terms of the last message of the user's that was not itself a follow-up."""
     terms: dict[str, Term] = {}
@@ -114,7 +118,7 @@ def _ends(text: str) -> str:
 
 def _terms(text: str) -> dict[str, Term]:
     found = {
-        term: Term(term, word, term in _GENERAL)
+        term: Term(term, word, term in _general_terms())
         for term, word in terms_of(_CONVERSATIONAL_CHINESE.sub(" ", _ends(text)))
         if normalize(word) not in _CONVERSATIONAL
     }
