@@ -4,10 +4,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-Role = Literal["user", "assistant"]
+Role = Literal["user", "assistant", "tool"]
 State = Literal["complete", "streaming", "stopped", "length", "cut_off"]
 """How a reply ended: whole, not yet, by the user, out of room, or by a fault."""
 CallKind = Literal["reply", "summary", "warm-up", "embedding"]
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """A function that a request offers to the model."""
+
+    name: str
+    definition: str
+    """Its entry in a request's `tools`, as JSON text."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """The model's request to run a tool. A `tool` message holds the result."""
+
+    name: str
+    arguments: str
+    """JSON text, as a rule an object. A model may have written anything."""
+    id: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +36,10 @@ class PromptMessage:
     role: str
     content: str
     images: tuple[str, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_name: str = ""
+    """This and `tool_call_id` tie a result to its call. Either may be unknown."""
+    tool_call_id: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +122,9 @@ class Message:
     call_id: int | None = None
     usage: Usage | None = None
     attachments: tuple[Attachment, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_name: str = ""
+    tool_call_id: str = ""
 
     @property
     def as_draft(self) -> Draft:

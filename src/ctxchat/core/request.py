@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from ctxchat.core.keep_alive import seconds_in
-from ctxchat.core.records import PromptMessage
+from ctxchat.core.records import PromptMessage, Tool
 
 Json = dict[str, Any]
 
@@ -45,6 +45,7 @@ class Request:
     """Set for a warm-up, which sends rendered text instead of messages."""
     inputs: tuple[str, ...] = ()
     """Set for an embedding: the texts to turn into vectors."""
+    tools: tuple[Tool, ...] = ()
 
     def with_options(self, **options: Any) -> "Request":
         return replace(self, options=tuple({**dict(self.options), **options}.items()))

@@ -1,0 +1,1 @@
+"""Trimming another program's messages by our strategies."""

@@ -1,0 +1,1 @@
+"""Watching another program's calls: the proxy, and findings about a request."""
