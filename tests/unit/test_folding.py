@@ -53,6 +53,23 @@ async def test_compact_now_folds_all_but_the_latest_turn_and_unfold_takes_it_bac
         await session.summaries.unfold()
 
 
+async def test_background_work_leaves_the_fold_to_compact_now_on_a_slow_disk(
+    workspace, monkeypatch
+):
+    session = await session_with(workspace, small_talk(12), strategy="full", budget=512)
+    await workspace.focus(session)
+    change_settings, found = workspace.store.chats.change_settings, []
+
+    async def slowly(*args):
+        await workspace.wait_until_idle()
+        found.append(session.conversation.summary)
+        await change_settings(*args)
+
+    monkeypatch.setattr(workspace.store.chats, "change_settings", slowly)
+    await session.summaries.fold_now()
+    assert found == [None] and session.conversation.summary
+
+
 @pytest.mark.parametrize("texts", [[], ["Hi", "Hello"], ["a", "b", "c", "d"]])
 async def test_compact_now_leaves_a_request_that_it_cannot_shrink(workspace, texts):
     said, session = notices(workspace), await session_with(workspace, texts)

@@ -63,8 +63,10 @@ class Summaries:
 
         `read_all` starts over from the user's last edit, with the model reading every turn.
         """
-        self.folds_when_due = True
+        # The switch wakes background work, which must not fold while the setting is being stored.
+        self.folds_when_due = False
         await self._conversation.set_settings({"strategy": COMPACT})
+        self.folds_when_due = True
         await self._run_user_job(lambda job: self._fold_now(job, read_all))
 
     async def redo(self) -> None:
