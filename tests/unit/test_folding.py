@@ -280,7 +280,7 @@ async def test_a_huge_chat_sends_at_once_and_its_fold_reads_a_bounded_part(works
     ]
     async with workspace.store.db.write() as connection:
         await connection.executemany(
-            "INSERT INTO messages (id, chat_id, parent_id, role, content, created)"
+            "INSERT INTO messages (id, chat_id, parent_id, side, content, created)"
             " VALUES (?, ?, ?, ?, ?, 0)",
             rows,
         )

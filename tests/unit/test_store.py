@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 
 from ctxchat.core.errors import CtxchatError, StoreError, UsageError
 from ctxchat.core.paths import Paths
-from ctxchat.core.records import Attachment, Draft
+from ctxchat.core.records import Attachment, Draft, Message, ToolCall
 from ctxchat.store import schema
 from ctxchat.store.calls import cut
 from ctxchat.store.chats import new_chat
@@ -47,17 +48,52 @@ async def filled(path):
         await store.close()
 
 
-async def older(path, version, monkeypatch):
-    with monkeypatch.context() as patch:
+def older(path, version, monkeypatch):
+    """A database in an earlier format, with a chat of six messages and a seventh since deleted."""
+    path.parent.mkdir()
+    with monkeypatch.context() as patch, closing(sqlite3.connect(path)) as connection, connection:
         patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:version])
-        return await filled(path)
+        schema.migrate(connection)
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute(
+            "INSERT INTO chats (id, name, head_id, created, updated) VALUES ('c', 'old', 6, 1, 1)"
+        )
+        connection.executemany(
+            "INSERT INTO messages (chat_id, parent_id, role, content, created)"
+            " VALUES ('c', ?, ?, ?, 1)",
+            [
+                (number or None, ("user", "assistant")[number % 2], text)
+                for number, text in enumerate([*small_talk(3), "Deleted"])
+            ],
+        )
+        connection.execute("DELETE FROM messages WHERE id = 7")
+
+
+@pytest.mark.parametrize("version", OLDER)
+async def test_an_upgraded_database_takes_tool_messages(path, monkeypatch, version):
+    older(path, version, monkeypatch)
+    store = await Store.open(path)
+    calls = (ToolCall("weather", '{"town": "Cádiz"}', "c1"), ToolCall("clock", "not JSON"))
+    reply, _ = await store.messages.add("c", Message(0, 6, "assistant", "", state="streaming"))
+    await store.messages.update(reply := replace(reply, state="complete", tool_calls=calls))
+    result = Message(0, reply.id, "tool", "drizzle", tool_name="weather", tool_call_id="c1")
+    result, _ = await store.messages.add("c", result)
+    nameless, _ = await store.messages.add("c", Message(0, result.id, "tool", "noon"))
+    branch, hits = await store.messages.branch(nameless.id), await store.search.find("drizzle", 9)
+    await store.db.run("DELETE FROM chats")
+    await store.close()
+    assert [m.role for m in branch[:6]] == ["user", "assistant"] * 3
+    assert branch[6:] == [reply, result, nameless] and reply.id == 8
+    assert [(hit.message_id, hit.role) for hit in hits] == [(result.id, "tool")]
+    for table in ("messages", "search_text", "passage_queue"):
+        assert query(path, f"SELECT * FROM {table}") == []
 
 
 @pytest.mark.parametrize("version", OLDER)
 async def test_an_older_database_is_backed_up_and_upgraded(path, tmp_path, monkeypatch, version):
-    chat = await older(path, version, monkeypatch)
+    older(path, version, monkeypatch)
     store = await Store.open(path)
-    branch, hits = await store.messages.branch(chat.head_id), await store.search.find("T-1002", 9)
+    branch, hits = await store.messages.branch(6), await store.search.find("T-1002", 9)
     problems = await store.check()
     await store.close()
     assert [m.content for m in branch] == [*small_talk(3)] and len(hits) == 1 and not problems
@@ -105,6 +141,7 @@ def test_a_file_that_cannot_be_used_is_named_and_left_alone(cli, path, spoil, ca
     [
         "UPDATE chats SET settings = '{\"strat'",
         "UPDATE calls SET usage = 'x'",
+        "UPDATE messages SET tool_calls = '[1]'",
         "UPDATE messages SET content = CAST(x'ff' AS TEXT)",
     ],
 )

@@ -16,9 +16,21 @@ PAGE = 500
 
 
 def message_row(chat_id: str, message: Message) -> Row:
+    """The table computes `role` from `side` and `tool_name`."""
     place = columns(message, "parent_id", "created", "pinned", "excluded")
-    origin = columns(message, "role", "model", "strategy", "call_id")
-    return {"chat_id": chat_id} | place | origin | columns(message, "state", "content", "thinking")
+    origin = columns(message, "model", "strategy", "call_id", "tool_call_id")
+    speaker = {
+        "side": "user" if message.role == "user" else "assistant",
+        "tool_name": message.tool_name if message.role == "tool" else None,
+    }
+    return {"chat_id": chat_id} | place | origin | speaker | _written(message)
+
+
+def _written(message: Message) -> Row:
+    """The columns that change while a reply streams."""
+    calls = [asdict(call) for call in message.tool_calls]
+    as_json = json.dumps(calls, ensure_ascii=False) if calls else None
+    return columns(message, "state", "content", "thinking") | {"tool_calls": as_json}
 
 
 def attachment_rows(message: Message) -> list[Row]:
@@ -44,8 +56,9 @@ class Messages(Repository):
 
     async def update(self, reply: Message) -> None:
         await self._db.run(
-            "UPDATE messages SET content = ?, thinking = ?, state = ? WHERE id = ?",
-            [reply.content, reply.thinking, reply.state, reply.id],
+            "UPDATE messages SET content = :content, thinking = :thinking, state = :state,"
+            " tool_calls = :tool_calls WHERE id = :id",
+            _written(reply) | {"id": reply.id},
         )
 
     async def mark_cut_off(self, chat_id: str) -> None:
@@ -139,5 +152,11 @@ class Messages(Repository):
 
 
 def _message(row: sqlite3.Row, attachments: tuple[Attachment, ...]) -> Message:
-    usage = stored_json(row["usage"]) if row["usage"] else None
-    return record(Message, row, usage=usage, attachments=attachments)
+    return record(
+        Message,
+        row,
+        usage=stored_json(row["usage"]) if row["usage"] else None,
+        attachments=attachments,
+        tool_calls=stored_json(row["tool_calls"]) if row["tool_calls"] else (),
+        tool_name=row["tool_name"] or "",
+    )
