@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, Self
 from ctxchat.backends.errors import BackendError
 from ctxchat.backends.http import Transport
 from ctxchat.core.model import ModelInfo
-from ctxchat.core.records import Usage
+from ctxchat.core.records import ToolCall, Usage
 from ctxchat.core.request import Request, WireFormat
 
 
@@ -20,6 +20,8 @@ class Chunk:
     thinking: str = ""
     ending: Literal["complete", "length"] | None = None
     usage: Usage | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    """Each is whole, however the server streamed it."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from ctxchat.config.options import NOT_SENT, checked_options, unknown_option_warnings
 from ctxchat.config.reply_format import checked_format
 from ctxchat.config.schema import Schema, check
+from ctxchat.config.tools import checked_tools
 from ctxchat.context.strategies import strategies
 from ctxchat.core.errors import SettingError
 from ctxchat.core.keep_alive import is_plain_seconds, seconds_in
@@ -21,7 +22,8 @@ _LONGEST_KEEP_ALIVE_S = 2**63 / 1e9
 def settings_schema() -> Schema:
     """The types as they may be written. `checked` looks closer at those left open here."""
     declared = {field.name: field.type for field in fields(Settings)}
-    return {**declared, "strategy": Literal[tuple(strategies())], "format": Any, "keep_alive": Any}
+    left_open = dict.fromkeys(("format", "tools", "keep_alive"), Any)
+    return {**declared, "strategy": Literal[tuple(strategies())], **left_open}
 
 
 def checked(changes: Mapping[str, Any], folder: Path | None = None) -> dict[str, Any]:
@@ -37,6 +39,8 @@ def checked(changes: Mapping[str, Any], folder: Path | None = None) -> dict[str,
             check(name, schema[name], value)
     if values.get("format") is not None:
         values["format"] = checked_format(values["format"], folder)
+    if values.get("tools") is not None:
+        values["tools"] = checked_tools(values["tools"], folder)
     if values.get("keep_alive") is not None:
         values["keep_alive"] = _keep_alive(values["keep_alive"])
     if values.get("think_level"):

@@ -21,13 +21,14 @@ _FLAG_INSTEAD = {
     **dict.fromkeys(("think_level", "reasoning_effort"), "--think-level"),
     "keep_alive": "--keep-alive",
     "think": "--think",
+    "tools": "--tools",
     "max_reply": "--max-reply",
     "model": "--model",
     "system": "--system",
 }
 # Some servers take options beside the request's own fields, which these would replace or defeat.
 _RESERVED = (
-    *("messages", "prompt", "tools", "n", "stream", "stream_options"),
+    *("messages", "prompt", "n", "stream", "stream_options"),
     *("truncate", "truncate_prompt_tokens", "shift"),
 )
 

@@ -12,7 +12,7 @@ from ctxchat.context.recall.lines import line_at
 from ctxchat.core.records import Attachment
 from ctxchat.core.words import content_words, searchable, unspaced
 
-Speaker = Literal["user", "assistant", "draft", "system", "note", "summary", "model"]
+Speaker = Literal["user", "assistant", "tool", "draft", "system", "note", "summary", "model"]
 """`model` is the model's own built-in messages."""
 WHOLE = ("sent", "pinned")
 EXCERPT = 200

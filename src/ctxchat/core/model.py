@@ -9,6 +9,7 @@ from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Request, WireFormat
 from ctxchat.core.settings import DEFAULT_WINDOW, NO_FORMAT, Settings
+from ctxchat.core.tools import tools_in
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ class ModelInfo:
     @property
     def thinks(self) -> bool:
         return "thinking" in self.capabilities
+
+    @property
+    def takes_tools(self) -> bool:
+        """Its template has a place for tools, calls and results, or it is not known yet."""
+        return "tools" in self.capabilities or not self.capabilities
 
 
 @dataclass(frozen=True)
@@ -94,4 +100,5 @@ def request_for(
         think=settings.thinking if model.thinks else None,
         format=None if settings.format == NO_FORMAT else settings.format,
         keep_alive=settings.keep_alive,
+        tools=tools_in(settings.tools),
     )

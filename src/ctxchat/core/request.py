@@ -57,7 +57,7 @@ class Request:
 
     def warm_up(self, prompt: str) -> "Request":
         """Have the server read `prompt`, or only load the model if that is empty."""
-        return replace(self.probe(), messages=(), raw_prompt=prompt)
+        return replace(self.probe(), messages=(), tools=(), raw_prompt=prompt)
 
     @property
     def unloads(self) -> bool:

@@ -48,6 +48,8 @@ class Settings:
     format: str | None = None
     """`json`, `NO_FORMAT`, or a JSON schema as JSON text."""
     keep_alive: str | None = None
+    tools: str | None = None
+    """`none`, or a list of function schemas as JSON text."""
 
     @property
     def thinking(self) -> bool | str:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from ctxchat.backends.base import Chunk
 from ctxchat.backends.http import count_in, text_in
+from ctxchat.backends.tool_calls import calls_in
 from ctxchat.core.keep_alive import is_plain_seconds
-from ctxchat.core.records import PromptMessage, Usage
+from ctxchat.core.records import PromptMessage, ToolCall, Usage
 from ctxchat.core.request import Json, Request
+from ctxchat.core.tools import arguments_of, tool_of
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class OllamaWire:
         subject: Json = {"prompt": request.raw_prompt, "raw": True}
         if request.raw_prompt is None:
             subject = {"messages": [_message(message) for message in request.messages]}
+        if request.tools:
+            subject["tools"] = [json.loads(tool.definition) for tool in request.tools]
         limit = {} if request.max_reply is None else {"num_predict": request.max_reply}
         form, keep = request.format, request.keep_alive
         optional = {
@@ -49,10 +53,7 @@ class OllamaWire:
         return Request(
             self,
             sent["model"],
-            tuple(
-                PromptMessage(message["role"], message["content"], tuple(message.get("images", ())))
-                for message in sent.get("messages", ())
-            ),
+            tuple(map(_read_message, sent.get("messages", ()))),
             window=int(options.pop("num_ctx", 0)),
             max_reply=options.pop("num_predict", None),
             options=tuple(options.items()),
@@ -60,6 +61,7 @@ class OllamaWire:
             format=json.dumps(form, ensure_ascii=False) if isinstance(form, dict) else form,
             keep_alive=None if sent.get("keep_alive") is None else str(sent["keep_alive"]),
             raw_prompt=sent.get("prompt"),
+            tools=tuple(map(tool_of, sent.get("tools", ()))),
         )
 
 
@@ -68,8 +70,9 @@ WIRE = OllamaWire()
 
 def chunk_of(line: Json) -> Chunk:
     text, thinking = (text_in(line.get("message"), key) for key in ("content", "thinking"))
+    calls = calls_in(line.get("message"))
     if not line.get("done"):
-        return Chunk(text, thinking)
+        return Chunk(text, thinking, tool_calls=calls)
 
     def seconds(key: str) -> float | None:
         return (count_in(line, key) or 0) / 1e9 or None
@@ -82,11 +85,32 @@ def chunk_of(line: Json) -> Chunk:
         read_s=seconds("prompt_eval_duration"),
         write_s=seconds("eval_duration"),
     )
-    return Chunk(
-        text, thinking, "length" if line.get("done_reason") == "length" else "complete", usage
-    )
+    ran_out = line.get("done_reason") == "length"
+    return Chunk(text, thinking, "length" if ran_out else "complete", usage, calls)
 
 
 def _message(message: PromptMessage) -> Json:
-    images = {"images": list(message.images)} if message.images else {}
-    return {"role": message.role, "content": message.content, **images}
+    optional = {
+        "images": list(message.images),
+        "tool_calls": list(map(_call, message.tool_calls)),
+        "tool_name": message.tool_name,
+        "tool_call_id": message.tool_call_id,
+    }
+    given = {name: value for name, value in optional.items() if value}
+    return {"role": message.role, "content": message.content, **given}
+
+
+def _call(call: ToolCall) -> Json:
+    function = {"function": {"name": call.name, "arguments": arguments_of(call)}}
+    return {"id": call.id, **function} if call.id else function
+
+
+def _read_message(message: Json) -> PromptMessage:
+    return PromptMessage(
+        message["role"],
+        message["content"],
+        tuple(message.get("images", ())),
+        calls_in(message),
+        text_in(message, "tool_name"),
+        text_in(message, "tool_call_id"),
+    )

@@ -38,6 +38,8 @@ class LlamaCpp(PlainServer):
             able.add("vision")
         if any(mark in template for mark in _THINKING_MARKS):
             able.add("thinking")
+        if _takes_tools(props):
+            able.add("tools")
         gemma = any(mark in template for mark in _GEMMA_MARKS)
         return replace(
             model,
@@ -81,6 +83,14 @@ class LlamaCpp(PlainServer):
 
     async def _props(self, name: str) -> Json:
         return await self.transport.call(f"/props?model={quote(name, safe='')}")
+
+
+def _takes_tools(props: Json) -> bool:
+    """Otherwise the server leaves them out of the prompt, and says nothing."""
+    told = props.get("chat_template_caps")
+    if isinstance(told, dict) and "supports_tool_calls" in told:
+        return bool(told["supports_tool_calls"] and told.get("supports_tools", True))
+    return "tool_calls" in text_in(props, "chat_template")
 
 
 def _gemma_attention(meta: object) -> int:

@@ -12,6 +12,7 @@ from ctxchat.backends.base import Backend, Chunk, ListedModel, same_model
 from ctxchat.backends.errors import BackendError, CutOff, ModelMissing
 from ctxchat.backends.http import Transport, count_in, text_in
 from ctxchat.backends.openai.wire import PLAIN, usage_in
+from ctxchat.backends.tool_calls import StreamedCalls
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.request import Json, Request
 
@@ -36,7 +37,8 @@ class PlainServer(Backend):
     async def describe(self, name: str) -> ModelInfo:
         """What a model can do is not told, so it is left to the server to refuse."""
         entry = await self._entry(name)
-        able = {"completion", "vision", "thinking"} if _listed(entry).chats else {"embedding"}
+        chats = _listed(entry).chats
+        able = {"completion", "vision", "thinking", "tools"} if chats else {"embedding"}
         return ModelInfo(
             entry["id"],
             self.wire,
@@ -47,7 +49,7 @@ class PlainServer(Backend):
         )
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        finish = ""
+        finish, streamed = "", StreamedCalls()
         figures: Json = {}
         async with aclosing(self._events(request)) as events:
             async for event in events:
@@ -58,13 +60,14 @@ class PlainServer(Backend):
                 delta, finish = choice.get("delta"), text_in(choice, "finish_reason") or finish
                 text = text_in(delta, "content") or text_in(choice, "text")
                 thinking = text_in(delta, "reasoning_content") or text_in(delta, "reasoning")
+                streamed.add(delta)
                 if text or thinking:
                     yield Chunk(text, thinking)
         if finish in ("", "abort", "error", "content_filter"):
             why = f" ({finish})" if finish else ""
             raise CutOff(f"The reply was cut off: the server ended it early{why}.", "Try again.")
         ending: Literal["complete", "length"] = "length" if finish == "length" else "complete"
-        yield Chunk(ending=ending, usage=usage_in(figures))
+        yield Chunk(ending=ending, usage=usage_in(figures), tool_calls=streamed.calls)
 
     async def embed(self, name: str, texts: Sequence[str]) -> list[list[float]]:
         request = Request(self.wire, name, inputs=tuple(texts))

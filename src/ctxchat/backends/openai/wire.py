@@ -1,16 +1,20 @@
 """How OpenAI's API spells a request and the events of its answer."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ctxchat.backends.http import count_in
+from ctxchat.backends.http import count_in, text_in
+from ctxchat.backends.tool_calls import calls_in
 from ctxchat.core.options import LOADING_OPTIONS
-from ctxchat.core.records import PromptMessage, Usage
+from ctxchat.core.records import PromptMessage, ToolCall, Usage
 from ctxchat.core.request import Json, Request
+from ctxchat.core.tools import UNPARSED, answered_calls, arguments_of, json_text, tool_of
 
 _OWN_FIELDS = frozenset(
-    {"model", "messages", "prompt", "max_tokens", "response_format", "stream", "stream_options"}
+    {"model", "messages", "tools", "prompt", "max_tokens", "response_format"}
+    | {"stream", "stream_options"}
 )
 """Sampling options sit beside these fields, and must not replace one."""
 _PICTURE_TYPES = {"/9j/": "jpeg", "R0lG": "gif", "UklG": "webp"}
@@ -34,7 +38,9 @@ class OpenAIWire:
             return {"model": request.model, "input": list(request.inputs)}
         sent: Json = {"model": request.model}
         if request.raw_prompt is None:
-            sent["messages"] = [_message(message) for message in request.messages]
+            sent["messages"] = [_message(message) for message in _with_ids(request.messages)]
+            if request.tools:
+                sent["tools"] = [json.loads(tool.definition) for tool in request.tools]
             sent |= self._thinking(request.think)
         else:
             sent["prompt"] = request.raw_prompt
@@ -65,6 +71,7 @@ class OpenAIWire:
             think=level or switch,
             format=_read_format(sent.get("response_format")),
             raw_prompt=prompt,
+            tools=tuple(map(tool_of, sent.get("tools", ()))),
         )
 
     def _thinking(self, think: bool | str | None) -> Json:
@@ -106,22 +113,61 @@ def usage_in(figures: Json) -> Usage:
     )
 
 
+def _with_ids(messages: Sequence[PromptMessage]) -> Iterator[PromptMessage]:
+    """This API needs an id on each call and its result. Ollama's and many imports have none."""
+    ids: dict[int, str] = {}
+    for index, message in enumerate(messages):
+        if message.tool_calls:
+            # Mistral's template takes nine letters or digits, and nothing else.
+            calls = tuple(
+                replace(call, id=call.id or f"c{index:05}{number:03}")
+                for number, call in enumerate(message.tool_calls)
+            )
+            ids = {result: calls[n].id for result, n in answered_calls(messages, index).items()}
+            yield replace(message, tool_calls=calls)
+        else:
+            yield replace(message, tool_call_id=ids[index]) if index in ids else message
+
+
 def _message(message: PromptMessage) -> Json:
+    optional = {
+        "tool_calls": list(map(_call, message.tool_calls)),
+        "name": message.tool_name,
+        "tool_call_id": message.tool_call_id,
+    }
+    given = {name: value for name, value in optional.items() if value}
+    return {"role": message.role, "content": _content(message), **given}
+
+
+def _call(call: ToolCall) -> Json:
+    arguments = arguments_of(call)
+    text = call.arguments if arguments and UNPARSED not in arguments else json_text(arguments)
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": text}}
+
+
+def _content(message: PromptMessage) -> str | list[Json]:
     if not message.images:
-        return {"role": message.role, "content": message.content}
+        return message.content
     urls = (
         f"data:image/{_PICTURE_TYPES.get(data[:4], 'png')};base64,{data}" for data in message.images
     )
     pictures = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-    return {"role": message.role, "content": [*pictures, {"type": "text", "text": message.content}]}
+    return [*pictures, {"type": "text", "text": message.content}]
 
 
 def _read_message(message: Json) -> PromptMessage:
     if isinstance(parts := message["content"], str):
-        return PromptMessage(message["role"], parts)
+        parts = [{"type": "text", "text": parts}]
     urls = (part["image_url"]["url"] for part in parts if part["type"] == "image_url")
     text = "".join(part["text"] for part in parts if part["type"] == "text")
-    return PromptMessage(message["role"], text, tuple(url.partition(",")[2] for url in urls))
+    return PromptMessage(
+        message["role"],
+        text,
+        tuple(url.partition(",")[2] for url in urls),
+        calls_in(message),
+        text_in(message, "name"),
+        text_in(message, "tool_call_id"),
+    )
 
 
 def _response_format(form: str) -> Json:

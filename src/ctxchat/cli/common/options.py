@@ -84,6 +84,7 @@ _MODEL_OPTIONS = [
         help="A model option, such as top_k=40 or stop=END. May be repeated.",
     ),
     click.option("--format", metavar="json|SCHEMA_FILE", help="Have the reply be JSON."),
+    click.option("--tools", metavar="FILE", help="Offer the model these tools. None is run."),
     click.option(
         "--keep-alive", metavar="TIME", help="How long the model stays loaded: 10m, 0, or -1."
     ),

@@ -15,6 +15,7 @@ from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.log import tolerated
 from ctxchat.core.options import SETTING_FOR_OPTION
 from ctxchat.core.settings import DEFAULT_WINDOW, SETTING_NAMES, THINK_LEVELS, Settings
+from ctxchat.core.tools import NO_TOOLS
 from ctxchat.provision import models
 from ctxchat.provision.models.choice import name_on
 from ctxchat.ui.chat_ui import ChatUI
@@ -108,6 +109,8 @@ def setting_completions(ui: ChatUI, typed: str) -> Iterable[str]:
             values = dict.fromkeys([*ui.session.settings.options, *OPTION_NAMES])
         case "format":
             values = chain(FORMAT_WORDS, files.paths(ui, rest))
+        case "tools":
+            values = chain([NO_TOOLS], files.paths(ui, rest))
         case "recall":
             values = ("on", "off")
         case "think_level":

@@ -11,6 +11,7 @@ from textual.widgets import Label
 
 from ctxchat.config.checks import with_changes
 from ctxchat.config.reply_format import format_label
+from ctxchat.config.tools import tools_label
 from ctxchat.core.display import one_line
 from ctxchat.core.errors import SettingError
 from ctxchat.core.model import ModelInfo, limits_for
@@ -64,6 +65,8 @@ def shown_value(name: str, value: Any) -> str:
     if name == "options":
         pairs = (f"{key}={json.dumps(each, ensure_ascii=False)}" for key, each in value.items())
         return one_line(" ".join(pairs), 200)
+    if name == "tools" and value:
+        return one_line(tools_label(value), 200)
     return format_label(value) if name == "format" and value else str(value)
 
 
@@ -93,7 +96,7 @@ class SettingsDialog(Dialog[dict[str, Any]]):
                 value = getattr(settings, name)
                 yield Label(label)
                 yield Field("" if value is None else str(value), id=name)
-        for name in ("format", "options"):
+        for name in ("format", "tools", "options"):
             if value := getattr(settings, name):
                 yield Label(f"{name:12}{shown_value(name, value)}", markup=False, classes="set")
 
