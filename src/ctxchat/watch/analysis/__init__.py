@@ -1,0 +1,1 @@
+"""What the model was left with: from an exchange to its report, its view and `/why`."""
