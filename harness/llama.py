@@ -38,6 +38,24 @@ CHATML = (
     "{{ '<|im_start|>' + message.role + '\\n' + message.content + '<|im_end|>\\n' }}{% endfor %}"
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"
 )
+CHATML_TOOLS = (
+    "{% set system = messages[0].content if messages[0].role == 'system' else '' %}"
+    "{% if system or tools %}{{ '<|im_start|>system\\n' + system }}"
+    "{% if tools %}{{ '\\nYou can call these functions:\\n' }}"
+    "{% for tool in tools %}{{ tool | tojson }}{{ '\\n' }}{% endfor %}{% endif %}"
+    "{{ '<|im_end|>\\n' }}{% endif %}"
+    "{% for message in messages %}{% if message.role == 'user' %}"
+    "{{ '<|im_start|>user\\n' + message.content + '<|im_end|>\\n' }}"
+    "{% elif message.role == 'assistant' %}"
+    "{{ '<|im_start|>assistant\\n' + (message.content or '') }}"
+    "{% for call in message.tool_calls or [] %}"
+    """{{ '<tool_call>\\n{"name": "' + call.function.name + '", "arguments": ' }}"""
+    "{{ call.function.arguments | tojson }}{{ '}\\n</tool_call>' }}{% endfor %}"
+    "{{ '<|im_end|>\\n' }}{% elif message.role == 'tool' %}"
+    "{{ '<|im_start|>user\\n<tool_response>\\n' + message.content }}"
+    "{{ '\\n</tool_response><|im_end|>\\n' }}{% endif %}{% endfor %}"
+    "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"
+)
 
 
 def program(name="llama-server"):

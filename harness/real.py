@@ -18,6 +18,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 from filelock import FileLock
 
 from ctxchat.backends.host import Host
@@ -35,6 +36,20 @@ SMOL360 = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 MINILM = "hf:sentence-transformers/all-MiniLM-L6-v2"
 GEMMA = os.environ.get("CTXCHAT_TEST_GEMMA") or None
 NO_GEMMA = "set CTXCHAT_TEST_GEMMA to the path of a Gemma 3 GGUF file"
+
+# ChatML with tools in the system turn, calls as JSON and each result in a turn of the user's.
+TOOLS_TEMPLATE = (
+    "{{ if or .System .Tools }}<|im_start|>system\n{{ .System }}"
+    "{{ if .Tools }}\nYou can call these functions:\n{{ range .Tools }}{{ json . }}\n{{ end }}"
+    "{{ end }}<|im_end|>\n{{ end }}"
+    '{{ range .Messages }}{{ if eq .Role "user" }}<|im_start|>user\n{{ .Content }}<|im_end|>\n'
+    '{{ else if eq .Role "assistant" }}<|im_start|>assistant\n{{ .Content }}'
+    "{{ if .ToolCalls }}{{ range .ToolCalls }}<tool_call>\n"
+    '{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}\n'
+    "</tool_call>{{ end }}{{ end }}<|im_end|>\n"
+    '{{ else if eq .Role "tool" }}<|im_start|>user\n<tool_response>\n{{ .Content }}\n'
+    "</tool_response><|im_end|>\n{{ end }}{{ end }}<|im_start|>assistant\n"
+)
 
 VERSION = os.environ.get("CTXCHAT_TEST_OLLAMA") or None
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ctxchat-tests"
@@ -65,6 +80,13 @@ class Server:
 
     def smol(self):
         return self.model(SMOL)
+
+    def smol_tools(self, name="smol-tools", template=TOOLS_TEMPLATE):
+        """SmolLM2 under a template that takes tools. It is too small to call one."""
+        recipe = {"model": name, "from": self.smol(), "template": template, "stream": False}
+        url = f"{self.url}/api/create"
+        httpx.post(url, json=recipe, timeout=60, trust_env=False).raise_for_status()
+        return name
 
     def smol360(self):
         return self.model(SMOL360)

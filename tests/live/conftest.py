@@ -22,6 +22,11 @@ def smol(real_server):
 
 
 @pytest.fixture(scope="session")
+def smol_tools(real_server):
+    return real_server.smol_tools()
+
+
+@pytest.fixture(scope="session")
 def minilm(real_server):
     return real_server.minilm()
 
@@ -41,4 +46,11 @@ def llama_gemma():
 @pytest.fixture(scope="session")
 def llama_smol(real_server, smol):
     with llama.server(llama.gguf_of(real_server, smol), template=llama.CHATML, name="smol") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def llama_smol_tools(real_server, smol):
+    gguf = llama.gguf_of(real_server, smol)
+    with llama.server(gguf, template=llama.CHATML_TOOLS, name="smol-tools") as url:
         yield url

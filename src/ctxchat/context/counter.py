@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from ctxchat.core.records import PromptMessage
+from ctxchat.core.records import PromptMessage, Tool
 
 COUNTED_WHOLE = 100_000
 """The count of a longer text is extrapolated once it has passed the model's largest window."""
@@ -29,16 +29,27 @@ class TokenCounter(Protocol):
     def message(self, role: str, text: str) -> int:
         """Tokens that one more message adds to a prompt, its framing included."""
 
+    def whole_message(self, message: PromptMessage) -> int:
+        """Tokens that a message of any role adds, with its pictures and its tool calls."""
+
+    def tool(self, tool: Tool) -> int:
+        """Tokens of one tool's schema. A template's own words about tools are not among them."""
+
     def picture(self) -> int:
         """Tokens that one picture adds, at most."""
 
-    def prompt(self, messages: Sequence[PromptMessage]) -> int:
+    def prompt(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> int:
         """The `prompt_eval_count` that the server will report for these messages."""
 
-    def render(self, messages: Sequence[PromptMessage]) -> str:
+    def why_tools_estimated(self, messages: Sequence[PromptMessage], tools: Sequence[Tool]) -> str:
+        """Why this request's tools, calls or results make `prompt` an estimate. Empty if not."""
+
+    def render(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> str:
         """The text after the model's template, the Modelfile's own messages included."""
 
-    def slices(self, messages: Sequence[PromptMessage], size: int) -> list[str]:
+    def slices(
+        self, messages: Sequence[PromptMessage], size: int, tools: Sequence[Tool] = ()
+    ) -> list[str]:
         """`render(messages)` up to the last message, in pieces of about `size` tokens.
 
         Every cut falls between two tokens of the whole prompt, so the pieces joined so far can be

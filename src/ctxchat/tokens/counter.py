@@ -5,16 +5,19 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Protocol
 
 from ctxchat.core.model import ModelInfo
-from ctxchat.core.records import PromptMessage
+from ctxchat.core.records import PromptMessage, Tool
 from ctxchat.tokens.estimate import Correction, Estimator, family_rates
 from ctxchat.tokens.framing import Framing, plain_framing
 from ctxchat.tokens.served import ServedTokenizer
 from ctxchat.tokens.specials import Specials
+from ctxchat.tokens.tool_estimate import as_text, schema_text, uses_tools, without_tools
 
 DISAGREED = "the server's count differed from ours"
+UNCHECKED = "the model has not been run, so its vocabulary is not checked against a real count"
 MAX_CACHED_COUNTS = 50_000
 
 _WORD_END = re.compile(r"(?<=\w)\W")
@@ -77,9 +80,37 @@ class ModelTokenCounter:
         return self.correction.scaled(self._count(text))
 
     def message(self, role: str, text: str) -> int:
+        if role == "tool":
+            return self.whole_message(PromptMessage(role, text))
         if role == "system":
             return self.correction.scaled(self._system(text))
         return self.correction.scaled(self._count(*self.framed(role, text)))
+
+    def whole_message(self, message: PromptMessage) -> int:
+        if message.tool_calls or message.role == "tool":
+            message = as_text(message)
+        return self.message(message.role, message.content) + len(message.images) * self.picture()
+
+    def tool(self, tool: Tool) -> int:
+        return self.text(schema_text(tool))
+
+    def why_tools_estimated(self, messages: Sequence[PromptMessage], tools: Sequence[Tool]) -> str:
+        return "the server has not shown how it writes tools" * uses_tools(messages, tools)
+
+    def rendered(self, prompt: str) -> int:
+        """The server's count of a prompt that it rendered, with the BOS that it adds.
+
+        Pictures are not counted. A growing chat's earlier messages are counted only once.
+        """
+        ends = [end for _, end in self.tokenizer.controls.spans(prompt)]
+        parts = (prompt[start:end] for start, end in pairwise([0, *ends, len(prompt)]))
+        tokens = self.added + sum(map(self._count, parts))
+        return self.correction.scaled(tokens) + self.correction.offset
+
+    def confirmed(self, prompt: str, actual: int) -> "ModelTokenCounter":
+        """An `UNCHECKED` counter becomes exact if the server read `prompt` as `actual` tokens."""
+        agrees = self.why == UNCHECKED and self.rendered(prompt) == actual
+        return replace(self, why="") if agrees else self
 
     def framed(self, role: str, text: str) -> tuple[str, str, str]:
         """A user's or an assistant's message between its share of the template."""
@@ -94,11 +125,15 @@ class ModelTokenCounter:
         # Other families scale with the picture. 768 is what Ollama itself allows for one.
         return {"gemma3": 260, "gemma4": 282}.get(self.model.architecture, 768)
 
-    def prompt(self, messages: Sequence[PromptMessage]) -> int:
+    def prompt(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> int:
+        if uses_tools(messages, tools):
+            messages = without_tools(messages, tools)
         tokens = self.correction.scaled(self._prompt(messages)) + self.correction.offset
         return max(tokens, 1) + self.picture() * sum(len(message.images) for message in messages)
 
-    def render(self, messages: Sequence[PromptMessage]) -> str:
+    def render(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> str:
+        if uses_tools(messages, tools):
+            messages = without_tools(messages, tools)
         tagged, shown = [], 0
         for message in messages:
             tags = "".join(f"[img-{shown + n}]" for n in range(len(message.images)))
@@ -106,8 +141,10 @@ class ModelTokenCounter:
             shown += len(message.images)
         return self.framing.render(tagged)
 
-    def slices(self, messages: Sequence[PromptMessage], size: int) -> list[str]:
-        if not self.template_known:
+    def slices(
+        self, messages: Sequence[PromptMessage], size: int, tools: Sequence[Tool] = ()
+    ) -> list[str]:
+        if not self.template_known or uses_tools(messages, tools):
             return []
         frames, contents = self.framing.parts(messages)
         # A raw prompt carries no pictures, so it can match only up to the first one.
@@ -131,9 +168,13 @@ class ModelTokenCounter:
             return 0
         return 16 + math.ceil(tokens * (0.2 if isinstance(self.tokenizer, Estimator) else 0.05))
 
-    def observe(self, messages: Sequence[PromptMessage], actual: int) -> "ModelTokenCounter":
+    def observe(
+        self, messages: Sequence[PromptMessage], actual: int, tools: Sequence[Tool] = ()
+    ) -> "ModelTokenCounter":
         """The counter to use now that the server has counted `actual` tokens for `messages`."""
         if actual <= 0 or any(message.images for message in messages):
+            return self
+        if uses_tools(messages, tools):
             return self
         if self.served and (not self.adds_up or self.served.unknown([self.render(messages)])):
             return self  # Our count rested on estimates, which the server's tokenizer replaces.

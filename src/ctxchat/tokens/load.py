@@ -15,7 +15,13 @@ from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Request
 from ctxchat.tokens.cache import Cache, Profile
-from ctxchat.tokens.counter import DISAGREED, ModelTokenCounter, TextCounter, estimating_counter
+from ctxchat.tokens.counter import (
+    DISAGREED,
+    UNCHECKED,
+    ModelTokenCounter,
+    TextCounter,
+    estimating_counter,
+)
 from ctxchat.tokens.estimate import SAMPLES, Correction, Estimator, calibrated, family_rates
 from ctxchat.tokens.framing import Framing, UnknownTemplate, learn_framing, plain_framing
 from ctxchat.tokens.load_served import load_served
@@ -29,6 +35,7 @@ LARGEST_WINDOW = 1 << 20
 REMEDY = "set `tokenizer` to its tokenizer.json, or to hf:OWNER/REPO"
 
 FindTokenizer = Callable[[], Awaitable[Path]]
+RenderRequest = Callable[[Request], Awaitable[str | None]]
 
 
 async def load_counter(
@@ -43,10 +50,32 @@ async def load_counter(
     `find_tokenizer` is called only if the server has no vocabulary that can be used. Raises if
     that file is unusable, or the server is down or lacks the model. Otherwise it gives an estimate.
     """
+    return await _load(_Loader(server, model, request, cache), find_tokenizer)
+
+
+async def load_counter_without_running(
+    server: Backend,
+    model: ModelInfo,
+    request: Request,
+    cache: Path | None,
+    render: RenderRequest | None = None,
+) -> ModelTokenCounter:
+    """A counter for which the model reads and writes nothing, so its prompt cache stays as it is.
+
+    What `load_counter` has cached is used. Failing that, the counter is `UNCHECKED`, and only the
+    vocabulary is cached. `render` replaces `server.render` on a server that does not tokenize: it
+    can send another client's flags, or give `None` rather than load the model.
+    """
     loader = _Loader(server, model, request, cache)
+    loader.may_run, loader.render = False, render or server.render
+    return await _load(loader, None)
+
+
+async def _load(loader: "_Loader", find_tokenizer: FindTokenizer | None) -> ModelTokenCounter:
+    server, model = loader.server, loader.model
     try:
         if server.can_tokenize:
-            return await load_served(server, model, request)
+            return await load_served(server, model, loader.request)
         return await loader.load(find_tokenizer)
     except Unavailable:
         raise
@@ -70,7 +99,9 @@ class _Loader:
         self, server: Backend, model: ModelInfo, request: Request, folder: Path | None
     ) -> None:
         self.server, self.model, self.folder = server, model, folder
-        self.request = request.probe()
+        self.request = replace(request.probe(), tools=())
+        self.may_run = True
+        self.render: RenderRequest = server.render
         self.ceiling = model.max_window or LARGEST_WINDOW
         self.cache = self._cache()
         self.server_renders = not model.remote
@@ -95,6 +126,11 @@ class _Loader:
             profile = await asyncio.to_thread(self.cache.read, Profile)
         if profile is None:
             profile = await self._learn(why)
+            if not self.may_run:
+                # A whole prompt that the server rendered is counted without the template.
+                why = UNCHECKED if profile.source == "vocabulary" else profile.why
+                counter = await asyncio.to_thread(self._token_counter, replace(profile, why=why))
+                return replace(counter, name=f"unchecked:{counter.name}", on_correction=None)
             await asyncio.to_thread(self.cache.keep, profile)
         return await asyncio.to_thread(self._token_counter, profile)
 
@@ -220,7 +256,7 @@ class _Loader:
 
     async def _real_count(self, probe: Probe) -> int | None:
         """`None` from a server that may not be probed, gives no count or cannot be believed."""
-        if self.model.remote or not self.server.counts_cached_tokens:
+        if self.model.remote or not (self.may_run and self.server.counts_cached_tokens):
             return None
         if probe not in self.real_counts:
             try:
@@ -232,7 +268,7 @@ class _Loader:
 
     async def _render(self, messages: Sequence[PromptMessage]) -> str:
         if self.server_renders:
-            rendered = await self.server.render(replace(self.request, messages=tuple(messages)))
+            rendered = await self.render(replace(self.request, messages=tuple(messages)))
             if rendered is not None:
                 return rendered
             self.server_renders = False

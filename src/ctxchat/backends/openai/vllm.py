@@ -46,5 +46,8 @@ class Vllm(PlainServer):
         return len(await self._prompt(request))
 
     async def _prompt(self, request: Request) -> list[int]:
-        sent, fields = request.as_json(), ("model", "messages", "prompt", "chat_template_kwargs")
+        sent, fields = (
+            request.as_json(),
+            ("model", "messages", "tools", "prompt", "chat_template_kwargs"),
+        )
         return await self._tokens({key: sent[key] for key in fields if key in sent})
