@@ -14,6 +14,9 @@ from ctxchat.core.tools import arguments_of, tool_of
 
 @dataclass(frozen=True)
 class OllamaWire:
+    shift: bool = False
+    """Whether a reply may shift the window. Calls made for another client take that one's flag."""
+
     def path(self, request: Request) -> str:
         if request.inputs:
             return "/api/embed"
@@ -28,6 +31,7 @@ class OllamaWire:
         if request.tools:
             subject["tools"] = [json.loads(tool.definition) for tool in request.tools]
         limit = {} if request.max_reply is None else {"num_predict": request.max_reply}
+        window = {"num_ctx": request.window} if request.window else {}
         form, keep = request.format, request.keep_alive
         optional = {
             "format": json.loads(form) if form and form != "json" else form,
@@ -38,12 +42,12 @@ class OllamaWire:
         return {
             "model": request.model,
             **subject,
-            "options": {"num_ctx": request.window, **limit, **dict(request.options)},
+            "options": {**window, **limit, **dict(request.options)},
             **{name: value for name, value in optional.items() if value is not None},
             "stream": True,
             "think": request.think or False,
             "truncate": False,
-            "shift": False,
+            "shift": self.shift,
         }
 
     def decode(self, sent: Json) -> Request:

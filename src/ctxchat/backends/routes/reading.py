@@ -1,0 +1,121 @@
+"""The routes on which programs call a model, and reading a request on any of them."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ctxchat.backends.routes.fields import ollama_fields, v1_fields
+from ctxchat.backends.routes.messages import (
+    anthropic_entries,
+    chat_entries,
+    generate_entries,
+    responses_entries,
+    with_tool_names,
+)
+from ctxchat.backends.routes.values import Entry, UnreadableRequest, as_list, as_object
+from ctxchat.core.request import Json, Request
+
+CHAT, GENERATE = "/api/chat", "/api/generate"
+COMPLETIONS, RESPONSES, MESSAGES = "/v1/chat/completions", "/v1/responses", "/v1/messages"
+
+
+@dataclass(frozen=True)
+class Route:
+    entries: Callable[[Json, bool], list[Entry]]
+    list_field: str
+    """The field that holds the messages, or the prompt."""
+    system_field: str = ""
+    """The field that holds the system prompt, if that is not a message."""
+    sets_window: bool = False
+    """It is one of Ollama's own, where a request can choose its window."""
+
+
+ROUTES: Mapping[str, Route] = {
+    CHAT: Route(chat_entries, "messages", sets_window=True),
+    GENERATE: Route(generate_entries, "prompt", "system", sets_window=True),
+    COMPLETIONS: Route(chat_entries, "messages"),
+    RESPONSES: Route(responses_entries, "input", "instructions"),
+    MESSAGES: Route(anthropic_entries, "messages", "system"),
+}
+
+_V1_FIELDS = (
+    *("max_tokens", "max_completion_tokens", "temperature", "top_p", "seed", "stop"),
+    *("response_format", "stream_options", "tool_choice", "reasoning_effort", "functions"),
+)
+
+
+@dataclass(frozen=True)
+class ClientRequest:
+    """Another program's request."""
+
+    route: str
+    sent: Json
+    """As the client wrote it. It is never changed."""
+    request: Request
+    """Its `window` is 0, and its `think` is `None`, where the client leaves those to the server."""
+    entries: tuple[Entry, ...]
+    """One for each of the request's messages."""
+
+    @cached_property
+    def indexes(self) -> tuple[int | None, ...]:
+        """Each message's index in the client's own list. Neighbours may share one."""
+        return tuple(entry.index for entry in self.entries)
+
+    @property
+    def truncates(self) -> bool:
+        """Ollama may trim it, rather than refuse it."""
+        return not ROUTES[self.route].sets_window or self.sent.get("truncate") is not False
+
+    def items_of(self, positions: Iterable[int]) -> tuple[int, ...]:
+        """The indexes of all items in the client's list that these messages were read from."""
+        entries = (self.entries[position] for position in positions)
+        found = {index for entry in entries for index in (entry.index, *entry.others)}
+        return tuple(sorted(index for index in found if index is not None))
+
+
+def read_request(route: str, body: bytes | Json, *, as_ollama: bool = False) -> ClientRequest:
+    """Raises `UnreadableRequest` only if the messages cannot be told apart, or have no roles.
+
+    `as_ollama` gives the messages as Ollama trims and renders them: on `/v1/chat/completions`
+    each content part is a message of its own, and `developer` is not the system's role.
+    """
+    sent, spelling = _parsed(body) if isinstance(body, bytes) else body, ROUTES[route]
+    try:
+        entries = with_tool_names(spelling.entries(sent, as_ollama))
+        request = ollama_fields(sent) if spelling.sets_window else v1_fields(sent)
+    except RecursionError:
+        raise UnreadableRequest("The request is nested too deeply.") from None
+    messages = tuple(entry.message for entry in entries)
+    return ClientRequest(route, sent, replace(request, messages=messages), tuple(entries))
+
+
+def route_for(sent: Json) -> str:
+    """The route that a saved request is written for. Ollama's, if nothing tells them apart."""
+    if "messages" not in sent and "input" in sent:
+        return RESPONSES
+    if "messages" not in sent and "prompt" in sent:
+        return GENERATE
+    items = [as_object(item) for item in as_list(sent.get("messages"))]
+    parts = [part for item in items if isinstance(c := item.get("content"), list) for part in c]
+    if (
+        "system" in sent
+        or any(as_object(part).get("type") in ("tool_use", "tool_result") for part in parts)
+        or any("input_schema" in as_object(tool) for tool in as_list(sent.get("tools")))
+    ):
+        return MESSAGES
+    if any(name in sent for name in ("options", "think", "keep_alive", "format")):
+        return CHAT
+    calls = (as_object(call) for item in items for call in as_list(item.get("tool_calls")))
+    as_text = any(isinstance(as_object(c.get("function")).get("arguments"), str) for c in calls)
+    return COMPLETIONS if parts or as_text or any(name in sent for name in _V1_FIELDS) else CHAT
+
+
+def _parsed(body: bytes) -> Json:
+    try:
+        sent = json.loads(body.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError) as error:
+        raise UnreadableRequest(f"The request is not JSON: {error}.") from None
+    if not isinstance(sent, dict):
+        raise UnreadableRequest("The request is not a JSON object.")
+    return sent
