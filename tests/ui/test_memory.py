@@ -110,7 +110,7 @@ async def test_recall_shows_what_matches_as_the_user_types(config):
         assert "Bartholomew" not in ui.request
         await ui.type("How are the cats?")
         assert "Bartholomew" in ui.request
-        assert "[1] user matches cats" in ui.screen and "┆ My cat is called" in ui.screen
+        assert "[1] user matches “cats”" in ui.screen and "┆ My cat is called" in ui.screen
 
 
 async def test_recall_can_be_turned_off_under_compact(config):
@@ -127,7 +127,7 @@ async def test_a_passage_leads_to_its_message_which_shows_as_sent_in_part(config
     async with running(config, chat="test") as ui:
         await ui.type("lighthouses")
         await ui.click("┆ Lighthouses guide")
-        await ui.see("recalled in part: lighthouses")
+        await ui.see("recalled in part for “lighthouses”")
 
 
 async def test_the_preview_goes_on_while_a_chat_is_indexed(config):

@@ -10,7 +10,11 @@ import pytest
 
 from ctxchat.chat.session import Session
 from ctxchat.chat.view import view_of_call
+from ctxchat.core.paths import Paths
 from ctxchat.core.records import Call, Usage
+from ctxchat.ui.panel.chart import Point, Series, chart
+from ctxchat.ui.text.palette import palette_of
+from ctxchat.ui.themes import load_themes
 from harness.chats import small_talk
 from tests.driver import running, said, seed
 
@@ -39,9 +43,12 @@ async def test_summary_and_warm_up_calls_can_be_inspected(config, scripted):
         await ui.press("f4")
         await ui.see("in the summary")
         await ui.rest()
-        for kind, sent in (("summary", scripted.summary_calls), ("warm-up", scripted.warm_ups)):
+        for kind, listed, sent in (
+            ("summary", "summarizing", scripted.summary_calls),
+            ("warm-up", "reading ahead", scripted.warm_ups),
+        ):
             await ui.click("Calls")
-            await ui.click(f" {kind} compact")
+            await ui.click(f" {listed} compact")
             await ui.see(f"A past {kind} call")
             assert await ui.json_view() in sent
             await ui.press("escape")
@@ -77,8 +84,20 @@ async def test_the_chart_marks_switches_and_the_window(config):
         await ui.send("one", "two", "three")
         await ui.press("f2")
         await ui.send("four")
-        for text in ("↑full", "↑stateless", "↑ window 8,192", "░ write", "░░░"):
+        for text in ("↑full", "↑stateless", "↑ limit 8,192", "░ write", "░░░"):
             assert text in ui.screen
+
+
+def test_a_crowded_chart_fills_the_width_and_names_each_switch():
+    names = ["full"] * 8 + ["stateless", "window", "compact"]
+    points = [Point(n, name, Usage(prompt_tokens=90 * n)) for n, name in enumerate(names, 1)]
+    palette = palette_of(load_themes(Paths.find().themes).get("dark"))
+    drawn = chart(Series(points, 1024), 8192, 24, palette, 44)
+    lines = ["".join(part.text for part in line).replace("\u00a0", " ") for line in drawn]
+    text = "\n".join(lines)
+    assert "╌ budget 1,024" in text and "╌╌╌" in next(line for line in lines if "1,024│" in line)
+    assert all(f"{name} from turn {n}" in text for n, name in enumerate(names[8:], 9))
+    assert 40 <= max(len(line.rstrip()) for line in lines if "██" in line) <= 44
 
 
 async def test_compare_keeps_one_answer_and_lists_every_call(config, scripted):
@@ -125,7 +144,7 @@ async def test_the_open_calls_tab_follows_every_call(config, scripted):
     async with running(config, chat="test") as ui:
         await ui.click("Calls")
         await ui.send("Hello")
-        await ui.see("1 reply")
+        await ui.see("turn 4   reply")
         await ui.press("f8")
         await ui.until(lambda: not ui.app.screen.running)
         await ui.press("enter")

@@ -44,6 +44,8 @@ class Row:
     """The message's or the note's."""
     why: str = ""
     """Why a passage was recalled."""
+    words: tuple[str, ...] = ()
+    """The draft's words that it has."""
     change: Change | None = None
     """How it compares with the request before."""
 
@@ -155,11 +157,12 @@ def _tail(plan: Plan) -> list[Row]:
             "recalled",
             id=each.message_id,
             why=each.why,
+            words=each.words,
         )
         for each in plan.selection.recalled
     ]
     rows += [
-        Row("excerpt", each.source, each.text, each.tokens, why=each.why)
+        Row("excerpt", each.source, each.text, each.tokens, why=each.why, words=each.words)
         for each in plan.selection.excerpts
     ]
     if line := counter.defuse(files_line(draft.attachments)):

@@ -12,7 +12,7 @@ from ctxchat.chat.workspace import Workspace
 from ctxchat.core.errors import CtxchatError, StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.model import limits_for
-from ctxchat.core.records import Call, Draft
+from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
 from ctxchat.ui import mentions, shell_text, slash
 from ctxchat.ui.dialogs.dialog import Dialog
@@ -20,6 +20,7 @@ from ctxchat.ui.drafts import Drafts
 from ctxchat.ui.keys import Action, Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.layout import PanelLayout
+from ctxchat.ui.panel.calls import ListedCall, by_turn
 from ctxchat.ui.panel.gauge import Gauge, back_hints, wait_line
 from ctxchat.ui.panel.panel import Panel
 from ctxchat.ui.preview import Previewer, Subject
@@ -60,7 +61,7 @@ class ChatUI:
             self.composer, self._message, self.vision, self.say, launch.config.delays.before_reading
         )
         self.previewer = Previewer(screen, self._subject, self._on_preview, launch.config.delays)
-        self.panel = Panel(self._calls, self.previewer.chart_points)
+        self.panel = Panel(self.previewer.series, self._calls)
         self.layout = PanelLayout(self.transcript, self.panel, self._on_layout)
         self.past: RequestView | None = None
         """A sent request that the panel shows in place of the next one."""
@@ -185,8 +186,11 @@ class ChatUI:
             self.composer.focus()
         self.draw_activity()
 
-    async def _calls(self) -> list[Call]:
-        return await self.workspace.store.calls.of_chat(self.session.chat.id)
+    async def _calls(self) -> list[ListedCall]:
+        conversation = self.session.conversation
+        await conversation.load()
+        calls = await self.workspace.store.calls.of_chat(conversation.chat.id)
+        return by_turn(calls, conversation.messages)
 
     def _message(self) -> str:
         """The composer's text, unless it is a command. A large paste is only its stand-in."""

@@ -12,12 +12,13 @@ from ctxchat.chat.prompt_cache import Forecast
 from ctxchat.chat.session import Session
 from ctxchat.chat.view import RequestView, view_of_plan
 from ctxchat.context.plan import Plan
+from ctxchat.context.strategies import strategies
 from ctxchat.core.delays import Delays
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.log import tolerated
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
-from ctxchat.ui.panel.chart import Point, points_of
+from ctxchat.ui.panel.chart import Series, points_of
 from ctxchat.ui.widgets.debouncer import Debouncer
 
 CHARTED_MESSAGES = 400
@@ -67,13 +68,17 @@ class Previewer:
     def preview_for(self, session: Session) -> Preview | None:
         return self._preview if self._preview and self._preview.session is session else None
 
-    def chart_points(self) -> list[Point]:
+    def series(self) -> Series:
         if not self._preview:
-            return []
-        history = self._preview.plan.history
+            return Series(())
+        plan = self._preview.plan
+        history = plan.history
         recent = range(len(history.messages))[-CHARTED_MESSAGES:]
         turns = [history.turn_at(index).number for index in recent]
-        return points_of(history.messages[-CHARTED_MESSAGES:], turns)
+        points = points_of(history.messages[-CHARTED_MESSAGES:], turns)
+        used = {plan.strategy, *(point.strategy for point in points)}
+        budgeted = any(each.budgeted for name, each in strategies().items() if name in used)
+        return Series(points, plan.limits.budget if budgeted else None)
 
     def pause_for_send(self) -> None:
         self._resumes = time.monotonic() + self._delays.preview_after_send

@@ -5,23 +5,34 @@ for one of the two plots, against 5 ms here for both. It also rounds to whole ce
 tokens sent in 34 of the 36 turns.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from rich.segment import Segment
 from rich.style import Style
 
 from ctxchat.core.display import duration
 from ctxchat.core.records import Message, Usage
-from ctxchat.ui.text.lines import Line, paragraph, spread, wrap
+from ctxchat.ui.text.lines import Line, hang, paragraph, wrap
 from ctxchat.ui.text.palette import Palette
 
 AXIS_CELLS = 8
+WIDEST_BAR = 8
+MOST_SWITCHES = 4
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 Fill = tuple[str, Style]
 """The character and the colour that one part of a stacked bar is drawn with."""
+
+
+class Column(NamedTuple):
+    """Where one point's bar starts, its width, and the space after it, in cells."""
+
+    start: int
+    bar: int
+    gap: int
 
 
 @dataclass(frozen=True)
@@ -44,36 +55,63 @@ def points_of(messages: Sequence[Message], turn_of: Sequence[int]) -> list[Point
     return [Point(turn, m.strategy or "", m.usage) for m, turn in pairs if m.usage]
 
 
-def chart(
-    points: Sequence[Point], window: int, height: int, palette: Palette, width: int
-) -> list[Line]:
-    if not points:
+@dataclass(frozen=True)
+class Series:
+    """The points, and what the chart calls them."""
+
+    points: Sequence[Point]
+    budget: int | None = None
+    unit: str = "turn"
+    part: str = "sent"
+    rest: str = "left out"
+    """What stands on `part`, up to the tokens of the whole history."""
+
+
+def chart(series: Series, window: int, height: int, palette: Palette, width: int) -> list[Line]:
+    if not (points := series.points):
         return paragraph(
             "Each reply adds a column: its tokens, and its time.", palette.muted, width
         )
     room = max(width - AXIS_CELLS, 4)
-    step = max(min(room // len(points), 4), 1)
-    points = points[-(room // step) :]
-    rows = max(min((height - 6) // 2, 10), 2)
+    points = points[-room:]
+    columns = _columns(len(points), room)
+    axis = _axis(points, columns, series.unit, palette)
+    switches = _switches(points, columns, series.unit, palette, width)
 
     most = max(max(p.sent, p.usage.full_tokens or 0) for p in points) or 1
-    top = max(most, window) if most > window / 2 else most
+    budget = series.budget or 0
+    top = max(most, budget if most > budget / 4 else 0, window if most > window / 2 else 0)
     fills = [("█", palette.primary), ("░", palette.muted)]
     stacks = [[p.sent, max((p.usage.full_tokens or 0) - p.sent, 0)] for p in points]
-    mark = min(window * rows // top, rows - 1) if window <= top else None
-    named = [*zip(fills, ["sent", "full"], strict=True)]
-    named.append((("╌" if mark is not None else "↑", palette.warning), f"window {window:,}"))
+    named = [*zip(fills, [series.part, series.rest], strict=True)]
+    limits = [("limit", window, ("━", palette.warning)), ("budget", budget, ("╌", palette.success))]
+    levels = {level: fill for _, level, fill in limits if level and level <= top}
+    for name, level, fill in reversed(limits):
+        if level:
+            named.append((fill if level <= top else ("↑", fill[1]), f"{name} {level:,}"))
     lines = _legend("tokens", named, palette, width)
-    lines += _bars(stacks, fills, top, f"{top:,}", rows, step, mark, palette, room)
-    lines += _axis(points, step, palette)
+    rows = max(min((height - len(lines) - len(switches) - 4) // 2, 10), 2)
+    rules = {min(level * rows // top, rows - 1): fill for level, fill in levels.items()}
+    lines += _bars(stacks, fills, top, f"{top:,}", rows, columns, rules, palette)
+    lines += [axis, *switches]
 
     fills = [("▒", palette.warning), ("█", palette.accent), ("░", palette.secondary)]
     longest = max(sum(p.seconds) for p in points) or 1
     named = [*zip(fills, ["load", "read", "write"], strict=True)]
     lines += [[], *_legend("time", named, palette, width)]
     times = [p.seconds for p in points]
-    lines += _bars(times, fills, longest, duration(longest), rows, step, None, palette, room)
-    return [*lines, _axis(points, step, palette)[0]]
+    lines += _bars(times, fills, longest, duration(longest), rows, columns, {}, palette)
+    return [*lines, axis]
+
+
+def _columns(count: int, room: int) -> list[Column]:
+    """They share the whole width. Bars are equally wide, and the gaps take up what is over."""
+    step = room // count
+    bar = max(min(step - 1, WIDEST_BAR), 1)
+    starts = [index * room // count for index in range(count + 1)]
+    if step == 1:
+        starts = [*range(count), room]
+    return [Column(start, bar, stop - start - bar) for start, stop in pairwise(starts)]
 
 
 def _legend(
@@ -81,7 +119,10 @@ def _legend(
 ) -> list[Line]:
     line = [Segment(f"{title:<{AXIS_CELLS - 2}}", palette.strong)]
     for (glyph, style), name in named:
-        line += [Segment(f"  {glyph}\u00a0", style), Segment(name, palette.muted)]
+        line += [
+            Segment(f"  {glyph}\u00a0", style),
+            Segment(name.replace(" ", "\u00a0"), palette.muted),
+        ]
     return wrap(line, width)
 
 
@@ -91,19 +132,18 @@ def _bars(
     top: float,
     label: str,
     rows: int,
-    step: int,
-    marked_row: int | None,
+    columns: Sequence[Column],
+    rules: Mapping[int, Fill],
     palette: Palette,
-    room: int,
 ) -> list[Line]:
     lines = []
     for row in reversed(range(rows)):
-        blank = Segment("╌", palette.warning) if row == marked_row else Segment(" ")
+        blank = Segment(*rules[row]) if row in rules else Segment(" ")
         line = [Segment(f"{label if row == rows - 1 else '':>{AXIS_CELLS - 1}}│", palette.muted)]
-        for stack in stacks:
+        for stack, column in zip(stacks, columns, strict=True):
             cell = _cell([end * rows / top - row for end in accumulate(stack)], fills, row == 0)
-            line += [cell or blank] * max(step - 1, 1) + [blank] * (step > 1)
-        lines.append(line + [blank] * (room - step * len(stacks)))
+            line += [cell or blank] * column.bar + [blank] * column.gap
+        lines.append(line)
     return lines
 
 
@@ -123,17 +163,34 @@ def _cell(ends: Sequence[float], fills: Sequence[Fill], lowest: bool) -> Segment
     return Segment(glyph, style)
 
 
-def _axis(points: Sequence[Point], step: int, palette: Palette) -> list[Line]:
-    """The turns, then a mark where the strategy changed."""
-    length = step * len(points)
-    first, last = str(points[0].turn), str(points[-1].turn) if points[1:] else ""
-    span = max(length - (step > 1), len(first) + len(last) + 1)
-    turns = spread([Segment(first, palette.muted)], [Segment(last, palette.muted)], span)
-    marks = ""
-    for index, point in enumerate(points):
-        if not index or point.strategy != points[index - 1].strategy:
-            marks = f"{marks[: index * step]:<{index * step}}↑{point.strategy}"
-    return [
-        [Segment(f"{'turn':>{AXIS_CELLS - 1}} ", palette.muted), *turns],
-        [Segment(" " * AXIS_CELLS), Segment(marks, palette.accent)],
+def _axis(points: Sequence[Point], columns: Sequence[Column], unit: str, palette: Palette) -> Line:
+    """The number of every point that there is room for."""
+    numbers, room = "", sum(columns[-1])
+    for point, column in zip(points, columns, strict=True):
+        label = str(point.turn)
+        if (not numbers or len(numbers) < column.start) and column.start + len(label) <= room:
+            numbers = f"{numbers:<{column.start}}{label}"
+    return [Segment(f"{unit:>{AXIS_CELLS - 1}} {numbers}", palette.muted)]
+
+
+def _switches(
+    points: Sequence[Point], columns: Sequence[Column], unit: str, palette: Palette, width: int
+) -> list[Line]:
+    """An arrow where each strategy began. Names that would run together are listed below."""
+    before = ["", *(point.strategy for point in points)]
+    began = [
+        (column.start, point)
+        for point, column, last in zip(points, columns, before, strict=False)
+        if point.strategy and point.strategy != last
     ]
+    ends = [*(start - 1 for start, _ in began[1:]), sum(columns[-1])]
+    roomy = all(at + 1 + len(p.strategy) <= end for (at, p), end in zip(began, ends, strict=False))
+    arrows = ""
+    for start, point in began:
+        arrows = f"{arrows:<{start}}↑{point.strategy * roomy}"
+    names = [f"{p.strategy} from {unit} {p.turn}" for _, p in began[-MOST_SWITCHES:]]
+    listed = ", ".join(name.replace(" ", "\u00a0") for name in names)
+    lines = [[Segment(arrows, palette.accent)]] if began else []
+    lines += [] if roomy else paragraph(listed, palette.accent, width - AXIS_CELLS)
+    indent = Segment(" " * AXIS_CELLS)
+    return hang(indent, indent, lines)

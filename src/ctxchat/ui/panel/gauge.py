@@ -17,6 +17,7 @@ from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import short_model, usage_lines
 
 LONGEST_NAME = 16
+NEXT_REQUEST = "Next request"
 
 
 @dataclass(frozen=True)
@@ -31,23 +32,18 @@ class Gauge:
     def draw(self, palette: Palette, width: int) -> list[Line]:
         """For the side panel."""
         view = self.view
-        head = self._columns(palette, width) if self.strategy else [self._title(palette), []]
+        head = [self._title(palette), *(self._columns(palette, width) if self.strategy else [])]
         if view is None:
-            return [*head, [], [Segment("counting…", palette.muted)], *[[]] * 5]
+            return [*head, [], [Segment("counting…", palette.muted)], *[[]] * 6]
         count = [*_count(view, palette), *_saving(view, self.costs.get(FULL), palette)]
-        meter = [count, _bar(view, palette, width), _scale(view, palette)]
+        meter = [count, _bar(view, palette, width), _scale(view, palette), _legend(view, palette)]
         said = wrap(_sentence(view, palette), width)
-        lines = [
-            *head,
-            [],
-            *meter,
+        return [
+            *(fit(line, width) for line in (*head, [], *meter)),
             *said,
             *[[]] * (2 - len(said)),
             *_cautions(view, palette, width),
-        ]
-        return [
-            line if cells(line) <= width else fit(line, width)
-            for line in (*lines, self.footer(palette))
+            fit(self.footer(palette), width),
         ]
 
     def draw_small(self, palette: Palette, width: int) -> list[Line]:
@@ -71,6 +67,9 @@ class Gauge:
         return [*head, middle, *said, *_cautions(view, palette, width)]
 
     def _title(self, palette: Palette) -> Line:
+        if self.strategy:
+            unit = Segment(" · tokens under each strategy", palette.muted)
+            return [Segment(NEXT_REQUEST, palette.accent + BOLD), unit]
         title, model = (self.view.title, self.view.model) if self.view else ("", "")
         return joined(
             [Segment(title, palette.accent + BOLD), Segment(short_model(model))], palette.muted
@@ -88,6 +87,8 @@ class Gauge:
     def _row(self, palette: Palette, width: int) -> list[Line]:
         """Each strategy beside its cost, or the names alone if that is too wide."""
         row = [self._choice(name, palette, _price(self.costs.get(name))) for name in strategies()]
+        if cells(titled := [Segment("tokens next: ", palette.muted), *row]) <= width:
+            return [titled]
         return [row] if cells(row) <= width else self._columns(palette, width)[::2]
 
     def _columns(self, palette: Palette, width: int) -> list[Line]:
@@ -120,11 +121,11 @@ def wait_line(in_flight: bool, meanwhile: str, forecast: Forecast | None, palett
         return [Segment(f"meanwhile: {meanwhile}", palette.accent)]
     if forecast is None:
         return []
-    cached = f"~{forecast.cached:,} cached" if forecast.cached else "none cached"
-    parts = ["model to load" if forecast.loads_model else cached, f"{forecast.unread:,} to read"]
-    if forecast.seconds is not None:
-        parts.append(f"about {duration(max(forecast.seconds, 0.1))}")
-    return [Segment(" · ".join(parts), palette.muted)]
+    tokens = counted(forecast.unread, "new token" if forecast.cached else "token")
+    work = f"to load, and read {tokens}" if forecast.loads_model else f"to read {tokens}"
+    if forecast.seconds is None:
+        return [Segment(f"the model has {work}", palette.muted)]
+    return [Segment(f"wait ~{duration(max(forecast.seconds, 0.1))} {work}", palette.muted)]
 
 
 def back_hints(palette: Palette) -> Line:
@@ -155,11 +156,32 @@ def _saving(view: RequestView, full: Cost | None, palette: Palette) -> Line:
     return [Segment(" · ", palette.muted), saving] if percent > 0 else []
 
 
+def _looks(palette: Palette) -> dict[str, tuple[str, Style]]:
+    """How each share of a request is drawn in the bar, in their order."""
+    return {
+        "fixed": ("█", palette.warning),
+        "summary": ("▓", palette.accent),
+        "history": ("█", palette.primary),
+        "draft": ("▒", palette.secondary),
+    }
+
+
+def _legend(view: RequestView, palette: Palette) -> Line:
+    line: Line = []
+    for share, (glyph, style) in _looks(palette).items():
+        if view.shares.get(share, 0) > 0:
+            name = {"fixed": "system", "draft": "newest" if view.usage else "draft"}.get(
+                share, share
+            )
+            mark = Segment(glyph, palette.error if view.refusal else style)
+            line += [mark, Segment(f" {name}  ", palette.muted)]
+    return line
+
+
 def _bar(view: RequestView, palette: Palette, width: int) -> Line:
     """As long as the budget, or else the window with the reply's reserve marked."""
     whole = view.budget or max(view.window, view.tokens, 1)
-    looks = {"fixed": ("█", palette.warning), "summary": ("▓", palette.accent)}
-    looks |= {"history": ("█", palette.primary), "draft": ("▒", palette.secondary)}
+    looks = _looks(palette)
     ends = accumulate((view.shares.get(name, 0) for name in looks), initial=0)
     bar = [("·", palette.muted)] * width
     for look, (start, end) in zip(looks.values(), pairwise(ends), strict=True):
@@ -172,9 +194,9 @@ def _bar(view: RequestView, palette: Palette, width: int) -> Line:
 
 
 def _scale(view: RequestView, palette: Palette) -> Line:
-    texts = [f"of the {view.window:,} window" if view.window else ""]
+    texts = [f"of the {view.window:,} limit" if view.window else ""]
     if view.budget:
-        texts = [f"of the {view.budget:,} budget", f" · window {view.window:,}"]
+        texts = [f"of the {view.budget:,} budget", f" · context limit {view.window:,}"]
     elif view.reserve:
         texts.append(f" · ╎ {view.reserve:,} for the reply")
     return [Segment(text, palette.muted) for text in texts]

@@ -7,11 +7,10 @@ from rich.segment import Segment
 
 from ctxchat.chat.view import RequestView
 from ctxchat.context.rows import Row, Rows, Run
-from ctxchat.core.display import duration, one_line, turn_span
-from ctxchat.core.records import Call
+from ctxchat.core.display import one_line, turn_span
 from ctxchat.ui.text.lines import Line, fit, spread
 from ctxchat.ui.text.palette import ITALIC, Palette
-from ctxchat.ui.text.words import MARKS, status_style
+from ctxchat.ui.text.words import MARKS, quoted, status_style
 
 COLLAPSE_PAST = 6
 _QUOTED = ("passage", "excerpt")
@@ -60,7 +59,8 @@ def _passage_head(row: Row, palette: Palette, width: int) -> Line:
     """Where a passage is from, why it was chosen, and its tokens."""
     style = status_style("recalled", palette)
     source = Segment(f"{MARKS['recalled']} {one_line(row.label, width // 2)} ", style)
-    why = Segment(one_line(row.why, width), palette.muted + ITALIC)
+    reason = f"matches {quoted(row.words[:4])}" if row.words else row.why
+    why = Segment(one_line(reason, width), palette.muted + ITALIC)
     return spread([source, why], [Segment(f"{row.tokens:,} ")], width)
 
 
@@ -88,19 +88,9 @@ def _row_line(row: Row | Run, digits: int, palette: Palette, width: int) -> Line
             why = "quoted below" if row.status == "recalled" else row.status
             left.insert(2, Segment(f"{why}: ", status_style(row.status, palette) + ITALIC))
     elif row.kind == "template":
-        left = [Segment("  template and headings", palette.muted)]
+        left = [Segment("  formatting around the messages", palette.muted)]
     else:
         own = {"summary": Segment("◆ ", palette.accent), "draft": Segment("▶ ", palette.secondary)}
         mark = own.get("draft" if row.kind == "file" else row.kind, mark)
         left = [mark, Segment(f"{row.label:<{digits + 6}} ", mark.style), text]
     return spread(left, [Segment(tokens, style)], width)
-
-
-def call_line(number: int, call: Call, palette: Palette, width: int) -> Line:
-    usage = call.usage
-    style = {"reply": palette.primary, "summary": palette.accent}.get(call.kind, palette.muted)
-    left = [Segment(f"{number:>3} ", palette.muted), Segment(f"{call.kind:<7} ", style)]
-    tokens = "no count" if usage.prompt_tokens is None else f"{usage.prompt_tokens:,} in"
-    seconds = "" if usage.total_s is None else duration(usage.total_s)
-    right = [Segment(tokens), Segment(f"{seconds:>8}", palette.muted)]
-    return spread([*left, Segment(call.strategy, palette.muted)], right, width)

@@ -13,9 +13,10 @@ from textual.widget import Widget
 from ctxchat.chat.view import RequestView
 from ctxchat.context.rows import Row, Run
 from ctxchat.core.records import Call, Usage
-from ctxchat.ui.panel.chart import Point, chart
+from ctxchat.ui.panel.calls import ListedCall, call_line
+from ctxchat.ui.panel.chart import Series, chart
 from ctxchat.ui.panel.gauge import Gauge
-from ctxchat.ui.panel.listing import Listing, call_line
+from ctxchat.ui.panel.listing import Listing
 from ctxchat.ui.text.code import json_segments, prompt_segments
 from ctxchat.ui.text.lines import Line, cells, clickable
 from ctxchat.ui.text.palette import BOLD, Palette
@@ -36,11 +37,14 @@ class Panel(Vertical):
             self.what = what
 
     def __init__(
-        self, calls: Callable[[], Awaitable[Sequence[Call]]], points: Callable[[], Sequence[Point]]
+        self,
+        series: Callable[[], Series],
+        calls: Callable[[], Awaitable[Sequence[ListedCall]]] | None = None,
     ) -> None:
-        """`calls` and `points` fill the Calls and Chart tabs, and are asked only while in view."""
+        """`series` and `calls` fill the Chart and Calls tabs, and are asked only while in view."""
         super().__init__()
-        self._read_calls, self._points = calls, points
+        self._read_calls, self._series = calls, series
+        self.tabs = [tab for tab in TABS if calls or tab != "calls"]
         self.tab = "messages"
         self.view: RequestView | None = None
         self.listing: Listing | None = None
@@ -54,7 +58,7 @@ class Panel(Vertical):
         self.prompt = TextView(prompt_segments, id="prompt")
         self.filler = Debouncer(self, self._fill, 0, "the panel")
         self._tabs = LineView(self._tab_bar, id="tabs")
-        self._calls: Sequence[Call] = ()
+        self._calls: Sequence[ListedCall] = ()
         self._calls_stale = True
         self._last_reply: Usage | None = None
 
@@ -103,7 +107,7 @@ class Panel(Vertical):
     def on_row_list_chosen(self, event: RowList.Chosen) -> None:
         event.stop()
         if event.rows is self.calls:
-            self.post_message(self.Picked(self._calls[event.index]))
+            self.post_message(self.Picked(self._calls[event.index].call))
         elif self.listing and event.index < len(self.listing):
             if isinstance(row := self.listing[event.index], Run):
                 self.expanded.add(row.start)
@@ -126,18 +130,18 @@ class Panel(Vertical):
             text = await asyncio.to_thread(view.prompt)
             self.prompt.show(NO_PROMPT if text is None else text)
         elif self.tab == "chart":
-            points = self._points()
-            self.chart.show(lambda *look: chart(points, view.window, self.chart.size.height, *look))
-        elif self._calls_stale:
+            draw = partial(chart, self._series(), view.window)
+            self.chart.show(lambda *look: draw(self.chart.size.height, *look))
+        elif self._calls_stale and self._read_calls:
             self._calls_stale = False
             calls = self._calls = await self._read_calls()
-            self.calls.show(len(calls), lambda i, *look: call_line(i + 1, calls[i], *look))
+            self.calls.show(len(calls), lambda i, *look: call_line(calls[i], *look))
 
     def _tab_bar(self, palette: Palette, width: int) -> list[Line]:
         # With Textual's Tabs, a launch measured 1.24 s, against 1.10 s without.
         names, rule = [], []
-        for tab, title in TABS.items():
-            here, label = tab == self.tab, f" {title} "
+        for tab in self.tabs:
+            here, label = tab == self.tab, f" {TABS[tab]} "
             style = palette.text + BOLD if here else palette.muted
             glyph, colour = ("━", palette.primary) if here else ("─", palette.faint)
             names.append(Segment(label, clickable(style, f"tab {tab}")))

@@ -27,6 +27,11 @@ def status_style(status: Status, palette: Palette) -> Style:
     return styles[status]
 
 
+def quoted(words: Sequence[str]) -> str:
+    """The words that recall matched, set apart from our own."""
+    return ", ".join(f"“{word}”" for word in words)
+
+
 def short_model(name: str) -> str:
     """A model's name without its owner, and without a tag that says nothing."""
     name, _, tag = name.rpartition("/")[2].partition(":")

@@ -38,7 +38,7 @@ class TitleBar:
             Segment("↗ leaves this machine" * self.remote, palette.warning + BOLD),
             Segment(short_model(self.model) or "no model", clickable(palette.text, "model")),
             Segment("thinking" * self.thinking, palette.accent),
-            Segment(f"window {self.window:,}", clickable(palette.muted, "settings")),
+            Segment(f"context limit {self.window:,}", clickable(palette.muted, "settings")),
         ]
         return [spread(left, [Segment(" "), *joined(right, palette.muted)], width)]
 

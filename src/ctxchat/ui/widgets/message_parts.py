@@ -22,7 +22,7 @@ from ctxchat.ui.text.lines import (
 )
 from ctxchat.ui.text.markdown_chunks import MarkdownChunk, MarkdownSplitter
 from ctxchat.ui.text.palette import BOLD, ITALIC, Palette
-from ctxchat.ui.text.words import MARKS, short_model, status_style
+from ctxchat.ui.text.words import MARKS, quoted, short_model, status_style
 from ctxchat.ui.widgets.line_view import Draw
 
 COLLAPSE_PAST_FILES = 5
@@ -93,7 +93,7 @@ def _heading(view: MessageView, palette: Palette, width: int) -> list[Line]:
         style = clickable(palette.accent, f"next-version #{message.id}")
         parts.append(Segment("‹{}/{}›".format(*view.version), style))
     if status and status != "sent":
-        words = f": {', '.join(view.recalled_for)}" if view.recalled_for else ""
+        words = f" for {quoted(view.recalled_for)}" if view.recalled_for else ""
         style, part = status_style(status, palette), " in part" * view.in_part
         parts.append(Segment(f"{MARKS[status]}\u00a0{status}{part}{words}", style))
     lines = wrap(joined(parts, palette.muted), width)

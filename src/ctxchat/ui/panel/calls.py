@@ -1,0 +1,58 @@
+"""The Calls tab: every request made for a chat, by the turn that it belongs to."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.segment import Segment
+
+from ctxchat.context.history import split_turns
+from ctxchat.core.display import counted, duration
+from ctxchat.core.records import Call, CallKind, Message
+from ctxchat.ui.text.lines import Line, cells, spread
+from ctxchat.ui.text.palette import Palette
+
+_PURPOSES: dict[CallKind, str] = {
+    "reply": "reply",
+    "summary": "summarizing",
+    "warm-up": "reading ahead",
+    "embedding": "indexing",
+}
+
+
+@dataclass(frozen=True)
+class ListedCall:
+    call: Call
+    turn: int
+    answers_turn: bool
+    """If not, it came after that turn: background work, or a reply that is not on this branch."""
+
+
+def by_turn(calls: Sequence[Call], messages: Sequence[Message]) -> list[ListedCall]:
+    turns = split_turns(messages)
+    answered = {m.call_id: turn.number for turn in turns for m in messages[turn.start : turn.stop]}
+    asked = [messages[turn.start].created for turn in turns]
+    return [
+        ListedCall(
+            call, answered.get(call.id, bisect_right(asked, call.created)), call.id in answered
+        )
+        for call in calls
+    ]
+
+
+def call_line(listed: ListedCall, palette: Palette, width: int) -> Line:
+    call, usage = listed.call, listed.call.usage
+    when = f"{'turn' if listed.answers_turn else 'after'} {listed.turn}" if listed.turn else "start"
+    other = call.kind == "reply" and not listed.answers_turn
+    style = {"reply": palette.primary, "summary": palette.accent}.get(call.kind, palette.muted)
+    left = [
+        Segment(f"{when:<8} ", palette.text if listed.answers_turn else palette.muted),
+        Segment("other reply" if other else _PURPOSES[call.kind], style),
+    ]
+    tokens = "no count" if usage.prompt_tokens is None else counted(usage.prompt_tokens, "token")
+    seconds = "" if usage.total_s is None else duration(usage.total_s)
+    right = [Segment(tokens), Segment(f"{seconds:>7}", palette.muted)]
+    strategy = Segment(f" {call.strategy}", palette.muted)
+    return spread(
+        [*left, strategy] if cells([*left, strategy, *right]) < width else left, right, width
+    )
