@@ -12,7 +12,9 @@ from ctxchat.backends.errors import (
     WrongServer,
 )
 from ctxchat.backends.host import DEFAULT_PORT, Host
+from ctxchat.backends.http import Transport
 from ctxchat.backends.ollama.backend import Ollama
+from ctxchat.backends.ollama.refusals import refusal
 from ctxchat.backends.ollama.wire import WIRE as OLLAMA_WIRE
 from ctxchat.backends.openai.flavours import open_server
 from ctxchat.backends.openai.wire import PLAIN, wire_of
@@ -43,6 +45,14 @@ async def open_backend(host: Host, kind: str | None = None) -> Backend:
             f"The server at {host.url} is not Ollama, nor is it OpenAI-compatible.",
             "Check --host and OLLAMA_HOST.",
         ) from None
+
+
+def unreached_backend(host: Host) -> Backend:
+    """Stands in for a server that is away, for work that can do without. Its calls may fail."""
+    from ctxchat.backends.ollama.client import Client
+
+    transport = Transport(host, "", "/api/version", refusal)
+    return Ollama(transport, "", Client(transport))
 
 
 def wire_format(kind: str | None) -> WireFormat:

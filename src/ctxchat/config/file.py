@@ -48,10 +48,14 @@ class Config:
         return self.presets[name.lower()]
 
 
-def load_config(paths: Paths) -> Config:
+def read_config_file(paths: Paths) -> Config:
     file = paths.config_file
     with faults_in(file):
-        config = _config(read_toml(file), file.parent) if os.path.lexists(file) else Config()
+        return _config(read_toml(file), file.parent) if os.path.lexists(file) else Config()
+
+
+def load_config(paths: Paths) -> Config:
+    config = read_config_file(paths)
     return replace(config, host=os.environ.get("OLLAMA_HOST", "").strip() or config.host)
 
 

@@ -36,7 +36,7 @@ class Database:
     @classmethod
     async def open(cls, path: Path | None) -> "Database":
         """Open or create the file. Without a path, the database lives in memory alone."""
-        with _as_store_errors(path):
+        with as_store_errors(path):
             # Opened outside aiosqlite, whose thread outlives a failure and prints a traceback.
             opened = await asyncio.to_thread(_connect, path)
             connection = await aiosqlite.Connection(lambda: opened, iter_chunk_size=256)
@@ -48,14 +48,14 @@ class Database:
                 await self._connection.close()
 
     async def rows(self, sql: str, params: Params = ()) -> list[sqlite3.Row]:
-        with _as_store_errors(self.path):
+        with as_store_errors(self.path):
             return list(await self._connection.execute_fetchall(sql, params))
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[aiosqlite.Connection]:
         """One transaction: all of it is stored, or none."""
         async with self._writing:
-            with _as_store_errors(self.path):
+            with as_store_errors(self.path):
                 try:
                     await self._connection.execute("BEGIN IMMEDIATE")
                     yield self._connection
@@ -151,7 +151,7 @@ def _uri(path: Path | None) -> str:
 
 
 @contextmanager
-def _as_store_errors(path: Path | None) -> Iterator[None]:
+def as_store_errors(path: Path | None) -> Iterator[None]:
     try:
         yield
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError) as error:

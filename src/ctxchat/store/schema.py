@@ -27,7 +27,7 @@ def upgrade_file(connection: sqlite3.Connection, path: Path) -> None:
         )
     if tables and application != APPLICATION_ID:
         raise StoreError(f"{path} is not a ctxchat database. Move it away, then try again.")
-    _use_wal(connection)
+    use_wal(connection)
     if version < len(MIGRATIONS):
         migrate(connection, path)
 
@@ -53,7 +53,7 @@ def _back_up(path: Path, version: int) -> None:
         source.backup(target)
 
 
-def _use_wal(connection: sqlite3.Connection) -> None:
+def use_wal(connection: sqlite3.Connection) -> None:
     # This pragma ignores the busy timeout when several processes create the file together.
     deadline = time.monotonic() + BUSY_S
     while True:

@@ -1,6 +1,6 @@
 """One call to a model, as it passed through the proxy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,3 +23,6 @@ class Exchange:
     total_s: float | None = None
     fault: str = ""
     """Why the answer is not whole, such as that the client hung up."""
+
+    def without_bodies(self) -> "Exchange":
+        return replace(self, body=b"", forwarded=None, answer=b"")

@@ -1,0 +1,1 @@
+"""The calls that `watch` has seen, in a database of their own."""

@@ -1,0 +1,270 @@
+"""The database of captures. A capture is the calls of one run of `watch`."""
+
+import asyncio
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self, TypeVar
+
+import msgspec
+
+from ctxchat.core.errors import StoreError
+from ctxchat.core.log import tolerated
+from ctxchat.core.paths import Paths, private_folder
+from ctxchat.store.database import as_store_errors
+from ctxchat.store.schema import use_wal
+from ctxchat.watch.captures import blobs
+from ctxchat.watch.exchange import Exchange
+from ctxchat.watch.report import Report
+
+T = TypeVar("T")
+
+MAX_BYTES = 500_000_000
+FORMAT = 1
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS captures (
+  id INTEGER PRIMARY KEY AUTOINCREMENT, started REAL NOT NULL, server TEXT, program TEXT);
+-- `facts` is the exchange without its bodies. The columns after it hold keys of blobs.
+CREATE TABLE IF NOT EXISTS calls (
+  capture INTEGER NOT NULL, id INTEGER NOT NULL, findings INTEGER NOT NULL DEFAULT 0,
+  facts BLOB NOT NULL, body BLOB NOT NULL, forwarded BLOB, answer BLOB NOT NULL, report BLOB,
+  UNIQUE (capture, id));
+{blobs.SCHEMA}
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+@dataclass(frozen=True)
+class Capture:
+    id: int
+    started: float
+    server: str
+    program: str
+    """The name of the command that was run, if any. Its arguments may hold credentials."""
+    calls: int = 0
+    findings: int = 0
+
+    @classmethod
+    def new(cls, server: str, program: str = "") -> "Capture":
+        """Its id is 0 until it is stored."""
+        return cls(0, time.time(), server, program)
+
+
+def captures_file(paths: Paths) -> Path:
+    return paths.data / "captures.db"
+
+
+def bare_report(exchange: Exchange, why: str) -> Report:
+    """For a call that was not analysed."""
+    return Report(
+        id=exchange.id,
+        route=exchange.route,
+        conversation=exchange.id,
+        why_estimated=why,
+        notes=(f"Nothing is known of this call, since {why}.",),
+    )
+
+
+class CaptureStore:
+    """Past `max_bytes`, the oldest calls are deleted. Without a path, it lives in memory.
+
+    A call takes many small statements, so each transaction runs whole on one thread.
+    """
+
+    def __init__(self, path: Path | None, max_bytes: int = MAX_BYTES) -> None:
+        self.path, self.max_bytes = path, max_bytes
+        self._thread = ThreadPoolExecutor(1, "captures")
+        self._db: sqlite3.Connection | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        if self._db:
+            with tolerated("closing the captures", sqlite3.Error):
+                await asyncio.wrap_future(self._thread.submit(self._db.close))
+        self._thread.shutdown(wait=False)
+
+    async def captures(self) -> list[Capture]:
+        """Oldest first."""
+        sql = """SELECT captures.id, started, server, program, count(*), sum(findings)
+                 FROM captures JOIN calls ON capture = captures.id GROUP BY captures.id"""
+        return await self._read(lambda db: [Capture(*row) for row in db.execute(sql)])
+
+    async def numbered(self, capture: Capture) -> Capture:
+        """Store a new capture, under an id that none has had."""
+        row = capture.started, capture.server, capture.program
+        sql = "INSERT INTO captures VALUES (NULL, ?, ?, ?)"
+        return replace(
+            capture, id=await self._write(lambda db: db.execute(sql, row).lastrowid or 0)
+        )
+
+    async def add(self, capture: Capture, exchange: Exchange) -> int:
+        """Returns how many old calls made way for it."""
+
+        def add(db: sqlite3.Connection) -> int:
+            facts = msgspec.json.encode(exchange.without_bodies())
+            bodies = exchange.body, exchange.forwarded, exchange.answer
+            keys = [None if body is None else blobs.put(db, body) for body in bodies]
+            # Another ctxchat may have deleted the capture while it was being written.
+            db.execute(
+                "INSERT OR IGNORE INTO captures VALUES (?, ?, ?, ?)",
+                [capture.id, capture.started, capture.server, capture.program],
+            )
+            db.execute(
+                "INSERT INTO calls VALUES (?, ?, 0, ?, ?, ?, ?, NULL)",
+                [capture.id, exchange.id, facts, *keys],
+            )
+            return self._make_room(db)
+
+        return await self._write(add)
+
+    async def set_report(self, capture: int, report: Report) -> bool:
+        """Returns whether its call is here."""
+
+        def set_report(db: sqlite3.Connection) -> bool:
+            where, call = "WHERE capture = ? AND id = ?", [capture, report.id]
+            old = db.execute(f"SELECT report FROM calls {where}", call).fetchone()
+            if old is None:
+                return False
+            key = blobs.put(db, msgspec.json.encode(report))
+            findings = len(report.findings)
+            db.execute(f"UPDATE calls SET report = ?, findings = ? {where}", [key, findings, *call])
+            if old[0]:
+                blobs.release(db, old[0])
+            self._make_room(db)
+            return True
+
+        return await self._write(set_report)
+
+    async def exchange(self, capture: int, call: int) -> Exchange | None:
+        def read(db: sqlite3.Connection) -> Exchange | None:
+            sql = "SELECT facts, body, forwarded, answer FROM calls WHERE capture = ? AND id = ?"
+            if not (row := db.execute(sql, [capture, call]).fetchone()):
+                return None
+            facts, body, forwarded, answer = row
+            return replace(
+                self._decoded(facts, Exchange),
+                body=blobs.get(db, body),
+                forwarded=forwarded and blobs.get(db, forwarded),
+                answer=blobs.get(db, answer),
+            )
+
+        return await self._read(read)
+
+    async def reports(
+        self, capture: int, ids: range, limit: int, *, newest: bool, bare: bool = False
+    ) -> list[Report]:
+        """The first `limit` among these calls, or the `newest`. Either way, oldest first.
+
+        With `bare`, calls that have not been analysed are included.
+        """
+
+        def read(db: sqlite3.Connection) -> list[Report]:
+            rows = db.execute(
+                "SELECT report, facts FROM calls WHERE capture = ? AND id >= ? AND id < ?"
+                f" AND (report IS NOT NULL OR ?) ORDER BY id {'DESC' if newest else 'ASC'} LIMIT ?",
+                [capture, ids.start, ids.stop, bare, limit],
+            ).fetchall()
+            return [
+                self._decoded(blobs.get(db, key), Report)
+                if key
+                else bare_report(self._decoded(facts, Exchange), "watch ended before its analysis")
+                for key, facts in rows
+            ]
+
+        return sorted(await self._read(read), key=lambda report: report.id)
+
+    async def delete(self, capture: int, calls: Collection[int] | None = None) -> None:
+        """Remove some calls, or the whole capture, and leave none of their text in the files."""
+
+        def delete(db: sqlite3.Connection) -> None:
+            rows = db.execute("SELECT rowid, id FROM calls WHERE capture = ?", [capture])
+            for rowid, call in rows.fetchall():
+                if calls is None or call in calls:
+                    _delete_call(db, rowid)
+            db.execute("DELETE FROM captures WHERE id NOT IN (SELECT capture FROM calls)")
+
+        await self._write(delete)
+        await self._run(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall())
+
+    def _make_room(self, db: sqlite3.Connection) -> int:
+        used = """SELECT (page_count - freelist_count) * page_size
+                  FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+        deleted = 0
+        while db.execute(used).fetchone()[0] > self.max_bytes:
+            (oldest,) = db.execute("SELECT min(rowid) FROM calls").fetchone()
+            if oldest is None:
+                break
+            _delete_call(db, oldest)
+            deleted += 1
+        return deleted
+
+    def _decoded(self, text: bytes, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(text, type=kind)
+        except msgspec.DecodeError:
+            raise StoreError(f"{self.path} is damaged.", "Delete it to start afresh.") from None
+
+    async def _read(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        return await self._transaction("BEGIN", work)
+
+    async def _write(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        return await self._transaction("BEGIN IMMEDIATE", work)
+
+    async def _transaction(self, begin: str, work: Callable[[sqlite3.Connection], T]) -> T:
+        def run(db: sqlite3.Connection) -> T:
+            db.execute(begin)
+            with db:
+                return work(db)
+
+        return await self._run(run)
+
+    async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        def run() -> T:
+            with as_store_errors(self.path):
+                self._db = self._db or _connect(self.path)
+                return work(self._db)
+
+        return await asyncio.wrap_future(self._thread.submit(run))
+
+
+def _delete_call(db: sqlite3.Connection, rowid: int) -> None:
+    sql = "DELETE FROM calls WHERE rowid = ? RETURNING body, forwarded, answer, report"
+    (keys,) = db.execute(sql, [rowid]).fetchall()
+    for key in filter(None, keys):
+        blobs.release(db, key)
+
+
+def _connect(path: Path | None) -> sqlite3.Connection:
+    if path and not path.exists():
+        private_folder(path.parent)
+        # SQLite gives its side files the mode of this one.
+        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+    db = sqlite3.connect(path or ":memory:", isolation_level=None)
+    try:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise StoreError(f"{path} was written by a newer ctxchat.", "Upgrade ctxchat.")
+        if version < FORMAT:
+            db.execute("PRAGMA auto_vacuum = FULL")
+            use_wal(db)
+            db.executescript(_SCHEMA)
+        db.executescript(
+            "PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
+            "PRAGMA journal_size_limit = 8000000"
+        )
+    except BaseException:
+        db.close()
+        raise
+    return db

@@ -1,0 +1,242 @@
+"""The watcher, which joins the proxy, the captures and the analyst for either front."""
+
+import asyncio
+from collections.abc import Collection, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import Any
+
+from ctxchat.backends.base import Backend
+from ctxchat.backends.routes import ROUTES
+from ctxchat.chat.events import Severity
+from ctxchat.config.file import Config
+from ctxchat.core.errors import UsageError
+from ctxchat.core.log import explained
+from ctxchat.core.paths import Paths
+from ctxchat.provision.server.connect import connect
+from ctxchat.watch.analysis.analyst import Analyst
+from ctxchat.watch.captures.recording import Recording
+from ctxchat.watch.captures.store import Capture, CaptureStore, bare_report, captures_file
+from ctxchat.watch.events import CallBegan, CallReported, Listener, WatchEvent, WatchNotice
+from ctxchat.watch.exchange import Exchange
+from ctxchat.watch.proxy.messages import Began, Busy, Ended, Setup, Trouble
+from ctxchat.watch.proxy.process import ProxyProcess
+from ctxchat.watch.report import Report
+from ctxchat.watch.upstream import past_the_proxy, server_for_capture
+
+DEFAULT_PORT = 11435
+HELD_CALLS = 64
+"""Of the calls that wait for their analysis, so many stay in memory. The rest are read back."""
+HUNG_UP = "The client hung up before the answer ended."
+
+
+class Watcher:
+    """Made by `start` or `reopen`, and ended by `close`."""
+
+    def __init__(self, paths: Paths, config: Config, server: Backend, capture: Capture) -> None:
+        self.config = config
+        """Its host is the server's, even where `OLLAMA_HOST` names the proxy."""
+        self.server = server
+        self.url: str | None = None
+        """Where clients are to call. `None` for a capture that was reopened."""
+        self.settings: Mapping[str, Any] = {}
+        """What requests are trimmed by. Empty if they pass unchanged."""
+        self.analyst = Analyst(server, paths.cache, self.pending)
+        self._recording = Recording(CaptureStore(captures_file(paths)), capture, self._notice)
+        self._proxy: ProxyProcess | None = None
+        self._listeners: list[Listener] = []
+        self._unheard: list[WatchNotice] = []
+        self._pending: dict[int, Exchange] = {}
+        self._other_call_in_flight = False
+        self._to_store: asyncio.Queue[Exchange] = asyncio.Queue(HELD_CALLS)
+        self._to_analyse: asyncio.Queue[tuple[int, bool]] = asyncio.Queue()
+        self._tasks: list[asyncio.Task[None]] = []
+        self._stopping = False
+        self._proxy_ended = asyncio.Event()
+        self._resources = AsyncExitStack()
+        self._resources.push_async_callback(self._recording.close)
+
+    @classmethod
+    async def start(
+        cls,
+        paths: Paths,
+        config: Config,
+        settings: Mapping[str, Any] = {},
+        *,
+        port: int = DEFAULT_PORT,
+        program: str = "",
+    ) -> "Watcher":
+        """Reach the server and listen. Port 0 picks a free one. `program` labels the capture."""
+        config = await past_the_proxy(paths, config, port)
+        connection = await connect(paths, config.host, config.backend)
+        host = connection.server.host
+        watcher = cls(paths, config, connection.server, Capture.new(host.url, program))
+        watcher.settings = settings
+        watcher._resources.push_async_callback(connection.close)
+        try:
+            await watcher._serve(Setup(host.url, host.local, port, tuple(ROUTES)))
+        except BaseException:
+            await watcher.close()
+            raise
+        return watcher
+
+    @classmethod
+    async def reopen(cls, paths: Paths, config: Config, capture_id: int | None = None) -> "Watcher":
+        """A stored capture, by default the newest. Nothing listens, and no server is needed."""
+        capture = await find_capture(paths, capture_id)
+        connection = await server_for_capture(paths, config, capture.server)
+        watcher = cls(paths, config, connection.server, capture)
+        watcher._resources.push_async_callback(connection.close)
+        watcher._recording.finished = True
+        return watcher
+
+    async def finish(self) -> None:
+        """Stop listening, and wait until every call has been reported."""
+        await self._stop_proxy()
+        await self._to_analyse.join()
+
+    async def close(self) -> None:
+        """Stop listening. Every call is stored, but one that is not yet analysed stays so."""
+        self._listeners.clear()
+        try:
+            await self._stop_proxy()
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self._resources.aclose()
+
+    async def proxy_ended(self) -> None:
+        """Returns when the proxy's process has ended, which is a fault unless we stopped it."""
+        await self._proxy_ended.wait()
+
+    def listen(self, listener: Listener) -> None:
+        """Listeners are called on the event loop, and must not block."""
+        self._listeners.append(listener)
+        while self._unheard:
+            listener(self._unheard.pop(0))
+
+    @property
+    def capture(self) -> Capture:
+        return self._recording.capture
+
+    @property
+    def proxy_pid(self) -> int | None:
+        return self._proxy.pid if self._proxy else None
+
+    def pending(self) -> list[Exchange]:
+        """The calls that have begun and are not yet reported, oldest first."""
+        return list(self._pending.values())
+
+    async def reports(
+        self, *, after: int | None = None, before: int | None = None, limit: int = 200
+    ) -> list[Report]:
+        """A page, oldest first: the first ones `after` an id, or else the last `before` one."""
+        return await self._recording.reports(after, before, limit)
+
+    async def report(self, call: int) -> Report | None:
+        found = await self.reports(after=call - 1, before=call + 1)
+        return found[0] if found else None
+
+    async def exchange(self, call: int) -> Exchange | None:
+        """`None` if it was deleted. A call in flight has its request alone."""
+        return await self._recording.exchange(call) or self._pending.get(call)
+
+    async def delete(self, calls: Collection[int] | None = None) -> None:
+        """Remove these calls for good, or all of this capture's."""
+        await self._recording.delete(calls)
+
+    async def _serve(self, setup: Setup) -> None:
+        self._proxy = proxy = await ProxyProcess.start(setup)
+        self._resources.push_async_callback(proxy.kill)
+        self.url = f"http://127.0.0.1:{proxy.port}"
+        work = self._receive(proxy), self._store(), self._analyse()
+        self._tasks = [asyncio.create_task(each) for each in work]
+
+    async def _stop_proxy(self) -> None:
+        if self._proxy:
+            self._stopping = True
+            self._proxy.stop()
+            await self._proxy_ended.wait()
+            await self._to_store.join()
+
+    async def _receive(self, proxy: ProxyProcess) -> None:
+        try:
+            while message := await proxy.receive():
+                match message:
+                    case Began(exchange):
+                        self._pending[exchange.id] = exchange
+                        self._emit(CallBegan(exchange))
+                    case Ended(exchange, hung_up):
+                        exchange = replace(exchange, fault=HUNG_UP) if hung_up else exchange
+                        self._pending[exchange.id] = exchange
+                        await self._to_store.put(exchange)
+                    case Busy(busy):
+                        self._other_call_in_flight = busy
+                    case Trouble(text):
+                        self._notice(text)
+            if not self._stopping:
+                self._notice("The proxy's process has ended. Start watch again.", "error")
+        finally:
+            self._proxy_ended.set()
+
+    async def _store(self) -> None:
+        while True:
+            exchange = await self._to_store.get()
+            read_back = False
+            try:
+                await self._recording.add(exchange)
+                if read_back := self._to_analyse.qsize() >= HELD_CALLS:
+                    self._pending[exchange.id] = exchange.without_bodies()
+            except Exception as error:
+                self._notice(str(explained(error, "storing a call")))
+            self._to_analyse.put_nowait((exchange.id, read_back))
+            self._to_store.task_done()
+
+    async def _analyse(self) -> None:
+        while True:
+            call, read_back = await self._to_analyse.get()
+            exchange = self._pending[call]
+            report = bare_report(exchange, "its analysis failed")
+            try:
+                if read_back:
+                    exchange = self._pending[call] = await self.exchange(call) or exchange
+                report = await self.analyst.report(exchange)
+            except Exception as error:
+                self._notice(str(explained(error, "the analysis of a call")))
+            try:
+                await self._recording.set_report(exchange, report)
+            except Exception as error:
+                self._notice(str(explained(error, "storing a report")))
+            del self._pending[call]
+            self._emit(CallReported(exchange, report))
+            self._to_analyse.task_done()
+
+    def _notice(self, text: str, severity: Severity = "warning") -> None:
+        if not self._listeners and len(self._unheard) < HELD_CALLS:
+            self._unheard.append(WatchNotice(text, severity))
+        self._emit(WatchNotice(text, severity))
+
+    def _emit(self, event: WatchEvent) -> None:
+        for listener in self._listeners:
+            try:
+                listener(event)
+            except Exception as error:
+                explained(error, "showing a call")
+
+
+async def list_captures(paths: Paths) -> list[Capture]:
+    """Oldest first."""
+    if not captures_file(paths).exists():
+        return []
+    async with CaptureStore(captures_file(paths)) as store:
+        return await store.captures()
+
+
+async def find_capture(paths: Paths, capture_id: int | None) -> Capture:
+    """By default, the newest."""
+    for capture in reversed(await list_captures(paths)):
+        if capture_id in (None, capture.id):
+            return capture
+    which = "yet" if capture_id is None else capture_id
+    raise UsageError(f"There is no capture {which}.", "`ctxchat watch --list` shows those kept.")
