@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import os
@@ -22,6 +23,12 @@ BRISK = Delays(after_opening=0, after_reply=0, after_change=0, after_typing=0, r
 
 settings.register_profile("steady", derandomize=True, deadline=None, database=None)
 settings.load_profile("steady")
+
+
+def pytest_collection_finish():
+    """Collect garbage as seldom as the command does, and never among the tests' own modules."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")
