@@ -23,6 +23,10 @@ class TokenCounter(Protocol):
     def why(self) -> str:
         """Why counts are estimates, as a short clause. Empty when they are exact."""
 
+    @property
+    def hides_tool_messages(self) -> bool:
+        """The template is known to leave out calls or results."""
+
     def text(self, text: str) -> int:
         """Tokens of a bare text, with no template and no BOS."""
 

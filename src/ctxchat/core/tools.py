@@ -22,6 +22,11 @@ def tool_of(entry: Mapping[str, Any]) -> Tool:
     return Tool(str(entry["function"]["name"]), json_text(entry))
 
 
+def renamed(tool: Tool, name: str) -> Tool:
+    entry = json.loads(tool.definition)
+    return tool_of(entry | {"function": entry["function"] | {"name": name}})
+
+
 @lru_cache(maxsize=16)
 def tools_in(setting: str | None) -> tuple[Tool, ...]:
     """The tools of a checked `tools` setting."""

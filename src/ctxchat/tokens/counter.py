@@ -15,6 +15,14 @@ from ctxchat.tokens.framing import Framing, plain_framing
 from ctxchat.tokens.served import ServedTokenizer
 from ctxchat.tokens.specials import Specials
 from ctxchat.tokens.tool_estimate import as_text, schema_text, uses_tools, without_tools
+from ctxchat.tokens.tool_framing import (
+    IRREGULAR,
+    NOT_LEARNED,
+    ODD_ORDER,
+    Parts,
+    ToolProfile,
+    ToolSets,
+)
 
 DISAGREED = "the server's count differed from ours"
 UNCHECKED = "the model has not been run, so its vocabulary is not checked against a real count"
@@ -53,15 +61,23 @@ class ModelTokenCounter:
     counts_cached: bool = True
     """The server's count includes the tokens that it had cached."""
     on_correction: Callable[[Correction], None] | None = None
+    tool_profile: ToolProfile = field(default_factory=ToolProfile)
+    tool_sets: ToolSets = field(default_factory=dict)
+    on_tool_profile: Callable[[ToolProfile], None] | None = None
     _counts: dict[int, int] = field(default_factory=dict, repr=False)
 
     @property
     def key(self) -> str:
-        return f"{self.name}*{self.correction.scale}"
+        return "+".join([f"{self.name}*{self.correction.scale}", *self._tool_kinds[:1]])
 
     @property
     def exact(self) -> bool:
         return not self.why
+
+    @property
+    def hides_tool_messages(self) -> bool:
+        framings = self.tool_profile.framings.values()
+        return any({"call", "tool"} & set(framing.hidden) for framing in framings if framing)
 
     @property
     def served(self) -> ServedTokenizer | None:
@@ -87,15 +103,43 @@ class ModelTokenCounter:
         return self.correction.scaled(self._count(*self.framed(role, text)))
 
     def whole_message(self, message: PromptMessage) -> int:
+        pictures = len(message.images) * self.picture()
+        if not (message.tool_calls or message.role == "tool"):
+            return self.message(message.role, message.content) + pictures
+        key = hash((message, self._tool_kinds))
+        if (tokens := self._counts.get(key)) is None:
+            tokens = self._count(self.framed_whole(message))
+            if not (self.served and self.served.unknown([self.framed_whole(message)])):
+                self._counts[key] = tokens
+        return self.correction.scaled(tokens) + pictures
+
+    def framed_whole(self, message: PromptMessage) -> str:
+        """A message of any role but `system`, with its calls and its share of the template."""
         if message.tool_calls or message.role == "tool":
+            framings = (self.tool_profile.framings[kind] for kind in self._tool_kinds)
+            if parts := next((framing.around(message) for framing in framings if framing), None):
+                if not parts.contents:  # The template leaves it out.
+                    return ""
+                first, *inner, last = parts.frames
+                frames = [self._split_frame(first)[1], *inner, self._split_frame(last)[0]]
+                return Parts(frames, parts.contents).joined()
             message = as_text(message)
-        return self.message(message.role, message.content) + len(message.images) * self.picture()
+        return "".join(self.framed(message.role, message.content))
 
     def tool(self, tool: Tool) -> int:
-        return self.text(schema_text(tool))
+        return self.text(self.schema(tool))
+
+    def schema(self, tool: Tool) -> str:
+        """A tool as the server writes it, which may be without some fields, or else as JSON."""
+        written = (f.schemas.get(tool.definition) for f in self.tool_sets.values() if f)
+        return next(filter(None, written), None) or schema_text(tool)
 
     def why_tools_estimated(self, messages: Sequence[PromptMessage], tools: Sequence[Tool]) -> str:
-        return "the server has not shown how it writes tools" * uses_tools(messages, tools)
+        return self._parts(messages, tools).why
+
+    def can_learn(self, tools: Sequence[Tool]) -> bool:
+        """Whether probes could still teach it how requests with these tools are written."""
+        return self.template_known and not self.model.remote and tuple(tools) not in self.tool_sets
 
     def rendered(self, prompt: str) -> int:
         """The server's count of a prompt that it rendered, with the BOS that it adds.
@@ -126,27 +170,25 @@ class ModelTokenCounter:
         return {"gemma3": 260, "gemma4": 282}.get(self.model.architecture, 768)
 
     def prompt(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> int:
-        if uses_tools(messages, tools):
-            messages = without_tools(messages, tools)
-        tokens = self.correction.scaled(self._prompt(messages)) + self.correction.offset
+        tokens = self.correction.scaled(self._prompt(messages, tools)) + self.correction.offset
         return max(tokens, 1) + self.picture() * sum(len(message.images) for message in messages)
 
     def render(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> str:
-        if uses_tools(messages, tools):
-            messages = without_tools(messages, tools)
         tagged, shown = [], 0
         for message in messages:
             tags = "".join(f"[img-{shown + n}]" for n in range(len(message.images)))
-            tagged.append(PromptMessage(message.role, tags + message.content))
+            tagged.append(replace(message, content=tags + message.content) if tags else message)
             shown += len(message.images)
-        return self.framing.render(tagged)
+        return self._parts(tagged, tools).joined()
 
     def slices(
         self, messages: Sequence[PromptMessage], size: int, tools: Sequence[Tool] = ()
     ) -> list[str]:
-        if not self.template_known or uses_tools(messages, tools):
+        frames, contents, why = self._parts(messages, tools)
+        if why or not self.template_known:
             return []
-        frames, contents = self.framing.parts(messages)
+        if uses_tools(messages, tools) and any(message.images for message in messages):
+            return []
         # A raw prompt carries no pictures, so it can match only up to the first one.
         turns = [message for message in messages if message.role != "system"]
         last = next((n for n, turn in enumerate(turns) if turn.images), len(contents) - 1)
@@ -174,23 +216,50 @@ class ModelTokenCounter:
         """The counter to use now that the server has counted `actual` tokens for `messages`."""
         if actual <= 0 or any(message.images for message in messages):
             return self
-        if uses_tools(messages, tools):
+        if self.why_tools_estimated(messages, tools):
             return self
-        if self.served and (not self.adds_up or self.served.unknown([self.render(messages)])):
+        if self.served and (
+            not self.adds_up or self.served.unknown([self.render(messages, tools)])
+        ):
             return self  # Our count rested on estimates, which the server's tokenizer replaces.
-        predicted = self.prompt(messages)
+        predicted = self.prompt(messages, tools)
         if actual == predicted or (actual < predicted and not self.counts_cached):
             return self
-        correction = self.correction.after(self._prompt(messages), actual)
+        if self.exact and uses_tools(messages, tools):
+            return self._distrusting_tools()
+        correction = self.correction.after(self._prompt(messages, tools), actual)
         if correction == self.correction and not self.exact:
             return self
         if self.on_correction:
             self.on_correction(correction)
         return replace(self, correction=correction, why=self.why or DISAGREED)
 
-    def _prompt(self, messages: Sequence[PromptMessage]) -> int:
+    def _distrusting_tools(self) -> "ModelTokenCounter":
+        """Leave requests with tools to the server from now on. Other chats stay exact."""
+        profile = ToolProfile({"offered": None, "bare": None})
+        if self.on_tool_profile:
+            self.on_tool_profile(profile)
+        return replace(self, tool_profile=profile, tool_sets=dict.fromkeys(self.tool_sets))
+
+    @cached_property
+    def _tool_kinds(self) -> tuple[str, ...]:
+        """The framings that are known, with the one that prices a single message first."""
+        return tuple(kind for kind in ("offered", "bare") if self.tool_profile.framings.get(kind))
+
+    def _parts(self, messages: Sequence[PromptMessage], tools: Sequence[Tool]) -> Parts:
+        if not uses_tools(messages, tools):
+            return Parts(*self.framing.parts(messages))
+        framing = self.tool_sets.get(tuple(tools))
+        if parts := framing and framing.parts(messages):
+            return parts
+        why = ODD_ORDER if framing else NOT_LEARNED if self.can_learn(tools) else IRREGULAR
+        if not self.template_known:
+            why = self.why or why
+        return Parts(*self.framing.parts(without_tools(messages, tools)), why)
+
+    def _prompt(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> int:
         """The uncorrected count, a message at a time: nothing merges across a control token."""
-        frames, contents = self.framing.parts(messages)
+        frames, contents, _ = self._parts(messages, tools)
         halves = {frame: self._split_frame(frame) for frame in set(frames)}
         tokens = self.added
         pending: list[str] = []

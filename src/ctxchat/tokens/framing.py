@@ -10,7 +10,7 @@ SYSTEM = "Zq0system0qZ"
 """Stands for the system prompt, wherever in a layout the template puts it."""
 
 # What Go calls white space. Python's `strip` also takes four control codes.
-_BLANKS = (
+BLANKS = (
     "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
     "\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
 )
@@ -65,7 +65,7 @@ class Framing:
     """The roles whose content loses its outer blanks."""
 
     def content(self, role: str, text: str) -> str:
-        return text.strip(_BLANKS) if role in self.trimmed else text
+        return text.strip(BLANKS) if role in self.trimmed else text
 
     def parts(self, messages: Sequence[PromptMessage]) -> tuple[list[str], list[str]]:
         """The template's texts, with the system prompt in them, and the contents between them."""
@@ -99,7 +99,7 @@ async def learn_framing(render: Render) -> Framing:
 
     async def frames(system: list[PromptMessage], length: int) -> list[str]:
         marks = [
-            PromptMessage(("user", "assistant")[n % 2], _padded(f"Zq{n}turnqZ"))
+            PromptMessage(("user", "assistant")[n % 2], padded(f"Zq{n}turnqZ"))
             for n in range(length)
         ]
         text = await render([*system, *marks])
@@ -122,7 +122,7 @@ async def learn_framing(render: Render) -> Framing:
         )
 
     framing = Framing(
-        await layout(PromptMessage("system", _padded(SYSTEM))),
+        await layout(PromptMessage("system", padded(SYSTEM))),
         await layout(PromptMessage("system", "")),
         await layout(),
         tuple(sorted(trimmed)),
@@ -133,5 +133,5 @@ async def learn_framing(render: Render) -> Framing:
     return framing
 
 
-def _padded(mark: str) -> str:
+def padded(mark: str) -> str:
     return f"\t {mark} \t"
