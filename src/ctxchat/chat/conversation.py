@@ -9,7 +9,7 @@ from ctxchat.chat.events import Emit, Reporter
 from ctxchat.context.history import TurnSpan, split_turns, summary_in_force
 from ctxchat.core.errors import CtxchatError, StoreError
 from ctxchat.core.log import tolerated
-from ctxchat.core.records import Chat, Fact, Message, Note, Summary
+from ctxchat.core.records import Chat, Draft, Fact, Message, Note, Summary
 from ctxchat.core.settings import overlaid
 from ctxchat.core.title import title_for
 from ctxchat.store.store import Store
@@ -69,6 +69,21 @@ class Conversation:
         await self.load()
         stop = None if message_id is None else self.index(message_id) + 1
         return next((m for m in reversed(self.messages[:stop]) if m.role == "user"), None)
+
+    def draft_of(self, question: Message, upto: int | None = None) -> Draft:
+        """What asks for the reply `upto` again, or for the turn's last: results before it stay."""
+        start, stop = self.index(question.id) + 1, self.turn_of(question.id).stop
+        if upto is not None and upto != question.id:
+            stop = self.index(upto) + 1
+            while (
+                stop < len(self.messages)
+                and self.messages[stop - 1].role == self.messages[stop].role == "tool"
+            ):
+                stop += 1
+        while stop > start and self.messages[stop - 1].role != "tool":
+            stop -= 1
+        steps = () if upto == question.id else self.messages[start:stop]
+        return replace(question.as_draft, steps=steps)
 
     def turn_of(self, message_id: int) -> TurnSpan:
         index = self.index(message_id)

@@ -16,7 +16,7 @@ from ctxchat.chat.events import Activity, Phase
 from ctxchat.chat.prompt_cache import CachedPrompt, Forecast, PromptCache
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import log, tolerated
-from ctxchat.core.records import Call, CallKind, State, Usage
+from ctxchat.core.records import Call, CallKind, State, ToolCall, Usage
 from ctxchat.core.request import Request
 
 SLICE_S = 0.6
@@ -41,6 +41,7 @@ class Answer:
     thinking: str = ""
     state: State = "streaming"
     call_id: int | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -82,13 +83,14 @@ class ModelCall:
                     full_tokens=ours.full_tokens,
                     first_token_s=ours.first_token_s,
                 )
-            if not (text or thinking):
+            answer.tool_calls += chunk.tool_calls
+            if not (text or thinking or chunk.tool_calls):
                 return
             if answer.usage.first_token_s is None:
                 answer.usage = replace(answer.usage, first_token_s=time.monotonic() - started)
             answer.text += text
             answer.thinking += thinking
-            phase: Phase = "writing" if text else "thinking"
+            phase: Phase = "writing" if text or chunk.tool_calls else "thinking"
             if kind == "reply" and phase != shown:
                 waiting.cancel()
                 self._show(Activity(shown := phase))

@@ -19,6 +19,8 @@ from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.text import tokens_after_fold
+from ctxchat.context.tools.forms import reads_tool_messages
+from ctxchat.context.tools.trimming import with_short_tools
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.records import Draft, Message
@@ -177,6 +179,7 @@ class Planner:
             notes=notes,
             summary=summary,
             vision=vision,
+            tools_as_text=not reads_tool_messages(model.info, counter),
             known_tokens=known,
         )
         fresh = {
@@ -194,13 +197,13 @@ class Planner:
 
 
 async def _shortened(context: ContextInput) -> ContextInput:
-    if not context.history.with_files:
+    if not (context.history.with_files or context.history.with_tools or context.draft.steps):
         return context
-    return await asyncio.to_thread(without_oversized_files, context)
+    return await asyncio.to_thread(lambda: with_short_tools(without_oversized_files(context)))
 
 
 def repeats(draft: Draft, message: Message) -> bool:
-    return message.role == "user" and Draft(message.content, message.attachments) == draft
+    return message.role == "user" and message.as_draft == replace(draft, steps=())
 
 
 def _embed_model(settings: Settings) -> str | None:

@@ -27,7 +27,7 @@ from ctxchat.core.settings import Settings
 
 T = TypeVar("T")
 
-_SHAPES_SUMMARIES = ("model", "strategy", "num_ctx", "budget", "max_reply", "system")
+_SHAPES_SUMMARIES = ("model", "strategy", "num_ctx", "budget", "max_reply", "system", "tools")
 
 
 class Session:
@@ -206,7 +206,9 @@ class Session:
         question = await self.conversation.question_for(message_id)
         if question is None:
             raise CtxchatError("There is no message to answer yet.")
-        return await self.send(question.as_draft, question.id, **once)
+        return await self.send(
+            self.conversation.draft_of(question, message_id), question.id, **once
+        )
 
     async def prepare_turn(
         self,

@@ -82,6 +82,7 @@ class Turn:
             thinking=answer.thinking,
             state=answer.state,
             usage=answer.usage,
+            tool_calls=answer.tool_calls,
         )
 
     async def send(self) -> None:
@@ -124,9 +125,10 @@ class Turn:
 
     async def _begin_reply(self) -> None:
         if self.question and not self._reply:
+            steps = self.plan.context.draft.steps
             reply = Message(
                 0,
-                self.question.id,
+                steps[-1].id if steps else self.question.id,
                 "assistant",
                 self.answer.text,
                 state="streaming",
@@ -135,6 +137,7 @@ class Turn:
                 strategy=self.plan.strategy,
                 call_id=self.answer.call_id,
                 usage=self.answer.usage,
+                tool_calls=self.answer.tool_calls,
             )
             self._reply = await self._conversation.append(reply)
 

@@ -16,6 +16,7 @@ from ctxchat.core.display import counted
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import request_for
 from ctxchat.core.records import Call, PromptMessage, Usage
+from ctxchat.core.tools import text_with_calls
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,7 +62,7 @@ def view_of_plan(plan: Plan) -> RequestView:
         window=limits.window,
         reserve=limits.reserve,
         budget=limits.budget if within_budget else None,
-        trimmed=plan.selection.start > 0,
+        trimmed=plan.selection.start > 0 or bool(plan.short_forms),
         refusal=plan.refusal,
         warning=plan.warning,
         why_estimated=plan.why_estimated,
@@ -89,6 +90,10 @@ def view_of_call(
         changes, prompt = Counter(row.change for row in rows), ""
         entered = counted(changes["entered"], "message")
         sentence = f"{entered} entered · {changes['left']} left · {changes['kept']} kept"
+        rows[:0] = [
+            Row("tool", "tool", tool.name, counter.tool(tool) if counter else 0)
+            for tool in request.tools
+        ]
     tokens = usage.prompt_tokens or usage.predicted or sum(r.tokens for r in rows if r.counts)
     return RequestView(
         title=title,
@@ -102,7 +107,9 @@ def view_of_call(
         rows=rows,
         path=call.path,
         body=lambda: body,
-        prompt=lambda: prompt or (counter.render(request.messages) if counter else None),
+        prompt=lambda: (
+            prompt or (counter.render(request.messages, request.tools) if counter else None)
+        ),
         usage=usage,
     )
 
@@ -131,7 +138,7 @@ def _compared(
 
     def row(message: PromptMessage, change: Change, status: Status = "sent") -> Row:
         tokens = prompt_message_tokens(message, counter) if counter else 0
-        return Row("message", message.role, message.content, tokens, status, change=change)
+        return Row("message", message.role, text_with_calls(message), tokens, status, change=change)
 
     unmatched, rows = Counter(old), []
     for message in new:

@@ -9,6 +9,7 @@ from ctxchat.context.strategies import strategies
 from ctxchat.context.why import Finding, Why, explain
 from ctxchat.core.errors import UsageError
 from ctxchat.core.records import Draft
+from ctxchat.core.tools import text_with_calls
 from ctxchat.core.words import searchable
 
 
@@ -22,7 +23,7 @@ async def why_in(session: Session, phrase: str, plan: Plan) -> Why:
     messages, last_request = plan.history.messages, ""
     if messages and messages[-1].call_id:
         sent = parse_request(await session.conversation.store.calls.body(messages[-1].call_id))
-        last_request = "\n".join(message.content for message in sent.messages) if sent else ""
+        last_request = "\n".join(map(text_with_calls, sent.messages)) if sent else ""
     others = await session.alternatives(plan)
     return await asyncio.to_thread(explain, phrase, plan, others, last_request)
 

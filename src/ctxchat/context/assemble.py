@@ -1,16 +1,49 @@
 """From a strategy's selection to the one request that is shown and sent."""
 
+from dataclasses import replace
+
 from ctxchat.context.documents.excerpts import excerpts
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.plan import Plan, lay_out
 from ctxchat.context.strategies import strategies
+from ctxchat.context.strategy import Strategy
+from ctxchat.context.tools.trimming import restorable, with_short_tools
 from ctxchat.core.records import PromptMessage
 
 
 def assemble(context: ContextInput) -> Plan:
     strategy = strategies()[context.settings.strategy]
+    context = with_short_tools(context)
+    if not (context.history.short or (context.steps and context.steps.short)):
+        return _selected(context, strategy)
+    plan = _with_results(_selected(replace(context, matches=(), corrections=()), strategy))
+    if not (context.matches or context.corrections):
+        return plan
+    # Passages are recalled only from results that do not go whole, and may then displace some.
+    whole = plan.selection.restored
+    return _with_results(_selected(replace(context, restored=whole), strategy), whole)
+
+
+def _with_results(plan: Plan, among: frozenset[int] | None = None) -> Plan:
+    """With marked results restored, as far as the budget has room for them."""
+    context, budget = plan.context, plan.limits.budget
+    most = budget - context.history.counter.margin(budget) - context.held_back
+    spare, tries = most - plan.tokens, 0
+    while spare > 0:
+        restored = restorable(context, plan.selection, spare)
+        selection = replace(
+            plan.selection, restored=restored if among is None else restored & among
+        )
+        if (tokens := count(context, selection)) <= most:
+            return replace(plan, selection=selection, tokens=tokens)
+        spare -= (tokens - most) << tries
+        tries += 1
+    return plan
+
+
+def _selected(context: ContextInput, strategy: Strategy) -> Plan:
     counter, budget = context.history.counter, context.limits.budget
-    room, tries, less = context.room, 0, 0
+    room, tries, less, fewer_steps = context.room, 0, 0, 0
     quoted = excerpts(context, strategy)
     while True:
         chosen = strategy.select(quoted.making_room(context), room)
@@ -21,6 +54,13 @@ def assemble(context: ContextInput) -> Plan:
         if excess > 0 and bare and quoted.tokens:
             less = 2 * less + excess
             quoted = excerpts(context, strategy, less)
+            continue
+        if excess > 0 and bare and context.short_steps and fewer_steps < budget:
+            fewer_steps = 2 * fewer_steps + excess
+            shorter = with_short_tools(context, fewer_steps)
+            # What cannot be made to fit is sent as it was, since cutting it would gain nothing.
+            if count(shorter, selection) <= budget - counter.margin(budget):
+                context = shorter
             continue
         if excess <= 0 or bare or not strategy.budgeted:
             return Plan(
@@ -43,4 +83,4 @@ def counted_part(context: ContextInput, selection: Selection) -> tuple[list[Prom
 
 def count(context: ContextInput, selection: Selection) -> int:
     messages, others = counted_part(context, selection)
-    return context.history.counter.prompt(messages) + others
+    return context.history.counter.prompt(messages, context.tools) + others

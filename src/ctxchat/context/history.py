@@ -1,25 +1,36 @@
 """A branch with its turns and token counts, worked out once so that a keystroke need not."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from copy import copy
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
 from ctxchat.context.counter import TokenCounter
-from ctxchat.context.wording import alternating, quote, to_prompt_message
+from ctxchat.context.tools.forms import as_text
+from ctxchat.context.wording import alternating, quote, stored_prompt_message
 from ctxchat.core.records import Message, Note, PromptMessage, Summary
+from ctxchat.core.tools import answered_calls
 
 T = TypeVar("T")
 
 
 class TurnSpan(NamedTuple):
-    """A user message and its reply, or a run of each. `start:stop` indexes the messages."""
+    """A user's message with every call, result and reply after it. `start:stop` indexes them."""
 
     number: int
     start: int
     stop: int
+
+
+class ShortForm(NamedTuple):
+    """What is sent in place of a call or a result."""
+
+    message: PromptMessage | None
+    """`None` if it is left out."""
+    tokens: int
+    is_mark: bool = False
 
 
 def split_turns(messages: Sequence[Message]) -> list[TurnSpan]:
@@ -29,7 +40,7 @@ def split_turns(messages: Sequence[Message]) -> list[TurnSpan]:
         if message.role == "user":
             before = messages[index - 1]
             # An excluded message that got no reply must not take the next one with it.
-            if opened and (before.role == "assistant" or before.excluded > message.excluded):
+            if opened and (before.role != "user" or before.excluded > message.excluded):
                 starts.append(index)
             opened = True
     stops = [*starts[1:], len(messages)]
@@ -37,12 +48,14 @@ def split_turns(messages: Sequence[Message]) -> list[TurnSpan]:
 
 
 def prompt_message_tokens(message: PromptMessage, counter: TokenCounter) -> int:
-    return counter.message(message.role, message.content) + len(message.images) * counter.picture()
+    return counter.whole_message(message)
 
 
-def message_tokens(message: Message, counter: TokenCounter, *, vision: bool) -> int:
-    sent = to_prompt_message(message.role, message.content, message.attachments, counter, vision)
-    return prompt_message_tokens(sent, counter)
+def message_tokens(
+    message: Message, counter: TokenCounter, *, vision: bool, tools_as_text: bool = False
+) -> int:
+    sent = stored_prompt_message(message, counter, vision)
+    return counter.whole_message(as_text(sent) if tools_as_text else sent)
 
 
 def summary_in_force(messages: Sequence[Message], summaries: Iterable[Summary]) -> Summary | None:
@@ -69,6 +82,7 @@ class History:
         notes: Sequence[Note] = (),
         summary: Summary | None = None,
         vision: bool = False,
+        tools_as_text: bool = False,
         known_tokens: Mapping[int, int] | None = None,
     ) -> None:
         self.messages = tuple(messages)
@@ -76,12 +90,18 @@ class History:
         self.notes = tuple(notes)
         self.summary = summary
         self.vision = vision
+        self.tools_as_text = tools_as_text
+        """Calls and results go as plain text, since the model's template has no place for them."""
+        self.short: Mapping[int, ShortForm] = {}
+        """By index, the calls and results that are trimmed. Turns are counted with these."""
         self._prompt_messages: dict[int, PromptMessage] = {}
         self._memos: dict[Hashable, Any] = {}
 
         known = known_tokens or {}
         self.tokens = [
-            known.get(m.id) or message_tokens(m, counter, vision=vision) for m in messages
+            known.get(m.id)
+            or message_tokens(m, counter, vision=vision, tools_as_text=tools_as_text)
+            for m in messages
         ]
         """Each message's tokens, the template's framing included."""
         self.ids = [message.id for message in messages]
@@ -98,6 +118,9 @@ class History:
         self._frames = {
             r: counter.message(r, "a") - counter.text("a") for r in ("user", "assistant")
         }
+        if any(message.role == "tool" for message in messages):
+            result = self.short_form(PromptMessage("tool", "a"))
+            self._frames["tool"] = result.tokens - counter.text("a")
         self._turn_sums = [0, *accumulate(self._tokens_of_turn(turn) for turn in self.live)]
         self._pin_sums = [0, *accumulate(self.quote_tokens(index) for index in self.pins)]
         self.covered = self._covered_by(summary)
@@ -107,6 +130,26 @@ class History:
         other = copy(self)
         other.summary, other.covered, other._memos = summary, self._covered_by(summary), {}
         return other
+
+    def with_short_forms(self, forms: Mapping[int, ShortForm]) -> "History":
+        """From a history that has none."""
+        other, saved = copy(self), [0] * (len(self.live) + 1)
+        for index, form in forms.items():
+            saved[self.live_before(index + 1)] += self.tokens[index] - form.tokens
+        pairs = zip(self._turn_sums, accumulate(saved), strict=True)
+        other._turn_sums = [tokens - less for tokens, less in pairs]
+        other.short, other._memos = forms, {}
+        return other
+
+    @cached_property
+    def with_tools(self) -> list[int]:
+        """The calls and results of live turns."""
+        return [
+            index
+            for index, message in enumerate(self.messages)
+            if (message.tool_calls or message.role == "tool")
+            and not (self.excluded and self.turn_at(index).number in self.excluded)
+        ]
 
     @cached_property
     def with_files(self) -> list[int]:
@@ -141,24 +184,44 @@ class History:
     def answered(self) -> int:
         """How many live turns there are, leaving out a last one that has no reply yet."""
         last = self.messages[self.live[-1].stop - 1] if self.live else None
-        open_ended = last is not None and (last.role == "user" or last.state == "streaming")
+        open_ended = last is not None and (last.role != "assistant" or last.state == "streaming")
         return len(self.live) - open_ended
 
     def prompt_message(self, index: int) -> PromptMessage:
+        """Whole, and with calls and results as such."""
         if index not in self._prompt_messages:
-            m = self.messages[index]
-            self._prompt_messages[index] = to_prompt_message(
-                m.role, m.content, m.attachments, self.counter, self.vision
-            )
+            message = stored_prompt_message(self.messages[index], self.counter, self.vision)
+            self._prompt_messages[index] = message
         return self._prompt_messages[index]
 
-    def prompt_messages(self, start: int, stop: int | None = None) -> list[PromptMessage]:
-        """The messages of these live turns, not yet made to alternate."""
-        return [
-            self.prompt_message(i)
-            for turn in self.live[start:stop]
-            for i in range(turn.start, turn.stop)
-        ]
+    def prompt_messages(
+        self, start: int, stop: int | None = None, restored: Set[int] = frozenset()
+    ) -> list[PromptMessage]:
+        """The messages of these live turns as they are sent, but not yet made to alternate.
+
+        `restored` holds the ids of results that go whole, though they have a mark.
+        """
+        indexes = (i for turn in self.live[start:stop] for i in range(turn.start, turn.stop))
+        forms = ((i, self.form_of(i, restored)) for i in indexes)
+        sent = (form.message if form else self.prompt_message(i) for i, form in forms)
+        return [self._for_template(message) for message in sent if message]
+
+    def form_of(self, index: int, restored: Set[int]) -> ShortForm | None:
+        """`None` for a message that is not trimmed."""
+        form = self.short.get(index)
+        return None if form and form.is_mark and self.ids[index] in restored else form
+
+    def short_form(self, message: PromptMessage) -> ShortForm:
+        return ShortForm(message, self.counter.whole_message(self._for_template(message)))
+
+    def sent_tokens(self, index: int, restored: Set[int]) -> int:
+        """`own_tokens`, of the form in which the message is sent."""
+        form = self.form_of(index, restored)
+        return (
+            max(form.tokens - self._frames["tool"], 0)
+            if form and form.message
+            else self.own_tokens(index)
+        )
 
     def quote(self, index: int) -> str:
         return quote(self.turn_at(index).number, self.prompt_message(index))
@@ -168,6 +231,8 @@ class History:
         return max(self.tokens[index] - self._frames[self.messages[index].role], 0)
 
     def quote_tokens(self, index: int) -> int:
+        if self.messages[index].tool_calls or self.messages[index].role == "tool":
+            return self.counter.text(self.quote(index)) + 1
         label = quote(self.turn_at(index).number, PromptMessage(self.messages[index].role, ""))
         return self.own_tokens(index) + self.counter.text(label)
 
@@ -192,11 +257,27 @@ class History:
     def _covered_by(self, summary: Summary | None) -> int:
         return self.live_before(self.position[summary.last_id] + 1) if summary else 0
 
+    def _for_template(self, message: PromptMessage) -> PromptMessage:
+        return as_text(message) if self.tools_as_text else message
+
     def _tokens_of_turn(self, turn: TurnSpan) -> int:
         _, start, stop = turn
-        if stop - start == 2 and self.messages[start].role != self.messages[start + 1].role:
-            reply = self.messages[start + 1]
-            if reply.role == "assistant" and reply.content and not reply.content.isspace():
-                return self.tokens[start] + self.tokens[start + 1]
-        repaired = alternating(self.prompt_message(index) for index in range(start, stop))
-        return sum(prompt_message_tokens(message, self.counter) for message in repaired)
+        if self._needs_no_repair(start, stop):
+            return sum(self.tokens[start:stop])
+        repaired = alternating(
+            self._for_template(self.prompt_message(i)) for i in range(start, stop)
+        )
+        return sum(map(self.counter.whole_message, repaired))
+
+    def _needs_no_repair(self, start: int, stop: int) -> bool:
+        """Whether these are a user's message, calls with all their results, and a reply."""
+        messages, index = self.messages, start + 1
+        while index < stop and (calls := len(messages[index].tool_calls)):
+            answers = answered_calls(messages, index)
+            if sorted(answers) != list(range(index + 1, index + 1 + calls)):
+                return False
+            index += 1 + calls
+        if messages[start].role != "user" or index < stop - 1:
+            return False
+        last = messages[stop - 1]
+        return index == stop or (last.role == "assistant" and bool(last.content.strip()))

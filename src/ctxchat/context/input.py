@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ctxchat.context.history import History, prompt_message_tokens
+from ctxchat.context.history import History
 from ctxchat.context.wording import PINS_HEADING, paragraphs, to_prompt_message
 from ctxchat.core.display import turn_span
 from ctxchat.core.model import Limits, ModelInfo, limits_for
-from ctxchat.core.records import Draft, Match, PassageId, PromptMessage, Summary
+from ctxchat.core.records import Draft, Match, Message, PassageId, PromptMessage, Summary, Tool
 from ctxchat.core.settings import Settings
+from ctxchat.core.tools import tools_in
 
 OUTLINE_REASON = "the draft is about the whole file"
 
@@ -34,7 +35,11 @@ class ContextInput:
     excerpt_tokens: int = 0
     """What is quoted from files, which a strategy makes room for as a part of the draft."""
     whole_history: History | None = None
-    """The history as stored, if files that pass the budget are shortened in `history`."""
+    """The history as stored, if `history` has large files or tool results shortened."""
+    short_steps: History | None = field(default=None, compare=False)
+    """`whole_steps`, trimmed to the budget."""
+    restored: frozenset[int] = field(default=frozenset(), compare=False)
+    """The ids of marked results that will go whole, and so need not be recalled."""
 
     @cached_property
     def limits(self) -> Limits:
@@ -53,22 +58,62 @@ class ContextInput:
         )
 
     @cached_property
-    def draft_tokens(self) -> int:
-        """What the draft adds to an empty one."""
+    def tools(self) -> tuple[Tool, ...]:
+        """Those that the request offers."""
+        defuse = self.history.counter.defuse
+        offered = tools_in(self.settings.tools) if self.model.takes_tools else ()
+        return tuple(Tool(defuse(tool.name), defuse(tool.definition)) for tool in offered)
+
+    @cached_property
+    def whole_steps(self) -> History:
+        """The draft's calls and results as one turn, behind an empty message that stands for it."""
+        history = self.history
+        return History(
+            [Message(-1, None, "user", ""), *self.draft.steps],
+            history.counter,
+            vision=history.vision,
+            tools_as_text=history.tools_as_text,
+        )
+
+    @property
+    def steps(self) -> History | None:
+        """The open turn's calls and results as they are sent, if the draft has any."""
+        return (self.short_steps or self.whole_steps) if self.draft.steps else None
+
+    @cached_property
+    def message_tokens(self) -> int:
+        """What the draft's text and files add to an empty message."""
         counter = self.history.counter
-        own = prompt_message_tokens(self.draft_message, counter) - counter.message("user", "")
-        return own + self.excerpt_tokens
+        return counter.whole_message(self.draft_message) - counter.message("user", "")
+
+    @cached_property
+    def draft_tokens(self) -> int:
+        """What the draft adds to an empty one, with its excerpts, calls and results."""
+        steps = self.steps.turn_tokens(0) - self.steps.tokens[0] if self.steps else 0
+        return self.message_tokens + self.excerpt_tokens + steps
 
     @cached_property
     def room(self) -> int:
-        """Tokens left for history and the draft, after the system prompt, notes and a margin."""
+        """Tokens left for history and the draft, after the system prompt, tools and notes."""
         counter = self.history.counter
-        fixed = counter.prompt([*self.system_message(self.pinned([])), PromptMessage("user", "")])
+        empty = [*self.system_message(self.pinned([])), PromptMessage("user", "")]
+        fixed = counter.prompt(empty, self.tools)
         return self.limits.budget - counter.margin(self.limits.budget) - fixed - self.held_back
 
     def everything_fits(self, room: int | None = None) -> bool:
         needed = self.history.turn_tokens(0) + self.draft_tokens
         return needed <= (self.room if room is None else room)
+
+    def everything_fits_whole(self, room: int | None = None) -> bool:
+        """Whether the history fits without a mark in place of any result."""
+        history = self.history
+
+        def saved() -> int:
+            return sum(history.tokens[i] - form.tokens for i, form in history.short.items())
+
+        return self.everything_fits(
+            (self.room if room is None else room) - history.memo("saved", saved)
+        )
 
     def under(self, strategy: str) -> "ContextInput":
         settings, history = replace(self.settings, strategy=strategy), self.whole_history
@@ -143,6 +188,8 @@ class Selection:
     """In the order of the chat."""
     excerpts: tuple[Quotation, ...] = ()
     """From the draft's own files. Assembly adds them, under any strategy."""
+    restored: frozenset[int] = frozenset()
+    """The ids of results that go whole, in place of their marks. Assembly adds them."""
     displaces: bool = False
     """Recalled passages took the place of recent turns, or of lines of the summary."""
     follows_draft: bool = False

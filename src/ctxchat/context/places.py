@@ -10,10 +10,13 @@ from typing import Literal
 from ctxchat.context.plan import Plan
 from ctxchat.context.recall.lines import line_at
 from ctxchat.core.records import Attachment
+from ctxchat.core.tools import text_with_calls
 from ctxchat.core.words import content_words, searchable, unspaced
 
-Speaker = Literal["user", "assistant", "tool", "draft", "system", "note", "summary", "model"]
-"""`model` is the model's own built-in messages."""
+Speaker = Literal[
+    "user", "assistant", "tool", "draft", "system", "note", "summary", "model", "schema"
+]
+"""`model` is the model's own built-in messages, and `schema` a tool's definition."""
 WHOLE = ("sent", "pinned")
 EXCERPT = 200
 
@@ -99,7 +102,7 @@ def is_sent(place: Place, plan: Plan) -> bool:
         return place.speaker != "note" or plan.selection.pins
     if index is None:
         own = plan.context.draft_message.content
-        quoted = plan.request.messages[-1].content.removesuffix(own)
+        quoted = "\n".join(each.sent for each in plan.selection.excerpts)
     else:
         whole = plan.status(index) in WHOLE
         if whole and not place.file:
@@ -139,11 +142,12 @@ def _texts(plan: Plan) -> Iterator[_Text]:
     context, history = plan.context, plan.history
     yield from (_Text("model", message.content) for message in context.model.messages)
     yield _Text("system", context.system)
+    yield from (_Text("schema", tool.definition) for tool in context.tools)
     yield from (_Text("note", note.text) for note in history.notes)
     yield _Text("summary", plan.selection.summary)
     for index, message in enumerate(history.messages):
         yield from _files(message.role, message.attachments, index)
-        yield _Text(message.role, message.content, index)
+        yield _Text(message.role, text_with_calls(message), index)
     yield from _files("draft", context.draft.attachments, None)
     yield _Text("draft", context.draft.text)
 

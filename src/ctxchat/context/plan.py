@@ -1,12 +1,13 @@
 """A plan: the request, its token count, and what became of each stored message."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from ctxchat.context.counter import COUNTED_WHOLE
 from ctxchat.context.documents.coverage import Coverage, coverage, described
-from ctxchat.context.history import History
+from ctxchat.context.history import History, ShortForm
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.wording import (
     EXCERPTS_HEADING,
@@ -20,9 +21,10 @@ from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.model import Limits, request_for
 from ctxchat.core.records import Message, PromptMessage
 from ctxchat.core.request import Request
+from ctxchat.core.tools import tools_in
 
-Status = Literal["sent", "pinned", "recalled", "summarized", "dropped", "excluded"]
-IN_REQUEST: tuple[Status, ...] = ("sent", "pinned", "recalled")
+Status = Literal["sent", "pinned", "shortened", "recalled", "summarized", "dropped", "excluded"]
+IN_REQUEST: tuple[Status, ...] = ("sent", "pinned", "shortened", "recalled")
 
 
 def lay_out(context: ContextInput, selection: Selection, start: int) -> list[PromptMessage]:
@@ -47,7 +49,9 @@ def lay_out(context: ContextInput, selection: Selection, start: int) -> list[Pro
     system = context.system_message(
         context.pinned(pins) if selection.pins else "", selection.summary
     )
-    return [*system, *alternating([*history.prompt_messages(start), last])]
+    turns = history.prompt_messages(start, restored=selection.restored)
+    steps = context.steps.prompt_messages(0, restored=selection.restored) if context.steps else []
+    return [*system, *alternating([*turns, last, *steps[1:]])]
 
 
 @dataclass(frozen=True)
@@ -63,12 +67,13 @@ class Plan:
     @cached_property
     def request(self) -> Request:
         messages = lay_out(self.context, self.selection, self.selection.start)
-        return request_for(self.context.settings, self.context.model, messages)
+        request = request_for(self.context.settings, self.context.model, messages)
+        return replace(request, tools=self.context.tools)
 
     @cached_property
     def prompt(self) -> str:
         """The text after the model's template."""
-        return self.history.counter.render(self.request.messages)
+        return self.history.counter.render(self.request.messages, self.request.tools)
 
     @property
     def history(self) -> History:
@@ -85,16 +90,32 @@ class Plan:
     @property
     def sentence(self) -> str:
         if self.over_budget:
+            fixed = "the system prompt, tools," if self.context.tools else "the system prompt,"
             return (
-                f"the system prompt, pins and draft alone pass the budget of {self.limits.budget:,}"
+                f"{fixed} pins and draft alone pass the budget of {self.limits.budget:,}"
                 ", so they go without any history"
             )
         if self.coverage and not self.history.turns:
-            return described(self.coverage)
-        clauses = [described(self.coverage), self.selection.sentence]
+            return "; ".join([described(self.coverage), *self._tool_clauses()])
+        selection = self.selection
+        only_tools = self.short_forms and not (selection.start or selection.recalled)
+        own = "every turn is sent" if only_tools else selection.sentence
+        clauses = [described(self.coverage), own, *self._tool_clauses()]
         if left := self.context.unindexed:
             clauses.append(f"{counted(left, 'message')} not searched yet")
         return "; ".join(filter(None, clauses))
+
+    @cached_property
+    def short_forms(self) -> dict[int, ShortForm]:
+        """By message id, what is sent in place of the trimmed calls and results of sent turns."""
+        steps, restored = self.context.steps, self.selection.restored
+        parts = [(self.history, self.cut), *([(steps, 0)] if steps else [])]
+        return {
+            part.ids[index]: form
+            for part, cut in parts
+            for index in part.short
+            if index >= cut and (form := part.form_of(index, restored))
+        }
 
     @cached_property
     def coverage(self) -> list[Coverage]:
@@ -126,6 +147,14 @@ class Plan:
             return self.history.counter.why
         if self._holds_huge_text():
             return "a text larger than the model's largest window is counted only in part"
+        counter = self.history.counter
+        uses_tools = self.context.tools or self.history.with_tools or self.context.steps
+        if (
+            uses_tools
+            and self.recounted is None
+            and (why := counter.why_tools_estimated(self.request.messages, self.request.tools))
+        ):
+            return why
         pictures = self.history.vision and any(message.images for message in self.request.messages)
         return "a picture's cost is known only to the server" if pictures else ""
 
@@ -154,9 +183,11 @@ class Plan:
     @property
     def warning(self) -> str:
         room = self.limits.window - self.tokens
-        if self.excess or room >= self.limits.reserve:
-            return ""
-        return f"Only {room:,} tokens of the window are left for the reply."
+        if not self.excess and room < self.limits.reserve:
+            return f"Only {room:,} tokens of the window are left for the reply."
+        if tools_in(self.context.settings.tools) and not self.context.tools:
+            return f"{self.context.model.name} cannot call tools, so none is offered to it."
+        return ""
 
     @property
     def cut(self) -> int:
@@ -188,7 +219,9 @@ class Plan:
         if message.pinned and self.selection.pins:
             return "pinned"
         if index >= self.cut:
-            return "sent"
+            status = self._status_in_sent_turn(message.id)
+            if status != "dropped" or message.id not in self.recalled:
+                return status
         if message.id in self.recalled:
             return "recalled"
         summarized = (
@@ -198,8 +231,31 @@ class Plan:
 
     def status_of(self, message_id: int) -> Status | None:
         """`None` for a message that the draft replaces, or that is newer than this plan."""
-        index = self.history.position.get(message_id)
+        index, steps = self.history.position.get(message_id), self.context.steps
+        if index is None and steps and steps.position.get(message_id):
+            return self._status_in_sent_turn(message_id)
         return None if index is None else self.status(index)
+
+    def _status_in_sent_turn(self, message_id: int) -> Status:
+        form = self.short_forms.get(message_id)
+        return "sent" if form is None else "shortened" if form.message else "dropped"
+
+    def _tool_clauses(self) -> Iterator[str]:
+        history, steps, forms = self.history, self.context.steps, self.short_forms
+        if marks := sum(form.is_mark for form in forms.values()):
+            yield f"{counted(marks, 'old tool result')} shortened to a line"
+        if cut := sum(bool(form.message) for form in forms.values()) - marks:
+            yield f"{counted(cut, 'new tool result')} cut to fit"
+        calls = sum(
+            len(part.messages[index].tool_calls)
+            for part in filter(None, (history, steps))
+            for index in part.short
+            if part.ids[index] in forms
+        )
+        if calls:
+            yield f"{counted(calls, 'old tool call')} of a long turn dropped"
+        if history.tools_as_text and (steps or history.with_tools[-1:] >= [self.cut]):
+            yield "calls and results go as plain text, since this model's template lacks tools"
 
     def _holds_huge_text(self) -> bool:
         context, history = self.context, self.history

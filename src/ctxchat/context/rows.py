@@ -1,17 +1,21 @@
 """A plan as rows whose tokens add up to its total."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Literal
 
+from ctxchat.context.history import History
 from ctxchat.context.plan import IN_REQUEST, Plan, Status
 from ctxchat.context.summary.text import editable
 from ctxchat.context.wording import file_block, files_line
+from ctxchat.core.display import turn_span
+from ctxchat.core.tools import text_with_calls, tools_in
 
 Kind = Literal[
     "model",
     "system",
+    "tool",
     "note",
     "summary",
     "message",
@@ -24,6 +28,8 @@ Kind = Literal[
 Change = Literal["kept", "entered", "left"]
 _SHARES = {"model": "fixed", "system": "fixed", "note": "fixed", "summary": "summary"}
 _SHARES |= {
+    "tool": "fixed",
+    "message": "draft",
     "passage": "history",
     "excerpt": "draft",
     "file": "draft",
@@ -65,6 +71,12 @@ class Run:
     tokens: int
     first_turn: int
     last_turn: int
+    only_calls: bool = False
+    """They are old calls and results, of a turn that is sent."""
+
+    @property
+    def label(self) -> str:
+        return "calls of " * self.only_calls + turn_span(self.first_turn, self.last_turn)
 
 
 class Rows:
@@ -87,16 +99,8 @@ class Rows:
             return self.head[position]
         if index >= len(history.messages):
             return self.tail[index - len(history.messages)]
-        message = history.messages[index]
-        return Row(
-            "message",
-            message.role,
-            message.content or ", ".join(file.name for file in message.attachments),
-            history.own_tokens(index),
-            self._plan.status(index),
-            history.turn_at(index).number,
-            message.id,
-        )
+        turn = history.turn_at(index).number
+        return _message_row(self._plan, history, index, self._plan.status(index), turn)
 
     def shares(self) -> Counter[str]:
         """The tokens of the fixed parts, the summary, the history and the draft."""
@@ -114,15 +118,38 @@ class Rows:
         edges = {0, count, plan.cut, history.live[covered - 1].stop if covered else 0}
         for index in (*history.pins, *(history.position[id_] for id_ in plan.recalled)):
             edges |= {index, index + 1}
+        for id_, form in plan.short_forms.items():
+            if form.message is None and id_ in history.position:
+                edges |= {history.position[id_], history.position[id_] + 1}
         for number in history.excluded:
             edges |= {history.turns[number - 1].start, history.turns[number - 1].stop}
-        runs = []
+        runs: list[Run] = []
         for start, stop in pairwise(sorted(edges)):
             if (status := plan.status(start)) not in IN_REQUEST:
                 turns = history.turn_at(start).number, history.turn_at(stop - 1).number
                 tokens = sums[stop] - sums[start]
-                runs.append(Run(offset + start, offset + stop, status, tokens, *turns))
+                run = Run(offset + start, offset + stop, status, tokens, *turns)
+                if (
+                    start > plan.cut
+                    and runs
+                    and (runs[-1].stop, runs[-1].status) == (run.start, status)
+                    and status == "dropped"
+                    and runs[-1].first_turn == run.first_turn
+                ):
+                    before = runs.pop()
+                    run = replace(run, start=before.start, tokens=before.tokens + tokens)
+                runs.append(replace(run, only_calls=status == "dropped" and start >= plan.cut))
         return runs
+
+
+def _message_row(plan: Plan, history: History, index: int, status: Status, turn: int) -> Row:
+    message, tokens = history.messages[index], history.own_tokens(index)
+    text = text_with_calls(message) or ", ".join(file.name for file in message.attachments)
+    if status == "shortened":
+        tokens = history.sent_tokens(index, plan.selection.restored)
+    if message.tool_name:
+        text = f"{message.tool_name} → {text}"
+    return Row("message", message.role, text, tokens, status, turn, message.id)
 
 
 def _head(plan: Plan) -> list[Row]:
@@ -134,8 +161,11 @@ def _head(plan: Plan) -> list[Row]:
     if context.system:
         label = "model's system" if context.settings.system is None else "system"
         rows.append(Row("system", label, context.system, counter.text(context.system)))
+    status: Status = "sent" if context.tools else "dropped"
+    for tool in context.tools or tools_in(context.settings.tools):
+        rows.append(Row("tool", "tool", tool.name, counter.tool(tool), status))
     for note in plan.history.notes:
-        status: Status = "pinned" if selection.pins else "dropped"
+        status = "pinned" if selection.pins else "dropped"
         tokens = counter.text(counter.defuse(note.text))
         rows.append(Row("note", "note", note.text, tokens, status, id=note.id))
     if selection.summary:
@@ -176,7 +206,14 @@ def _tail(plan: Plan) -> list[Row]:
             tokens = counter.picture() if plan.history.vision else 0
         rows.append(Row("file", "file", file.name, tokens))
     text = counter.defuse(draft.text)
-    return [*rows, Row("draft", "draft", text, counter.text(text))]
+    rows.append(Row("draft", "draft", text, counter.text(text)))
+    if steps := plan.context.steps:
+        turn = len(plan.history.turns) + 1
+        rows += [
+            _message_row(plan, steps, index, plan.status_of(steps.ids[index]) or "sent", turn)
+            for index in range(1, len(steps.messages))
+        ]
+    return rows
 
 
 def _history(plan: Plan) -> int:
@@ -187,6 +224,9 @@ def _history(plan: Plan) -> int:
         return sum(history.own_tokens(i) for turn in turns for i in range(turn.start, turn.stop))
 
     quoted = history.pins_before(selection.start) if selection.pins else []
-    return history.memo(("verbatim", selection.start), verbatim) + sum(
-        map(history.own_tokens, quoted)
-    )
+    tokens = history.memo(("verbatim", selection.start), verbatim)
+    for message_id, form in plan.short_forms.items():
+        if (index := history.position.get(message_id)) is not None:
+            sent = history.sent_tokens(index, selection.restored) if form.message else 0
+            tokens -= history.own_tokens(index) - sent
+    return tokens + sum(map(history.own_tokens, quoted))

@@ -15,6 +15,7 @@ LastRequest = Literal["overlooked", "trimmed", "own mention", "absent"]
 _FIXED = {
     "model": "the model's own messages",
     "system": "the system prompt",
+    "schema": "a tool's definition",
     "note": "a pinned note",
     "summary": "the summary",
     "draft": "the draft",
@@ -52,13 +53,14 @@ class Finding:
         source = _FIXED.get(place.speaker, f"turn {self.turn}")
         if place.file:
             return f"{source}, {place.file}" + (f" line {place.line}" if place.line else "")
-        return source + {"user": ", you", "assistant": ", the model"}.get(place.speaker, "")
+        who = {"user": ", you", "assistant": ", the model", "tool": ", a tool's output"}
+        return source + who.get(place.speaker, "")
 
     @property
     def fate(self) -> str:
         if self.sent:
             own = {"recalled": "recalled", "pinned": "pinned"}.get(self.status or "", "sent")
-        elif self.status in ("summarized", "dropped", "excluded"):
+        elif self.status in ("shortened", "summarized", "dropped", "excluded"):
             own = f"not sent ({self.status})"
         else:
             own = "not sent" if self.place.speaker == "note" else "not among the passages sent"
@@ -141,7 +143,8 @@ def _finding(place: Place, plan: Plan, *, exact: bool) -> Finding:
         return Finding(place, exact, sent)
     turn, reply = history.turn_at(index), None
     if place.speaker == "user" and not place.file:
-        replies = (i for i in range(index, turn.stop) if history.messages[i].role == "assistant")
+        later = ((i, history.messages[i]) for i in range(index, turn.stop))
+        replies = (i for i, m in later if m.role == "assistant" and not m.tool_calls)
         reply = next((Reply(history.ids[i], plan.status(i)) for i in replies), None)
     return Finding(place, exact, sent, history.ids[index], turn.number, plan.status(index), reply)
 
@@ -165,10 +168,14 @@ def _loss(focus: Finding, plan: Plan) -> str:
     """What the request lacks of this place and its reply, and why."""
     place = focus.place
     if not focus.sent:
-        who = "You" if place.speaker == "user" else "The model"
-        said = f"{who} said {'it' if focus.exact else 'that'}"
+        who = {"user": "You said", "tool": "A tool returned"}.get(place.speaker, "The model said")
+        said = f"{who} {'it' if focus.exact else 'that'}"
         said = f"{one_line(place.file, 40)} was attached" if place.file else said
-        return f"{said} in turn {focus.turn}, {_cause(focus.status, plan)}."
+        cause = _cause(focus.status, plan)
+        if focus.message_id in plan.short_forms:
+            fate = "shortened to one line" if focus.status == "shortened" else "dropped"
+            cause = f"in a message that {plan.strategy} {fate} to make room"
+        return f"{said} in turn {focus.turn}, {cause}."
     if focus.reply and focus.reply_is_missing:
         return f"Your words in turn {focus.turn} are sent, but the reply is {focus.reply.fate}."
     return ""

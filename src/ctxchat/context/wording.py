@@ -1,9 +1,11 @@
 """The words that assembly puts around the user's and the model's own."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from ctxchat.context.counter import TokenCounter
-from ctxchat.core.records import Attachment, PromptMessage
+from ctxchat.context.tools.forms import as_text, defused_call, paired, speaker_of
+from ctxchat.core.records import Attachment, Message, PromptMessage
 
 PINS_HEADING = "Pinned by the user:"
 SUMMARY_HEADING = "Summary of earlier turns:"
@@ -12,6 +14,7 @@ RECALL_HEADING = "Earlier in this chat:"
 RECALL_END = "Now the user says:"
 EXCERPTS_HEADING = "Parts of the attached files:"
 OPENING_HEADING = "The assistant opened this chat with:"
+OPENING_CALL = "(The assistant opened this chat.)"
 MOST_NAMES = 3
 
 
@@ -45,22 +48,38 @@ def to_prompt_message(
     )
 
 
+def stored_prompt_message(message: Message, counter: TokenCounter, vision: bool) -> PromptMessage:
+    """A stored message as the server gets it, with its calls or the call that it answers."""
+    sent = to_prompt_message(message.role, message.content, message.attachments, counter, vision)
+    if not (message.tool_calls or message.role == "tool"):
+        return sent
+    calls = tuple(defused_call(call, counter) for call in message.tool_calls)
+    name = counter.defuse(message.tool_name)
+    return replace(sent, tool_calls=calls, tool_name=name, tool_call_id=message.tool_call_id)
+
+
 def quote(turn: int, message: PromptMessage) -> str:
     """One message outside its place in the history, as pins and recall send it."""
-    return f"[{turn}] {message.role}: {message.content}"
+    text = as_text(message).content if message.tool_calls else message.content
+    return f"[{turn}] {speaker_of(message)}: {text}"
 
 
 def alternating(messages: Iterable[PromptMessage]) -> list[PromptMessage]:
-    """Make roles alternate from `user`, as templates expect, without losing any text."""
+    """Make roles alternate from `user`, as templates expect, without losing any text.
+
+    Results stay behind their calls, which get a stand-in for any result that is missing.
+    """
     result: list[PromptMessage] = []
-    for message in messages:
-        if message.role == "assistant" and not message.content.strip():
+    for message in paired(list(messages)):
+        if message.role == "assistant" and not (message.content.strip() or message.tool_calls):
             continue
-        if result and result[-1].role == message.role:
+        if result and result[-1].role == message.role != "tool":
             result[-1] = _joined(result[-1], message)
         else:
             result.append(message)
-    if result and result[0].role == "assistant":
+    if result and result[0].tool_calls:
+        result.insert(0, PromptMessage("user", OPENING_CALL))
+    elif result and result[0].role == "assistant":
         opening = PromptMessage(
             "user", f'{OPENING_HEADING}\n"{result[0].content}"', result[0].images
         )
@@ -70,4 +89,4 @@ def alternating(messages: Iterable[PromptMessage]) -> list[PromptMessage]:
 
 def _joined(first: PromptMessage, second: PromptMessage) -> PromptMessage:
     content = paragraphs([first.content, second.content])
-    return PromptMessage(first.role, content, first.images + second.images)
+    return PromptMessage(first.role, content, first.images + second.images, second.tool_calls)

@@ -100,5 +100,5 @@ def request_for(
         think=settings.thinking if model.thinks else None,
         format=None if settings.format == NO_FORMAT else settings.format,
         keep_alive=settings.keep_alive,
-        tools=tools_in(settings.tools),
+        tools=tools_in(settings.tools) if model.takes_tools else (),
     )

@@ -57,10 +57,12 @@ class Attachment:
 class Draft:
     text: str = ""
     attachments: tuple[Attachment, ...] = ()
+    steps: tuple["Message", ...] = ()
+    """The calls and results that have followed this message, if it continues an open turn."""
 
     @property
     def blank(self) -> bool:
-        return not self.attachments and not self.text.strip()
+        return not (self.attachments or self.steps or self.text.strip())
 
     @property
     def passage_files(self) -> tuple[Attachment, ...]:
@@ -74,7 +76,7 @@ class Draft:
             else file
             for file in self.attachments
         )
-        return Draft(self.text, tuple(files))
+        return replace(self, attachments=tuple(files))
 
 
 @dataclass(frozen=True, slots=True)

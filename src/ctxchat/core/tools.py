@@ -48,6 +48,13 @@ def call_text(call: ToolCall) -> str:
     return f"{call.name}({call.arguments})"
 
 
+def text_with_calls(message: Message | PromptMessage) -> str:
+    """A message's text, and a line for each of its calls."""
+    if not message.tool_calls:
+        return message.content
+    return "\n".join(filter(None, [message.content, *map(call_text, message.tool_calls)]))
+
+
 def answered_calls(messages: Sequence[Message | PromptMessage], index: int) -> dict[int, int]:
     """For the results that follow the message at `index`: which of its calls each one answers.
 

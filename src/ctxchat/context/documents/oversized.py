@@ -54,5 +54,6 @@ def _shortened(history: History, indexes: tuple[int, ...]) -> History:
         notes=history.notes,
         summary=history.summary,
         vision=history.vision,
+        tools_as_text=history.tools_as_text,
         known_tokens=known,
     )

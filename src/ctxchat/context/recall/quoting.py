@@ -8,6 +8,7 @@ from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.lines import citation
 from ctxchat.context.recall.query import follows_up
 from ctxchat.context.recall.revisions import Revisions
+from ctxchat.context.tools.forms import speaker_of
 from ctxchat.context.wording import RECALL_END, RECALL_HEADING
 from ctxchat.core.records import Match, PassageId
 
@@ -54,6 +55,8 @@ def is_sent(context: ContextInput, id_: PassageId, start: int) -> bool:
     index = history.position[id_.message_id]
     message = history.messages[index]
     left_out = id_.file and message.attachments[id_.file - 1].as_passages
+    if history.form_of(index, context.restored):
+        return False
     return (index >= history.first_message(start) or message.pinned) and not left_out
 
 
@@ -105,7 +108,7 @@ def _quoted(
             source = citation(text, name, first.start, last.stop)
             label = f"[{source}]\n"
         else:
-            source = f"[{library.turn(run[0])}] {library.message(run[0]).role}"
+            source = f"[{library.turn(run[0])}] {speaker_of(library.message(run[0]))}"
             label = f"{source}: "
         found = [matches[id_] for id_ in run if id_ in matches]
         words = tuple(dict.fromkeys(word for match in found for word in match.words))

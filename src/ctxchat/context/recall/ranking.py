@@ -58,7 +58,7 @@ def rank(
 
     def score(id_: PassageId, strengths: Mapping[Term, float]) -> float:
         total = sum([weights[term] * strength for term, strength in strengths.items()])
-        by_model = not id_.file and library.message(id_).role == "assistant"
+        by_model = not id_.file and library.message(id_).role != "user"
         return total * (REPLY if by_model else 1) + bonus.get(id_.message_id, 0)
 
     def wanted(id_: PassageId, strengths: Mapping[Term, float]) -> bool:

@@ -101,7 +101,7 @@ def _with_passages(
     """
     history, latest = context.history, len(context.history.live) - 1
     unchanged = start, summary, summary_tokens, ()
-    if not start or not (context.matches or context.corrections):
+    if not (start or history.short) or not (context.matches or context.corrections):
         return unchanged
     matches, strong = _worth_reading(context, start)
     fixes = pin_corrections(context)
@@ -151,7 +151,7 @@ def _worth_reading(context: ContextInput, start: int) -> tuple[list[Match], bool
 
 
 def _needs_matches(context: ContextInput) -> bool:
-    trimmed = context.history.covered or not context.everything_fits()
+    trimmed = context.history.covered or not context.everything_fits_whole()
     wanted = context.history.pins or not context.draft.blank
     return bool(trimmed and wanted and context.settings.recall)
 

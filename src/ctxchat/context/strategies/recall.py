@@ -14,29 +14,37 @@ LEAST_SCORE = 0.05
 
 def select(context: ContextInput, room: int) -> Selection:
     history = context.history
-    if not history.live or context.everything_fits(room):
+    if not history.live or context.everything_fits_whole(room):
         return Selection(0, "nothing is trimmed yet: every turn fits")
 
     def free(start: int) -> int:
         return room - context.draft_tokens - history.pin_tokens(start) - history.turn_tokens(start)
 
-    start = _recent(context, room)
+    # With marks for old results every turn may fit, and passages then take only what is left.
+    start = 0 if context.everything_fits(room) else _recent(context, room)
     matches = [match for match in context.matches if match.score >= LEAST_SCORE]
     recalled = quotations(context, [*pin_corrections(context), *matches], start, free(start))
     # What is left goes to more recent turns, which then need not be quoted.
     while start > 1:
         first_id = history.ids[history.first_message(start - 1)]
-        older = tuple(quotation for quotation in recalled if quotation.message_id < first_id)
+        older = tuple(
+            q
+            for q in recalled
+            if q.message_id < first_id or history.position[q.message_id] in history.short
+        )
         if tokens_of(context, older) > free(start - 1):
             break
         start, recalled = start - 1, older
     if recalled:
         found = f"{counted(len(recalled), 'passage')} {'are' if recalled[1:] else 'is'} recalled"
-        sentence = f"{found} for the draft; the rest of {context.span(0, start)} is dropped"
+        rest = f"; the rest of {context.span(0, start)} is dropped" if start else ""
+        sentence = f"{found} for the draft{rest}"
+    elif not start:
+        sentence = "nothing is trimmed yet: every turn fits"
     else:
         until = "until the draft matches" if context.draft.blank else "as nothing that fits matches"
         sentence = f"{context.span_is(0, start)} dropped {until}"
-    return Selection(start, sentence, recalled=recalled, follows_draft=True)
+    return Selection(start, sentence, recalled=recalled, follows_draft=start > 0)
 
 
 def _recent(context: ContextInput, room: int) -> int:
@@ -51,7 +59,7 @@ def _recent(context: ContextInput, room: int) -> int:
 
 def _needs_matches(context: ContextInput) -> bool:
     wanted = context.history.pins or not context.draft.blank
-    return bool(wanted) and not context.everything_fits()
+    return bool(wanted) and not context.everything_fits_whole()
 
 
 STRATEGY = Strategy(

@@ -1,11 +1,14 @@
 """Folding turns into a summary: the request for a gist, and what is made of the answer."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
 from ctxchat.context.summary.backlog import facts_with, user_messages
 from ctxchat.context.summary.gist import extracts, flaw, instruction, tidy
 from ctxchat.context.summary.text import pinned_texts, summary_room, summary_text
+from ctxchat.context.tools.forms import as_text
 from ctxchat.context.wording import alternating
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.model import request_for
@@ -54,12 +57,12 @@ class Fold:
         stop = first + 1
         while stop < self.target and history.turn_tokens(first, stop + 1) <= free:
             stop += 1
-        turns = alternating(replace(m, images=()) for m in history.prompt_messages(first, stop))
+        turns = alternating(_conversation(history, first, stop))
         if history.turn_tokens(first, stop) > free:
             turns = [self._shortened(message, free // 2 - 16) for message in turns]
         # A stop string or a format would spoil the gist. Other options may govern model loading.
         options = without_sampling(context.settings.options)
-        settings = replace(context.settings, think=False, format=None, options=options)
+        settings = replace(context.settings, think=False, format=None, tools=None, options=options)
         request = request_for(settings, context.model, [*system, *alternating([*turns, ask])])
         return replace(request, max_reply=self._gist_tokens).with_options(
             temperature=0 if seed is None else 0.7,
@@ -103,3 +106,11 @@ class Fold:
             return message
         picked = extracts(message.content.split("\n"), room, count)
         return PromptMessage(message.role, picked or message.content[: room // 4])
+
+
+def _conversation(history: History, first: int, stop: int) -> Iterator[PromptMessage]:
+    """What the model reads for a gist. Tool output stays out, lest it pass for the user's words."""
+    for turn in history.live[first:stop]:
+        for index in range(turn.start, turn.stop):
+            if history.messages[index].role != "tool" and index not in history.short:
+                yield as_text(replace(history.prompt_message(index), images=()))

@@ -86,7 +86,7 @@ async def compare(ui: ChatUI, argument: str) -> None:
     if again := draft.blank:
         if not (asked := await session.conversation.question_for(None)):
             raise CtxchatError("Write a draft first, or use /compare TEXT.")
-        draft, instead_of = asked.as_draft, asked.id
+        draft, instead_of = session.conversation.draft_of(asked), asked.id
     attempt = await ui.ask(Compare(Comparison(session, draft, instead_of)))
     ui.panel.reload_calls()
     if attempt:

@@ -7,7 +7,7 @@ from rich.segment import Segment
 
 from ctxchat.chat.view import RequestView
 from ctxchat.context.rows import Row, Rows, Run
-from ctxchat.core.display import one_line, turn_span
+from ctxchat.core.display import one_line
 from ctxchat.ui.text.lines import Line, fit, spread
 from ctxchat.ui.text.palette import ITALIC, Palette
 from ctxchat.ui.text.words import MARKS, quoted, status_style
@@ -72,7 +72,7 @@ def _row_line(row: Row | Run, digits: int, palette: Palette, width: int) -> Line
     """Tokens in brackets are not sent. The others add up to the total."""
     mark = Segment(f"{MARKS[row.status]} ", status_style(row.status, palette))
     if isinstance(row, Run):
-        label = Segment(f"{turn_span(row.first_turn, row.last_turn)} {row.status} ▸", palette.muted)
+        label = Segment(f"{row.label} {row.status} ▸", palette.muted)
         return spread([mark, label], [Segment(f"({row.tokens:,})", palette.muted)], width)
     style, role = None if row.counts else palette.muted, _ROLES.get(row.label, row.label)
     text = Segment(one_line(row.text, width), style)

@@ -14,6 +14,7 @@ from ctxchat.ui.text.palette import Palette
 MARKS: dict[Status, str] = {
     "sent": "●",
     "pinned": "■",
+    "shortened": "◐",
     "recalled": "▲",
     "summarized": "◇",
     "dropped": "○",
@@ -24,7 +25,7 @@ MARKS: dict[Status, str] = {
 def status_style(status: Status, palette: Palette) -> Style:
     styles = {"sent": palette.primary, "pinned": palette.warning, "recalled": palette.success}
     styles |= {"summarized": palette.accent, "dropped": palette.muted, "excluded": palette.error}
-    return styles[status]
+    return palette.accent if status == "shortened" else styles[status]
 
 
 def quoted(words: Sequence[str]) -> str:

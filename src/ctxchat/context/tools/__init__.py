@@ -1,0 +1,1 @@
+"""Tool calls and results in a request: their forms, and trimming them."""

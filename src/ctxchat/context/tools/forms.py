@@ -1,0 +1,89 @@
+"""The forms in which calls and results are sent: whole, as plain text, cut, or as a mark."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ctxchat.context.counter import TokenCounter
+from ctxchat.core.display import one_line
+from ctxchat.core.model import ModelInfo
+from ctxchat.core.records import Message, PromptMessage, ToolCall
+from ctxchat.core.tools import answered_calls, arguments_of, call_text, json_text
+
+NOT_RUN = "(no result: the tool was not run)"
+RESULT_END = "[end of the tool's output]"
+_PROBE = (
+    PromptMessage("user", "Hi"),
+    PromptMessage("assistant", "", tool_calls=(ToolCall("ZqcallqZ", "{}"),)),
+    PromptMessage("tool", "ZqresultqZ", tool_name="ZqcallqZ"),
+)
+
+
+def reads_tool_messages(model: ModelInfo, counter: TokenCounter) -> bool:
+    """Whether calls and results reach the model as such. Some templates skip them."""
+    if not model.takes_tools:
+        return False
+    prompt = counter.render(_PROBE)
+    return "ZqcallqZ" in prompt and "ZqresultqZ" in prompt
+
+
+def speaker_of(message: Message | PromptMessage) -> str:
+    """Who is named where a message is quoted."""
+    if message.role != "tool":
+        return message.role
+    return f"output of {_tool_named(message)}"
+
+
+def defused_call(call: ToolCall, counter: TokenCounter) -> ToolCall:
+    """The arguments are written anew, since a server would undo any escapes that hide a token."""
+    arguments = counter.defuse(json_text(arguments_of(call)))
+    return ToolCall(counter.defuse(call.name), arguments, call.id)
+
+
+def as_text(message: PromptMessage) -> PromptMessage:
+    """For a template with no place for tools. A result is fenced, as it takes the user's role."""
+    if message.role == "tool":
+        content = f"[{speaker_of(message)}]\n{message.content}\n{RESULT_END}"
+        return PromptMessage("user", content, message.images)
+    if not message.tool_calls:
+        return message
+    calls = [f"[called the tool {call_text(call)}]" for call in message.tool_calls]
+    content = "\n".join(filter(None, [message.content, *calls]))
+    return PromptMessage(message.role, content, message.images)
+
+
+def as_mark(result: PromptMessage, tokens: int) -> PromptMessage:
+    """One line in place of a result of so many tokens."""
+    return replace(result, content=f"(old result left out: {tokens:,} tokens)", images=())
+
+
+def cut_to(result: PromptMessage, characters: int) -> PromptMessage:
+    """A result's start and end, around a line that says how much is missing."""
+    text, head = result.content, characters * 2 // 3
+    gap = f"({len(text) - characters:,} characters left out)"
+    parts = text[:head], gap, text[len(text) - (characters - head) :]
+    return replace(result, content="\n".join(filter(None, parts)))
+
+
+def paired(messages: Sequence[PromptMessage]) -> Iterator[PromptMessage]:
+    """With one result for each call, as servers demand, and a result of no call as text."""
+    index = 0
+    while index < len(messages):
+        message, stop = messages[index], index + 1
+        if not message.tool_calls:
+            yield as_text(message) if message.role == "tool" else message
+        else:
+            answers = answered_calls(messages, index)
+            while stop < len(messages) and messages[stop].role == "tool":
+                stop += 1
+            results = {number: messages[at] for at, number in answers.items()}
+            yield message
+            yield from (messages[at] for at in sorted(answers))
+            for number, call in enumerate(message.tool_calls):
+                if number not in results:
+                    yield PromptMessage("tool", NOT_RUN, tool_name=call.name, tool_call_id=call.id)
+            yield from (as_text(messages[at]) for at in range(index + 1, stop) if at not in answers)
+        index = stop
+
+
+def _tool_named(message: Message | PromptMessage) -> str:
+    return f"the tool {one_line(message.tool_name, 64)}" if message.tool_name else "a tool"
