@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.records import ToolCall
 from ctxchat.store.archive import dump_chat
 from ctxchat.transfer.importing import json_stream, sources
 from ctxchat.transfer.importing.foreign import ForeignChat, Node
@@ -100,13 +101,14 @@ async def test_system_tool_and_odd_messages_lose_no_text(store, bring):
     (new,) = (await bring(items)).imported
     assert new.chat.settings == {"system": "Be brief.\n\nNo emoji."}
     assert await talk(store, new.chat) == [
-        ("assistant", '[tool call] add {"a": 1}'),
-        ("user", "[tool result]\n2"),
+        ("assistant", ""),
+        ("tool", "2"),
         ("user", "[narrator]\nLater"),
         ("user", ""),
     ]
     assert (await store.messages.branch(new.chat.head_id))[-1].attachments[0].content == PNG
-    assert ["narrator" in new.remarks[0], "empty" in new.remarks[1]] == [True, True]
+    moved, narrator, empty = new.remarks
+    assert "system prompt (2 times)" in moved and "narrator" in narrator and "empty" in empty
 
 
 async def test_lone_surrogates_and_nuls_are_stored(store, bring):
@@ -244,7 +246,7 @@ async def test_llm(store, bring, name, ages):
         prompts = [f"{age} chat, año 你好", "second"]
         prompts += ["third, after the upgrade"] if age == "old" and "new" in ages else []
         expected += [
-            [f"{age} sum", '[tool call] add {"a": 2, "b": 3}', "[tool result]\n5", "It is 5."],
+            [f"{age} sum", "", "5", "It is 5."],
             [f"The {age} gate code is 4412.\n{age} files", f"Heard: {age} files"],
             [text for prompt in prompts for text in (prompt, f"Heard: {prompt}")],
         ]
@@ -253,7 +255,15 @@ async def test_llm(store, bring, name, ages):
     assert sorted(branches) == sorted(expected)
     assert sum(len(whole.messages) for whole in wholes) == sum(map(len, expected))
     assert sum(whole.chat.settings == {"system": "Be brief."} for whole in wholes) == len(ages)
-    pictures = sum(len(m.attachments) for whole in wholes for m in whole.messages)
+    sums = [whole for whole in wholes if whole.chat.name.endswith("sum")]
+    assert len(sums) == len(ages)
+    for whole in sums:
+        _, call, result, _ = whole.messages
+        assert call.tool_calls == (ToolCall("add", '{"a": 2, "b": 3}', "call-1"),)
+        assert (result.role, result.tool_name, result.tool_call_id) == ("tool", "add", "call-1")
+        (tool,) = json.loads(whole.chat.settings["tools"])
+        assert tool["function"]["parameters"]["required"] == ["a", "b"]
+    pictures = sum(f.kind == "image" for w in wholes for m in w.messages for f in m.attachments)
     assert pictures == (len(ages) if name.endswith(".gz") else 0)
     assert len((await bring(sample(name))).duplicates) == len(expected)
 

@@ -29,9 +29,14 @@ def import_(file: Path, chat: str | None) -> None:
     The format is told from the content:
       messages     [{"role": "user", "content": "Hi"}, ...],
                    {"messages": [...]} or JSON Lines
+      a request    a body for Ollama's, OpenAI's, Anthropic's or Gemini's API
+      ShareGPT     {"conversations": [...]}, one or many
       ctxchat      what `ctxchat export` wrote
       ChatGPT      the export's zip, its folder or conversations.json
-      Open WebUI   the exported JSON
+      Claude       the same
+      Open WebUI   the exported JSON; Qwen Chat's too
+      LM Studio    a .conversation.json, or the conversations folder
+      SillyTavern  a chat's .jsonl
       oterm        store.db
       llm          logs.db, or what `llm logs --json` prints
 

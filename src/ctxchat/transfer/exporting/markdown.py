@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ctxchat.core.display import one_line
 from ctxchat.core.records import Message
+from ctxchat.core.tools import tools_in
 from ctxchat.store.whole_chat import Archive
 
 if TYPE_CHECKING:
@@ -18,7 +19,9 @@ _STATES = {
     "length": "ran out of room",
     "cut_off": "cut off",
 }
-_SPEAKER = re.compile(r"(user|assistant|system prompt|pinned note)\b", re.IGNORECASE)
+_SPEAKER = re.compile(
+    r"(user|assistant|tool result|tools offered|system prompt|pinned note)\b", re.IGNORECASE
+)
 _ACTIVE = {"html_block", "html_inline", "image"}
 _PROSE = {"paragraph_open", "paragraph_close", "inline", "text", "code_inline", "fence"}
 # Parsing a huge paste would take seconds, and it reads no worse in a code block.
@@ -30,6 +33,8 @@ def write(archive: Archive) -> str:
     blocks = [f"# {_escaped(chat.name)}"]
     if system := chat.settings.get("system"):
         blocks += ["## System prompt", _body(system, formatted=False)]
+    if tools := tools_in(chat.settings.get("tools")):
+        blocks += ["## Tools offered", _fenced("\n".join(tool.definition for tool in tools))]
     for note in archive.notes:
         blocks += ["## Pinned note", _body(note, formatted=False)]
     for message in branch:
@@ -41,19 +46,26 @@ def write(archive: Archive) -> str:
 
 def _message(message: Message) -> Iterator[str]:
     marks = [
+        message.tool_name,
         message.model,
         _STATES.get(message.state),
         "pinned" if message.pinned else None,
         "excluded" if message.excluded else None,
     ]
-    yield " · ".join([f"## {message.role.title()}", *map(_escaped, filter(None, marks))])
+    speaker = "Tool result" if message.role == "tool" else message.role.title()
+    yield " · ".join([f"## {speaker}", *map(_escaped, filter(None, marks))])
     if message.thinking:
         yield from ("*Thinking:*", _fenced(message.thinking))
     for file in message.attachments:
         yield f"*Attached {'picture' if file.kind == 'image' else 'file'}:* {_escaped(file.name)}"
         if file.kind == "text":
             yield _fenced(file.content)
-    yield _body(message.content, formatted=message.role == "assistant")
+    if message.role == "tool":
+        yield _fenced(message.content)
+    else:
+        yield _body(message.content, formatted=message.role == "assistant")
+    for call in message.tool_calls:
+        yield from (f"*Tool call:* {_escaped(call.name)}", _fenced(call.arguments))
 
 
 def _body(text: str, *, formatted: bool) -> str:

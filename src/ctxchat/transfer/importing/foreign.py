@@ -1,21 +1,30 @@
 """A chat as another program kept it, and its repair into a tree that the store accepts."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, cast, get_args
 
 from ctxchat.config.checks import checked
 from ctxchat.core.display import one_line
 from ctxchat.core.errors import SettingError
-from ctxchat.core.records import Attachment, Chat, Message, Role
+from ctxchat.core.records import Attachment, Chat, Message, Role, ToolCall
 from ctxchat.core.settings import overlaid
 from ctxchat.store.whole_chat import Archive
 
-_USER = ("user", "human")
-_ASSISTANT = ("assistant", "model", "ai", "bot", "gpt")
-_SYSTEM = ("system", "developer")
-_TOOL = ("tool", "function")
+_ROLES = {
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "model", "ai", "bot", "gpt", "chatgpt"), "assistant"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("tool", "function", "observation", "ipython"), "tool"),
+    **dict.fromkeys(("tool_response", "tool_result", "function_response"), "tool"),
+}
+
+
+def usual_role(role: str) -> str:
+    """`user`, `assistant`, `system` or `tool` for their other names, and any other as it is."""
+    role = role.strip().lower()
+    return _ROLES.get(role.replace("-", "_"), role)
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,26 @@ class Node:
     attachments: tuple[Attachment, ...] = ()
     model: str | None = None
     created: float = 0.0
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_name: str = ""
+    tool_call_id: str = ""
+    excluded: bool = False
+
+    @property
+    def blank(self) -> bool:
+        """It holds nothing that a model would be sent."""
+        return not (self.text.strip() or self.attachments or self.tool_calls)
+
+
+class _Place(NamedTuple):
+    """Where a branch stands after a node."""
+
+    last_id: int | None = None
+    thinking: str = ""
+    """Thinking that awaits its reply."""
+    calls: tuple[ToolCall, ...] = ()
+    results: int = 0
+    """How many results have followed those calls."""
 
 
 @dataclass
@@ -61,11 +90,32 @@ class ForeignChat:
     _system: list[str] = field(default_factory=list)
     _settings: dict[str, Any] = field(default_factory=dict)
     _remarks: Counter[str] = field(default_factory=Counter)
+    _tools: dict[str, Any] = field(default_factory=dict)
+    _call_names: dict[str, str] = field(default_factory=dict)
 
-    def add(self, key: Hashable, node: Node) -> None:
-        """Add a message and make it the end of the current branch."""
-        self.nodes[key] = node
+    def put(self, key: Hashable, parent: Hashable, nodes: Sequence[Node]) -> None:
+        """Add the nodes that one of the source's messages became. `key` names the last."""
+        *earlier, last = nodes or [Node()]
+        for number, node in enumerate(earlier):
+            self.nodes[key, number] = replace(node, parent=parent)
+            parent = key, number
+        self.nodes[key] = replace(last, parent=parent)
+
+    def append(self, nodes: Sequence[Node]) -> None:
+        """Add nodes to the end of the current branch."""
+        key = len(self.nodes)
+        self.put(key, self.head, nodes)
         self.head = key
+
+    def append_versions(self, versions: Sequence[Sequence[Node]], current: object) -> None:
+        """Add the versions of a message. The branch goes on from the one at index `current`."""
+        parent, ends = self.head, {}
+        for number, nodes in enumerate(versions):
+            self.head = parent
+            self.append(nodes)
+            ends[number] = self.head
+        if isinstance(current, int):
+            self.head = ends.get(current, self.head)
 
     def add_system(self, text: str) -> None:
         if text.strip():
@@ -76,43 +126,73 @@ class ForeignChat:
         self._settings = overlaid(self._settings, valid)
         self._remarks.update(faults)
 
+    def add_tool(self, name: str, definition: Mapping[str, Any]) -> None:
+        """Offer a tool in the chat's requests. A later one of the same name replaces it."""
+        self._tools[name] = definition
+
     def remark(self, text: str) -> None:
         self._remarks[text] += 1
 
     def finish(self) -> ParsedChat:
         messages: list[Message] = []
-        # For each node, the nearest message at or above it, and thinking that awaits its reply.
-        reached: dict[Hashable, tuple[int | None, str]] = {}
+        reached: dict[Hashable, _Place] = {}
+        parents = {node.parent for node in self.nodes.values()}
         for key, node in self._parents_first():
-            parent, earlier = reached.get(node.parent, (None, ""))
-            thinking = "\n\n".join(filter(None, (earlier, node.thinking)))
-            role = node.role.strip().lower()
-            if role in _SYSTEM:
-                self.add_system(node.text)
-            elif node.text.strip() or node.attachments:
-                speaker, text = self._role_and_text(role, node.text)
-                reply = speaker == "assistant"
-                messages.append(
-                    Message(
-                        len(messages) + 1,
-                        parent,
-                        speaker,
-                        text,
-                        node.created or self.created,
-                        thinking=thinking if reply else "",
-                        model=node.model if reply else None,
-                        attachments=node.attachments,
-                    )
-                )
-                parent, thinking = len(messages), "" if reply else thinking
-            elif role and not node.thinking:
-                self.remark("an empty message was left out")
-            reached[key] = parent, thinking
+            place = self._place_after(node, reached.get(node.parent, _Place()), messages)
+            reached[key] = place if key in parents else self._end_thinking(node, place, messages)
         if not messages:
             raise Unreadable("it has no messages")
         return ParsedChat(
             Archive(self._chat(messages, reached), tuple(messages)), self._remarks_with_counts()
         )
+
+    def _place_after(self, node: Node, place: _Place, messages: list[Message]) -> _Place:
+        """Add the node to `messages`, if it is one."""
+        role = usual_role(node.role)
+        thinking = "\n\n".join(filter(None, (place.thinking, node.thinking)))
+        if role == "system":
+            self.add_system(node.text)
+            if place.last_id and node.text.strip():
+                self.remark("a system message from within the chat was moved to the system prompt")
+            return place
+        # A tool that gave nothing has still answered its call.
+        if node.blank and not (role == "tool" and place.results < len(place.calls)):
+            if role and not node.thinking:
+                self.remark("an empty message was left out")
+            return place._replace(thinking=thinking)
+        speaker, text = self._role_and_text(role, node.text)
+        if speaker == "user":
+            place = self._end_thinking(node, place, messages)
+        number, created = len(messages) + 1, node.created or self.created
+        message = Message(number, place.last_id, speaker, text, created)
+        message = replace(message, attachments=node.attachments, excluded=node.excluded)
+        if speaker == "assistant":
+            self._call_names.update((call.id, call.name) for call in node.tool_calls if call.id)
+            messages.append(
+                replace(message, thinking=thinking, model=node.model, tool_calls=node.tool_calls)
+            )
+            return _Place(number, calls=node.tool_calls)
+        if speaker == "tool":
+            name = node.tool_name or self._name_of_call(node.tool_call_id, place)
+            messages.append(replace(message, tool_name=name, tool_call_id=node.tool_call_id))
+            return _Place(number, thinking, place.calls, place.results + 1)
+        messages.append(message)
+        return _Place(number, node.thinking)
+
+    def _end_thinking(self, node: Node, place: _Place, messages: list[Message]) -> _Place:
+        """Keep thinking that no reply followed, as a reply that was stopped."""
+        if not place.thinking.strip():
+            return place
+        number, created = len(messages) + 1, node.created or self.created
+        reply = Message(number, place.last_id, "assistant", "", created, "stopped")
+        messages.append(replace(reply, thinking=place.thinking))
+        return _Place(number)
+
+    def _name_of_call(self, call_id: str, place: _Place) -> str:
+        """The tool whose result this is: by the call's id, or else by its order."""
+        if call_id:
+            return self._call_names.get(call_id, "")
+        return place.calls[place.results].name if place.results < len(place.calls) else ""
 
     def _parents_first(self) -> Iterator[tuple[Hashable, Node]]:
         # By time, so that the versions of a message are in order whatever the file's order.
@@ -126,22 +206,18 @@ class ForeignChat:
             yield key, self.nodes[key]
 
     def _role_and_text(self, role: str, text: str) -> tuple[Role, str]:
-        if role in _ASSISTANT:
-            return "assistant", text
-        if role in _USER:
-            return "user", text
-        if role in _TOOL:
-            return "user", f"[tool result]\n{text}"
+        if role in get_args(Role):
+            return cast(Role, role), text
         label = one_line(role, 40) or "no role"
         self.remark(f'a message with the unknown role "{label}" is kept as the user\'s, labelled')
         return "user", f"[{label}]\n{text}"
 
-    def _chat(
-        self, messages: list[Message], reached: Mapping[Hashable, tuple[int | None, str]]
-    ) -> Chat:
+    def _chat(self, messages: list[Message], reached: Mapping[Hashable, _Place]) -> Chat:
         if self.head is not None and self.head not in reached:
             self.remark("its current message is missing, so it opens at the newest one")
-        head = reached.get(self.head, (None, ""))[0] or messages[-1].id
+        head = reached.get(self.head, _Place()).last_id or messages[-1].id
+        if self._tools:
+            self.add_settings({"tools": list(self._tools.values())})
         settings = dict(self._settings)
         if self._system:
             settings["system"] = "\n\n".join(dict.fromkeys(self._system))

@@ -10,14 +10,16 @@ from pathlib import Path
 
 from ctxchat.core.display import one_line
 from ctxchat.core.errors import CtxchatError, UsageError
-from ctxchat.core.records import Chat
+from ctxchat.core.records import Chat, PromptMessage
+from ctxchat.core.request import Request
 from ctxchat.core.title import title_for
 from ctxchat.store.archive import NameTaken, dump_chat, load_chat, name_by_origin
 from ctxchat.store.chats import MAX_NAME, UNTITLED, checked_name
 from ctxchat.store.store import Store
 from ctxchat.store.whole_chat import Archive
 from ctxchat.transfer.exporting import native
-from ctxchat.transfer.importing.foreign import ParsedChat, Skipped
+from ctxchat.transfer.importing.foreign import ParsedChat, Skipped, Unreadable
+from ctxchat.transfer.importing.formats import sent_request
 from ctxchat.transfer.importing.sources import Source
 
 
@@ -88,6 +90,29 @@ async def import_file(
     return ImportReport(tuple(imported), tuple(duplicates), tuple(skipped), fault)
 
 
+async def import_request(
+    store: Store,
+    request: Request,
+    reply: PromptMessage | None = None,
+    *,
+    thinking: str = "",
+    name: str = "",
+) -> Imported:
+    """Store a request and its `reply` as a new chat, with the request's settings and tools.
+
+    `thinking` is the reply's. A `name` that is taken gets a number, and none gives a title.
+    """
+    try:
+        parsed = await asyncio.to_thread(
+            lambda: sent_request.read(request, reply, thinking).finish()
+        )
+    except Unreadable as error:
+        raise CtxchatError(f"This request cannot become a chat: {error}.") from None
+    chat = replace(parsed.archive.chat, name=name, named=bool(name.strip()))
+    stored = await load_chat(store, _titled(replace(parsed.archive, chat=chat)))
+    return Imported(stored, len(parsed.archive.messages), parsed.remarks)
+
+
 async def _import_as(store: Store, source: Source, name: str) -> ImportReport:
     if await store.chats.find(name):
         raise NameTaken(name)
@@ -132,6 +157,9 @@ def _fingerprint(archive: Archive) -> str:
     for message in archive.messages:
         for part in (message.content, *(file.content for file in message.attachments)):
             digest.update(f"{message.parent_id} {message.role} {len(part)} {part}".encode())
+        for call in message.tool_calls:
+            digest.update(ascii((call.name, call.arguments)).encode())
+    digest.update(chat.settings.get("tools", "").encode())
     return digest.hexdigest()
 
 
@@ -147,7 +175,7 @@ def _titled(archive: Archive) -> Archive:
     """The archive with a name that can be stored. A chat without one gets an automatic title."""
     chat = archive.chat
     name = chat.name.strip()[:MAX_NAME] if chat.id else one_line(chat.name, MAX_NAME)
-    titles = (title_for(message) for message in archive.messages if message.content.strip())
+    titles = (title_for(m) for m in archive.messages if m.role != "tool" and m.content.strip())
     return replace(archive, chat=replace(chat, name=name or next(titles, UNTITLED)))
 
 

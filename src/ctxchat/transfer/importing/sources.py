@@ -23,12 +23,16 @@ from ctxchat.transfer.importing.foreign import (
 )
 from ctxchat.transfer.importing.formats import (
     chatgpt,
+    claude,
     llm_database,
     llm_log,
+    lm_studio,
     messages,
     native,
     open_webui,
     oterm,
+    request_body,
+    sillytavern,
     sqlite,
 )
 from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_text, first
@@ -37,7 +41,7 @@ from ctxchat.transfer.importing.json_stream import END_OF_LIST, json_items
 MAX_UNPACKED_BYTES = 4_000_000_000
 MAX_STRAY_ITEMS = 100
 
-_CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
+_CONVERSATIONS = re.compile(r"(conversations(-\d+)?|[^.].*\.conversation)\.json", re.IGNORECASE)
 _ANY_JSON = re.compile(r"[^.].*\.jsonl?", re.IGNORECASE)
 
 
@@ -104,7 +108,9 @@ class Source:
 
     def _unparsed(self, path: Path) -> Iterator[UnparsedChat | Skipped]:
         if path.is_dir():
-            files = [p for p in sorted(path.iterdir()) if _CONVERSATIONS.fullmatch(p.name)]
+            # LM Studio keeps a file for each chat, in the user's own folders under this one.
+            inside = path.rglob("*") if path.resolve().name == "conversations" else path.iterdir()
+            files = [p for p in sorted(inside) if _CONVERSATIONS.fullmatch(p.name)]
             if not files:
                 raise CtxchatError(
                     f"{self.name} is a folder with no conversations.json in it. Name a file."
@@ -183,11 +189,14 @@ def _chats_among(items: Iterable[Any], name: str) -> Iterator[UnparsedChat | Ski
             yield UnparsedChat(label, partial(read, item))
         elif llm_log.is_exchange(item):
             exchanges.append(item)
-        elif loose or messages.is_message(item):
+        elif sillytavern.is_header(item):
+            yield from _loose_chat(loose)
+            loose = [value]
+        elif loose or messages.is_message(item) or sillytavern.is_message(item):
             loose.append(value)
         elif isinstance(value, list):
             yield UnparsedChat(f"chat {number:,}", partial(messages.read_list, value))
-        elif isinstance(inner := first(item, "conversations", "chats"), list):
+        elif isinstance(inner := first(item, "conversations", "chats", "data"), list):
             yield from _chats_among(inner, name)
         elif (strays := strays + 1) == number == MAX_STRAY_ITEMS:
             raise CtxchatError(f"{name} is JSON, but not a chat. See `ctxchat import --help`.")
@@ -199,7 +208,8 @@ def _chats_among(items: Iterable[Any], name: str) -> Iterator[UnparsedChat | Ski
 
 def _loose_chat(items: list[Any]) -> Iterator[UnparsedChat]:
     if items:
-        yield UnparsedChat("the list of messages", partial(messages.read_list, items))
+        read = sillytavern.read if sillytavern.matches(items) else messages.read_list
+        yield UnparsedChat("the list of messages", partial(read, items))
 
 
 def _reader_for(item: JsonObject) -> Callable[[JsonObject], ForeignChat | ParsedChat] | None:
@@ -209,7 +219,11 @@ def _reader_for(item: JsonObject) -> Callable[[JsonObject], ForeignChat | Parsed
         return chatgpt.read
     if open_webui.matches(item):
         return open_webui.read
-    return messages.read_wrapped if "messages" in item else None
+    if "chat_messages" in item:
+        return claude.read
+    if lm_studio.matches(item):
+        return lm_studio.read
+    return request_body.read if request_body.matches(item) else None
 
 
 def _read(unparsed: UnparsedChat | Skipped) -> ParsedChat | Skipped:

@@ -1,13 +1,15 @@
 """llm's `logs.db`. Older versions wrote `responses`; newer ones write a tree of `messages`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ctxchat.config.schema import as_list
 from ctxchat.transfer.importing.foreign import ForeignChat, Node, UnparsedChat
 from ctxchat.transfer.importing.formats import llm_log
+from ctxchat.transfer.importing.formats.builder import NodeBuilder
 from ctxchat.transfer.importing.formats.sqlite import ForeignDatabase
 from ctxchat.transfer.importing.formats.values import (
     JsonObject,
@@ -15,8 +17,6 @@ from ctxchat.transfer.importing.formats.values import (
     as_text,
     as_time,
     json_column,
-    pictures,
-    tool_call,
 )
 
 TABLES = frozenset({"conversations", "responses"})
@@ -28,6 +28,7 @@ _EXTRAS = {
     "prompt_attachments": "attachments",
     "tool_calls": "tool_calls",
     "tool_results": "tool_results",
+    "tool_responses": "tools",
 }
 
 
@@ -45,6 +46,8 @@ class _Log:
         self._extras = {table: self._grouped(table, "response_id", "rowid") for table in _EXTRAS}
         self._threads = {row["id"]: row for row in self._all("threads")}
         self._turns = self._grouped("turns", "thread_id", "id")
+        self._turn_tools = self._grouped("turn_tools", "turn_id", "rowid")
+        self._result_files = self._grouped("tool_results_attachments", "tool_result_id", "rowid")
         # A conversation that was continued after an upgrade is in both, under one id.
         named = [*self._threads.values(), *self._all("conversations")]
         self.names = dict.fromkeys(self._responses, "")
@@ -62,30 +65,40 @@ class _Log:
         exchange = self._row("responses", "rowid", row_id)
         for table, name in _EXTRAS.items():
             ids = self._extras[table].get(exchange["id"], ())
-            exchange[name] = [self._resolved(self._row(table, "rowid", each)) for each in ids]
+            exchange[name] = [self._resolved(table, each) for each in ids]
+        for result in exchange["tool_results"]:
+            ids = self._result_files.get(as_text(result["id"]), ())
+            result["attachments"] = [self._resolved("tool_results_attachments", n) for n in ids]
         return exchange
 
-    def _resolved(self, row: JsonObject) -> JsonObject:
-        for name in ("fragment", "attachment"):
-            if f"{name}_id" in row:
+    def _resolved(self, table: str, row_id: int) -> JsonObject:
+        """A row, or the one that it points at if its table only links two others."""
+        row = self._row(table, "rowid", row_id)
+        for name in ("fragment", "attachment", "tool"):
+            if f"{name}_id" in row and "name" not in row:
                 return self._row(f"{name}s", "id", row[f"{name}_id"])
         return row
 
     def _add_thread(self, chat: ForeignChat, thread: JsonObject) -> None:
         turns = [self._row("turns", "rowid", each) for each in self._turns.get(thread["id"], ())]
+        for turn in turns:
+            ids = self._turn_tools.get(turn["id"], ())
+            llm_log.add_request(chat, turn, [self._resolved("turn_tools", each) for each in ids])
         # A thread repeats the older tables' messages that it continues.
-        older = {(node.parent, node.role, node.text): key for key, node in chat.nodes.items()}
+        older = {_identity(node.parent, node): key for key, node in chat.nodes.items()}
         keys: dict[str | None, Any] = {None: None}
         for turn in [*turns, thread]:
             tip = turn["tip_message_hash"]
             for row in self._new_ancestors(tip, keys):
-                node = self._node(chat, row, turn, keys.get(row["parent_hash"]))
-                if node.role == "system":
-                    chat.add_system(node.text)
-                    keys[row["hash"]] = node.parent
-                    continue
-                keys[row["hash"]] = older.get((node.parent, node.role, node.text), row["hash"])
-                chat.nodes.setdefault(keys[row["hash"]], node)
+                last = keys.get(row["parent_hash"])
+                for number, node in enumerate(self._nodes(chat, row, turn)):
+                    if node.role == "system":
+                        chat.add_system(node.text)
+                        continue
+                    key = older.get(_identity(last, node), (row["hash"], number))
+                    chat.nodes.setdefault(key, replace(node, parent=last))
+                    last = key
+                keys[row["hash"]] = last
             chat.head = keys.get(tip, chat.head)
 
     def _new_ancestors(self, key: str | None, known: dict[str | None, Any]) -> list[JsonObject]:
@@ -95,34 +108,27 @@ class _Log:
             key = row["parent_hash"]
         return list(reversed(rows.values()))
 
-    def _node(self, chat: ForeignChat, row: JsonObject, turn: JsonObject, parent: Any) -> Node:
-        texts: list[str] = []
-        thoughts: list[str] = []
-        files: list[Any] = []
+    def _nodes(self, chat: ForeignChat, row: JsonObject, turn: JsonObject) -> list[Node]:
+        model, time = as_text(turn.get("model")), as_time(turn["datetime_utc"])
+        builder = NodeBuilder(chat, as_text(row["role"]), model, time)
         sql = "SELECT * FROM parts WHERE message_hash = ? ORDER BY position"
         for part in self._database.rows(sql, row["hash"]):
             payload = as_object(json_column(part["payload"]))
             if part["type"] == "attachment":
-                file = self._row(
-                    "attachments", "id", as_object(payload.get("attachment")).get("id")
-                )
-                files.append(file.get("content"))
+                llm_log.add_attachment(builder, self._attachment(payload.get("attachment")))
             elif part["type"] == "tool_call":
-                texts.append(tool_call(payload.get("name"), payload.get("arguments")))
+                call_id = payload.get("tool_call_id")
+                builder.call(payload.get("name"), payload.get("arguments"), call_id)
             elif part["type"] == "tool_result":
-                texts.append(as_text(payload.get("output")))
+                files = [self._attachment(each) for each in as_list(payload.get("attachments"))]
+                llm_log.add_result(builder, payload | {"attachments": files})
             else:
-                text = as_text(part["text"]) or self._text(payload)
-                (thoughts if part["type"] == "reasoning" else texts).append(text)
-        return Node(
-            parent,
-            as_text(row["role"]),
-            "\n".join(filter(None, texts)),
-            "\n\n".join(filter(None, thoughts)),
-            pictures(chat, files),
-            as_text(turn.get("model")) or None,
-            as_time(turn["datetime_utc"]),
-        )
+                add = builder.think if part["type"] == "reasoning" else builder.text
+                add(as_text(part["text"]) or self._text(payload))
+        return builder.nodes()
+
+    def _attachment(self, reference: object) -> JsonObject:
+        return self._row("attachments", "id", as_object(reference).get("id"))
 
     def _text(self, payload: JsonObject) -> str:
         pieces = [
@@ -147,3 +153,7 @@ class _Log:
             for row in self._database.rows(sql):
                 groups[as_text(row["owner"])].append(row["row_id"])
         return groups
+
+
+def _identity(parent: Hashable, node: Node) -> Hashable:
+    return parent, node.role, node.text, tuple(call.name for call in node.tool_calls)

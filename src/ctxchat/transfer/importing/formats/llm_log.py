@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import Any
 
 from ctxchat.config.schema import as_list
-from ctxchat.transfer.importing.foreign import ForeignChat, Node, UnparsedChat
+from ctxchat.transfer.importing.foreign import ForeignChat, UnparsedChat
+from ctxchat.transfer.importing.formats.builder import NodeBuilder
+from ctxchat.transfer.importing.formats.parameters import add_parameters, add_tools
 from ctxchat.transfer.importing.formats.values import (
     JsonObject,
     as_object,
     as_text,
     as_time,
-    pictures,
-    tool_call,
+    first,
+    parsed,
 )
 
 
@@ -36,30 +39,49 @@ def read(exchanges: list[JsonObject]) -> ForeignChat:
     return chat
 
 
+def add_request(chat: ForeignChat, exchange: JsonObject, tools: list[Any]) -> None:
+    """Take the options and the tools that one exchange was sent with."""
+    add_parameters(chat, as_object(parsed(exchange.get("options_json"))))
+    add_tools(chat, [_definition(as_object(tool)) for tool in tools])
+    if first(exchange, "schema_json", "schema_id"):
+        chat.remark("the schema that one reply had to follow was left out")
+
+
+def _definition(tool: JsonObject) -> JsonObject:
+    described = {key: tool[key] for key in ("name", "description") if tool.get(key)}
+    return described | {"parameters": parsed(tool.get("input_schema")) or {}}
+
+
 def _add(chat: ForeignChat, exchange: JsonObject) -> None:
     time = as_time(exchange.get("datetime_utc"))
     chat.add_system(_with_fragments(exchange, "system"))
-    if results := [as_object(result) for result in as_list(exchange.get("tool_results"))]:
-        output = "\n".join(as_text(result.get("output")) for result in results)
-        chat.add(len(chat.nodes), Node(chat.head, "tool", output, created=time))
-    prompt = _with_fragments(exchange, "prompt")
-    files = pictures(
-        chat, [as_object(f).get("content") for f in as_list(exchange.get("attachments"))]
-    )
-    if prompt or files:
-        chat.add(len(chat.nodes), Node(chat.head, "user", prompt, attachments=files, created=time))
-    calls = map(as_object, as_list(exchange.get("tool_calls")))
-    reply = [as_text(exchange["response"])]
-    reply += (tool_call(call.get("name"), call.get("arguments")) for call in calls)
-    node = Node(
-        chat.head,
-        "assistant",
-        "\n".join(filter(None, reply)),
-        as_text(exchange.get("reasoning")),
-        model=as_text(exchange.get("model")) or None,
-        created=time,
-    )
-    chat.add(len(chat.nodes), node)
+    add_request(chat, exchange, as_list(exchange.get("tools")))
+    prompt = NodeBuilder(chat, "user", created=time)
+    for result in map(as_object, as_list(exchange.get("tool_results"))):
+        add_result(prompt, result)
+    prompt.text(_with_fragments(exchange, "prompt"))
+    for file in as_list(exchange.get("attachments")):
+        add_attachment(prompt, as_object(file))
+    if not prompt.empty:
+        chat.append(prompt.nodes())
+    reply = NodeBuilder(chat, "assistant", as_text(exchange.get("model")), time)
+    reply.think(as_text(exchange.get("reasoning")))
+    reply.text(as_text(exchange["response"]))
+    for call in map(as_object, as_list(exchange.get("tool_calls"))):
+        reply.call(call.get("name"), call.get("arguments"), call.get("tool_call_id"))
+    chat.append(reply.nodes())
+
+
+def add_result(builder: NodeBuilder, result: JsonObject) -> None:
+    # `id` is the number of llm's own row, not the call's id.
+    output = builder.result(result.get("name"), result.get("tool_call_id"))
+    output.text(as_text(result.get("output") or result.get("exception")))
+    for file in map(as_object, as_list(result.get("attachments"))):
+        add_attachment(output, file)
+
+
+def add_attachment(builder: NodeBuilder, file: JsonObject) -> None:
+    builder.file(as_text(first(file, "path", "url")), file.get("content"))
 
 
 def _with_fragments(exchange: JsonObject, name: str) -> str:

@@ -1,76 +1,117 @@
-"""A plain list of messages, as chat APIs take them."""
+"""A plain list of messages, as chat APIs take them and training sets keep them."""
 
-from collections.abc import Hashable, Sequence
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from ctxchat.config.schema import as_list
-from ctxchat.transfer.importing.foreign import ForeignChat, Node, Unreadable
+from ctxchat.core.display import one_line
+from ctxchat.transfer.importing.foreign import ForeignChat, Unreadable
+from ctxchat.transfer.importing.formats import parts
+from ctxchat.transfer.importing.formats.builder import NodeBuilder
 from ctxchat.transfer.importing.formats.values import (
     JsonObject,
     as_object,
     as_text,
     as_time,
     first,
-    pictures,
-    settings_in,
-    tool_call,
+    parsed,
 )
 
 _ROLE = ("role", "author", "from", "sender")
 _CONTENT = ("content", "parts", "text", "value")
-_PICTURE = ("image_url", "image", "source", "inline_data", "inlinedata")
-_MEDIA = ("image", "audio", "video", "file")
+_THINKING = ("thinking", "reasoning", "reasoning_content")
+_CALLS = ("tool_calls", "toolcalls", "function_call")
+_INSTEAD_OF_CONTENT = (*_CALLS, *_THINKING, "images", "refusal", "tool_call_id")
+_CALLING_ROLES = ("function_call", "tool_call")
+"""ShareGPT's roles for a message whose content is a call."""
+_TAGGED = re.compile(r"<(tool_call|tool_response)>((?:(?!<\1>).)*?)</\1>", re.DOTALL)
 
 
 def is_message(item: JsonObject) -> bool:
-    return any(name in item for name in (*_ROLE, *_CONTENT))
-
-
-def read_wrapped(item: JsonObject) -> ForeignChat:
-    """`{"messages": [...]}`, perhaps with a title, a system prompt and options beside it."""
-    chat = ForeignChat(as_text(first(item, "title", "name")))
-    chat.add_system(read_message(chat, {"content": item.get("system")}).text)
-    chat.add_settings(settings_in(item))
-    return read_list(as_list(item["messages"]), chat)
+    return any(name in item for name in (*_ROLE, *_CONTENT)) or parts.is_item(item)
 
 
 def read_list(items: Sequence[Any], chat: ForeignChat | None = None) -> ForeignChat:
     chat = chat or ForeignChat()
+    builder = None
     for number, item in enumerate(map(as_object, items), 1):
-        role = first(item, *_ROLE)
-        if not isinstance(role, str) or not role.strip():
-            raise Unreadable(f'message {number:,} has no "role"')
-        if not any(name in item for name in (*_CONTENT, "tool_calls", "images")):
-            raise Unreadable(f'message {number:,} has no "content"')
-        chat.add(number, read_message(chat, item, chat.head))
+        alone = first(item, *_ROLE) is None and parts.is_item(item)
+        if not alone:
+            _check(item, number)
+        # Calls that are listed one by one belong to the reply before them.
+        if not (builder and builder.role == "assistant" and (alone or _is_call(item))):
+            if builder:
+                chat.append(builder.nodes())
+            builder = NodeBuilder(chat, "assistant") if alone else start_message(chat, item)
+        if alone:
+            parts.add_content(builder, [item])
+        else:
+            add_message(builder, item)
+    if builder:
+        chat.append(builder.nodes())
     return chat
 
 
-def read_message(chat: ForeignChat, item: JsonObject, parent: Hashable = None) -> Node:
-    texts: list[str] = []
-    thoughts = [as_text(first(item, "thinking", "reasoning", "reasoning_content"))]
-    images = list(as_list(item.get("images")))
-    for part in as_list(first(item, *_CONTENT)):
-        entries = as_object(part)
-        kind = as_text(entries.get("type") or entries.get("content_type")).lower()
-        if kind in ("thinking", "reasoning"):
-            thoughts.append(as_text(first(entries, "thinking", "text")))
-        elif "text" in entries:
-            texts.append(as_text(entries["text"]))
-        elif first(entries, *_PICTURE) or any(media in kind for media in _MEDIA):
-            source = first(entries, *_PICTURE)
-            images.append(first(as_object(source), "url", "data") or source)
+def start_message(chat: ForeignChat, item: JsonObject) -> NodeBuilder:
+    """A builder with the message's role, model and time, and as yet none of its content."""
+    role = "assistant" if _is_call(item) else as_text(first(item, *_ROLE))
+    time = as_time(first(item, "timestamp", "created", "created_at", "create_time"))
+    return NodeBuilder(chat, role, as_text(item.get("model")), time)
+
+
+def add_message(builder: NodeBuilder, item: JsonObject) -> None:
+    content = first(item, *_CONTENT)
+    builder.think(parts.words(first(item, *_THINKING)))
+    for image in as_list(item.get("images")):
+        builder.file("", image)
+    if builder.role == "tool":
+        builder.tool_name = as_text(first(item, "tool_name", "name"))
+        builder.tool_call_id = as_text(parts.call_id(item))
+    elif name := one_line(as_text(item.get("name")), 40):
+        builder.chat.remark(f'the speaker\'s name "{name}" was left out')
+    if _is_call(item):
+        parts.add_call(builder, content)
+    elif "from" in item and isinstance(content, str) and builder.role in ("assistant", "tool"):
+        _add_tagged(builder, content)
+    elif builder.role == "tool" and not parts.holds_results(content):
+        parts.add_output(builder, content)
+    else:
+        parts.add_content(builder, content)
+    builder.text(as_text(item.get("refusal")))
+    for name in _CALLS:
+        parts.add_call(builder, item.get(name) or None)
+    if item.get("audio"):
+        builder.leave_out("audio")
+
+
+def _check(item: JsonObject, number: int) -> None:
+    role = first(item, *_ROLE)
+    if not isinstance(role, str) or not role.strip():
+        raise Unreadable(f'message {number:,} has no "role"')
+    if not any(name in item for name in (*_CONTENT, *_INSTEAD_OF_CONTENT)):
+        raise Unreadable(f'message {number:,} has no "content"')
+
+
+def _is_call(item: JsonObject) -> bool:
+    return as_text(first(item, *_ROLE)).strip().lower() in _CALLING_ROLES
+
+
+def _add_tagged(builder: NodeBuilder, text: str) -> None:
+    """Add ShareGPT text, in which calls and results may stand as JSON between tags."""
+    done = 0
+    for found in _TAGGED.finditer(text):
+        entries = as_object(parsed(found[2]))
+        is_call = found[1] == "tool_call"
+        if is_call != (builder.role == "assistant") or (is_call and "name" not in entries):
+            continue
+        builder.text(text[done : found.start()].strip())
+        done = found.end()
+        if is_call:
+            parts.add_call(builder, entries)
+        elif entries.keys() - {"tool_call_id"} == {"name", "content"}:
+            result = builder.result(entries["name"], parts.call_id(entries))
+            parts.add_output(result, entries["content"])
         else:
-            texts.append(as_text(part))
-    for call in map(as_object, as_list(item.get("tool_calls"))):
-        function = as_object(call.get("function")) or call
-        texts.append(tool_call(function.get("name"), function.get("arguments")))
-    return Node(
-        parent,
-        as_text(first(item, *_ROLE)),
-        "\n".join(filter(None, texts)),
-        "\n\n".join(filter(None, thoughts)),
-        pictures(chat, images),
-        as_text(item.get("model")) or None,
-        as_time(first(item, "timestamp", "created", "created_at", "create_time")),
-    )
+            builder.result(None).text(found[2].strip())
+    builder.text(text[done:].strip() if done else text)

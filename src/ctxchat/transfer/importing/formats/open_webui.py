@@ -1,24 +1,23 @@
-"""A chat in Open WebUI's export, with or without the `chat` wrapper."""
-
-import re
-from dataclasses import replace
+"""A chat in the export of Open WebUI, or of Qwen Chat, which is built on it."""
 
 from ctxchat.config.schema import as_list
-from ctxchat.core.records import Attachment
 from ctxchat.transfer.importing.foreign import ForeignChat, Node
-from ctxchat.transfer.importing.formats.messages import read_list, read_message
+from ctxchat.transfer.importing.formats import parts
+from ctxchat.transfer.importing.formats.builder import NodeBuilder
+from ctxchat.transfer.importing.formats.messages import add_message, start_message
+from ctxchat.transfer.importing.formats.open_webui_details import add_code_run, add_reply
+from ctxchat.transfer.importing.formats.parameters import add_parameters
 from ctxchat.transfer.importing.formats.values import (
     JsonObject,
     as_key,
     as_object,
     as_text,
     as_time,
+    at,
     first,
-    pictures,
-    settings_in,
 )
 
-_REASONING = re.compile(r'\s*<details type="reasoning"[^>]*>(.*?)</details>\s*', re.DOTALL)
+_BESIDE_CONTENT = ("thinking", "reasoning", "reasoning_content", "tool_calls", "images")
 
 
 def matches(item: JsonObject) -> bool:
@@ -36,26 +35,79 @@ def read(outer: JsonObject) -> ForeignChat:
     )
     options = as_object(first(item, "params", "options"))
     chat.add_system(as_text(options.get("system") or item.get("system")))
-    chat.add_settings(settings_in(options))
+    add_parameters(chat, options, read=["system"])
     tree = history.get("messages")
     if not tree or not isinstance(tree, dict):
-        return read_list(as_list(tree or item.get("messages")), chat)
-    for key, message in tree.items():
-        chat.nodes[key] = _node(chat, as_object(message))
+        for message in map(as_object, as_list(tree or item.get("messages"))):
+            chat.append(_nodes(chat, message))
+        return chat
+    for key, value in tree.items():
+        message = as_object(value)
+        chat.put(key, as_key(message.get("parentid")), _nodes(chat, message))
     chat.head = as_key(history.get("currentid"))
     return chat
 
 
-def _node(chat: ForeignChat, message: JsonObject) -> Node:
-    node = read_message(chat, message, as_key(message.get("parentid")))
-    if node.role.lower() == "assistant" and (found := _REASONING.match(node.text)):
-        quoted = found[1].split("</summary>", 1)[-1]
-        thinking = re.sub(r"(?m)^> ?", "", quoted).strip()
-        node = replace(node, text=node.text[found.end() :], thinking=thinking)
-    attachments = list(node.attachments)
+def _nodes(chat: ForeignChat, message: JsonObject) -> list[Node]:
+    builder = start_message(chat, message)
+    if builder.role == "assistant":
+        _add_reply(builder, message)
+    else:
+        add_message(builder, message)
     for file in map(as_object, as_list(message.get("files"))):
-        if text := as_text(as_object(as_object(file.get("file")).get("data")).get("content")):
-            attachments.append(Attachment(as_text(file.get("name")) or "file", "text", text))
+        name = as_text(file.get("name"))
+        if text := as_text(at(file, "file", "data", "content") or file.get("content")):
+            builder.text_file(name, text)
         else:
-            attachments += pictures(chat, [file.get("url")])
-    return replace(node, attachments=tuple(attachments))
+            builder.file(name, file.get("url"))
+    for _ in as_list(first(message, "sources", "citations")):
+        chat.remark("a source that was retrieved for a reply was left out")
+    if message.get("error"):
+        chat.remark("the error that a reply ended with was left out")
+    return builder.nodes()
+
+
+def _add_reply(builder: NodeBuilder, message: JsonObject) -> None:
+    """A reply is a list of steps, or text with blocks in it. Where there are both, they agree."""
+    items = [as_object(each) for each in as_list(message.get("output"))]
+    phases = [as_object(each) for each in as_list(message.get("content_list"))]
+    answered = any(item.get("type") == "message" and parts.words(item) for item in items) or any(
+        phase.get("phase", "answer") == "answer" and phase.get("content") for phase in phases
+    )
+    content = message.get("content")
+    if answered or not (isinstance(content, str) and "<details" in content):
+        for item in items:
+            _add_output_item(builder, item)
+        for phase in phases:
+            _add_phase(builder, phase)
+    if not answered and isinstance(content, str):
+        add_reply(builder, content)
+    if answered or isinstance(content, str):
+        message = {name: message.get(name) for name in _BESIDE_CONTENT}
+    add_message(builder, message)
+
+
+def _add_output_item(builder: NodeBuilder, item: JsonObject) -> None:
+    if item.get("type") == "open_webui:code_interpreter":
+        add_code_run(builder, as_text(item.get("code")), item.get("output"))
+    else:
+        parts.add_content(builder, [item])
+
+
+def _add_phase(builder: NodeBuilder, phase: JsonObject) -> None:
+    """Add one step of a reply in Qwen Chat."""
+    kind, text = as_text(phase.get("phase", "answer")), parts.words(phase.get("content"))
+    if kind.startswith("think"):
+        builder.think(text or parts.words(at(phase, "extra", "summary_thought")))
+    elif kind == "answer":
+        builder.text(text)
+    elif phase.get("function_call") or phase.get("role") in ("function", "tool"):
+        parts.add_call(builder, phase.get("function_call"))
+        found = first(as_object(phase.get("extra")), "tool_result", "web_search_info")
+        if found or phase.get("role") in ("function", "tool"):
+            name = phase.get("name") or at(phase, "function_call", "name") or kind
+            builder.result(name).text(text or as_text(found))
+        else:
+            builder.text(text)
+    else:
+        builder.leave_out(kind)

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from functools import partial
 
 from ctxchat.config.schema import as_list
-from ctxchat.transfer.importing.foreign import ForeignChat, Node, UnparsedChat
+from ctxchat.core.display import one_line
+from ctxchat.transfer.importing.foreign import ForeignChat, UnparsedChat
+from ctxchat.transfer.importing.formats.builder import NodeBuilder
+from ctxchat.transfer.importing.formats.parameters import add_parameters, add_tools
 from ctxchat.transfer.importing.formats.sqlite import ForeignDatabase
 from ctxchat.transfer.importing.formats.values import (
     JsonObject,
     as_object,
     as_text,
     json_column,
-    pictures,
-    settings_in,
 )
 
 TABLES = frozenset({"chat", "message"})
@@ -42,17 +43,21 @@ def _read(database: ForeignDatabase, row: JsonObject, message_ids: list[int]) ->
             "think": bool(row.get("thinking")),
         }
         parameters = as_object(json_column(row.get("parameters")))
-        chat.add_settings({"model": row["model"], **settings_in(parameters | columns)})
+        chat.add_settings({"model": row["model"]})
+        add_parameters(chat, parameters | columns)
+    else:
+        provider = one_line(as_text(row["provider"]), 40)
+        chat.remark(f"its model and options, which are for {provider}, were left out")
+    # oterm keeps neither calls nor results, and its newer versions only the names of the tools.
+    add_tools(chat, json_column(row.get("tools")))
     for key in message_ids:
         [message] = database.rows("SELECT * FROM message WHERE id = ?", key)
         author = as_text(message["author"])
-        node = Node(
-            chat.head,
-            # Early versions wrote these two names.
-            {"me": "user", "ollama": "assistant"}.get(author, author),
-            as_text(message["text"]),
-            attachments=pictures(chat, as_list(json_column(message.get("images")))),
-            model=as_text(row["model"]) or None,
-        )
-        chat.add(key, node)
+        # Early versions wrote these two names.
+        role = {"me": "user", "ollama": "assistant"}.get(author, author)
+        builder = NodeBuilder(chat, role, as_text(row["model"]))
+        builder.text(as_text(message["text"]))
+        for image in as_list(json_column(message.get("images"))):
+            builder.file("", image)
+        chat.append(builder.nodes())
     return chat

@@ -1,15 +1,10 @@
 """Tolerant readings of the values in another program's file."""
 
-import base64
 import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from ctxchat.config.options import OPTION_NAMES
-from ctxchat.core.records import Attachment
-from ctxchat.transfer.attachments.reader import as_picture
-from ctxchat.transfer.importing.foreign import ForeignChat
 from ctxchat.transfer.importing.json_stream import loads
 
 JsonObject = dict[str, Any]
@@ -60,42 +55,20 @@ def first(entries: Mapping[str, Any], *names: str) -> Any:
     return next((entries[name] for name in names if entries.get(name) is not None), None)
 
 
-def settings_in(parameters: object) -> JsonObject:
-    """The settings among a request's fields, or among the parameters that a chat app kept."""
-    given = {name: value for name, value in as_object(parameters).items() if _is_set(value)}
-    options = {name: value for name, value in given.items() if name in OPTION_NAMES}
-    options |= as_object(first(given, "options", "custom_params"))
-    think = first(given, "think", "reasoning_effort")
-    wanted = as_object(given.get("response_format"))
-    form = {"json_object": "json", "json_schema": wanted}.get(as_text(wanted.get("type")))
-    settings = {
-        "options": {name: value for name, value in options.items() if _is_set(value)},
-        "format": given.get("format", form),
-        "keep_alive": given.get("keep_alive"),
-        "think_level" if isinstance(think, str) else "think": think or None,
-    }
-    return {name: value for name, value in settings.items() if _is_set(value)}
-
-
-def _is_set(value: object) -> bool:
+def is_set(value: object) -> bool:
     return value not in (None, "", [], {})
 
 
-def tool_call(name: object, arguments: object) -> str:
-    return f"[tool call] {as_text(name)} {as_text(arguments)}".rstrip()
+def parsed(value: object) -> Any:
+    """The value that a text holds as JSON. Any other text, or other value, is returned as it is."""
+    try:
+        return loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
 
 
-def pictures(chat: ForeignChat, sources: list[Any]) -> tuple[Attachment, ...]:
-    """Pictures given as bytes, base64 or data URLs. Paths and links are never followed."""
-    kept = []
-    for source in sources:
-        try:
-            encoded = "" if isinstance(source, bytes) else as_text(source).rpartition("base64,")[2]
-            data = base64.b64decode(encoded) if encoded else source
-        except ValueError:
-            data = None
-        if isinstance(data, bytes) and (picture := as_picture("picture", data)):
-            kept.append(picture)
-        else:
-            chat.remark("a picture or file that is not inside the export was left out")
-    return tuple(kept)
+def at(value: object, *path: str) -> Any:
+    """What stands under these keys in nested objects, or `None`."""
+    for key in path:
+        value = as_object(value).get(key)
+    return value

@@ -1,0 +1,67 @@
+"""One of LM Studio's `.conversation.json` files."""
+
+from typing import Any
+
+from ctxchat.config.schema import as_list
+from ctxchat.transfer.importing.foreign import ForeignChat, Node
+from ctxchat.transfer.importing.formats import parts
+from ctxchat.transfer.importing.formats.builder import NodeBuilder
+from ctxchat.transfer.importing.formats.parameters import add_parameters
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_text, as_time, at
+
+_OPTION_FOR = {
+    "maxpredictedtokens": "max_tokens",
+    "topksampling": "top_k",
+    "toppsampling": "top_p",
+    "minpsampling": "min_p",
+    "stopstrings": "stop",
+}
+_STATUS_STEPS = ("status", "toolStatus", "debugInfoBlock", "requestConfirmToolCall")
+"""These show how a reply is coming on, and hold none of it."""
+
+
+def matches(item: JsonObject) -> bool:
+    return any("versions" in as_object(each) for each in as_list(item.get("messages"))[:1])
+
+
+def read(item: JsonObject) -> ForeignChat:
+    chat = ForeignChat(as_text(item.get("name")), as_time(item.get("createdat")))
+    fields = _prediction_fields(item)
+    chat.add_system(as_text(fields.pop("systemprompt", None) or item.get("systemprompt")))
+    add_parameters(chat, fields)
+    for message in map(as_object, as_list(item["messages"])):
+        versions = [_nodes(chat, as_object(each)) for each in as_list(message.get("versions"))]
+        chat.append_versions(versions, message.get("currentlyselected"))
+    for name, what in (("notes", "its notes were"), ("clientinput", "its unsent draft was")):
+        if item.get(name):
+            chat.remark(f"{what} left out")
+    return chat
+
+
+def _prediction_fields(item: JsonObject) -> JsonObject:
+    fields = {}
+    for field in map(as_object, as_list(at(item, "perchatpredictionconfig", "fields"))):
+        name, value = as_text(field.get("key")).rpartition(".")[2].lower(), field.get("value")
+        fields[_OPTION_FOR.get(name, name)] = _if_checked(value)
+    return fields
+
+
+def _if_checked(value: Any) -> Any:
+    """A setting that has a checkbox keeps its value while it is off."""
+    if isinstance(value, dict) and "checked" in value:
+        return value.get("value") if value["checked"] else None
+    return value
+
+
+def _nodes(chat: ForeignChat, version: JsonObject) -> list[Node]:
+    model = as_text(at(version, "senderinfo", "sendername"))
+    builder = NodeBuilder(chat, as_text(version.get("role")), model)
+    parts.add_content(builder, version.get("content"))
+    for step in map(as_object, as_list(version.get("steps"))):
+        if at(step, "style", "type") == "thinking":
+            builder.think(parts.words(step.get("content")))
+        elif "content" in step:
+            parts.add_content(builder, step["content"])
+        elif step.get("type") not in _STATUS_STEPS:
+            builder.leave_out(as_text(step.get("type")))
+    return builder.nodes()
