@@ -1,20 +1,16 @@
 """`ctxchat list` and `ctxchat search`."""
 
-import sys
 from dataclasses import asdict
-from datetime import datetime
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
 
 from ctxchat.cli.common.options import TEXT, json_option
 from ctxchat.cli.common.output import print_json, say
 from ctxchat.cli.common.store import with_store
+from ctxchat.cli.common.table import local_time, print_table
 from ctxchat.config.file import load_config
-from ctxchat.core.display import counted, one_line
+from ctxchat.core.display import counted
 from ctxchat.core.paths import Paths
 from ctxchat.store.store import Store
 
@@ -34,7 +30,7 @@ def list_(as_json: bool) -> None:
                 "messages": sizes.get(chat.id, 0),
                 "strategy": chat.settings.get("strategy", defaults.strategy),
                 "model": chat.settings.get("model", defaults.model),
-                "updated": _local_time(chat.updated),
+                "updated": local_time(chat.updated),
             }
             for chat in await store.chats.recent()
         ]
@@ -55,7 +51,7 @@ def list_(as_json: bool) -> None:
             ]
             for chat in chats
         ]
-        _table(["id", "last used", "length", "strategy", "name"], rows)
+        print_table(["id", "last used", "length", "strategy", "name"], rows)
 
 
 @click.command()
@@ -70,20 +66,6 @@ def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
     elif not hits:
         say("No message matches.")
     else:
-        _table(["chat", "from", "text"], [[hit.chat_name, hit.role, hit.snippet] for hit in hits])
-
-
-def _local_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).astimezone().isoformat("T", "seconds")
-
-
-def _table(headings: list[str], rows: list[list[str]]) -> None:
-    """A table that fits a terminal. A pipe gets one whole line for each row, and no headings."""
-    cells = [[one_line(cell, 1000) for cell in row] for row in rows]
-    if not sys.stdout.isatty():
-        print(*map("  ".join, cells), sep="\n")
-        return
-    table = Table(*(Column(name, overflow="fold") for name in headings), box=None, pad_edge=False)
-    for row in cells:
-        table.add_row(*map(Text, row))
-    Console().print(table)
+        print_table(
+            ["chat", "from", "text"], [[hit.chat_name, hit.role, hit.snippet] for hit in hits]
+        )

@@ -33,6 +33,7 @@ COMMANDS = {
     "import": "import_export:import_",
     "export": "import_export:export",
     "compare": "compare.command:compare",
+    "watch": "watch.command:watch",
     "setup": "setup:setup",
     "doctor": "doctor:doctor",
     "completion": "completion:completion",

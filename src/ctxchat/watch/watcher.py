@@ -90,6 +90,12 @@ class Watcher:
         watcher._recording.finished = True
         return watcher
 
+    def stop(self) -> None:
+        """Stop listening, and hang up on the calls in flight."""
+        self._stopping = True
+        if self._proxy:
+            self._proxy.stop()
+
     async def finish(self) -> None:
         """Stop listening, and wait until every call has been reported."""
         await self._stop_proxy()
@@ -154,9 +160,8 @@ class Watcher:
         self._tasks = [asyncio.create_task(each) for each in work]
 
     async def _stop_proxy(self) -> None:
+        self.stop()
         if self._proxy:
-            self._stopping = True
-            self._proxy.stop()
             await self._proxy_ended.wait()
             await self._to_store.join()
 

@@ -1,6 +1,5 @@
 """One capture, as it is written and read. What the disk refuses is kept in memory."""
 
-import sys
 from collections.abc import Callable, Collection
 
 from ctxchat.core.display import byte_size
@@ -62,14 +61,11 @@ class Recording:
         return await self._disk.exchange(self.capture.id, call)
 
     async def reports(self, after: int | None, before: int | None, limit: int) -> list[Report]:
-        ids, newest = range((after or 0) + 1, before or sys.maxsize), after is None
-        found = await self._memory.reports(0, ids, limit, newest=newest)
-        if self.capture.id:
-            found += await self._disk.reports(
-                self.capture.id, ids, limit, newest=newest, bare=self.finished
-            )
+        found = await self._memory.reports(0, after, before, limit)
+        if capture := self.capture.id:
+            found += await self._disk.reports(capture, after, before, limit, bare=self.finished)
         found.sort(key=lambda report: report.id)
-        return found[-limit:] if newest else found[:limit]
+        return found[-limit:] if after is None else found[:limit]
 
     async def delete(self, calls: Collection[int] | None) -> None:
         await self._memory.delete(0, calls)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sqlite3
+import sys
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -163,18 +164,25 @@ class CaptureStore:
         return await self._read(read)
 
     async def reports(
-        self, capture: int, ids: range, limit: int, *, newest: bool, bare: bool = False
+        self,
+        capture: int,
+        after: int | None = None,
+        before: int | None = None,
+        limit: int = 200,
+        *,
+        bare: bool = False,
     ) -> list[Report]:
-        """The first `limit` among these calls, or the `newest`. Either way, oldest first.
+        """A page, oldest first: the first ones `after` an id, or else the last `before` one.
 
         With `bare`, calls that have not been analysed are included.
         """
 
         def read(db: sqlite3.Connection) -> list[Report]:
             rows = db.execute(
-                "SELECT report, facts FROM calls WHERE capture = ? AND id >= ? AND id < ?"
-                f" AND (report IS NOT NULL OR ?) ORDER BY id {'DESC' if newest else 'ASC'} LIMIT ?",
-                [capture, ids.start, ids.stop, bare, limit],
+                "SELECT report, facts FROM calls WHERE capture = ? AND id > ? AND id < ?"
+                " AND (report IS NOT NULL OR ?)"
+                f" ORDER BY id {'DESC' if after is None else 'ASC'} LIMIT ?",
+                [capture, after or 0, before or sys.maxsize, bare, limit],
             ).fetchall()
             return [
                 self._decoded(blobs.get(db, key), Report)

@@ -35,11 +35,13 @@ class CallCopy:
     status: int | None = None
     encoding: str = ""
     fault: str = ""
+    whole: bool = False
     _clock: float = field(default_factory=time.perf_counter)
     _first_byte_s: float | None = None
     _answer: bytearray = field(default_factory=bytearray)
 
-    def add(self, chunk: bytes) -> None:
+    def add(self, chunk: bytes, *, is_last: bool) -> None:
+        self.whole = is_last
         if self._first_byte_s is None:
             self._first_byte_s = time.perf_counter() - self._clock
         if len(self._answer) <= self.max_bytes:

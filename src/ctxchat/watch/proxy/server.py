@@ -10,7 +10,8 @@ from contextlib import contextmanager
 
 import aiohttp
 from aiohttp import web
-from multidict import CIMultiDict, CIMultiDictProxy
+from aiohttp.typedefs import RawHeaders
+from multidict import CIMultiDict
 from yarl import URL
 
 from ctxchat.core.display import byte_size, one_line
@@ -44,7 +45,7 @@ class _Relayed(web.StreamResponse):
     """The server's answer, with its own status and headers."""
 
     def __init__(self, answer: aiohttp.ClientResponse) -> None:
-        headers = _end_to_end(answer.headers)
+        headers = _end_to_end(answer.raw_headers)
         super().__init__(status=answer.status, reason=answer.reason, headers=headers)
         self.absent = [name for name in _ADDED_TO_ANSWERS if name not in headers]
 
@@ -169,7 +170,7 @@ class ProxyServer:
                 copy.forwarded = await self._rewrites[call.id]
             return await self._relay(request, copy.forwarded or body, copy)
         except (asyncio.CancelledError, ConnectionError):
-            hung_up = not copy.fault
+            hung_up = not (copy.fault or copy.whole)
             raise
         finally:
             self._rewrites.pop(call.id, None)
@@ -182,9 +183,9 @@ class ProxyServer:
         copy: CallCopy | None = None,
     ) -> web.StreamResponse:
         upstream = self._setup.upstream
-        headers = _end_to_end(request.headers, "Host", "Expect")
-        if isinstance(body, bytes):
-            headers["Content-Length"] = str(len(body))
+        headers = _end_to_end(request.raw_headers, "Host", "Expect")
+        if copy and copy.forwarded is not None:
+            headers.popall("Content-Length", None)
         try:
             answer = await self._session.request(
                 request.method,
@@ -203,11 +204,13 @@ class ProxyServer:
                 copy.encoding = answer.headers.get("Content-Encoding", "").lower()
             relayed = _Relayed(answer)
             await relayed.prepare(request)
-            while chunk := await _next_chunk(answer):
-                if copy:
-                    copy.add(chunk)
+            broke_off = False
+            while not (broke_off or answer.content.at_eof()):
+                chunk, broke_off = await _next_chunk(answer.content)
+                if copy and chunk:
+                    copy.add(chunk, is_last=answer.content.at_eof() and not broke_off)
                 await relayed.write(chunk)
-        if chunk is None:
+        if broke_off:
             self._failed(copy, f"The server at {upstream} broke off in the middle of its answer.")
             # Ending the answer in good order would pass a part off as the whole.
             if request.transport:
@@ -223,12 +226,14 @@ class ProxyServer:
         return text
 
 
-async def _next_chunk(answer: aiohttp.ClientResponse) -> bytes | None:
-    """Empty at the end of the answer, and `None` if it broke off."""
+async def _next_chunk(content: aiohttp.StreamReader) -> tuple[bytes, bool]:
+    """What has arrived of an answer, and whether the answer broke off after it."""
     try:
-        return await answer.content.readany()
+        return await content.readany(), False
     except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
-        return None
+        # aiohttp raises ahead of the bytes that it still holds, which may say what went wrong.
+        content.set_exception(None)  # type: ignore[arg-type]
+        return content.read_nowait(), True
 
 
 def _no_answer(upstream: str, error: Exception) -> str:
@@ -244,10 +249,10 @@ def _error(status: int, text: str) -> web.Response:
     return web.json_response({"error": f"ctxchat watch: {text}"}, status=status)
 
 
-def _end_to_end(headers: CIMultiDictProxy[str], *also_without: str) -> CIMultiDict[str]:
-    """Without the headers that describe one connection only."""
-    kept = headers.copy()
-    named = ",".join(headers.getall("Connection", ())).split(",")
+def _end_to_end(headers: RawHeaders, *also_without: str) -> CIMultiDict[str]:
+    """The headers as they were spelled, without those that describe one connection only."""
+    kept = CIMultiDict((name.decode(), value.decode(errors="replace")) for name, value in headers)
+    named = ",".join(kept.getall("Connection", ())).split(",")
     for name in (*_HOP_BY_HOP, *also_without, *named):
         kept.popall(name.strip(), None)
     return kept

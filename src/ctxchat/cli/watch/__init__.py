@@ -1,0 +1,1 @@
+"""`ctxchat watch`."""

@@ -1,0 +1,162 @@
+"""The options of `ctxchat watch`, and the front that they choose."""
+
+import asyncio
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ctxchat.cli.common.options import (
+    StrategyChoice,
+    backend_option,
+    configured,
+    given,
+    json_option,
+)
+from ctxchat.cli.common.output import say
+from ctxchat.cli.common.signals import stop_on_signals
+from ctxchat.cli.watch import captures
+from ctxchat.cli.watch.printing import JsonLines, Summary, say_notice
+from ctxchat.cli.watch.program import find_program, run_program
+from ctxchat.config.file import Config
+from ctxchat.core.display import counted
+from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.paths import Paths
+from ctxchat.watch.watcher import DEFAULT_PORT, Watcher
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help=f"Listen here, on loopback. 0 picks a free port. [default: {DEFAULT_PORT}]",
+)
+@click.option("--host", metavar="URL", help="The server. Nothing is started for it.")
+@backend_option
+@click.option("--strategy", type=StrategyChoice(), help="Trim each request by this strategy.")
+@click.option("--budget", type=int, metavar="N", help="The cap on a trimmed prompt.")
+@click.option("--last", type=int, metavar="N", help="Have `window` send the last N messages.")
+@click.option("--num-ctx", type=int, metavar="N", help="Set the window, where the route allows.")
+@json_option
+@click.option("--list", "listing", is_flag=True, help="List the stored captures.")
+@click.option(
+    "--open",
+    "opening",
+    is_flag=False,
+    flag_value=captures.NEWEST,
+    metavar="[ID]",
+    help="Open a stored capture. [default: the newest]",
+)
+@click.option("--delete", "deleting", metavar="ID|all", help="Delete a stored capture, or all.")
+@click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND ...]")
+def watch(
+    command: tuple[str, ...],
+    port: int | None,
+    as_json: bool,
+    listing: bool,
+    opening: str | None,
+    deleting: str | None,
+    **flags: Any,
+) -> None:
+    """Show what a model is left with when another program calls it.
+
+    This is a proxy in front of the server. It opens the app, or with --json prints a line for each
+    call. With a COMMAND, it points that program at the proxy, and prints the findings when it ends.
+    """
+    trimming = given(flags).keys() - {"host", "backend"}
+    listens = bool(command or trimming) or port is not None
+    if listing + (opening is not None) + (deleting is not None) + listens > 1:
+        raise UsageError("--list, --open and --delete each go alone, since they start no proxy.")
+    if trimming & {"budget", "last"} and "strategy" not in trimming:
+        raise UsageError("--budget and --last need --strategy. Without it, nothing is trimmed.")
+    paths, config, settings = configured(flags)
+    port = DEFAULT_PORT if port is None else port
+    if listing:
+        asyncio.run(captures.show_list(paths, as_json))
+    elif deleting is not None:
+        asyncio.run(captures.delete(paths, deleting))
+    elif command:
+        sys.exit(asyncio.run(_around(command, paths, config, settings, port, as_json)))
+    elif not (as_json or (sys.stdin.isatty() and sys.stdout.isatty())):
+        raise UsageError("The app needs a terminal. In a pipe or a script, add --json.")
+    elif opening is not None and as_json:
+        asyncio.run(captures.show_calls(paths, captures.capture_id(opening)))
+    elif as_json:
+        asyncio.run(_as_json(paths, config, settings, port))
+    else:
+        asyncio.run(_in_app(paths, config, settings, port, opening))
+
+
+async def _in_app(
+    paths: Paths, config: Config, settings: Mapping[str, Any], port: int, opening: str | None
+) -> None:
+    from ctxchat.ui.watch.app import show_calls
+
+    if opening is None:
+        watcher = await Watcher.start(paths, config, settings, port=port)
+    else:
+        watcher = await Watcher.reopen(paths, config, captures.capture_id(opening))
+    stop_on_signals()
+    try:
+        with suppress(asyncio.CancelledError):
+            await show_calls(watcher, paths, watcher.config)
+    finally:
+        await watcher.close()
+
+
+async def _as_json(paths: Paths, config: Config, settings: Mapping[str, Any], port: int) -> None:
+    """Until Ctrl+C, a signal, or the end of whatever reads the lines."""
+    watcher = await Watcher.start(paths, config, settings, port=port)
+    stop_on_signals()
+    try:
+        lines = JsonLines(on_failure=watcher.stop)
+        watcher.listen(say_notice)
+        watcher.listen(lines.on_event)
+        say(f"ctxchat: Watching at {watcher.url}, in front of {watcher.server.host.url}.")
+        with suppress(asyncio.CancelledError):
+            await watcher.proxy_ended()
+            raise lines.failure or CtxchatError("No more calls can pass.")
+        await _finish(watcher)
+    finally:
+        await watcher.close()
+
+
+async def _around(
+    command: tuple[str, ...],
+    paths: Paths,
+    config: Config,
+    settings: Mapping[str, Any],
+    port: int,
+    as_json: bool,
+) -> int:
+    program = find_program(command[0])
+    watcher = await Watcher.start(paths, config, settings, port=port, program=Path(program).name)
+    assert watcher.url
+    try:
+        summary = Summary()
+        watcher.listen(summary.on_event)
+        if as_json:
+            watcher.listen(JsonLines(on_failure=lambda: None).on_event)
+        status = await run_program(program, command, watcher.url)
+        stop_on_signals()
+        await _finish(watcher)
+        summary.show(watcher.url, watcher.capture.id)
+    finally:
+        await watcher.close()
+    return status
+
+
+async def _finish(watcher: Watcher) -> None:
+    """Wait for the last reports, unless interrupted."""
+
+    def explain_wait() -> None:
+        say(f"ctxchat: Analysing {counted(len(watcher.pending()), 'call')}. Ctrl+C skips that.")
+
+    timer = asyncio.get_running_loop().call_later(3, explain_wait)
+    with suppress(asyncio.CancelledError):
+        await watcher.finish()
+    timer.cancel()
