@@ -110,6 +110,7 @@ class Scripted:
     """Set to give `expires_at` in /api/ps."""
     expires: dict = field(default_factory=dict)
     port: int = 0
+    renderings: list = field(default_factory=list)
     replies: list = field(default_factory=list)
     summary_calls: list = field(default_factory=list)
     warm_ups: list = field(default_factory=list)
@@ -276,6 +277,7 @@ class _Handler(BaseHTTPRequestHandler):
             messages = [{"role": "system", "content": model.system}, *messages]
         tokens = count(render(messages))
         if body.get("_debug_render_only"):
+            owner.renderings.append(raw)
             return self.answer({"_debug_info": {"rendered_template": render(messages)}})
         if messages[-1]["content"].startswith("It's 12345"):  # The counter checks itself once.
             return self.answer({"done": True, **_counts(tokens, 1)})

@@ -16,7 +16,7 @@ from ctxchat.tokens.counter import estimating_counter
 from ctxchat.tokens.framing import learn_framing
 from ctxchat.tokens.load_tools import learn_tools
 from ctxchat.tokens.tool_framing import IRREGULAR, NOT_LEARNED, ODD_CALL, ODD_ORDER
-from tests.tool_chats import TOOLS, varied_chats
+from harness.tool_chats import TOOLS, varied_chats
 
 REQUEST = Request(WIRE, "m")
 USER = PromptMessage("user", "Hi")

@@ -9,6 +9,7 @@ from ctxchat.chat.planner import Planner
 from ctxchat.chat.scheduler import Interrupted, Job, NotPermitted, Priority, Scheduler
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summaries import Summaries
+from ctxchat.chat.tool_counts import learn_tools
 from ctxchat.context.plan import Plan
 from ctxchat.core.delays import Delays
 from ctxchat.core.errors import CtxchatError
@@ -99,7 +100,10 @@ class BackgroundWork:
         draft = self.draft if len(self.draft.text) < LONGEST_DRAFT else Draft()
         # Another client may start to use the server between any two calls.
         with suppress(NotPermitted):
-            await self._summaries.fold_if_due(await self._planner.context(draft), job)
+            context = await self._planner.context(draft)
+            if await learn_tools(context, model, job):
+                context = await self._planner.context(draft)
+            await self._summaries.fold_if_due(context, job)
             if job.may_call(model) and not model.info.remote:
                 plan = await self._plan_to_warm(draft)
                 if not plan.excess:

@@ -64,7 +64,8 @@ class ModelCall:
     ) -> None:
         """Stream the answer to `request`. `answer.usage` brings our prediction with it."""
         await self.permit(request.window)
-        prompt, predicted = self.model.counter.render(request.messages), answer.usage.predicted
+        prompt = self.model.counter.render(request.messages, request.tools)
+        predicted = answer.usage.predicted
         forecast = self.connection.forecast(self.model, request, prompt, predicted or 0)
         answer.call_id = await self._record(kind, request, answer.usage)
         waiting = asyncio.create_task(self._show_wait(kind, request, forecast))
@@ -113,15 +114,20 @@ class ModelCall:
                     calls = self.conversation.store.calls
                     await asyncio.shield(calls.set_usage(answer.call_id, answer.usage))
         if kind == "reply":
-            await self.check_count(request, answer.usage.prompt_tokens)
+            promised = predicted if answer.usage.exact else None
+            await self.check_count(request, answer.usage.prompt_tokens, promised)
             with tolerated("storing the model's speeds", StoreError):
                 await self.connection.remember(self.model)
 
-    async def check_count(self, request: Request, actual: int | None) -> None:
+    async def check_count(
+        self, request: Request, actual: int | None, promised: int | None = None
+    ) -> None:
         """Hold our count against the server's, and stop calling it exact if they differ."""
         model, before = self.model, self.model.counter
         if actual is not None:
-            model.counter = await asyncio.to_thread(before.observe, request.messages, actual)
+            model.counter = await asyncio.to_thread(
+                before.observe, request.messages, actual, request.tools, promised
+            )
         if before.exact and not model.counter.exact:
             text = f"Counts are estimates from now on: {model.counter.why}."
             self.conversation.reporter.notice(text, "warning")
@@ -137,7 +143,9 @@ class ModelCall:
             await self.read(request.warm_up(""))
         if any(message.images for message in request.messages):
             return  # A raw prompt cannot stand for pictures.
-        pieces = await asyncio.to_thread(counter.slices, request.messages, PIECE_TOKENS)
+        pieces = await asyncio.to_thread(
+            counter.slices, request.messages, PIECE_TOKENS, request.tools
+        )
         whole, ends = "".join(pieces), list(accumulate(map(len, pieces)))
         done = self.connection.prompt_cache.shared(request, model.info, whole)
         unread = counter.text(whole[done:])
@@ -164,7 +172,9 @@ class ModelCall:
     async def read(self, request: Request, unread: int = 0) -> Usage:
         """Send a request for the sake of the server's cache or its count, not for its answer."""
         started, counter = time.monotonic(), self.model.counter
-        text = counter.render(request.messages) if request.messages else request.raw_prompt or ""
+        text = request.raw_prompt or ""
+        if request.messages:
+            text = counter.render(request.messages, request.tools)
         try:
             usage = await self._stream(request)
         except asyncio.CancelledError:

@@ -5,7 +5,8 @@ background work runs when nothing else does.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import partial
@@ -112,6 +113,24 @@ class Job:
         if self.asked_for:
             self._permissions.note_send(self.conversation.chat.id, model)
         return await self._connection.server()
+
+    async def may_render(self, model: Model, request: Request) -> bool:
+        """Whether the server may render the chat's text now, for which Ollama loads the model."""
+        if not self.may_show(model, draft=False):
+            return False
+        loads = (await self._connection.server()).loads_on_demand
+        if loads and not (self.may_call(model) or await self._connection.is_loaded(request)):
+            return False
+        return await self.may_load(model, request.window)
+
+    @asynccontextmanager
+    async def rendering_server(
+        self, model: Model, window: int, *, draft: bool
+    ) -> AsyncIterator[Backend]:
+        """For seeing a template at work. That runs no model, so it is not recorded."""
+        server = await self.tokenizing_server(model, draft=draft)
+        with self._connection.residency.calling(server, model.info, window):
+            yield server
 
     async def embed_draft(self, embedder: Model, text: str) -> list[float]:
         """The draft may never be sent, so this call is not recorded and stays on this machine."""

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from ctxchat.chat.background import BackgroundWork
@@ -15,6 +16,7 @@ from ctxchat.chat.prompt_cache import Forecast
 from ctxchat.chat.scheduler import Interrupted, Job, Priority, Scheduler
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summaries import Summaries
+from ctxchat.chat.tool_counts import learn_tools
 from ctxchat.chat.turn import Turn
 from ctxchat.config.checks import checked, with_changes
 from ctxchat.config.file import Config
@@ -223,9 +225,12 @@ class Session:
         check_size(draft.text)
         model = await self._setup.model_for(settings, job)
         # A send keeps to the history as the panel counted it, so that it sends what was shown.
-        context = await self._planner.context(
-            draft, instead_of, settings, model, job if thorough else None
+        gather = partial(
+            self._planner.context, draft, instead_of, settings, model, job if thorough else None
         )
+        context = await gather()
+        if not shown and await learn_tools(context, model, job):
+            context = await gather()
         replaced = self._planner.replaced_by(draft, instead_of)
         return await Turn.prepare(
             job, self._planner, model, context, replaced, shown=shown, thorough=thorough

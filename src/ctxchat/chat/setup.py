@@ -170,7 +170,7 @@ class ChatSetup:
             sent = parse_request(await calls.body(reply.call_id))
             if sent and cache.serves(replace(sent, window=sent.window or request.window)):
                 prompt, written = (
-                    model.counter.render(sent.messages),
+                    model.counter.render(sent.messages, sent.tools),
                     (reply.content, reply.thinking),
                 )
                 cache = cache.corrected(prompt, reply.usage, model.info, model.counter)

@@ -11,6 +11,7 @@ from ctxchat.chat.planner import Planner, repeats
 from ctxchat.chat.scheduler import Job
 from ctxchat.chat.served_counts import recounted
 from ctxchat.chat.summary_writer import SummaryWriter
+from ctxchat.chat.tool_counts import rendered_plan
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import FULL, STATELESS, strategies
@@ -64,11 +65,13 @@ class Turn:
                 summary = await SummaryWriter(context, target, call).write()
                 context = await asyncio.to_thread(context.with_summary, summary)
             await planner.embed_history(context.settings, job)
-        if not (shown and shown.context.unplanned() == context):
-            shown = await planner.plan(context, job)
-        if model.counter.served and not shown.exact and shown.tokens < 2 * shown.limits.window:
-            shown = await recounted(shown, model, job)
-        turn = cls(job, planner, model, shown, replaced)
+        current = shown and shown.context.unplanned() == context
+        plan = shown if shown and current else await planner.plan(context, job)
+        if not model.counter.served:
+            plan = await rendered_plan(plan, model, job, keep_request=plan is shown)
+        elif not plan.exact and plan.tokens < 2 * plan.limits.window:
+            plan = await recounted(plan, model, job)
+        turn = cls(job, planner, model, plan, replaced)
         turn.summary = summary
         return turn
 

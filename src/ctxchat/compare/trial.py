@@ -155,7 +155,7 @@ async def as_if_written(call: ModelCall, request: Request, reply: str) -> None:
     counter = call.model.counter
     if not counter.exact or any(message.images for message in request.messages):
         return
-    text = counter.render(request.messages) + counter.defuse(reply)
+    text = counter.render(request.messages, request.tools) + counter.defuse(reply)
     if (await call.connection.server()).can_warm and call.connection.prompt_cache.text != text:
         # Another strategy's reply may be longer than the room that this request left.
         with suppress(DoesNotFit):

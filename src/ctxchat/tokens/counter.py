@@ -135,7 +135,7 @@ class ModelTokenCounter:
         return next(filter(None, written), None) or schema_text(tool)
 
     def why_tools_estimated(self, messages: Sequence[PromptMessage], tools: Sequence[Tool]) -> str:
-        return self._parts(messages, tools).why
+        return self._parts(messages, tools).why if uses_tools(messages, tools) else ""
 
     def can_learn(self, tools: Sequence[Tool]) -> bool:
         """Whether probes could still teach it how requests with these tools are written."""
@@ -211,13 +211,24 @@ class ModelTokenCounter:
         return 16 + math.ceil(tokens * (0.2 if isinstance(self.tokenizer, Estimator) else 0.05))
 
     def observe(
-        self, messages: Sequence[PromptMessage], actual: int, tools: Sequence[Tool] = ()
+        self,
+        messages: Sequence[PromptMessage],
+        actual: int,
+        tools: Sequence[Tool] = (),
+        promised: int | None = None,
     ) -> "ModelTokenCounter":
-        """The counter to use now that the server has counted `actual` tokens for `messages`."""
+        """The counter to use now that the server has counted `actual` tokens for `messages`.
+
+        `promised` is the count that was shown as exact, which may be from the server's rendering.
+        """
         if actual <= 0 or any(message.images for message in messages):
             return self
         if self.why_tools_estimated(messages, tools):
-            return self
+            if promised in (None, actual) or self.served or not self.counts_cached:
+                return self
+            if self.on_correction:
+                self.on_correction(self.correction)
+            return replace(self, why=self.why or DISAGREED)
         if self.served and (
             not self.adds_up or self.served.unknown([self.render(messages, tools)])
         ):

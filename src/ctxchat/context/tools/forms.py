@@ -11,19 +11,11 @@ from ctxchat.core.tools import answered_calls, arguments_of, call_text, json_tex
 
 NOT_RUN = "(no result: the tool was not run)"
 RESULT_END = "[end of the tool's output]"
-_PROBE = (
-    PromptMessage("user", "Hi"),
-    PromptMessage("assistant", "", tool_calls=(ToolCall("ZqcallqZ", "{}"),)),
-    PromptMessage("tool", "ZqresultqZ", tool_name="ZqcallqZ"),
-)
 
 
 def reads_tool_messages(model: ModelInfo, counter: TokenCounter) -> bool:
     """Whether calls and results reach the model as such. Some templates skip them."""
-    if not model.takes_tools:
-        return False
-    prompt = counter.render(_PROBE)
-    return "ZqcallqZ" in prompt and "ZqresultqZ" in prompt
+    return model.takes_tools and not counter.hides_tool_messages
 
 
 def speaker_of(message: Message | PromptMessage) -> str:

@@ -3,8 +3,9 @@
 import json
 import random
 
-from ctxchat.core.records import PromptMessage, ToolCall
+from ctxchat.core.records import Message, PromptMessage, ToolCall
 from ctxchat.core.tools import tool_of
+from ctxchat.store.chats import new_chat
 
 SCHEMAS = [
     {
@@ -77,3 +78,20 @@ def varied_chats(number, seed=0):
             if turns_left and (not steps or chance.random() < 0.7):
                 chat.append(PromptMessage("assistant", chance.choice(TEXTS)))
         yield tuple(chat)
+
+
+async def session_for(workspace, chat, name="test", tools=SCHEMAS, **settings):
+    """A session that holds `chat`, with the draft that sends it again and the id it replaces."""
+    system = {"system": chat[0].content} if chat[0].role == "system" else {}
+    offered = {"tools": json.dumps(tools)} if tools else {}
+    store, parent = workspace.store, None
+    stored = await store.chats.add(new_chat(name, system | offered | settings))
+    for sent in chat[len(system) :]:
+        links = {key: getattr(sent, key) for key in ("tool_calls", "tool_name", "tool_call_id")}
+        message = Message(0, parent, sent.role, sent.content, **links)
+        parent = (await store.messages.add(stored.id, message))[0].id
+    session = await workspace.session(await store.chats.get(stored.id))
+    await session.prepare()
+    await session.conversation.load()
+    question = await session.conversation.question_for(None)
+    return session, session.conversation.draft_of(question), question.id

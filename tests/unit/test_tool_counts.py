@@ -1,0 +1,86 @@
+"""When the server is asked about a chat's tools, and what becomes of a count that it corrects."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from ctxchat.backends.host import Host
+from ctxchat.core.records import Draft, PromptMessage, ToolCall
+from ctxchat.tokens.tool_framing import NOT_LEARNED
+from harness.chats import opened, session_with, small_talk
+from harness.tool_chats import SCHEMAS, session_for
+from tests.scripted import MODEL, Model
+
+OFFERED = json.dumps(SCHEMAS)
+
+
+@pytest.fixture(autouse=True)
+def takes_tools(scripted):
+    scripted.models[MODEL] = Model(capabilities=("completion", "tools"))
+
+
+async def settle(workspace, session):
+    await workspace.focus(session)
+    await workspace.wait_until_idle()
+
+
+async def test_a_chat_without_tools_asks_nothing_about_them(workspace, scripted):
+    session = await session_with(workspace, small_talk(2))
+    scripted.renderings.clear()
+    await settle(workspace, session)
+    await session.send(Draft("Hi"))
+    assert scripted.replies and not scripted.renderings
+
+
+async def test_tools_are_learned_in_the_background_and_never_on_a_key(workspace, scripted):
+    session = await session_with(workspace, small_talk(2), tools=OFFERED)
+    scripted.renderings.clear()
+    assert (await session.plan(Draft("H"))).why_estimated == NOT_LEARNED
+    assert not scripted.renderings
+    await settle(workspace, session)
+    scripted.renderings.clear()
+    shown = await session.plan(Draft("Hi"))
+    turn = await session.send(Draft("Hi"), shown=shown)
+    assert shown.exact and shown.tokens == turn.answer.usage.prompt_tokens
+    assert not scripted.renderings
+
+
+async def test_an_estimate_on_show_is_sent_as_it_is_with_an_exact_count(workspace):
+    session = await session_with(workspace, small_talk(2), tools=OFFERED)
+    shown = await session.plan(Draft("Hi"))
+    turn = await session.send(Draft("Hi"), shown=shown)
+    assert not shown.exact and turn.plan.request is shown.request
+    assert turn.plan.exact and turn.plan.tokens == turn.answer.usage.prompt_tokens
+
+
+async def test_a_later_launch_asks_only_about_the_tool_set(config, scripted):
+    for name in ("first", "second"):
+        async with opened(config) as workspace:
+            session = await session_with(workspace, [], name, tools=OFFERED)
+            scripted.renderings.clear()
+            assert (await session.settled_plan(Draft("Hi"))).exact
+    assert len(scripted.renderings) == 2
+
+
+async def test_with_background_work_off_the_model_is_not_loaded_for_its_tools(config, scripted):
+    async with opened(replace(config, background=False)) as workspace:
+        session = await session_with(workspace, [], tools=OFFERED)
+        scripted.loaded.clear()
+        await settle(workspace, session)
+        assert not scripted.loaded
+
+
+@pytest.mark.parametrize("cloud", [False, True])
+async def test_tools_stay_on_this_machine_until_a_send(workspace, scripted, monkeypatch, cloud):
+    scripted.models[MODEL].cloud, parse = cloud, Host.parse
+    monkeypatch.setattr(Host, "parse", lambda *given: replace(parse(*given), local=cloud))
+    call = PromptMessage("assistant", "", tool_calls=(ToolCall("get_weather", "{}"),))
+    chat = (PromptMessage("user", "Hi"), call, PromptMessage("tool", "Cold"))
+    session, draft, instead_of = await session_for(workspace, chat)
+    await settle(workspace, session)
+    assert not (await session.plan(draft, instead_of)).exact
+    assert not any(b"get_weather" in body for body in scripted.renderings)
+    turn = await session.send(draft, instead_of)
+    assert turn.plan.exact != cloud
+    assert bool(scripted.renderings) != cloud
