@@ -6,7 +6,7 @@ from pathlib import Path
 
 SIDE_BY_SIDE = ("launch", "keys", "delay", "big_preview")
 NAMES = (
-    *(*SIDE_BY_SIDE, "stream", "search", "growth", "kills", "big_import", "proxy"),
+    *(*SIDE_BY_SIDE, "stream", "search", "growth", "kills", "big_import", "proxy", "fit"),
     *("facts", "evidence", "documents", "experiment", "latency"),
 )
 

@@ -109,6 +109,8 @@ class Scripted:
     keep_alive_s: float | None = None
     """Set to give `expires_at` in /api/ps."""
     expires: dict = field(default_factory=dict)
+    default_window: int = 4096
+    """That of a request which names none."""
     port: int = 0
     renderings: list = field(default_factory=list)
     replies: list = field(default_factory=list)
@@ -247,7 +249,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.answer({"embeddings": vectors})
 
     def api_generate(self, body, raw, model):
-        self.owner.use(body["model"], body["options"]["num_ctx"])
+        self.owner.use(body["model"], self.window(body))
         self.owner.warm_ups.append(raw)
         if self.owner.slow_warm_ups:
             self.owner.slow_warm_ups.wait(30)
@@ -255,6 +257,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self.answer({"error": self.owner.warm_up_error}, 500)
         counts = _counts(count(body["prompt"]), 1) | self.reading(body["prompt"])
         return self.answer({"response": "", "done": True, **counts})
+
+    def window(self, body):
+        return body.get("options", {}).get("num_ctx", self.owner.default_window)
 
     def reading(self, prompt, reply=""):
         owner = self.owner
@@ -272,7 +277,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def api_chat(self, body, raw, model):
         owner, messages = self.owner, body["messages"]
-        owner.use(body["model"], body["options"]["num_ctx"])
+        owner.use(body["model"], self.window(body))
         if model.system and messages[0]["role"] != "system":
             messages = [{"role": "system", "content": model.system}, *messages]
         tokens = count(render(messages))
@@ -289,7 +294,7 @@ class _Handler(BaseHTTPRequestHandler):
             owner.last_reply_at = time.monotonic()
             owner.replies.append(raw)
             say = owner.script.pop(0) if owner.script else owner.default
-        if tokens > body["options"]["num_ctx"]:
+        if tokens > self.window(body):
             return self.answer({"error": "the input length exceeds the context length"}, 400)
         if say.status != 200:
             return self.answer({"error": say.error}, say.status)

@@ -1,12 +1,14 @@
 """Reading other programs' requests, and writing them back trimmed."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxchat.backends.routes import ROUTES, UnreadableRequest, read_request, route_for
+from ctxchat.backends.routes.writing import Edits, body_of, edited
 from ctxchat.core.records import PromptMessage, ToolCall
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
@@ -189,3 +191,38 @@ def test_any_value_in_any_place_is_read_or_refused(route, spelling, data):
         return
     assert all(isinstance(message.content, str) for message in read.request.messages)
     assert route_for(sent) in ROUTES
+
+
+@pytest.mark.parametrize("route", SPELLINGS)
+def test_edits_are_written_in_the_clients_spelling_and_leave_all_else(route):
+    sent = SPELLINGS[route] | {"vendor": {"x": 1}}
+    before, client = json.dumps(sent), read_request(route, sent)
+    edits = Edits(left_out={1}, replaced={3: "(gone)"}, prefixes={4: "Earlier. "}, summary="Sum.")
+    written, origins = edited(client, edits)
+    system, _, call, result, _ = client.request.messages
+    assert read_request(route, body_of(written)).request.messages == (
+        replace(system, content="Be brief.\n\nSum."),
+        call,
+        replace(result, content="(gone)"),
+        PromptMessage("user", "Earlier. Thanks"),
+    )
+    field, calls_at = ROUTES[route].list_field, client.items_of([2])
+    assert all(written[field][origins.index(at)] is sent[field][at] for at in calls_at)
+    assert list(written) == list(sent) and written["vendor"] == {"x": 1}
+    assert json.dumps(sent) == before
+
+
+@pytest.mark.parametrize("route", SPELLINGS)
+def test_a_call_goes_with_its_reasoning_and_its_result(route):
+    written, _ = edited(read_request(route, SPELLINGS[route]), Edits(left_out={1, 2, 3}))
+    texts = [message.content for message in read_request(route, written).request.messages]
+    assert texts == ["Be brief.", "Thanks"]
+    assert not any(word in json.dumps(written) for word in ("Hm", "c1"))
+
+
+def test_a_summary_neither_displaces_the_models_system_prompt_nor_hides_in_a_developers():
+    route = "/v1/chat/completions"
+    edits = Edits(summary="Sum.", default_system="You are Mario.", reads_developer=False)
+    written, origins = edited(read_request(route, SPELLINGS[route]), edits)
+    assert written["messages"][0] == {"role": "system", "content": "You are Mario.\n\nSum."}
+    assert (written["messages"][1:], origins[0]) == (SPELLINGS[route]["messages"], None)

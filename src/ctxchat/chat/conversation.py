@@ -1,7 +1,7 @@
 """One chat's stored state, in memory, and every change to it."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
@@ -97,6 +97,24 @@ class Conversation:
         """Add a message below its parent, and make it the end of the current branch."""
         await self.keep()
         return await self._locked(lambda: self._append(message))
+
+    async def continue_from(self, kept: int, messages: Sequence[Message]) -> None:
+        """Make the branch its first `kept` messages, and then these new ones."""
+
+        async def add() -> None:
+            await self._keep()
+            before, branched = self.messages[:kept], kept < len(self.messages)
+            parent_id = before[-1].id if before else None
+            added = await self.store.messages.add_all(self.chat.id, parent_id, messages)
+            self.messages = (*before, *added)
+            self.chat = replace(self.chat, head_id=added[-1].id if added else parent_id)
+            if branched:
+                self._forks = await self.store.messages.forks(self.chat.id)
+                await self._choose_summary()
+            self.reporter.changed(next_request=True)
+
+        if messages or kept < len(self.messages):
+            await self._locked(add)
 
     async def finish(self, reply: Message) -> None:
         """Put a finished reply in place of its beginning."""

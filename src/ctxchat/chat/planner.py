@@ -61,6 +61,13 @@ class Planner:
         self._tokens_key = ""
         self._served: WeakKeyDictionary[TokenCounter, Model] = WeakKeyDictionary()
         """The model behind each counter that has to ask its server."""
+        self._reported = ""
+
+    def report(self, fault: str) -> None:
+        """Tell of a strategy's failure, unless that is the one last told of."""
+        if fault != self._reported:
+            self._reported = fault
+            self._conversation.reporter.notice(fault, "warning")
 
     def replaced_by(self, draft: Draft, instead_of: int | None) -> Message | None:
         """The message whose place the draft takes: the one edited, or its own unanswered self."""

@@ -50,6 +50,9 @@ class Permissions:
     def note_send(self, chat_id: str, model: Model) -> None:
         self._sent_to.add((chat_id, _destination(model)))
 
+    def forget(self, chat_id: str) -> None:
+        self._sent_to = {sent for sent in self._sent_to if sent[0] != chat_id}
+
     def may_see_history(self, chat_id: str, model: Model) -> bool:
         sent_to = (chat_id, _destination(model)) in self._sent_to
         return sent_to or not self._connection.leaves_machine(model)

@@ -18,7 +18,7 @@ from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summaries import Summaries
 from ctxchat.chat.tool_counts import learn_tools
 from ctxchat.chat.turn import Turn
-from ctxchat.config.checks import checked, with_changes
+from ctxchat.config.checks import checked, usable, with_changes
 from ctxchat.config.file import Config
 from ctxchat.context.plan import Plan
 from ctxchat.core.errors import CtxchatError, StoreError
@@ -42,7 +42,7 @@ class Session:
         overrides: Mapping[str, Any],
     ) -> None:
         """`overrides` are settings for this session alone, and so is any summary they cause."""
-        own = with_changes(config.settings, conversation.chat.settings)
+        own = with_changes(config.settings, usable(conversation.chat.settings))
         one_off = {
             name: overrides[name]
             for name in _SHAPES_SUMMARIES
@@ -51,7 +51,7 @@ class Session:
         conversation.summary_scope = json.dumps(one_off) if one_off else None
         self.conversation = conversation
         self._connection, self._scheduler = connection, scheduler
-        self._setup = setup = ChatSetup(conversation, connection, config.settings, overrides)
+        self._setup = setup = ChatSetup(conversation, connection, config, overrides)
         self._planner = planner = Planner(scheduler.alongside(conversation), setup, connection)
         self.summaries = Summaries(conversation, setup, planner, scheduler)
         self.background = BackgroundWork(

@@ -12,7 +12,9 @@ from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity
 from ctxchat.chat.prompt_cache import CachedPrompt, PromptCache
 from ctxchat.chat.scheduler import Job
-from ctxchat.config.checks import setting_warnings, with_changes
+from ctxchat.config.checks import missing_strategy, setting_warnings, usable, with_changes
+from ctxchat.config.file import Config
+from ctxchat.context.strategies import plugin_faults
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import request_for, require_window
 from ctxchat.core.request import Request
@@ -25,14 +27,15 @@ class ChatSetup:
         self,
         conversation: Conversation,
         connection: ServerConnection,
-        defaults: Settings,
+        config: Config,
         overrides: Mapping[str, Any],
     ) -> None:
         self.overrides = overrides
         """Settings that beat the chat's own, and are never stored."""
         self._conversation = conversation
         self._connection = connection
-        self._defaults = defaults
+        self._defaults = config.settings
+        self._standing_warnings = [*plugin_faults(), *config.warnings]
         self.model = self._connection.stand_in(self.settings.model, "the model is not known yet")
         """Until `ready`, a stand-in that estimates its counts."""
         self.problem: CtxchatError | None = None
@@ -48,7 +51,7 @@ class ChatSetup:
     @property
     def settings(self) -> Settings:
         return with_changes(
-            self._defaults, overlaid(self._conversation.chat.settings, self.overrides)
+            self._defaults, overlaid(usable(self._conversation.chat.settings), self.overrides)
         )
 
     @property
@@ -101,7 +104,9 @@ class ChatSetup:
         server = await connection.server()
         settings, needs = self.settings, self._needs()
         model = await self._find(settings)
-        given, self._warnings = self._warnings, setting_warnings(settings, model.info)
+        gone = missing_strategy(self._conversation.chat.settings.get("strategy"), "This chat")
+        warnings = [*self._standing_warnings, gone, *setting_warnings(settings, model.info)]
+        given, self._warnings = self._warnings, list(filter(None, warnings))
         if new := [warning for warning in self._warnings if warning not in given]:
             reporter.notice(" ".join(new), "warning")
         request = request_for(settings, model.info)

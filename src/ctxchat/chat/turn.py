@@ -71,6 +71,8 @@ class Turn:
             plan = await rendered_plan(plan, model, job, keep_request=plan is shown)
         elif not plan.exact and plan.tokens < 2 * plan.limits.window:
             plan = await recounted(plan, model, job)
+        if plan.selection.fault:
+            planner.report(plan.selection.fault)
         turn = cls(job, planner, model, plan, replaced)
         turn.summary = summary
         return turn

@@ -14,6 +14,7 @@ from ctxchat.backends.base import Backend, entry_for
 from ctxchat.cli.common.options import backend_option
 from ctxchat.cli.common.output import say
 from ctxchat.config.file import Config, load_config
+from ctxchat.context.strategies import plugin_faults
 from ctxchat.core.display import byte_size, visible
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import ModelInfo, limits_for, request_for
@@ -72,6 +73,8 @@ class _Checkup:
 
     async def checks(self) -> AsyncIterator[Check]:
         yield self._config()
+        for warning in (*plugin_faults(), *self.config.warnings):
+            yield Check("note", "strategy", warning)
         yield _folder("data", self.paths.data)
         yield _folder("cache", self.paths.cache)
         yield Check("ok", "log", f"{self.paths.log_file} (errors, and never chat text)")

@@ -28,6 +28,7 @@ COMMANDS = {
     "ask": "turn:ask",
     "preview": "turn:preview",
     "why": "why:why",
+    "fit": "fit:fit",
     "list": "list_search:list_",
     "search": "list_search:search",
     "import": "import_export:import_",

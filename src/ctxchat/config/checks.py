@@ -62,6 +62,23 @@ def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     )
 
 
+def missing_strategy(name: object, source: str) -> str:
+    """A notice if a config or a stored chat names a strategy that is not installed."""
+    if not isinstance(name, str) or name.strip().lower() in strategies():
+        return ""
+    return (
+        f"{source} names the strategy {name!r}, which is not installed, so the default is used. "
+        f"Install its plugin, or choose one of {', '.join(strategies())}."
+    )
+
+
+def usable(stored: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A chat's settings, without a strategy that is not installed any more."""
+    if not missing_strategy(stored.get("strategy"), ""):
+        return stored
+    return {name: value for name, value in stored.items() if name != "strategy"}
+
+
 def setting_warnings(settings: Settings, model: ModelInfo) -> list[str]:
     """What is allowed, but will probably not do what was meant."""
     warnings = unknown_option_warnings(settings.options)

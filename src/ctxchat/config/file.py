@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from ctxchat.config.checks import checked, settings_schema
+from ctxchat.config.checks import checked, missing_strategy, settings_schema
 from ctxchat.config.schema import QuotedText, Table, as_list, check, read_table
 from ctxchat.config.toml import faults_in, read_toml
 from ctxchat.core.delays import Delays
@@ -38,6 +38,8 @@ class Config:
     keys: Mapping[str, str] = field(default_factory=dict)
     """An action's name, and its keys with commas between them."""
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    """What in the file could not be followed."""
     delays: Delays = field(default_factory=Delays)
     """Not a key of the file: a program that drives ctxchat may want shorter ones."""
 
@@ -60,7 +62,19 @@ def load_config(paths: Paths) -> Config:
 
 
 def _config(raw: Mapping[str, Any], folder: Path) -> Config:
-    table = read_table(raw, {**settings_schema(), **_OTHER_KEYS})
+    warnings: list[str] = []
+
+    def installed(table: Mapping[str, Any], source: str) -> dict[str, Any]:
+        """The table, without a strategy whose plugin is gone."""
+        kept = {}
+        for key, value in table.items():
+            if key.strip().lower() == "strategy" and (notice := missing_strategy(value, source)):
+                warnings.append(notice)
+            else:
+                kept[key] = value
+        return kept
+
+    table = read_table(installed(raw, "The config"), {**settings_schema(), **_OTHER_KEYS})
     settings = checked({name: table.pop(name) for name in SETTING_NAMES if name in table}, folder)
     keys, presets = {}, {}
     for action, value in table.pop("keys", {}).items():
@@ -69,9 +83,12 @@ def _config(raw: Mapping[str, Any], folder: Path) -> Config:
         keys[action.lower()] = ",".join(as_list(value)).lower().replace(" ", "")
     for name, preset in table.pop("presets", {}).items():
         check(f"presets.{name}", Table, preset)
+        preset = installed(preset, f"The preset {name}")
         values = read_table(preset, settings_schema(), f"presets.{name}.")
         try:
             presets[name.lower()] = checked(values, folder)
         except SettingError as error:
             raise SettingError(f"presets.{name}: {error.name}", error.fault, error.advice) from None
-    return Config(Settings(**settings), keys=keys, presets=presets, **table)
+    return Config(
+        Settings(**settings), keys=keys, presets=presets, warnings=tuple(warnings), **table
+    )

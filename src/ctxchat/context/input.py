@@ -194,3 +194,5 @@ class Selection:
     """Recalled passages took the place of recent turns, or of lines of the summary."""
     follows_draft: bool = False
     """Another word in the draft could move `start`, so the history is not worth reading ahead."""
+    fault: str = ""
+    """How a plugin's strategy failed, if another made this selection in its place."""

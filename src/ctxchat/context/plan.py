@@ -27,17 +27,22 @@ Status = Literal["sent", "pinned", "shortened", "recalled", "summarized", "dropp
 IN_REQUEST: tuple[Status, ...] = ("sent", "pinned", "shortened", "recalled")
 
 
-def lay_out(context: ContextInput, selection: Selection, start: int) -> list[PromptMessage]:
-    """The messages, with the live turns from `start` on. Stable parts come first, for the cache."""
-    history, draft = context.history, context.draft_message
-    pins = history.pins_before(selection.start) if selection.pins else []
-    content = draft.content
+def with_quotations(selection: Selection, content: str) -> str:
+    """The draft's text, after the passages and excerpts that are quoted for it."""
     if selection.excerpts:
         lines = "\n".join(quotation.sent for quotation in selection.excerpts)
         content = f"{EXCERPTS_HEADING}\n{lines}\n\n{content}"
     if selection.recalled:
         lines = "\n".join(quotation.sent for quotation in selection.recalled)
         content = f"{RECALL_HEADING}\n{lines}\n\n{RECALL_END}\n{content}"
+    return content
+
+
+def lay_out(context: ContextInput, selection: Selection, start: int) -> list[PromptMessage]:
+    """The messages, with the live turns from `start` on. Stable parts come first, for the cache."""
+    history, draft = context.history, context.draft_message
+    pins = history.pins_before(selection.start) if selection.pins else []
+    content = with_quotations(selection, draft.content)
     # A system message cannot carry pictures, so those of quoted messages go with the draft.
     quoted = {history.position[q.message_id] for q in selection.recalled if not q.file}
     images = [

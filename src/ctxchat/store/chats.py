@@ -132,6 +132,10 @@ class Chats(Repository):
     async def set_head(self, chat_id: str, message_id: int) -> None:
         await self._db.run("UPDATE chats SET head_id = ? WHERE id = ?", [message_id, chat_id])
 
+    async def remove(self, chat_id: str) -> None:
+        """Quick, for a store in memory. `Store.delete_chat` also wipes the chat's traces."""
+        await self._db.run("DELETE FROM chats WHERE id = ?", [chat_id])
+
     async def drop_if_empty(self, chat_id: str) -> None:
         """Forget a chat that holds nothing of the user's."""
         await self._db.run(

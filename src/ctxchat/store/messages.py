@@ -54,6 +54,27 @@ class Messages(Repository):
             )
         return message, heads[0][0]
 
+    async def add_all(
+        self, chat_id: str, parent_id: int | None, messages: Iterable[Message]
+    ) -> list[Message]:
+        """Store messages one below the other, as the chat's new branch. Returns them with ids."""
+        added, now = [], time.time()
+        async with self._db.write() as connection:
+            ((last_id,),) = await self._db.rows(
+                "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'messages'"
+            )
+            for new_id, message in enumerate(messages, last_id + 1):
+                added.append(replace(message, id=new_id, parent_id=parent_id, created=now))
+                parent_id = new_id
+            rows = ({"id": each.id} | message_row(chat_id, each) for each in added)
+            await insert_all(connection, "messages", rows)
+            files = (row for each in added for row in attachment_rows(each))
+            await insert_all(connection, "attachments", files)
+            await connection.execute(
+                "UPDATE chats SET head_id = ? WHERE id = ?", [parent_id, chat_id]
+            )
+        return added
+
     async def update(self, reply: Message) -> None:
         await self._db.run(
             "UPDATE messages SET content = :content, thinking = :thinking, state = :state,"

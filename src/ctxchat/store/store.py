@@ -62,7 +62,7 @@ class Store:
 
     async def delete_chat(self, chat_id: str) -> None:
         """Remove a chat, and leave none of its text in the file, its log or the search index."""
-        await self.db.run("DELETE FROM chats WHERE id = ?", [chat_id])
+        await self.chats.remove(chat_id)
         await self.search.purge()
         await self.passages.purge()
         await self.db.flush()

@@ -4,7 +4,7 @@ from ctxchat.backends.ollama.wire import OllamaWire
 from ctxchat.backends.openai.wire import PLAIN
 from ctxchat.backends.routes.values import as_count, as_list, as_object, as_text, tools_in
 from ctxchat.core.options import SAMPLING_OPTIONS
-from ctxchat.core.request import Json, Request
+from ctxchat.core.request import Json, Request, WireFormat
 from ctxchat.core.settings import THINK_LEVELS
 
 _REPLY_LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "n_predict")
@@ -46,6 +46,13 @@ def v1_fields(sent: Json) -> Request:
         format=_format(sent),
         tools=tools_in([*as_list(sent.get("tools")), *as_list(sent.get("functions"))]),
     )
+
+
+def wire_like(request: Request, servers: WireFormat) -> WireFormat:
+    """The server's wire format with a client's flags, since other flags would reload the model."""
+    if not isinstance(servers, OllamaWire):
+        return servers
+    return request.wire if isinstance(request.wire, OllamaWire) else OllamaWire(shift=True)
 
 
 def _thinking(sent: Json) -> bool | str | None:

@@ -63,6 +63,11 @@ class ClientRequest:
         return tuple(entry.index for entry in self.entries)
 
     @property
+    def length(self) -> int:
+        """How many items the client's own list has."""
+        return len(as_list(self.sent.get(ROUTES[self.route].list_field)))
+
+    @property
     def truncates(self) -> bool:
         """Ollama may trim it, rather than refuse it."""
         return not ROUTES[self.route].sets_window or self.sent.get("truncate") is not False

@@ -12,7 +12,7 @@ from ctxchat.backends.host import Host
 from ctxchat.config.checks import checked
 from ctxchat.config.file import BACKENDS, Config, load_config
 from ctxchat.config.options import typed_options
-from ctxchat.context.strategies import strategies
+from ctxchat.context.strategies import plugin_faults, strategies
 from ctxchat.core.decoding import decode_text
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.paths import Paths
@@ -44,6 +44,9 @@ class StrategyChoice(click.Choice[str]):
     @property
     def choices(self) -> tuple[str, ...]:  # type: ignore[override]
         return tuple(strategies())
+
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        return " ".join([super().get_invalid_choice_message(value, ctx), *plugin_faults()])
 
 
 TEXT = Text()

@@ -1,0 +1,47 @@
+"""A request, or only its messages, as someone saved it in a file."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from ctxchat.backends.routes.reading import COMPLETIONS, RESPONSES, ROUTES, read_request, route_for
+from ctxchat.backends.routes.values import UnreadableRequest, as_object
+from ctxchat.core.request import Json
+
+_SHAPES = 'Give a list of {"role": ..., "content": ...}, or a request that holds one.'
+
+
+def saved_request(
+    text: str, source: str, route: str | None = None, *, ollama: bool = True
+) -> tuple[str, Json]:
+    """The route and the request, from a request, a list of messages, or a message on each line.
+
+    Unless the server is an `ollama`, its own routes are not among those that it may be for.
+    """
+    value = _parsed(text, source)
+    if "role" in as_object(value):
+        value = [value]
+    if isinstance(value, list):
+        typed = route is None and any("call_id" in as_object(item) for item in value)
+        value = {"input" if typed or route == RESPONSES else "messages": value}
+    if not isinstance(value, dict):
+        raise UnreadableRequest(f"{source} holds no messages.", _SHAPES)
+    if route is None:
+        route = route_for(value)
+        route = COMPLETIONS if ROUTES[route].sets_window and not ollama else route
+    try:
+        request = read_request(route, value).request
+    except UnreadableRequest as error:
+        raise UnreadableRequest(f"{source}: {error.problem}", _SHAPES) from None
+    if not request.messages:
+        raise UnreadableRequest(f"{source} holds no messages.", _SHAPES)
+    return route, value
+
+
+def _parsed(text: str, source: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        with suppress(ValueError, RecursionError):
+            return [json.loads(line) for line in text.split("\n") if line.strip()]
+        raise UnreadableRequest(f"{source} is not JSON: {error}.", _SHAPES) from None

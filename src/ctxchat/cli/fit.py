@@ -1,0 +1,113 @@
+"""`fit`: a message list or a request in, the trimmed request out."""
+
+import asyncio
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ctxchat.backends.base import Backend
+from ctxchat.backends.routes import ROUTES, ClientRequest, read_request
+from ctxchat.backends.routes.saved import saved_request
+from ctxchat.backends.routes.writing import with_fields, with_window
+from ctxchat.cli.common.options import configured, model_options
+from ctxchat.cli.common.output import print_json, say
+from ctxchat.cli.common.signals import stop_on_signals
+from ctxchat.cli.common.status import StatusLine
+from ctxchat.config.checks import with_changes
+from ctxchat.context.strategies import plugin_faults
+from ctxchat.core.decoding import decode_text
+from ctxchat.core.display import byte_size
+from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.request import Json, Request
+from ctxchat.core.settings import NO_FORMAT, Settings
+from ctxchat.core.tools import tools_in
+from ctxchat.fitting.fitter import Fitter
+from ctxchat.fitting.trimmer import how_to_set_window
+
+MAX_BYTES = 64_000_000
+
+
+@click.command()
+@click.argument("file", default="-", type=click.Path(allow_dash=True))
+@click.option(
+    "--route",
+    type=click.Choice(list(ROUTES)),
+    metavar="PATH",
+    help="Where the request will go, such as /v1/chat/completions. [default: by its shape]",
+)
+@model_options
+def fit(file: str, route: str | None, **flags: Any) -> None:
+    """Trim a JSON list of messages, or a request, and print the request to send.
+
+    The last message is the draft. No chat is stored.
+    """
+    paths, config, given = configured(flags)
+    source = "The piped input" if file == "-" else file
+    text = decode_text(_read(file, source), source)
+
+    async def run() -> None:
+        fitter, status = await Fitter.open(paths, config), StatusLine()
+        stop_on_signals()
+        try:
+            saved_request(text, source)  # A wrong file is named before any server is looked for.
+            server = await fitter.server()
+            found, sent = saved_request(text, source, route, ollama=server.loads_on_demand)
+            client = _with_flags(found, sent, given, server)
+            sets_window, window = ROUTES[found].sets_window, given.get("num_ctx")
+            for notice in (*plugin_faults(), *config.warnings):
+                status.say(notice)
+            if window and not sets_window and server.loads_on_demand:
+                status.say(how_to_set_window(server, found, window))
+            settings = with_changes(config.settings, given)
+            done = await fitter.fit(
+                client, settings, status.on_event, server_window=not (sets_window or window)
+            )
+        except asyncio.CancelledError:
+            raise CtxchatError("Stopped.") from None
+        finally:
+            status.close()
+            await fitter.close()
+        result = with_window(done.client, done.limits.window)
+        named = with_fields(found, result.sent, Request(server.wire, done.model))
+        print_json(named)
+        about = "~" if done.why_estimated else ""
+        say(f"ctxchat: {about}{done.tokens:,} tokens. {settings.strategy}: {done.sentence}")
+
+    asyncio.run(run())
+
+
+def _with_flags(route: str, sent: Json, given: Mapping[str, Any], server: Backend) -> ClientRequest:
+    """The request with what the flags say of it. The config's own options are not added."""
+    flags = with_changes(Settings(), given)
+    options = {"temperature": flags.temperature, "seed": flags.seed, **flags.options}
+    fields = Request(
+        server.wire,
+        flags.model or "",
+        window=flags.num_ctx or 0,
+        max_reply=flags.max_reply,
+        options=tuple((name, value) for name, value in options.items() if value is not None),
+        think=flags.thinking if "think" in given else None,
+        format=None if flags.format == NO_FORMAT else flags.format,
+        keep_alive=flags.keep_alive,
+        tools=tools_in(flags.tools),
+    )
+    return read_request(route, with_fields(route, sent, fields, flags.system))
+
+
+def _read(file: str, source: str) -> bytes:
+    if file == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise UsageError("There is nothing to fit.", "Name a JSON file, or pipe one in.")
+    try:
+        if file == "-":
+            data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        else:
+            with Path(file).expanduser().open("rb") as opened:
+                data = opened.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{source} is over the limit of {byte_size(MAX_BYTES)}.")
+    return data

@@ -1,0 +1,96 @@
+"""What `watch --strategy` and `--num-ctx` make of a request on its way to the server."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ctxchat.backends.base import Backend
+from ctxchat.backends.routes import ROUTES, ClientRequest, UnreadableRequest, read_request
+from ctxchat.backends.routes.writing import body_of, with_window
+from ctxchat.config.checks import with_changes
+from ctxchat.config.file import Config
+from ctxchat.context.strategies import plugin_faults
+from ctxchat.core.log import explained
+from ctxchat.core.paths import Paths
+from ctxchat.fitting.fitter import Fitter, notices_into
+
+
+@dataclass(frozen=True)
+class Trimmed:
+    body: bytes | None = None
+    """What to forward. `None` for the client's own bytes."""
+    sentence: str = ""
+    """What the strategy did, if it did anything."""
+    notices: tuple[str, ...] = ()
+
+
+class Trimmer:
+    def __init__(self, fitter: Fitter, config: Config, flags: Mapping[str, Any]) -> None:
+        self._fitter = fitter
+        self._trims = "strategy" in flags
+        self._window: int | None = flags.get("num_ctx")
+        # The config's budget and window are those of our own chats.
+        self._settings = with_changes(config.settings, {"budget": None, "num_ctx": None, **flags})
+        self._unsaid = plugin_faults()
+        self._window_explained = False
+
+    @classmethod
+    async def open(cls, paths: Paths, config: Config, flags: Mapping[str, Any]) -> Self:
+        """`config.host` is the server's, not the proxy's. Only a `strategy` in `flags` trims."""
+        return cls(await Fitter.open(paths, config), config, flags)
+
+    async def close(self) -> None:
+        await self._fitter.close()
+
+    async def trim(self, route: str, body: bytes) -> Trimmed:
+        """It raises nothing: what cannot be trimmed goes on untrimmed, with a notice.
+
+        It may wait for the model to write a summary. Calls may overlap, and may be cancelled.
+        """
+        notices, self._unsaid, sentence = self._unsaid, [], ""
+        try:
+            given = client = read_request(route, body)
+        except UnreadableRequest:
+            return Trimmed(notices=tuple(notices))  # The server will say what is wrong with it.
+        try:
+            if self._window:
+                client = with_window(client, self._window)
+                notices += await self._window_advice(route)
+            if self._trims and _has_history(client):
+                fit = await self._fitter.fit(
+                    client,
+                    self._settings,
+                    notices_into(notices),
+                    server_window=True,
+                    only_if_needed=True,
+                )
+                if fit.client is not client:
+                    client, sentence = fit.client, f"{self._settings.strategy}: {fit.sentence}"
+        except Exception as error:
+            notices.append(f"A request went on untrimmed. {explained(error, 'trimming')}")
+        return Trimmed(None if client is given else body_of(client.sent), sentence, tuple(notices))
+
+    async def _window_advice(self, route: str) -> list[str]:
+        if ROUTES[route].sets_window or self._window_explained or not self._window:
+            return []
+        server = await self._fitter.server()
+        self._window_explained = True
+        return [how_to_set_window(server, route, self._window)]
+
+
+def how_to_set_window(server: Backend, route: str, window: int) -> str:
+    how = (
+        f"Start the server with it, as in `llama-server -c {window}` or `--max-model-len {window}`."
+    )
+    if server.loads_on_demand:
+        how = (
+            f"Start Ollama with OLLAMA_CONTEXT_LENGTH={window}, or give the model a Modelfile with "
+            f"`PARAMETER num_ctx {window}`."
+        )
+    return f"A request to {route} cannot set the window, so --num-ctx does not change it. {how}"
+
+
+def _has_history(client: ClientRequest) -> bool:
+    """A lone prompt has nothing to trim, and one without a model is the server's to refuse."""
+    spoken = sum(message.role != "system" for message in client.request.messages)
+    return spoken > 1 and bool(client.request.model)
