@@ -74,7 +74,7 @@ def main():
         with llama.server(gguf, template=llama.CHATML_TOOLS, name="smol") as url:
             results["llama.cpp"] = asyncio.run(measure(url, "smol", chats))
     print(results)
-    keep("tool_counts", results)
+    keep.save("tool_counts", results)
 
 
 if __name__ == "__main__":

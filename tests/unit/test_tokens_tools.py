@@ -14,7 +14,7 @@ from ctxchat.core.tools import arguments_of
 from ctxchat.tokens.arguments import Spelling, spelled
 from ctxchat.tokens.counter import estimating_counter
 from ctxchat.tokens.framing import learn_framing
-from ctxchat.tokens.load_tools import learn_tools
+from ctxchat.tokens.load_tools import learn_calls, learn_tools
 from ctxchat.tokens.tool_framing import IRREGULAR, NOT_LEARNED, ODD_CALL, ODD_ORDER
 from harness.tool_chats import TOOLS, varied_chats
 
@@ -37,6 +37,8 @@ class Template:
     trims: bool = False
     arguments_as_tags: bool = False
     numbers_calls: bool = False
+    one_call_only: bool = False
+    text_after_calls: bool = False
     requests: list = field(default_factory=list, repr=False)
 
     async def render(self, request):
@@ -61,9 +63,13 @@ class Template:
             if self.thinks_after_last_question and n > question and message.role == "assistant":
                 prompt += "<think></think>"
             prompt += f"{message.tool_name}:" * (self.names_results and message.role == "tool")
-            prompt += "" if message.tool_calls and self.calls_hide_text else self.text(message)
+            if self.one_call_only and message.tool_calls[1:]:
+                raise BackendError("One call at a time.")
+            text = "" if message.tool_calls and self.calls_hide_text else self.text(message)
+            prompt += text * (not self.text_after_calls)
             if not (message.content and self.text_hides_calls):
                 prompt += ", ".join(self.call(call, n) for call in message.tool_calls)
+            prompt += text * self.text_after_calls
         return prompt + "<|im_end|>\n<|im_start|>assistant\n"
 
     def text(self, message):
@@ -99,6 +105,7 @@ def chat_with(arguments="{}", name="f", result_name="f"):
         "text_hides_calls",
         "groups_results thinks_after_last_question names_results",
         "skips_results",
+        "arguments_as_tags",
     ],
 )
 async def test_a_prompt_that_is_called_exact_is_the_servers(habits):
@@ -107,9 +114,11 @@ async def test_a_prompt_that_is_called_exact_is_the_servers(habits):
     exact = 0
     for tools in (TOOLS, TOOLS[1:], ()):
         for chat in varied_chats(40):
+            request = replace(REQUEST, messages=chat, tools=tools)
+            counter = await learn_calls(template, counter, request)
             if not counter.why_tools_estimated(chat, tools):
                 exact += 1
-                prompt = await template.render(replace(REQUEST, messages=chat, tools=tools))
+                prompt = await template.render(request)
                 assert counter.render(chat, tools) == prompt
                 assert prompt.startswith("".join(counter.slices(chat, 20, tools)))
     partly_known = template.skips_results or template.system_with_last_question
@@ -144,7 +153,15 @@ async def test_a_new_tool_set_takes_two_renderings_and_a_known_one_none():
 @pytest.mark.parametrize(
     ("template", "chat", "why"),
     [
-        (Template(numbers_calls=True), chat_with(), IRREGULAR),
+        (Template(numbers_calls=True), chat_with(), ODD_ORDER),
+        (Template(numbers_calls=True), (USER,), ""),
+        (Template(one_call_only=True), chat_with(), ""),
+        (Template(text_after_calls=True), chat_with(), ""),
+        (
+            Template(text_after_calls=True),
+            (USER, replace(chat_with()[1], content="So"), chat_with()[2]),
+            ODD_CALL,
+        ),
         (Template(arguments_as_tags=True), chat_with('{"a": 1}'), ODD_CALL),
         (Template(arguments_as_tags=True), (USER,), ""),
         (Template(), chat_with('{"a": 1e30}'), ODD_CALL),

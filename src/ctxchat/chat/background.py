@@ -9,7 +9,7 @@ from ctxchat.chat.planner import Planner
 from ctxchat.chat.scheduler import Interrupted, Job, NotPermitted, Priority, Scheduler
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summaries import Summaries
-from ctxchat.chat.tool_counts import learn_tools
+from ctxchat.chat.tool_counts import learn_calls, learn_tools
 from ctxchat.context.plan import Plan
 from ctxchat.core.delays import Delays
 from ctxchat.core.errors import CtxchatError
@@ -106,6 +106,8 @@ class BackgroundWork:
             await self._summaries.fold_if_due(context, job)
             if job.may_call(model) and not model.info.remote:
                 plan = await self._plan_to_warm(draft)
+                if await learn_calls(plan, model, job):
+                    plan = await self._plan_to_warm(draft)
                 if not plan.excess:
                     await job.call(model, plan.strategy).warm(_stable_part(plan))
             await self._planner.embed_history(settings, job)

@@ -1,8 +1,10 @@
 """Exact counts of requests with tools: learned ahead where possible, or else asked for."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from ctxchat.backends.base import Backend
 from ctxchat.backends.errors import BackendError
 from ctxchat.chat.connection import Model
 from ctxchat.chat.scheduler import Job
@@ -11,6 +13,11 @@ from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
 from ctxchat.core.log import tolerated
 from ctxchat.core.model import request_for
+from ctxchat.core.request import Request
+from ctxchat.tokens.counter import ModelTokenCounter
+from ctxchat.tokens.framing import UnknownTemplate
+
+Learn = Callable[[Backend, ModelTokenCounter, Request], Awaitable[ModelTokenCounter]]
 
 FAR_TOO_LARGE = 4
 """In windows. An estimate of tools can be well over the truth, but not by this much."""
@@ -30,9 +37,26 @@ async def learn_tools(context: ContextInput, model: Model, job: Job) -> bool:
         return False
     from ctxchat.tokens import load_tools
 
-    with tolerated("learning how tools are written", BackendError):
+    return await _learned(load_tools.learn_tools, request, model, job)
+
+
+async def learn_calls(plan: Plan, model: Model, job: Job) -> bool:
+    """The same for the plan's calls, where the counter cannot tell how their arguments go."""
+    context, framing = plan.context, model.counter.tool_sets.get(plan.context.tools)
+    if not framing or plan.excess or not (context.history.with_tools or context.draft.steps):
+        return False
+    request = plan.request
+    if not (framing.unknown_arguments(request.messages) and await job.may_render(model, request)):
+        return False
+    from ctxchat.tokens import load_tools
+
+    return await _learned(load_tools.learn_calls, request, model, job)
+
+
+async def _learned(learn: Learn, request: Request, model: Model, job: Job) -> bool:
+    with tolerated("learning how tools are written", BackendError, UnknownTemplate):
         async with job.rendering_server(model, request.window, draft=False) as server:
-            model.counter = await load_tools.learn_tools(server, model.counter, request)
+            model.counter = await learn(server, model.counter, request)
         job.conversation.reporter.changed()
         return True
     return False

@@ -14,7 +14,7 @@ from ctxchat.core.request import Request
 from ctxchat.tokens.counter import ModelTokenCounter
 from ctxchat.tokens.framing import UnknownTemplate
 from ctxchat.tokens.tool_framing import ToolFraming, ToolProfile
-from ctxchat.tokens.tool_probes import SAMPLE_TOOL, learn_tool_framing, with_tool_set
+from ctxchat.tokens.tool_probes import SAMPLE_TOOL, learn_tool_framing, with_calls, with_tool_set
 
 MOST_TOOL_SETS = 32
 
@@ -30,12 +30,7 @@ async def learn_tools(
     if not counter.can_learn(tools):
         return counter
 
-    async def render(offered: tuple[Tool, ...], messages: Sequence[PromptMessage]) -> str:
-        prompt = await server.render(replace(request, messages=tuple(messages), tools=offered))
-        if prompt is None:
-            raise UnknownTemplate
-        return prompt
-
+    render = partial(_render, server, request)
     kind, framing = "offered" if tools else "bare", None
     try:
         if kind not in profile.framings:
@@ -58,3 +53,23 @@ async def learn_tools(
         framing = None
     recent = list(counter.tool_sets.items())[1 - MOST_TOOL_SETS :]
     return replace(counter, tool_profile=profile, tool_sets={**dict(recent), tools: framing})
+
+
+async def learn_calls(
+    server: Backend, counter: ModelTokenCounter, request: Request
+) -> ModelTokenCounter:
+    """The counter, knowing the server's text for the request's calls. It gets their arguments."""
+    if not (framing := counter.tool_sets.get(request.tools)):
+        return counter
+    render = partial(_render, server, request, request.tools)
+    framing = await with_calls(framing, request.messages, render)
+    return replace(counter, tool_sets={**counter.tool_sets, request.tools: framing})
+
+
+async def _render(
+    server: Backend, request: Request, tools: tuple[Tool, ...], messages: Sequence[PromptMessage]
+) -> str:
+    prompt = await server.render(replace(request, messages=tuple(messages), tools=tools))
+    if prompt is None:
+        raise UnknownTemplate
+    return prompt

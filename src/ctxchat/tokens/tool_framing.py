@@ -15,7 +15,7 @@ from ctxchat.tokens.framing import BLANKS, SYSTEM
 
 NOT_LEARNED = "the server has not yet shown how it writes these tools"
 IRREGULAR = "the model's template writes tools too irregularly to predict"
-ODD_ORDER = "only the server knows how it writes this order of messages"
+ODD_ORDER = "only the server knows how it lays out these messages"
 ODD_CALL = "only the server knows how it writes one of the tool calls or results"
 
 NAME_BEFORE, ID_BEFORE, NAME_AFTER, ID_AFTER = (f"Zq0field{n}qZ" for n in range(4))
@@ -55,7 +55,8 @@ def split_system(messages: Sequence[PromptMessage]) -> tuple[str, str, Sequence[
     return "none", "", messages
 
 
-def slots_of(messages: Sequence[PromptMessage]) -> Iterator[Slot]:
+def slots_of(messages: Sequence[PromptMessage], *, prefaces: bool = True) -> Iterator[Slot]:
+    """Without `prefaces`, a message's text shares a slot with its first call, as an estimate."""
     last = len(messages) - 1
     current = next((n for n in range(last, -1, -1) if messages[n].role == "user"), 0)
     for index, message in enumerate(messages):
@@ -67,20 +68,23 @@ def slots_of(messages: Sequence[PromptMessage]) -> Iterator[Slot]:
             continue
         if index and messages[index - 1].tool_calls:
             yield Slot("unanswered", place)  # No frame is known for it.
-        if message.content:
+        calls, kind = list(message.tool_calls), CALL_KINDS[prefaces and bool(message.content)]
+        if message.content and prefaces:
             yield Slot("preface", place, message.content)
-        for call in message.tool_calls:
-            kind = CALL_KINDS[bool(message.content)]
+        elif message.content:
+            call = calls.pop(0)
+            yield Slot(kind, place, f"{call.arguments} {message.content}", call.name, call.id)
+        for call in calls:
             yield Slot(kind, place, call.arguments, call.name, call.id, call)
 
 
 def gaps(
-    messages: Sequence[PromptMessage], hidden: Sequence[str]
+    messages: Sequence[PromptMessage], hidden: Sequence[str], *, prefaces: bool = True
 ) -> Iterator[tuple[str, Slot, Slot]]:
     """Each frame's key, with the slots before and after it. The system prompt is left out."""
     before = Slot("start", "")
     path = [before.kind]
-    for slot in (*slots_of(messages), Slot("end", "last")):
+    for slot in (*slots_of(messages, prefaces=prefaces), Slot("end", "last")):
         if slot.kind not in hidden:
             yield f"{'>'.join(path)}>{slot.kind} {slot.place}", before, slot
             before, path = slot, [slot.kind]
@@ -97,8 +101,12 @@ class ToolFraming:
     hidden: tuple[str, ...]
     """The kinds of slot that the template leaves out."""
     trimmed: tuple[str, ...]
-    spelling: Spelling | None
+    prefaces: bool
+    """The place of a preface is known."""
+    spelling: Spelling | None = None
     """`None` if arguments are not written as JSON."""
+    written: dict[str, str | None] = field(default_factory=dict)
+    """The server's text for arguments that it was asked about. `None` where that failed."""
     schemas: dict[str, str] = field(default_factory=dict)
     """What the template writes for each tool, by its definition."""
 
@@ -108,7 +116,7 @@ class ToolFraming:
         own, usual = self.frames[opening], self.frames["system"]
         system = system.strip(BLANKS) if "system" in self.trimmed else system
         frames, contents, certain = [], [], True
-        for key, before, after in gaps(messages, self.hidden):
+        for key, before, after in gaps(messages, self.hidden, prefaces=self.prefaces):
             frame = own.get(key)
             if frame is None:
                 frame = usual.get(key)
@@ -136,14 +144,24 @@ class ToolFraming:
         if parts is None:
             return None
         start, stop = (
-            sum(slot.kind not in self.hidden for slot in slots_of(chat))
+            sum(slot.kind not in self.hidden for slot in slots_of(chat, prefaces=self.prefaces))
             for chat in (before, [*before, message])
         )
         return Parts(parts.frames[start : stop + 1], parts.contents[start:stop])
 
+    def unknown_arguments(self, messages: Sequence[PromptMessage]) -> list[str]:
+        """Those that cannot be spelled, and that the server has not been asked about."""
+        slots = slots_of(messages, prefaces=self.prefaces)
+        calls = (slot for slot in slots if slot.call and slot.kind not in self.hidden)
+        unknown = (slot.text for slot in calls if self._content(slot) is None)
+        return [text for text in dict.fromkeys(unknown) if text not in self.written]
+
     def _content(self, slot: Slot) -> str | None:
         if slot.call:
-            return spelled(slot.call, self.spelling) if self.spelling else None
+            text = spelled(slot.call, self.spelling) if self.spelling else None
+            return self.written.get(slot.text) if text is None else text
+        if slot.kind in CALL_KINDS:
+            return None
         text = slot.text.strip(BLANKS) if slot.kind in self.trimmed else slot.text
         # Templates ask whether the assistant said anything, some before trimming and some after.
         return None if slot.kind in ("assistant", "preface") and not text else text

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from itertools import count, cycle, pairwise
 
+from ctxchat.backends.errors import BackendError, Unavailable
 from ctxchat.core.records import PromptMessage, Tool, ToolCall
 from ctxchat.core.tools import renamed
-from ctxchat.tokens.arguments import SAMPLE_CALLS, spelled, spelling_in
+from ctxchat.tokens.arguments import SAMPLE_CALLS, Spelling, spelled, spelling_in
 from ctxchat.tokens.framing import SYSTEM, Render, UnknownTemplate, padded
 from ctxchat.tokens.tool_framing import (
     ID_AFTER,
@@ -22,7 +23,10 @@ from ctxchat.tokens.tool_framing import (
     split_system,
 )
 
-_TOOL = "Zq0tool0qZ"
+MOST_CALLS = 1000
+"""That are asked about at once."""
+
+_TOOL, _ARGUMENT = "Zq0tool0qZ", "Zq0argument0qZ"
 SAMPLE_TOOL = Tool(
     _TOOL,
     json.dumps(
@@ -48,6 +52,14 @@ _SHAPES = (
     "u p1 u",
     *_OPENINGS,
 )
+_SIMPLIFICATIONS: tuple[Callable[[str], str], ...] = (
+    lambda shape: shape,
+    # Gemma 4 writes what a message says after the results of its calls.
+    lambda shape: shape.replace("p", "c"),
+    # Llama 3 takes one call at a time.
+    lambda shape: re.sub(r"[cp]\d", "c1", shape),
+    lambda shape: re.sub(r"( [cp]\d)+", " a", shape).replace("a a", "a").removesuffix(" a"),
+)
 _SYSTEMS = {
     "system": [PromptMessage("system", padded(SYSTEM))],
     "empty": [PromptMessage("system", "")],
@@ -66,36 +78,91 @@ RenderOffering = Callable[[tuple[Tool, ...], Sequence[PromptMessage]], Awaitable
 
 
 async def learn_tool_framing(render: Render) -> ToolFraming:
-    """`render` offers `SAMPLE_TOOL` with every chat, or no tool. Raises `UnknownTemplate`."""
-    samples = iter(SAMPLE_CALLS)
-    sampled = _with_texts(_marked("u c3 a u"), lambda role: "a", lambda: next(samples).arguments)
-    spelling = spelling_in(await render(sampled))
+    """As much as is regular. `render` offers `SAMPLE_TOOL` with every chat, or no tool."""
+    prompts: dict[tuple[PromptMessage, ...], str] = {}
+
+    async def render_once(chat: Sequence[PromptMessage]) -> str:
+        if (key := tuple(chat)) not in prompts:
+            prompts[key] = await render(chat)
+        return prompts[key]
+
+    for simplify in _SIMPLIFICATIONS[:-1]:
+        try:
+            return await _learn(render_once, simplify)
+        except Unavailable:
+            raise
+        except (UnknownTemplate, BackendError):  # A template may refuse a chat.
+            continue
+    return await _learn(render_once, _SIMPLIFICATIONS[-1])
+
+
+async def _learn(render: Render, simplify: Callable[[str], str]) -> ToolFraming:
     chats = [
-        [*system, *_marked(shape)]
+        [*system, *_marked(simplify(shape))]
         for opening, system in _SYSTEMS.items()
         for shape in (_SHAPES if opening == "system" else _OPENINGS)
     ]
-    prompts = [await render(chat) for chat in chats]
-    slots, prompt = list(slots_of(chats[0])), prompts[0]
-    hidden = {slot.kind for slot in slots if _mark_of(slot) not in prompt} - {"system"}
-    trimmed = {slot.kind for slot in slots if not slot.call and slot.text not in prompt}
+    slots, first = list(slots_of(chats[0])), await render(chats[0])
+    hidden = {slot.kind for slot in slots if _mark_of(slot) not in first} - {"system"}
+    trimmed = {slot.kind for slot in slots if not slot.call and slot.text not in first}
     framing = ToolFraming(
         {opening: {} for opening in _SYSTEMS},
         tuple(sorted(hidden)),
         tuple(sorted(trimmed - hidden)),
-        spelling,
+        prefaces=any(slot.kind == "preface" for slot in slots),
     )
-    for chat, prompt in zip(chats, prompts, strict=True):
+    arguments = _ARGUMENT
+    if any(slot.call and slot.kind not in hidden for slot in slots):
+        spelling, arguments = await _learn_arguments(render)
+        framing = replace(framing, spelling=spelling)
+    for chat in chats:
         known = framing.frames[split_system(chat)[0]]
-        for key, frame in _frames(framing, chat, prompt):
+        for key, frame in _frames(framing, chat, await render(chat), arguments):
             if known.setdefault(key, frame) != frame:
                 raise UnknownTemplate
     for opening, shape in _HELD_OUT:
-        chat = _held_out(opening, shape)
-        parts = framing.parts(chat)
+        chat = _held_out(opening, simplify(shape))
+        parts = (await with_calls(framing, chat, render)).parts(chat)
         if parts and not parts.why and parts.joined() != await render(chat):
             raise UnknownTemplate
     return framing
+
+
+async def _learn_arguments(render: Render) -> tuple[Spelling | None, str]:
+    """Their spelling if they are written as JSON, and how those of a marked call are written."""
+
+    async def prompt_with(*arguments: str) -> str:
+        chat = _marked(f"u {'c1 ' * len(arguments)}a u")
+        return await render(_with_texts(chat, lambda role: "a", iter(arguments).__next__))
+
+    marked = ToolCall("f", json.dumps({"q": _ARGUMENT}))
+    if spelling := spelling_in(await prompt_with(*(call.arguments for call in SAMPLE_CALLS))):
+        return spelling, spelled(marked, spelling) or _ARGUMENT
+    return None, _edit(await prompt_with(marked.arguments), await prompt_with("{}"), _ARGUMENT)[0]
+
+
+async def with_calls(
+    framing: ToolFraming, messages: Sequence[PromptMessage], render: Render
+) -> ToolFraming:
+    """`framing`, knowing how the server writes the arguments that it cannot spell itself.
+
+    They go as the calls of one message, where the next call's marked name shows where each ends.
+    """
+    unknown = framing.unknown_arguments(messages)[-MOST_CALLS:]
+    if not unknown:
+        return framing
+    written: dict[str, str | None] = dict.fromkeys(unknown)
+    marked = _marked(f"u c{len(unknown) + 1}")
+    chat = _with_texts(marked, lambda role: "a", iter([*unknown, "{}"]).__next__)
+    if parts := framing.parts(chat):
+        _, found, rest = (await render(chat)).partition(parts.frames[1])
+        for arguments, frame in zip(unknown, parts.frames[2:], strict=False):
+            if not (found and _MARK.search(frame)):
+                break
+            text, found, rest = rest.partition(frame)
+            written[arguments] = text if found else None
+    earlier = list(framing.written.items())[-MOST_CALLS:]
+    return replace(framing, written=dict(earlier) | written)
 
 
 async def with_tool_set(
@@ -104,7 +171,7 @@ async def with_tool_set(
     """`framing` with the text of these tools in place of the sample's."""
     chat = [*_SYSTEMS["system"], *_marked("u")]
     edits = [
-        _edit(framing.frames["system"][key], frame)
+        _edit(framing.frames["system"][key], frame, _TOOL)
         for key, frame in _frames(framing, chat, await render(tools, chat))
         if framing.frames["system"][key] != frame
     ]
@@ -131,13 +198,13 @@ async def _schemas(tools: tuple[Tool, ...], render: RenderOffering) -> dict[str,
     }
 
 
-def _edit(sample: str, real: str) -> tuple[str, str]:
-    """Where two frames differ, widened to take in the sample's name so that it is found once."""
-    if _TOOL not in sample:
+def _edit(sample: str, real: str, mark: str) -> tuple[str, str]:
+    """Where two texts differ, widened to take in the sample's mark so that it is found once."""
+    if mark not in sample:
         raise UnknownTemplate
-    start = min(_shared_length(sample, real), sample.index(_TOOL))
+    start = min(_shared_length(sample, real), sample.index(mark))
     shared_end = _shared_length(sample[start:][::-1], real[start:][::-1])
-    end = min(shared_end, len(sample.rpartition(_TOOL)[2]))
+    end = min(shared_end, len(sample.rpartition(mark)[2]))
     return sample[start : len(sample) - end], real[start : len(real) - end]
 
 
@@ -147,16 +214,16 @@ def _shared_length(one: str, other: str) -> int:
 
 
 def _frames(
-    framing: ToolFraming, chat: Sequence[PromptMessage], prompt: str
+    framing: ToolFraming, chat: Sequence[PromptMessage], prompt: str, arguments: str = _ARGUMENT
 ) -> list[tuple[str, str]]:
-    """Cut the prompt of a marked chat at its slots."""
+    """Cut a marked chat's prompt at its slots. `arguments` is how a call's mark is written."""
     prompt, found = prompt.replace(padded(SYSTEM), SYSTEM), []
     for key, before, after in gaps(split_system(chat)[2], framing.hidden):
         frame = prompt
         if after.kind != "end":
-            written = _mark_of(after) if after.call or after.kind in framing.trimmed else after.text
-            if after.call and framing.spelling:
-                written = spelled(after.call, framing.spelling) or written
+            written = _mark_of(after) if after.kind in framing.trimmed else after.text
+            if after.call:
+                written = arguments.replace(_ARGUMENT, _mark_of(after))
             frame, present, prompt = prompt.partition(written)
             if not present:
                 raise UnknownTemplate
