@@ -250,6 +250,26 @@ def test_results_stay_with_their_calls_and_keep_their_data(read):
     assert "redacted_thinking" in remarks
 
 
+def test_what_has_no_place_is_named_and_counted(read):
+    odd = user("Hi") | {"name": "Kim", "audio": {"id": "a"}, "id": "m"}
+    call = {"role": "agent", "function_call": {"name": "weather"}}
+    lines, _, remarks = read([odd, odd, call])
+    assert lines[2] == "user: [agent]\nweather({})"
+    assert '"Kim" was left out (2 times)' in remarks and '"audio" was left out (2 times)' in remarks
+    assert '"id"' not in remarks and "kept as text" in remarks
+
+
+def test_a_request_is_sent_again_with_its_tools(cli, scripted, tmp_path):
+    scripted.models["gemma3:1b"].capabilities = ("completion", "tools")
+    (path := tmp_path / "body.json").write_text(json.dumps(BODIES["anthropic"]))
+    assert cli("import", path, "--chat", "agent").status == 0
+    assert cli("ask", "--chat", "agent", "And now?").status == 0
+    # The scripted template has no place for calls and results, so they go as labelled text.
+    _, _, call, result = (message["content"] for message in scripted.last["messages"])
+    assert f"weather({ARGS_TEXT})" in call and "output of the tool weather]\nrain" in result
+    assert scripted.last["tools"] == [WEATHER]
+
+
 def test_thinking_is_kept_with_or_without_a_reply(read):
     said = [user("<think>A</think>"), assistant("<think>B</think>\nC"), user("D")]
     lines, whole, _ = read(

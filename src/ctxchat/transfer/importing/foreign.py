@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, cast, get_args
+from typing import Any, NamedTuple, cast
 
 from ctxchat.config.checks import checked
 from ctxchat.core.display import one_line
@@ -45,8 +45,7 @@ class Unreadable(Exception):
     """Why one chat cannot be imported. The others in its file still can."""
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     """A message with the source's own role and parent id. An empty one only joins two others."""
 
     parent: Hashable = None
@@ -67,11 +66,26 @@ class Node:
         return not (self.text.strip() or self.attachments or self.tool_calls)
 
 
+class _Thought(NamedTuple):
+    """Linked to the one before, so that a long run of them is not copied at each step."""
+
+    text: str
+    earlier: "_Thought | None"
+
+
+def _joined(thought: _Thought | None) -> str:
+    texts = []
+    while thought:
+        texts.append(thought.text)
+        thought = thought.earlier
+    return "\n\n".join(reversed(texts))
+
+
 class _Place(NamedTuple):
     """Where a branch stands after a node."""
 
     last_id: int | None = None
-    thinking: str = ""
+    thinking: _Thought | None = None
     """Thinking that awaits its reply."""
     calls: tuple[ToolCall, ...] = ()
     results: int = 0
@@ -97,9 +111,9 @@ class ForeignChat:
         """Add the nodes that one of the source's messages became. `key` names the last."""
         *earlier, last = nodes or [Node()]
         for number, node in enumerate(earlier):
-            self.nodes[key, number] = replace(node, parent=parent)
+            self.nodes[key, number] = node._replace(parent=parent)
             parent = key, number
-        self.nodes[key] = replace(last, parent=parent)
+        self.nodes[key] = last._replace(parent=parent)
 
     def append(self, nodes: Sequence[Node]) -> None:
         """Add nodes to the end of the current branch."""
@@ -149,7 +163,7 @@ class ForeignChat:
     def _place_after(self, node: Node, place: _Place, messages: list[Message]) -> _Place:
         """Add the node to `messages`, if it is one."""
         role = usual_role(node.role)
-        thinking = "\n\n".join(filter(None, (place.thinking, node.thinking)))
+        thinking = _Thought(node.thinking, place.thinking) if node.thinking else place.thinking
         if role == "system":
             self.add_system(node.text)
             if place.last_id and node.text.strip():
@@ -163,35 +177,44 @@ class ForeignChat:
         speaker, text = self._role_and_text(role, node.text)
         if speaker == "user":
             place = self._end_thinking(node, place, messages)
-        number, created = len(messages) + 1, node.created or self.created
-        message = Message(number, place.last_id, speaker, text, created)
-        message = replace(message, attachments=node.attachments, excluded=node.excluded)
-        if speaker == "assistant":
-            self._call_names.update((call.id, call.name) for call in node.tool_calls if call.id)
-            messages.append(
-                replace(message, thinking=thinking, model=node.model, tool_calls=node.tool_calls)
+        is_reply, is_result = speaker == "assistant", speaker == "tool"
+        number = len(messages) + 1
+        messages.append(
+            Message(
+                number,
+                place.last_id,
+                speaker,
+                text,
+                node.created or self.created,
+                excluded=node.excluded,
+                thinking=_joined(thinking) if is_reply else "",
+                model=node.model if is_reply else None,
+                attachments=node.attachments,
+                tool_calls=node.tool_calls,
+                tool_name=self._tool_name(node, place) if is_result else "",
+                tool_call_id=node.tool_call_id,
             )
-            return _Place(number, calls=node.tool_calls)
-        if speaker == "tool":
-            name = node.tool_name or self._name_of_call(node.tool_call_id, place)
-            messages.append(replace(message, tool_name=name, tool_call_id=node.tool_call_id))
+        )
+        if is_result:
             return _Place(number, thinking, place.calls, place.results + 1)
-        messages.append(message)
-        return _Place(number, node.thinking)
+        self._call_names.update((call.id, call.name) for call in node.tool_calls if call.id)
+        if node.thinking and not is_reply:
+            self.remark("thinking in a message that is not the model's was left out")
+        return _Place(number, calls=node.tool_calls)
 
     def _end_thinking(self, node: Node, place: _Place, messages: list[Message]) -> _Place:
         """Keep thinking that no reply followed, as a reply that was stopped."""
-        if not place.thinking.strip():
+        if not place.thinking:
             return place
         number, created = len(messages) + 1, node.created or self.created
         reply = Message(number, place.last_id, "assistant", "", created, "stopped")
-        messages.append(replace(reply, thinking=place.thinking))
+        messages.append(replace(reply, thinking=_joined(place.thinking)))
         return _Place(number)
 
-    def _name_of_call(self, call_id: str, place: _Place) -> str:
-        """The tool whose result this is: by the call's id, or else by its order."""
-        if call_id:
-            return self._call_names.get(call_id, "")
+    def _tool_name(self, result: Node, place: _Place) -> str:
+        """A result's own name, or that of its call, which is found by id or else by order."""
+        if result.tool_name or result.tool_call_id:
+            return result.tool_name or self._call_names.get(result.tool_call_id, "")
         return place.calls[place.results].name if place.results < len(place.calls) else ""
 
     def _parents_first(self) -> Iterator[tuple[Hashable, Node]]:
@@ -206,7 +229,7 @@ class ForeignChat:
             yield key, self.nodes[key]
 
     def _role_and_text(self, role: str, text: str) -> tuple[Role, str]:
-        if role in get_args(Role):
+        if role in ("user", "assistant", "tool"):
             return cast(Role, role), text
         label = one_line(role, 40) or "no role"
         self.remark(f'a message with the unknown role "{label}" is kept as the user\'s, labelled')

@@ -5,6 +5,7 @@ import re
 
 from ctxchat.core.display import one_line
 from ctxchat.core.records import Attachment, ToolCall
+from ctxchat.core.tools import call_text
 from ctxchat.transfer.attachments.reader import as_picture
 from ctxchat.transfer.importing.foreign import ForeignChat, Node, usual_role
 from ctxchat.transfer.importing.formats.values import as_text
@@ -52,11 +53,13 @@ class NodeBuilder:
             self._thoughts.append(text)
 
     def call(self, name: object, arguments: object, call_id: object = None) -> None:
-        if self.role != "assistant":
-            self.chat.remark("a tool call in a message that is not the model's was left out")
-            return
         text = "{}" if arguments in (None, "") else as_text(arguments)
-        self._calls.append(ToolCall(as_text(name), text, as_text(call_id)))
+        call = ToolCall(as_text(name), text, as_text(call_id))
+        if self.role == "assistant":
+            self._calls.append(call)
+        else:
+            self.chat.remark("a tool call in a message that is not the model's is kept as text")
+            self.text(call_text(call))
 
     def result(self, name: object, call_id: object = None) -> "NodeBuilder":
         """Begin a tool's result. Its content goes to the builder that is returned."""

@@ -1,6 +1,5 @@
 """A conversation in ChatGPT's data export."""
 
-from dataclasses import replace
 from typing import Any
 
 from ctxchat.config.schema import as_list
@@ -54,22 +53,25 @@ def _nodes(chat: ForeignChat, message: JsonObject) -> list[Node]:
     for node in builder.nodes():
         if node.role in ("assistant", "tool") and not _recipient(message):
             text, thinking = (cleaned(chat, each, metadata) for each in (node.text, node.thinking))
-            node = replace(node, text=text, thinking=thinking)
-        nodes += _classified(chat, node, message)
+            if (text, thinking) != (node.text, node.thinking):
+                node = node._replace(text=text, thinking=thinking)
+        nodes += _classified(chat, node, message, metadata)
     return nodes
 
 
 def _standing_context(content: JsonObject, metadata: JsonObject) -> str:
     """Custom instructions and saved memories."""
     texts = [content.get(name) for name in _STANDING_CONTEXT]
-    if not any(texts):
-        texts = [at(metadata, "user_context_message_data", name) for name in _OLDER_CONTEXT]
+    if not any(texts) and (older := metadata.get("user_context_message_data")):
+        texts = [at(older, name) for name in _OLDER_CONTEXT]
     return "\n".join(filter(None, map(as_text, texts)))
 
 
 def _add_content(builder: NodeBuilder, content: JsonObject, metadata: JsonObject) -> None:
     uploads = [as_object(file) for file in as_list(metadata.get("attachments"))]
     ids = {as_text(file.get("id")) for file in uploads} - {""}
+    for name in ("title", "url"):  # A quotation from a page or a file says where it is from.
+        builder.text(as_text(content.get(name)))
     # An uploaded picture is listed twice, and has its name among the uploads.
     listed = as_list(first(content, "parts", "text", "result"))
     parts.add_content(builder, [part for part in listed if _asset_id(part) not in ids])
@@ -95,7 +97,9 @@ def _search_results(metadata: JsonObject) -> str:
     return "\n\n".join("\n".join(filter(None, texts)) for texts in fields)
 
 
-def _classified(chat: ForeignChat, node: Node, message: JsonObject) -> list[Node]:
+def _classified(
+    chat: ForeignChat, node: Node, message: JsonObject, metadata: JsonObject
+) -> list[Node]:
     """The node as a call, a result, thinking or plain talk. All of them are exported alike."""
     author = as_text(at(message, "author", "name"))
     if node.role == "assistant" and (tool := _recipient(message)):
@@ -109,11 +113,11 @@ def _classified(chat: ForeignChat, node: Node, message: JsonObject) -> list[Node
         thinking = "\n\n".join(filter(None, (node.thinking, node.text)))
         return [Node(thinking=thinking, created=node.created)]
     if node.role == "tool":
-        return [replace(node, tool_name=author)]
+        return [node._replace(tool_name=author)]
     # Exports are full of empty placeholders, which are not worth a remark each.
     if node.blank:
         return [node] if node.thinking else []
-    if node.role != "system" and at(message, "metadata", "is_visually_hidden_from_conversation"):
+    if node.role != "system" and metadata.get("is_visually_hidden_from_conversation"):
         chat.remark("a message that ChatGPT hid from the conversation was left out")
         return []
     return [node]

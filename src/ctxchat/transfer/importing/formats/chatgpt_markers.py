@@ -18,6 +18,8 @@ _STRAY = re.compile("[\ue200-\ue206]")
 
 def cleaned(chat: ForeignChat, text: str, metadata: JsonObject) -> str:
     """The text with each marker as the words or the link that it stood for, or else without it."""
+    if text.isascii() and "oaicite" not in text:
+        return text
     links = _links(text, metadata)
 
     def shown(found: re.Match[str]) -> str:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -96,7 +95,7 @@ class _Log:
                         chat.add_system(node.text)
                         continue
                     key = older.get(_identity(last, node), (row["hash"], number))
-                    chat.nodes.setdefault(key, replace(node, parent=last))
+                    chat.nodes.setdefault(key, node._replace(parent=last))
                     last = key
                 keys[row["hash"]] = last
             chat.head = keys.get(tip, chat.head)

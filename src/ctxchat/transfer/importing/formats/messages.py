@@ -15,6 +15,7 @@ from ctxchat.transfer.importing.formats.values import (
     as_text,
     as_time,
     first,
+    is_set,
     parsed,
 )
 
@@ -23,6 +24,13 @@ _CONTENT = ("content", "parts", "text", "value")
 _THINKING = ("thinking", "reasoning", "reasoning_content")
 _CALLS = ("tool_calls", "toolcalls", "function_call")
 _INSTEAD_OF_CONTENT = (*_CALLS, *_THINKING, "images", "refusal", "tool_call_id")
+_TIME = ("timestamp", "created", "created_at", "create_time")
+_KNOWN = {
+    *(*_ROLE, *_CONTENT, *_INSTEAD_OF_CONTENT, *_TIME),
+    *("model", "name", "tool_name", "call_id", "toolcallid"),
+    *("id", "type", "status", "usage", "cache_control"),
+}
+"""The fields that are read, and those that are only bookkeeping."""
 _CALLING_ROLES = ("function_call", "tool_call")
 """ShareGPT's roles for a message whose content is a call."""
 _TAGGED = re.compile(r"<(tool_call|tool_response)>((?:(?!<\1>).)*?)</\1>", re.DOTALL)
@@ -48,6 +56,7 @@ def read_list(items: Sequence[Any], chat: ForeignChat | None = None) -> ForeignC
             parts.add_content(builder, [item])
         else:
             add_message(builder, item)
+            _name_unread_fields(chat, item)
     if builder:
         chat.append(builder.nodes())
     return chat
@@ -56,12 +65,12 @@ def read_list(items: Sequence[Any], chat: ForeignChat | None = None) -> ForeignC
 def start_message(chat: ForeignChat, item: JsonObject) -> NodeBuilder:
     """A builder with the message's role, model and time, and as yet none of its content."""
     role = "assistant" if _is_call(item) else as_text(first(item, *_ROLE))
-    time = as_time(first(item, "timestamp", "created", "created_at", "create_time"))
+    time = as_time(first(item, *_TIME))
     return NodeBuilder(chat, role, as_text(item.get("model")), time)
 
 
 def add_message(builder: NodeBuilder, item: JsonObject) -> None:
-    content = first(item, *_CONTENT)
+    content = next((item[name] for name in _CONTENT if item.get(name) not in (None, "")), None)
     builder.think(parts.words(first(item, *_THINKING)))
     for image in as_list(item.get("images")):
         builder.file("", image)
@@ -81,8 +90,6 @@ def add_message(builder: NodeBuilder, item: JsonObject) -> None:
     builder.text(as_text(item.get("refusal")))
     for name in _CALLS:
         parts.add_call(builder, item.get(name) or None)
-    if item.get("audio"):
-        builder.leave_out("audio")
 
 
 def _check(item: JsonObject, number: int) -> None:
@@ -91,6 +98,12 @@ def _check(item: JsonObject, number: int) -> None:
         raise Unreadable(f'message {number:,} has no "role"')
     if not any(name in item for name in (*_CONTENT, *_INSTEAD_OF_CONTENT)):
         raise Unreadable(f'message {number:,} has no "content"')
+
+
+def _name_unread_fields(chat: ForeignChat, item: JsonObject) -> None:
+    for name, value in item.items():
+        if name not in _KNOWN and is_set(value):
+            chat.remark(f'a message\'s field "{one_line(name, 40)}" was left out')
 
 
 def _is_call(item: JsonObject) -> bool:

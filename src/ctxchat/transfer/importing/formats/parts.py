@@ -31,7 +31,10 @@ def add_content(builder: NodeBuilder, content: object) -> None:
         builder.text(as_text(content))
         return
     for part in as_list(content):
-        _add_part(builder, part)
+        if isinstance(part, str):
+            builder.text(part)
+        else:
+            _add_part(builder, part)
 
 
 def add_output(builder: NodeBuilder, output: object) -> None:

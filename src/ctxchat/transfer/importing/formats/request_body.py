@@ -49,8 +49,12 @@ def _listed(item: JsonObject) -> list[Any] | None:
     """The messages, or `None` if this is no chat."""
     if "messages" in item:
         return as_list(item["messages"])
+    if "role" in item:
+        return None
     listed = first(item, *_LISTS, "input")
-    if isinstance(listed, list) and listed and messages.is_message(as_object(listed[0])):
+    opening = as_object(listed[0]) if isinstance(listed, list) and listed else {}
+    # `conversations` may also be a list of whole chats.
+    if messages.is_message(opening) and not opening.keys() & {"mapping", *_LISTS}:
         # Gemini's API lets a user's message go without its role.
         default = {"role": "user"} if "contents" in item else {}
         return [default | as_object(message) for message in listed]

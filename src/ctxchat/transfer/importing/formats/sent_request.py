@@ -1,7 +1,6 @@
 """A `Request` that some program sent, and the reply that it got."""
 
 import json
-from dataclasses import replace
 
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Request
@@ -22,7 +21,7 @@ def read(request: Request, reply: PromptMessage | None, thinking: str) -> Foreig
     for message in request.messages:
         chat.append([_node(chat, message)])
     if reply:
-        chat.append([replace(_node(chat, reply), thinking=thinking, model=request.model)])
+        chat.append([_node(chat, reply)._replace(thinking=thinking, model=request.model)])
     return chat
 
 
@@ -31,8 +30,7 @@ def _node(chat: ForeignChat, message: PromptMessage) -> Node:
     builder = NodeBuilder(chat, message.role)
     for image in message.images:
         builder.file("", image)
-    return replace(
-        builder.nodes()[0],
+    return builder.nodes()[0]._replace(
         text=message.content,
         tool_calls=message.tool_calls,
         tool_name=message.tool_name,

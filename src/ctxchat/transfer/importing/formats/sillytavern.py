@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -78,7 +77,7 @@ def _add_swipes(chat: ForeignChat, item: JsonObject, *, in_group: bool) -> None:
     nodes = [_nodes(chat, role, speaker, each) for each in versions]
     if item.get("is_system"):
         chat.remark("a message that was hidden from the model has its turn excluded")
-        nodes = [[replace(node, excluded=True) for node in version] for version in nodes]
+        nodes = [[node._replace(excluded=True) for node in version] for version in nodes]
     chat.append_versions(nodes, current)
 
 

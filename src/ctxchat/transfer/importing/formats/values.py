@@ -15,8 +15,9 @@ LATEST_TIME = 32_000_000_000
 
 def as_object(value: object) -> JsonObject:
     """An object's entries under lower-case keys. Anything else has none."""
-    entries = value.items() if isinstance(value, dict) else ()
-    return {key.strip().lower(): item for key, item in entries}
+    if not isinstance(value, dict):
+        return {}
+    return {key.strip().lower(): item for key, item in value.items()}
 
 
 def as_text(value: object) -> str:
@@ -52,7 +53,10 @@ def json_column(column: object) -> Any:
 
 
 def first(entries: Mapping[str, Any], *names: str) -> Any:
-    return next((entries[name] for name in names if entries.get(name) is not None), None)
+    for name in names:
+        if (value := entries.get(name)) is not None:
+            return value
+    return None
 
 
 def is_set(value: object) -> bool:
@@ -70,5 +74,7 @@ def parsed(value: object) -> Any:
 def at(value: object, *path: str) -> Any:
     """What stands under these keys in nested objects, or `None`."""
     for key in path:
-        value = as_object(value).get(key)
+        if not isinstance(value, dict):
+            return None
+        value = value[key] if key in value else as_object(value).get(key)
     return value
