@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol, Self
 
 from ctxchat.backends.errors import BackendError
 from ctxchat.backends.http import Transport
+from ctxchat.backends.trimming import Trimming
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import ToolCall, Usage
 from ctxchat.core.request import Request, WireFormat
@@ -80,6 +81,8 @@ class Backend(ABC):
     can_tokenize = False
     loads_on_demand = False
     """A request can make it load a model, load one again with other flags, or unload another."""
+    trimming: Trimming | None = None
+    """How it trims another client's request. `None` if it refuses one that is too large."""
     counts_cached_tokens = True
     """Its count of a prompt includes the part that it had cached."""
 

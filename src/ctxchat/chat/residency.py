@@ -8,7 +8,7 @@ import asyncio
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from ctxchat.backends.base import Backend, ListedModel, entry_for, same_model
@@ -63,13 +63,7 @@ class Residency:
         self._on_expiry(model.name, 0)
         if all(self._is_ours(other) for other in loaded):
             return False
-        # Neither a GPU's free memory nor another machine's is known.
-        unknown = not server.host.local or any(other.size_on_gpu for other in loaded)
-        return (
-            unknown
-            or len(loaded) >= MOST_LOADED
-            or memory_needed(model, window) > machine_memory().free
-        )
+        return not has_room(server, loaded, model, window)
 
     async def close(self) -> None:
         await self._settle(CLOSING_S)
@@ -115,6 +109,17 @@ class Residency:
             self._left[name] = entry
             self._on_expiry(name, _deadline(entry))
             await self._store.set_memo(f"expires:{name}", str(entry.expires))
+
+
+def has_room(server: Backend, loaded: Sequence[ListedModel], model: ModelInfo, window: int) -> bool:
+    """Whether the server is sure to load `model` without unloading any of those in memory."""
+    # Neither a GPU's free memory nor another machine's is known.
+    unknown = not server.host.local or any(other.size_on_gpu for other in loaded)
+    return (
+        not unknown
+        and len(loaded) < MOST_LOADED
+        and memory_needed(model, window) <= machine_memory().free
+    )
 
 
 def _deadline(entry: ListedModel) -> float:

@@ -1,9 +1,7 @@
 """`fit`: a message list or a request in, the trimmed request out."""
 
 import asyncio
-import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import click
@@ -14,20 +12,17 @@ from ctxchat.backends.routes.saved import saved_request
 from ctxchat.backends.routes.writing import with_fields, with_window
 from ctxchat.cli.common.options import configured, model_options
 from ctxchat.cli.common.output import print_json, say
+from ctxchat.cli.common.request_file import read_request_file
 from ctxchat.cli.common.signals import stop_on_signals
 from ctxchat.cli.common.status import StatusLine
 from ctxchat.config.checks import with_changes
 from ctxchat.context.strategies import plugin_faults
-from ctxchat.core.decoding import decode_text
-from ctxchat.core.display import byte_size
-from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.errors import CtxchatError
 from ctxchat.core.request import Json, Request
 from ctxchat.core.settings import NO_FORMAT, Settings
 from ctxchat.core.tools import tools_in
 from ctxchat.fitting.fitter import Fitter
 from ctxchat.fitting.trimmer import how_to_set_window
-
-MAX_BYTES = 64_000_000
 
 
 @click.command()
@@ -45,8 +40,7 @@ def fit(file: str, route: str | None, **flags: Any) -> None:
     The last message is the draft. No chat is stored.
     """
     paths, config, given = configured(flags)
-    source = "The piped input" if file == "-" else file
-    text = decode_text(_read(file, source), source)
+    text, source = read_request_file(file, "fit")
 
     async def run() -> None:
         fitter, status = await Fitter.open(paths, config), StatusLine()
@@ -95,19 +89,3 @@ def _with_flags(route: str, sent: Json, given: Mapping[str, Any], server: Backen
         tools=tools_in(flags.tools),
     )
     return read_request(route, with_fields(route, sent, fields, flags.system))
-
-
-def _read(file: str, source: str) -> bytes:
-    if file == "-" and (sys.stdin is None or sys.stdin.isatty()):
-        raise UsageError("There is nothing to fit.", "Name a JSON file, or pipe one in.")
-    try:
-        if file == "-":
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        else:
-            with Path(file).expanduser().open("rb") as opened:
-                data = opened.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"{source} is over the limit of {byte_size(MAX_BYTES)}.")
-    return data

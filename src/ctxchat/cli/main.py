@@ -29,6 +29,7 @@ COMMANDS = {
     "preview": "turn:preview",
     "why": "why:why",
     "fit": "fit:fit",
+    "inspect": "inspect:inspect",
     "list": "list_search:list_",
     "search": "list_search:search",
     "import": "import_export:import_",

@@ -21,6 +21,10 @@ class ModelInfo:
     size: int = 0
     min_window: int = 0
     max_window: int | None = None
+    own_window: int = 0
+    """What its Modelfile gives a request that names no window."""
+    never_trims: bool = False
+    """Ollama runs it with MLX, which takes a prompt of any length."""
     fixed_window: bool = False
     """The server chose the window when it started, and no request can change it."""
     attention_window: int | None = None

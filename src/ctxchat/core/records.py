@@ -40,6 +40,8 @@ class PromptMessage:
     tool_name: str = ""
     """This and `tool_call_id` tie a result to its call. Either may be unknown."""
     tool_call_id: str = ""
+    thinking: str = field(default="", compare=False)
+    """Only another program's request has any. Some templates write it into the prompt."""
 
 
 @dataclass(frozen=True, slots=True)

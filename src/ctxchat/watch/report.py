@@ -41,6 +41,8 @@ class Report:
     """What our strategy did not forward whole. Indexes into the request's own list of messages."""
     dropped: tuple[int, ...] = ()
     """What the server dropped, as indexes into the same list."""
+    as_ollama: bool = True
+    """The server is Ollama, which has its own way to split a request into messages."""
     start: int = 0
     """Of the messages that reached the server, it kept these onward, and earlier system ones."""
     cut: tuple[tuple[int, int, int], ...] = ()

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 from ctxchat.backends.base import Backend, Chunk, ListedModel, Step, entry_for
 from ctxchat.backends.errors import BackendError, CutOff, TooOld
 from ctxchat.backends.host import Host
-from ctxchat.backends.http import OLLAMA, Transport
+from ctxchat.backends.http import OLLAMA, Transport, text_in
 from ctxchat.backends.ollama.refusals import refusal
 from ctxchat.backends.ollama.wire import WIRE, chunk_of
+from ctxchat.backends.trimming import Trimming
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Json, Request
@@ -26,6 +27,7 @@ OMITS_CACHED = (0, 30, 0)
 MLX_IMPORTS = (0, 35)
 """From this version, `create` hands safetensors to MLX and no longer converts them."""
 UNLOAD_S = 20.0
+_OWN_WINDOW = re.compile(r"^num_ctx +(\d{1,9})$", re.MULTILINE)
 _CLOUD_TAG = re.compile(r":([^:/]*-)?cloud\s*$", re.IGNORECASE)
 """From 0.18, a name with such a tag is forwarded without having been pulled."""
 
@@ -39,6 +41,7 @@ class Ollama(Backend):
         super().__init__(transport, version)
         self.manager = _Manager(client, transport, version)
         self.counts_cached_tokens = _number(version) != OMITS_CACHED
+        self.trimming = Trimming.of(_number(version))
         self._client = client
 
     @classmethod
@@ -79,6 +82,7 @@ class Ollama(Backend):
         remote = bool(shown.get("remote_host") or _CLOUD_TAG.search(name))
         bare = shown.get("template", "").strip() in ("", "{{ .Prompt }}")
         rendered = remote or "\nRENDERER " in shown.get("modelfile", "")
+        own_window = _OWN_WINDOW.search(text_in(shown, "parameters"))
         return ModelInfo(
             name,
             WIRE,
@@ -88,6 +92,8 @@ class Ollama(Backend):
             # Ollama raises a vision model's window to this without notice.
             min_window=2048 if "vision" in capabilities else 0,
             max_window=info.get(f"{architecture}.context_length"),
+            own_window=int(own_window[1]) if own_window else 0,
+            never_trims=text_in(shown.get("details"), "format") == "safetensors",
             attention_window=info.get(f"{architecture}.attention.sliding_window"),
             capabilities=frozenset(capabilities),
             system=shown.get("system", ""),

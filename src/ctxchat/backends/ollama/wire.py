@@ -16,6 +16,8 @@ from ctxchat.core.tools import arguments_of, tool_of
 class OllamaWire:
     shift: bool = False
     """Whether a reply may shift the window. Calls made for another client take that one's flag."""
+    truncate: bool = False
+    """On only for a probe of how the server trims."""
 
     def path(self, request: Request) -> str:
         if request.inputs:
@@ -46,7 +48,7 @@ class OllamaWire:
             **{name: value for name, value in optional.items() if value is not None},
             "stream": True,
             "think": request.think or False,
-            "truncate": False,
+            "truncate": self.truncate,
             "shift": self.shift,
         }
 
@@ -95,6 +97,7 @@ def chunk_of(line: Json) -> Chunk:
 
 def _message(message: PromptMessage) -> Json:
     optional = {
+        "thinking": message.thinking,
         "images": list(message.images),
         "tool_calls": list(map(_call, message.tool_calls)),
         "tool_name": message.tool_name,

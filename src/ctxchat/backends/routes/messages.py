@@ -35,6 +35,8 @@ def chat_entries(sent: Json, as_ollama: bool) -> list[Entry]:
             message = replace(message, images=(*message.images, *map(picture_in, as_list(images))))
         if calls := item.get("tool_calls") or item.get("function_call"):
             message = replace(message, tool_calls=tuple(map(call_in, as_list(calls))))
+        if as_ollama and (thinking := item.get("thinking") or item.get("reasoning")):
+            message = replace(message, thinking=as_text(thinking))
         if role == "tool":
             name = as_text(item.get("tool_name") or item.get("name"))
             message = replace(
@@ -59,6 +61,7 @@ def responses_entries(sent: Json, as_ollama: bool) -> list[Entry]:
     if isinstance(sent.get("input"), str):
         return [*entries, Entry(message_of("user", sent["input"]), 0)]
     waiting: tuple[int, ...] = ()
+    thinking = ""
     for index, item in enumerate(items_in(sent, "input")):
         kind = as_text(item.get("type")) or "message"
         if kind == "message":
@@ -78,8 +81,13 @@ def responses_entries(sent: Json, as_ollama: bool) -> list[Entry]:
         else:
             # Reasoning, or a kind that we do not know, goes with the message after it.
             waiting = (*waiting, index)
+            thinking = as_text(item.get("encrypted_content")) if as_ollama else ""
             continue
-        waiting = ()
+        if thinking and entries[-1].message.role == "assistant":
+            entries[-1] = replace(
+                entries[-1], message=replace(entries[-1].message, thinking=thinking)
+            )
+        waiting, thinking = (), ""
     return entries
 
 
@@ -91,17 +99,19 @@ def anthropic_entries(sent: Json, as_ollama: bool) -> list[Entry]:
             role_of(item, f"messages[{index}]", as_ollama=as_ollama),
             item.get("content"),
         )
-        calls, results = [], []
+        calls, results, thinking = [], [], ""
         for number, block in enumerate(map(as_object, as_list(content))):
             if block.get("type") == "tool_use":
                 calls.append(call_in(block))
+            elif block.get("type") == "thinking" and as_ollama:
+                thinking = as_text(block.get("thinking"))
             elif block.get("type") == "tool_result" and isinstance(content, list):
                 result = message_of("tool", block.get("content"))
                 result = replace(result, tool_call_id=as_text(block.get("tool_use_id")))
                 results.append(Entry(result, index, block=number))
         entries += results
-        message = replace(message_of(role, content), tool_calls=tuple(calls))
-        if message.content or message.images or calls or not results:
+        message = replace(message_of(role, content), tool_calls=tuple(calls), thinking=thinking)
+        if thinking or message.content or message.images or calls or not results:
             entries.append(Entry(message, index))
     return entries
 

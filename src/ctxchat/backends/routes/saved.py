@@ -12,13 +12,17 @@ _SHAPES = 'Give a list of {"role": ..., "content": ...}, or a request that holds
 
 
 def saved_request(
-    text: str, source: str, route: str | None = None, *, ollama: bool = True
+    text: str, source: str, route: str | None = None, *, ollama: bool = True, raw: bool = False
 ) -> tuple[str, Json]:
     """The route and the request, from a request, a list of messages, or a message on each line.
 
     Unless the server is an `ollama`, its own routes are not among those that it may be for.
+    With `raw`, a prompt that bypasses the template will do in place of messages.
     """
     value = _parsed(text, source)
+    if reported := as_object(as_object(value).get("request")):  # A line of `watch --json`.
+        named = value.get("route")
+        route, value = route or next((each for each in ROUTES if each == named), None), reported
     if "role" in as_object(value):
         value = [value]
     if isinstance(value, list):
@@ -33,7 +37,7 @@ def saved_request(
         request = read_request(route, value).request
     except UnreadableRequest as error:
         raise UnreadableRequest(f"{source}: {error.problem}", _SHAPES) from None
-    if not request.messages:
+    if not (request.messages or (raw and request.raw_prompt)):
         raise UnreadableRequest(f"{source} holds no messages.", _SHAPES)
     return route, value
 

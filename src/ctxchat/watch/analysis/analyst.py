@@ -1,13 +1,43 @@
 """The analyst, which turns each exchange into a report."""
 
+import asyncio
+import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ctxchat.backends.base import Backend
+from ctxchat.backends.errors import BackendError
+from ctxchat.backends.routes import UnreadableRequest
+from ctxchat.backends.routes.answers import ServerAnswer, read_answer
+from ctxchat.backends.routes.mirror import extras_of, mirrored
 from ctxchat.chat.view import RequestView
-from ctxchat.context.rows import Row
+from ctxchat.core.display import one_line
+from ctxchat.core.keep_alive import seconds_in
+from ctxchat.core.log import explained
+from ctxchat.core.model import ModelInfo
+from ctxchat.tokens.counter import ModelTokenCounter, estimating_counter
+from ctxchat.watch.analysis import differences
+from ctxchat.watch.analysis.conversations import Call, Conversations, changes
+from ctxchat.watch.analysis.findings import Facts, about_call, about_failure
+from ctxchat.watch.analysis.forms import (
+    Forms,
+    dropped_positions,
+    kept_positions,
+    read_forms,
+    text_of,
+)
+from ctxchat.watch.analysis.guard import Setup, plain_name
+from ctxchat.watch.analysis.measuring import Measurement, Measurer
+from ctxchat.watch.analysis.models import Models
+from ctxchat.watch.analysis.recent import Recent
+from ctxchat.watch.analysis.view import prompt_of, rows_of, view_of_exchange
 from ctxchat.watch.exchange import Exchange
-from ctxchat.watch.report import Report
+from ctxchat.watch.report import Finding, Report
+
+USUAL_KEEP_ALIVE_S = 300.0
+HELD_PROMPTS, HELD_CHARACTERS = 200, 8_000_000
 
 
 class Analyst:
@@ -23,11 +53,42 @@ class Analyst:
 
         It may include the one being reported. `cache` is the folder for token counters.
         """
-        self._server, self._cache, self._pending = server, cache, pending
+        self._server, self._is_ollama = server, server.trimming is not None
+        self._models = Models(server, cache)
+        self._measurer = Measurer(server, self._models, pending)
+        self._conversations = Conversations()
+        self._loadings: Recent[str, differences.Loading] = Recent(32)
+        self._prompts: Recent[int, str] = Recent(HELD_PROMPTS, HELD_CHARACTERS)
 
     async def report(self, exchange: Exchange) -> Report:
         """Call it once for each exchange, one at a time. It raises nothing."""
-        return Report(id=exchange.id, route=exchange.route, conversation=exchange.id)
+        report, failures = self._blank(exchange), []
+        try:
+            answer = await asyncio.to_thread(
+                read_answer, exchange.route, exchange.answer, exchange.status
+            )
+            report, failures = _answered(report, exchange, answer), about_failure(exchange, answer)
+            forms = await asyncio.to_thread(read_forms, exchange, as_ollama=self._is_ollama)
+            report = _titled(report, forms)
+            if extras_of(forms.served).render_only:
+                report = replace(report, notes=("It only asks for the prompt, and runs no model.",))
+            else:
+                report = await self._analysed(report, exchange, forms, answer, saved=False)
+        except UnreadableRequest as error:
+            report = replace(report, findings=(Finding("unreadable", error.problem),))
+        except Exception as error:
+            cause = explained(error, "the analysis of a call").problem
+            report = replace(report, notes=(f"Its tokens are not known. {cause}",))
+        return replace(report, findings=(*report.findings, *failures))
+
+    async def report_saved(self, exchange: Exchange) -> Report:
+        """For a request that was never sent. Its model is loaded, if that pushes no other out.
+
+        Raises if the request cannot be read, or the server cannot describe its model.
+        """
+        forms = await asyncio.to_thread(read_forms, exchange, as_ollama=self._is_ollama)
+        report = _titled(self._blank(exchange), forms)
+        return await self._analysed(report, exchange, forms, ServerAnswer(), saved=True)
 
     async def view(
         self,
@@ -41,17 +102,180 @@ class Analyst:
 
         `before` is the exchange of `report.previous`.
         """
-        body = (forwarded and exchange.forwarded) or exchange.body
-        return RequestView(
-            model=report.model,
-            strategy="",
-            sentence=report.changes,
-            tokens=report.read or 0,
-            exact=report.exact,
-            shares={},
-            window=report.window or 0,
-            rows=[Row("message", "body", body.decode(errors="replace"), 0)],
-            path=exchange.route,
-            body=lambda: body,
-            prompt=lambda: None,
+        forms, earlier = [
+            await asyncio.to_thread(_readable, each, report.as_ollama)
+            for each in (exchange, before)
+        ]
+        if forms is None:
+            return view_of_exchange(exchange, report, [], lambda: None, forwarded=forwarded)
+        model = ModelInfo(report.model, self._server.wire)
+        counter = estimating_counter(model, "the model is not known")
+        with suppress(BackendError):
+            model = await self._models.describe(report.model, fresh=False)
+            request = mirrored(forms.served, self._server, model)
+            counter = await self._models.counter(model, request, None)
+        rows = await asyncio.to_thread(
+            rows_of, forms, report, earlier, counter, forwarded=forwarded
         )
+        held = self._prompts.get(report.id)
+        return view_of_exchange(
+            exchange,
+            report,
+            rows,
+            lambda: held or prompt_of(forms, report, counter),
+            forwarded=forwarded,
+        )
+
+    def _blank(self, exchange: Exchange) -> Report:
+        call, route = exchange.id, exchange.route
+        return Report(id=call, route=route, conversation=call, as_ollama=self._is_ollama)
+
+    async def _analysed(
+        self, report: Report, exchange: Exchange, forms: Forms, answer: ServerAnswer, *, saved: bool
+    ) -> Report:
+        request = forms.served.request
+        if not (request.messages or request.raw_prompt):
+            if answer.ending and self._is_ollama:
+                report = replace(report, findings=await self._loaded(exchange, forms, answer))
+            return replace(report, notes=("It holds no messages, so the model read nothing.",))
+        measured = await self._measurer.measure(exchange, forms, answer, saved=saved)
+        if measured.outcome.prompt.faithful:
+            prompt = measured.outcome.text_read
+            self._prompts.put(report.id, prompt, len(prompt))
+        return await asyncio.to_thread(self._reported, report, exchange, forms, answer, measured)
+
+    def _reported(
+        self,
+        report: Report,
+        exchange: Exchange,
+        forms: Forms,
+        answer: ServerAnswer,
+        measured: Measurement,
+    ) -> Report:
+        outcome, counter, window = measured.outcome, measured.counter, measured.window
+        facts = Facts(
+            exchange=exchange,
+            forms=forms,
+            model=counter.model,
+            window=window.size,
+            outcome=outcome,
+            answer=answer,
+            reply_tokens=answer.usage.reply_tokens or _written(answer, counter),
+            is_ollama=self._is_ollama,
+        )
+        call = _call(facts)
+        link = self._conversations.add(call)
+        report = replace(
+            report,
+            conversation=link.conversation,
+            previous=link.before.id if link.before else None,
+            changes=changes(link.before, call),
+            sent=measured.sent,
+            forwarded=outcome.whole if forms.rewritten else None,
+            window=window.size,
+            why_estimated=measured.why_estimated,
+            left_out=forms.left_out,
+            notes=(window.note,) if window.note else (),
+        )
+        if not (call.answered or outcome.refused) and exchange.status not in (None, 200):
+            return report  # It failed before the model read anything.
+        reload = self._reload(exchange, forms, answer, window.size, outcome.read)
+        findings = [
+            *about_call(facts),
+            differences.no_history(facts, link, call),
+            differences.system_changed(facts, link, call),
+            reload or differences.cache_broken(facts, link, call, counter),
+        ]
+        messages = forms.served.request.messages
+        return replace(
+            report,
+            read=outcome.read,
+            dropped=forms.whole_indexes(dropped_positions(messages, outcome.start)),
+            start=outcome.start,
+            cut=outcome.cut,
+            findings=tuple(filter(None, findings)),
+        )
+
+    async def _loaded(
+        self, exchange: Exchange, forms: Forms, answer: ServerAnswer
+    ) -> tuple[Finding, ...]:
+        """For a call that only loads or unloads a model."""
+        window = await self._measurer.window(exchange, forms)
+        size = None if window.why_estimated else window.size
+        reload = self._reload(exchange, forms, answer, size, 0)
+        return (reload,) if reload and not forms.served.request.unloads else ()
+
+    def _reload(
+        self, exchange: Exchange, forms: Forms, answer: ServerAnswer, window: int | None, read: int
+    ) -> Finding | None:
+        """Also notes how this call left its model."""
+        if not self._is_ollama or exchange.status != 200:
+            return None
+        request = forms.served.request
+        name = plain_name(request.model)
+        before = self._loadings.get(name)
+        kept_s = seconds_in(request.keep_alive or "")
+        if kept_s is None:
+            kept_s = before.kept_s if before and before.kept_s else USUAL_KEEP_ALIVE_S
+        now = differences.Loading(
+            call=exchange.id,
+            route=exchange.route,
+            window=window,
+            flags=Setup.of(forms.served, self._server).flags,
+            ended=exchange.started + (exchange.total_s or 0),
+            kept_s=math.inf if kept_s < 0 else kept_s,
+        )
+        self._loadings.put(name, now)
+        if not before or not before.kept_s or before.ended + before.kept_s < exchange.started:
+            return None
+        return differences.reload(request.model, before, now, answer.usage.load_s, read)
+
+
+def _answered(report: Report, exchange: Exchange, answer: ServerAnswer) -> Report:
+    usage = replace(answer.usage, first_token_s=exchange.first_byte_s, total_s=exchange.total_s)
+    return replace(
+        report,
+        reply=answer.text,
+        thinking=answer.thinking,
+        tool_calls=answer.tool_calls,
+        usage=None if exchange.status is None else usage,
+    )
+
+
+def _titled(report: Report, forms: Forms) -> Report:
+    request = forms.client.request
+    last = text_of(request.messages[-1]) if request.messages else request.raw_prompt or ""
+    return replace(report, model=request.model[:200], title=one_line(last))
+
+
+def _call(facts: Facts) -> Call:
+    exchange, answer, outcome = facts.exchange, facts.answer, facts.outcome
+    request, served = facts.forms.client.request, facts.forms.served.request.messages
+    return Call(
+        id=exchange.id,
+        client=exchange.client,
+        started=exchange.started,
+        model=plain_name(request.model),
+        messages=request.messages,
+        tools=request.tools,
+        answered=bool(answer.ending or answer.text or answer.thinking or answer.tool_calls),
+        reply=answer.text,
+        structured=bool(request.format),
+        continues=extras_of(facts.forms.client).continues,
+        read_messages=tuple(served[p] for p in kept_positions(served, outcome.start)),
+        prompt=outcome.text_read,
+        read=outcome.read,
+    )
+
+
+def _written(answer: ServerAnswer, counter: ModelTokenCounter) -> int:
+    """For a stream without usage."""
+    calls = "".join(call.name + call.arguments for call in answer.tool_calls)
+    return counter.text(answer.thinking + answer.text + calls)
+
+
+def _readable(exchange: Exchange | None, as_ollama: bool) -> Forms | None:
+    try:
+        return read_forms(exchange, as_ollama=as_ollama) if exchange else None
+    except UnreadableRequest:
+        return None

@@ -1,0 +1,90 @@
+"""`inspect`: what a server would leave of one saved request."""
+
+import asyncio
+import json
+from typing import Any
+
+import click
+
+from ctxchat.backends.routes import ROUTES, read_request
+from ctxchat.backends.routes.saved import saved_request
+from ctxchat.cli.common.options import TEXT, backend_option, configured, json_option
+from ctxchat.cli.common.output import print_json
+from ctxchat.cli.common.request_file import read_request_file
+from ctxchat.cli.common.signals import stop_on_signals
+from ctxchat.core.display import visible
+from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.request import Json
+from ctxchat.core.words import searchable
+from ctxchat.provision.server.connect import connect
+from ctxchat.watch.analysis.analyst import Analyst
+from ctxchat.watch.analysis.why import CallWhy, why_in_call
+from ctxchat.watch.exchange import Exchange
+from ctxchat.watch.printing import report_text
+from ctxchat.watch.report import report_json
+
+
+@click.command()
+@click.argument("file", metavar="FILE|-", type=click.Path(allow_dash=True))
+@click.option(
+    "--route",
+    type=click.Choice(list(ROUTES)),
+    metavar="PATH",
+    help="Where the request would go, such as /v1/chat/completions. [default: by its shape]",
+)
+@click.option("--model", metavar="M", type=TEXT, help="Use this model, not the request's.")
+@click.option("--why", "phrase", metavar="PHRASE", type=TEXT, help="Would the model read this?")
+@click.option("--host", metavar="URL", help="The server. Nothing is started for it.")
+@backend_option
+@json_option
+def inspect(
+    file: str, route: str | None, model: str | None, phrase: str | None, as_json: bool, **flags: Any
+) -> None:
+    """Say what the model would be left with of a saved request. Nothing is generated."""
+    if phrase is not None and not searchable(phrase):
+        raise UsageError("Name a phrase after --why.")
+    paths, config, _ = configured(flags)
+    text, source = read_request_file(file, "inspect")
+    # A wrong file is named before any server is looked for.
+    _exchange(*saved_request(text, source, route, raw=True), model, config.settings.model)
+
+    async def run() -> None:
+        stop_on_signals()
+        connection = await connect(paths, config.host, config.backend)
+        try:
+            is_ollama = connection.server.trimming is not None
+            saved = saved_request(text, source, route, ollama=is_ollama, raw=True)
+            exchange = _exchange(*saved, model, config.settings.model)
+            analyst = Analyst(connection.server, paths.cache)
+            report = await analyst.report_saved(exchange)
+            why = None if phrase is None else why_in_call(phrase, exchange, report)
+            if as_json:
+                print_json(report_json(exchange, report) | ({"why": _why_json(why)} if why else {}))
+                return
+            rows = (await analyst.view(exchange, report)).rows
+            print(report_text(report, [rows[n] for n in range(len(rows))]))
+            if why:
+                places = (f"{each.where}: {each.fate}\n    {each.text}" for each in why.mentions)
+                print(visible("\n".join(["", why.text, *places])))
+        finally:
+            await connection.close()
+
+    try:
+        asyncio.run(run())
+    except asyncio.CancelledError:
+        raise CtxchatError("Stopped.") from None
+
+
+def _exchange(route: str, sent: Json, model: str | None, usual: str | None) -> Exchange:
+    """`model` replaces the request's, and `usual` stands in where that names none."""
+    if not (name := model or read_request(route, sent).request.model or usual):
+        raise UsageError("The request names no model.", "Name one with --model.")
+    return Exchange(id=1, route=route, body=json.dumps(sent | {"model": name}).encode())
+
+
+def _why_json(why: CallWhy) -> dict[str, Any]:
+    places = [
+        {"where": each.where, "fate": each.fate, "text": each.text, "read": each.read}
+        for each in why.mentions
+    ]
+    return {"read": why.read, "explanation": why.text, "places": places}

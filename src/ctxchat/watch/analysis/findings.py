@@ -1,0 +1,189 @@
+"""Findings about one call: what the server dropped, cut or refused, and the reply's room."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from ctxchat.backends.routes import ROUTES
+from ctxchat.backends.routes.answers import ServerAnswer
+from ctxchat.backends.routes.mirror import extras_of
+from ctxchat.core.display import counted, one_line, some_of
+from ctxchat.core.limits import MIN_ROOM
+from ctxchat.core.model import ModelInfo
+from ctxchat.watch.analysis.forms import Forms, dropped_positions, text_of
+from ctxchat.watch.analysis.outcome import Outcome
+from ctxchat.watch.exchange import Exchange
+from ctxchat.watch.report import Finding
+
+REPLY_ROOM = 512
+"""What a suggested window leaves for a reply that has no limit of its own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """All that is known of one call."""
+
+    exchange: Exchange
+    forms: Forms
+    model: ModelInfo
+    window: int | None
+    outcome: Outcome
+    answer: ServerAnswer
+    reply_tokens: int
+    is_ollama: bool
+
+    def tokens(self, number: int) -> str:
+        return ("~" if self.outcome.why_estimated else "") + counted(number, "token")
+
+
+def about_call(facts: Facts) -> list[Finding]:
+    found = [_refused(facts)] if facts.outcome.refused else [_dropped(facts), _cut(facts)]
+    return list(filter(None, [*found, _no_room(facts)]))
+
+
+def about_failure(exchange: Exchange, answer: ServerAnswer) -> list[Finding]:
+    """Why the client did not get a whole reply, unless the request was too large."""
+    if answer.too_large and not answer.text:
+        return []
+    if answer.error or exchange.status not in (None, 200):
+        status = "" if exchange.status in (None, 200) else f" (HTTP {exchange.status})"
+        words = one_line(exchange.fault or answer.error, 300).rstrip(".")
+        return [Finding("failed", f"The call failed{status}: {words or 'no reason was given'}.")]
+    if answer.ending or not (exchange.fault or exchange.status):
+        return []
+    cause = one_line(exchange.fault, 300).rstrip(".") or "the server ended it early"
+    return [Finding("failed", f"The reply is not whole: {cause}.")]
+
+
+def message_list(indexes: Sequence[int]) -> str:
+    """As in "messages 1-4, 7"."""
+    runs = [[i for _, i in run] for _, run in groupby(enumerate(indexes), lambda p: p[1] - p[0])]
+    spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return f"message{'s' if len(indexes) > 1 else ''} {some_of(spans, 6)}"
+
+
+def quote(text: str, limit: int = 60) -> str:
+    return f"“{one_line(text, limit)}”"
+
+
+def _dropped(facts: Facts) -> Finding | None:
+    forms, outcome = facts.forms, facts.outcome
+    messages = forms.served.request.messages
+    positions = dropped_positions(messages, outcome.start)
+    if not (positions or outcome.own_dropped):
+        return None
+    touched, whole = forms.indexes(positions), forms.whole_indexes(positions)
+    lost = [message_list(whole)] if whole else []
+    lost += [f"the start of message {index}" for index in sorted({*touched} - {*whole})]
+    if positions and not touched:
+        lost.append(f"{counted(len(positions), 'message')} that our strategy wrote")
+    if outcome.own_dropped:
+        lost.insert(0, f"{outcome.own_dropped:,} of the model's own messages")
+    text = (
+        f"The request is {facts.tokens(outcome.whole)} and the window {facts.window:,}, so Ollama "
+        f"dropped {' and '.join(lost)} ({facts.tokens(outcome.dropped_tokens)}) without notice."
+    )
+    if positions:
+        first = next((p for p in positions if messages[p].role == "user"), positions[0])
+        text += f" The model never saw {forms.name(first)}: {quote(text_of(messages[first]))}."
+        if messages[outcome.start].role == "tool":
+            text += " It was left with a tool's result without its call."
+    return Finding("dropped", f"{text} {_larger_window(facts)}{_or_trim(facts)}", touched)
+
+
+def _cut(facts: Facts) -> Finding | None:
+    forms, outcome = facts.forms, facts.outcome
+    if not outcome.cut_tokens:
+        return None
+    messages, parts = forms.served.request.messages, []
+    for position, begin, end in outcome.cut:
+        content, name = messages[position].content, forms.name(position)
+        if not (content[:begin] + content[end:]).strip():
+            parts.append(f"all of {name}")
+        elif not content[:begin].strip():
+            parts.append(f"the start of {name}, up to about {quote(content[end:], 40)}")
+        else:
+            parts.append(f"a part of {name}, from about {quote(content[begin:], 40)}")
+    otherwise = "the template's opening"
+    otherwise += " and the tools' definitions" if forms.served.request.tools else ""
+    if extras_of(forms.served).earlier_tokens:
+        otherwise = "the start of `context`"
+    elif not messages:
+        otherwise = "the start of the prompt"
+    text = (
+        f"What remained was {facts.tokens(outcome.read + outcome.cut_tokens)}, too many for the "
+        f"window of {facts.window:,}, so Ollama cut {facts.tokens(outcome.cut_tokens)} out of the "
+        f"text without notice: {some_of(parts) or otherwise}. {_larger_window(facts)} "
+        "Or send less at a time."
+    )
+    return Finding("cut", text, forms.indexes(position for position, _, _ in outcome.cut))
+
+
+def _refused(facts: Facts) -> Finding:
+    window = f"the window of {facts.window:,}" if facts.window else "the window"
+    verb = "refused" if facts.exchange.status else "will refuse"
+    text = (
+        f"The request is {facts.tokens(facts.outcome.whole)}, too many for {window}. The server "
+        f"{verb} it in place of trimming it, so the model read nothing. "
+        f"{_larger_window(facts)}{_or_trim(facts)}"
+    )
+    return Finding("refused", text)
+
+
+def _no_room(facts: Facts) -> Finding | None:
+    outcome, answer, limit = facts.outcome, facts.answer, facts.forms.served.request.max_reply
+    if not (facts.window and outcome.read) or answer.error:
+        return None
+    room, written = max(facts.window - outcome.read, 0), facts.reply_tokens
+    shifts = facts.is_ollama and extras_of(facts.forms.served).shifts
+    # A reply's last token is never read back, so it needs no room.
+    if facts.exchange.status is None:
+        if facts.exchange.fault or room + 1 >= min(limit or MIN_ROOM, MIN_ROOM):
+            return None
+        effect = "A longer one will be stopped."
+        if shifts:
+            effect = "A longer one will push the start of the prompt out of the window."
+    elif written > room + 1 and shifts:
+        effect = (
+            f"It took {written:,}, so Ollama shifted the window while the model wrote: about half "
+            "of the context was discarded, from the first message on."
+        )
+    elif answer.ending == "length" and room - 2 <= written < (limit or written + 1):
+        effect = f"It was stopped there, unfinished, after {counted(written, 'token')}."
+    else:
+        return None
+    text = (
+        f"The prompt left {facts.tokens(room)} of the {facts.window:,} window for the reply. "
+        f"{effect} {_larger_window(facts)} Or send less history, or ask for a shorter reply."
+    )
+    return Finding("no_room", text)
+
+
+def _larger_window(facts: Facts) -> str:
+    """How to get a window that holds this call."""
+    model, route = facts.model, facts.exchange.route
+    reply = min(facts.forms.served.request.max_reply or REPLY_ROOM, 4 * REPLY_ROOM)
+    needed = max(facts.outcome.whole + max(reply, facts.reply_tokens), (facts.window or 0) + 1)
+    size = -(-needed // 1024) * 1024
+    if not facts.is_ollama:
+        return (
+            f"Start the server with a window of {size} or more (--ctx-size for llama-server, "
+            "--max-model-len for vLLM)."
+        )
+    if model.max_window and (facts.window or 0) >= model.max_window:
+        return "That is the model's largest window, so only another model would hold more."
+    size = min(size, model.max_window or size)
+    most = " (the model's largest, and still too small)" if size < facts.outcome.whole else ""
+    if ROUTES[route].sets_window:
+        return f"Set options.num_ctx to {size}{most}, or run `ctxchat watch --num-ctx {size}`."
+    variable = "" if model.own_window else f"start Ollama with OLLAMA_CONTEXT_LENGTH={size}, or "
+    return (
+        f"{route} cannot set the window: {variable}`ollama create` a model whose Modelfile has "
+        f"`PARAMETER num_ctx {size}`{most}."
+    )
+
+
+def _or_trim(facts: Facts) -> str:
+    if facts.forms.rewritten:
+        return " Or give our strategy a smaller --budget."
+    return " Or choose what is kept, with `ctxchat watch --strategy compact`."

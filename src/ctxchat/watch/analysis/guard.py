@@ -1,0 +1,173 @@
+"""Asking the server about a call without disturbing it: the window, and rendered prompts.
+
+Ollama renders a prompt without running the model or taking its slot. But it loads the model to do
+so, and loads it again if the flags differ, so it is asked only for a model as it is in memory.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ctxchat.backends.base import Backend, ListedModel, entry_for
+from ctxchat.backends.errors import BackendError
+from ctxchat.backends.routes import ROUTES, ClientRequest, UnreadableRequest, read_request
+from ctxchat.backends.routes.mirror import loading_flags
+from ctxchat.backends.trimming import USUAL_WINDOW
+from ctxchat.chat.residency import has_room
+from ctxchat.core.errors import DoesNotFit
+from ctxchat.core.model import ModelInfo
+from ctxchat.core.request import Request
+from ctxchat.watch.analysis.outcome import Window
+from ctxchat.watch.analysis.prompts import NotRendered
+from ctxchat.watch.exchange import Exchange
+
+LEAVING_S = 2.0
+"""A model this close to being unloaded may be gone before a request arrives."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a request has its model loaded."""
+
+    model: str
+    window: int
+    flags: dict[str, Any]
+    unloads: bool
+
+    @classmethod
+    def of(cls, client: ClientRequest, server: Backend) -> "Setup":
+        request = client.request
+        name = plain_name(request.model)
+        return cls(name, request.window, loading_flags(client, server), request.unloads)
+
+
+class Traffic:
+    """The calls that have begun and are not yet reported."""
+
+    def __init__(self, server: Backend, pending: Callable[[], Sequence[Exchange]]) -> None:
+        self._server, self._pending = server, pending
+        self._setups: dict[int, Setup | None] = {}
+
+    async def besides(self, call: int) -> list[Setup | None]:
+        """As they are on return. `None` stands for a call that cannot be read."""
+        while True:
+            others = [exchange for exchange in self._pending() if exchange.id != call]
+            new = [exchange for exchange in others if exchange.id not in self._setups]
+            if not new:
+                self._setups = {exchange.id: self._setups[exchange.id] for exchange in others}
+                return list(self._setups.values())
+            self._setups |= await asyncio.to_thread(self._read, new)
+
+    def _read(self, exchanges: Sequence[Exchange]) -> dict[int, Setup | None]:
+        return {exchange.id: self._setup(exchange) for exchange in exchanges}
+
+    def _setup(self, exchange: Exchange) -> Setup | None:
+        if exchange.route not in ROUTES:
+            return None
+        try:
+            client = read_request(exchange.route, exchange.forwarded or exchange.body)
+        except UnreadableRequest:
+            return None
+        return Setup.of(client, self._server)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guard:
+    """Stands between the analysis of one call and Ollama."""
+
+    server: Backend
+    model: ModelInfo
+    setup: Setup
+    call: int
+    traffic: Traffic
+    saved: bool
+    """The request was read from a file, so the server has not loaded the model for it."""
+
+    async def window(self, request: Request, default: int | None) -> Window:
+        """`default` is the server's default window for this model, if a call has shown it."""
+        if asked := self._asked:
+            return Window(self._clamped(asked), asked)
+        entry, note = await self._entry(), ""
+        if self.saved and entry:
+            note = (
+                "The window is that of the model as it is loaded now. If another program set it, "
+                "this request would get the server's default instead."
+            )
+        elif self.saved:
+            try:
+                await self.render(replace(request, messages=request.messages[-1:], tools=()))
+                entry = await self._entry()
+            except NotRendered:
+                pass
+        others = await self.traffic.besides(self.call)
+        if any(not o or (o.model == self.setup.model and o.window) for o in others):
+            entry = None
+        size, why = (entry and entry.window) or default, ""
+        if not size:
+            size = self._clamped(USUAL_WINDOW)
+            why = f"the window could not be read from the server, and is taken as {size:,}"
+        asked = max(size, USUAL_WINDOW) if size == self.model.max_window else size
+        return Window(size, asked, why, note)
+
+    async def render(self, request: Request) -> str:
+        try:
+            rendered = await self.server.render(replace(request, window=await self.safe_window()))
+        except (BackendError, DoesNotFit) as error:
+            reason = error.problem.rstrip(".")
+            raise NotRendered(f"the server did not render the prompt ({reason})") from None
+        if rendered is None:
+            raise NotRendered("this server does not show how it applies the model's template")
+        return rendered
+
+    async def safe_window(self) -> int:
+        """The `num_ctx` that leaves the model as it is, or 0 for none. Raises `NotRendered`."""
+        if self.model.remote:
+            raise NotRendered("a cloud model does not show its prompt")
+        loaded = await self.server.loaded()
+        if any(other != self.setup for other in await self.traffic.besides(self.call)):
+            raise NotRendered("asking the server for the prompt could have disturbed a later call")
+        entry = entry_for(self.model.name, loaded)
+        if self.saved and not entry:
+            size = self._clamped(self._asked or USUAL_WINDOW)
+            if not loaded or has_room(self.server, loaded, self.model, size):
+                return self.setup.window
+            raise NotRendered("loading the model to render the prompt could have unloaded another")
+        if not entry or (self.setup.unloads and not self.saved) or _is_leaving(entry):
+            raise NotRendered("asking the server for the prompt would have loaded the model again")
+        return self._as_loaded(entry)
+
+    def _as_loaded(self, entry: ListedModel) -> int:
+        # At the model's largest, /api/ps does not tell what was asked for.
+        told = entry.window != self.model.max_window and entry.window != self.model.min_window
+        if not entry.window or (self._asked and self._clamped(self._asked) == entry.window):
+            return self.setup.window
+        if not (self.saved or self._asked):
+            return entry.window if told else 0
+        # Another program may have loaded it, and only an older server needs no flag of theirs.
+        if self.saved and told and self.server.trimming and not self.server.trimming.shift_reloads:
+            return entry.window
+        raise NotRendered("asking the server for the prompt could have reloaded the model")
+
+    @property
+    def _asked(self) -> int:
+        return self.setup.window or self.model.own_window
+
+    def _clamped(self, window: int) -> int:
+        return min(max(window, self.model.min_window, 4), self.model.max_window or 2**31)
+
+    async def _entry(self) -> ListedModel | None:
+        try:
+            return entry_for(self.model.name, await self.server.loaded())
+        except BackendError:
+            return None
+
+
+def plain_name(model: str) -> str:
+    return model.lower().removesuffix(":latest")
+
+
+def _is_leaving(entry: ListedModel) -> bool:
+    # A time in the past is that of a model in use.
+    return 0 < entry.expires - time.time() < LEAVING_S

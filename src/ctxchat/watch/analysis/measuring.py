@@ -1,0 +1,149 @@
+"""The figures of one call: its window, its tokens and what the server left of them."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from ctxchat.backends.base import Backend
+from ctxchat.backends.errors import BackendError
+from ctxchat.backends.routes import ClientRequest
+from ctxchat.backends.routes.answers import ServerAnswer
+from ctxchat.backends.routes.mirror import as_sent, extras_of, mirrored
+from ctxchat.backends.trimming import Trimming
+from ctxchat.core.errors import DoesNotFit
+from ctxchat.core.model import ModelInfo
+from ctxchat.tokens.counter import UNCHECKED, ModelTokenCounter
+from ctxchat.watch.analysis.forms import Forms
+from ctxchat.watch.analysis.guard import Guard, Setup, Traffic, plain_name
+from ctxchat.watch.analysis.models import Models
+from ctxchat.watch.analysis.outcome import OllamaPrediction, Outcome, Window, checked, untrimmed
+from ctxchat.watch.analysis.prompts import PICTURES, Prompt, Prompts, local_prompt
+from ctxchat.watch.analysis.recent import Recent
+from ctxchat.watch.exchange import Exchange
+
+
+@dataclass(frozen=True)
+class Measurement:
+    counter: ModelTokenCounter
+    window: Window
+    outcome: Outcome
+    sent: int
+    """The tokens of the request as the client wrote it."""
+    why_estimated: str
+
+
+class Measurer:
+    def __init__(
+        self, server: Backend, models: Models, pending: Callable[[], Sequence[Exchange]]
+    ) -> None:
+        self._server, self._models = server, models
+        self._traffic = Traffic(server, pending)
+        self._defaults: Recent[str, int] = Recent(32)
+        """The window that each model gets from a request that names none."""
+
+    async def measure(
+        self, exchange: Exchange, forms: Forms, answer: ServerAnswer, *, saved: bool
+    ) -> Measurement:
+        """Raises `BackendError` if the server cannot describe the model."""
+        model = await self._models.describe(forms.served.request.model)
+        if rules := self._server.trimming:
+            guard = self._guard(exchange, forms, model, saved=saved)
+            return await self._on_ollama(forms, answer, guard, rules)
+        return await self._on_other(forms, answer, model)
+
+    async def window(self, exchange: Exchange, forms: Forms) -> Window:
+        """On Ollama."""
+        model = await self._models.describe(forms.served.request.model)
+        return await self._window(forms, self._guard(exchange, forms, model, saved=False))
+
+    def _guard(self, exchange: Exchange, forms: Forms, model: ModelInfo, *, saved: bool) -> Guard:
+        return Guard(
+            server=self._server,
+            model=model,
+            setup=Setup.of(forms.served, self._server),
+            call=exchange.id,
+            traffic=self._traffic,
+            saved=saved,
+        )
+
+    async def _window(self, forms: Forms, guard: Guard) -> Window:
+        model, name = guard.model, plain_name(guard.model.name)
+        if model.remote or model.never_trims:
+            return Window(model.max_window)
+        request = mirrored(forms.served, self._server, model)
+        window = await guard.window(request, self._defaults.get(name))
+        if window.size and not (request.window or model.own_window or window.why_estimated):
+            self._defaults.put(name, window.size)
+        return window
+
+    async def _on_ollama(
+        self, forms: Forms, answer: ServerAnswer, guard: Guard, rules: Trimming
+    ) -> Measurement:
+        model, extras = guard.model, extras_of(forms.served)
+        request, window = (
+            mirrored(forms.served, self._server, model),
+            await self._window(forms, guard),
+        )
+        size, count = window.size or 0, answer.usage.prompt_tokens
+        limit = rules.drop_limit(window.asked, size) if window.asked == size else 0
+        counter = await self._models.counter(model, request, guard, limit)
+        prompts = Prompts(request, counter, guard.render)
+        if model.remote or model.never_trims:
+            outcome = untrimmed(await prompts.of(request.messages), None)
+        elif not forms.served.truncates:
+            outcome = untrimmed(await prompts.of(request.messages), size - rules.spare)
+        elif window.why_estimated and count and count > size:
+            # The guess at the window was too low, and nothing is known of the real one.
+            window, outcome = Window(None), untrimmed(await prompts.of(request.messages), None)
+        else:
+            outcome = await OllamaPrediction(prompts, rules, window, extras).outcome(count)
+        if count and outcome.why_estimated == UNCHECKED and outcome.prompt.faithful:
+            counter = await asyncio.to_thread(counter.confirmed, outcome.prompt.text, count)
+            self._models.update(request, counter)
+            outcome = replace(outcome, why_estimated=counter.why)
+        doubts = {
+            outcome.why_estimated: True,
+            "`context` holds tokens, which the server splits anew": extras.earlier_tokens,
+            "the request has a template or a suffix of its own": extras.own_template,
+        }
+        why = next((doubt for doubt, holds in doubts.items() if doubt and holds), "")
+        outcome = replace(outcome, why_estimated=why or window.why_estimated)
+        outcome = checked(outcome, answer, counts_cached=self._server.counts_cached_tokens)
+        own = None
+        if forms.rewritten:
+            whole = replace(request, tools=forms.client.request.tools)
+            own = await Prompts(whole, counter, guard.render).of(forms.client.request.messages)
+        return _measurement(counter, window, outcome, own)
+
+    async def _on_other(self, forms: Forms, answer: ServerAnswer, model: ModelInfo) -> Measurement:
+        """Such a server drops nothing, and needs one token of the window for the reply."""
+        request = mirrored(forms.served, self._server, model)
+        counter = await self._models.counter(model, request, None)
+        prompt = await self._counted(forms.served, counter)
+        outcome = untrimmed(prompt, model.max_window and model.max_window - 1)
+        outcome = checked(outcome, answer, counts_cached=self._server.counts_cached_tokens)
+        own = await self._counted(forms.client, counter) if forms.rewritten else None
+        return _measurement(counter, Window(model.max_window), outcome, own)
+
+    async def _counted(self, client: ClientRequest, counter: ModelTokenCounter) -> Prompt:
+        server = self._server
+        request = mirrored(client, server, counter.model)
+        why = "this server has no way to count a prompt"
+        if server.can_tokenize and counter.served:
+            try:
+                sent = as_sent(client, request)
+                text, tokens = await server.render(sent), await server.count(sent)
+            except (BackendError, DoesNotFit) as error:
+                why = f"the server did not count the prompt ({error.problem.rstrip('.')})"
+            else:
+                pictures = sum(len(message.images) for message in request.messages)
+                doubt = PICTURES if pictures else ""
+                return Prompt(text or "", tokens + pictures * counter.picture(), doubt, bool(text))
+        return await asyncio.to_thread(local_prompt, request, request.messages, counter, why)
+
+
+def _measurement(
+    counter: ModelTokenCounter, window: Window, outcome: Outcome, own: Prompt | None
+) -> Measurement:
+    why = outcome.why_estimated or (own.why_estimated if own else "")
+    return Measurement(counter, window, outcome, own.tokens if own else outcome.whole, why)

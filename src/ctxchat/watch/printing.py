@@ -1,0 +1,66 @@
+"""A report as text for people."""
+
+import textwrap
+from collections.abc import Sequence
+from itertools import groupby
+
+from ctxchat.context.rows import Row
+from ctxchat.core.display import counted, one_line, visible
+from ctxchat.watch.report import Report
+
+WIDTH = 100
+LONG_RUN = 8
+"""Of more messages than this with one fate, only the first and the last few are listed."""
+
+
+def report_line(report: Report) -> str:
+    """One line: the call, and how much of it the model read."""
+    parts = [f"call {report.id}", one_line(report.route), one_line(report.model)]
+    if report.sent is not None:
+        about = "" if report.exact else "~"
+        figures = [f"sent {about}{counted(report.sent, 'token')}"]
+        if report.forwarded is not None:
+            figures.append(f"forwarded {about}{report.forwarded:,}")
+        if report.read is not None:
+            counted_by_server = report.usage and report.usage.prompt_tokens == report.read
+            figures.append(f"read {'' if counted_by_server else about}{report.read:,}")
+        parts.append(", ".join(figures))
+    parts.append(f"window {report.window:,}" if report.window else "")
+    return " · ".join(filter(None, parts))
+
+
+def report_text(report: Report, rows: Sequence[Row] = ()) -> str:
+    """The line, the findings, and `rows` if any are given. It is safe for a terminal."""
+    remarks = [f"{finding.code}: {finding.text}" for finding in report.findings]
+    if report.why_estimated and report.sent is not None:
+        remarks.append(f"~ because {report.why_estimated}.")
+    lines = [report_line(report), *map(_wrapped, [*remarks, *report.notes])]
+    if rows:
+        lines += ["", *_listing(rows)]
+    return "\n".join(lines)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(
+        visible(text), WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+    )
+
+
+def _listing(rows: Sequence[Row]) -> list[str]:
+    lines = []
+    for (kind, _), group in groupby(rows, lambda row: (row.kind, row.why)):
+        run = list(group)
+        if kind == "message" and len(run) > LONG_RUN:
+            hidden = run[3:-3]
+            size = f"{len(hidden):,} more, {counted(sum(row.tokens for row in hidden), 'token')}"
+            lines += [*map(_row, run[:3]), f"{'':<18}… {size}", *map(_row, run[-3:])]
+        else:
+            lines += map(_row, run)
+    return lines
+
+
+def _row(row: Row) -> str:
+    fate = row.why.partition(" by ")[0] or "sent"
+    tokens = f"{row.tokens:,} " if row.counts else f"({row.tokens:,})"
+    label = one_line(row.label, 20) if row.id is None else f"{row.id} {one_line(row.label, 20)}"
+    return f"{fate:<8}{tokens:>9} {label}{': ' if row.text else ''}{one_line(row.text, 60)}"
