@@ -67,6 +67,8 @@ class Say:
 
     text: str = "Noted."
     thinking: str = ""
+    calls: tuple = ()
+    """Tool calls, each as a name and its arguments."""
     chunk: int = 8
     """Characters a line."""
     delay: float = 0.0
@@ -309,6 +311,7 @@ class _Handler(BaseHTTPRequestHandler):
             for key, text in (("thinking", say.thinking), ("content", say.text))
             for i in range(0, len(text), say.chunk)
         ]
+        pieces += [{"tool_calls": [{"function": {"name": n, "arguments": a}}]} for n, a in say.calls]
         started = time.monotonic()
         for number, piece in enumerate([*pieces, None]):
             if say.hold and number == min(say.hold_after, len(pieces)):

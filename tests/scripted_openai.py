@@ -99,6 +99,10 @@ class _Plain(scripted._Handler):
             for key, text in ((self.thinking_field, say.thinking), ("content", say.text))
             for i in range(0, len(text), say.chunk)
         ]
+        for index, (name, arguments) in enumerate(say.calls):
+            first = {"index": index, "id": f"call_{index}", "function": {"name": name}}
+            rest = [{"index": index, "function": {"arguments": c}} for c in json.dumps(arguments)]
+            deltas += [{"tool_calls": [piece]} for piece in (first, *rest)]
         for number, delta in enumerate([{"role": "assistant", "content": ""}, *deltas]):
             self.event({"choices": [{"index": 0, "delta": delta, "finish_reason": None}]})
             if say.hold and number == min(say.hold_after, len(deltas)):

@@ -5,6 +5,8 @@ from dataclasses import asdict, replace
 from itertools import groupby
 from typing import Any
 
+from ctxchat.core.records import ToolCall
+from ctxchat.core.tools import arguments_of
 from ctxchat.chat.model_call import Answer
 from ctxchat.chat.planner import Cost
 from ctxchat.context.assemble import assemble
@@ -23,6 +25,9 @@ def plan_json(
         {"role": message.role, "status": plan.status(i), "tokens": history.own_tokens(i)}
         for i, message in enumerate(history.messages)
     ]
+    for index in history.short:
+        if statuses[index]["status"] == "shortened":
+            statuses[index]["sent_tokens"] = history.sent_tokens(index, plan.selection.restored)
     # An unanswered message that the draft repeats goes as the draft.
     for message in stored[len(statuses) :]:
         tokens = history.counter.text(plan.context.draft_message.content)
@@ -50,6 +55,8 @@ def plan_json(
         "limits": {"window": limits.window, "reserve": limits.reserve, "budget": limits.budget},
         "fits": not plan.excess,
     }
+    if tools := [row for row in Rows(plan).head if row.kind == "tool"]:
+        report["tools"] = [{"name": r.text, "status": r.status, "tokens": r.tokens} for r in tools]
     if plan.coverage:
         report["files"] = [asdict(file) for file in plan.coverage]
     if answer:
@@ -60,7 +67,13 @@ def plan_json(
         seconds |= {"write": usage.write_s, "total": usage.total_s}
         report |= {"reply": answer.text, "thinking": answer.thinking, "state": answer.state}
         report["seconds"] = seconds
+        if answer.tool_calls:
+            report["tool_calls"] = list(map(_call_json, answer.tool_calls))
     return report
+
+
+def _call_json(call: ToolCall) -> dict[str, Any]:
+    return {"id": call.id, "name": call.name, "arguments": arguments_of(call)}
 
 
 def plan_text(plan: Plan, costs: Mapping[str, Cost]) -> str:
@@ -79,6 +92,8 @@ def plan_text(plan: Plan, costs: Mapping[str, Cost]) -> str:
         each = list(run)
         if kind == "message" and not counts:
             span = turn_span(each[0].turn or 0, each[-1].turn or 0)
+            if each[0].id in plan.short_forms:
+                span = f"calls of {span}"
             status_word = "quoted" if status == "recalled" else status
             lines.append(f"{status_word:<10} {f'({sum(r.tokens for r in each):,})':>9}  {span}")
             continue

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from ctxchat.core.tools import call_text
 from ctxchat.chat.events import Delta, Event
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
@@ -148,11 +149,15 @@ async def _ask(
     assert turn
     if as_json:
         print_json(plan_json(turn.plan, before, turn.answer))
-    elif turn.plan.selection.start or turn.plan.coverage:
+    elif turn.plan.selection.start or turn.plan.coverage or turn.plan.short_forms:
         status.say(f"{turn.plan.strategy}: {turn.plan.sentence}")
+    if turn.answer.tool_calls and not as_json:
+        status.clear()
+        print(for_stdout("\n".join(map(call_text, turn.answer.tool_calls))))
+        status.say("The model called a tool. ctxchat does not run tools.")
     if turn.answer.state == "length":
         status.say("The reply ran out of room. A larger --max-reply or --num-ctx gives it more.")
-    elif not turn.answer.text.strip():
+    elif not (turn.answer.text.strip() or turn.answer.tool_calls):
         status.say("The model's reply was empty.")
 
 

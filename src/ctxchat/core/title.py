@@ -10,6 +10,8 @@ TITLE_LENGTH = 48
 
 def title_for(message: Message) -> str:
     """A title from a message's first words. Asking the model would empty its prompt cache."""
+    if message.role == "tool":
+        return "Chat"
     text = message.content.strip() or ", ".join(file.name for file in message.attachments)
     sentence = re.split(r"(?<=[.!?])\s|(?<=[。！？])|\n", text[:400], maxsplit=1)[0]
     title = one_line(sentence if len(sentence) >= 12 else text, 200).rstrip(".。")

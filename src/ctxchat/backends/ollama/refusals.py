@@ -40,6 +40,9 @@ def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatErr
     elif re.search(r"\b(in|for|invalid) format\b|\b(schema|grammar)\b", reason):
         problem = f"Ollama cannot hold this model to the format ({reason})."
         advice = "Check the schema, or use --format json or --format none."
+    elif reason.endswith("does not support tools"):
+        problem = "This model cannot call tools."
+        advice = "Use --tools none, or a model that Ollama lists with tools."
     elif reason.startswith('option "'):
         advice = "Correct it with --option or /set option."
     elif "memory" in reason:

@@ -105,6 +105,8 @@ def _subject(history: History) -> dict[str, Term]:
     """The terms of the last message of the user's that was not itself a follow-up."""
     terms: dict[str, Term] = {}
     for turn in history.live[:-4:-1]:
+        if history.messages[turn.start].role == "tool":
+            break
         said = history.messages[turn.start].content
         terms = _terms(said)
         if len(terms) > FOLLOW_UP_TERMS or (terms and not follows_up(said)):

@@ -8,10 +8,11 @@ A round is a reply that calls tools, with the results. Rounds go or stay whole.
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ctxchat.core.limits import MIN_ROOM
 from ctxchat.context.history import History, ShortForm
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.recall.quoting import tokens_of
@@ -45,7 +46,7 @@ def with_short_tools(context: ContextInput, less: int = 0) -> ContextInput:
             context = replace(
                 context, history=short, whole_history=context.whole_history or history
             )
-    if context.draft.steps and (less or context.short_steps is None):
+    if context.draft.steps and (less or context.held_back or not context.short_steps):
         context = replace(context, short_steps=_shortened_steps(context, less))
     return context
 
@@ -85,18 +86,18 @@ class _Moment(NamedTuple):
 def _moments(context: ContextInput, selection: Selection) -> Iterator[_Moment]:
     history, steps = context.history, context.steps
     turns = history.live[selection.start :]
-    yield from _moments_in(history, [i for turn in turns for i in range(turn.start, turn.stop)])
+    sent = [index for turn in turns for index in range(turn.start, turn.stop)]
+    yield from _moments_in(history, sent, history.short)
     quoted = tokens_of(context, selection.recalled) + tokens_of(context, selection.excerpts)
     yield _Moment(history.counter.whole_message(context.draft_message) + quoted, [])
     if steps:
-        yield from _moments_in(steps, range(1, len(steps.messages)))
+        yield from _moments_in(steps, range(1, len(steps.messages)), {**_marks(steps), **steps.short})
 
 
-def _moments_in(history: History, indexes: Sequence[int]) -> Iterator[_Moment]:
-    marks, messages = _marks(history), history.messages
-    tokens, results = 0, []
+def _moments_in(history: History, indexes: Sequence[int], forms: Mapping[int, ShortForm]) -> Iterator[_Moment]:
+    messages, tokens, results = history.messages, 0, []
     for index in indexes:
-        form = history.short.get(index) or marks.get(index)
+        form = forms.get(index)
         tokens += form.tokens if form else history.tokens[index]
         if form and form.is_mark:
             results.append((history.ids[index], history.tokens[index] - form.tokens))
@@ -166,9 +167,13 @@ def _shortened_steps(context: ContextInput, less: int) -> History:
     forms = {index: form for index, form in forms.items() if index not in newest}
     if (whole := _size(steps, forms, newest)) <= free:
         first = _newest_within(sizes, first, free - whole)
-    else:
-        first = _newest_within(sizes, first, share * KEEP)
+    elif (least := _size(steps, _cut(steps, newest, 0), newest)) <= free:
+        first = _newest_within(sizes, first, min(share * KEEP, share - least))
         forms |= _cut(steps, newest, share - sum(sizes[first:]))
+    else:
+        # The budget is passed whatever is cut, so only the window is a reason to cut.
+        limits, first = context.limits, len(older)
+        forms |= _cut(steps, newest, free + limits.window - limits.budget - MIN_ROOM)
     forms |= {index: _LEFT_OUT for each in older[:first] for index in each}
     return steps.with_short_forms(forms)
 
@@ -179,14 +184,13 @@ def _cut(history: History, round_: range, room: int) -> ShortForms:
     room -= sum(history.tokens[index] for index in round_[:1])
     forms = {}
     for done, index in enumerate(results):
-        share, tokens = room // (len(results) - done), history.tokens[index]
-        if tokens > share and history.own_tokens(index) > BULKY:
-            result = history.prompt_message(index)
-            characters = len(result.content)
-            while tokens > share and characters:
-                characters = int(characters * max(share, 0) / tokens * 0.97)
-                form = history.short_form(cut_to(result, characters))
-                forms[index], tokens = form, form.tokens
+        result, tokens = history.prompt_message(index), history.tokens[index]
+        least = tokens - history.own_tokens(index) + BULKY
+        share, characters = max(room // (len(results) - done), least), len(result.content)
+        while tokens > share and characters:
+            characters = int(characters * share / tokens * 0.97)
+            form = history.short_form(cut_to(result, characters))
+            forms[index], tokens = form, form.tokens
         room -= tokens
     return forms
 

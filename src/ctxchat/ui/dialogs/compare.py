@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalScroll
 
+from ctxchat.core.tools import call_text
 from ctxchat.chat.comparison import Attempt, Comparison
 from ctxchat.core.display import duration, one_line
 from ctxchat.core.errors import CtxchatError
@@ -42,7 +43,11 @@ class Column(Pager):
 
     def parts_of(self, item: int) -> list[Draw]:
         chunks = self._splitter.split(self.attempt.answer.text)
-        return [self._heading, *(partial(markdown.render, chunk) for chunk in chunks)]
+        return [self._heading, *(partial(markdown.render, chunk) for chunk in chunks), self._calls]
+
+    def _calls(self, palette: Palette, width: int) -> list[Line]:
+        texts = (f"→ {call_text(call)}" for call in self.attempt.answer.tool_calls)
+        return [line for text in texts for line in paragraph(text, palette.accent, width)]
 
     def _heading(self, palette: Palette, width: int) -> list[Line]:
         attempt, usage = self.attempt, self.attempt.answer.usage

@@ -87,6 +87,8 @@ def _row_line(row: Row | Run, digits: int, palette: Palette, width: int) -> Line
         if row.status != "sent":
             why = "quoted below" if row.status == "recalled" else row.status
             left.insert(2, Segment(f"{why}: ", status_style(row.status, palette) + ITALIC))
+    elif row.kind == "tool":
+        left = [mark, Segment(f"{'offers':<{digits + 6}} ", mark.style), text]
     elif row.kind == "template":
         left = [Segment("  formatting around the messages", palette.muted)]
     else:

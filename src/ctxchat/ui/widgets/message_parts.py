@@ -5,6 +5,8 @@ from functools import lru_cache, partial
 
 from rich.segment import Segment
 
+from ctxchat.core.tools import call_text
+from ctxchat.core.display import one_line
 from ctxchat.context.plan import IN_REQUEST, Status
 from ctxchat.core.display import byte_size, counted
 from ctxchat.core.records import Attachment, Message
@@ -28,6 +30,7 @@ from ctxchat.ui.widgets.line_view import Draw
 COLLAPSE_PAST_FILES = 5
 COLLAPSE_PAST_LINES = 40
 COLLAPSE_PAST_CHARACTERS = 4000
+RESULT_LINES, RESULT_CHARACTERS = 3, 300
 _ENDINGS = {
     "stopped": "■ stopped",
     "length": "■ ran out of room: it reached the reply limit or the end of the window",
@@ -48,6 +51,7 @@ class MessageView:
     """Which version it is, of how many."""
     expanded: bool = False
     unanswered: bool = False
+    """No reply follows it, or no result follows its calls."""
     in_part: bool = False
     """Only some passages of it are recalled."""
 
@@ -58,6 +62,8 @@ class MessageView:
     @property
     def collapsed(self) -> bool:
         text = self.message.content
+        if self.message.role == "tool":
+            return not self.expanded and _start_of_result(text) != text.rstrip()
         long = len(text) > COLLAPSE_PAST_CHARACTERS or text.count("\n") > COLLAPSE_PAST_LINES
         return long and self.message.role == "user" and not self.expanded
 
@@ -70,6 +76,11 @@ def message_parts(view: MessageView, splitter: MarkdownSplitter) -> list[Draw]:
     if message.role == "assistant":
         render = _dimmed_markdown if view.dimmed else markdown.render
         parts += [partial(render, chunk) for chunk in splitter.split(message.content)]
+        if message.tool_calls:
+            parts.append(partial(_calls, view))
+    elif message.role == "tool":
+        text = _start_of_result(message.content) if view.collapsed else message.content.rstrip()
+        parts += [partial(_result, chunk) for chunk in chunks(text)]
     elif text := message.content:
         if view.collapsed:
             text = "\n".join(text[:600].split("\n")[:8]).rstrip("\r")
@@ -81,6 +92,8 @@ def _heading(view: MessageView, palette: Palette, width: int) -> list[Line]:
     message, status, usage = view.message, view.status, view.message.usage
     if message.role == "user":
         speaker, colour = "you", palette.secondary
+    elif message.role == "tool":
+        speaker, colour = f"← {one_line(message.tool_name, 40) or 'tool result'}", palette.accent
     else:
         speaker, colour = short_model(message.model or "assistant"), palette.primary
     parts = [Segment(speaker, (palette.muted if view.dimmed else colour) + BOLD)]
@@ -110,6 +123,28 @@ def _heading(view: MessageView, palette: Palette, width: int) -> list[Line]:
     return lines
 
 
+def _calls(view: MessageView, palette: Palette, width: int) -> list[Line]:
+    """A line for each, unless the message is expanded."""
+    colour, lines = palette.muted if view.dimmed else palette.accent, []
+    style = clickable(colour, f"expand #{view.message.id}")
+    for text in map(call_text, view.message.tool_calls):
+        if view.expanded:
+            lines += hang(Segment("→ ", style), Segment("  "), paragraph(text, style, width - 2))
+        else:
+            lines.append(fit([Segment(f"→ {one_line(text, width)}", style)], width))
+    return lines
+
+
+def _start_of_result(text: str) -> str:
+    return "\n".join(text[:RESULT_CHARACTERS].split("\n")[:RESULT_LINES]).rstrip()
+
+
+@lru_cache(128)
+def _result(text: str, palette: Palette, width: int) -> list[Line]:
+    bar = Segment("│ ", palette.muted)
+    return hang(bar, bar, paragraph(text, palette.muted, width - 2))
+
+
 def _attachment(file: Attachment, palette: Palette) -> Line:
     size = counted(len(file.content), "character") + ", as passages" * file.as_passages
     if file.kind == "image":
@@ -124,10 +159,13 @@ def _footer(view: MessageView, palette: Palette, width: int) -> list[Line]:
         lines += paragraph(label, clickable(remark, f"expand #{message.id}"), width)
     if ending := _ENDINGS.get(message.state):
         lines += paragraph(ending, palette.warning, width)
-    elif message.role == "assistant" and message.state == "complete" and not message.content:
+    elif message.role == "assistant" and message.state == "complete" and not (message.content or message.tool_calls):
         lines += paragraph("(the model wrote nothing)", remark, width)
+    if message.tool_calls and not view.unanswered:
+        return lines
     if view.unanswered:
-        lines += paragraph("no reply yet", remark, width)
+        text = "no result: ctxchat does not run tools" if message.tool_calls else "no reply yet"
+        lines += paragraph(text, remark, width)
     return [*lines, []]
 
 

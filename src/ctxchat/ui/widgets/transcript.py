@@ -111,7 +111,7 @@ class Transcript(Pager):
         if not self._messages:
             return [self._welcome]
         message, plan = self._messages[item], self._plan
-        parts = message_parts(self._view_of(message), self._splitter_for(message.id))
+        parts = message_parts(self._view_of(item), self._splitter_for(message.id))
         if plan and plan.selection.start and plan.history.ids[plan.cut - 1] == message.id:
             parts.append(partial(_cut_mark, plan))
         return parts
@@ -139,19 +139,23 @@ class Transcript(Pager):
         newest_first = reversed(range(len(self._messages)))
         return next((i for i in newest_first if self._messages[i].id == message_id), None)
 
-    def _view_of(self, message: Message) -> MessageView:
+    def _view_of(self, item: int) -> MessageView:
+        message, following = self._messages[item], self._messages[item + 1 : item + 2]
         if message.id == _UNSTORED:
             return MessageView(message)
         session, plan = self.session, self._plan
         message = session.so_far(message)
         versions = session.conversation.versions(message)
+        unanswered = message.role != "assistant" and not (following or session.replying)
+        if message.tool_calls:
+            unanswered = not (following and following[0].role == "tool")
         return MessageView(
             message,
             plan.status_of(message.id) if plan and message.state != "streaming" else None,
             plan.recalled.get(message.id, ()) if plan else (),
             (versions.index(message.id) + 1, len(versions)) if message.id in versions else (1, 1),
             message.id in self._expanded,
-            message.role == "user" and message is self._messages[-1] and not session.replying,
+            unanswered,
             in_part=plan is not None and plan.recalled_in_part(message),
         )
 
