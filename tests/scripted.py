@@ -311,7 +311,9 @@ class _Handler(BaseHTTPRequestHandler):
             for key, text in (("thinking", say.thinking), ("content", say.text))
             for i in range(0, len(text), say.chunk)
         ]
-        pieces += [{"tool_calls": [{"function": {"name": n, "arguments": a}}]} for n, a in say.calls]
+        pieces += [
+            {"tool_calls": [{"function": {"name": n, "arguments": a}}]} for n, a in say.calls
+        ]
         started = time.monotonic()
         for number, piece in enumerate([*pieces, None]):
             if say.hold and number == min(say.hold_after, len(pieces)):

@@ -26,8 +26,10 @@ from ctxchat.context.why import explain
 from ctxchat.core.records import Draft, Match, Message, PassageId, Summary, ToolCall
 from ctxchat.core.settings import Settings
 from ctxchat.core.tools import text_with_calls
-from tests.unit.test_strategies import FILLERS, INFO, counter, mark  # noqa: F401 (a fixture)
+from tests.unit import test_strategies
+from tests.unit.test_strategies import FILLERS, INFO, mark
 
+counter = test_strategies.counter
 TRIMMING = [name for name, strategy in strategies().items() if strategy.budgeted]
 TOOLS = json.dumps([{"type": "function", "function": {"name": name}} for name in ("read", "run")])
 
@@ -95,7 +97,9 @@ def agent_contexts(draw, counter, strategy):
             chat.add("assistant", text(10))
     chat[:] = [replace(m, pinned=chance.random() < 0.02) for m in chat]
     for turn in [turn for turn in split_turns(chat) if chance.random() < 0.1]:
-        chat[turn.start : turn.stop] = [replace(m, excluded=True) for m in chat[turn.start : turn.stop]]
+        chat[turn.start : turn.stop] = [
+            replace(m, excluded=True) for m in chat[turn.start : turn.stop]
+        ]
     if is_open:
         chat.add("user", text(10))
         rounds(25)
@@ -207,7 +211,7 @@ def test_most_of_an_agents_requests_extend_the_one_before(counter, strategy, tur
     for _ in range(turns):
         chat.turn(*["data " * 50] * calls)
     plans = requests_of_an_agent(counter, chat, strategy=strategy, budget=4000)
-    sent = [plan.request.messages for plan in plans]
+    sent = [list(map(repr, plan.request.messages)) for plan in plans]
     extends = [after[: len(before)] == before for before, after in pairwise(sent)]
     assert sum(extends) >= len(extends) * 2 / 3
     # Once marks nearly fill the budget, a step changes only the last few messages.

@@ -30,11 +30,17 @@ def tools_file(tmp_path):
     return file
 
 
+async def add_round(session, result="-4 C", call=CALL):
+    """A call, and its result unless that is None."""
+    append = session.conversation.append
+    reply = await append(Message(0, session.chat.head_id, "assistant", "", tool_calls=(call,)))
+    if result is not None:
+        await append(Message(0, reply.id, "tool", result, tool_name=call.name, tool_call_id=call.id))
+
+
 async def with_a_result(workspace, **settings):
     session = await session_with(workspace, ["Is it cold?"], **settings)
-    append = session.conversation.append
-    call = await append(Message(0, session.chat.head_id, "assistant", "", tool_calls=(CALL,)))
-    await append(Message(0, call.id, "tool", "-4 C", tool_name="weather", tool_call_id=CALL.id))
+    await add_round(session)
     return session
 
 
@@ -159,7 +165,9 @@ async def test_regenerating_goes_on_from_the_results(workspace, scripted):
     for _ in range(2):
         await session.regenerate()
         *kept, reply = session.conversation.messages
-        assert kept == [question, call, result] and "-4 C" in scripted.last["messages"][-1]["content"]
+        assert (
+            kept == [question, call, result] and "-4 C" in scripted.last["messages"][-1]["content"]
+        )
     assert len(session.conversation.versions(reply)) == 2
     await session.regenerate(call.id)
     assert len(scripted.last["messages"]) == 1 and len(session.conversation.messages) == 2

@@ -5,8 +5,6 @@ from dataclasses import asdict, replace
 from itertools import groupby
 from typing import Any
 
-from ctxchat.core.records import ToolCall
-from ctxchat.core.tools import arguments_of
 from ctxchat.chat.model_call import Answer
 from ctxchat.chat.planner import Cost
 from ctxchat.context.assemble import assemble
@@ -14,7 +12,8 @@ from ctxchat.context.plan import Plan
 from ctxchat.context.rows import Row, Rows
 from ctxchat.context.strategies import strategies
 from ctxchat.core.display import one_line, turn_span
-from ctxchat.core.records import Message
+from ctxchat.core.records import Message, ToolCall
+from ctxchat.core.tools import arguments_of
 
 
 def plan_json(

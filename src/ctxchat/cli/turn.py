@@ -10,7 +10,6 @@ from typing import Any
 
 import click
 
-from ctxchat.core.tools import call_text
 from ctxchat.chat.events import Delta, Event
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
@@ -34,6 +33,7 @@ from ctxchat.core.errors import DoesNotFit, DraftTooLarge, UsageError
 from ctxchat.core.limits import MAX_DRAFT_BYTES
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import THINK_LEVELS
+from ctxchat.core.tools import call_text
 
 
 @click.command()

@@ -12,12 +12,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ctxchat.core.limits import MIN_ROOM
 from ctxchat.context.history import History, ShortForm
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.recall.quoting import tokens_of
 from ctxchat.context.strategies import strategies
 from ctxchat.context.tools.forms import as_mark, cut_to
+from ctxchat.core.limits import MIN_ROOM
 
 BULKY = 48
 """A result of more tokens is worth replacing by a mark."""
@@ -91,10 +91,14 @@ def _moments(context: ContextInput, selection: Selection) -> Iterator[_Moment]:
     quoted = tokens_of(context, selection.recalled) + tokens_of(context, selection.excerpts)
     yield _Moment(history.counter.whole_message(context.draft_message) + quoted, [])
     if steps:
-        yield from _moments_in(steps, range(1, len(steps.messages)), {**_marks(steps), **steps.short})
+        yield from _moments_in(
+            steps, range(1, len(steps.messages)), {**_marks(steps), **steps.short}
+        )
 
 
-def _moments_in(history: History, indexes: Sequence[int], forms: Mapping[int, ShortForm]) -> Iterator[_Moment]:
+def _moments_in(
+    history: History, indexes: Sequence[int], forms: Mapping[int, ShortForm]
+) -> Iterator[_Moment]:
     messages, tokens, results = history.messages, 0, []
     for index in indexes:
         form = forms.get(index)

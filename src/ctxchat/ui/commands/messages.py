@@ -70,7 +70,11 @@ async def fork(ui: ChatUI, argument: str) -> None:
 
 def expand(ui: ChatUI, argument: str) -> None:
     message = target(ui, clicked=argument)
-    if ui.transcript.selected is None and not argument and not (message.thinking or message.tool_calls or message.role == "tool"):
+    if (
+        ui.transcript.selected is None
+        and not argument
+        and not (message.thinking or message.tool_calls or message.role == "tool")
+    ):
         message = target(ui, "user")
     ui.transcript.toggle(message.id)
 

@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalScroll
 
-from ctxchat.core.tools import call_text
 from ctxchat.chat.comparison import Attempt, Comparison
 from ctxchat.core.display import duration, one_line
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.tools import call_text
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.text import markdown
 from ctxchat.ui.text.lines import Line, paragraph

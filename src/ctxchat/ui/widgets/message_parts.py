@@ -5,11 +5,10 @@ from functools import lru_cache, partial
 
 from rich.segment import Segment
 
-from ctxchat.core.tools import call_text
-from ctxchat.core.display import one_line
 from ctxchat.context.plan import IN_REQUEST, Status
-from ctxchat.core.display import byte_size, counted
+from ctxchat.core.display import byte_size, counted, one_line
 from ctxchat.core.records import Attachment, Message
+from ctxchat.core.tools import call_text
 from ctxchat.ui.text import markdown
 from ctxchat.ui.text.lines import (
     Line,
@@ -159,7 +158,11 @@ def _footer(view: MessageView, palette: Palette, width: int) -> list[Line]:
         lines += paragraph(label, clickable(remark, f"expand #{message.id}"), width)
     if ending := _ENDINGS.get(message.state):
         lines += paragraph(ending, palette.warning, width)
-    elif message.role == "assistant" and message.state == "complete" and not (message.content or message.tool_calls):
+    elif (
+        message.role == "assistant"
+        and message.state == "complete"
+        and not (message.content or message.tool_calls)
+    ):
         lines += paragraph("(the model wrote nothing)", remark, width)
     if message.tool_calls and not view.unanswered:
         return lines

@@ -1,0 +1,38 @@
+"""Real servers take our requests with tool messages, and their templates lose no text."""
+
+import json
+
+import pytest
+
+from ctxchat.config.file import Config
+from ctxchat.core.records import Draft, ToolCall
+from ctxchat.core.settings import Settings
+from harness.chats import opened
+from harness.real import TOOLS_TEMPLATE
+from tests.unit.test_tools import TOOL, add_round, with_a_result
+
+
+@pytest.fixture(params=["ollama", "llama.cpp", "no tools", "no tool role"])
+def served(request, real_server):
+    """A host, a model, and whether its template has a place for results."""
+    if request.param == "llama.cpp":
+        return request.getfixturevalue("llama_smol_tools"), "smol-tools", True
+    if request.param == "no tool role":
+        template = TOOLS_TEMPLATE.replace('"tool"', '"other"')
+        return real_server.url, real_server.smol_tools("smol-no-results", template), False
+    able = request.param == "ollama"
+    return real_server.url, request.getfixturevalue("smol_tools" if able else "smol"), able
+
+
+async def test_odd_calls_and_their_results_reach_the_model(served):
+    host, model, has_place = served
+    settings = Settings(model=model, num_ctx=512, max_reply=1, tools=json.dumps([TOOL]))
+    async with opened(Config(settings, host=host, background=False)) as workspace:
+        session = await with_a_result(workspace)
+        await add_round(session, "data " * 900, ToolCall("weather", '{"city": "Bo'))
+        await add_round(session, None, ToolCall("weather", '{"city": "Oslo"}'))
+        turn = await session.send(Draft("So?"))
+        prompt = await (await workspace.connection.server()).render(turn.plan.request)
+    assert all(text in prompt for text in ("Tromsø", "-4 C", "old result left out", "Oslo"))
+    assert ("plain text" not in turn.plan.sentence) == has_place
+    assert turn.answer.usage.prompt_tokens <= turn.plan.limits.budget

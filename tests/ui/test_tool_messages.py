@@ -1,0 +1,31 @@
+"""Tool calls and results in the transcript and the panel."""
+
+import json
+
+from ctxchat.core.records import ToolCall
+from tests.driver import running, seed
+from tests.scripted import MODEL, Model
+from tests.unit.test_tools import TOOL, add_round
+
+RESULT = "[bold]-4 C[/] **windy** \x1b[31m\n" + "".join(f"hour {n}: snow\n" for n in range(90))
+
+
+async def test_calls_and_results_are_drawn_as_text_and_priced(config, scripted):
+    scripted.models[MODEL] = Model(capabilities=("completion", "tools"))
+    await seed(["Is it cold?"], tools=json.dumps([TOOL]), budget=900)
+    async with running(config, chat="test") as app:
+        await add_round(app.session, RESULT)
+        await add_round(app.session, None, ToolCall("clock", '{"zone": "[red]CET"}'))
+        await app.see("shortened: weather →")
+        for text in (
+            '→ weather({"city": "Tromsø"})',
+            "│ [bold]-4 C[/] **windy**",
+            '→ clock({"zone": "[red]CET"})',
+            "no result: ctxchat does not run tools",
+            "offers  weather",
+        ):
+            await app.see(text)
+        assert "│ hour 2" not in app.screen and "\x1b" not in app.screen
+        app.app.save_screenshot("/tmp/tools_shot.svg")
+        await app.click("characters in all")
+        await app.until(lambda: "characters in all" not in app.screen and "│ hour" in app.screen)
