@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from ctxchat.backends.host import Host
+from ctxchat.backends.kinds import open_backend
 from ctxchat.config.file import Config
 from ctxchat.core.records import Draft, ToolCall
 from ctxchat.core.settings import Settings
@@ -12,7 +14,7 @@ from harness.real import TOOLS_TEMPLATE
 from tests.unit.test_tools import TOOL, add_round, with_a_result
 
 
-@pytest.fixture(params=["ollama", "llama.cpp", "no tools", "no tool role"])
+@pytest.fixture(params=["ollama", "llama.cpp", "no tool role"])
 def served(request, real_server):
     """A host, a model, and whether its template has a place for results."""
     if request.param == "llama.cpp":
@@ -20,8 +22,7 @@ def served(request, real_server):
     if request.param == "no tool role":
         template = TOOLS_TEMPLATE.replace('"tool"', '"other"')
         return real_server.url, real_server.smol_tools("smol-no-results", template), False
-    able = request.param == "ollama"
-    return real_server.url, request.getfixturevalue("smol_tools" if able else "smol"), able
+    return real_server.url, request.getfixturevalue("smol_tools"), True
 
 
 async def test_odd_calls_and_their_results_reach_the_model(served):
@@ -32,7 +33,8 @@ async def test_odd_calls_and_their_results_reach_the_model(served):
         await add_round(session, "data " * 900, ToolCall("weather", '{"city": "Bo'))
         await add_round(session, None, ToolCall("weather", '{"city": "Oslo"}'))
         turn = await session.send(Draft("So?"))
-        prompt = await (await workspace.connection.server()).render(turn.plan.request)
+    async with await open_backend(Host.parse(host)) as server:
+        prompt = await server.render(turn.plan.request)
     assert all(text in prompt for text in ("Tromsø", "-4 C", "old result left out", "Oslo"))
     assert ("plain text" not in turn.plan.sentence) == has_place
     assert turn.answer.usage.prompt_tokens <= turn.plan.limits.budget

@@ -26,6 +26,5 @@ async def test_calls_and_results_are_drawn_as_text_and_priced(config, scripted):
         ):
             await app.see(text)
         assert "│ hour 2" not in app.screen and "\x1b" not in app.screen
-        app.app.save_screenshot("/tmp/tools_shot.svg")
         await app.click("characters in all")
         await app.until(lambda: "characters in all" not in app.screen and "│ hour" in app.screen)

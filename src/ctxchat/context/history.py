@@ -240,6 +240,24 @@ class History:
         """The tokens of these live turns, framing included."""
         return self._turn_sums[len(self.live) if stop is None else stop] - self._turn_sums[start]
 
+    def peak_tokens(self, number: int, most: float) -> int:
+        """The most that a live turn took as a draft, when each result in turn went whole.
+
+        A result of more than `most` tokens counts as its mark.
+        """
+        _, start, stop = self.live[number]
+        peak = size = self.own_tokens(start)
+        saved = 0
+        for index in range(start + 1, stop if self.short else start):
+            form, tokens = self.short.get(index), self.tokens[index]
+            size += form.tokens if form else tokens
+            if self.messages[index].role != "tool":
+                saved = 0
+                continue
+            saved += tokens - form.tokens if form and form.is_mark and tokens <= most else 0
+            peak = max(peak, size + saved)
+        return peak
+
     def pins_before(self, start: int) -> list[int]:
         """The pins that must be quoted, because they are older than the live turn `start`."""
         return self.pins[: bisect_left(self.pins, self.first_message(start))]

@@ -15,16 +15,25 @@ HEADROOM = 1 / 16
 """Once trimming has begun, a step comes this early, while there is time to warm the new prefix."""
 
 
-def stepped_start(history: History, room: int, draft_tokens: int, first: int = 0) -> int:
-    """The first live turn to send, from `first` on."""
+def stepped_start(
+    history: History, room: int, draft_tokens: int, first: int = 0, steps: History | None = None
+) -> int:
+    """The first live turn to send, from `first` on. `steps` are the draft's calls and results."""
     start = history.memo(("steps", room, first), lambda: _replay(history, room, first))
+    if steps and start > first:
+        now = steps.turn_tokens(0) - steps.tokens[0]
+        draft_tokens += max(steps.peak_tokens(0, room * (1 - KEEP)) - now, 0)
     return _step(history, room, start, len(history.live), draft_tokens)
 
 
 def _replay(history: History, room: int, first: int) -> int:
     start = first
     for stop in range(first, len(history.live)):
-        start = _step(history, room, start, stop, history.own_tokens(history.live[stop].start))
+        draft = history.own_tokens(history.live[stop].start)
+        if start > first and history.short:
+            # A step that a tool's result once forced must not be taken back when that is marked.
+            draft = history.peak_tokens(stop, room * (1 - KEEP))
+        start = _step(history, room, start, stop, draft)
         early = int(room * HEADROOM) if start > first else 0
         start = _step(history, room, start, stop + 1, 0, early)
     return start
@@ -52,7 +61,7 @@ def _last_messages(history: History, count: int) -> int:
 def select(context: ContextInput, room: int) -> Selection:
     history, last = context.history, context.settings.last
     if last is None:
-        start = stepped_start(history, room, context.draft_tokens)
+        start = stepped_start(history, room, context.draft_tokens, steps=context.steps)
         reason = f"to stay within {context.limits.budget:,} tokens"
     else:
         start = wanted = _last_messages(history, last)

@@ -43,9 +43,10 @@ def as_text(message: PromptMessage) -> PromptMessage:
     return PromptMessage(message.role, content, message.images)
 
 
-def as_mark(result: PromptMessage, tokens: int) -> PromptMessage:
+def as_mark(result: Message, tokens: int, counter: TokenCounter) -> PromptMessage:
     """One line in place of a result of so many tokens."""
-    return replace(result, content=f"(old result left out: {tokens:,} tokens)", images=())
+    line, name = f"(old result left out: {tokens:,} tokens)", counter.defuse(result.tool_name)
+    return PromptMessage("tool", line, tool_name=name, tool_call_id=result.tool_call_id)
 
 
 def cut_to(result: PromptMessage, characters: int) -> PromptMessage:

@@ -124,8 +124,8 @@ def _marks(history: History) -> ShortForms:
     """A mark for each bulky result that is not pinned."""
 
     def mark(index: int) -> ShortForm:
-        marked = as_mark(history.prompt_message(index), history.own_tokens(index))
-        return history.short_form(marked)._replace(is_mark=True)
+        marked = as_mark(history.messages[index], history.own_tokens(index), history.counter)
+        return ShortForm(marked, history.short_form(marked).tokens, is_mark=True)
 
     def find() -> ShortForms:
         results = (i for i in history.with_tools if history.messages[i].role == "tool")
@@ -163,10 +163,13 @@ def _shortened_steps(context: ContextInput, less: int) -> History:
     share = free - min(history.turn_tokens(0), int(free * HISTORY_SHARE))
 
     first = used = 0
-    for stop, size in enumerate([*sizes, _size(steps, forms, newest)], 1):
-        used += size
-        if used > share:
-            kept = _newest_within(sizes[: stop - 1], first, share * KEEP - size)
+    for number, each in enumerate([*older, newest]):
+        size, whole = _size(steps, forms, each), _size(steps, {}, each)
+        # Each round was sent whole once. What a very large one displaced comes back after it.
+        needed = whole if whole <= share * (1 - KEEP) else size
+        full, used = used + needed > share, used + size
+        if full:
+            kept = _newest_within(sizes[:number], first, share * KEEP - size)
             first, used = kept, used - sum(sizes[first:kept])
     forms = {index: form for index, form in forms.items() if index not in newest}
     if (whole := _size(steps, forms, newest)) <= free:
