@@ -32,9 +32,9 @@ async def test_odd_calls_and_their_results_reach_the_model(served):
         session = await with_a_result(workspace)
         await add_round(session, "data " * 900, ToolCall("weather", '{"city": "Bo'))
         await add_round(session, None, ToolCall("weather", '{"city": "Oslo"}'))
-        turn = await session.send(Draft("So?"))
+        turn = await session.send(Draft("So?"), shown=await session.plan(Draft("So?")))
     async with await open_backend(Host.parse(host)) as server:
         prompt = await server.render(turn.plan.request)
     assert all(text in prompt for text in ("Tromsø", "-4 C", "old result left out", "Oslo"))
     assert ("plain text" not in turn.plan.sentence) == has_place
-    assert turn.answer.usage.prompt_tokens <= turn.plan.limits.budget
+    assert turn.plan.exact and turn.plan.tokens == turn.answer.usage.prompt_tokens

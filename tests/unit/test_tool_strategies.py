@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 from dataclasses import replace
 from itertools import pairwise
 
@@ -205,18 +204,18 @@ def requests_of_an_agent(counter, chat, **chosen):
 
 
 @pytest.mark.parametrize("strategy", ["window", "compact"])
-@pytest.mark.parametrize(("turns", "calls"), [(20, 2), (1, 60)])
+@pytest.mark.parametrize(("turns", "calls"), [(25, 2), (1, 60)])
 def test_most_of_an_agents_requests_extend_the_one_before(counter, strategy, turns, calls):
     chat = Chat()
     for _ in range(turns):
         chat.turn(*["data " * 50] * calls)
     plans = requests_of_an_agent(counter, chat, strategy=strategy, budget=4000)
-    sent = [list(map(repr, plan.request.messages)) for plan in plans]
+    sent = [plan.request.messages for plan in plans]
     extends = [after[: len(before)] == before for before, after in pairwise(sent)]
     assert sum(extends) >= len(extends) * 2 / 3
-    # Once marks nearly fill the budget, a step changes only the last few messages.
-    kept = sum(len(os.path.commonprefix(pair)) for pair in pairwise(sent))  # noqa: RUF071
-    assert kept >= 0.9 * sum(map(len, sent[:-1]))
+    # Most steps change only the newer messages. One that drops old ones has all read again.
+    restarts = [before[1:2] not in ((), after[1:2]) for before, after in pairwise(sent)]
+    assert 0 < sum(restarts) <= 4
     assert max(plan.tokens for plan in plans) <= 4000
 
 

@@ -35,7 +35,9 @@ async def add_round(session, result="-4 C", call=CALL):
     append = session.conversation.append
     reply = await append(Message(0, session.chat.head_id, "assistant", "", tool_calls=(call,)))
     if result is not None:
-        await append(Message(0, reply.id, "tool", result, tool_name=call.name, tool_call_id=call.id))
+        await append(
+            Message(0, reply.id, "tool", result, tool_name=call.name, tool_call_id=call.id)
+        )
 
 
 async def with_a_result(workspace, **settings):

@@ -229,7 +229,10 @@ class Session:
             self._planner.context, draft, instead_of, settings, model, job if thorough else None
         )
         context = await gather()
-        if not shown and await learn_tools(context, model, job):
+        # A plan on show is kept, unless the template turns out to skip its calls or results.
+        worth_learning = not shown or context.history.with_tools
+        learned = worth_learning and await learn_tools(context, model, job)
+        if learned and (not shown or model.counter.hides_tool_messages):
             context = await gather()
         replaced = self._planner.replaced_by(draft, instead_of)
         return await Turn.prepare(

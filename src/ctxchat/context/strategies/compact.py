@@ -60,7 +60,9 @@ def select(context: ContextInput, room: int) -> Selection:
     covered = history.covered
     most = room - context.draft_tokens - history.pin_tokens(len(history.live))
     text, cost = current_summary(context, most)
-    start = usual_start = stepped_start(history, room - cost, context.draft_tokens, covered, context.steps)
+    start = usual_start = stepped_start(
+        history, room - cost, context.draft_tokens, covered, context.steps
+    )
     usual_text = text
     start, text, cost, recalled = _with_passages(context, room, start, text, cost)
 

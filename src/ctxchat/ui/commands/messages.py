@@ -3,6 +3,7 @@
 from ctxchat.core.display import counted, one_line
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Message, Role
+from ctxchat.core.tools import text_with_calls
 from ctxchat.ui import clipboard
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.dialogs.picker import Picker, among
@@ -81,7 +82,7 @@ def expand(ui: ChatUI, argument: str) -> None:
 
 async def copy(ui: ChatUI, argument: str) -> None:
     picked = ui.selected_text
-    text = picked or target(ui, "assistant").content
+    text = picked or text_with_calls(target(ui, "assistant"))
     ui.screen.clear_selection()
     await clipboard.copy(ui, text, "the selection" if picked else "the message")
 
