@@ -19,8 +19,8 @@ from ctxchat.context.recall.library import Library
 from ctxchat.context.rows import Rows
 from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.folding import Fold
-from ctxchat.context.tools.forms import NOT_RUN
-from ctxchat.context.tools.trimming import with_short_tools
+from ctxchat.context.tool_forms import NOT_RUN
+from ctxchat.context.tool_trimming import with_short_tools
 from ctxchat.context.why import explain
 from ctxchat.core.records import Draft, Match, Message, PassageId, Summary, ToolCall
 from ctxchat.core.settings import Settings

@@ -11,7 +11,7 @@ from ctxchat.backends.openai.wire import PLAIN
 from ctxchat.backends.tool_calls import StreamedCalls
 from ctxchat.config.checks import checked
 from ctxchat.context.recall.terms import CORRECTION, indexed_passages
-from ctxchat.context.tools.forms import NOT_RUN
+from ctxchat.context.tool_forms import NOT_RUN
 from ctxchat.core.errors import SettingError
 from ctxchat.core.records import Draft, Message, PromptMessage, ToolCall
 from ctxchat.core.request import Request

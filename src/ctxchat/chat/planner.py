@@ -19,8 +19,8 @@ from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.text import tokens_after_fold
-from ctxchat.context.tools.forms import reads_tool_messages
-from ctxchat.context.tools.trimming import with_short_tools
+from ctxchat.context.tool_forms import reads_tool_messages
+from ctxchat.context.tool_trimming import with_short_tools
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.records import Draft, Message

@@ -12,7 +12,7 @@ from ctxchat.context.assemble import assemble, counted_part
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
-from ctxchat.context.tools.forms import as_text, reads_tool_messages
+from ctxchat.context.tool_forms import as_text, reads_tool_messages
 from ctxchat.context.wording import file_block, stored_prompt_message
 from ctxchat.core.log import tolerated
 from ctxchat.core.records import Message, PromptMessage

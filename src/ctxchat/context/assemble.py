@@ -7,7 +7,7 @@ from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.plan import Plan, lay_out
 from ctxchat.context.strategies import strategies
 from ctxchat.context.strategy import Strategy
-from ctxchat.context.tools.trimming import restorable, with_short_tools
+from ctxchat.context.tool_trimming import restorable, with_short_tools
 from ctxchat.core.records import PromptMessage
 
 

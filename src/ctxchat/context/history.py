@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
 from ctxchat.context.counter import TokenCounter
-from ctxchat.context.tools.forms import as_text
+from ctxchat.context.tool_forms import as_text
 from ctxchat.context.wording import alternating, quote, stored_prompt_message
 from ctxchat.core.records import Message, Note, PromptMessage, Summary
 from ctxchat.core.tools import answered_calls

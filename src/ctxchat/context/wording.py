@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ctxchat.context.counter import TokenCounter
-from ctxchat.context.tools.forms import as_text, defused_call, paired, speaker_of
+from ctxchat.context.tool_forms import as_text, defused_call, paired, speaker_of
 from ctxchat.core.records import Attachment, Message, PromptMessage
 
 PINS_HEADING = "Pinned by the user:"

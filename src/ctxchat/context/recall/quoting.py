@@ -8,7 +8,7 @@ from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.lines import citation
 from ctxchat.context.recall.query import follows_up
 from ctxchat.context.recall.revisions import Revisions
-from ctxchat.context.tools.forms import speaker_of
+from ctxchat.context.tool_forms import speaker_of
 from ctxchat.context.wording import RECALL_END, RECALL_HEADING
 from ctxchat.core.records import Match, PassageId
 

@@ -8,7 +8,7 @@ from ctxchat.context.input import ContextInput
 from ctxchat.context.summary.backlog import facts_with, user_messages
 from ctxchat.context.summary.gist import extracts, flaw, instruction, tidy
 from ctxchat.context.summary.text import pinned_texts, summary_room, summary_text
-from ctxchat.context.tools.forms import as_text
+from ctxchat.context.tool_forms import as_text
 from ctxchat.context.wording import alternating
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.model import request_for

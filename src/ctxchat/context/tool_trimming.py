@@ -16,7 +16,7 @@ from ctxchat.context.history import History, ShortForm
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.recall.quoting import tokens_of
 from ctxchat.context.strategies import strategies
-from ctxchat.context.tools.forms import as_mark, cut_to
+from ctxchat.context.tool_forms import as_mark, cut_to
 from ctxchat.core.limits import MIN_ROOM
 
 BULKY = 48

@@ -1,1 +1,0 @@
-"""Tool calls and results in a request: their forms, and trimming them."""
