@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from ctxchat.watch.proxy.guard import Guard
-from ctxchat.watch.proxy.messages import Began, Busy, Ended, Rewritten, Setup, Trouble
+from ctxchat.watch.proxy.messages import Began, Ended, Rewritten, Setup, Trouble, UnreadCall
 from ctxchat.watch.proxy.server import ProxyServer
 from tests.raw_http import Network, chunk, head, network
 
@@ -224,9 +224,9 @@ async def test_a_rewritten_body_goes_with_its_own_length(rig):
 
 async def test_a_call_that_is_not_captured_still_counts_as_in_flight(rig):
     _, server = await rig.chat(target="/api/embed")
-    assert (await rig.next(Busy)).busy
+    assert (await rig.next(UnreadCall)).in_flight
     server.send(head("HTTP/1.1 200 OK", "Content-Length: 0"))
-    assert not (await rig.next(Busy)).busy
+    assert not (await rig.next(UnreadCall)).in_flight
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What `watch --strategy` and `--num-ctx` make of a request on its way to the server."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -69,6 +70,13 @@ class Trimmer:
         except Exception as error:
             notices.append(f"A request went on untrimmed. {explained(error, 'trimming')}")
         return Trimmed(None if client is given else body_of(client.sent), sentence, tuple(notices))
+
+    def window_only(self, route: str, body: bytes) -> bytes | None:
+        """The request with the window that `trim` will give it, which is known at once."""
+        if self._window:
+            with suppress(UnreadableRequest):
+                return body_of(with_window(read_request(route, body), self._window).sent)
+        return None
 
     async def _window_advice(self, route: str) -> list[str]:
         if ROUTES[route].sets_window or self._window_explained or not self._window:

@@ -16,6 +16,8 @@ class Exchange:
     """As the client sent it."""
     forwarded: bytes | None = None
     """What the server got instead, if a strategy or `--num-ctx` changed it."""
+    trimming: str = ""
+    """What that strategy did, in a sentence."""
     status: int | None = None
     """`None` if the server gave no answer, or the request was only read from a file."""
     answer: bytes = b""

@@ -93,6 +93,7 @@ def report_json(exchange: Exchange, report: Report) -> dict[str, Any]:
     if exchange.forwarded is not None:
         tokens["forwarded"] = report.sent if report.forwarded is None else report.forwarded
         shown |= {"forwarded": _as_json(exchange.forwarded), "left_out": list(report.left_out)}
+        shown["trimming"] = exchange.trimming
     return shown
 
 

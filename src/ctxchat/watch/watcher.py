@@ -8,32 +8,43 @@ from typing import Any
 
 from ctxchat.backends.base import Backend
 from ctxchat.backends.routes import ROUTES
+from ctxchat.backends.routes.answers import read_answer
+from ctxchat.backends.routes.reading import NO_MODEL_ROUTES
 from ctxchat.chat.events import Severity
 from ctxchat.config.file import Config
 from ctxchat.core.errors import UsageError
 from ctxchat.core.log import explained
 from ctxchat.core.paths import Paths
+from ctxchat.fitting.trimmer import Trimmer
 from ctxchat.provision.server.connect import connect
 from ctxchat.watch.analysis.analyst import Analyst
+from ctxchat.watch.backlog import HELD_BYTES, Backlog
 from ctxchat.watch.captures.recording import Recording
 from ctxchat.watch.captures.store import Capture, CaptureStore, bare_report, captures_file
 from ctxchat.watch.events import CallBegan, CallReported, Listener, WatchEvent, WatchNotice
 from ctxchat.watch.exchange import Exchange
-from ctxchat.watch.proxy.messages import Began, Busy, Ended, Setup, Trouble
+from ctxchat.watch.proxy.messages import Began, Ended, Setup, Trouble, UnreadCall
 from ctxchat.watch.proxy.process import ProxyProcess
 from ctxchat.watch.report import Report
+from ctxchat.watch.rewrites import Rewrites
 from ctxchat.watch.upstream import past_the_proxy, server_for_capture
 
 DEFAULT_PORT = 11435
-HELD_CALLS = 64
-"""Of the calls that wait for their analysis, so many stay in memory. The rest are read back."""
+QUEUED_CALLS = HELD_NOTICES = 64
 HUNG_UP = "The client hung up before the answer ended."
 
 
 class Watcher:
     """Made by `start` or `reopen`, and ended by `close`."""
 
-    def __init__(self, paths: Paths, config: Config, server: Backend, capture: Capture) -> None:
+    def __init__(
+        self,
+        paths: Paths,
+        config: Config,
+        server: Backend,
+        capture: Capture,
+        held_bytes: int = HELD_BYTES,
+    ) -> None:
         self.config = config
         """Its host is the server's, even where `OLLAMA_HOST` names the proxy."""
         self.server = server
@@ -41,15 +52,15 @@ class Watcher:
         """Where clients are to call. `None` for a capture that was reopened."""
         self.settings: Mapping[str, Any] = {}
         """What requests are trimmed by. Empty if they pass unchanged."""
-        self.analyst = Analyst(server, paths.cache, self.pending)
+        self._backlog = Backlog(held_bytes)
+        self.analyst = Analyst(server, paths.cache, self._backlog.for_analyst)
         self._recording = Recording(CaptureStore(captures_file(paths)), capture, self._notice)
         self._proxy: ProxyProcess | None = None
         self._listeners: list[Listener] = []
         self._unheard: list[WatchNotice] = []
-        self._pending: dict[int, Exchange] = {}
-        self._other_call_in_flight = False
-        self._to_store: asyncio.Queue[Exchange] = asyncio.Queue(HELD_CALLS)
-        self._to_analyse: asyncio.Queue[tuple[int, bool]] = asyncio.Queue()
+        self._rewrites: Rewrites | None = None
+        self._to_store: asyncio.Queue[tuple[Exchange, bool]] = asyncio.Queue(QUEUED_CALLS)
+        self._to_analyse: asyncio.Queue[int] = asyncio.Queue()
         self._tasks: list[asyncio.Task[None]] = []
         self._stopping = False
         self._proxy_ended = asyncio.Event()
@@ -65,16 +76,21 @@ class Watcher:
         *,
         port: int = DEFAULT_PORT,
         program: str = "",
+        held_bytes: int = HELD_BYTES,
     ) -> "Watcher":
         """Reach the server and listen. Port 0 picks a free one. `program` labels the capture."""
         config = await past_the_proxy(paths, config, port)
         connection = await connect(paths, config.host, config.backend)
         host = connection.server.host
-        watcher = cls(paths, config, connection.server, Capture.new(host.url, program))
+        watcher = cls(paths, config, connection.server, Capture.new(host.url, program), held_bytes)
         watcher.settings = settings
         watcher._resources.push_async_callback(connection.close)
         try:
-            await watcher._serve(Setup(host.url, host.local, port, tuple(ROUTES)))
+            if settings:
+                await watcher._open_trimmer(paths)
+            await watcher._serve(
+                Setup(host.url, host.local, port, tuple(ROUTES), NO_MODEL_ROUTES, bool(settings))
+            )
         except BaseException:
             await watcher.close()
             raise
@@ -132,7 +148,7 @@ class Watcher:
 
     def pending(self) -> list[Exchange]:
         """The calls that have begun and are not yet reported, oldest first."""
-        return list(self._pending.values())
+        return self._backlog.calls()
 
     async def reports(
         self, *, after: int | None = None, before: int | None = None, limit: int = 200
@@ -146,11 +162,16 @@ class Watcher:
 
     async def exchange(self, call: int) -> Exchange | None:
         """`None` if it was deleted. A call in flight has its request alone."""
-        return await self._recording.exchange(call) or self._pending.get(call)
+        return await self._recording.exchange(call) or self._backlog.get(call)
 
     async def delete(self, calls: Collection[int] | None = None) -> None:
         """Remove these calls for good, or all of this capture's."""
         await self._recording.delete(calls)
+
+    async def _open_trimmer(self, paths: Paths) -> None:
+        trimmer = await Trimmer.open(paths, self.config, self.settings)
+        self._rewrites = Rewrites(trimmer, self._notice)
+        self._resources.push_async_callback(self._rewrites.close)
 
     async def _serve(self, setup: Setup) -> None:
         self._proxy = proxy = await ProxyProcess.start(setup)
@@ -166,18 +187,19 @@ class Watcher:
             await self._to_store.join()
 
     async def _receive(self, proxy: ProxyProcess) -> None:
+        rewrites = self._rewrites
         try:
             while message := await proxy.receive():
                 match message:
                     case Began(exchange):
-                        self._pending[exchange.id] = exchange
+                        expected = rewrites.begin(exchange, proxy.send) if rewrites else None
+                        self._backlog.put(exchange, expected)
                         self._emit(CallBegan(exchange))
                     case Ended(exchange, hung_up):
-                        exchange = replace(exchange, fault=HUNG_UP) if hung_up else exchange
-                        self._pending[exchange.id] = exchange
-                        await self._to_store.put(exchange)
-                    case Busy(busy):
-                        self._other_call_in_flight = busy
+                        exchange = rewrites.end(exchange) if rewrites else exchange
+                        await self._to_store.put((exchange, hung_up))
+                    case UnreadCall(in_flight):
+                        self._backlog.unread_call_in_flight = in_flight
                     case Trouble(text):
                         self._notice(text)
             if not self._stopping:
@@ -187,25 +209,28 @@ class Watcher:
 
     async def _store(self) -> None:
         while True:
-            exchange = await self._to_store.get()
-            read_back = False
+            exchange, hung_up = await self._to_store.get()
             try:
+                # Some clients hang up as soon as they have read the answer's last line.
+                if hung_up and not await asyncio.to_thread(_has_ending, exchange):
+                    exchange = replace(exchange, fault=HUNG_UP)
                 await self._recording.add(exchange)
-                if read_back := self._to_analyse.qsize() >= HELD_CALLS:
-                    self._pending[exchange.id] = exchange.without_bodies()
+                self._backlog.stored(exchange)
             except Exception as error:
+                self._backlog.put(exchange)
                 self._notice(str(explained(error, "storing a call")))
-            self._to_analyse.put_nowait((exchange.id, read_back))
+            self._to_analyse.put_nowait(exchange.id)
             self._to_store.task_done()
 
     async def _analyse(self) -> None:
         while True:
-            call, read_back = await self._to_analyse.get()
-            exchange = self._pending[call]
+            call = await self._to_analyse.get()
+            exchange = self._backlog.get(call)
+            assert exchange
             report = bare_report(exchange, "its analysis failed")
             try:
-                if read_back:
-                    exchange = self._pending[call] = await self.exchange(call) or exchange
+                if self._backlog.is_emptied(call):
+                    exchange = await self.exchange(call) or exchange
                 report = await self.analyst.report(exchange)
             except Exception as error:
                 self._notice(str(explained(error, "the analysis of a call")))
@@ -213,12 +238,12 @@ class Watcher:
                 await self._recording.set_report(exchange, report)
             except Exception as error:
                 self._notice(str(explained(error, "storing a report")))
-            del self._pending[call]
+            self._backlog.remove(call)
             self._emit(CallReported(exchange, report))
             self._to_analyse.task_done()
 
     def _notice(self, text: str, severity: Severity = "warning") -> None:
-        if not self._listeners and len(self._unheard) < HELD_CALLS:
+        if not self._listeners and len(self._unheard) < HELD_NOTICES:
             self._unheard.append(WatchNotice(text, severity))
         self._emit(WatchNotice(text, severity))
 
@@ -228,6 +253,10 @@ class Watcher:
                 listener(event)
             except Exception as error:
                 explained(error, "showing a call")
+
+
+def _has_ending(exchange: Exchange) -> bool:
+    return read_answer(exchange.route, exchange.answer, exchange.status).ending is not None
 
 
 async def list_captures(paths: Paths) -> list[Capture]:

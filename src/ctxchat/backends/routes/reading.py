@@ -39,6 +39,12 @@ ROUTES: Mapping[str, Route] = {
     MESSAGES: Route(anthropic_entries, "messages", "system"),
 }
 
+NO_MODEL_ROUTES = (
+    *("/api/show", "/api/pull", "/api/push", "/api/copy", "/api/create", "/api/blobs/"),
+    *("/tokenize", "/detokenize", "/apply-template"),
+)
+"""The starts of the routes whose POSTs are known to neither load nor run a model."""
+
 _V1_FIELDS = (
     *("max_tokens", "max_completion_tokens", "temperature", "top_p", "seed", "stop"),
     *("response_format", "stream_options", "tool_choice", "reasoning_effort", "functions"),

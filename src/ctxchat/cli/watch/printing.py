@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 from ctxchat.cli.common.output import print_json, say
 from ctxchat.core.display import counted
 from ctxchat.watch.events import CallBegan, CallReported, WatchEvent, WatchNotice
-from ctxchat.watch.report import report_json
+from ctxchat.watch.printing import report_text
+from ctxchat.watch.report import Report, report_json
 
 SHOWN_OF_A_KIND = 3
 
@@ -35,7 +37,7 @@ class Summary:
     """It keeps quiet until `show`, since the terminal is the program's."""
 
     def __init__(self) -> None:
-        self._began = self._reported = 0
+        self._began = self._reported = self._inexact = 0
         self._notices: Counter[str] = Counter()
         self._codes: Counter[str] = Counter()
         self._lines: list[str] = []
@@ -47,11 +49,15 @@ class Summary:
             case CallBegan():
                 self._began += 1
             case CallReported(_, report):
-                self._reported += 1
-                for finding in report.findings:
-                    self._codes[finding.code] += 1
-                    if self._codes[finding.code] <= SHOWN_OF_A_KIND:
-                        self._lines.append(f"  call {report.id}, {finding.code}: {finding.text}")
+                self._add(report)
+
+    def _add(self, report: Report) -> None:
+        self._reported += 1
+        self._inexact += not report.exact and bool(report.title)
+        self._codes.update(finding.code for finding in report.findings)
+        new = tuple(each for each in report.findings if self._codes[each.code] <= SHOWN_OF_A_KIND)
+        if new:
+            self._lines.append(report_text(replace(report, findings=new)))
 
     def show(self, url: str, capture_id: int) -> None:
         for text, times in self._notices.items():
@@ -64,12 +70,13 @@ class Summary:
             return
         found = counted(self._codes.total(), "finding") if self._codes else "no findings"
         skipped = self._began - self._reported
-        unanalysed = f", {skipped:,} not analysed" if skipped else ""
-        say(f"ctxchat: {counted(self._began, 'call')}, {found}{unanalysed}.")
+        doubts = f", {self._inexact:,} not counted exactly" if self._inexact else ""
+        doubts += f", {skipped:,} not analysed" if skipped else ""
+        say(f"ctxchat: {counted(self._began, 'call')}, {found}{doubts}.")
         for line in self._lines:
             say(line)
         for code, times in self._codes.items():
             if times > SHOWN_OF_A_KIND:
-                say(f"  {code}: {times - SHOWN_OF_A_KIND:,} more.")
+                say(f"{code}: in {counted(times - SHOWN_OF_A_KIND, 'more call')}")
         if capture_id:
             say(f"To see each call: ctxchat watch --open {capture_id}")

@@ -42,10 +42,10 @@ class CannotListen(_Message, frozen=True):
     errno: int
 
 
-class Busy(_Message, frozen=True):
+class UnreadCall(_Message, frozen=True):
     """Whether a request is in flight that is not captured, but may run a model."""
 
-    busy: bool
+    in_flight: bool
 
 
 class Began(_Message, frozen=True):
@@ -64,7 +64,7 @@ class Trouble(_Message, frozen=True):
 
 
 ToProxy = Setup | Rewritten
-FromProxy = Listening | CannotListen | Busy | Began | Ended | Trouble
+FromProxy = Listening | CannotListen | UnreadCall | Began | Ended | Trouble
 
 read_to_proxy = msgspec.msgpack.Decoder(ToProxy).decode
 read_from_proxy = msgspec.msgpack.Decoder(FromProxy).decode

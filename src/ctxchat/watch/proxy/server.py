@@ -18,7 +18,15 @@ from ctxchat.core.display import byte_size, one_line
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.proxy.call_copy import CallCopy, secrets_in
 from ctxchat.watch.proxy.guard import Guard
-from ctxchat.watch.proxy.messages import Began, Busy, Ended, FromProxy, Rewritten, Setup, Trouble
+from ctxchat.watch.proxy.messages import (
+    Began,
+    Ended,
+    FromProxy,
+    Rewritten,
+    Setup,
+    Trouble,
+    UnreadCall,
+)
 
 LOOPBACK = "127.0.0.1"
 CONNECT_S = 10
@@ -143,14 +151,14 @@ class ProxyServer:
         """Any POST may run a model, even on a route that is newer than ctxchat."""
         counts = request.method == "POST" and not request.path.startswith(self._setup.no_model)
         if counts and not self._in_flight:
-            self._tell(Busy(True))
+            self._tell(UnreadCall(True))
         self._in_flight += counts
         try:
             yield
         finally:
             self._in_flight -= counts
             if counts and not self._in_flight:
-                self._tell(Busy(False))
+                self._tell(UnreadCall(False))
 
     async def _capture(self, request: web.Request, body: bytes) -> web.StreamResponse:
         call = Exchange(

@@ -1,0 +1,49 @@
+"""Having the trimmer change calls while the proxy holds them, for `--strategy` and `--num-ctx`."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from ctxchat.core.log import explained, tolerated
+from ctxchat.fitting.trimmer import Trimmer
+from ctxchat.watch.exchange import Exchange
+from ctxchat.watch.proxy.messages import Rewritten
+
+
+class Rewrites:
+    def __init__(self, trimmer: Trimmer, notice: Callable[[str], None]) -> None:
+        self._trimmer, self._notice = trimmer, notice
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._sentences: dict[int, str] = {}
+
+    def begin(self, exchange: Exchange, forward: Callable[[Rewritten], None]) -> bytes | None:
+        """`forward` is called whatever goes wrong. Returns the body with only its window set."""
+        task = self._tasks[exchange.id] = asyncio.create_task(self._rewrite(exchange, forward))
+        task.add_done_callback(lambda _: self._tasks.pop(exchange.id))
+        with tolerated("foreseeing a call's window", Exception):
+            return self._trimmer.window_only(exchange.route, exchange.body)
+        return None
+
+    def end(self, exchange: Exchange) -> Exchange:
+        """Add what the strategy did. If the client has hung up meanwhile, stop the work for it."""
+        if task := self._tasks.get(exchange.id):
+            task.cancel()
+        return replace(exchange, trimming=self._sentences.pop(exchange.id, ""))
+
+    async def close(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        await self._trimmer.close()
+
+    async def _rewrite(self, exchange: Exchange, forward: Callable[[Rewritten], None]) -> None:
+        body = None
+        try:
+            trimmed = await self._trimmer.trim(exchange.route, exchange.body)
+            body, self._sentences[exchange.id] = trimmed.body, trimmed.sentence
+            for text in trimmed.notices:
+                self._notice(text)
+        except Exception as error:
+            self._notice(f"A request went on untrimmed. {explained(error, 'trimming')}")
+        finally:
+            forward(Rewritten(exchange.id, body))
