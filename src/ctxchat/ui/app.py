@@ -4,31 +4,36 @@ import asyncio
 import gc
 import signal
 import sys
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from textual.app import App
 
+from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.log import tolerated
 from ctxchat.ui.actions import action_groups
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.keys import Keymap
+from ctxchat.ui.keys import Action, Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.screen import ChatScreen
 from ctxchat.ui.textual_internals import bind_with_priority, repair_terminal_input
 from ctxchat.ui.themes import DEFAULT, chosen_theme, load_themes
 
 
-class CtxchatApp(App[None], inherit_bindings=False):
+class BaseApp(App[None], inherit_bindings=False):
+    """The themes and keys, and the chat if one is open."""
+
     TITLE = "ctxchat"
-    CSS_PATH = "app.tcss"
+    CSS_PATH = Path(__file__).with_name("app.tcss")
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, groups: Mapping[str, Sequence[Action[ChatUI]]]) -> None:
         super().__init__()
         self.launch = launch
-        self.keymap = Keymap(action_groups(), launch.config.keys, launch.paths.config_file)
+        self.keymap = Keymap(groups, launch.config.keys, launch.paths.config_file)
         self.themes = load_themes(launch.paths.themes)
         self.failure: CtxchatError | None = None
         self.workspace: Workspace | None = None
@@ -45,6 +50,47 @@ class CtxchatApp(App[None], inherit_bindings=False):
         for key in self.keymap.keys("quit"):
             bind_with_priority(self, key, "quit")
 
+    async def on_unmount(self) -> None:
+        await self.close_chat()
+
+    async def use_chosen_theme(self, workspace: Workspace) -> None:
+        name = (await chosen_theme(workspace)).lower()
+        self.theme = name if name in self.themes.usable else DEFAULT
+
+    async def show_chat(self, workspace: Workspace, session: Session) -> ChatUI:
+        screen = ChatScreen(self.launch, workspace, session, self.keymap, self.themes)
+        self.chat = screen.ui
+        await self.push_screen(screen)
+        return screen.ui
+
+    async def close_chat(self) -> None:
+        if self.chat:
+            with tolerated("saving the draft", CtxchatError):
+                await self.chat.drafts.save()
+        if self.workspace:
+            await self.workspace.close()
+
+    async def run_in_terminal(self) -> None:
+        with suppress(NotImplementedError):  # Windows has no such signal handlers.
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+        repair_terminal_input()
+        # Counting runs in threads, and a key must not wait long for one to yield.
+        sys.setswitchinterval(0.001)
+        gc.freeze()
+        await self.run_async()
+        if self.failure:
+            raise self.failure
+
+    @property
+    def exit_status(self) -> int:
+        # Textual sets none when its input thread crashes.
+        return 1 if self.return_code is None else self.return_code
+
+
+class CtxchatApp(BaseApp, inherit_bindings=False):
+    def __init__(self, launch: Launch) -> None:
+        super().__init__(launch, action_groups())
+
     async def on_mount(self) -> None:
         launch = self.launch
         try:
@@ -52,39 +98,16 @@ class CtxchatApp(App[None], inherit_bindings=False):
                 launch.paths, launch.config, incognito=launch.incognito
             )
             self.workspace = workspace
-            name = (await chosen_theme(workspace)).lower()
+            await self.use_chosen_theme(workspace)
             session = await launch.first_session(workspace)
         except CtxchatError as error:
             self.failure = error
             self.exit()
             return
-        self.theme = name if name in self.themes.usable else DEFAULT
-        screen = ChatScreen(launch, workspace, session, self.keymap, self.themes)
-        self.chat = screen.ui
-        await self.push_screen(screen)
-
-    async def on_unmount(self) -> None:
-        if self.chat:
-            with tolerated("saving the draft", CtxchatError):
-                await self.chat.drafts.save()
-        if self.workspace:
-            await self.workspace.close()
+        await self.show_chat(workspace, session)
 
 
 def run_app(launch: Launch) -> None:
     app = CtxchatApp(launch)
-
-    async def run() -> None:
-        with suppress(NotImplementedError):  # Windows has no such signal handlers.
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit)
-        await app.run_async()
-
-    repair_terminal_input()
-    # Counting runs in threads, and a key must not wait long for one to yield.
-    sys.setswitchinterval(0.001)
-    gc.freeze()
-    asyncio.run(run())
-    if app.failure:
-        raise app.failure
-    # Textual sets no status when its input thread crashes.
-    sys.exit(1 if app.return_code is None else app.return_code)
+    asyncio.run(app.run_in_terminal())
+    sys.exit(app.exit_status)

@@ -1,8 +1,7 @@
 """The chat on screen, as commands see it: its session, its widgets, and ways to tell and ask."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from textual.screen import Screen
 
@@ -15,29 +14,27 @@ from ctxchat.core.model import limits_for
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
 from ctxchat.ui import mentions, shell_text, slash
-from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.drafts import Drafts
-from ctxchat.ui.keys import Action, Keymap
+from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.layout import PanelLayout
 from ctxchat.ui.panel.calls import ListedCall, by_turn
 from ctxchat.ui.panel.gauge import Gauge, back_hints, wait_line
 from ctxchat.ui.panel.panel import Panel
 from ctxchat.ui.preview import Previewer, Subject
+from ctxchat.ui.screen_ui import ScreenUI
 from ctxchat.ui.text.words import last_usage, usage_lines
-from ctxchat.ui.themes import Themes
+from ctxchat.ui.themes import Themes, remember_theme
 from ctxchat.ui.widgets import bars
 from ctxchat.ui.widgets.composer import Composer
-from ctxchat.ui.widgets.debouncer import reported, start
-from ctxchat.ui.widgets.line_view import LineView
-from ctxchat.ui.widgets.menu import Menu
-from ctxchat.ui.widgets.status import ActivityLine, NoticeLine
+from ctxchat.ui.widgets.debouncer import reported
+from ctxchat.ui.widgets.status import ActivityLine
 from ctxchat.ui.widgets.transcript import Transcript
 
-T = TypeVar("T")
 
+class ChatUI(ScreenUI):
+    keymap: Keymap["ChatUI"]
 
-class ChatUI:
     def __init__(
         self,
         screen: Screen[None],
@@ -49,11 +46,9 @@ class ChatUI:
         press: Callable[["ChatUI", str], bool],
     ) -> None:
         """`press` gets each key typed in the composer, and says whether it took it."""
-        self.screen, self.launch, self.workspace = screen, launch, workspace
-        self.session, self.keymap, self.themes = session, keymap, themes
-        self.top_bar, self.hints, self.menu = LineView(id="top"), LineView(id="hints"), Menu()
-        self.notice, self.status = NoticeLine(launch.config.delays.notice), ActivityLine()
-        self.say = self.notice.say
+        super().__init__(screen, keymap, themes, launch.config.delays.notice)
+        self.launch, self.workspace, self.session = launch, workspace, session
+        self.status = ActivityLine()
         self.transcript = Transcript(session, partial(bars.welcome, keymap))
         self.composer = Composer(partial(press, self), passages=launch.passages)
         self.drafts = Drafts(self.composer, keymap, session)
@@ -82,17 +77,8 @@ class ChatUI:
     def selected_text(self) -> str:
         return self.screen.get_selected_text() or self.composer.selected_text
 
-    async def ask(self, dialog: Dialog[T]) -> T | None:
-        return await self.screen.app.push_screen_wait(dialog)
-
-    def perform(self, action: Action["ChatUI"], argument: str = "") -> None:
-        self.notice.clear()
-        with reported(self.screen, f"/{action.name}"):
-            if work := action.run(self, argument):
-                self.spawn(work, f"/{action.name}")
-
-    def spawn(self, work: Awaitable[None], doing: str) -> None:
-        start(self.screen, lambda: work, doing)
+    async def remember_theme(self, name: str) -> None:
+        await remember_theme(self.workspace, name)
 
     async def open(self, session: Session) -> None:
         if session is not self.session:

@@ -2,12 +2,12 @@
 
 import asyncio
 
-from ctxchat.ui.chat_ui import ChatUI
+from ctxchat.ui.screen_ui import ScreenUI
 
 OSC_52_MOST = 1_000_000
 
 
-async def copy(ui: ChatUI, text: str, what: str) -> None:
+async def copy(ui: ScreenUI, text: str, what: str) -> None:
     """A terminal never says whether it took the text, so only the system's clipboard counts."""
     tried = "That is too large"
     if len(text) <= OSC_52_MOST:

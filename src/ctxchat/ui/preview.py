@@ -68,7 +68,7 @@ class Previewer:
     def preview_for(self, session: Session) -> Preview | None:
         return self._preview if self._preview and self._preview.session is session else None
 
-    def series(self) -> Series:
+    async def series(self) -> Series:
         if not self._preview:
             return Series(())
         plan = self._preview.plan

@@ -12,20 +12,20 @@ from ctxchat.ui.commands.files import save
 from ctxchat.ui.commands.messages import target
 from ctxchat.ui.dialogs.compare import Compare
 from ctxchat.ui.dialogs.dialog import Choose
-from ctxchat.ui.panel.panel import TABS
+from ctxchat.ui.screen_ui import ScreenUI
 from ctxchat.ui.shell_text import typed_path
 from ctxchat.ui.widgets.options import Option
 
 
-def panel(ui: ChatUI, argument: str) -> None:
+def panel(ui: ScreenUI, argument: str) -> None:
     ui.layout.show_panel(not ui.panel.display)
 
 
-def tab(ui: ChatUI, argument: str) -> None:
-    names = list(TABS)
+def tab(ui: ScreenUI, argument: str) -> None:
+    names = ui.panel.tabs
     following = names[(names.index(ui.panel.tab) + ui.panel.display) % len(names)]
-    if argument and argument.lower() not in TABS:
-        raise UsageError(f"The tabs are {', '.join(TABS)}.")
+    if argument and argument.lower() not in names:
+        raise UsageError(f"The tabs are {', '.join(names)}.")
     ui.layout.show_panel(True)
     ui.panel.switch(argument.lower() or following)
 

@@ -6,7 +6,7 @@ from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import messages, turn
 from ctxchat.ui.dialogs.help import Help
 from ctxchat.ui.dialogs.picker import Picker, among
-from ctxchat.ui.themes import remember_theme
+from ctxchat.ui.screen_ui import ScreenUI
 from ctxchat.ui.widgets.options import Option
 from ctxchat.ui.widgets.pager import Pager
 
@@ -15,7 +15,7 @@ async def help_(ui: ChatUI, argument: str) -> None:
     await ui.ask(Help(ui.keymap))
 
 
-async def palette(ui: ChatUI, argument: str) -> None:
+async def palette(ui: ScreenUI, argument: str) -> None:
     # Textual's CommandPalette measured 248 ms of CPU to open, against 109 ms for a Picker.
     items = [
         Option(a, a.name, a.about, aside=ui.keymap.shortcut(a.name))
@@ -25,7 +25,7 @@ async def palette(ui: ChatUI, argument: str) -> None:
         ui.perform(action)
 
 
-async def theme(ui: ChatUI, argument: str) -> None:
+async def theme(ui: ScreenUI, argument: str) -> None:
     app, themes = ui.screen.app, ui.themes
     before = app.theme
 
@@ -41,7 +41,7 @@ async def theme(ui: ChatUI, argument: str) -> None:
         show(before)
         return
     show(themes.get(argument).name)
-    await remember_theme(ui.workspace, app.theme)
+    await ui.remember_theme(app.theme)
 
 
 def newline(ui: ChatUI, argument: str) -> None:
@@ -67,5 +67,5 @@ def interrupt(ui: ChatUI, argument: str) -> Awaitable[None] | None:
     return None
 
 
-def quit_(ui: ChatUI, argument: str) -> None:
+def quit_(ui: ScreenUI, argument: str) -> None:
     ui.screen.app.exit()

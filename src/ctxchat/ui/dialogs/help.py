@@ -12,7 +12,7 @@ from ctxchat.ui.keys import Keymap, key_label
 from ctxchat.ui.text.lines import Line, fit, paragraph, wrap
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import MARKS, status_style
-from ctxchat.ui.widgets.line_view import LineView
+from ctxchat.ui.widgets.line_view import Draw, LineView
 
 KEY_CELLS = 9
 COMMAND_CELLS = 24
@@ -27,21 +27,30 @@ _STATUSES: dict[Status, str] = {
 }
 
 
+_ABOUT = (
+    "The model sees only the request in the panel. A strategy decides what goes into it, "
+    "and never changes what is stored."
+)
+
+
+def _statuses(palette: Palette, width: int) -> list[Line]:
+    lines = [[Segment("Statuses", palette.secondary + BOLD)]]
+    for status, meaning in _STATUSES.items():
+        name = Segment(f"{MARKS[status]} {status:<12}", status_style(status, palette))
+        lines.append(fit([name, Segment(meaning)], width))
+    return lines
+
+
 class Help(Dialog[None]):
-    def __init__(self, keymap: Keymap[Any]) -> None:
+    def __init__(self, keymap: Keymap[Any], lead: str = _ABOUT, glossary: Draw = _statuses) -> None:
         super().__init__("Help", "↑↓ scroll · Esc closes")
-        self._keymap = keymap
+        self._keymap, self._lead, self._glossary = keymap, lead, glossary
 
     def body(self) -> ComposeResult:
         yield VerticalScroll(LineView(self._lines))
 
     def _lines(self, palette: Palette, width: int) -> list[Line]:
-        lines = paragraph(
-            "The model sees only the request in the panel. A strategy decides what goes into it, "
-            "and never changes what is stored.",
-            palette.muted,
-            width,
-        )
+        lines = paragraph(self._lead, palette.muted, width)
         for title, actions in self._keymap.groups.items():
             lines += [[], [Segment(title, palette.secondary + BOLD)]]
             for action in actions:
@@ -54,8 +63,4 @@ class Help(Dialog[None]):
                 for line in wrap([Segment(action.about)], width - KEY_CELLS - COMMAND_CELLS - 1):
                     lines.append([*left, Segment(" "), *line])
                     left = fit([], KEY_CELLS + COMMAND_CELLS)
-        lines += [[], [Segment("Statuses", palette.secondary + BOLD)]]
-        for status, meaning in _STATUSES.items():
-            name = Segment(f"{MARKS[status]} {status:<12}", status_style(status, palette))
-            lines.append(fit([name, Segment(meaning)], width))
-        return lines
+        return [*lines, [], *self._glossary(palette, width)]

@@ -23,6 +23,7 @@ from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import usage_lines
 from ctxchat.ui.widgets.debouncer import Debouncer
 from ctxchat.ui.widgets.line_view import LineView, prose
+from ctxchat.ui.widgets.pager import Pager
 from ctxchat.ui.widgets.row_list import RowList
 from ctxchat.ui.widgets.text_view import TextView
 
@@ -38,10 +39,16 @@ class Panel(Vertical):
 
     def __init__(
         self,
-        series: Callable[[], Series],
+        series: Callable[[], Awaitable[Series]],
         calls: Callable[[], Awaitable[Sequence[ListedCall]]] | None = None,
+        *,
+        listing: type[Listing] = Listing,
+        from_top: bool = False,
     ) -> None:
-        """`series` and `calls` fill the Chart and Calls tabs, and are asked only while in view."""
+        """`series` and `calls` fill the Chart and Calls tabs, and are asked only while in view.
+
+        A request's end is kept in view, unless each is to be shown `from_top`.
+        """
         super().__init__()
         self._read_calls, self._series = calls, series
         self.tabs = [tab for tab in TABS if calls or tab != "calls"]
@@ -60,6 +67,9 @@ class Panel(Vertical):
         self._tabs = LineView(self._tab_bar, id="tabs")
         self._calls: Sequence[ListedCall] = ()
         self._calls_stale = True
+        self._make_listing, self._from_top = listing, from_top
+        self._begun: set[str] = set()
+        """The tabs that have shown this request from its top."""
         self._last_reply: Usage | None = None
 
     @property
@@ -82,6 +92,7 @@ class Panel(Vertical):
             self.gauge.show(gauge.draw)
         if (gauge.view, last_reply) != (self.view, self._last_reply):
             self.view, self._last_reply = gauge.view, last_reply
+            self._begun.clear()
             self.filler.wake()
 
     def switch(self, tab: str) -> None:
@@ -121,21 +132,27 @@ class Panel(Vertical):
             return
         label, usage = ("", view.usage) if view.usage else ("last reply", self._last_reply)
         self.last.show(partial(usage_lines, label, usage) if usage else prose(""))
-        if self.tab == "messages":
-            self.listing = Listing(view, self.expanded)
+        tab = self.tab
+        if tab == "messages":
+            self.listing = self._make_listing(view, self.expanded)
             self.rows.show(len(self.listing), self.listing.draw)
-        elif self.tab == "json":
+        elif tab == "json":
             self.json.show((await asyncio.to_thread(view.body)).decode(errors="replace"))
-        elif self.tab == "prompt":
+        elif tab == "prompt":
             text = await asyncio.to_thread(view.prompt)
             self.prompt.show(NO_PROMPT if text is None else text)
-        elif self.tab == "chart":
-            draw = partial(chart, self._series(), view.window)
+        elif tab == "chart":
+            draw = partial(chart, await self._series(), view.window)
             self.chart.show(lambda *look: draw(self.chart.size.height, *look))
         elif self._calls_stale and self._read_calls:
             self._calls_stale = False
             calls = self._calls = await self._read_calls()
             self.calls.show(len(calls), lambda i, *look: call_line(calls[i], *look))
+        page = self.get_child_by_id(tab)
+        if self._from_top and view is self.view and tab not in self._begun:
+            self._begun.add(tab)
+            if isinstance(page, Pager):
+                page.action_jump(0)
 
     def _tab_bar(self, palette: Palette, width: int) -> list[Line]:
         # With Textual's Tabs, a launch measured 1.24 s, against 1.10 s without.

@@ -11,7 +11,13 @@ from ctxchat.ui.text.lines import Line, cells, clickable, hang, joined, paragrap
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import short_model
 
-WRITING = {"help": "help", "strategy": "strategy", "panel": "panel", "new": "new"}
+WRITING = {
+    "watch": "back to the calls",
+    "help": "help",
+    "strategy": "strategy",
+    "panel": "panel",
+    "new": "new",
+}
 WRITING |= {"chats": "chats", "quit": "quit", "select": "messages", "compare": "compare"}
 WRITING |= {"palette": "commands", "model": "model", "settings": "settings"}
 SELECTING = {"stop": "back", "pin": "pin", "exclude": "exclude", "edit": "edit"}
@@ -51,6 +57,8 @@ def key_hints(
     # that measured 110 ms more CPU for each move, and 160 ms more at launch.
     line: Line = []
     for action, label in hints.items():
+        if action not in keymap.actions:
+            continue
         hint = [
             Segment(keymap.label(action), clickable(palette.primary + BOLD, action)),
             Segment(f" {label}", clickable(palette.muted, action)),

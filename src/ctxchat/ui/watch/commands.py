@@ -1,0 +1,153 @@
+"""What the keys and commands of `watch` do."""
+
+import asyncio
+from datetime import datetime
+
+from ctxchat.backends.replay import FORMS, replay_text
+from ctxchat.core.display import counted, one_line
+from ctxchat.core.errors import CtxchatError
+from ctxchat.ui import clipboard
+from ctxchat.ui.dialogs.dialog import Ask, Choose
+from ctxchat.ui.dialogs.help import Help
+from ctxchat.ui.dialogs.picker import Picker, among
+from ctxchat.ui.watch.dialogs import CallWhyDialog
+from ctxchat.ui.watch.findings import glossary
+from ctxchat.ui.watch.index import IN_FLIGHT, Slot
+from ctxchat.ui.watch.watch_ui import WatchUI
+from ctxchat.ui.widgets.options import Option
+from ctxchat.watch.analysis.why import why_in_call
+from ctxchat.watch.captures.store import Capture
+from ctxchat.watch.exchange import Exchange
+from ctxchat.watch.report import Report
+from ctxchat.watch.watcher import Watcher, list_captures
+
+MOST_EARLIER_CALLS = 200
+MOST_EARLIER_BYTES = 20_000_000
+"""How far back `/why` looks in a conversation."""
+
+_ABOUT = (
+    "A model answers from the one request that it is sent, and the server drops what does not "
+    "fit without a word. Each call here shows what a program sent and what the model read."
+)
+
+
+async def help_(ui: WatchUI, argument: str) -> None:
+    await ui.ask(Help(ui.keymap, _ABOUT, glossary))
+
+
+def command(ui: WatchUI, argument: str) -> None:
+    field = ui.command_line
+    field.display, field.value = True, f"/{argument}"
+    ui.screen.set_focus(field)
+    field.cursor_position = len(field.value)
+
+
+def inspect(ui: WatchUI, argument: str) -> None:
+    if ui.shown:
+        ui.layout.show_panel(True)
+        if not ui.panel.page.can_focus:
+            ui.panel.switch("messages")
+        ui.screen.set_focus(ui.panel.page)
+
+
+def back(ui: WatchUI, argument: str) -> None:
+    ui.focus_main()
+
+
+def step_tab(by: int, ui: WatchUI, argument: str) -> None:
+    panel = ui.panel
+    at = panel.tabs.index(panel.tab) + by * panel.display
+    ui.layout.show_panel(True)
+    panel.switch(panel.tabs[at % len(panel.tabs)])
+
+
+def next_finding(by: int, ui: WatchUI, argument: str) -> None:
+    selected = ui.calls.selected
+    if slot := selected and ui.calls.index.next_flagged(selected, by):
+        ui.calls.select(slot)
+    else:
+        ui.say("No call has a finding.")
+
+
+def form(ui: WatchUI, argument: str) -> None:
+    if ui.call.forwarded_view is None:
+        ui.say("This request went to the server unchanged, so it has one form.")
+        return
+    ui.shows_forwarded = not (ui.shows_forwarded and ui.panel.display)
+    ui.panel.expanded.clear()
+    ui.layout.show_panel(True)
+
+
+async def why(ui: WatchUI, argument: str) -> None:
+    call, watcher = ui.call, ui.watcher
+    if call.in_flight:
+        raise CtxchatError("That call is still in flight. Ask again once it is answered.")
+    phrase = argument or await ui.ask(Ask("Why did it forget?", "A word or phrase that it missed:"))
+    if phrase:
+        earlier = await _earlier_calls(watcher, call.report)
+        answer = await asyncio.to_thread(why_in_call, phrase, call.exchange, call.report, earlier)
+        await ui.ask(CallWhyDialog(f"Why, in call {call.report.id}: {phrase}", answer))
+
+
+async def chat(ui: WatchUI, argument: str) -> None:
+    await ui.chats.open_call(ui.call)
+
+
+async def request(ui: WatchUI, argument: str) -> None:
+    view, host = ui.view, ui.watcher.server.host
+    options = [Option(each, each, about) for each, about in FORMS.items()]
+    if form := argument.lower() or await ui.ask(Choose("Copy the request as", "", options)):
+        try:
+            text = await asyncio.to_thread(replay_text, form, host, view.path, view.body())
+        except (ValueError, AttributeError, RecursionError):
+            raise CtxchatError("That request is not a JSON object, so it has no copy.") from None
+        await clipboard.copy(ui, text, f"the request as {form}")
+
+
+async def captures(ui: WatchUI, argument: str) -> None:
+    own, launch = ui.own_watcher, ui.launch
+    stored = [each for each in await list_captures(launch.paths) if each.id != own.capture.id]
+    now = "This run" if own.url else _label(own.capture)
+    options = [Option(0, now, one_line(own.capture.server), aside="listening" if own.url else "")]
+    for each in reversed(stored):
+        size = f"{counted(each.calls, 'call')}, {counted(each.findings, 'finding')}"
+        about = one_line(f"{each.program} {each.server}")
+        options.append(Option(each.id, _label(each), about, aside=size, warns=each.findings > 0))
+    if (chosen := await ui.ask(Picker("Captures", among(options)))) is not None:
+        await ui.open(await Watcher.reopen(launch.paths, launch.config, chosen) if chosen else own)
+
+
+async def delete(ui: WatchUI, argument: str) -> None:
+    index, selected, watcher = ui.calls.index, ui.calls.selected, ui.watcher
+    if selected is None or selected.conversation == IN_FLIGHT:
+        raise CtxchatError("Select a call that has been answered.")
+    every = [slot for row in range(len(index)) if (slot := index[row]).call]
+    every = [slot for slot in every if slot.conversation != IN_FLIGHT]
+    conversation = [slot for slot in every if slot.conversation == selected.conversation]
+    options: list[Option[list[Slot]]] = [
+        Option([], "Nothing", key="n"),
+        Option([selected], f"Call {selected.call}"),
+        Option(conversation, "Its conversation", counted(len(conversation), "call")),
+        Option(every, "The whole capture", counted(len(every), "call")),
+    ]
+    if slots := await ui.ask(Choose("Delete for good", "This cannot be undone.", options)):
+        await watcher.delete({slot.call for slot in slots})
+        ui.calls.remove_calls(slots)
+        ui.say(f"Deleted {counted(len(slots), 'call')}.")
+
+
+def _label(capture: Capture) -> str:
+    return f"{capture.id}  {datetime.fromtimestamp(capture.started):%Y-%m-%d %H:%M}"
+
+
+async def _earlier_calls(watcher: Watcher, report: Report) -> list[tuple[Exchange, Report]]:
+    """Those of its conversation, newest first."""
+    found: list[tuple[Exchange, Report]] = []
+    call, size = report.previous, 0
+    while call is not None and len(found) < MOST_EARLIER_CALLS and size < MOST_EARLIER_BYTES:
+        exchange, earlier = await watcher.exchange(call), await watcher.report(call)
+        if not (exchange and earlier):
+            break
+        found.append((exchange, earlier))
+        call, size = earlier.previous, size + len(exchange.body)
+    return found
