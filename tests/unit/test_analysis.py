@@ -239,6 +239,8 @@ async def test_the_server_is_not_asked_where_that_could_load_the_model(watched):
     later = {"model": MODEL, "messages": odd, "options": {"num_ctx": 512}}
     watched.pending = [Exchange(id=99, route=CHAT, body=json.dumps(later).encode())]
     assert "a later call" in (await watched.chat(odd)).why_estimated
+    watched.pending = [Exchange(id=0, route="/api/embed", body=b"")]
+    assert "a later call" in (await watched.chat(odd)).why_estimated
     watched.pending = []
     assert (
         "loaded the model again"
@@ -359,6 +361,7 @@ def test_inspect_reports_a_saved_request_and_generates_nothing(cli, scripted, tm
         ('{"model": "m"}', 2, "holds no messages"),
         ('[{"content": "Hi"}]', 2, 'has no "role"'),
         ('[{"role": "user", "content": "Hi"}]', 2, "names no model"),
+        ('{"model": "m", "prompt": "Hi", "options": {"num_ctx": "256"}}', 2, 'not "256"'),
         ('{"model": "m", "prompt": "Hi"}', 1, "does not have the model m"),
     ],
 )

@@ -23,14 +23,13 @@ async def agrees_with_trimming(
     opening = counter.render([PromptMessage("user", "Hi")])
     if counter.model.messages or opening.startswith(("<bos>", "<s>", "<|begin", "<|startoftext")):
         return False
-    sample = "\n".join(message.content for probe in ALWAYS for message in probe)
 
     def chat(tokens: int) -> Probe | None:
         def padded(padding: str) -> Probe:
             return (
                 PromptMessage("user", _MARK + padding),
                 PromptMessage("assistant", "ok"),
-                PromptMessage("user", sample),
+                *ALWAYS[0],
             )
 
         wanted = tokens + counter.added

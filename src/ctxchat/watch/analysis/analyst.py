@@ -11,7 +11,7 @@ from ctxchat.backends.base import Backend
 from ctxchat.backends.errors import BackendError
 from ctxchat.backends.routes import UnreadableRequest
 from ctxchat.backends.routes.answers import ServerAnswer, read_answer
-from ctxchat.backends.routes.mirror import extras_of, mirrored
+from ctxchat.backends.routes.mirror import check_window, extras_of, mirrored
 from ctxchat.chat.view import RequestView
 from ctxchat.core.display import one_line
 from ctxchat.core.keep_alive import seconds_in
@@ -31,6 +31,7 @@ from ctxchat.watch.analysis.forms import (
 from ctxchat.watch.analysis.guard import Setup, plain_name
 from ctxchat.watch.analysis.measuring import Measurement, Measurer
 from ctxchat.watch.analysis.models import Models
+from ctxchat.watch.analysis.outcome import Window
 from ctxchat.watch.analysis.recent import Recent
 from ctxchat.watch.analysis.view import prompt_of, rows_of, view_of_exchange
 from ctxchat.watch.exchange import Exchange
@@ -87,6 +88,7 @@ class Analyst:
         Raises if the request cannot be read, or the server cannot describe its model.
         """
         forms = await asyncio.to_thread(read_forms, exchange, as_ollama=self._is_ollama)
+        check_window(forms.client)
         report = _titled(self._blank(exchange), forms)
         return await self._analysed(report, exchange, forms, ServerAnswer(), saved=True)
 
@@ -179,7 +181,7 @@ class Analyst:
         )
         if not (call.answered or outcome.refused) and exchange.status not in (None, 200):
             return report  # It failed before the model read anything.
-        reload = self._reload(exchange, forms, answer, window.size, outcome.read)
+        reload = self._reload(exchange, forms, answer, window, outcome.read)
         findings = [
             *about_call(facts),
             differences.no_history(facts, link, call),
@@ -201,12 +203,11 @@ class Analyst:
     ) -> tuple[Finding, ...]:
         """For a call that only loads or unloads a model."""
         window = await self._measurer.window(exchange, forms)
-        size = None if window.why_estimated else window.size
-        reload = self._reload(exchange, forms, answer, size, 0)
+        reload = self._reload(exchange, forms, answer, window, 0)
         return (reload,) if reload and not forms.served.request.unloads else ()
 
     def _reload(
-        self, exchange: Exchange, forms: Forms, answer: ServerAnswer, window: int | None, read: int
+        self, exchange: Exchange, forms: Forms, answer: ServerAnswer, window: Window, read: int
     ) -> Finding | None:
         """Also notes how this call left its model."""
         if not self._is_ollama or exchange.status != 200:
@@ -220,7 +221,7 @@ class Analyst:
         now = differences.Loading(
             call=exchange.id,
             route=exchange.route,
-            window=window,
+            window=None if window.why_estimated else window.size,
             flags=Setup.of(forms.served, self._server).flags,
             ended=exchange.started + (exchange.total_s or 0),
             kept_s=math.inf if kept_s < 0 else kept_s,

@@ -30,14 +30,12 @@ class Loading:
 def no_history(facts: Facts, link: Link, call: Call) -> Finding | None:
     if not (link.forgets and (before := link.before)):
         return None
-    field = "earlier messages and replies"
-    if ROUTES[facts.exchange.route].list_field == "prompt":
-        field += " by /api/chat"
+    how = ", on /api/chat" if ROUTES[facts.exchange.route].list_field == "prompt" else ""
     text = (
         f"This request holds one message and nothing of call {before.id} from the same client "
         f"({quote(before.question)}, {counted(before.read, 'token')}, and its reply). A model "
         "remembers nothing between calls, so it cannot know of that exchange. If the two belong "
-        f"together, send the {field} with each request."
+        f"together, send the earlier messages and replies with each request{how}."
     )
     return Finding("no_history", text, facts.forms.client.items_of([len(call.messages) - 1]))
 
@@ -60,7 +58,7 @@ def system_changed(facts: Facts, link: Link, call: Call) -> Finding | None:
             f"{_difference(before.system, call.system)}"
         )
     text = (
-        f"{how}. The model has only the new one, though earlier replies were written without it. "
+        f"{how}, so the model now has other instructions than its earlier replies had. "
         "Keep it the same within a conversation, and put what varies in the last message."
     )
     leading = range(next(n for n, m in enumerate(call.messages) if m.role not in SYSTEM_ROLES))
@@ -105,8 +103,8 @@ def cache_broken(
         took = took or f"; the first byte came after {duration(seconds)}"
     about = "about " if usage.cached_tokens is None else ""
     text = (
-        f"The prompt first differs from that of call {before.id} {where}. The server's cache ends "
-        f"there, so it read {about}{call.read - kept:,} of {counted(call.read, 'token')} "
+        f"The prompt first differs from that of call {before.id} {where}, and the server's cache "
+        f"ends there. So it read {about}{call.read - kept:,} of {counted(call.read, 'token')} "
         f"again{took}. {advice}"
     )
     return Finding("cache_broken", text, indexes)
