@@ -291,3 +291,14 @@ def test_why_names_a_tool_and_a_pin_brings_its_result_back(counter):
     assert explain("8142", assemble(context_of(counter, chat, budget=900)), {}).present
     dropped = assemble(context_of(counter, chat, strategy="window", last=0))
     assert "[1] output of the tool read: " in dropped.request.messages[0].content
+
+
+def test_a_pinned_call_is_quoted_and_priced_as_text(counter):
+    chat = Chat().turn("found")
+    chat[1] = replace(chat[1], pinned=True)
+    plan = assemble(context_of(counter, chat, strategy="window", last=0))
+    quoted = '§2§\n[called the tool read({"n": 1})]'
+    assert plan.request.messages[0].content.endswith(f"[1] assistant: {quoted}")
+    rows = Rows(plan)
+    assert rows[1].tokens == counter.text(quoted)
+    assert sum(row.tokens for row in rows if row.counts) == plan.tokens

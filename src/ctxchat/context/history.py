@@ -230,6 +230,15 @@ class History:
         """A message's own tokens, without the template's framing."""
         return max(self.tokens[index] - self._frames[self.messages[index].role], 0)
 
+    def quoted_own_tokens(self, index: int) -> int:
+        """`own_tokens` in a quote, which spells calls and results its own way."""
+        message = self.messages[index]
+        if message.role == "tool":
+            return self.counter.text(self.prompt_message(index).content)
+        if message.tool_calls:
+            return self.counter.text(as_text(self.prompt_message(index)).content)
+        return self.own_tokens(index)
+
     def quote_tokens(self, index: int) -> int:
         if self.messages[index].tool_calls or self.messages[index].role == "tool":
             return self.counter.text(self.quote(index)) + 1

@@ -147,6 +147,8 @@ def _message_row(plan: Plan, history: History, index: int, status: Status, turn:
     text = text_with_calls(message) or ", ".join(file.name for file in message.attachments)
     if status == "shortened":
         tokens = history.sent_tokens(index, plan.selection.restored)
+    elif status == "pinned" and index < plan.cut:
+        tokens = history.quoted_own_tokens(index)
     if message.tool_name:
         text = f"{message.tool_name} → {text}"
     return Row("message", message.role, text, tokens, status, turn, message.id)
@@ -229,4 +231,4 @@ def _history(plan: Plan) -> int:
         if (index := history.position.get(message_id)) is not None:
             sent = history.sent_tokens(index, selection.restored) if form.message else 0
             tokens -= history.own_tokens(index) - sent
-    return tokens + sum(map(history.own_tokens, quoted))
+    return tokens + sum(map(history.quoted_own_tokens, quoted))
