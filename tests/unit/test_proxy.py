@@ -210,6 +210,24 @@ async def test_credentials_pass_and_are_not_in_the_copy(rig):
     assert "secret" not in repr([await rig.next(Began), await rig.next(Ended)])
 
 
+@pytest.mark.parametrize(
+    ("line", "kept"),
+    [(b'{"content": "whatever"}', b"whatever"), (b'{"error": "bad key whatever"}', b"***")],
+)
+async def test_a_key_is_struck_from_an_error_in_a_stream_but_not_from_a_reply(rig, line, kept):
+    _, server = await rig.chat("Authorization: Bearer whatever")
+    server.send(STREAM, chunk(line), chunk(b""))
+    assert kept in (await rig.next(Ended)).exchange.answer
+
+
+async def test_a_call_that_our_own_end_cuts_off_is_not_blamed_on_the_client(rig):
+    await rig.chat()
+    await rig.proxy.close()
+    ended = await rig.next(Ended)
+    assert "watch was stopped" in ended.exchange.fault
+    assert not ended.hung_up
+
+
 @pytest.mark.parametrize("rig", [{"rewrite": True}], indirect=True)
 async def test_a_rewritten_body_goes_with_its_own_length(rig):
     client = await rig.send("POST /api/chat", body=b'{"long": 1}')

@@ -12,6 +12,7 @@ from ctxchat.watch.exchange import Exchange
 _SECRET_NAME = re.compile("auth|cookie|key|password|secret|signature|token", re.IGNORECASE)
 _SECRET = re.compile(r"[^\s;,=]{8,}")
 """Anything shorter is a placeholder such as "ollama", or a word such as "Bearer"."""
+_ERROR = re.compile(rb'"error"\s*:\s*["{]|^error:', re.MULTILINE)
 _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
 
 
@@ -30,7 +31,7 @@ class CallCopy:
     began: Exchange
     max_bytes: int
     secrets: list[bytes] = field(repr=False)
-    """Struck from the copy of the answer, since some servers quote them in an error."""
+    """Struck from the copy of a failed answer, since some servers quote them there."""
     forwarded: bytes | None = None
     status: int | None = None
     encoding: str = ""
@@ -49,8 +50,10 @@ class CallCopy:
 
     def exchange(self) -> Exchange:
         answer, not_kept = self._readable_answer()
-        for secret in self.secrets:
-            answer = answer.replace(secret, b"***")
+        # A reply is left alone, since a key that no server checks is often a plain word.
+        if self.status != 200 or _ERROR.search(answer):
+            for secret in self.secrets:
+                answer = answer.replace(secret, b"***")
         return replace(
             self.began,
             forwarded=self.forwarded,

@@ -66,6 +66,7 @@ class ProxyServer:
         self._guard = Guard(os.environ.get("OLLAMA_ORIGINS", ""))
         self._ids = itertools.count(1)
         self._in_flight = 0
+        self._closing = False
         self._rewrites: dict[int, asyncio.Future[bytes | None]] = {}
         self._outer_proxy = None if setup.upstream_is_local else _proxy_for(URL(setup.upstream))
         self._session = aiohttp.ClientSession(
@@ -97,6 +98,7 @@ class ProxyServer:
         return int(self._runner.addresses[0][1])
 
     async def close(self) -> None:
+        self._closing = True
         await self._runner.cleanup()
         await self._session.close()
 
@@ -178,6 +180,8 @@ class ProxyServer:
                 copy.forwarded = await self._rewrites[call.id]
             return await self._relay(request, copy.forwarded or body, copy)
         except (asyncio.CancelledError, ConnectionError):
+            if self._closing and not (copy.fault or copy.whole):
+                copy.fault = "watch was stopped before the answer ended."
             hung_up = not (copy.fault or copy.whole)
             raise
         finally:
