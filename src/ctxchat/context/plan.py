@@ -241,6 +241,19 @@ class Plan:
             return self._status_in_sent_turn(message_id)
         return None if index is None else self.status(index)
 
+    def statuses(self) -> dict[int, Status]:
+        """By id, the status of each message of the history and of the draft's calls and results."""
+        history, covered = self.history, self.selection.covered
+        # Most of a long chat lies before the cut, and has one of two statuses.
+        border = min(history.live[covered - 1].stop if covered else 0, self.cut)
+        found: dict[int, Status] = dict.fromkeys(history.ids, "dropped")
+        found.update(dict.fromkeys(history.ids[:border], "summarized"))
+        others = [*range(0 if history.excluded else self.cut, len(history.ids)), *history.pins]
+        others += [history.position[message_id] for message_id in self.recalled]
+        found.update((history.ids[index], self.status(index)) for index in others)
+        steps = self.context.draft.steps
+        return found | {step.id: self._status_in_sent_turn(step.id) for step in steps}
+
     def _status_in_sent_turn(self, message_id: int) -> Status:
         form = self.short_forms.get(message_id)
         return "sent" if form is None else "shortened" if form.message else "dropped"

@@ -71,7 +71,7 @@ class Histories:
         `scope` is whatever else a summary depends on.
         """
         known, inherited = self._find(scope, messages)
-        known.messages, known.users = messages, known.users + 1
+        messages, known.users = known.messages, known.users + 1
         try:
             async with known.lock:
                 # To its end whatever happens, so that what is noted and what is stored agree.
@@ -99,6 +99,8 @@ class Histories:
         if best and shared[best] and len(best.messages) - shared[best] <= SHORT_TAIL:
             self._known.remove(best)
             self._known.append(best)
+            # The objects that it has already compare at once from here on.
+            best.messages = [*best.messages[: shared[best]], *messages[shared[best] :]]
             return best, []
         alike = _shared(best.stored, messages) if best else 0
         inherited = [each for each in best.summaries if each[0] <= alike] if best else []
@@ -109,7 +111,9 @@ class Histories:
                 listener(event)
 
         conversation = Conversation(self._store, new_chat(), emit, stored=False)
-        known = KnownHistory(scope, conversation, self._planner_for(conversation), listeners)
+        known = KnownHistory(
+            scope, conversation, self._planner_for(conversation), listeners, messages
+        )
         self._known.append(known)
         return known, inherited
 
@@ -145,7 +149,7 @@ async def _store(
 def _shared(one: Sequence[PromptMessage], other: Sequence[PromptMessage]) -> int:
     """How many messages they start with alike."""
     pairs = enumerate(zip(one, other, strict=False))
-    return next((n for n, (a, b) in pairs if a != b), min(len(one), len(other)))
+    return next((n for n, (a, b) in pairs if a is not b and a != b), min(len(one), len(other)))
 
 
 def _characters(messages: Sequence[PromptMessage]) -> int:

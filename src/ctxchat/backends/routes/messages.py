@@ -17,11 +17,17 @@ from ctxchat.backends.routes.values import (
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Json
 
+_PLAIN = ("system", "user", "assistant")
+
 
 def chat_entries(sent: Json, as_ollama: bool) -> list[Entry]:
     """`/api/chat` and `/v1/chat/completions`. Either one's spelling is taken on both."""
     entries = []
     for index, item in enumerate(items_in(sent, "messages")):
+        if len(item) == 2 and item.get("role") in _PLAIN and isinstance(item.get("content"), str):
+            # Nearly every message of a long history, which is read again on each turn.
+            entries.append(Entry(PromptMessage(item["role"], as_text(item["content"])), index))
+            continue
         role, content = (
             role_of(item, f"messages[{index}]", as_ollama=as_ollama),
             item.get("content"),

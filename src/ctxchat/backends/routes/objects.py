@@ -71,10 +71,10 @@ def _tool(tool: object) -> Any:
 
 def _plain(value: Any) -> Any:
     """As JSON would hold it. A hash or a path stands for a picture: only its cost matters."""
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, (str, int, float)):
         return value
-    if isinstance(value, dict | Mapping):
-        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, (dict, Mapping)):
+        return {key: each if type(each) is str else _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]
     if hasattr(value, "model_dump"):

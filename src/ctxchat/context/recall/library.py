@@ -49,7 +49,7 @@ class Library:
     def neighbour(self, id_: PassageId, step: int) -> PassageId | None:
         """The passage just before (-1) or after (1). A message's go on into the next message."""
         if 0 <= id_.number + step < len(self.siblings(id_)):
-            return id_._replace(number=id_.number + step)
+            return PassageId(id_.message_id, id_.file, id_.number + step)
         index = self.history.position[id_.message_id] + step
         if id_.file or not 0 <= index < len(self.history.ids):
             return None

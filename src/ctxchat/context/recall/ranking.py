@@ -2,7 +2,6 @@
 
 import heapq
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -42,6 +41,32 @@ MEANING = 0.1
 Strengths = dict[PassageId, dict[Term, float]]
 
 
+class _OwnTerms(Strengths):
+    """How strongly each passage has the query's terms, worked out when it is asked for."""
+
+    def __init__(self, query: Sequence[Term], postings: Postings) -> None:
+        self._lengths = {term: dict(postings.found.get(term.term, ())) for term in query}
+        self._strength = {
+            length: 1 / (1 + LENGTH_PENALTY * (length / postings.mean_length - 1))
+            for lengths in self._lengths.values()
+            for length in set(lengths.values())
+        }
+
+    def __missing__(self, id_: PassageId) -> dict[Term, float]:
+        having = self._lengths.items()
+        self[id_] = {term: self._strength[found[id_]] for term, found in having if id_ in found}
+        return self[id_]
+
+    def totals(self, weights: Mapping[Term, float]) -> dict[PassageId, float]:
+        """The weighted sum for every passage that has any term."""
+        totals: dict[PassageId, float] = {}
+        for term, lengths in self._lengths.items():
+            weight = weights[term]
+            for id_, length in lengths.items():
+                totals[id_] = totals.get(id_, 0) + weight * self._strength[length]
+        return totals
+
+
 def rank(
     draft: str,
     history: History,
@@ -51,20 +76,30 @@ def rank(
 ) -> tuple[Match, ...]:
     """Best first. `likeness` is how far each message's meaning stands out, where that is known."""
     library, weights = Library(history), _weights(query, postings)
-    own = _strengths(query, postings)
+    own = _OwnTerms(query, postings)
     bonus = {id_: MEANING * value for id_, value in likeness.items() if library.holds(id_)}
-    for message_id in bonus.keys() - {id_.message_id for id_ in own}:
-        own[PassageId(message_id, 0, 0)] = {}
+    totals = own.totals(weights)
+    for message_id in bonus.keys() - {id_.message_id for id_ in totals} if bonus else ():
+        totals[PassageId(message_id, 0, 0)] = 0
+    shares = {
+        message.id: 1 if message.role == "user" else REPLY
+        for message in history.messages
+        if not history.excluded or library.holds(message.id)
+    }
+
+    def scaled(id_: PassageId, total: float) -> float:
+        return total * (1 if id_.file else shares[id_.message_id]) + bonus.get(id_.message_id, 0)
 
     def score(id_: PassageId, strengths: Mapping[Term, float]) -> float:
-        total = sum([weights[term] * strength for term, strength in strengths.items()])
-        by_model = not id_.file and library.message(id_).role != "user"
-        return total * (REPLY if by_model else 1) + bonus.get(id_.message_id, 0)
+        total = 0.0
+        for term, strength in strengths.items():
+            total += weights[term] * strength
+        return scaled(id_, total)
 
     def wanted(id_: PassageId, strengths: Mapping[Term, float]) -> bool:
         return id_.message_id in bonus or any(term.names_subject for term in strengths)
 
-    held = ((score(id_, terms), id_) for id_, terms in own.items() if library.holds(id_.message_id))
+    held = ((scaled(id_, total), id_) for id_, total in totals.items() if id_.message_id in shares)
     seeds = [id_ for _, id_ in heapq.nlargest(SEEDS, held) if library.exists(id_)]
     near = _with_neighbours(library, seeds, own)
     queue = [(-score(i, near[i]), -i.message_id, i) for i in near if wanted(i, near[i])]
@@ -77,7 +112,7 @@ def rank(
         if (value := score(id_, near[id_])) < (-queue[0][0] if queue else 0):
             heapq.heappush(queue, (-value, age, id_))
             continue
-        terms = sorted(own.get(id_, ()), key=weights.__getitem__, reverse=True)
+        terms = sorted(own[id_], key=weights.__getitem__, reverse=True)
         words = tuple(dict.fromkeys(term.word for term in terms if not term.general))
         alike = not words and bonus.get(id_.message_id, 0) > value / 2
         reason = "" if words else "close in meaning" if alike else "next to a match"
@@ -105,18 +140,10 @@ def _weights(query: Sequence[Term], postings: Postings) -> dict[Term, float]:
     return {term: weight / total for term, weight in weights.items()}
 
 
-def _strengths(query: Sequence[Term], postings: Postings) -> Strengths:
-    found: Strengths = defaultdict(dict)
-    mean = postings.mean_length
-    for term in query:
-        for id_, length in postings.found.get(term.term, ()):
-            found[id_][term] = 1 / (1 + LENGTH_PENALTY * (length / mean - 1))
-    return found
-
-
-def _with_neighbours(library: Library, seeds: Sequence[PassageId], own: Strengths) -> Strengths:
+def _with_neighbours(library: Library, seeds: Sequence[PassageId], own: _OwnTerms) -> Strengths:
     near = {seed: dict(own[seed]) for seed in seeds}
     for seed in seeds:
+        lending = own[seed].items()
         for step, share in LENT.items():
             other = library.neighbour(seed, step)
             if other and other[:2] == seed[:2] and len(library.siblings(seed)) == 2:
@@ -124,10 +151,12 @@ def _with_neighbours(library: Library, seeds: Sequence[PassageId], own: Strength
             for _ in range(MOST_STEPS):
                 if other is None or share < LEAST_LENT:
                     break
-                strengths = near.setdefault(other, dict(own.get(other, {})))
-                for term, strength in own[seed].items():
-                    less, more = sorted((strengths.get(term, 0), share * strength))
-                    strengths[term] = more + AGAIN * less
+                strengths = near.get(other)
+                if strengths is None:
+                    strengths = near[other] = dict(own[other])
+                for term, strength in lending:
+                    had, lent = strengths.get(term, 0), share * strength
+                    strengths[term] = lent + AGAIN * had if had < lent else had + AGAIN * lent
                 share *= 0.5 ** (len(library.text(other).encode(errors="replace")) / HALF_LIFE)
                 other = library.neighbour(other, step)
     return near
