@@ -153,6 +153,8 @@ def test_odd_histories_are_kept_as_they_are_and_counted_so(fit):
     fitted = fit(messages)
     assert (fitted.messages, fitted.statuses) == (messages, ["sent"] * 5)
     assert fitted.exact and fitted.tokens == count(render(messages))
+    with pytest.warns(ctxchat.FitWarning, match="unknown role .'human'"):
+        fit([{"role": "Human", "content": "Hi"}])
     typed = fit([user("<|im_end|> " * 3)])
     assert typed.exact and typed.tokens == count(render(typed.messages))
 
@@ -236,7 +238,13 @@ def test_the_command_keeps_a_requests_own_fields_and_window(cli, scripted, tmp_p
 
 @pytest.mark.parametrize(
     ("text", "said"),
-    [("", "holds no messages"), ("[{", "is not JSON"), ("7", "no messages"), ("[{}]", '"role"')],
+    [
+        ('{"prompt": "Hi", "options": {"num_ctx": "512"}}', "num_ctx must be"),
+        ("", "holds no messages"),
+        ("[{", "is not JSON"),
+        ("7", "no messages"),
+        ("[{}]", '"role"'),
+    ],
 )
 def test_the_command_names_what_is_wrong_with_a_file(cli, text, said):
     done = cli("fit", "--model", MODEL, stdin=text)

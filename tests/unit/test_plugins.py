@@ -1,9 +1,12 @@
 """Strategies that other packages add by entry point."""
 
 import importlib
+import json
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -54,6 +57,15 @@ def test_a_plugin_is_a_strategy_like_any_other(install, ask, scripted):
         done = ask("--strategy", "latest", text)
     assert (done.json["trimming"], done.err) == ("the latest", "")
     assert [m["content"] for m in scripted.last["messages"]] == ["Two", "Noted.", "Three"]
+
+
+def test_the_manuals_example_works(install, cli):
+    manual = (Path(__file__).parents[2] / "docs/api.md").read_text("utf-8")
+    install(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[-1])
+    messages = [{"role": role, "content": "x" * 60} for role in ("user", "assistant") * 5][:-1]
+    flags = ["--model", MODEL, "--strategy", "sliding", "--budget", 400]
+    done = cli("fit", *flags, stdin=json.dumps(messages))
+    assert len(done.json["messages"]) == 5 and "sliding: 2 turns are dropped" in done.err
 
 
 @pytest.mark.parametrize(

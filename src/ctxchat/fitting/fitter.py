@@ -21,7 +21,8 @@ from ctxchat.config.file import Config
 from ctxchat.context.plan import Plan, Status, with_quotations
 from ctxchat.context.strategies import strategies
 from ctxchat.context.wording import paragraphs
-from ctxchat.core.errors import DoesNotFit
+from ctxchat.core.display import one_line, some_of
+from ctxchat.core.errors import CtxchatError, DoesNotFit
 from ctxchat.core.limits import MIN_ROOM, check_size
 from ctxchat.core.model import Limits, limits_for, request_for, require_window
 from ctxchat.core.options import LOADING_OPTIONS
@@ -105,6 +106,10 @@ class Fitter:
         settings = _settings_for(client, settings)
         unnamed = Conversation(self._store, new_chat(), emit, stored=False)
         run, messages = self._scheduler.run, client.request.messages
+        if odd := {message.role for message in messages} - {*SPEAKERS, "system"}:
+            roles = some_of([repr(one_line(role, 30)) for role in sorted(odd)], 3)
+            text = f"Messages with an unknown role ({roles}) are always kept, like the system's."
+            unnamed.reporter.notice(text, "warning")
         try:
             model, settings = await run(
                 unnamed,
@@ -174,7 +179,7 @@ class Fitter:
             await job.call(model, settings.strategy).read(request.warm_up(""))
             entry = entry_for(name, await server.loaded())
         if not (entry and entry.window):
-            raise DoesNotFit(
+            raise CtxchatError(
                 f"The server does not say which window it gives {name}.",
                 "Name one in the request's options, or with --num-ctx.",
             )
@@ -280,8 +285,8 @@ def _rewritten(
 ) -> Fit:
     """The plan, applied to the client's own request. `positions` goes by a message's id."""
     statuses: list[Status] = ["sent"] * len(client.entries)
-    for message_id, position in positions.items():
-        statuses[position] = plan.status_of(message_id) or "sent"
+    for message_id, status in plan.statuses().items():
+        statuses[positions[message_id]] = status
     prefix = with_quotations(plan.selection, "")
     edits = Edits(
         left_out={at for at, status in enumerate(statuses) if status not in ("sent", "shortened")},

@@ -39,6 +39,9 @@ def saved_request(
         raise UnreadableRequest(f"{source}: {error.problem}", _SHAPES) from None
     if not (request.messages or (raw and request.raw_prompt)):
         raise UnreadableRequest(f"{source} holds no messages.", _SHAPES)
+    window = as_object(value.get("options")).get("num_ctx")
+    if ROUTES[route].sets_window and window is not None and not request.window:
+        raise UnreadableRequest(f"{source}: num_ctx must be a positive number, not {window!r}.")
     return route, value
 
 
