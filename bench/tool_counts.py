@@ -1,9 +1,5 @@
-"""Predicted counts of chats with tools against real servers', and what learning and counting cost.
+"""Counts of chats with tools against real servers', and what learning and counting cost."""
 
-python -m bench.tool_counts [--chats 20]
-"""
-
-import argparse
 import asyncio
 import statistics
 import time
@@ -64,18 +60,13 @@ def counting_ms(counter):
     return round(statistics.median(times) * 1000, 1)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--chats", type=int, default=20)
-    chats = parser.parse_args().chats
+def main(quick):
+    chats = 2 if quick else 12
     with real.ollama() as ollama:
         results = {"Ollama": asyncio.run(measure(ollama.url, ollama.smol_tools(), chats))}
         gguf = llama.gguf_of(ollama, ollama.smol())
         with llama.server(gguf, template=llama.CHATML_TOOLS, name="smol") as url:
             results["llama.cpp"] = asyncio.run(measure(url, "smol", chats))
     print(results)
-    keep.save("tool_counts", results)
-
-
-if __name__ == "__main__":
-    main()
+    if not quick:
+        keep.save("tool_counts", results)

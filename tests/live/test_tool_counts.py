@@ -1,11 +1,13 @@
 """Our counts of requests with tools against real servers', with no tolerance."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from ctxchat.backends.host import Host
 from ctxchat.backends.ollama.backend import Ollama
+from ctxchat.chat.tool_counts import learn_calls
 from ctxchat.config.file import Config
 from ctxchat.core.model import request_for
 from ctxchat.core.records import PromptMessage, ToolCall
@@ -48,7 +50,7 @@ async def test_chats_with_tools_are_counted_before_they_are_sent(workspace):
         assert shown.exact, shown.why_estimated
         assert not counter.why_tools_estimated(request.messages, request.tools)
         assert shown.prompt == await server.render(request)
-        if number == 1:  # Reading a prompt takes the model seconds. `bench.tool_counts` reads all.
+        if number == 1:  # Reading a prompt takes the model seconds. The benchmark reads all.
             usage = (await session.send(draft, instead_of, shown=shown)).answer.usage
             assert shown.tokens == usage.prompt_tokens, shown.prompt
 
@@ -60,6 +62,11 @@ async def test_chats_with_tools_are_counted_before_they_are_sent(workspace):
     assert turn.plan.exact and turn.plan.tokens == turn.answer.usage.prompt_tokens
     assert turn.plan.prompt == await server.render(shown.request)
     assert session.model.counter.exact
+
+    assert await session.run_user_job(partial(learn_calls, shown, session.model))
+    counter, request = session.model.counter, shown.request
+    assert not counter.why_tools_estimated(request.messages, request.tools)
+    assert counter.render(request.messages, request.tools) == turn.plan.prompt
 
 
 async def test_a_counter_loaded_without_running_the_model_is_unchecked_until_confirmed(
