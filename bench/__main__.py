@@ -7,7 +7,7 @@ from pathlib import Path
 SIDE_BY_SIDE = ("launch", "keys", "delay", "big_preview")
 NAMES = (
     *(*SIDE_BY_SIDE, "stream", "search", "growth", "kills", "big_import", "proxy", "fit"),
-    *("facts", "evidence", "documents", "tool_counts", "experiment", "latency"),
+    *("watch_app", "facts", "evidence", "documents", "tool_counts", "experiment", "latency"),
 )
 
 parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)

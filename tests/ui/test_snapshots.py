@@ -14,7 +14,8 @@ from ctxchat.config.file import Config
 from ctxchat.ui.app import CtxchatApp
 from tests.driver import SMALL, WIDE, Driver, launch, seed
 from tests.registries import Registries, hide_ollama
-from tests.scripted import Model
+from tests.scripted import MODEL, Model
+from tests.ui.watching import WINDOW, CaptureApp, WatchDriver, capture, forgetting
 
 CHAT = [
     *("The gateway returns 502s since we deployed 2.31.", "Start with the upstream's own logs."),
@@ -114,6 +115,21 @@ SCREENS = {
 def test_screen(look, scripted, name):
     scripted.models["gemma3:27b"] = Model(size=17 * 10**9)
     assert look(*SCREENS[name], size=SMALL)
+
+
+@pytest.mark.parametrize(
+    ("size", "theme"), [(WIDE, "dark"), (SMALL, "light")], ids=["wide", "small"]
+)
+def test_watch(snap_compare, config, scripted, size, theme):
+    async def before(pilot):
+        ui = WatchDriver(pilot)
+        await ui.see("The model never read")
+        await ui.settle()
+
+    scripted.use(MODEL, WINDOW)
+    stored = asyncio.run(capture(config, forgetting()))
+    app = CaptureApp(replace(config, theme=theme), replace(stored, server="http://a-server"))
+    assert snap_compare(app, terminal_size=size, run_before=before)
 
 
 def test_no_ollama(look, monkeypatch, tmp_path):

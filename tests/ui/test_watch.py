@@ -5,6 +5,7 @@ import json
 from dataclasses import replace
 
 import httpx
+from textual.events import AppBlur, AppFocus
 
 from ctxchat.core.paths import Paths
 from ctxchat.ui.watch.index import CallIndex, Slot
@@ -26,6 +27,7 @@ async def test_calls_are_listed_in_flight_and_a_chat_leaves_the_proxy_serving(co
             body = body_of(texts, options=options, tools=[tool])
             return client.post(f"{url}/api/chat", content=body, timeout=30)
 
+        ui.app.post_message(AppBlur())  # The user is in the program's terminal.
         release = scripted.hold(TALK[1])
         call = asyncio.create_task(post(TALK[:1]))
         await ui.see("In flight")
@@ -34,19 +36,29 @@ async def test_calls_are_listed_in_flight_and_a_chat_leaves_the_proxy_serving(co
         await call
         await ui.see("Hello, Ada.")
         assert "In flight" not in ui.screen
+        await post(TALK[:3])
+        await ui.until(lambda: ui.selected == 2)
+        ui.app.post_message(AppFocus())
+        await ui.settle()
 
         await ui.press("c")
         await ui.see("back to the calls")
         settings = ui.session.settings
-        assert ui.texts == TALK[:2] and (settings.num_ctx, settings.temperature) == (2048, 0.25)
+        assert ui.texts == [*TALK[:3], "Noted."] and (settings.num_ctx, settings.temperature) == (
+            2048,
+            0.25,
+        )
         assert json.loads(settings.tools) == [tool]
-        await post(TALK[:3])
+        await post(TALK[:5])
         await ui.press("f2")
         await ui.send("Who am I?")
         assert said(scripted.replies[-1]) == "Who am I?"
+        await ui.pilot.resize_terminal(5, 30)
+        await ui.settle()
         await ui.press("ctrl+y")
-        await ui.until(lambda: ui.selected == 2)
-        await ui.see("/api/chat · 2 calls")
+        await ui.pilot.resize_terminal(*SMALL)
+        await ui.until(lambda: ui.selected == 3)
+        await ui.see("3 calls")
 
 
 async def test_the_lost_message_is_named_and_can_be_asked_about(config):

@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import datetime
 
+from ctxchat.backends.host import Host
+from ctxchat.backends.kinds import unreached_backend
 from ctxchat.core.paths import Paths
 from ctxchat.provision.server.connect import connect
 from ctxchat.ui.watch.app import WatchApp
@@ -72,6 +74,20 @@ async def capture(config, exchanges):
             await store.add(stored, exchange)
             await store.set_report(stored.id, await analyst.report(exchange))
     await connection.close()
+    return stored
+
+
+class CaptureApp(WatchApp, inherit_bindings=False):
+    """For a snapshot, whose app is made before there is an event loop."""
+
+    def __init__(self, config, stored):
+        self._server = unreached_backend(Host.parse(config.host))
+        self._watcher = Watcher(Paths.find(), config, self._server, stored)
+        super().__init__(launch(config), self._watcher)
+
+    async def on_unmount(self):
+        await self._watcher.close()
+        await self._server.close()
 
 
 class WatchDriver(Driver):

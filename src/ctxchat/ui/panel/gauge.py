@@ -28,6 +28,8 @@ class Gauge:
     strategy: str = ""
     """The one in use. With it, the strategies are offered in place of the request's title."""
     costs: Mapping[str, Cost] = field(default_factory=dict)
+    measure: str = ""
+    """What the count is of, where that is not simply the request."""
 
     def draw(self, palette: Palette, width: int) -> list[Line]:
         """For the side panel."""
@@ -35,7 +37,10 @@ class Gauge:
         head = [self._title(palette), *(self._columns(palette, width) if self.strategy else [])]
         if view is None:
             return [*head, [], [Segment("counting…", palette.muted)], *[[]] * 6]
-        count = [*_count(view, palette), *_saving(view, self.costs.get(FULL), palette)]
+        count = [
+            *_count(view, palette, self.measure),
+            *_saving(view, self.costs.get(FULL), palette),
+        ]
         meter = [count, _bar(view, palette, width), _scale(view, palette), _legend(view, palette)]
         said = wrap(_sentence(view, palette), width)
         return [
@@ -59,7 +64,7 @@ class Gauge:
                 *_sentence(view, palette),
             ]
             return [fit(title, width), *usage_lines("", view.usage, palette, width), []][:3]
-        count, end = _count(view, palette), self.footer(palette)
+        count, end = _count(view, palette, self.measure), self.footer(palette)
         end = end if width - cells([*count, *end]) >= 14 else _scale(view, palette)[:1]
         bar = _bar(view, palette, max(width - cells([*count, *end]) - 2, 4))
         middle = fit([*count, Segment(" "), *bar, Segment(" "), *end], width)
@@ -87,7 +92,7 @@ class Gauge:
     def _row(self, palette: Palette, width: int) -> list[Line]:
         """Each strategy beside its cost, or the names alone if that is too wide."""
         row = [self._choice(name, palette, _price(self.costs.get(name))) for name in strategies()]
-        if cells(titled := [Segment("tokens next: ", palette.muted), *row]) <= width:
+        if cells(titled := [Segment("tokens:", palette.muted), *row]) <= width:
             return [titled]
         return [row] if cells(row) <= width else self._columns(palette, width)[::2]
 
@@ -144,10 +149,11 @@ def _price(cost: Cost | None) -> str:
     return text if cost.fits else f"{text}!"
 
 
-def _count(view: RequestView, palette: Palette) -> Line:
+def _count(view: RequestView, palette: Palette, measure: str) -> Line:
     style = palette.error + BOLD if view.refusal else palette.strong
     count = Segment(f"{'' if view.exact else '~'}{counted(view.tokens, 'token')}", style)
-    return [count, Segment(", exact" if view.exact else ", estimated", palette.muted)]
+    after = f" {measure}".rstrip() + (", exact" if view.exact else ", estimated")
+    return [count, Segment(after, palette.muted)]
 
 
 def _saving(view: RequestView, full: Cost | None, palette: Palette) -> Line:

@@ -151,7 +151,9 @@ class Panel(Vertical):
         page = self.get_child_by_id(tab)
         if self._from_top and view is self.view and tab not in self._begun:
             self._begun.add(tab)
-            if isinstance(page, Pager):
+            if isinstance(page, RowList):
+                page.action_move(-page.count)
+            elif isinstance(page, Pager):
                 page.action_jump(0)
 
     def _tab_bar(self, palette: Palette, width: int) -> list[Line]:

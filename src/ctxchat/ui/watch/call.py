@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ctxchat.backends.routes import UnreadableRequest, read_request
 from ctxchat.chat.view import RequestView
@@ -33,9 +33,10 @@ async def read_call(watcher: Watcher, call: int) -> ShownCall | None:
         return None
     report = stored or await asyncio.to_thread(outline, exchange)
     before = None if report.previous is None else await watcher.exchange(report.previous)
-    view, forwarded = await watcher.analyst.view(exchange, report, before), None
+    view, forwarded = _brief(await watcher.analyst.view(exchange, report, before), report), None
     if stored and exchange.forwarded is not None:
         forwarded = await watcher.analyst.view(exchange, report, before, forwarded=True)
+        forwarded = _brief(forwarded, report)
     messages = await asyncio.to_thread(_messages, exchange) if report.findings else {}
     return ShownCall(exchange, report, stored is None, view, forwarded, messages)
 
@@ -48,6 +49,18 @@ def outline(exchange: Exchange) -> Report:
         return Report(id=exchange.id, route=exchange.route)
     title = one_line(text_with_calls(request.messages[-1])) if request.messages else ""
     return Report(id=exchange.id, route=exchange.route, model=request.model, title=title)
+
+
+def _brief(view: RequestView, report: Report) -> RequestView:
+    """Without what the findings beside it say. Until it is counted, its rows are its count."""
+    since = f"since call {report.previous}: " if report.previous and report.changes else ""
+    refusal = view.refusal and "The server refused it, so the model read nothing."
+    view = replace(view, sentence=since + report.changes, refusal=refusal)
+    if view.tokens:
+        return view
+    rows = [row for place in range(len(view.rows)) if (row := view.rows[place]).kind != "template"]
+    tokens = report.sent or sum(row.tokens for row in rows if row.counts)
+    return replace(view, rows=rows, tokens=tokens, shares={"history": tokens})
 
 
 def _messages(exchange: Exchange) -> dict[int, PromptMessage]:

@@ -75,7 +75,9 @@ class CallList(RowList):
     def update(self) -> None:
         """Show what has come and gone since the last time."""
         newest = self._newest
-        if self.following and self.has_focus and newest and newest in self.index:
+        # Nothing has the focus while the user is in another terminal.
+        reading = self.screen.focused not in (self, None)
+        if self.following and not reading and newest and newest in self.index:
             in_flight = self.selected and self.selected.conversation == IN_FLIGHT
             self.selected = self.selected if in_flight else newest
         if self.index:
@@ -190,7 +192,7 @@ def _call_line(
         state = Segment("waiting…" if report else "", palette.accent)
         return spread([Segment("◌ ", palette.accent), number, title], [state], width)
     kinds = sorted(map(kind_of, report.findings), key=lambda kind: not kind.grave)
-    mark, tags = Segment("✓ ", palette.success), []
+    mark, tags = Segment("✓ ", palette.success) if report.read else Segment("· "), []
     if kinds:
         mark = Segment(f"{kinds[0].mark} ", kinds[0].style(palette) + BOLD)
         tags = joined((Segment(kind.tag, kind.style(palette)) for kind in kinds), palette.muted)

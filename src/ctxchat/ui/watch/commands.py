@@ -10,8 +10,10 @@ from ctxchat.ui import clipboard
 from ctxchat.ui.dialogs.dialog import Ask, Choose
 from ctxchat.ui.dialogs.help import Help
 from ctxchat.ui.dialogs.picker import Picker, among
+from ctxchat.ui.text.lines import Line
+from ctxchat.ui.text.palette import Palette
+from ctxchat.ui.watch import findings, listing
 from ctxchat.ui.watch.dialogs import CallWhyDialog
-from ctxchat.ui.watch.findings import glossary
 from ctxchat.ui.watch.index import IN_FLIGHT, Slot
 from ctxchat.ui.watch.watch_ui import WatchUI
 from ctxchat.ui.widgets.options import Option
@@ -32,7 +34,7 @@ _ABOUT = (
 
 
 async def help_(ui: WatchUI, argument: str) -> None:
-    await ui.ask(Help(ui.keymap, _ABOUT, glossary))
+    await ui.ask(Help(ui.keymap, _ABOUT, _glossary))
 
 
 def command(ui: WatchUI, argument: str) -> None:
@@ -134,6 +136,10 @@ async def delete(ui: WatchUI, argument: str) -> None:
         await watcher.delete({slot.call for slot in slots})
         ui.calls.remove_calls(slots)
         ui.say(f"Deleted {counted(len(slots), 'call')}.")
+
+
+def _glossary(palette: Palette, width: int) -> list[Line]:
+    return [*findings.glossary(palette, width), [], *listing.glossary(palette, width)]
 
 
 def _label(capture: Capture) -> str:

@@ -1,14 +1,15 @@
 """What became of the selected call: its tokens, its findings, the reply and what changed."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
 
 from rich.segment import Segment
 
-from ctxchat.core.display import counted, duration, one_line
+from ctxchat.core.display import counted, duration, one_line, some_of
 from ctxchat.core.tools import text_with_calls
-from ctxchat.ui.text.lines import Line, cells, chunks, fit, hang, joined, paragraph
+from ctxchat.ui.text.lines import Line, cells, chunks, fit, hang, joined, paragraph, wrap
 from ctxchat.ui.text.palette import BOLD, ITALIC, Palette
 from ctxchat.ui.watch.call import ShownCall
 from ctxchat.ui.watch.findings import kind_of
@@ -17,8 +18,10 @@ from ctxchat.ui.widgets.pager import Pager
 from ctxchat.watch.report import Finding, Report
 
 MOST_QUOTED = 4
+BRIEF_REPLY = 100
 LABEL_CELLS = 14
 _INDENT = Segment("  ")
+_COMMAND = re.compile("(`[^`]+`)")
 
 
 class Details(Pager):
@@ -60,20 +63,23 @@ def _sections(call: ShownCall, strategy: str) -> Iterator[Draw]:
         yield partial(_remark, "Its findings follow once the server has answered.")
         return
     yield partial(_meters, report, strategy)
+    if report.reply.strip() or report.tool_calls:
+        yield partial(_reply_start, report)
     for finding in sorted(report.findings, key=lambda finding: not kind_of(finding).grave):
         yield partial(_finding, finding, call)
-    if not report.findings and report.sent is not None:
+    if not report.findings and report.read:
         yield partial(_all_read, report)
     calls = "\n".join(f"{each.name}({each.arguments})" for each in report.tool_calls)
-    since = "Since the call before" if report.previous is None else f"Since call {report.previous}"
     estimated = (
         report.why_estimated and f"The counts are estimates, because {report.why_estimated}."
     )
     texts = {
-        "Reply": report.reply,
+        "The whole reply": report.reply
+        if one_line(report.reply, BRIEF_REPLY) != report.reply.strip()
+        else "",
         "Tools that it called": calls,
         "Thinking": report.thinking,
-        since: report.changes,
+        f"Since call {report.previous}": report.changes if report.previous else "",
         "Notes": "\n".join(filter(None, [estimated, *report.notes])),
     }
     for title, text in texts.items():
@@ -113,6 +119,14 @@ def _meters(report: Report, strategy: str, palette: Palette, width: int) -> list
     return lines
 
 
+def _reply_start(report: Report, palette: Palette, width: int) -> list[Line]:
+    names = some_of([call.name for call in report.tool_calls])
+    text = one_line(report.reply.strip() or f"a call to {names}", BRIEF_REPLY)
+    lines = paragraph(text, palette.secondary, width - LABEL_CELLS)
+    label = Segment("model replied".ljust(LABEL_CELLS), palette.muted)
+    return hang(label, Segment(" " * LABEL_CELLS), lines)
+
+
 def _finding(finding: Finding, call: ShownCall, palette: Palette, width: int) -> list[Line]:
     kind = kind_of(finding)
     style = kind.style(palette)
@@ -128,7 +142,9 @@ def _finding(finding: Finding, call: ShownCall, palette: Palette, width: int) ->
         lines.append(
             [Segment("  ┃ ", style), Segment(f"and {more:,} more", palette.muted + ITALIC)]
         )
-    return [*lines, *_text(finding.text, palette, width)]
+    parts = enumerate(_COMMAND.split(finding.text))
+    said = [Segment(part, palette.primary if number % 2 else None) for number, part in parts]
+    return [*lines, *hang(_INDENT, _INDENT, wrap(said, width - 2))]
 
 
 def _all_read(report: Report, palette: Palette, width: int) -> list[Line]:

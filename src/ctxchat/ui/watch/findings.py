@@ -31,6 +31,7 @@ _KINDS = {
     "cut": Kind("text cut", "The server cut into the text", grave=True),
     "refused": Kind("refused", "The server refused it as too large", grave=True),
     "failed": Kind("failed", "The program got no whole reply", grave=True),
+    "unreadable": Kind("unreadable", "ctxchat could not read the request"),
     "no_room": Kind("no room", "The reply had too little room", grave=True),
     "no_history": Kind("no history", "The program sent no history"),
     "system_changed": Kind("system changed", "The system prompt changed"),

@@ -1,18 +1,29 @@
 """The Messages tab of a watched call. What the model never read stands out."""
 
 from collections.abc import Set
+from dataclasses import replace
+from typing import NamedTuple
 
 from rich.segment import Segment
+from rich.style import Style
 
 from ctxchat.chat.view import RequestView
 from ctxchat.context.rows import Row
 from ctxchat.core.display import one_line
 from ctxchat.ui.panel.listing import Listing
-from ctxchat.ui.text.lines import Line, spread
+from ctxchat.ui.text.lines import Line, fit, spread
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.watch.analysis.view import CUT, DROPPED, GONE, LEFT_OUT
 
 ROLE_CELLS = 9
+_NEW = "new"
+
+
+class _Look(NamedTuple):
+    mark: str
+    fate: str
+    style: Style
+    meaning: str
 
 
 class CallListing(Listing):
@@ -24,17 +35,13 @@ class CallListing(Listing):
 
     def draw(self, index: int, palette: Palette, width: int) -> Line:
         row = self[index]
+        if isinstance(row, Row) and row.kind == "tool":
+            # Drawn in the columns of the messages.
+            row = replace(row, kind="message", label="offers")
         if not isinstance(row, Row) or row.kind != "message":
             return super().draw(index, palette, width)
-        mark, fate, style = {
-            DROPPED: ("×", "never read: ", palette.error),
-            CUT: ("◐", "cut: ", palette.error),
-            LEFT_OUT: ("◇", "trimmed: ", palette.accent),
-            GONE: ("−", "not sent again: ", palette.muted),
-        }.get(
-            row.why,
-            ("+", "", palette.success) if row.change == "entered" else ("●", "", palette.primary),
-        )
+        new = not row.why and row.change == "entered"
+        mark, fate, style, _ = _looks(palette).get(_NEW if new else row.why) or _looks(palette)[""]
         number = "" if row.id is None else row.id
         who = f"{number:>{self._digits}} {one_line(row.label, ROLE_CELLS):<{ROLE_CELLS}} "
         words = style if row.why == DROPPED else None if row.counts else palette.muted
@@ -46,3 +53,22 @@ class CallListing(Listing):
         ]
         tokens = f"{row.tokens:,} " if row.counts else f"({row.tokens:,})"
         return spread(left, [Segment(tokens, words)], width)
+
+
+def glossary(palette: Palette, width: int) -> list[Line]:
+    lines = [[Segment("Messages", palette.secondary + BOLD)]]
+    for look in _looks(palette).values():
+        lines.append(fit([Segment(f"{look.mark} ", look.style), Segment(look.meaning)], width))
+    return lines
+
+
+def _looks(palette: Palette) -> dict[str, _Look]:
+    """By who took a message out, if anyone did."""
+    return {
+        "": _Look("●", "", palette.primary, "the model read it"),
+        _NEW: _Look("+", "", palette.success, "the model read it, and it is new in this call"),
+        DROPPED: _Look("×", "never read: ", palette.error, "the server dropped it"),
+        CUT: _Look("◐", "cut: ", palette.error, "the server cut a part of it"),
+        LEFT_OUT: _Look("◇", "trimmed: ", palette.accent, "--strategy did not forward it whole"),
+        GONE: _Look("−", "not sent again: ", palette.muted, "only the call before held it"),
+    }

@@ -130,7 +130,7 @@ class WatchUI(ScreenUI):
             self.screen.set_class(empty, "empty")
             self.layout.arrange()
             self.focus_main()
-        self.calls.styles.height = max(len(self.calls.index) + 1, 4)
+        self.calls.styles.height = max(len(self.calls.index), 3)
         self.reader.wake()
 
     def focus_main(self) -> None:
@@ -145,7 +145,8 @@ class WatchUI(ScreenUI):
         self.hints.show(partial(key_hints, self.keymap, hints if self.calls.index else _WAITING))
         if call := self.shown:
             self.heading.show(partial(details.heading, call, self.details.has_focus))
-            self.panel.show(Gauge(self.view, self._forms))
+            measure = "read by the model" if call.report.read else "sent"
+            self.panel.show(Gauge(self.view, self._forms, measure=measure))
 
     def _forms(self, palette: Palette) -> Line:
         if not (self.shown and self.shown.forwarded_view):

@@ -41,7 +41,7 @@ def view_of_exchange(
     fixed = min(fixed, tokens)
     title = f"Call {report.id}"
     if exchange.forwarded is not None:
-        title += ", as forwarded" if forwarded else ", as the client sent it"
+        title += ", as forwarded" if forwarded else ", as the program sent it"
     return RequestView(
         title=title,
         model=report.model,
