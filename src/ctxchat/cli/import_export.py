@@ -11,6 +11,7 @@ from ctxchat.core.display import counted, one_line
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import Progress
+from ctxchat.core.writing import write_file
 from ctxchat.store.store import Store
 from ctxchat.transfer.exporting.exporter import ExportFormat, export_chat
 from ctxchat.transfer.importing.importer import ImportProgress, ImportReport, import_file
@@ -75,7 +76,7 @@ def export(name: str, format_: ExportFormat | None, output: Path | None) -> None
     try:
         if output.exists() and output.samefile(Paths.find().database):
             raise UsageError(f"{output} is the database itself. Choose another file.")
-        output.write_bytes(text.encode())
+        write_file(output, text.encode())
     except OSError as error:
         raise CtxchatError(f"Cannot write {output}: {error.strerror or error}.") from error
 

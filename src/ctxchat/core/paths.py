@@ -54,15 +54,3 @@ def sqlite_uri(absolute: PurePath) -> str:
     """`Path.as_uri` would put a UNC path's server in the authority, which SQLite refuses."""
     path = quote(os.fsencode(absolute.as_posix()), safe="/:")
     return f"file:///{path.removeprefix('/')}"
-
-
-def write_private(path: Path, data: bytes) -> None:
-    """Replace a file in one step, readable by this user alone."""
-    private_folder(path.parent)
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
-    try:
-        with open(partial, "wb", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
-            file.write(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from ctxchat.core.log import tolerated
-from ctxchat.core.paths import write_private
+from ctxchat.core.writing import write_private
 from ctxchat.tokens.estimate import Correction
 from ctxchat.tokens.framing import Framing
 from ctxchat.tokens.tokenizer import Reading

@@ -14,6 +14,7 @@ from click.shell_completion import CompletionItem
 from ctxchat.cli.common.options import TEXT, chat_names, configured, json_option, model_options
 from ctxchat.cli.common.output import print_json, say
 from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.writing import write_file
 
 if TYPE_CHECKING:
     from ctxchat.compare.results import Results
@@ -159,10 +160,7 @@ def _check_outputs(scenario: str, csv: Path | None, plot: Path | None) -> None:
 
 
 def _write(path: Path, data: bytes) -> None:
-    try:
-        path.write_bytes(data)
-    except OSError as error:
-        raise CtxchatError(_unwritable(path, error)) from None
+    write_file(path, data)
     say(f"ctxchat: wrote {path}")
 
 

@@ -15,8 +15,8 @@ from typing import Any
 
 from ctxchat.core.display import byte_size, one_line
 from ctxchat.core.errors import CtxchatError
-from ctxchat.core.paths import write_private
 from ctxchat.core.progress import OnProgress, Progress, Tracker
+from ctxchat.core.writing import write_private
 from ctxchat.provision.errors import ProvisionError
 from ctxchat.provision.models.importing import model_files
 

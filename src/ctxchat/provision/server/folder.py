@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from ctxchat.core.paths import write_private
+from ctxchat.core.writing import write_private
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from ctxchat.backends.ollama.backend import OLDEST
 from ctxchat.core.display import one_line
 from ctxchat.core.paths import Paths, private_folder
 from ctxchat.core.progress import OnProgress, Progress, Tracker
+from ctxchat.core.writing import write_private
 from ctxchat.provision.errors import ProvisionError
 
 INSTALLER_PAGE = "https://ollama.com/download"
@@ -87,7 +88,7 @@ async def _install(prefix: Path, cache: Path, progress: OnProgress, version: str
     if (program := _program_in(prefix)) is None:
         raise FileNotFoundError("the package holds no ollama program")
     installed = next(str(r.version) for r in records if r.name.normalized == "ollama")
-    (prefix / _FINISHED).write_text(installed, encoding="utf-8")
+    write_private(prefix / _FINISHED, installed.encode())
     await asyncio.to_thread(shutil.rmtree, cache, ignore_errors=True)
     return program
 

@@ -17,6 +17,7 @@ from ctxchat.core.decoding import decode_text
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.limits import check_size
 from ctxchat.core.log import tolerated
+from ctxchat.core.writing import write_file
 from ctxchat.transfer.attachments.sources import Source
 from ctxchat.ui import shell_text
 from ctxchat.ui.chat_ui import ChatUI
@@ -97,7 +98,7 @@ async def save(ui: ChatUI, path: Path, text: str) -> None:
                 raise CtxchatError(f"{path} is the database itself. Choose another file.")
             if not await ui.ask(confirm("Replace the file?", f"{path} exists.", "Yes, replace it")):
                 return
-        await asyncio.to_thread(path.write_bytes, text.encode())
+        await asyncio.to_thread(write_file, path, text.encode())
     except (OSError, ValueError) as error:
         raise CtxchatError(f"Cannot write {path}: {getattr(error, 'strerror', error)}.") from error
     ui.say(f"Saved {path.absolute()}.")
