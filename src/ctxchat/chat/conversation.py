@@ -39,6 +39,12 @@ class Conversation:
         self._unsaved: Message | None = None
         self._lock = asyncio.Lock()
 
+    @property
+    def empty(self) -> bool:
+        """It holds nothing of the user's, a draft aside."""
+        chat = self.chat
+        return not (chat.head_id or chat.named or self.notes or chat.settings.get("system"))
+
     async def peek(self) -> None:
         """Read just enough for the first screen."""
         if not self.loaded:

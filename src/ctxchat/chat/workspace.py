@@ -128,12 +128,15 @@ class Workspace:
         for other in done:
             await self._tidy(other)
 
-    async def delete(self, chat_id: str) -> None:
-        """Remove a chat for good. If it was on screen, focus another afterwards."""
+    async def delete(self, chat_id: str) -> list[str]:
+        """Remove a chat for good. If it was on screen, focus another afterwards.
+
+        Returns a warning for each place where its text remains.
+        """
         for session in [s for s in self._sessions if s.chat.id == chat_id]:
             self._sessions.remove(session)
             await self._end_work(session)
-        await self.store.delete_chat(chat_id)
+        return await self.store.delete_chat(chat_id)
 
     def _open(self, chat: Chat, overrides: Mapping[str, Any], *, stored: bool) -> Session:
         conversation = Conversation(self.store, chat, self._emit, stored=stored)

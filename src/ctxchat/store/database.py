@@ -24,6 +24,7 @@ Row = dict[str, Any]
 
 OLDEST_SQLITE = (3, 35)
 """The first with `AS MATERIALIZED`."""
+_FLUSH_WAIT_MS = 1000
 _EXTENSIONS = {"FTS5": "CREATE VIRTUAL TABLE probe USING fts5 (text)", "JSON": "SELECT json('1')"}
 
 
@@ -69,10 +70,18 @@ class Database:
         async with self.write() as connection:
             return (await connection.execute(sql, params)).lastrowid or 0
 
-    async def flush(self) -> None:
-        """Empty the write-ahead log, which still holds whatever was just deleted."""
+    async def flush(self) -> bool:
+        """Empty the write-ahead log, which still holds whatever was just deleted.
+
+        Returns whether it did, which it cannot while another program is in the middle of a read.
+        """
         async with self._writing:
-            await self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+            await self.rows(f"PRAGMA busy_timeout = {_FLUSH_WAIT_MS}")
+            try:
+                ((busy, _, _),) = await self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                await self.rows(f"PRAGMA busy_timeout = {BUSY_S * 1000:.0f}")
+        return not busy
 
 
 class Repository:

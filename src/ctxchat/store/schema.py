@@ -1,13 +1,12 @@
 """Bringing a database up to this version's format, by the numbered files in `migrations/`."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 from ctxchat.core.errors import StoreError
+from ctxchat.store.backups import back_up
 
 APPLICATION_ID = int.from_bytes(b"ctxc")
 BUSY_S = 30.0
@@ -38,19 +37,12 @@ def migrate(connection: sqlite3.Connection, path: Path | None = None) -> None:
         # Read under the lock: another process may have just done the work.
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if path and 0 < version < len(MIGRATIONS):
-            _back_up(path, version)
+            back_up(path, version)
         for number, migration in enumerate(MIGRATIONS[version:], version + 1):
             for statement in _statements(migration.read_text(encoding="utf-8")):
                 connection.execute(statement)
             connection.execute(f"PRAGMA user_version = {number}")
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-
-
-def _back_up(path: Path, version: int) -> None:
-    backup = path.with_name(f"{path.name}.format-{version}.bak")
-    os.close(os.open(backup, os.O_CREAT | os.O_TRUNC | os.O_RDWR, 0o600))
-    with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(backup)) as target:
-        source.backup(target)
 
 
 def use_wal(connection: sqlite3.Connection) -> None:

@@ -6,8 +6,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Self
 
+from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.paths import sqlite_uri
+from ctxchat.store.backups import erase_from_backups
 from ctxchat.store.calls import Calls
 from ctxchat.store.chats import Chats
 from ctxchat.store.database import Database
@@ -60,12 +62,30 @@ class Store:
     async def set_memo(self, key: str, value: str) -> None:
         await self.db.run("INSERT OR REPLACE INTO memos VALUES (?, ?)", [key, value])
 
-    async def delete_chat(self, chat_id: str) -> None:
-        """Remove a chat, and leave none of its text in the file, its log or the search index."""
+    async def delete_chat(self, chat_id: str) -> list[str]:
+        """Remove a chat, and leave none of its text in the file, its log, an index or a backup.
+
+        Returns a warning for each place where text remains, for the front to show.
+        """
         await self.chats.remove(chat_id)
-        await self.search.purge()
-        await self.passages.purge()
-        await self.db.flush()
+        path, warnings = self.db.path, []
+        try:
+            await self.search.purge()
+            await self.passages.purge()
+            if not await self.db.flush():
+                warnings.append(
+                    f"Another program is reading {path}, so the text remains in that file and "
+                    "its -wal file until that program and ctxchat have both closed it."
+                )
+        except StoreError as error:
+            warnings.append(f"Its words remain in {path} until another chat is deleted. {error}")
+        if path:
+            warnings += (
+                f"The text may remain in the backup {backup}, which cannot be changed. "
+                "Delete that file to be rid of it."
+                for backup in await asyncio.to_thread(erase_from_backups, path, chat_id)
+            )
+        return warnings
 
     async def check(self) -> list[str]:
         """What SQLite finds wrong with the database. Empty when it is healthy."""

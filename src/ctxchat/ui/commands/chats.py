@@ -70,14 +70,17 @@ async def rename(ui: ChatUI, argument: str) -> None:
 
 async def delete(ui: ChatUI, argument: str) -> None:
     session = ui.session
-    if not (session.conversation.stored and (session.chat.head_id or session.chat.named)):
+    await session.conversation.load()
+    if not session.conversation.stored or session.conversation.empty:
         ui.say("There is nothing to delete: this chat is empty.")
         return
     text = f"{session.chat.name}, with its branches, summaries and requests, will be gone for good."
     if await ui.ask(confirm("Delete this chat?", text, "Yes, delete it")):
         await new(ui, "")
-        await ui.workspace.delete(session.chat.id)
-        ui.say("The chat is deleted.")
+        warnings = await ui.workspace.delete(session.chat.id)
+        ui.say(
+            " ".join(["The chat is deleted.", *warnings]), "warning" if warnings else "information"
+        )
 
 
 async def export(ui: ChatUI, argument: str) -> None:
