@@ -202,7 +202,7 @@ async def test_thinking_is_toggled_and_shown_collapsed(config, scripted):
         await ui.enter("/think")
         assert "cannot think" in ui.notice
         await ui.enter("/model thinker")
-        await ui.see("thinker · window")
+        await ui.see("thinker · context limit")
         await ui.enter("/think")
         await ui.send("2+2?")
         assert scripted.last["think"] is True and "Two and two" not in ui.screen
