@@ -25,6 +25,18 @@ def one_line(text: str, limit: int = 80) -> str:
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that no backticks in the text can end."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    body = text.removesuffix("\n")
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def markdown_escaped(line: str, limit: int = 255) -> str:
+    """A text on one line, with nothing in it that Markdown would act on."""
+    return re.sub(r"[\\`*_\[\]<>&#~|]", r"\\\g<0>", one_line(line, limit))
+
+
 def turn_span(first: int, last: int) -> str:
     return f"turn {first}" if first == last else f"turns {first}-{last}"
 

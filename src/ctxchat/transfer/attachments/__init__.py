@@ -1,1 +1,1 @@
-"""Reading text files, PDFs and pictures, singly or by the folder, to send with a message."""
+"""Reading text, documents and pictures, singly or by the folder, to send with a message."""

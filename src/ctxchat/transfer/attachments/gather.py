@@ -25,6 +25,8 @@ class Gathered:
     """Names, by the reason."""
     encodings: dict[str, list[str]] = field(default_factory=dict)
     """The names of the files that were not read as UTF-8, by their encoding."""
+    converted: dict[str, Reading] = field(default_factory=dict)
+    """The files of which only the text and code go, by name."""
 
     @property
     def files(self) -> tuple[Attachment, ...]:
@@ -34,21 +36,35 @@ class Gathered:
         self.by_name[reading.file.name] = reading.file
         if reading.encoding:
             self.encodings.setdefault(reading.encoding, []).append(reading.file.name)
+        if reading.left_out or reading.has_source:
+            self.converted[reading.file.name] = reading
 
     def leave_out(self, name: str, reason: str) -> None:
         self.left_out.setdefault(reason, []).append(name)
 
     @property
     def remarks(self) -> list[str]:
-        """A sentence on what was left out, and one on the encodings that were taken."""
+        """The files left out, what is left out of files, and the encodings that were taken."""
         remarks = []
         if self.left_out:
             groups = (f"{some_of(names)} ({why})" for why, names in self.left_out.items())
             remarks.append(f"Left out: {'; '.join(groups)}.")
+        if self.converted:
+            remarks.append(_only_text(list(self.converted.values())))
         if self.encodings:
             groups = (f"{some_of(names)} as {name}" for name, names in self.encodings.items())
             remarks.append(f"Read {'; '.join(groups)}. If that is wrong, give --encoding NAME.")
         return remarks
+
+
+def _only_text(readings: Sequence[Reading]) -> str:
+    files = [
+        each.file.name + (f" (without {', '.join(each.left_out)})" if each.left_out else "")
+        for each in readings
+    ]
+    source = next((each.file.name for each in readings if each.has_source), None)
+    way = f" For the source, attach {source}:raw." if source else ""
+    return f"Took only the text of {some_of(files)}.{way}"
 
 
 def gather(
@@ -67,7 +83,11 @@ def gather(
             raise UsageError("The path to attach is empty.")
         name = names.of(source, sources)
         if not (source.glob or os.path.isdir(source.path)):  # noqa: PTH112
-            reading = read_file(source.path, _shown(name), vision=vision, encoding=encoding)
+            # The lines that an editor shows of a web page are those of its source.
+            raw = source.raw or (bool(source.lines) and source.path.suffix.lower() != ".ipynb")
+            reading = read_file(
+                source.path, _shown(name), vision=vision, encoding=encoding, raw=raw
+            )
             gathered.add(_cut(reading, *source.lines) if source.lines else reading)
             continue
         if source.lines:
@@ -107,7 +127,9 @@ def _add_folder(
             if not reason and size + (file_size := path.stat().st_size) > MAX_BYTES:
                 reason = f"over the limit of {byte_size(MAX_BYTES)}"
             if not reason:
-                gathered.add(read_file(path, name, vision=pictures, unless_utf8=encoding))
+                gathered.add(
+                    read_file(path, name, vision=pictures, unless_utf8=encoding, raw=source.raw)
+                )
                 count, size = count + 1, size + file_size
         except Unusable as error:
             reason = error.kind
@@ -135,7 +157,7 @@ def _cut(reading: Reading, first: int, last: int) -> Reading:
     name, text = f"{file.name}:{first}-{min(last, len(lines))}", "\n".join(lines[first - 1 : last])
     if not text.strip():
         raise CtxchatError(f"{name} is empty, so there is nothing to attach.")
-    return reading._replace(file=replace(file, name=name, content=text))
+    return reading._replace(file=replace(file, name=name, content=text), has_source=False)
 
 
 def _shown(name: Path) -> str:

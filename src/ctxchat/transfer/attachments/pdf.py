@@ -2,11 +2,13 @@
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Iterator
 
 import pypdfium2 as pdfium
 
 from ctxchat.core.errors import CtxchatError
+from ctxchat.transfer.attachments.conversion import Converted
 
 _PDFIUM = threading.Lock()  # The library is not thread-safe, even across documents.
 
@@ -14,12 +16,12 @@ _PDFIUM = threading.Lock()  # The library is not thread-safe, even across docume
 logging.getLogger("pypdfium2").setLevel(logging.CRITICAL)
 
 
-def pdf_text(data: bytes, name: str, max_characters: int) -> str:
+def pdf_text(data: bytes, name: str, max_characters: int) -> Converted:
     """All pages, with a form's values beside their labels. A page without text is marked."""
-    pages, size = [], 0
+    pages, size, left_out = [], 0, Counter[str]()
     try:
         with _PDFIUM, pdfium.PdfDocument(data) as document:
-            for page in _page_texts(document):
+            for page in _page_texts(document, left_out):
                 pages.append(page)
                 if (size := size + len(page)) > max_characters:
                     raise CtxchatError(f"{name} holds too much text.", "Attach a part of it.")
@@ -33,10 +35,11 @@ def pdf_text(data: bytes, name: str, max_characters: int) -> str:
             f"{name} holds no text, so it is probably a scan.",
             "Run OCR on it, or attach its pages as pictures to a model with vision.",
         )
-    return "\n\n".join(page or f"[page {n} has no text]" for n, page in enumerate(pages, 1))
+    marked = (page or f"[page {n} has no text]" for n, page in enumerate(pages, 1))
+    return Converted("\n\n".join(marked), left_out)
 
 
-def _page_texts(document: pdfium.PdfDocument) -> Iterator[str]:
+def _page_texts(document: pdfium.PdfDocument, left_out: Counter[str]) -> Iterator[str]:
     document.init_forms()
     for number in range(len(document)):
         if document.formenv:
@@ -45,6 +48,7 @@ def _page_texts(document: pdfium.PdfDocument) -> Iterator[str]:
             pdfium.raw.FPDFPage_Flatten(page, pdfium.raw.FLAT_NORMALDISPLAY)
             page.close()
         page = document[number]
+        left_out["picture"] += sum(1 for _ in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE]))
         # U+FFFE is PDFium's mark for a hyphen at the end of a line.
         yield page.get_textpage().get_text_range(errors="replace").replace("\ufffe", "-\n").strip()
         page.close()

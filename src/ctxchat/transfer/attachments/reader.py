@@ -4,24 +4,41 @@ import base64
 import codecs
 import re
 import stat
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 from ctxchat.core.decoding import decode
-from ctxchat.core.display import byte_size
+from ctxchat.core.display import byte_size, counted
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Attachment
+from ctxchat.transfer.attachments.conversion import Converted
 
 MAX_ATTACHMENT_BYTES = 20_000_000
 
 _PICTURE = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|RIFF....WEBP", re.DOTALL)
 _OTHER_PICTURE = re.compile(rb"GIF8[79]a|II\*\0|MM\0\*|BM....\0{4}|....ftyp(hei|avif)", re.DOTALL)
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_PAGE_START = re.compile(
+    r"(?:\s|<\?xml[^>]*>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body)\b", re.DOTALL | re.I
+)
+_PAGE_SUFFIXES = {".html", ".htm", ".xhtml"}
+# The markup of a template is its code, so it is sent as it is.
+_TEMPLATE_START = re.compile(r"\s*(?:\{[{%#]|<%|<\?php|---)")
+_TEMPLATE_SUFFIXES = {
+    *(".php", ".erb", ".ejs", ".jsp", ".cshtml", ".vue", ".svelte", ".astro", ".hbs", ".twig"),
+    *(".j2", ".jinja", ".jinja2", ".njk", ".liquid", ".tmpl", ".tpl", ".gohtml", ".heex", ".md"),
+}
 
 
 class Reading(NamedTuple):
     file: Attachment
     encoding: str = ""
     """That of a text which was not read as UTF-8."""
+    left_out: tuple[str, ...] = ()
+    """What the file holds and its text does not, such as "2 pictures"."""
+    has_source: bool = False
+    """Whether the text was taken from markup or JSON that could be sent instead."""
 
 
 class Unusable(CtxchatError):
@@ -40,10 +57,12 @@ def read_file(
     vision: bool,
     encoding: str | None = None,
     unless_utf8: str | None = None,
+    raw: bool = False,
 ) -> Reading:
-    """Read text, a PDF's text or, for a model with `vision`, a picture. The content decides.
+    """Read text, a document's text or, for a model with `vision`, a picture.
 
-    Text is read in `encoding`, or in `unless_utf8` if it is not UTF-8, or else in the likeliest.
+    A notebook or a web page gives its text and code, unless it is wanted `raw`. Text is read in
+    `encoding`, or in `unless_utf8` if it is not UTF-8, or else in the declared or likeliest one.
     """
     data = _read(path, name)
     if picture := as_picture(name, data):
@@ -57,22 +76,77 @@ def read_file(
     if _OTHER_PICTURE.match(data):
         problem = f"{name} is a kind of picture that is not read."
         raise Unusable("a picture", problem, "Save it as PNG or JPEG.")
-    if data.startswith(b"PK\x03\x04"):
-        raise Unusable(
-            "binary",
-            f"{name} is a binary file: a zip archive or an office document.",
-            "Unpack it, or save it as text or PDF.",
-        )
+    try:
+        document, taken, has_source = _document(data, name), "", False
+        if document is None:
+            suffix = path.suffix.lower()
+            text, taken = _text(data, name, _encoding(data, suffix, encoding, unless_utf8))
+            converted = None if raw else _converted(text, name, suffix)
+            document, has_source = converted or Converted(text, Counter()), bool(converted)
+    except RecursionError:
+        raise CtxchatError(f"{name} is nested too deeply.", "Save it as text or PDF.") from None
+    if not document.text.strip():
+        raise Unusable("empty", f"{name} is empty, so there is nothing to attach.")
+    file = Attachment(name, "text", re.sub("(?<!\r)\r++\n|\r", "\n", document.text))
+    left_out = tuple(counted(count, noun) for noun, count in document.left_out.items() if count)
+    return Reading(file, taken, left_out, has_source)
+
+
+def _document(data: bytes, name: str) -> Converted | None:
+    """The text of a PDF or a Word document."""
     if data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-"):
         from ctxchat.transfer.attachments.pdf import pdf_text
 
-        text, taken = pdf_text(data, name, MAX_ATTACHMENT_BYTES), ""
-    else:
-        is_utf8 = not unless_utf8 or data.decode(errors="ignore").encode() == data
-        text, taken = _text(data, name, encoding if is_utf8 else unless_utf8)
-    if not text.strip():
-        raise Unusable("empty", f"{name} is empty, so there is nothing to attach.")
-    return Reading(Attachment(name, "text", re.sub("\r+\n|\r", "\n", text)), taken)
+        return pdf_text(data, name, MAX_ATTACHMENT_BYTES)
+    if data.startswith(_OLD_OFFICE):
+        problem = f"{name} is a binary file: an old office document, or one with a password."
+        raise Unusable("binary", problem, "Save it as .docx, text or PDF, without a password.")
+    if not data.startswith(b"PK\x03\x04"):
+        return None
+    if not _holds_word_document(data):
+        raise Unusable(
+            "binary",
+            f"{name} is a binary file: a zip archive, or an office document other than Word's.",
+            "Unpack it, or save it as text or PDF.",
+        )
+    from ctxchat.transfer.attachments.word import word_text
+
+    return word_text(data, name, MAX_ATTACHMENT_BYTES)
+
+
+def _holds_word_document(data: bytes) -> bool:
+    """By the name in a member's header, so that a file that breaks off is known too."""
+    return bool(re.search(rb"PK\x03\x04.{26}word/document\d*\.xml", data, re.DOTALL))
+
+
+def _converted(text: str, name: str, suffix: str) -> Converted | None:
+    """The text and code of a notebook or a web page. `None` for any other text."""
+    if suffix == ".ipynb" or (text.lstrip().startswith("{") and '"cell_type"' in text):
+        from ctxchat.transfer.attachments.notebook import notebook_text
+
+        notebook = notebook_text(text)
+        if notebook is None and suffix == ".ipynb" and text.strip():
+            advice = f"To send it as it is, attach {name}:raw."
+            raise Unusable("a damaged notebook", f"{name} is a damaged notebook.", advice)
+        return notebook
+    is_page = suffix in _PAGE_SUFFIXES or _PAGE_START.match(text)
+    if not is_page or suffix in _TEMPLATE_SUFFIXES or _TEMPLATE_START.match(text):
+        return None
+    from ctxchat.transfer.attachments.web_page import page_text
+
+    page = page_text(text)
+    return page if page.text else None  # A page without text is a program.
+
+
+def _encoding(data: bytes, suffix: str, given: str | None, unless_utf8: str | None) -> str | None:
+    """The encoding that the user or the file names, if either does."""
+    if given or data.decode(errors="ignore").encode() == data:
+        return given
+    if unless_utf8 or suffix not in _PAGE_SUFFIXES:
+        return unless_utf8
+    from ctxchat.transfer.attachments.web_page import declared_encoding
+
+    return declared_encoding(data)
 
 
 def _text(data: bytes, name: str, encoding: str | None) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 _RANGE = re.compile(r"(.+):(\d{1,9})(?:[-–](\d{1,9}))?", re.DOTALL)
@@ -16,6 +16,8 @@ class Source:
     """For a glob, the folder before its first wildcard."""
     lines: tuple[int, int] | None = None
     glob: tuple[str, ...] = ()
+    raw: bool = False
+    """Notebooks and web pages are wanted as their source."""
 
     @classmethod
     def parse(cls, typed: str) -> "Source":
@@ -27,6 +29,8 @@ class Source:
         path = Path(os.path.expanduser(typed))  # noqa: PTH111 (Path's own raises for an unknown user)
         if os.path.lexists(path):
             return cls(path)
+        if (plain := typed.removesuffix(":raw")) not in ("", typed):
+            return replace(cls.parse(plain), raw=True)
         if (found := _RANGE.fullmatch(str(path))) and not _is_glob(Path(found[1])):
             return cls(Path(found[1]), (int(found[2]), int(found[3] or found[2])))
         for depth in range(len(path.parts)):

@@ -1,0 +1,129 @@
+"""The text and code of an HTML page, as Markdown."""
+
+import codecs
+import re
+import warnings
+from collections import Counter
+from typing import Any
+
+from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
+from bs4.dammit import EncodingDetector
+from bs4.element import PreformattedString
+from markdownify import MarkdownConverter
+
+from ctxchat.core.display import fenced
+from ctxchat.transfer.attachments.conversion import Converted, picture_mark
+
+_LEFT_OUT = {
+    "script": "script",
+    "style": "style sheet",
+    "template": "template",
+    "nav": "navigation menu",
+    **dict.fromkeys(["img", "svg", "canvas"], "picture"),
+    **dict.fromkeys(["iframe", "object", "embed", "video", "audio"], "embedded object"),
+}
+# The library would run the text of these into that of their neighbours.
+_BLOCKS = [
+    *("address", "aside", "details", "fieldset", "figure", "footer", "form", "header", "legend"),
+    *("main", "summary", "center", "option", "textarea"),
+]
+# Browsers read these labels as wider encodings, and pages rely on that.
+_WIDER = {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"}
+_WIDER |= {"shift_jis": "cp932", "euc_kr": "cp949", "big5": "cp950"}
+
+# The warnings that markup looks like XML or like a file's name would be printed over the app.
+warnings.filterwarnings("ignore", category=UnusualUsageWarning)
+
+
+def declared_encoding(data: bytes) -> str | None:
+    """The legacy encoding that a page's `<meta>` names, if Python knows it."""
+    label = EncodingDetector.find_declared_encoding(data, is_html=True)
+    try:
+        name = codecs.lookup(label or "utf-8").name
+    except (LookupError, ValueError):
+        return None
+    return None if name.startswith("utf") else _WIDER.get(name, name)
+
+
+def page_text(html: str) -> Converted:
+    # Python's own parser nests each `<p>`, `<li>` or `<td>` that has no end tag in the last.
+    page, left_out = BeautifulSoup(html, "lxml"), Counter[str]()
+    for formula in page("math"):
+        source = formula.find("annotation", encoding="application/x-tex")
+        if tex := source.get_text() if source else formula.get("alttext"):
+            formula.string = f"${tex}$"
+    for element in page(list(_LEFT_OUT)):
+        if element.decomposed:
+            continue
+        left_out[noun := _LEFT_OUT[element.name]] += 1
+        if noun == "picture":
+            element.insert_before(picture_mark(str(element.get("alt") or "")))
+        if element.name == "embed":  # The parser takes what follows it for its content.
+            element.unwrap()
+        else:
+            element.decompose()
+    for declaration in page(string=lambda text: isinstance(text, PreformattedString)):
+        declaration.extract()
+    for element in page(_BLOCKS):
+        element.name = "div"
+    for table in page("table"):
+        # A table that lays out a page or numbers lines of code would put all of it on one line.
+        if table.find(["pre", "table", "h1", "h2"]):
+            parts = table(["thead", "tbody", "tfoot", "tr", "th", "td"])
+            for part in [table, *(each for each in parts if each.find_parent("table") is table)]:
+                part.name = "div"
+    for field in page("input", value=True):
+        if field.get("type") not in ("hidden", "password", "checkbox", "radio"):
+            field.insert_before(f" {field['value']} ")
+    converter = _Markdown(
+        heading_style="atx",
+        bullets="-",
+        escape_asterisks=False,
+        escape_underscores=False,
+        table_infer_header=True,
+    )
+    return Converted(converter.convert_soup(page).strip(), left_out)
+
+
+class _Markdown(MarkdownConverter):
+    """The library calls `convert_TAG` with an element and its content as Markdown."""
+
+    def convert_title(self, element: Tag, text: str, **_: Any) -> str:
+        return f"\n\nTitle: {text.strip()}\n\n" if text.strip() else ""
+
+    def convert_a(self, element: Tag, text: str, parent_tags: set[str]) -> str:
+        """Only an address that means something away from the page is worth its tokens."""
+        address = str(element.get("href", ""))
+        is_whole = address.startswith(("http://", "https://", "mailto:"))
+        if "_noformat" in parent_tags or not is_whole or text.strip() in ("", address):
+            return text
+        return f"[{text}]({address})"
+
+    def convert_br(self, element: Tag, text: str, parent_tags: set[str]) -> str:
+        return " " if "_inline" in parent_tags and "pre" not in parent_tags else "\n"
+
+    def convert_div(self, element: Tag, text: str, parent_tags: set[str]) -> str:
+        """Highlighters put each line of code in a `<div>`, and its indentation must stay."""
+        if "pre" in parent_tags:
+            return text.removesuffix("\n") + "\n"
+        gap = " " if "_inline" in parent_tags else "\n\n"
+        return f"{gap}{text.strip()}{gap}" if text.strip() else ""
+
+    def convert_pre(self, element: Tag, text: str, **_: Any) -> str:
+        classes = [name for tag in (element, element.code) if tag for name in _classes(tag)]
+        language = re.search(r"\blang(?:uage)?-([\w+#]+)", " ".join(classes))
+        block = fenced(text.strip("\n"), language[1] if language else "")
+        return f"\n\n{block}\n\n" if text.strip() else ""
+
+    def convert_sup(self, element: Tag, text: str, **_: Any) -> str:
+        """Without a mark, ten squared would read as 102. A footnote's `[1]` needs none."""
+        if not text.strip() or text.startswith("["):
+            return text
+        return f"^{text}" if text.isalnum() else f"^({text})"
+
+    def convert_sub(self, element: Tag, text: str, **_: Any) -> str:
+        return f"_{text}" if text.strip() else text
+
+
+def _classes(tag: Tag) -> list[str]:
+    return [str(name) for name in tag.get_attribute_list("class")]

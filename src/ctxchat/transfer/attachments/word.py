@@ -1,0 +1,66 @@
+"""The text of a Word document, as Markdown."""
+
+import io
+import re
+import zipfile
+from collections import Counter
+
+import mammoth
+
+from ctxchat.core.errors import CtxchatError
+from ctxchat.transfer.attachments.conversion import Converted
+from ctxchat.transfer.attachments.web_page import page_text
+
+_STYLES = "\n".join(
+    [
+        "comment-reference => sup",
+        "p[style-name='Title'] => h1:fresh",
+        *(
+            f"p[style-name='{name}'] => pre:separator('\\n')"
+            for name in ("Code", "Source Code", "HTML Preformatted")
+        ),
+    ]
+)
+# What the library passes over, by the element that holds it.
+_UNREAD = {
+    "equation": rb"<m:oMath[ >]",
+    "chart": rb"<c:chart ",
+    "diagram": rb"<dgm:relIds ",
+    "embedded object": rb"<(?:o:OLEObject|w:altChunk) ",
+    "tracked deletion": rb"<w:del [^<>]*[^/<>]>",
+}
+_MARGIN = re.compile(r"word/(header|footer)\d*\.xml")
+
+
+def word_text(data: bytes, name: str, max_bytes: int) -> Converted:
+    """With tables, footnotes and comments, and with tracked changes taken as accepted."""
+    try:
+        left_out = _unread(data, name, max_bytes)
+        html = mammoth.convert_to_html(
+            io.BytesIO(data),
+            style_map=_STYLES,
+            include_embedded_style_map=False,
+            convert_image=mammoth.images.img_element(lambda picture: {}),
+        ).value
+    except CtxchatError:
+        raise
+    except Exception as error:  # The library has no error of its own for a malformed part.
+        problem = f"{name} is a damaged Word document."
+        raise CtxchatError(problem, "Save or download it again.") from error
+    page = page_text(html.replace("↑</a>", "</a>"))  # The link back from each note.
+    return Converted(page.text, page.left_out + left_out)
+
+
+def _unread(data: bytes, name: str, max_bytes: int) -> Counter[str]:
+    found = Counter[str]()
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))]
+        if sum(part.file_size for part in parts) > max_bytes:
+            raise CtxchatError(f"{name} holds too much text.", "Attach a part of it.")
+        for part in parts:
+            xml = archive.read(part)
+            if margin := _MARGIN.fullmatch(part.filename):
+                found[f"page {margin[1]}"] += bool(re.search(rb"<w:t[ >]", xml))
+            elif part.filename.startswith("word/document"):
+                found.update({noun: len(re.findall(tag, xml)) for noun, tag in _UNREAD.items()})
+    return found
