@@ -84,7 +84,8 @@ def read_file(
             converted = None if raw else _converted(text, name, suffix)
             document, has_source = converted or Converted(text, Counter()), bool(converted)
     except RecursionError:
-        raise CtxchatError(f"{name} is nested too deeply.", "Save it as text or PDF.") from None
+        advice = f"Save it as text or PDF, or attach {name}:raw."
+        raise Unusable("nested too deeply", f"{name} is nested too deeply.", advice) from None
     if not document.text.strip():
         raise Unusable("empty", f"{name} is empty, so there is nothing to attach.")
     file = Attachment(name, "text", re.sub("(?<!\r)\r++\n|\r", "\n", document.text))

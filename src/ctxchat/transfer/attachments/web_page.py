@@ -2,13 +2,14 @@
 
 import codecs
 import re
+import textwrap
 import warnings
 from collections import Counter
 from typing import Any
 
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
 from bs4.dammit import EncodingDetector
-from bs4.element import PreformattedString
+from bs4.element import ProcessingInstruction
 from markdownify import MarkdownConverter
 
 from ctxchat.core.display import fenced
@@ -25,7 +26,7 @@ _LEFT_OUT = {
 # The library would run the text of these into that of their neighbours.
 _BLOCKS = [
     *("address", "aside", "details", "fieldset", "figure", "footer", "form", "header", "legend"),
-    *("main", "summary", "center", "option", "textarea"),
+    *("main", "summary", "center", "button", "option", "textarea"),
 ]
 # Browsers read these labels as wider encodings, and pages rely on that.
 _WIDER = {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"}
@@ -47,23 +48,51 @@ def declared_encoding(data: bytes) -> str | None:
 
 def page_text(html: str) -> Converted:
     # Python's own parser nests each `<p>`, `<li>` or `<td>` that has no end tag in the last.
-    page, left_out = BeautifulSoup(html, "lxml"), Counter[str]()
-    for formula in page("math"):
-        source = formula.find("annotation", encoding="application/x-tex")
-        if tex := source.get_text() if source else formula.get("alttext"):
-            formula.string = f"${tex}$"
+    page = BeautifulSoup(html, "lxml")
+    left_out = _leave_out(page)
+    _keep_values(page)
+    _simplify_layout(page)
+    converter = _Markdown(
+        heading_style="atx",
+        escape_asterisks=False,
+        escape_underscores=False,
+        table_infer_header=True,
+    )
+    return Converted(converter.convert_soup(page).strip(), left_out)
+
+
+def _leave_out(page: BeautifulSoup) -> Counter[str]:
+    left_out = Counter[str]()
     for element in page(list(_LEFT_OUT)):
         if element.decomposed:
             continue
         left_out[noun := _LEFT_OUT[element.name]] += 1
-        if noun == "picture":
-            element.insert_before(picture_mark(str(element.get("alt") or "")))
-        if element.name == "embed":  # The parser takes what follows it for its content.
-            element.unwrap()
-        else:
-            element.decompose()
-    for declaration in page(string=lambda text: isinstance(text, PreformattedString)):
+        if element.name != "embed":  # The parser takes what follows one for its content.
+            description = str(element.get("alt") or "")
+            _replace(element, picture_mark(description) if noun == "picture" else "")
+    for declaration in page(string=lambda text: isinstance(text, ProcessingInstruction)):
         declaration.extract()
+    return left_out
+
+
+def _keep_values(page: BeautifulSoup) -> None:
+    """A formula's source and what is written in a form, which are not the page's plain text."""
+    for formula in page("math"):
+        source = formula.find("annotation", encoding="application/x-tex")
+        if tex := source.get_text() if source else formula.get("alttext"):
+            _replace(formula, f"${tex}$")
+    for field in page("input", value=True):
+        if field.get("type") not in ("hidden", "password", "checkbox", "radio"):
+            _replace(field, f" {field['value']} ")
+
+
+def _replace(element: Tag, text: str) -> None:
+    """In place, since taking an element out searches all of its siblings."""
+    element.clear(decompose=True)
+    element.name, element.string = "span", text
+
+
+def _simplify_layout(page: BeautifulSoup) -> None:
     for element in page(_BLOCKS):
         element.name = "div"
     for table in page("table"):
@@ -72,17 +101,16 @@ def page_text(html: str) -> Converted:
             parts = table(["thead", "tbody", "tfoot", "tr", "th", "td"])
             for part in [table, *(each for each in parts if each.find_parent("table") is table)]:
                 part.name = "div"
-    for field in page("input", value=True):
-        if field.get("type") not in ("hidden", "password", "checkbox", "radio"):
-            field.insert_before(f" {field['value']} ")
-    converter = _Markdown(
-        heading_style="atx",
-        bullets="-",
-        escape_asterisks=False,
-        escape_underscores=False,
-        table_infer_header=True,
-    )
-    return Converted(converter.convert_soup(page).strip(), left_out)
+    for cell in page(colspan=True):
+        cell["colspan"] = str(_number(cell, "colspan"))
+    for numbered in page("ol"):
+        for number, item in enumerate(numbered("li", recursive=False), _number(numbered, "start")):
+            item["data-bullet"] = f"{number}."
+
+
+def _number(element: Tag, attribute: str) -> int:
+    value = str(element.get(attribute))
+    return int(value) if value.isdecimal() and len(value) < 10 else 1
 
 
 class _Markdown(MarkdownConverter):
@@ -99,21 +127,20 @@ class _Markdown(MarkdownConverter):
             return text
         return f"[{text}]({address})"
 
-    def convert_br(self, element: Tag, text: str, parent_tags: set[str]) -> str:
-        return " " if "_inline" in parent_tags and "pre" not in parent_tags else "\n"
-
-    def convert_div(self, element: Tag, text: str, parent_tags: set[str]) -> str:
-        """Highlighters put each line of code in a `<div>`, and its indentation must stay."""
-        if "pre" in parent_tags:
-            return text.removesuffix("\n") + "\n"
-        gap = " " if "_inline" in parent_tags else "\n\n"
-        return f"{gap}{text.strip()}{gap}" if text.strip() else ""
+    def convert_li(self, element: Tag, text: str, **_: Any) -> str:
+        """The library's own counts the items before each one: 1.7 s for a list of 3,000."""
+        bullet = f"{element.get('data-bullet', '-')} "
+        return bullet + textwrap.indent(text.strip(), " " * len(bullet)).lstrip() + "\n"
 
     def convert_pre(self, element: Tag, text: str, **_: Any) -> str:
         classes = [name for tag in (element, element.code) if tag for name in _classes(tag)]
         language = re.search(r"\blang(?:uage)?-([\w+#]+)", " ".join(classes))
-        block = fenced(text.strip("\n"), language[1] if language else "")
-        return f"\n\n{block}\n\n" if text.strip() else ""
+        # Highlighters put each line in a `<div>`, from which `text` has lost its indentation.
+        for line in element(["br", "div", "p"]):
+            if not line.get_text().endswith("\n") and not line.find(["br", "div", "p"]):
+                line.insert_after("\n")
+        code = element.get_text().strip("\n")
+        return f"\n\n{fenced(code, language[1] if language else '')}\n\n" if code.strip() else ""
 
     def convert_sup(self, element: Tag, text: str, **_: Any) -> str:
         """Without a mark, ten squared would read as 102. A footnote's `[1]` needs none."""

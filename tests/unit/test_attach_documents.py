@@ -1,0 +1,169 @@
+"""Notebooks, web pages and Word documents as attachments."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from ctxchat.core.errors import CtxchatError
+from ctxchat.transfer.attachments.gather import gather
+
+CASES = Path(__file__).parent / "attachments"
+PAGE = """<!DOCTYPE html><html><head><title>Plots</title><style>p {color: red}</style>
+<script>track()</script></head><body><nav><a href="/">Home</a></nav><h1>Rules</h1>
+<p>2*3 &lt; a_b, 10<sup>2</sup> m<p>See <a href="https://example.org/a">this</a> or <a
+href="#b">that</a>.
+<img src="data:image/png;base64,AAAA" alt="A map"><ol start=3><li>Dig<li>Sow</ol>
+<table><tr><th>Plot<th>Rent<tr><td>B-17<td>40</table><header>One</header><footer>Two</footer>
+<pre><code class="language-python">if a:
+    print("```")</code></pre>"""
+PAGE_TEXT = """Title: Plots
+
+# Rules
+
+2*3 < a_b, 10^2 m
+
+See [this](https://example.org/a) or that.
+[picture: A map]
+
+3. Dig
+4. Sow
+
+| Plot | Rent |
+| --- | --- |
+| B-17 | 40 |
+
+One
+
+Two
+
+````python
+if a:
+    print("```")
+````"""
+
+
+@pytest.fixture
+def attach(tmp_path, monkeypatch):
+    """Returns the text that would be sent, and the remarks."""
+    monkeypatch.chdir(tmp_path)
+
+    def attach(name, data, ending=""):
+        Path(name).write_bytes(data.encode() if isinstance(data, str) else data)
+        gathered = gather([name + ending], vision=False)
+        return gathered.files[0].content, " ".join(gathered.remarks)
+
+    return attach
+
+
+def docx(body, **parts):
+    spaces = (
+        'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main" '
+        'xmlns:m="http://schemas.openxmlformats.org/officeDocument/2006/math"'
+    )
+    parts["document"] = f"<w:body>{body}</w:body>"
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, xml in parts.items():
+            archive.writestr(f"word/{name}.xml", f"<w:{name} {spaces}>{xml}</w:{name}>")
+    return data.getvalue()
+
+
+def run(text):
+    return f"<w:r><w:t>{text}</w:t></w:r>"
+
+
+def test_a_notebooks_plot_is_left_out_and_that_is_said(attach):
+    text, said = attach("a.ipynb", (CASES / "notebook-with-plot.ipynb").read_bytes())
+    assert "plot([1, 2, 3])" in text and "[picture]" in text and len(text) < 200
+    assert "a.ipynb (without 1 picture)" in said and "a.ipynb:raw" in said
+
+
+@pytest.mark.parametrize("name", ["a.ipynb", "a.json"])
+def test_a_notebook_gives_its_text_code_and_results(attach, name):
+    outputs = [
+        {"text": ["10%\r", "100%\n"]},
+        {"data": {"text/plain": "<IPython.core.display.HTML object>", "text/html": "<b>Hi</b>"}},
+        {"data": {"application/vnd.plotly.v1+json": {"x": float("nan")}}},
+        {"ename": "KeyError", "traceback": ["\x1b[31mKeyError\x1b[0m: 'a'"]},
+    ]
+    cells = [
+        {"cell_type": "markdown", "source": ["# 你好\n", "![map](data:image/png;base64,AAAA)"]},
+        {"cell_type": "code", "source": "go()", "outputs": outputs},
+    ]
+    notebook = {"cells": cells, "metadata": {"kernelspec": {"language": "R"}}, "nbformat": 4}
+    text, said = attach(name, json.dumps(notebook))
+    assert text == (
+        "# 你好\n![map]([picture])\n\n```R\ngo()\n```\n\n"
+        "Output:\n```\n100%\n**Hi**\nKeyError: 'a'\n```"
+    )
+    assert "without 1 picture, 1 interactive output" in said
+
+
+@pytest.mark.parametrize("name", ["a.html", "saved"])
+def test_a_page_gives_its_text_and_code(attach, name):
+    text, said = attach(name, PAGE)
+    assert text == PAGE_TEXT
+    assert "(without 1 style sheet, 1 script, 1 navigation menu, 1 picture)" in said
+
+
+def test_code_keeps_its_lines_in_a_highlighters_table(attach):
+    page = "<table><tr><td><pre><div>if a:</div><div>    b()</div></pre></table>"
+    assert attach("a.htm", page)[0] == "```\nif a:\n    b()\n```"
+
+
+def test_a_page_is_read_in_the_encoding_that_it_declares(attach):
+    text, said = attach("a.html", '<meta charset="windows-1251"><p>Привет'.encode("cp1251"))
+    assert text == "Привет" and "as cp1251" in said
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "ending"),
+    [
+        ("a.html", PAGE, ":raw"),
+        ("a.html", PAGE, ":1-99"),
+        ("a.php", PAGE, ""),
+        ("a.html", '{% extends "base" %}<p>Hi</p>', ""),
+        ("a.html", "<html><script>draw()</script></html>", ""),
+        ("a.ipynb", "{", ":raw"),
+        ("a.json", '{"cell_type": "neuron"}', ""),
+    ],
+)
+def test_source_stays_source(attach, name, source, ending):
+    assert attach(name, source, ending) == (source, "")
+
+
+def test_a_word_document_gives_its_text_and_names_the_rest(attach):
+    cells = "".join(f"<w:tc><w:p>{run(text)}</w:p></w:tc>" for text in ("B-17", "40"))
+    body = (
+        f'<w:p><w:pPr><w:pStyle w:val="Heading1"/></w:pPr>{run("Año")}</w:p>'
+        f'<w:p><w:del w:id="1">{run("Monday")}</w:del><w:ins>{run("a_b &lt;i&gt;")}</w:ins>'
+        '<w:r><w:footnoteReference w:id="2"/></w:r><m:oMath></m:oMath></w:p>'
+        f"<w:tbl><w:tr>{cells}</w:tr></w:tbl>"
+    )
+    note = f'<w:footnote w:id="2"><w:p>{run("A note")}</w:p></w:footnote>'
+    text, said = attach("a.docx", docx(body, footnotes=note, header1=run("Draft")))
+    assert text == "# Año\n\na_b <i>[1]\n\n| B-17 | 40 |\n| --- | --- |\n\n1. A note"
+    assert said.endswith("a.docx (without 1 page header, 1 equation, 1 tracked deletion).")
+
+
+REFUSED = {
+    "damaged notebook": ("a.ipynb", '{"cells": ['),
+    "nested too deeply": ("a.html", "<div>a" * 1000),
+    "is empty": ("a.docx", docx("")),
+    "damaged Word document": ("a.docx", docx("<w:p>")),
+    "is a damaged Word": ("a.docx", docx(run("Hi"))[:80]),
+    "one with a password": ("a.docx", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_refusal_names_its_cause(attach, cause):
+    with pytest.raises(CtxchatError, match=cause):
+        attach(*REFUSED[cause])
+
+
+def test_a_word_document_is_limited_by_its_unpacked_size(attach):
+    with pytest.raises(CtxchatError, match="too much text"):
+        attach("a.docx", docx(" " * 20_000_001))
