@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
+from markdown_it import MarkdownIt
 
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.compare.command import compare
@@ -19,6 +20,7 @@ from ctxchat.cli.compare.view import show
 from ctxchat.compare.experiment import Experiment, settings_for
 from ctxchat.compare.export import as_csv, as_json
 from ctxchat.compare.machine import Machine
+from ctxchat.compare.markdown import as_markdown
 from ctxchat.compare.results import Design, Results, Sample
 from ctxchat.compare.scenario import Scenario, ScenarioTurn
 from ctxchat.compare.trial import WARM_UP
@@ -190,16 +192,39 @@ def made_up(full, compact, name="s", reply="Fine."):
 @pytest.mark.parametrize(
     ("full", "compact", "words"),
     [
-        ([4, 5, 6], [3, 4, 5], "4.00 s a step against 5.00 s, which is within the noise"),
+        ([4, 5, 6], [3, 4, 5], "4.00 s a step against 5.00 s: too few runs to tell"),
+        ([4, 5, 6], [3, 4, 5], "3 runs are too few"),
+        ([4.9, 5, 5.1], [5, 5.1, 4.9], "about the same, to within 0.23 s"),
         ([4.9, 5, 5.1], [3.9, 4, 4.1], "faster, by 1.00 ± 0.23 s"),
         ([3.9, 4, 4.1], [4.9, 5, 5.1], "slower, by 1.00"),
-        ([9], [1], "One run cannot tell"),
+        ([9], [1], "One run is too few to tell"),
     ],
 )
 def test_the_verdict_tells_a_difference_from_noise(full, compact, words):
     text = " ".join(verdict(made_up(full, compact)))
     assert "66% fewer tokens than full (100 against 300)" in text
     assert words in text
+
+
+def test_the_report_opens_with_a_row_for_each_strategy(capsys):
+    show(made_up([4, 5, 6], [3, 4, 5]))
+    rows = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()[5:7]]
+    assert rows == [
+        "full 1/1 300 300 0/1 0/1 - 5.00 s",
+        "compact 1/1 100 -66% 100 0/1 0/1 - 4.00 s",
+    ]
+
+
+def test_markdown_has_the_tables_and_keeps_text_as_text(cli, tmp_path):
+    text = as_markdown(made_up([4, 5, 6], [3, 4, 5], name="<b>|*x*\x1b"))
+    page = MarkdownIt("commonmark").enable("table").render(text)
+    assert "<h1>&lt;b&gt;|*x*␛</h1>" in page and page.count("<table>") == 2
+    assert "| compact | 1/1 | 100 | -66% |" in text and "too few runs to tell" in text
+    command = ["compare", "name", "--strategies", "full,stateless", "--runs", 1, "--markdown"]
+    assert cli(*command, tmp_path / "a.md").status == 0
+    for report in ((tmp_path / "a.md").read_text("utf-8"), cli(*command, "-").out):
+        assert report.startswith("# name\n") and "| stateless | 2/2 |" in report
+    assert cli(*command, "-", "--json").status == cli(*command, tmp_path).status == 2
 
 
 def test_csv_cells_stay_text():

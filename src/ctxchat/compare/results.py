@@ -1,6 +1,6 @@
 """What an experiment measured."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -91,6 +91,12 @@ class Step:
         """The facts that were not in the request of every run."""
         flags = [sample.in_request for sample in self.samples if sample.in_request is not None]
         return [fact for i, fact in enumerate(self.expect) if not all(run[i] for run in flags)]
+
+
+def per_step(steps: Sequence[Step], figure: str) -> Spread | None:
+    """One value a run, since the steps of a run are not independent. Only whole runs count."""
+    runs = zip(*(step.values(figure) for step in steps), strict=True)
+    return spread(sum(filter(None, run)) / len(run) for run in runs if None not in run)
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ctxchat.compare.results import Results, Step
-from ctxchat.compare.stats import Spread, noise, spread
+from ctxchat.compare.results import Results, Step, per_step
+from ctxchat.compare.stats import Spread, noise
 from ctxchat.context.strategies import FULL
 from ctxchat.core.display import counted, one_line
 
 NAMED_FACTS = 4
 RESOLUTION_S = 0.01
+SAME_WITHIN = 0.1
+"""Two times are about the same if the runs rule out a difference of more than this share."""
 _PROBLEMS = {
     "cut_off": "had its reply cut off",
     "overflow": "did not fit the window",
@@ -42,8 +44,11 @@ def conclusions(results: Results) -> list[Conclusion]:
         sentences = [*(_tokens(pairs) if pairs else [_growth(steps)]), _facts(steps)]
         sentences += [*(_latency(*each) for each in times), *_problems(steps)]
         found.append(Conclusion(name, tuple(filter(None, sentences))))
-        if any(noise(own, other) is None for _, own, other in times):
-            remarks = ["One run cannot tell a difference in time from noise. That takes several."]
+        if unsure := [min(a.runs, b.runs) for _, a, b in times if not _difference(a, b)]:
+            runs = "One run is" if min(unsure) == 1 else f"{min(unsure):,} runs are"
+            remarks = [
+                f"{runs} too few to tell some differences in time from chance. Raise --runs."
+            ]
     if results.ending != "complete":
         done = sum(sample.answered for sample in results.samples.values())
         remarks.append(f"{results.error} {done} of {results.design.size} steps were measured.")
@@ -95,25 +100,26 @@ def _tokens(pairs: Sequence[tuple[Step, Step]]) -> list[str]:
 
 def _times(pairs: Sequence[tuple[Step, Step]]) -> Iterator[tuple[str, Spread, Spread]]:
     for figure, label in (("first_token_s", "Time to first token"), ("total_s", "Total time")):
-        own, other = (_per_step([pair[side] for pair in pairs], figure) for side in (0, 1))
+        own, other = (per_step([pair[side] for pair in pairs], figure) for side in (0, 1))
         if own and other:
             yield label, own, other
 
 
 def _latency(label: str, own: Spread, other: Spread) -> str:
-    gap, within = own.mean - other.mean, noise(own, other)
     figures = f"{label} was {own.mean:.2f} s a step against {other.mean:.2f} s"
+    return f"{figures}: {_difference(own, other) or 'too few runs to tell'}."
+
+
+def _difference(own: Spread, other: Spread) -> str:
+    """What the runs show of two times. Empty if they show neither a difference nor its absence."""
+    gap, within = own.mean - other.mean, noise(own, other)
     if within is None:
-        return f"{figures}."
-    if abs(gap) <= max(within, RESOLUTION_S):
-        return f"{figures}, which is within the noise."
-    return f"{figures}: {'slower' if gap > 0 else 'faster'}, by {abs(gap):.2f} ± {within:.2f} s."
-
-
-def _per_step(steps: Sequence[Step], figure: str) -> Spread | None:
-    """One value a run, since the steps of a run are not independent. Only whole runs count."""
-    runs = zip(*(step.values(figure) for step in steps), strict=True)
-    return spread(sum(filter(None, run)) / len(run) for run in runs if None not in run)
+        return ""
+    if abs(gap) > max(within, RESOLUTION_S):
+        return f"{'slower' if gap > 0 else 'faster'}, by {abs(gap):.2f} ± {within:.2f} s"
+    if (most := abs(gap) + within) <= max(SAME_WITHIN * other.mean, 2 * RESOLUTION_S):
+        return f"about the same, to within {max(most, RESOLUTION_S):.2f} s"
+    return ""
 
 
 def _facts(steps: Sequence[Step]) -> str:

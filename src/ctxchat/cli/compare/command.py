@@ -43,6 +43,9 @@ def _scenarios(context: click.Context, parameter: click.Parameter, typed: str) -
 )
 @json_option
 @click.option("--csv", type=_FILE, metavar="FILE", help="Write a row for each step of each run.")
+@click.option(
+    "--markdown", type=_FILE, metavar="FILE|-", help="Write the report as Markdown, or print it."
+)
 @click.option("--plot", type=_FILE, metavar="FILE", help="Draw a figure: .png, .svg or .pdf.")
 @click.option(
     "--step-limit",
@@ -59,6 +62,7 @@ def compare(
     runs: int,
     as_json: bool,
     csv: Path | None,
+    markdown: Path | None,
     plot: Path | None,
     step_limit: float,
     time_limit: float | None,
@@ -71,12 +75,17 @@ def compare(
     """
     from ctxchat.cli.compare.view import show
     from ctxchat.compare import export
+    from ctxchat.compare.markdown import as_markdown
 
     if strategies is not None and flags["strategy"]:
         raise UsageError("Use only one of --strategy and --strategies.")
     if not all(map(math.isfinite, (step_limit, time_limit or 0))):
         raise UsageError("--step-limit and --time-limit take a number of seconds.")
-    _check_outputs(scenario, csv, plot)
+    if prints_markdown := markdown == Path("-"):
+        markdown = None
+    if prints_markdown and as_json:
+        raise UsageError("--json and --markdown - both print. Give --markdown a file.")
+    _check_outputs(scenario, csv, markdown, plot)
     chosen = flags["strategy"] or strategies
     results = asyncio.run(_measure(scenario, chosen, flags, runs, step_limit, time_limit))
 
@@ -84,6 +93,8 @@ def compare(
     try:
         if csv:
             _write(csv, export.as_csv(results))
+        if markdown:
+            _write(markdown, as_markdown(results).encode())
         if plot:
             from ctxchat.compare.plot import render
 
@@ -91,6 +102,8 @@ def compare(
     finally:
         if as_json:
             print_json(export.as_json(results))
+        elif prints_markdown:
+            print(as_markdown(results), end="")
         else:
             show(results)
     if results.ending in ("interrupted", "failed"):
@@ -132,12 +145,14 @@ async def _measure(
         await workspace.close()
 
 
-def _check_outputs(scenario: str, csv: Path | None, plot: Path | None) -> None:
+def _check_outputs(
+    scenario: str, csv: Path | None, markdown: Path | None, plot: Path | None
+) -> None:
     """A run takes minutes, so whatever would stop its files being written is said first."""
     if plot and plot.suffix[1:].lower() not in PLOT_KINDS:
         raise UsageError(f"Cannot tell what to draw in {plot}. End its name in .png, .svg or .pdf.")
     taken = {os.path.realpath(scenario)} if os.path.lexists(scenario) else set()
-    for path in filter(None, (csv, plot)):
+    for path in filter(None, (csv, markdown, plot)):
         if (real := os.path.realpath(path)) in taken:
             raise UsageError(f"{path} is named twice, and would be overwritten. Use another name.")
         taken.add(real)

@@ -1,4 +1,4 @@
-"""An experiment in a terminal: its progress, then a table, a chart and the verdict."""
+"""An experiment in a terminal: its progress, then tables, a chart and the verdict."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +13,10 @@ from rich.text import Text
 from ctxchat.chat.events import Busy, Event, Notice
 from ctxchat.cli.common.output import say
 from ctxchat.cli.common.progress import terminal_bar
+from ctxchat.compare import tables
 from ctxchat.compare.experiment import ExperimentProgress
-from ctxchat.compare.results import Design, Results, Step
+from ctxchat.compare.results import Design, Results
 from ctxchat.compare.scenario import style_for
-from ctxchat.compare.stats import Spread
 from ctxchat.compare.verdict import conclusions
 from ctxchat.core.display import one_line, visible
 
@@ -25,7 +25,6 @@ TABLE_STEPS = 9
 CHART_STEPS = 5
 WIDEST = 100
 _COLOURS = ("red", "blue", "green", "magenta", "default", "cyan", "yellow")
-_TIMES = {"first_token_s": "first\ntoken", "read_s": "read", "write_s": "write", "total_s": "total"}
 
 
 class ExperimentBar:
@@ -74,8 +73,10 @@ def show(results: Results) -> None:
     about = one_line(scenario.about, 200)
     parts: list[RenderableType] = [
         Text.assemble((one_line(scenario.name), "bold"), about and f": {about}"),
-        *(Text(visible(s), "dim") for s in (machine.software, machine.hardware, results.method)),
     ]
+    if results.samples:
+        parts += ["", _overview(results), Text(tables.overview_key(results), "dim"), ""]
+    parts += (Text(visible(s), "dim") for s in (machine.software, machine.hardware, results.method))
     if results.samples:
         parts += ["", _table(results), Text(_key(results), "dim"), ""]
         parts += [Text("Prompt tokens", "bold"), _chart(results)]
@@ -107,13 +108,24 @@ def _shown(results: Results, most: int) -> list[int]:
     return sorted({max(round(last * i / (most - 1)), 1) for i in range(most)})
 
 
+def _empty_table(headings: list[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0, expand=True)
+    table.add_column(headings[0], no_wrap=True)
+    for heading in headings[1:]:
+        table.add_column(Text(heading.replace(" ", "\n", 1)), justify="right", overflow="fold")
+    return table
+
+
+def _overview(results: Results) -> Table:
+    table = _empty_table(tables.overview_headings(results))
+    for name in results.strategies:
+        table.add_row(_name(name), *tables.overview_cells(results, name))
+    return table
+
+
 def _table(results: Results) -> Table:
     facts = results.design.scenario.has_facts
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0, expand=True)
-    headings = ["prompt\ntokens", "summary\ntokens", *_TIMES.values()]
-    table.add_column("step", no_wrap=True)
-    for heading in headings + ["facts\nsent", "facts\nsaid"] * facts:
-        table.add_column(heading, justify="right", overflow="fold")
+    table = _empty_table(tables.step_headings(results))
     shown = _shown(results, TABLE_STEPS)
     for name in results.strategies:
         table.add_row(_name(name))
@@ -121,52 +133,14 @@ def _table(results: Results) -> Table:
         trouble = [step.number for step in steps if not step.answered][:1]
         for step in steps:
             if step.number in (*shown, *trouble):
-                table.add_row(f"{step.number:>4}", *_cells(step, facts))
+                table.add_row(f"{step.number:>4}", *tables.step_cells(step, facts))
     return table
 
 
-def _cells(step: Step, facts: bool) -> list[str]:
-    if not step.answered:
-        size = step.spread("predicted_tokens")
-        return [f"({size.mean:,.0f})" if size else "-", "", _trouble(step)]
-    summary = step.spread("summary_tokens")
-    cells = [
-        _count(step.spread("prompt_tokens")),
-        f"{summary.mean:,.0f}" if summary and summary.mean else "",
-        *(_seconds(step.spread(figure)) for figure in _TIMES),
-    ]
-    for found in (step.found("in_request"), step.found("in_answer")) if facts else ():
-        cells.append(f"{round(found.mean, 1):g}/{len(step.expect)}" if found else "")
-    return cells
-
-
-def _trouble(step: Step) -> str:
-    outcome = step.samples[0].outcome
-    return "stopped" if outcome == "interrupted" else outcome.replace("_", " ")
-
-
-def _count(found: Spread | None) -> str:
-    if not found:
-        return "-"
-    return f"{found.mean:,.0f}" + (f"±{found.sd:.0f}" if found.sd and found.sd > 0.5 else "")
-
-
-def _seconds(found: Spread | None) -> str:
-    if not found:
-        return "-"
-    digits = 2 if found.mean < 9.995 else 1 if found.mean < 99.95 else 0
-    return f"{found.mean:.{digits}f}" + ("" if found.sd is None else f"±{found.sd:.{digits}f}")
-
-
 def _key(results: Results) -> str:
-    spread = ", as mean ± standard deviation" if results.design.runs > 1 else ""
-    key = f"Times are seconds{spread}. Total includes summary calls."
-    if results.design.scenario.has_facts:
-        key += " Facts sent were in the request, and facts said were in the answer."
-    if any(sample.outcome == "overflow" for sample in results.samples.values()):
-        key += " A count in brackets was not sent."
-    if (shown := _shown(results, TABLE_STEPS))[-1] > len(shown):
-        key += " Some steps are left out: --json and --csv have all."
+    key, shown = tables.step_key(results), _shown(results, TABLE_STEPS)
+    if shown[-1] > len(shown):
+        key += " Some steps are left out: --json, --csv and --markdown have all."
     return key
 
 
@@ -189,5 +163,5 @@ def _chart(results: Results) -> Table:
             bar = Bar(most, 0, size.mean, color=style_for(step.strategy, _COLOURS))
             chart.add_row(label, step.strategy, f"{size.mean:,.0f}", bar)
         else:
-            chart.add_row(label, step.strategy, "-", "" if step.answered else _trouble(step))
+            chart.add_row(label, step.strategy, "-", "" if step.answered else tables.trouble(step))
     return chart
