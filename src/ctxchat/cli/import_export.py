@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ctxchat.cli.common.output import for_stdout, say
+from ctxchat.cli.common.output import for_stdout, safe_json, say
 from ctxchat.cli.common.progress import show_progress
 from ctxchat.cli.common.store import with_store
 from ctxchat.core.display import counted, one_line
@@ -13,7 +13,7 @@ from ctxchat.core.paths import Paths
 from ctxchat.core.progress import Progress
 from ctxchat.core.writing import write_file
 from ctxchat.store.store import Store
-from ctxchat.transfer.exporting.exporter import ExportFormat, export_chat
+from ctxchat.transfer.exporting.exporter import ExportFormat, excluded_warning, export_chat
 from ctxchat.transfer.importing.importer import ImportProgress, ImportReport, import_file
 
 _QUICK_BYTES = 5_000_000
@@ -65,11 +65,14 @@ def import_(file: Path, chat: str | None) -> None:
     type=click.Path(path_type=Path, dir_okay=False, allow_dash=True, readable=False),
     help="Write to FILE instead of stdout.",
 )
-def export(name: str, format_: ExportFormat | None, output: Path | None) -> None:
+@click.option("--without-excluded", is_flag=True, help="Leave excluded turns out of Markdown.")
+def export(
+    name: str, format_: ExportFormat | None, output: Path | None, without_excluded: bool
+) -> None:
     """Print the chat that has this NAME or id, as UTF-8."""
     by_suffix = output is not None and output.suffix.lower() in (".md", ".markdown")
     format_ = format_ or ("markdown" if by_suffix else "json")
-    text = with_store(lambda store: _export(store, name, format_))
+    text = with_store(lambda store: _export(store, name, format_, without_excluded))
     if output is None or str(output) == "-":
         _write(text)
         return
@@ -91,8 +94,16 @@ async def _import(store: Store, file: Path, name: str | None) -> ImportReport:
         return await import_file(store, file, name, advance)
 
 
-async def _export(store: Store, name: str, format_: ExportFormat) -> str:
-    return await export_chat(store, await store.chats.get(name), format_)
+async def _export(store: Store, name: str, format_: ExportFormat, without_excluded: bool) -> str:
+    chat = await store.chats.get(name)
+    text = await export_chat(store, chat, format_, without_excluded=without_excluded)
+    if format_ == "json":
+        return safe_json(text)
+    if not without_excluded and (
+        warning := excluded_warning(await store.messages.branch(chat.head_id))
+    ):
+        say(f"ctxchat: {warning}")
+    return text
 
 
 def _write(text: str) -> None:

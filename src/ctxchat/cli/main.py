@@ -14,12 +14,13 @@ from ctxchat.cli.common.options import (
     attach_options,
     chat_option,
     configured,
+    continue_option,
     given,
     model_options,
     passages_option,
-    stray_path,
 )
 from ctxchat.cli.common.output import say
+from ctxchat.cli.common.slips import slips
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.log import explained, log_to
 from ctxchat.core.paths import Paths
@@ -32,6 +33,8 @@ COMMANDS = {
     "inspect": "inspect:inspect",
     "list": "list_search:list_",
     "search": "list_search:search",
+    "rename": "rename_delete:rename",
+    "delete": "rename_delete:delete",
     "import": "import_export:import_",
     "export": "import_export:export",
     "compare": "compare.command:compare",
@@ -43,13 +46,18 @@ COMMANDS = {
 
 
 class Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # The arguments of `watch` may be another program's.
+        if not ctx.resilient_parsing and args[:1] != ["watch"]:
+            for warning in slips(args):
+                say(f"ctxchat: {warning}")
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
-            if ctx.params.get("attach") and not ctx.resilient_parsing and stray_path(cmd_name):
-                raise UsageError(stray_path(cmd_name))
             return None
         module, _, name = COMMANDS[cmd_name].partition(":")
         command: click.Command = getattr(import_module(f"ctxchat.cli.{module}"), name)
@@ -62,7 +70,7 @@ class Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @chat_option("Open this chat, creating it if it is missing.")
-@click.option("--continue", "-c", "resume", is_flag=True, help="Open the chat last used.")
+@continue_option("Open the chat last used.")
 @click.option("--incognito", is_flag=True, help="Write nothing to disk.")
 @attach_options
 @passages_option
@@ -108,7 +116,15 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        ctxchat(prog_name="ctxchat")
+        sys.exit(ctxchat(prog_name="ctxchat", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        # Click would print the arguments that it quotes with their control codes.
+        error.show(message := io.StringIO())
+        say(message.getvalue().rstrip("\n"))
+        sys.exit(error.exit_code)
+    except click.Abort:
+        say("Aborted!")
+        sys.exit(1)
     except Exception as error:
         shown = explained(error, "this command")
         if isinstance(error, OSError):

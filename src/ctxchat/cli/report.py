@@ -11,7 +11,7 @@ from ctxchat.context.assemble import assemble
 from ctxchat.context.plan import Plan
 from ctxchat.context.rows import Row, Rows
 from ctxchat.context.strategies import strategies
-from ctxchat.core.display import one_line, turn_span
+from ctxchat.core.display import one_line, turn_span, visible
 from ctxchat.core.records import Message, ToolCall
 from ctxchat.core.tools import arguments_of
 
@@ -101,7 +101,7 @@ def plan_text(plan: Plan, costs: Mapping[str, Cost]) -> str:
             text = f": {one_line(row.text, 60)}" if row.text else ""
             why = f" ({one_line(row.why)})" if row.why else ""
             lines.append(f"{status:<10} {row.tokens:>8,}   {one_line(label)}{text}{why}")
-    return "\n".join(lines)
+    return visible("\n".join(lines))
 
 
 def budget_warning(plan: Plan) -> str:

@@ -4,7 +4,6 @@ import asyncio
 import os
 import select
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -17,13 +16,13 @@ from ctxchat.cli.common.options import (
     TEXT,
     attach_options,
     chat_option,
+    continue_option,
     json_option,
     model_options,
     passages_option,
-    stray_path,
 )
-from ctxchat.cli.common.output import for_stdout, print_json, say
-from ctxchat.cli.common.session import attachments, opened
+from ctxchat.cli.common.output import for_stdout, print_json
+from ctxchat.cli.common.session import attachments, chosen_chat, opened
 from ctxchat.cli.common.status import StatusLine
 from ctxchat.cli.report import budget_warning, plan_json, plan_text, refusal
 from ctxchat.context.wording import paragraphs
@@ -32,13 +31,13 @@ from ctxchat.core.display import byte_size
 from ctxchat.core.errors import DoesNotFit, DraftTooLarge, UsageError
 from ctxchat.core.limits import MAX_DRAFT_BYTES
 from ctxchat.core.records import Draft
-from ctxchat.core.settings import THINK_LEVELS
 from ctxchat.core.tools import call_text
 
 
 @click.command()
 @click.argument("text", nargs=-1, type=TEXT)
 @chat_option("Continue this chat, creating it if it is missing. Without it, nothing is saved.")
+@continue_option("Continue the chat last used.")
 @json_option
 @attach_options
 @passages_option
@@ -46,6 +45,7 @@ from ctxchat.core.tools import call_text
 def ask(
     text: tuple[str, ...],
     chat: str | None,
+    resume: bool,
     as_json: bool,
     attach: tuple[str, ...],
     encoding: str | None,
@@ -53,14 +53,17 @@ def ask(
     **flags: Any,
 ) -> None:
     """Send one message and print the reply. Piped input follows TEXT."""
-    _warn_of_a_level_as_text(text, flags)
-    _warn_of_a_path_as_text(text, attach)
     message = paragraphs([" ".join(text), _piped(wanted=not text)])
     if not (message.strip() or attach):
         raise UsageError('There is nothing to send. Give some text: ctxchat ask "Hello".')
+    chat = chosen_chat(chat, resume)
 
     async def run() -> None:
-        async with opened(chat, flags, create=True) as (session, status, workspace):
+        async with opened(chat, flags, create=not resume, sends=True) as (
+            session,
+            status,
+            workspace,
+        ):
             draft = Draft(message, await attachments(session, attach, encoding))
             await _ask(workspace, session, status, draft.as_passages(passages), as_json)
 
@@ -70,6 +73,7 @@ def ask(
 @click.command()
 @click.argument("text", nargs=-1, type=TEXT)
 @chat_option("Preview the next turn of this chat.")
+@continue_option("Preview the next turn of the chat last used.")
 @json_option
 @click.option("--each-line", is_flag=True, help="A draft per input line, a JSON line for each.")
 @attach_options
@@ -78,6 +82,7 @@ def ask(
 def preview(
     text: tuple[str, ...],
     chat: str | None,
+    resume: bool,
     as_json: bool,
     each_line: bool,
     attach: tuple[str, ...],
@@ -86,8 +91,7 @@ def preview(
     **flags: Any,
 ) -> None:
     """Show what `ask` would send. A summary that is due is written first."""
-    _warn_of_a_level_as_text(text, flags)
-    _warn_of_a_path_as_text(text, attach)
+    chat = chosen_chat(chat, resume)
     piped = _piped(wanted=each_line or not text)
     lines = piped.replace("\r\n", "\n").split("\n") if piped else []
     drafts = [paragraphs([" ".join(text), part]) for part in (lines if each_line else [piped])]
@@ -107,19 +111,6 @@ def preview(
                 raise DoesNotFit(refused)
 
     asyncio.run(run())
-
-
-def _warn_of_a_level_as_text(text: tuple[str, ...], flags: Mapping[str, Any]) -> None:
-    """`--think` takes no value, so the level in `--think low` starts the message."""
-    if flags["think"] and not flags["think_level"] and text and text[0].lower() in THINK_LEVELS:
-        say(f"ctxchat: {text[0]!r} is part of the message. For a level: --think-level {text[0]}")
-
-
-def _warn_of_a_path_as_text(text: tuple[str, ...], attach: tuple[str, ...]) -> None:
-    """The shell makes `--attach *.py` one attachment, and words of the message."""
-    others = (word for word in text if word not in attach) if attach else ()
-    if warning := next(filter(None, map(stray_path, others)), ""):
-        say(f"ctxchat: {warning} Its name is part of the message.")
 
 
 async def _ask(

@@ -11,12 +11,13 @@ from ctxchat.cli.common.options import (
     TEXT,
     attach_options,
     chat_option,
+    continue_option,
     json_option,
     model_options,
     passages_option,
 )
 from ctxchat.cli.common.output import print_json
-from ctxchat.cli.common.session import attachments, opened
+from ctxchat.cli.common.session import attachments, chosen_chat, opened
 from ctxchat.cli.report import refusal
 from ctxchat.context.why import Finding, Why
 from ctxchat.core.display import visible
@@ -28,6 +29,7 @@ from ctxchat.core.words import searchable
 @click.command()
 @click.argument("words", metavar="PHRASE", nargs=-1, type=TEXT)
 @chat_option("The chat to look in.")
+@continue_option("Look in the chat last used.")
 @click.option(
     "--draft", default="", type=TEXT, help="The next message, which decides what is recalled."
 )
@@ -38,6 +40,7 @@ from ctxchat.core.words import searchable
 def why(
     words: tuple[str, ...],
     chat: str | None,
+    resume: bool,
     draft: str,
     as_json: bool,
     attach: tuple[str, ...],
@@ -46,7 +49,7 @@ def why(
     **flags: Any,
 ) -> None:
     """Say where a phrase stands, and whether it would be sent. No model is run."""
-    phrase = " ".join(words)
+    phrase, chat = " ".join(words), chosen_chat(chat, resume)
     if chat is None or not searchable(phrase):
         raise UsageError("Name a phrase and a chat: ctxchat why order number --chat NAME.")
 

@@ -104,7 +104,7 @@ _ATTACH_OPTIONS = [
         "--attach",
         multiple=True,
         type=click.Path(),
-        help="Send a file, FILE:10-40, a folder or a quoted glob. May be repeated.",
+        help="Send a file, FILE:10-40, FILE:raw, a folder or a quoted glob. May be repeated.",
     ),
     click.option("--encoding", metavar="NAME", help="That of attached text. [default: detected]"),
 ]
@@ -132,17 +132,14 @@ def chat_option(help: str) -> Callable[[F], F]:
     return click.option("--chat", metavar="NAME", type=TEXT, shell_complete=chat_names, help=help)
 
 
+def continue_option(help: str) -> Callable[[F], F]:
+    return click.option("--continue", "-c", "resume", is_flag=True, help=help)
+
+
 def attach_options(command: F) -> F:
     for option in reversed(_ATTACH_OPTIONS):
         command = option(command)
     return command
-
-
-def stray_path(word: str) -> str:
-    """What to say if `word`, after `--attach`, is a file: a shell has expanded a glob."""
-    if not os.path.isfile(word):  # noqa: PTH113 (Path's own raises for a long name)
-        return ""
-    return f"{word} is not attached: --attach takes one path. Repeat it, or quote the glob."
 
 
 def model_options(command: F) -> F:

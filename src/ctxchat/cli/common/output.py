@@ -6,7 +6,9 @@ import sys
 
 from ctxchat.core.display import visible
 
-_RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
+# json leaves these raw, but terminals obey C1 codes and direction marks, line readers split at
+# U+2028, and UTF-8 has no bytes for half of a surrogate pair.
+_RAW_CONTROLS = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def say(text: str) -> None:
@@ -19,7 +21,10 @@ def for_stdout(text: str) -> str:
     return visible(text) if sys.stdout.isatty() else text
 
 
+def safe_json(text: str) -> str:
+    """JSON that parses to the same values, with nothing in it that a terminal would obey."""
+    return _RAW_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
 def print_json(value: object) -> None:
-    # json leaves these raw, but terminals obey C1 codes and line readers split at U+2028.
-    text = json.dumps(value, ensure_ascii=False)
-    print(_RAW_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text), flush=True)
+    print(safe_json(json.dumps(value, ensure_ascii=False)), flush=True)

@@ -11,13 +11,29 @@ from ctxchat.cli.common.options import configured
 from ctxchat.cli.common.output import say
 from ctxchat.cli.common.signals import stop_on_signals
 from ctxchat.cli.common.status import StatusLine
-from ctxchat.core.errors import CtxchatError
+from ctxchat.cli.common.store import with_store
+from ctxchat.core.display import one_line
+from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Attachment
+
+
+def chosen_chat(name: str | None, resume: bool) -> str | None:
+    """The name given with `--chat`, or with `--continue` the id of the chat last used."""
+    if not resume:
+        return name
+    if name is not None:
+        raise UsageError("Use only one of --chat and --continue.")
+    recent = with_store(lambda store: store.chats.recent(1))
+    if not recent:
+        raise CtxchatError("There is no chat to continue.", "Start one with --chat NAME.")
+    # An `ask` without a chat is not saved, so this may not be the chat that the user has in mind.
+    say(f"ctxchat: Continuing “{one_line(recent[0].name)}”.")
+    return recent[0].id
 
 
 @asynccontextmanager
 async def opened(
-    name: str | None, flags: Mapping[str, Any], *, create: bool
+    name: str | None, flags: Mapping[str, Any], *, create: bool, sends: bool = False
 ) -> AsyncIterator[tuple[Session, StatusLine, Workspace]]:
     paths, config, settings = configured(flags)
     workspace = await Workspace.open(paths, config, keep_chats=name is not None)
@@ -34,7 +50,7 @@ async def opened(
         )
         yield session, status, workspace
     except asyncio.CancelledError:
-        kept = " What was written so far is kept in the chat." if create and name else ""
+        kept = " What was written so far is kept in the chat." if sends and name else ""
         raise CtxchatError(f"Stopped.{kept}") from None
     finally:
         status.close()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from ctxchat.chat.events import Activity, Busy, Event, Notice
 from ctxchat.cli.common.output import say
+from ctxchat.core.display import visible
 
 
 class StatusLine:
@@ -54,11 +55,12 @@ class StatusLine:
         from rich.console import Console
         from rich.live import Live
         from rich.spinner import Spinner
+        from rich.text import Text
 
         spinner = Spinner("dots")
 
         def frame() -> Spinner:
-            spinner.update(text=activity.describe(time.monotonic()))
+            spinner.update(text=Text(visible(activity.describe(time.monotonic()))))
             return spinner
 
         # Rich's `Status` is this pair, but it diverts stdout, and so a piped reply, to stderr.

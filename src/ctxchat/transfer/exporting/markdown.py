@@ -1,11 +1,12 @@
 """The current branch as a Markdown document, in which no message can act on the page."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from ctxchat.core.display import one_line
+from ctxchat.context.history import split_turns
+from ctxchat.core.display import fenced, markdown_escaped
 from ctxchat.core.records import Message
 from ctxchat.core.tools import tools_in
 from ctxchat.store.whole_chat import Archive
@@ -28,17 +29,27 @@ _PROSE = {"paragraph_open", "paragraph_close", "inline", "text", "code_inline", 
 _LONGEST_PARSED = 100_000
 
 
-def write(archive: Archive) -> str:
+def excluded_turns(branch: Sequence[Message]) -> list[Sequence[Message]]:
+    turns = (branch[turn.start : turn.stop] for turn in split_turns(branch))
+    return [turn for turn in turns if any(message.excluded for message in turn)]
+
+
+def write(archive: Archive, *, without_excluded: bool = False) -> str:
     chat, branch = archive.chat, archive.branch(archive.chat.head_id)
-    blocks = [f"# {_escaped(chat.name)}"]
+    blocks = [f"# {markdown_escaped(chat.name)}"]
     if system := chat.settings.get("system"):
         blocks += ["## System prompt", _body(system, formatted=False)]
     if tools := tools_in(chat.settings.get("tools")):
         blocks += ["## Tools offered", _fenced("\n".join(tool.definition for tool in tools))]
     for note in archive.notes:
         blocks += ["## Pinned note", _body(note, formatted=False)]
+    skipped = excluded_turns(branch) if without_excluded else []
+    skipped_ids = {message.id for turn in skipped for message in turn}
     for message in branch:
-        blocks += _message(message)
+        if message.id not in skipped_ids:
+            blocks += _message(message)
+    if skipped:
+        blocks += ["---", f"*Excluded turns that are left out: {len(skipped):,}.*"]
     if others := len(archive.messages) - len(branch):
         blocks += ["---", f"*Messages on other branches: {others:,}. The JSON export has them.*"]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -53,11 +64,12 @@ def _message(message: Message) -> Iterator[str]:
         "excluded" if message.excluded else None,
     ]
     speaker = "Tool result" if message.role == "tool" else message.role.title()
-    yield " · ".join([f"## {speaker}", *map(_escaped, filter(None, marks))])
+    yield " · ".join([f"## {speaker}", *map(markdown_escaped, filter(None, marks))])
     if message.thinking:
         yield from ("*Thinking:*", _fenced(message.thinking))
     for file in message.attachments:
-        yield f"*Attached {'picture' if file.kind == 'image' else 'file'}:* {_escaped(file.name)}"
+        kind = "picture" if file.kind == "image" else "file"
+        yield f"*Attached {kind}:* {markdown_escaped(file.name)}"
         if file.kind == "text":
             yield _fenced(file.content)
     if message.role == "tool":
@@ -65,7 +77,7 @@ def _message(message: Message) -> Iterator[str]:
     else:
         yield _body(message.content, formatted=message.role == "assistant")
     for call in message.tool_calls:
-        yield from (f"*Tool call:* {_escaped(call.name)}", _fenced(call.arguments))
+        yield from (f"*Tool call:* {markdown_escaped(call.name)}", _fenced(call.arguments))
 
 
 def _body(text: str, *, formatted: bool) -> str:
@@ -97,10 +109,4 @@ def _parser() -> Callable[[str, dict[str, Any]], list["Token"]]:
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    body = text.removesuffix("\n")
-    return f"{fence}text\n{body}\n{fence}"
-
-
-def _escaped(line: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>&#~|]", r"\\\g<0>", one_line(line, 255))
+    return fenced(text, "text")

@@ -13,6 +13,7 @@ from ctxchat.ui.shell_text import typed_path
 from ctxchat.ui.widgets.options import Option
 
 HITS = 60
+_WITHOUT_EXCLUDED = re.compile(r"(?:^|\s)--without-excluded(?!\S)")
 Place = tuple[str, int | None]
 """A chat's id, and a message in it."""
 
@@ -84,14 +85,19 @@ async def delete(ui: ChatUI, argument: str) -> None:
 
 
 async def export(ui: ChatUI, argument: str) -> None:
-    from ctxchat.transfer.exporting.exporter import ExportFormat, export_chat
+    from ctxchat.transfer.exporting.exporter import ExportFormat, excluded_warning, export_chat
 
     session = ui.session
     if not session.conversation.messages:
         raise CtxchatError("There is nothing to export: this chat is empty.")
     stem = re.sub(r"\W+", "-", session.chat.name.lower()).strip("-")[:50] or "chat"
     about = "A name that ends in .json keeps everything. Any other gets Markdown."
-    if name := argument or await ui.ask(Ask("Export this chat", about, f"{stem}.md")):
+    argument, without_excluded = _WITHOUT_EXCLUDED.subn("", argument)
+    if name := argument.strip() or await ui.ask(Ask("Export this chat", about, f"{stem}.md")):
         path = typed_path(name)
         form: ExportFormat = "json" if path.suffix.lower() == ".json" else "markdown"
-        await save(ui, path, await export_chat(ui.workspace.store, session.chat, form))
+        text = await export_chat(
+            ui.workspace.store, session.chat, form, without_excluded=bool(without_excluded)
+        )
+        warns = form == "markdown" and not without_excluded
+        await save(ui, path, text, excluded_warning(session.conversation.messages) if warns else "")

@@ -91,7 +91,7 @@ def detach(ui: ChatUI, argument: str) -> None:
         ui.say(f"{len(gone):,} files are detached.")
 
 
-async def save(ui: ChatUI, path: Path, text: str) -> None:
+async def save(ui: ChatUI, path: Path, text: str, warning: str = "") -> None:
     try:
         if path.exists():
             if path.resolve() == ui.workspace.paths.database.resolve():
@@ -101,7 +101,7 @@ async def save(ui: ChatUI, path: Path, text: str) -> None:
         await asyncio.to_thread(write_file, path, text.encode())
     except (OSError, ValueError) as error:
         raise CtxchatError(f"Cannot write {path}: {getattr(error, 'strerror', error)}.") from error
-    ui.say(f"Saved {path.absolute()}.")
+    ui.say(f"Saved {path.absolute()}. {warning}".strip(), "warning" if warning else "information")
 
 
 async def editor(ui: ChatUI, argument: str) -> None:
