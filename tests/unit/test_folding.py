@@ -53,6 +53,13 @@ async def test_compact_now_folds_all_but_the_latest_turn_and_unfold_takes_it_bac
         await session.summaries.unfold()
 
 
+async def test_passages_do_not_undo_what_folding_a_short_chat_saved(workspace):
+    session = await folded(workspace)
+    plan = await session.plan(Draft("Which tickets did I tell you about earlier?"))
+    assert plan.selection.recalled
+    assert plan.tokens < (await session.alternatives(plan))["full"].tokens
+
+
 async def test_background_work_leaves_the_fold_to_compact_now_on_a_slow_disk(
     workspace, monkeypatch
 ):

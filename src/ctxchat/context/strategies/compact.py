@@ -119,6 +119,12 @@ def _with_passages(
     keeps_latest = leaves_enough or not strong or needs_latest_turn(context)
     last_start = max(start, latest if keeps_latest else latest + 1)
     most = min(most, room - least_summary - history.turn_tokens(last_start))
+    if context.everything_fits_whole() and not history.with_files:
+        # A short chat, folded by hand: passages take less than the fold saved, or the best alone.
+        saved = history.turn_tokens(0, start) - history.pin_tokens(start) - summary_tokens - 1
+        best = [match for match in matches if not is_sent(context, match.passage, start)]
+        least = tokens_of(context, quotations(context, best[: len(fixes) + 1], start, most))
+        most = min(most, max(saved, least))
     # A pin's corrections get their room however weak the match is.
     needed = quotations(context, matches if strong else fixes, start, most)
     # Passages that repeat the summary would only push out other lines like them.
