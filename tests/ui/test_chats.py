@@ -80,6 +80,19 @@ async def test_rename_export_and_delete(config, home, tmp_path):
         assert not any(b"xylophone" in file.read_bytes() for file in home.glob("*.db*"))
 
 
+async def test_export_warns_of_an_excluded_turn_or_leaves_it_out(config, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with running(config) as ui:
+        await ui.send("Hello")
+        await ui.send("A secret")
+        await ui.enter("/exclude")
+        await ui.enter("/export whole.md")
+        assert "without-excluded" in ui.screen and "secret" in (tmp_path / "whole.md").read_text()
+        await ui.enter("/export part.md --without-excluded")
+        part = (tmp_path / "part.md").read_text()
+        assert "Hello" in part and "secret" not in part
+
+
 async def test_incognito_writes_nothing(config, home):
     async with running(config, incognito=True) as ui:
         await ui.send("A secret")

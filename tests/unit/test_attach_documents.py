@@ -148,6 +148,15 @@ def test_a_word_document_gives_its_text_and_names_the_rest(attach):
     assert said.endswith("a.docx (without 1 page header, 1 equation, 1 tracked deletion).")
 
 
+def test_a_word_document_keeps_indentation_and_the_columns_of_a_table(attach):
+    code = f"<w:p>{run('if a:')}</w:p><w:p>{run('  b()')}<w:r><w:br/><w:tab/></w:r>{run('c')}</w:p>"
+    table = f"<w:tbl><w:tr><w:tc><w:p>{run('a|b')}</w:p></w:tc></w:tr></w:tbl>"
+    assert attach("a.docx", docx(code + table)) == (
+        "if a:\n\n  b()  \n\tc\n\n| a\\|b |\n| --- |",
+        "",
+    )
+
+
 REFUSED = {
     "damaged notebook": ("a.ipynb", '{"cells": ['),
     "nested too deeply": ("a.html", "<div>a" * 1000),

@@ -60,7 +60,7 @@ class Gathered:
 def _only_text(readings: Sequence[Reading]) -> str:
     files = [
         each.file.name + (f" (without {', '.join(each.left_out)})" if each.left_out else "")
-        for each in readings
+        for each in sorted(readings, key=lambda each: not each.left_out)
     ]
     source = next((each.file.name for each in readings if each.has_source), None)
     way = f" For the source, attach {source}:raw." if source else ""

@@ -28,6 +28,7 @@ _BLOCKS = [
     *("address", "aside", "details", "fieldset", "figure", "footer", "form", "header", "legend"),
     *("main", "summary", "center", "button", "option", "textarea"),
 ]
+_WIDEST_CELL = 1000  # In columns, as in a browser.
 # Browsers read these labels as wider encodings, and pages rely on that.
 _WIDER = {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"}
 _WIDER |= {"shift_jis": "cp932", "euc_kr": "cp949", "big5": "cp950"}
@@ -141,6 +142,13 @@ class _Markdown(MarkdownConverter):
                 line.insert_after("\n")
         code = element.get_text().strip("\n")
         return f"\n\n{fenced(code, language[1] if language else '')}\n\n" if code.strip() else ""
+
+    def convert_td(self, element: Tag, text: str, **_: Any) -> str:
+        """A pipe in a cell would move the cells after it to other columns."""
+        cell = text.strip().replace("\n", " ").replace("|", "\\|")
+        return f" {cell}" + " |" * min(max(_number(element, "colspan"), 1), _WIDEST_CELL)
+
+    convert_th = convert_td
 
     def convert_sup(self, element: Tag, text: str, **_: Any) -> str:
         """Without a mark, ten squared would read as 102. A footnote's `[1]` needs none."""

@@ -29,6 +29,10 @@ _UNREAD = {
     "embedded object": rb"<(?:o:OLEObject|w:altChunk) ",
     "tracked deletion": rb"<w:del [^<>]*[^/<>]>",
 }
+# HTML drops the indentation of pasted code, so it travels as two of Unicode's noncharacters.
+_INDENT = re.compile(r"(?:(?<=<p>)|(?<=<br />))(?:</?(?:strong|em)>|[ \t])+")
+_HIDE_SPACE = str.maketrans(" \t", "\ufdd0\ufdd1")
+_SHOW_SPACE = str.maketrans("\ufdd0\ufdd1", " \t")
 _MARGIN = re.compile(r"word/(header|footer)\d*\.xml")
 
 
@@ -47,8 +51,9 @@ def word_text(data: bytes, name: str, max_bytes: int) -> Converted:
     except Exception as error:  # The library has no error of its own for a malformed part.
         problem = f"{name} is a damaged Word document."
         raise CtxchatError(problem, "Save or download it again.") from error
-    page = page_text(html.replace("↑</a>", "</a>"))  # The link back from each note.
-    return Converted(page.text, page.left_out + left_out)
+    html = html.replace("↑</a>", "</a>")  # The link back from each note.
+    page = page_text(_INDENT.sub(lambda indent: indent[0].translate(_HIDE_SPACE), html))
+    return Converted(page.text.translate(_SHOW_SPACE), page.left_out + left_out)
 
 
 def _unread(data: bytes, name: str, max_bytes: int) -> Counter[str]:
