@@ -1,13 +1,12 @@
 """Reading a TOML file that a person wrote: the config, a theme or a scenario."""
 
-import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ctxchat.core.decoding import decode_text
+from ctxchat.core.decoding import decode_text, with_unix_line_ends
 from ctxchat.core.display import byte_size
 from ctxchat.core.errors import CtxchatError, SettingError, UsageError
 from ctxchat.core.limits import MAX_DRAFT_BYTES
@@ -21,7 +20,7 @@ def read_text(path: Path) -> str:
         if len(data) > MAX_DRAFT_BYTES:
             raise UsageError(f"{path} is over {byte_size(MAX_DRAFT_BYTES)}.", "Use a part of it.")
         # DOS tools end a file with Ctrl+Z.
-        return re.sub("\r+\n|\r", "\n", decode_text(data, str(path))).rstrip("\x1a")
+        return with_unix_line_ends(decode_text(data, str(path))).rstrip("\x1a")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror or error}.") from error
     except CtxchatError as error:

@@ -37,6 +37,11 @@ def decode_text(data: bytes, name: str) -> str:
     return decode(data, name).text
 
 
+def with_unix_line_ends(text: str) -> str:
+    """Any CRs before a line feed belong to it, and each other one is a line end of its own."""
+    return re.sub("(\r+)(\n?)", lambda run: run[2] or "\n" * len(run[1]), text)
+
+
 def _likeliest_encoding(data: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 

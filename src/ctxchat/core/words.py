@@ -12,6 +12,8 @@ CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _WORD = re.compile(rf"[{UNSPACED}]+|(?:[^\W_{UNSPACED}]|[\u0900-\u0963])+")
 _ACCENT = re.compile("[\u0300-\u036f]")
+# Python sorts a run of combining marks in quadratic time, so a long run is normalized in parts.
+_MANY_MARKS = re.compile(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){32})")
 _STOP = re.compile(
     r"""(?<![.!?…।؟])[.!?…।؟]++["'”’)\]*]*+(?=\s|$)|[。！？]+[”’」）]*|[!?](?=[^\x00-\x7f])|\n"""
 )
@@ -68,8 +70,11 @@ def normalize(text: str) -> str:
     """Lower case, without accents or full-width forms."""
     if text.isascii():
         return text.lower()
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-    return unicodedata.normalize("NFC", bare).lower()
+    return "".join(map(_without_accents, _MANY_MARKS.split(text))).lower()
+
+
+def _without_accents(text: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
 
 
 def searchable(text: str) -> str:

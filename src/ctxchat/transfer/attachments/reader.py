@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxchat.core.decoding import decode
+from ctxchat.core.decoding import decode, with_unix_line_ends
 from ctxchat.core.display import byte_size, counted
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Attachment
@@ -88,7 +88,7 @@ def read_file(
         raise Unusable("nested too deeply", f"{name} is nested too deeply.", advice) from None
     if not document.text.strip():
         raise Unusable("empty", f"{name} is empty, so there is nothing to attach.")
-    file = Attachment(name, "text", re.sub("(?<!\r)\r++\n|\r", "\n", document.text))
+    file = Attachment(name, "text", with_unix_line_ends(document.text))
     left_out = tuple(counted(count, noun) for noun, count in document.left_out.items() if count)
     return Reading(file, taken, left_out, has_source)
 
