@@ -1,6 +1,7 @@
 """The user's full-text search, across all chats."""
 
 import asyncio
+import sys
 from dataclasses import dataclass
 
 from ctxchat.core.errors import StoreError
@@ -40,7 +41,7 @@ class Search:
                FROM (SELECT rowid AS id FROM search_words(?) ORDER BY rowid DESC LIMIT ?)
                JOIN messages USING (id) JOIN chats ON chats.id = chat_id
                ORDER BY messages.id DESC""",
-            (search_query.every_word(typed), limit),
+            (search_query.every_word(typed), min(limit, sys.maxsize)),
         )
         return await asyncio.to_thread(
             lambda: [Hit(r[0], r[1], r[2], r[3], search_query.snippet(r[4], typed)) for r in rows]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ctxchat.backends.base import Backend, Chunk, ListedModel, Step, entry_for
 from ctxchat.backends.errors import BackendError, CutOff, TooOld
 from ctxchat.backends.host import Host
-from ctxchat.backends.http import OLLAMA, Transport, text_in
+from ctxchat.backends.http import OLLAMA, Transport, count_in, text_in
 from ctxchat.backends.ollama.refusals import refusal
 from ctxchat.backends.ollama.wire import WIRE, chunk_of
 from ctxchat.backends.trimming import Trimming
@@ -91,10 +91,10 @@ class Ollama(Backend):
             size=listed.size,
             # Ollama raises a vision model's window to this without notice.
             min_window=2048 if "vision" in capabilities else 0,
-            max_window=info.get(f"{architecture}.context_length"),
+            max_window=count_in(info, f"{architecture}.context_length"),
             own_window=int(own_window[1]) if own_window else 0,
             never_trims=text_in(shown.get("details"), "format") == "safetensors",
-            attention_window=info.get(f"{architecture}.attention.sliding_window"),
+            attention_window=count_in(info, f"{architecture}.attention.sliding_window"),
             capabilities=frozenset(capabilities),
             system=shown.get("system", ""),
             messages=tuple(
@@ -158,7 +158,10 @@ class _Manager:
         async with aclosing(reports):
             async for each in reports:
                 yield Step(
-                    each.status or "", each.digest or "", each.completed or 0, each.total or 0
+                    each.status or "",
+                    each.digest or "",
+                    _figure(each.completed),
+                    _figure(each.total),
                 )
 
     async def converts_safetensors(self) -> bool:
@@ -199,16 +202,22 @@ class _Manager:
 def _listed(entry: Any) -> ListedModel:
     """From an entry of `list` or of `ps`."""
     modified, expires = entry.get("modified_at"), entry.get("expires_at")
+    on_gpu = entry.get("size_vram")
     return ListedModel(
         entry.model or entry.name or "",
-        entry.size or 0,
+        _figure(entry.size),
         entry.digest or "",
         (entry.details and entry.details.quantization_level) or "",
         modified.timestamp() if modified else 0,
-        window=entry.get("context_length") or 0,
-        size_on_gpu=entry.get("size_vram"),
+        window=_figure(entry.get("context_length")),
+        size_on_gpu=None if on_gpu is None else _figure(on_gpu),
         expires=expires.timestamp() if expires else 0,
     )
+
+
+def _figure(value: int | None) -> int:
+    """A size or a count from the typed client, or 0 if it is missing or beyond belief."""
+    return int(value) if value and 0 < value < 2**63 else 0
 
 
 def _number(version: str) -> tuple[int, ...]:

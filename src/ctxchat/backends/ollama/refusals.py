@@ -10,8 +10,8 @@ from ctxchat.core.errors import CtxchatError, DoesNotFit
 def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatError:
     """The error for an HTTP status, or for an error line under status 200."""
     try:
-        reason = str(json.loads(body)["error"])[:500].rstrip(".")
-    except (ValueError, KeyError, TypeError):
+        reason = str(json.loads(body)["error"])[:500].rstrip(".").encode(errors="replace").decode()
+    except (ValueError, KeyError, TypeError, RecursionError):
         if status in (502, 503, 504):
             return Unreachable(
                 f"{url} answered HTTP {status}.", "Check the server, then try again."
