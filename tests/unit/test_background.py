@@ -236,7 +236,7 @@ async def test_a_failing_warm_up_is_reported_once_and_not_retried(workspace, scr
 
 def test_speeds_are_learned_and_resist_a_wrong_belief_about_the_cache():
     speeds = Speeds().after(Usage(read_s=2.0, reply_tokens=50, write_s=5.0, load_s=3.0), 200)
-    assert speeds == Speeds(100, 10, 3) == Speeds.from_json(speeds.to_json())
+    assert speeds == Speeds(100, 10, 3) == Speeds(**json.loads(speeds.to_json()))
     assert speeds.after(Usage(read_s=0.01), 1000).read < 150
     assert speeds.after(Usage(read_s=1.0, load_s=0.1), 5) == speeds
 

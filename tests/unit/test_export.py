@@ -12,10 +12,20 @@ from markdown_it import MarkdownIt
 
 from ctxchat.backends.ollama.wire import WIRE
 from ctxchat.core.errors import CtxchatError
-from ctxchat.core.records import Attachment, Call, Fact, Message, PromptMessage, Summary, Usage
+from ctxchat.core.records import (
+    Attachment,
+    Call,
+    Draft,
+    Fact,
+    Message,
+    PromptMessage,
+    Summary,
+    Usage,
+)
 from ctxchat.core.request import Request
 from ctxchat.store.archive import dump_chat, fork_chat, load_chat
 from ctxchat.store.chats import new_chat
+from ctxchat.store.drafts import SavedDraft
 from ctxchat.store.store import Store
 from ctxchat.transfer.exporting.exporter import export_chat
 from ctxchat.transfer.importing.importer import import_file
@@ -62,7 +72,7 @@ async def build(store, name="Trip"):
     await store.messages.flag([ask], "excluded", True)
     await store.messages.flag([reply], "pinned", True)
     await store.notes.add(chat.id, "A note")
-    await store.chats.set_draft(chat.id, "half a tho")
+    await store.drafts.save(chat.id, Draft("half a tho"), SavedDraft())
     return await store.chats.get(chat.id)
 
 

@@ -154,7 +154,7 @@ async def test_retrying_an_unanswered_message_reuses_it(workspace, scripted):
     scripted.say(status=503)
     with pytest.raises(BackendError, match="queue is full"):
         await session.send(Draft("Hello"))
-    assert await on_disk(session) == [("Hello", "complete")]
+    assert await on_disk(session) == [("Hello", "stopped")]
     await session.send(Draft("Hello"))
     assert scripted.replies[0] == scripted.replies[1]
     assert await workspace.store.chats.sizes() == {session.chat.id: 2}

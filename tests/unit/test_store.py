@@ -58,8 +58,9 @@ def older(path, version, monkeypatch):
         connection.execute(
             "INSERT INTO chats (id, name, head_id, created, updated) VALUES ('c', 'old', 6, 1, 1)"
         )
+        role = "role" if version < 6 else "side"
         connection.executemany(
-            "INSERT INTO messages (chat_id, parent_id, role, content, created)"
+            f"INSERT INTO messages (chat_id, parent_id, {role}, content, created)"
             " VALUES ('c', ?, ?, ?, 1)",
             [
                 (number or None, ("user", "assistant")[number % 2], text)
@@ -248,6 +249,52 @@ async def test_deleting_a_chat_removes_its_text_from_every_file(workspace, scrip
     assert [file for file, data in files(home).items() if b"uokka" in data] == []
     assert await workspace.store.chats.sizes() == {kept.chat.id: 10}
     assert await workspace.store.search.find("T-1002", 9) and not await workspace.store.check()
+
+
+@pytest.mark.parametrize("version", OLDER)
+async def test_deleting_a_chat_removes_it_from_a_backup(path, home, monkeypatch, version):
+    older(path, version, monkeypatch)
+    query(path, "UPDATE chats SET draft = 'T-1002 again'")
+    if version > 1:
+        query(path, "INSERT INTO search_text VALUES (1, 'pottery')")
+    async with await Store.open(path) as store:
+        assert (await store.drafts.of_chat("c")).draft == Draft("T-1002 again")
+        assert await store.delete_chat("c") == []
+        assert not any(b"T-1002" in data or b"ottery" in data for data in files(home).values())
+    assert len(list(home.glob("*.bak"))) == 1
+
+
+async def test_deleting_says_where_text_remains(path, home):
+    chat = await filled(path)
+    (backup := home / "ctxchat.db.format-1.bak").write_bytes(b"damaged" * 100)
+    with closing(sqlite3.connect(path)) as reader:
+        reader.executescript("BEGIN; SELECT * FROM messages")
+        async with await Store.open(path) as store:
+            in_file, in_backup = await store.delete_chat(chat.id)
+    assert f"reading {path}" in in_file and str(backup) in in_backup
+    assert not any(b"T-1002" in data for data in files(home).values())
+
+
+async def test_chats_of_one_title_are_numbered_in_order(store):
+    await store.chats.add(new_chat("New chat (2024)"))
+    names = [(await store.chats.add(new_chat())).name for _ in range(40)]
+    assert names == ["New chat", *(f"New chat ({number})" for number in range(2, 41))]
+
+
+async def test_two_instances_keep_a_draft_each(workspace, config):
+    mine, file = await session_with(workspace, small_talk(1)), Attachment("a.txt", "text", "A")
+    await mine.conversation.set_draft("Mine")
+    async with opened(config) as other:
+        theirs = (await other.session(mine.chat)).conversation
+        for text in ("T", "Theirs"):
+            await theirs.set_draft(text, (file,))
+        await mine.conversation.set_draft("Mine")  # As on quitting.
+        await theirs.set_draft("Theirs too", (file,))
+    async with opened(config) as later:
+        both = (await later.session(mine.chat)).conversation
+        assert both.draft == Draft("Theirs too\n\nMine", (file,)) and both.draft_is_joined
+        await both.set_draft("")
+        assert (await later.store.drafts.of_chat(mine.chat.id)).draft == Draft()
 
 
 @pytest.mark.parametrize("used_before", [False, True])

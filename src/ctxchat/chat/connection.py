@@ -115,7 +115,7 @@ class ServerConnection:
 
         async def describe() -> Model:
             info = await server.describe(name)
-            speeds = Speeds.from_json(await self._store.memo(self._speeds_key(name)))
+            speeds = await self._store.json_memo(self._speeds_key(name), Speeds(), Speeds)
             return Model(
                 info,
                 estimating_counter(info, "the vocabulary is still loading"),

@@ -7,16 +7,22 @@ from typing import Any, Literal, TypeVar
 
 from ctxchat.chat.events import Emit, Reporter
 from ctxchat.context.history import TurnSpan, split_turns, summary_in_force
-from ctxchat.core.errors import CtxchatError, StoreError
+from ctxchat.core.errors import ChatDeleted, CtxchatError, StoreError
 from ctxchat.core.log import tolerated
-from ctxchat.core.records import Chat, Draft, Fact, Message, Note, Summary
+from ctxchat.core.records import Attachment, Chat, Draft, Fact, Message, Note, State, Summary
 from ctxchat.core.settings import overlaid
 from ctxchat.core.title import title_for
+from ctxchat.store.drafts import SavedDraft
 from ctxchat.store.store import Store
+from ctxchat.store.whole_chat import Archive, ArchivedSummary, renumbered
 
 FIRST_PAGE = 40
 
 T = TypeVar("T")
+
+
+class ReplyNotSaved(StoreError):
+    """A reply came, and is in memory alone."""
 
 
 class Conversation:
@@ -36,7 +42,10 @@ class Conversation:
         self._forks: dict[int | None, tuple[int, ...]] = {}
         self._marks: list[Summary] = []
         """Every summary that may hold on some branch, without its text."""
-        self._unsaved: Message | None = None
+        self.unsaved: Message | None = None
+        """A finished reply that could not be stored. If not even its beginning was, its id is 0
+        and it is not among `messages`."""
+        self._draft = SavedDraft()
         self._lock = asyncio.Lock()
 
     @property
@@ -45,11 +54,43 @@ class Conversation:
         chat = self.chat
         return not (chat.head_id or chat.named or self.notes or chat.settings.get("system"))
 
+    @property
+    def draft(self) -> Draft:
+        """The unsent draft, as it was last stored."""
+        return self._draft.draft
+
+    @property
+    def draft_is_joined(self) -> bool:
+        """Several processes each left a draft, and `draft` holds them all."""
+        return len(self._draft.rows) > 1
+
+    async def was_deleted(self) -> bool:
+        """Whether another process has deleted the chat since it was opened."""
+        return self.stored and not await self.store.chats.exists(self.chat.id)
+
+    async def check_exists(self) -> None:
+        if await self.was_deleted():
+            raise ChatDeleted
+
+    def copy(self) -> Archive:
+        """What is in memory, for when the database has lost it or cannot take it."""
+        messages = self.messages
+        if self.unsaved and not self.unsaved.id:
+            messages = (*messages[: self._kept_before(self.unsaved)], self.unsaved)
+        archive = Archive(
+            replace(self.chat, head_id=messages[-1].id if messages else None),
+            tuple(replace(message, usage=None) for message in messages),
+            tuple(note.text for note in self.notes),
+            (ArchivedSummary(self.summary),) if self.summary else (),
+        )
+        return renumbered(archive)
+
     async def peek(self) -> None:
         """Read just enough for the first screen."""
         if not self.loaded:
             page = await self.store.messages.page(self.chat.head_id, FIRST_PAGE)
             self.messages = tuple(map(_closed, page))
+            self._draft = await self.store.drafts.of_chat(self.chat.id)
 
     async def load(self) -> None:
         async with self._lock:
@@ -102,6 +143,7 @@ class Conversation:
     async def append(self, message: Message) -> Message:
         """Add a message below its parent, and make it the end of the current branch."""
         await self.keep()
+        await self.flush()
         return await self._locked(lambda: self._append(message))
 
     async def continue_from(self, kept: int, messages: Sequence[Message]) -> None:
@@ -123,21 +165,35 @@ class Conversation:
             await self._locked(add)
 
     async def finish(self, reply: Message) -> None:
-        """Put a finished reply in place of its beginning."""
+        """Put a finished reply in place of its beginning. With an id of 0, it has none."""
         self.messages = tuple(
             replace(reply, pinned=m.pinned, excluded=m.excluded) if m.id == reply.id else m
             for m in self.messages
         )
-        self._unsaved = reply
-        # On screen first: if the disk is full, the text can still be copied.
+        self.unsaved = reply
+        try:
+            await self.flush()
+        except ChatDeleted:
+            raise
+        except StoreError as error:
+            raise ReplyNotSaved(f"The reply is not saved. {error}") from None
+        finally:
+            self.reporter.changed(next_request=True)
+
+    async def withdraw(self, question: Message, on: bool) -> None:
+        """Mark a message that got no reply as one that the next replaces, or take that back."""
+        state: State = "stopped" if on else "complete"
+        self.messages = tuple(
+            replace(m, state=state) if m.id == question.id else m for m in self.messages
+        )
         self.reporter.changed(next_request=True)
-        await self.flush()
+        with tolerated("marking a message that got no reply", StoreError):
+            await self.store.messages.update(replace(question, state=state))
 
     async def flush(self) -> None:
         """Store the finished reply. If the disk is full, the next call tries again."""
-        if self._unsaved:
-            await self.store.messages.update(self._unsaved)
-            self._unsaved = None
+        if self.unsaved:
+            await self._locked(self._flush)
 
     async def reveal(self, message_id: int) -> None:
         """Move to a branch that holds this message: the newest, unless the current one does."""
@@ -146,7 +202,7 @@ class Conversation:
             if not self.loaded:
                 await self._read(self.chat.head_id)
             if not self.on_branch(message_id):
-                await self.flush()
+                await self._flush()
                 head = await self.store.messages.newest_below(message_id)
                 await self.store.chats.set_head(self.chat.id, head)
                 await self._read(head)
@@ -156,6 +212,7 @@ class Conversation:
 
     async def rename(self, name: str) -> None:
         await self.keep()
+        await self.check_exists()
         name = await self.store.chats.rename(self.chat.id, name)
         self.chat = replace(self.chat, name=name, named=True)
         self.reporter.changed()
@@ -170,13 +227,19 @@ class Conversation:
         if changes.get("system"):
             await self.keep()
         if self.stored:
+            await self.check_exists()
             await self.store.chats.change_settings(self.chat.id, changes)
 
-    async def set_draft(self, text: str) -> None:
-        if text != self.chat.draft and (self.stored or text.strip()):
-            await self.keep()
-            await self.store.chats.set_draft(self.chat.id, text)
+    async def set_draft(self, text: str, attachments: tuple[Attachment, ...] = ()) -> None:
+        draft = Draft(text, attachments)
+
+        async def save() -> None:
+            await self._keep()
+            self._draft = await self.store.drafts.save(self.chat.id, draft, self._draft)
             self.chat = replace(self.chat, draft=text)
+
+        if not draft.blank or (self.stored and draft != self.draft):
+            await self._locked(save)
 
     async def pin(self, message_id: int, on: bool) -> None:
         await self.load()
@@ -205,6 +268,7 @@ class Conversation:
             self.reporter.changed(next_request=True)
 
     async def remove_note(self, note_id: int) -> None:
+        await self.check_exists()
         await self.store.notes.remove(note_id)
         self.notes = tuple(note for note in self.notes if note.id != note_id)
         self.reporter.changed(next_request=True)
@@ -254,6 +318,7 @@ class Conversation:
 
         async def run() -> T:
             async with self._lock:
+                await self.check_exists()
                 return await change()
 
         return await asyncio.shield(run())
@@ -265,21 +330,33 @@ class Conversation:
             if self.chat.id != own_id:
                 await self._read(self.chat.head_id)
 
+    async def _flush(self) -> None:
+        if reply := self.unsaved:
+            await (self.store.messages.update(reply) if reply.id else self._append(reply))
+            self.unsaved = None
+            self.reporter.changed()
+
+    def _kept_before(self, message: Message) -> int:
+        """How many messages of the branch stay, if this one is added below its parent."""
+        return 0 if message.parent_id is None else self.index(message.parent_id) + 1
+
     async def _append(self, message: Message) -> Message:
-        await self.flush()
         known_head = self.chat.head_id
         message, head = await self.store.messages.add(self.chat.id, message)
-        draft = "" if self.chat.draft == message.content else self.chat.draft
-        self.chat = replace(self.chat, head_id=message.id, draft=draft)
-        kept = 0 if message.parent_id is None else self.index(message.parent_id) + 1
+        if message.role == "user" and self.draft.text == message.content:
+            self._draft = SavedDraft(rows=self._draft.rows)
+        self.chat = replace(self.chat, head_id=message.id, draft=self.draft.text)
+        kept = self._kept_before(message)
+        opens_chat = not kept and all(map(is_withdrawn, self.messages))
         branched = kept < len(self.messages)
         self.messages = (*self.messages[:kept], message)
         if branched or head != message.parent_id:
             self._forks = await self.store.messages.forks(self.chat.id)
             await self._choose_summary()
-        if known_head is None and not self.chat.named:
-            name = await self.store.chats.entitle(self.chat.id, title_for(message))
-            self.chat = replace(self.chat, name=name)
+        if opens_chat and not self.chat.named:
+            with tolerated("giving a chat its title", StoreError):
+                name = await self.store.chats.entitle(self.chat.id, title_for(message))
+                self.chat = replace(self.chat, name=name)
         self.reporter.changed(next_request=True)
         if head != known_head and len(self.versions(message)) > 1:
             text = (
@@ -325,6 +402,7 @@ class Conversation:
     async def _read(self, head_id: int | None) -> None:
         store, chat_id = self.store, self.chat.id
         messages = await store.messages.branch(head_id)
+        await self.check_exists()  # Or else what is on screen would give way to nothing.
         with tolerated("closing an abandoned reply", StoreError):
             if any(message.state == "streaming" for message in messages):
                 await store.messages.mark_cut_off(chat_id)
@@ -336,6 +414,11 @@ class Conversation:
         self.messages = tuple(map(_closed, messages))
         self.chat, self.loaded = replace(self.chat, head_id=head_id), True
         self.reporter.changed()
+
+
+def is_withdrawn(message: Message) -> bool:
+    """Whether it is the user's, and its send was stopped or failed before any reply."""
+    return message.role == "user" and message.state == "stopped" and not message.pinned
 
 
 def _closed(message: Message) -> Message:

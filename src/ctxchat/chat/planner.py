@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from ctxchat.chat.connection import Model, ServerConnection
+from ctxchat.chat.conversation import is_withdrawn
 from ctxchat.chat.draft_files import DraftFiles
 from ctxchat.chat.matching import Matcher
 from ctxchat.chat.scheduler import Job
@@ -70,13 +71,15 @@ class Planner:
             self._conversation.reporter.notice(fault, "warning")
 
     def replaced_by(self, draft: Draft, instead_of: int | None) -> Message | None:
-        """The message whose place the draft takes: the one edited, or its own unanswered self."""
+        """The message whose place the draft takes: the one edited, or one that got no reply."""
         conversation = self._conversation
         if instead_of is not None:
             return conversation.messages[conversation.index(instead_of)]
         last = conversation.messages[-1] if conversation.messages else None
-        same = last and last.as_draft.as_passages(False) == draft.as_passages(False)
-        return last if last and same and last.role == "user" and not last.excluded else None
+        if not last or last.role != "user" or last.excluded:
+            return None
+        same = last.as_draft.as_passages(False) == draft.as_passages(False)
+        return last if same or is_withdrawn(last) else None
 
     async def context(
         self,

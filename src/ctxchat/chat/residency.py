@@ -89,7 +89,7 @@ class Residency:
         """Take over a model that is as an earlier process of ours left it."""
         if name in self._left:
             return False
-        expires = float(await self._store.memo(f"expires:{name}") or 0)
+        expires = await self._store.json_memo(f"expires:{name}", 0.0, float)
         if inherited := _unchanged(entry, window, expires):
             self._left[name] = entry
         return inherited

@@ -187,6 +187,7 @@ class Session:
         settings, self.last_turn = with_changes(self.settings, once), None
 
         async def send(job: Job) -> None:
+            await self.conversation.flush()
             turn = await self.prepare_turn(job, draft, instead_of, settings, shown=shown)
             self.last_turn = turn
             await turn.send()
@@ -205,6 +206,7 @@ class Session:
 
     async def regenerate(self, message_id: int | None = None, **once: Any) -> Turn | None:
         """Answer again the turn that holds this message, or the last one. Old replies stay."""
+        await self.conversation.flush()
         question = await self.conversation.question_for(message_id)
         if question is None:
             raise CtxchatError("There is no message to answer yet.")

@@ -2,6 +2,9 @@
 
 import json
 from dataclasses import asdict, dataclass
+from typing import Annotated
+
+import msgspec
 
 from ctxchat.core.records import Usage
 
@@ -11,20 +14,20 @@ REAL_LOAD_S = 0.6
 """Ollama reports a short load time even for a model that was in memory."""
 REAL_LAG_S = 0.3
 
+# The bounds within which a stored figure is believed.
+_Rate = Annotated[float, msgspec.Meta(ge=1e-6, le=1e15)]
+_Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+
 
 @dataclass(frozen=True)
 class Speeds:
-    read: float | None = None
-    write: float | None = None
+    read: _Rate | None = None
+    write: _Rate | None = None
     """Tokens a second."""
-    load_s: float | None = None
-    lag_s: float = 0.0
+    load_s: _Seconds | None = None
+    lag_s: _Seconds = 0.0
     """What the last reply waited beyond loading and reading. No cache saves it: for Gemma it is
     the server's tokenizer, whose time grows with the square of the number of messages."""
-
-    @classmethod
-    def from_json(cls, text: str | None) -> "Speeds":
-        return cls(**json.loads(text or "{}"))
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

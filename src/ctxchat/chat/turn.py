@@ -40,6 +40,9 @@ class Turn:
         self._model = model
         self._replaced = replaced
         self._reply: Message | None = None
+        """With an id of 0 if it could not be stored."""
+        self._asks_anew = False
+        """The question is the user's latest, and not an old one that is answered again."""
 
     @classmethod
     async def prepare(
@@ -94,9 +97,9 @@ class Turn:
         """The draft is stored before the request goes, and the reply while it streams."""
         if self.plan.excess:
             raise DoesNotFit(self.plan.refusal)
-        await _uninterrupted(self._store_question())
         saver = asyncio.create_task(self._keep_saving())
         try:
+            await _uninterrupted(self._store_question())
             await self.ask(self._on_text)
             await _uninterrupted(self._begin_reply())
         finally:
@@ -123,10 +126,14 @@ class Turn:
         draft, history = self.plan.context.draft, self.plan.history
         if self._replaced and repeats(draft, self._replaced):
             self.question = self._replaced
+            if self.question.state == "stopped":
+                self._asks_anew = True
+                await self._conversation.withdraw(self.question, False)
             return
         parent_id = history.ids[-1] if history.ids else None
         question = Message(0, parent_id, "user", draft.text, attachments=draft.attachments)
         self.question = await self._conversation.append(question)
+        self._asks_anew = True
 
     async def _begin_reply(self) -> None:
         if self.question and not self._reply:
@@ -144,11 +151,16 @@ class Turn:
                 usage=self.answer.usage,
                 tool_calls=self.answer.tool_calls,
             )
-            self._reply = await self._conversation.append(reply)
+            # The reply goes on in memory, and the last save reports a lasting fault.
+            with tolerated("storing a reply's beginning", StoreError):
+                reply = await self._conversation.append(reply)
+            self._reply = reply
 
     async def _finish_reply(self) -> None:
         if message := self.message:
             await self._conversation.finish(message)
+        elif self.question and self._asks_anew:
+            await self._conversation.withdraw(self.question, True)
 
     async def _on_text(self, text: str, thinking: str) -> None:
         try:
@@ -162,7 +174,7 @@ class Turn:
         saved = self.message
         while True:
             await asyncio.sleep(SAVE_EVERY_S)
-            if (message := self.message) and message != saved:
+            if (message := self.message) and message.id and message != saved:
                 # The last save reports a lasting fault. Until then the reply goes on.
                 with tolerated("saving a reply under way", StoreError):
                     await self._conversation.store.messages.update(message)

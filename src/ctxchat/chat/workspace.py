@@ -57,6 +57,16 @@ class Workspace:
         await self._connection.close()
         await self.store.close()
 
+    @property
+    def unsaved(self) -> list[Conversation]:
+        """The chats that hold a reply which could not be stored."""
+        return [each.conversation for each in self._sessions if each.conversation.unsaved]
+
+    async def flush(self) -> None:
+        """Try again to store those replies."""
+        for conversation in self.unsaved:
+            await conversation.flush()
+
     def listen(self, listener: Emit) -> None:
         """Listeners are called on the event loop, and must not block."""
         self._listeners.append(listener)
@@ -110,7 +120,7 @@ class Workspace:
         return session
 
     async def focus(self, session: Session) -> None:
-        """Make this the chat on screen, and let go of others that have nothing under way."""
+        """Make this the chat on screen, and let go of others that have nothing left to do."""
         if self.current:
             self.current.background.stop()
         self.current = session
@@ -122,6 +132,7 @@ class Workspace:
             other
             for other in self._sessions
             if other is not session
+            and not other.conversation.unsaved
             and not self._scheduler.is_running(other.conversation, *asked_for)
         ]
         self._sessions = [other for other in self._sessions if other not in done]
@@ -133,10 +144,14 @@ class Workspace:
 
         Returns a warning for each place where its text remains.
         """
+        await self.forget(chat_id)
+        return await self.store.delete_chat(chat_id)
+
+    async def forget(self, chat_id: str) -> None:
+        """End a chat's work and let go of it, even if it holds a reply that is not stored."""
         for session in [s for s in self._sessions if s.chat.id == chat_id]:
             self._sessions.remove(session)
             await self._end_work(session)
-        return await self.store.delete_chat(chat_id)
 
     def _open(self, chat: Chat, overrides: Mapping[str, Any], *, stored: bool) -> Session:
         conversation = Conversation(self.store, chat, self._emit, stored=stored)

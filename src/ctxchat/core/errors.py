@@ -41,3 +41,10 @@ class DraftTooLarge(DoesNotFit):
 
 class StoreError(CtxchatError):
     """The database cannot be opened, read or written."""
+
+
+class ChatDeleted(StoreError):
+    """Another process has deleted a chat that is open here."""
+
+    def __init__(self) -> None:
+        super().__init__("This chat was deleted by another ctxchat.")

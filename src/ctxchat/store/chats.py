@@ -17,6 +17,19 @@ from ctxchat.store.database import Repository, Row, columns, insert, record, sto
 UNTITLED = "New chat"
 MAX_NAME = 200
 
+# Doubles the number until it is free, and then bisects, since an import may hold thousands of
+# chats of one title. `low` is taken, and `high` is free.
+_FREE_NUMBER = """
+    WITH RECURSIVE search(low, high) AS (
+      SELECT 1, NULL
+      UNION ALL
+      SELECT iif(id IS NULL, low, coalesce((low + high) / 2, low * 2)),
+             iif(id IS NULL, coalesce((low + high) / 2, low * 2), high)
+      FROM search LEFT JOIN chats
+        ON name = :name || ' (' || coalesce((low + high) / 2, low * 2) || ')' AND id != :own
+      WHERE coalesce(high - low > 1, low < 1e9))
+    SELECT max(low) + 1 FROM search"""
+
 
 def new_chat(name: str | None = None, settings: Mapping[str, Any] | None = None) -> Chat:
     """A chat that is not stored yet."""
@@ -32,10 +45,18 @@ def new_chat(name: str | None = None, settings: Mapping[str, Any] | None = None)
 
 
 def checked_name(name: str) -> str:
-    name = name.strip()
+    name = _as_text(name)
     if not name or len(name) > MAX_NAME:
         raise UsageError(f"A chat's name must have 1 to {MAX_NAME} characters.")
     return name
+
+
+def _as_text(name: str) -> str:
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise UsageError("A chat's name must be UTF-8 text.", "Check your locale.") from None
+    return name.strip()
 
 
 async def is_taken(connection: aiosqlite.Connection, name: str, own_id: str = "") -> bool:
@@ -48,11 +69,7 @@ async def free_name(connection: aiosqlite.Connection, name: str, own_id: str = "
     """`name`, or `name (2)` and so on if it is taken."""
     if not await is_taken(connection, name, own_id):
         return name
-    # Skip the numbers in use: an import may hold thousands of chats called "New chat".
-    ((number,),) = await connection.execute_fetchall(
-        "SELECT count(*) + 2 FROM chats WHERE name > :name || ' (0' AND name < :name || ' (:'",
-        {"name": name},
-    )
+    ((number,),) = await connection.execute_fetchall(_FREE_NUMBER, {"name": name, "own": own_id})
     while await is_taken(connection, f"{name} ({number})", own_id):
         number += 1
     return f"{name} ({number})"
@@ -76,7 +93,7 @@ class Chats(Repository):
     async def find(self, name_or_id: str) -> Chat | None:
         rows = await self._db.rows(
             "SELECT * FROM chats WHERE id = :key OR name = :key ORDER BY id = :key DESC",
-            {"key": name_or_id.strip()},
+            {"key": _as_text(name_or_id)},
         )
         return _chat(rows[0]) if rows else None
 
@@ -124,10 +141,8 @@ class Chats(Repository):
             [_json(removal), _json(changes), time.time(), chat_id],
         )
 
-    async def set_draft(self, chat_id: str, draft: str) -> None:
-        await self._db.run(
-            "UPDATE chats SET draft = ?, updated = ? WHERE id = ?", [draft, time.time(), chat_id]
-        )
+    async def exists(self, chat_id: str) -> bool:
+        return bool(await self._db.rows("SELECT 1 FROM chats WHERE id = ?", [chat_id]))
 
     async def set_head(self, chat_id: str, message_id: int) -> None:
         await self._db.run("UPDATE chats SET head_id = ? WHERE id = ?", [message_id, chat_id])
@@ -139,7 +154,8 @@ class Chats(Repository):
     async def drop_if_empty(self, chat_id: str) -> None:
         """Forget a chat that holds nothing of the user's."""
         await self._db.run(
-            "DELETE FROM chats WHERE id = :id AND NOT named AND head_id IS NULL AND draft = ''"
+            "DELETE FROM chats WHERE id = :id AND NOT named AND head_id IS NULL"
+            " AND NOT EXISTS (SELECT 1 FROM drafts WHERE chat_id = :id)"
             " AND json_extract(settings, '$.system') IS NULL"
             " AND NOT EXISTS (SELECT 1 FROM notes WHERE chat_id = :id)",
             {"id": chat_id},

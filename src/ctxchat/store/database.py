@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import aiosqlite
 import msgspec
 
-from ctxchat.core.errors import StoreError
+from ctxchat.core.errors import ChatDeleted, StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.paths import private_folder, sqlite_uri
 from ctxchat.store.schema import BUSY_S, migrate, upgrade_file
@@ -166,7 +166,7 @@ def as_store_errors(path: Path | None) -> Iterator[None]:
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError) as error:
         if getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY:
             raise
-        raise StoreError("This chat was deleted by another ctxchat. Start a new one.") from None
+        raise ChatDeleted from None
     except sqlite3.Error as error:
         raise StoreError(_explanation(error, path)) from None
     except OSError as error:
@@ -180,7 +180,7 @@ def stored_json(text: str) -> Any:
     """SQLite has no checksums, so damage inside a value shows only when it is read."""
     try:
         return json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         raise StoreError(_damaged(None, "a value in it cannot be read")) from None
 
 

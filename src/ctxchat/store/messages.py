@@ -11,6 +11,7 @@ from typing import Literal
 
 from ctxchat.core.records import Attachment, Message
 from ctxchat.store.database import Repository, Row, columns, insert, insert_all, record, stored_json
+from ctxchat.store.drafts import drop_sent_draft
 
 PAGE = 500
 
@@ -46,12 +47,13 @@ class Messages(Repository):
             new_id = await insert(connection, "messages", message_row(chat_id, message))
             message = replace(message, id=new_id)
             await insert_all(connection, "attachments", attachment_rows(message))
-            # In the same transaction, so that a crash leaves the text as a draft or a message.
             await connection.execute(
-                "UPDATE chats SET head_id = ?, updated = ?,"
-                " draft = CASE draft WHEN ? THEN '' ELSE draft END WHERE id = ?",
-                [message.id, message.created, message.content, chat_id],
+                "UPDATE chats SET head_id = ?, updated = ? WHERE id = ?",
+                [message.id, message.created, chat_id],
             )
+            if message.role == "user":
+                # In the same transaction, so that a crash leaves the text as a draft or a message.
+                await drop_sent_draft(connection, chat_id, message.content)
         return message, heads[0][0]
 
     async def add_all(

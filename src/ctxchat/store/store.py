@@ -4,7 +4,9 @@ import asyncio
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
+
+import msgspec
 
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
@@ -13,10 +15,13 @@ from ctxchat.store.backups import erase_from_backups
 from ctxchat.store.calls import Calls
 from ctxchat.store.chats import Chats
 from ctxchat.store.database import Database
+from ctxchat.store.drafts import StoredDrafts
 from ctxchat.store.memory import Notes, StoredSummaries
 from ctxchat.store.messages import Messages
 from ctxchat.store.passages import PassageIndex
 from ctxchat.store.search import Search
+
+T = TypeVar("T")
 
 
 class Store:
@@ -27,6 +32,7 @@ class Store:
         self.chats = Chats(db)
         self.messages = Messages(db)
         self.calls = Calls(db)
+        self.drafts = StoredDrafts(db)
         self.notes = Notes(db)
         self.summaries = StoredSummaries(db)
         self.search = Search(db)
@@ -56,8 +62,16 @@ class Store:
 
     async def memo(self, key: str) -> str | None:
         """A small value that is remembered between runs, such as the last model."""
-        rows = await self.db.rows("SELECT value FROM memos WHERE key = ?", [key])
-        return str(rows[0][0]) if rows else None
+        rows = await self.db.rows("SELECT CAST(value AS BLOB) FROM memos WHERE key = ?", [key])
+        return rows[0][0].decode(errors="replace") if rows else None
+
+    async def json_memo(self, key: str, default: T, kind: Any) -> T:
+        """A memo that is JSON of the type `kind`. One that is damaged counts as missing."""
+        if text := await self.memo(key):
+            with tolerated("reading a memo", msgspec.DecodeError, RecursionError):
+                value: T = msgspec.json.decode(text, type=kind)
+                return value
+        return default
 
     async def set_memo(self, key: str, value: str) -> None:
         await self.db.run("INSERT OR REPLACE INTO memos VALUES (?, ?)", [key, value])

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from textual.app import App
@@ -13,14 +14,16 @@ from textual.app import App
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.core.errors import CtxchatError
-from ctxchat.core.log import tolerated
+from ctxchat.core.log import explained
 from ctxchat.ui.actions import action_groups
 from ctxchat.ui.chat_ui import ChatUI
+from ctxchat.ui.commands import rescue
 from ctxchat.ui.keys import Action, Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.screen import ChatScreen
 from ctxchat.ui.textual_internals import bind_with_priority, repair_terminal_input
 from ctxchat.ui.themes import DEFAULT, chosen_theme, load_themes
+from ctxchat.ui.widgets.debouncer import start
 
 
 class BaseApp(App[None], inherit_bindings=False):
@@ -38,6 +41,7 @@ class BaseApp(App[None], inherit_bindings=False):
         self.failure: CtxchatError | None = None
         self.workspace: Workspace | None = None
         self.chat: ChatUI | None = None
+        self._quitting = False
         if launch.config.theme:
             try:
                 self.themes.get(launch.config.theme)
@@ -53,6 +57,21 @@ class BaseApp(App[None], inherit_bindings=False):
     async def on_unmount(self) -> None:
         await self.close_chat()
 
+    async def action_quit(self) -> None:
+        """If something cannot be stored, this asks first. A second time, it does not."""
+        if self.chat and not self._quitting:
+            self._quitting = True
+            start(self.chat.screen, partial(self._quit_if_saved, self.chat), "/quit")
+        else:
+            self.exit()
+
+    async def _quit_if_saved(self, chat: ChatUI) -> None:
+        try:
+            if await rescue.may_quit(chat):
+                self.exit()
+        finally:
+            self._quitting = False
+
     async def use_chosen_theme(self, workspace: Workspace) -> None:
         name = (await chosen_theme(workspace)).lower()
         self.theme = name if name in self.themes.usable else DEFAULT
@@ -64,11 +83,19 @@ class BaseApp(App[None], inherit_bindings=False):
         return screen.ui
 
     async def close_chat(self) -> None:
+        """Text that cannot be stored is printed once the app has ended."""
+        lost = []
         if self.chat:
-            with tolerated("saving the draft", CtxchatError):
+            try:
                 await self.chat.drafts.save()
+            except CtxchatError as error:
+                explained(error, "saving the draft")
+                lost.append(self.chat.drafts.unsent.text)
         if self.workspace:
             await self.workspace.close()
+            lost[:0] = [each.unsaved.content for each in self.workspace.unsaved if each.unsaved]
+        if text := "\n\n".join(filter(str.strip, lost)):
+            self.failure = CtxchatError(f"This could not be saved, so copy it from here.\n\n{text}")
 
     async def run_in_terminal(self) -> None:
         with suppress(NotImplementedError):  # Windows has no such signal handlers.

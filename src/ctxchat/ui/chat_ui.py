@@ -1,14 +1,15 @@
 """The chat on screen, as commands see it: its session, its widgets, and ways to tell and ask."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
+from textual.message import Message
 from textual.screen import Screen
 
 from ctxchat.chat.session import Session
 from ctxchat.chat.view import RequestView
 from ctxchat.chat.workspace import Workspace
-from ctxchat.core.errors import CtxchatError, StoreError
+from ctxchat.core.errors import ChatDeleted, CtxchatError, StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.model import limits_for
 from ctxchat.core.records import Draft
@@ -34,6 +35,9 @@ from ctxchat.ui.widgets.transcript import Transcript
 
 class ChatUI(ScreenUI):
     keymap: Keymap["ChatUI"]
+
+    class Deleted(Message):
+        """A command has found that another process deleted the chat on screen."""
 
     def __init__(
         self,
@@ -93,10 +97,30 @@ class ChatUI(ScreenUI):
         self.composer.focus()
 
     async def save_draft(self) -> None:
+        """Replies that could not be stored are tried again first."""
+        with tolerated("storing a reply again", StoreError):
+            await self.workspace.flush()
         try:
             await self.drafts.save()
+        except ChatDeleted as error:
+            self.say(f"{error} Enter or /export offers to save the copy on screen.", "error")
         except StoreError as error:
-            self.say(f"The draft is not saved. {error}", "error")
+            what = "reply and the draft are" if self.workspace.unsaved else "draft is"
+            self.say(f"The {what} not saved. {error}", "error")
+
+    def spawn(self, work: Awaitable[None], doing: str) -> None:
+        async def watched() -> None:
+            session = self.session
+            try:
+                await work
+            except Exception as error:
+                # Whatever a command failed at, the chat's being gone is the thing to say.
+                if not (session is self.session and await session.conversation.was_deleted()):
+                    raise
+                self.screen.post_message(self.Deleted())
+                raise ChatDeleted from error
+
+        super().spawn(watched() if doing.startswith("/") else work, doing)
 
     def offer_completions(self) -> None:
         with reported(self.screen, "completion"):

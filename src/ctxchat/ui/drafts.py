@@ -3,7 +3,7 @@
 from typing import Any
 
 from ctxchat.chat.session import Session
-from ctxchat.core.records import Attachment, Draft
+from ctxchat.core.records import Draft
 from ctxchat.ui import slash
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.widgets.composer import Composer
@@ -14,48 +14,66 @@ class Drafts:
         self.pending: dict[Session, Draft] = {}
         """Sent from the composer, and not yet answered."""
         self._composer, self._keymap, self._session = composer, keymap, session
-        self._attached: dict[str, tuple[Attachment, ...]] = {}
 
     def unstored(self, session: Session) -> Draft | None:
         """A message on its way, while the model loads and before the chat holds it."""
         stored = session.turn and session.turn.question
         return None if stored else self.pending.get(session)
 
-    async def save(self) -> None:
-        session, text = self._session, self._composer.own_text
+    @property
+    def own(self) -> Draft:
+        """What the user wrote and attached, even while a command or an edit is on show."""
+        composer, text = self._composer, self._composer.own_text
         if text.startswith("/") and (slash.parse(self._keymap, text) or len(text.split()) == 1):
             text = ""
-        unstored = self.unstored(session)
-        await session.conversation.set_draft(_both(unstored.text, text) if unstored else text)
+        if composer.editing is not None:
+            return Draft(text, composer.set_aside.attachments)
+        return Draft(text, composer.attachments).as_passages(composer.as_passages)
+
+    @property
+    def unsent(self) -> Draft:
+        """`own`, after any message on its way that the chat does not hold yet."""
+        unstored = self.unstored(self._session)
+        return _both(unstored, self.own) if unstored else self.own
+
+    async def save(self) -> None:
+        draft = self.unsent
+        await self._session.conversation.set_draft(draft.text, draft.attachments)
 
     def enter(self, session: Session) -> None:
         """Put another chat's draft in the composer. The present one must be saved first."""
         composer = self._composer
-        own = Draft("", composer.attachments).as_passages(composer.as_passages)
-        own = own if composer.editing is None else composer.set_aside
-        self._attached[self._session.chat.id] = own.attachments
         if (left := composer.take().text) != self._session.chat.draft and left.strip():
             composer.sent.append(left)  # An edit, or a draft that could not be saved.
-        self._session = session
-        text = session.chat.draft
+        self._session, conversation = session, session.conversation
+        draft = conversation.draft
         if unstored := self.unstored(session):
-            text = text.removeprefix(unstored.text).lstrip()
-        self._composer.set_draft(Draft(text, self._attached.pop(session.chat.id, ())))
-        self._composer.history.clear()
+            draft = _without(draft, unstored)
+        composer.set_draft(draft)
+        composer.history.clear()
+        if conversation.draft_is_joined:
+            conversation.reporter.notice(
+                "This chat was open in more than one ctxchat. The draft holds what each left."
+            )
 
     async def give_back(self, session: Session, draft: Draft, instead_of: int | None) -> None:
         """Put a message that got no answer back, before whatever has been typed since."""
-        composer = self._composer
+        composer, conversation = self._composer, session.conversation
         if session is not self._session:
-            self._attached[session.chat.id] = draft.attachments
-            since = session.chat.draft.removeprefix(draft.text)
-            await session.conversation.set_draft(_both(draft.text, since))
+            draft = _both(draft, _without(conversation.draft, draft))
+            await conversation.set_draft(draft.text, draft.attachments)
         elif instead_of is not None and session.conversation.on_branch(instead_of):
             composer.begin_edit(instead_of, draft, "editing · Esc cancels")
         else:
-            files = (*draft.attachments, *composer.attachments)
-            composer.set_draft(Draft(_both(draft.text, composer.value), files))
+            composer.set_draft(_both(draft, Draft(composer.value, composer.attachments)))
 
 
-def _both(first: str, second: str) -> str:
-    return f"{first}\n\n{second.lstrip()}" if second.strip() else first
+def _both(first: Draft, second: Draft) -> Draft:
+    text = f"{first.text}\n\n{second.text.lstrip()}" if second.text.strip() else first.text
+    return Draft(text, (*first.attachments, *second.attachments))
+
+
+def _without(draft: Draft, first: Draft) -> Draft:
+    """What `_both` added to `first`."""
+    files = tuple(file for file in draft.attachments if file not in first.attachments)
+    return Draft(draft.text.removeprefix(first.text).lstrip(), files)

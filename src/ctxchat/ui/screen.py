@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import Screen
@@ -13,7 +13,7 @@ from ctxchat.chat.workspace import Workspace
 from ctxchat.core.records import Call
 from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.commands import files, first_run, requests, settings
+from ctxchat.ui.commands import files, first_run, requests, rescue, settings
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.panel.panel import Panel
@@ -85,6 +85,11 @@ class ChatScreen(Screen[None]):
     def action_clicked(self, action: str) -> None:
         name, _, argument = action.partition(" ")
         self.ui.perform(self.ui.keymap.actions[name], argument)
+
+    @on(ChatUI.Deleted)
+    def offer_copy(self) -> None:
+        if self.is_active:
+            self.ui.spawn(rescue.offer_copy(self.ui), "saving the copy")
 
     def on_show_notice(self, said: ShowNotice) -> None:
         self.ui.say(said.text, said.severity)

@@ -61,7 +61,8 @@ def load_themes(own_folder: Path) -> Themes:
 
 async def chosen_theme(workspace: Workspace) -> str:
     """The theme last picked in the app, unless `config.toml` has named another since."""
-    picked, configured = json.loads(await workspace.store.memo("theme") or "[null, null]")
+    pair = tuple[str | None, str | None]
+    picked, configured = await workspace.store.json_memo("theme", (None, None), pair)
     own = workspace.config.theme
     return (picked if configured == own else None) or own or DEFAULT
 

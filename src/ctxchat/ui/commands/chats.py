@@ -4,9 +4,11 @@ import re
 from datetime import datetime
 
 from ctxchat.core.display import counted
-from ctxchat.core.errors import CtxchatError
+from ctxchat.core.errors import CtxchatError, StoreError
+from ctxchat.core.log import tolerated
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands.files import save
+from ctxchat.ui.commands.rescue import save_copy
 from ctxchat.ui.dialogs.dialog import Ask, confirm
 from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.shell_text import typed_path
@@ -88,6 +90,12 @@ async def export(ui: ChatUI, argument: str) -> None:
     from ctxchat.transfer.exporting.exporter import ExportFormat, excluded_warning, export_chat
 
     session = ui.session
+    await session.conversation.check_exists()
+    with tolerated("storing a reply again", StoreError):
+        await session.conversation.flush()
+    if session.conversation.unsaved:
+        await save_copy(ui, session.conversation, argument)
+        return
     if not session.conversation.messages:
         raise CtxchatError("There is nothing to export: this chat is empty.")
     stem = re.sub(r"\W+", "-", session.chat.name.lower()).strip("-")[:50] or "chat"

@@ -3,6 +3,7 @@
 import asyncio
 from typing import Any
 
+from ctxchat.chat.conversation import ReplyNotSaved
 from ctxchat.chat.session import Session
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
@@ -114,7 +115,7 @@ async def _paint_after_sending(ui: ChatUI) -> None:
 async def _send(
     ui: ChatUI, session: Session, draft: Draft, instead_of: int | None, shown: Plan | None
 ) -> None:
-    failure, before = None, session.chat.head_id
+    failure, before, unsaved = None, session.chat.head_id, session.conversation.unsaved
     try:
         await session.send(draft, instead_of, shown=shown)
     except Exception as error:
@@ -123,6 +124,7 @@ async def _send(
         # If the app is closing, a draft that is still pending is saved as the chat's draft.
         head = session.conversation.messages[-1:]
         answered = session.chat.head_id != before and head[0].role == "assistant"
+        answered = answered or session.conversation.unsaved not in (None, unsaved)
         if answered:
             del ui.drafts.pending[session]
     if not answered:
@@ -135,6 +137,8 @@ async def _send(
         raise CtxchatError(f"In {session.chat.name}: {failure}")
     if isinstance(failure, DoesNotFit) and not isinstance(failure, DraftTooLarge):
         await _make_room(ui, str(failure))
+    elif isinstance(failure, ReplyNotSaved):
+        raise CtxchatError(f"{failure} It is kept until you quit, and /export writes it to a file.")
     elif isinstance(failure, first_run.SOLVABLE):
         await first_run.offer(ui, failure)
     else:

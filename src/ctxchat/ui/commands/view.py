@@ -67,5 +67,5 @@ def interrupt(ui: ChatUI, argument: str) -> Awaitable[None] | None:
     return None
 
 
-def quit_(ui: ScreenUI, argument: str) -> None:
-    ui.screen.app.exit()
+async def quit_(ui: ScreenUI, argument: str) -> None:
+    await ui.screen.app.action_quit()

@@ -17,6 +17,7 @@ Step = Callable[[], Awaitable[bool]]
 
 async def why(ui: ChatUI, argument: str) -> None:
     session = ui.session
+    await session.conversation.check_exists()
     phrase = argument or await ui.ask(Ask("Why did it forget?", "A word or phrase that it missed:"))
     if not phrase:
         return

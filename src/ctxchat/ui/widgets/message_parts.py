@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 
 from rich.segment import Segment
 
+from ctxchat.chat.conversation import is_withdrawn
 from ctxchat.context.plan import IN_REQUEST, Status
 from ctxchat.core.display import byte_size, counted, one_line
 from ctxchat.core.records import Attachment, Message
@@ -53,6 +54,8 @@ class MessageView:
     """No reply follows it, or no result follows its calls."""
     in_part: bool = False
     """Only some passages of it are recalled."""
+    unsaved: bool = False
+    """It is a reply that the database could not take."""
 
     @property
     def dimmed(self) -> bool:
@@ -164,10 +167,14 @@ def _footer(view: MessageView, palette: Palette, width: int) -> list[Line]:
         and not (message.content or message.tool_calls)
     ):
         lines += paragraph("(the model wrote nothing)", remark, width)
+    if view.unsaved:
+        lines += paragraph("not saved: /export writes it to a file", palette.error, width)
     if message.tool_calls and not view.unanswered:
         return lines
     if view.unanswered:
         text = "no result: ctxchat does not run tools" if message.tool_calls else "no reply yet"
+        if is_withdrawn(message) and not message.excluded:
+            text += ": your next message takes its place"
         lines += paragraph(text, remark, width)
     return [*lines, []]
 

@@ -125,7 +125,9 @@ class Transcript(Pager):
         await asyncio.sleep(FRAME_S)
 
     def _unstored_reply(self) -> Message | None:
-        """A reply's first token, which is shown while it is being stored."""
+        """A reply's first token while it is being stored, or all of one that cannot be."""
+        if (unsaved := self.session.conversation.unsaved) and not unsaved.id:
+            return replace(unsaved, id=_UNSTORED)
         turn, messages = self.session.turn, self.session.conversation.messages
         if not (turn and turn.question and messages and messages[-1].id == turn.question.id):
             return None
@@ -141,8 +143,10 @@ class Transcript(Pager):
 
     def _view_of(self, item: int) -> MessageView:
         message, following = self._messages[item], self._messages[item + 1 : item + 2]
+        unsaved = self.session.conversation.unsaved
+        is_unsaved = unsaved is not None and message.id == (unsaved.id or _UNSTORED)
         if message.id == _UNSTORED:
-            return MessageView(message)
+            return MessageView(message, unsaved=is_unsaved and message.role == "assistant")
         session, plan = self.session, self._plan
         message = session.so_far(message)
         versions = session.conversation.versions(message)
@@ -156,6 +160,7 @@ class Transcript(Pager):
             (versions.index(message.id) + 1, len(versions)) if message.id in versions else (1, 1),
             message.id in self._expanded,
             unanswered,
+            unsaved=is_unsaved,
             in_part=plan is not None and plan.recalled_in_part(message),
         )
 
