@@ -23,8 +23,10 @@ class PanelLayout:
         self.arrange()
 
     def uncover_main(self) -> None:
-        if self._shape == "narrow":
-            self.show_panel(False)
+        """Also in a wide terminal, so that narrowing it does not hide what has the focus."""
+        if self._wanted["narrow"]:
+            self._wanted["narrow"] = False
+            self.arrange()
 
     def arrange(self) -> None:
         narrow, shown = self._shape == "narrow", self._wanted[self._shape]

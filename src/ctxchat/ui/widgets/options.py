@@ -63,6 +63,17 @@ class Options(OptionList, Generic[T]):
         self.set_options(_Row(partial(self._line, index)) for index in range(len(items)))
         self.action_first()
 
+    def action_page_up(self) -> None:
+        self._page(-1)
+
+    def action_page_down(self) -> None:
+        self._page(1)
+
+    def _page(self, by: int) -> None:
+        # Textual's own paging raises in a list that has not been laid out, or has no room.
+        if self.highlighted is not None:
+            self.highlighted = max(self.highlighted + by * max(self.size.height, 1), 0)
+
     def _line(self, index: int, width: int) -> Line:
         item, palette = self.items[index], palette_of(self.app.current_theme)
         cursor = Segment("› " if index == self.highlighted else "  ", palette.primary)
