@@ -100,6 +100,7 @@ class Driver:
     async def press(self, *keys):
         for key in keys:
             await self.pilot.press(key)
+            await self.until(lambda: self.app.input.idle)
             await self.settle()
 
     async def type(self, text):
@@ -131,7 +132,7 @@ class Driver:
 
     def _calm(self):
         chat, top = self.chat, self.app.screen
-        if not (chat and chat.screen.is_mounted):
+        if not (chat and chat.screen.is_mounted and self.app.input.idle):
             return False
         loops = [chat.previewer, chat.mentions.reader, chat.panel.filler]
         if isinstance(top, Picker):

@@ -1,9 +1,11 @@
 """The real command in a pseudo-terminal: what it writes there, and what outlives it."""
 
 import json
+import re
 import signal
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +13,8 @@ from harness.chats import COMMAND, run
 from tests.scripted import MODEL
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+INPUT = Path(__file__).with_name("input")
+INVISIBLE = (INPUT / "keys-invisible.bin").read_bytes()
 
 
 @pytest.fixture
@@ -62,8 +66,8 @@ def test_a_replys_codes_never_reach_the_terminal_and_quitting_is_clean(terminal,
             "Why?\n\x1b[31mFAILED\x1b[0m a.py\nThanks",
         ),
         (b"caf\xe9 \x1b[200~th\xe9\x1b[201~ \xff", "caf\ufffd th\ufffd \ufffd"),
-        (b"\x1b[32;;25105:20170:22825:24819:21435u", "我今天想去"),
-        ("a\u3000b\u00a0c\u200cd\u200de".encode(), "a\u3000b\u00a0c\u200cd\u200de"),
+        ((INPUT / "keys-ime-five.bin").read_bytes(), "我今天想去"),
+        (INVISIBLE, INVISIBLE.decode()),
     ],
     ids=["codes in a paste", "not UTF-8", "input method", "invisible characters"],
 )
@@ -74,6 +78,23 @@ def test_input_becomes_one_draft_that_only_enter_sends(terminal, scripted, keys,
     assert json.loads(request)["messages"][-1]["content"] == draft + " over"
     terminal.type("\x11")
     assert terminal.process.wait(30) == 0
+
+
+def test_keys_in_one_burst_act_as_when_typed_slowly(terminal):
+    terminal.type("Hex\x7fllo\r")
+    terminal.when("Noted.", "tokens/s")
+    terminal.type("\t\x1b[Ap")
+    terminal.when("Pinned: Hello")
+
+
+def test_iterm2_is_not_asked_for_the_kitty_protocol(scripted):
+    from harness.terminal import Terminal
+
+    command, output = [*COMMAND, "--model", MODEL, "--host", scripted.url], b""
+    with Terminal(command, {"TERM_PROGRAM": "iTerm.app"}) as terminal:
+        while b"Write a message" not in output:
+            output += terminal.chunks.get(timeout=60)[1]
+    assert not re.search(rb"\x1b\[>\d+u", output)
 
 
 def test_a_crash_while_reading_input_exits_with_status_1(scripted):

@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from textual import events
+from textual import constants, events
 
+from ctxchat.config.file import load_config
+from ctxchat.core.paths import Paths
 from ctxchat.ui import textual_internals
-from ctxchat.ui.textual_internals import InputParser
+from ctxchat.ui.textual_internals import InputParser, use_kitty_keyboard
 
 START, END = "\x1b[200~", "\x1b[201~"
 CODES = ["\x1b", "\x1b[31m", "\x1b[A", "\x1b[I", "\x1b[201", START, "\x1b[48;9;9;9;9t", "\r", "a"]
@@ -50,6 +52,25 @@ def test_other_reports_are_left_to_textual():
     resize, click, key = parsed("\x1b[48;24;80:1;480;800t\x1b[<0;1;1M\x1b[13;2u", 1)
     assert resize.size == (80, 24) and isinstance(click, events.MouseDown)
     assert key.key == "shift+enter"
+
+
+@pytest.mark.parametrize(
+    ("terminal", "line", "used"),
+    [
+        ("", "", True),
+        ("", "kitty_keyboard = false", False),
+        ("iTerm2", "", False),
+        ("iTerm2", "kitty_keyboard = true", True),
+    ],
+)
+def test_the_config_overrides_the_choice_of_protocol(monkeypatch, home, terminal, line, used):
+    monkeypatch.setattr(constants, "DISABLE_KITTY_KEY", False)
+    monkeypatch.delenv("TERM_PROGRAM", raising=False)
+    monkeypatch.setenv("LC_TERMINAL", terminal)
+    home.mkdir()
+    (home / "config.toml").write_text(line)
+    use_kitty_keyboard(load_config(Paths.find()).kitty_keyboard)
+    assert constants.DISABLE_KITTY_KEY is not used
 
 
 def test_no_other_module_imports_from_textuals_private_modules():

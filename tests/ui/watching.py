@@ -112,7 +112,7 @@ class WatchDriver(Driver):
         in_dialog = self.app.screen is not ui.screen
         finder = getattr(self.app.screen, "finder", None)
         idle = not any(loop and loop.running for loop in (*loops, finder))
-        return ui.screen.is_mounted and idle and (in_dialog or not working)
+        return ui.screen.is_mounted and idle and self.app.input.idle and (in_dialog or not working)
 
 
 @asynccontextmanager

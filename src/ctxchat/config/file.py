@@ -21,6 +21,7 @@ _OTHER_KEYS = {
     "backend": Literal[BACKENDS],
     "theme": QuotedText,
     "background": bool,
+    "kitty_keyboard": bool,
     "keys": Table,
     "presets": Table,
 }
@@ -40,6 +41,8 @@ class Config:
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     """What in the file could not be followed."""
+    kitty_keyboard: bool | None = None
+    """Whether to use the kitty keyboard protocol. `None` has the kind of terminal decide."""
     delays: Delays = field(default_factory=Delays)
     """Not a key of the file: a program that drives ctxchat may want shorter ones."""
 

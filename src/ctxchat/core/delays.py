@@ -24,6 +24,8 @@ class Delays:
     """About how long a request takes to leave. One paint after it beats several before it."""
     preview_after_send: float = 0.4
     """Until then, a quick first token has the CPU to itself."""
+    type_ahead: float = 1.0
+    """The longest that a key waits for the command before it, such as one that opens a dialog."""
     save_draft: float = 0.3
     before_indexing: float = 3.0
     """After the app starts, until imported messages are indexed for search."""

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from textual import events
 from textual.app import App
 
 from ctxchat.chat.session import Session
@@ -18,10 +19,15 @@ from ctxchat.core.log import explained
 from ctxchat.ui.actions import action_groups
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import rescue
+from ctxchat.ui.input_queue import InputQueue
 from ctxchat.ui.keys import Action, Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.screen import ChatScreen
-from ctxchat.ui.textual_internals import bind_with_priority, repair_terminal_input
+from ctxchat.ui.textual_internals import (
+    bind_with_priority,
+    repair_terminal_input,
+    use_kitty_keyboard,
+)
 from ctxchat.ui.themes import DEFAULT, chosen_theme, load_themes
 from ctxchat.ui.widgets.debouncer import start
 
@@ -42,6 +48,7 @@ class BaseApp(App[None], inherit_bindings=False):
         self.workspace: Workspace | None = None
         self.chat: ChatUI | None = None
         self._quitting = False
+        self.input = InputQueue(self, super().on_event, launch.config.delays.type_ahead)
         if launch.config.theme:
             try:
                 self.themes.get(launch.config.theme)
@@ -53,6 +60,12 @@ class BaseApp(App[None], inherit_bindings=False):
         # These work over a dialog too.
         for key in self.keymap.keys("quit"):
             bind_with_priority(self, key, "quit")
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.InputEvent | events.Paste) and not event.is_forwarded:
+            await self.input.put(event)
+        else:
+            await super().on_event(event)
 
     async def on_unmount(self) -> None:
         await self.close_chat()
@@ -101,6 +114,7 @@ class BaseApp(App[None], inherit_bindings=False):
         with suppress(NotImplementedError):  # Windows has no such signal handlers.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
         repair_terminal_input()
+        use_kitty_keyboard(self.launch.config.kitty_keyboard)
         # Counting runs in threads, and a key must not wait long for one to yield.
         sys.setswitchinterval(0.001)
         gc.freeze()

@@ -67,7 +67,7 @@ class ChatUI(ScreenUI):
         self.tried_settings: Settings | None = None
         """What the panel previews while the settings dialog is open."""
         self.doubted_text = ""
-        """A draft that looked like a mistyped command, and goes as typed the second time."""
+        """A draft that looked like a mistyped command or a dropped file, and now goes as typed."""
         self.model_names: list[str] = []
         self.setting_up = False
         self.setup_offered: set[type[CtxchatError]] = set()

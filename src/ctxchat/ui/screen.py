@@ -13,7 +13,7 @@ from ctxchat.chat.workspace import Workspace
 from ctxchat.core.records import Call
 from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.commands import files, first_run, requests, rescue, settings
+from ctxchat.ui.commands import dropped, files, first_run, requests, rescue, settings
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.panel.panel import Panel
@@ -100,8 +100,8 @@ class ChatScreen(Screen[None]):
             event.prevent_default()
 
     def on_paste(self, event: events.Paste) -> None:
-        self.ui.composer.focus()
-        self.ui.composer.paste(event.text)
+        with reported(self, "pasting"):
+            dropped.paste(self.ui, event.text)
 
     def on_resize(self) -> None:
         self.ui.layout.arrange()

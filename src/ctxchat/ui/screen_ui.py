@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from textual.screen import Screen
 
 from ctxchat.ui.dialogs.dialog import Dialog
+from ctxchat.ui.input_queue import input_held, input_released
 from ctxchat.ui.keys import Action, Keymap
 from ctxchat.ui.layout import PanelLayout
 from ctxchat.ui.panel.panel import Panel
@@ -35,13 +36,23 @@ class ScreenUI(ABC):
     async def remember_theme(self, name: str) -> None: ...
 
     async def ask(self, dialog: Dialog[T]) -> T | None:
-        return await self.screen.app.push_screen_wait(dialog)
+        with input_released():
+            return await self.screen.app.push_screen_wait(dialog)
 
     def perform(self, action: Action[Any], argument: str = "") -> None:
         self.notice.clear()
         with reported(self.screen, f"/{action.name}"):
             if work := action.run(self, argument):
-                self.spawn(work, f"/{action.name}")
+                self.start_command(work, f"/{action.name}")
+
+    def start_command(self, work: Awaitable[None], doing: str) -> None:
+        """Like `spawn`, but keys that are typed ahead wait for it."""
+
+        async def before_more_input() -> None:
+            with input_held():
+                await work
+
+        start(self.screen, before_more_input, doing)
 
     def spawn(self, work: Awaitable[None], doing: str) -> None:
         start(self.screen, lambda: work, doing)

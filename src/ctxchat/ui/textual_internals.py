@@ -5,6 +5,7 @@ tests/ui/test_textual_internals.py and tests/ui/test_terminal.py.
 """
 
 import codecs
+import os
 import re
 import sys
 import unicodedata
@@ -12,7 +13,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from textual import events
+from textual import constants, events
 from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
 from textual.app import App
 from textual.message import Message
@@ -92,6 +93,14 @@ def repair_terminal_input() -> None:
         from textual.drivers import linux_driver
 
         vars(linux_driver).update(XTermParser=InputParser, getincrementaldecoder=_lenient_decoder)
+
+
+def use_kitty_keyboard(wanted: bool | None) -> None:
+    """By default it is off in iTerm2, which is reported to lose an input method's text under it."""
+    # iTerm2 sets LC_TERMINAL too, which passes through SSH and tmux.
+    iterm = os.getenv("TERM_PROGRAM") == "iTerm.app" or os.getenv("LC_TERMINAL") == "iTerm2"
+    if wanted is not None or iterm:
+        vars(constants).update(DISABLE_KITTY_KEY=not wanted)
 
 
 def _lenient_decoder(encoding: str) -> partial[codecs.IncrementalDecoder]:

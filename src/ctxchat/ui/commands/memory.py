@@ -7,6 +7,7 @@ from ctxchat.ui.commands.messages import target
 from ctxchat.ui.dialogs.dialog import confirm
 from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.dialogs.summary import SummaryDialog
+from ctxchat.ui.input_queue import input_released
 from ctxchat.ui.widgets.options import Option
 
 _AUTHORS = {
@@ -20,7 +21,8 @@ async def compact(ui: ChatUI, argument: str) -> None:
     if argument.lower() not in ("", "all"):
         raise UsageError("Use /compact, or /compact all to have the model read every old turn.")
     ui.show_past(None)
-    await ui.session.summaries.fold_now(read_all=bool(argument))
+    with input_released():
+        await ui.session.summaries.fold_now(read_all=bool(argument))
 
 
 async def unfold(ui: ChatUI, argument: str) -> None:
@@ -45,7 +47,8 @@ async def summary(ui: ChatUI, argument: str) -> None:
         await summaries.edit(text)
         ui.say("The summary is saved.")
     elif verb == "redo":
-        await summaries.redo()
+        with input_released():
+            await summaries.redo()
     elif verb == "revert":
         await summaries.revert()
         ui.say("The summary is back at its earlier version.")

@@ -13,8 +13,9 @@ from ctxchat.core.log import explained
 from ctxchat.core.records import Draft
 from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.commands import first_run
+from ctxchat.ui.commands import dropped, first_run
 from ctxchat.ui.dialogs.dialog import Choose
+from ctxchat.ui.input_queue import input_released
 from ctxchat.ui.widgets.options import Option
 
 _OFFER_KEYS = {"compact": "c", "window": "w"}
@@ -41,6 +42,9 @@ def submit(ui: ChatUI, argument: str) -> None:
     if (meant := slash.suggestion(ui.keymap, text)) and ui.doubted_text != text:
         ui.doubted_text = text
         ui.say(f"There is no {text.strip()}. Did you mean /{meant}? Enter again sends it as typed.")
+        return
+    if ui.doubted_text != text and (paths := dropped.paths_in(text)):
+        ui.start_command(dropped.offer_draft(ui, paths), "/attach")
         return
     if composer.draft.blank:
         return
@@ -86,7 +90,8 @@ async def regenerate(ui: ChatUI, argument: str) -> None:
         once |= {"strategy": word.lower()} if is_strategy else {"model": word}
     selected = ui.transcript.selected
     _show_end(ui)
-    await ui.session.regenerate(selected, **once)
+    with input_released():
+        await ui.session.regenerate(selected, **once)
 
 
 def passages(ui: ChatUI, argument: str) -> None:

@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 
 from ctxchat.core.errors import CtxchatError
 from ctxchat.ui.dialogs.dialog import Dialog
+from ctxchat.ui.input_queue import input_held
 from ctxchat.ui.widgets.debouncer import Debouncer
 from ctxchat.ui.widgets.fields import Field
 from ctxchat.ui.widgets.line_view import prose
@@ -88,7 +89,8 @@ class Picker(Dialog[T]):
             return
         slow = self.set_timer(0.3, lambda: self.fault.show(prose("Searching…")))
         try:
-            items = await self._search(query)
+            with input_held():
+                items = await self._search(query)
             self.show_error("" if items else "Nothing matches." if query else "There is none yet.")
         except CtxchatError as error:
             items = ()

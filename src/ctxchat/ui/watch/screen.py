@@ -102,8 +102,7 @@ class WatchScreen(Screen[None]):
     def _press_in_command_line(self, event: events.Key) -> bool:
         ui = self.ui
         if event.is_printable and event.character:
-            # Keys right behind the slash were routed before the field had the focus.
-            ui.command_line.insert_text_at_cursor(event.character)
+            ui.command_line.insert_text_at_cursor(event.character)  # A click moved the focus.
         elif event.key in ("escape", "ctrl+c"):
             self._close_command_line()
         elif event.key == "enter":

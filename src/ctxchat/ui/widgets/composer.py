@@ -135,6 +135,9 @@ class Composer(TextBox):
             event.stop()
             event.prevent_default()
 
+    def on_paste(self, event: events.Paste) -> None:
+        event.prevent_default()  # The screen takes it, since it may be a dropped file.
+
     def on_text_area_changed(self) -> None:
         self._grow()
 
