@@ -145,6 +145,12 @@ class Scripted:
         self.say(text, hold=(event := threading.Event()), **how)
         return event
 
+    def vary(self):
+        """Add a model that thinks and one with no vocabulary, and write summaries slowly."""
+        self.models["thinker:1b"] = Model(4096, capabilities=("completion", "thinking", "tools"))
+        self.models["opaque:1b"] = Model(1024, vocabulary=False)
+        self.default_summary = Say("The chat covered tickets, gardening and sailing.", delay=0.05)
+
     def use(self, name, window):
         """Note a call to a model. A test calls this to play another client."""
         self.loaded[name] = window
@@ -369,12 +375,15 @@ def main():
     parser = argparse.ArgumentParser(description=main.__doc__)
     parser.add_argument("--window", type=int, default=Model.window)
     parser.add_argument("--cache", action="store_true", help="time only the text not read before")
+    parser.add_argument("--varied", action="store_true", help="see `Scripted.vary`")
     given = parser.parse_args()
     server = Scripted(
         models={MODEL: Model(window=given.window)},
         script=[Say(**reply) for reply in json.loads(sys.stdin.readline())],
         cached="" if given.cache else None,
     ).start()
+    if given.varied:
+        server.vary()
     print(json.dumps({"url": server.url, "model": MODEL}), flush=True)
     sys.stdin.read()
 
