@@ -18,6 +18,7 @@ from ctxchat.core.errors import StoreError
 from ctxchat.core.log import log, tolerated
 from ctxchat.core.records import Call, CallKind, State, ToolCall, Usage
 from ctxchat.core.request import Request
+from ctxchat.core.thinking import ThinkingSplitter
 
 SLICE_S = 0.6
 """A cancelled call still finishes its batch, so a warm-up can delay a send by one slice."""
@@ -29,7 +30,8 @@ tokens. Slices sized by time alone would shrink to that speed and stay there."""
 WORTH_WARMING_TOKENS = 24
 
 OnText = Callable[[str, str], Awaitable[None]]
-"""Receives each new piece of the reply and of its thinking."""
+"""Receives each new piece of the reply and of its thinking. A closing tag can turn the text so far
+into thinking, so only the `Answer` has the whole."""
 
 
 @dataclass
@@ -42,6 +44,21 @@ class Answer:
     state: State = "streaming"
     call_id: int | None = None
     tool_calls: tuple[ToolCall, ...] = ()
+    _tagged: ThinkingSplitter = field(default_factory=ThinkingSplitter, repr=False, compare=False)
+
+    def add(self, text: str, thinking: str, *, formatted: bool = False) -> tuple[str, str]:
+        """Take a piece, and return what is new. Text between thinking tags goes to `thinking`."""
+        tagged = self._tagged
+        if thinking or formatted:
+            tagged.lone_closing_counts = False
+        own_text = self.text.removesuffix(tagged.text)
+        own_thinking = self.thinking.removesuffix(tagged.thinking) + thinking
+        if self.state == "streaming":
+            text, more = tagged.feed(text)
+        else:
+            text, more = tagged.finish(text, complete=self.state == "complete")
+        self.text, self.thinking = own_text + tagged.text, own_thinking + tagged.thinking
+        return text, thinking + more
 
 
 @dataclass(frozen=True)
@@ -74,7 +91,6 @@ class ModelCall:
 
         async def take(chunk: Chunk) -> None:
             nonlocal shown
-            text, thinking = chunk.text, chunk.thinking
             if chunk.ending and chunk.usage:
                 answer.state, ours = chunk.ending, answer.usage
                 answer.usage = replace(
@@ -85,12 +101,11 @@ class ModelCall:
                     first_token_s=ours.first_token_s,
                 )
             answer.tool_calls += chunk.tool_calls
-            if not (text or thinking or chunk.tool_calls):
+            text, thinking = answer.add(chunk.text, chunk.thinking, formatted=bool(request.format))
+            if not (text or thinking or chunk.text or chunk.tool_calls):
                 return
             if answer.usage.first_token_s is None:
                 answer.usage = replace(answer.usage, first_token_s=time.monotonic() - started)
-            answer.text += text
-            answer.thinking += thinking
             phase: Phase = "writing" if text or chunk.tool_calls else "thinking"
             if kind == "reply" and phase != shown:
                 waiting.cancel()
@@ -103,6 +118,7 @@ class ModelCall:
         except BaseException as error:
             if answer.state == "streaming":
                 answer.state = "cut_off" if isinstance(error, Exception) else "stopped"
+                answer.add("", "")  # What was held back as a possible tag is text.
             raise
         finally:
             waiting.cancel()

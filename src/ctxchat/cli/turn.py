@@ -22,6 +22,7 @@ from ctxchat.cli.common.options import (
     passages_option,
 )
 from ctxchat.cli.common.output import for_stdout, print_json
+from ctxchat.cli.common.reply_printer import ReplyPrinter
 from ctxchat.cli.common.session import attachments, chosen_chat, opened
 from ctxchat.cli.common.status import StatusLine
 from ctxchat.cli.report import budget_warning, plan_json, plan_text, refusal
@@ -31,6 +32,7 @@ from ctxchat.core.display import byte_size
 from ctxchat.core.errors import DoesNotFit, DraftTooLarge, UsageError
 from ctxchat.core.limits import MAX_DRAFT_BYTES
 from ctxchat.core.records import Draft
+from ctxchat.core.thinking import opens_thinking
 from ctxchat.core.tools import call_text
 
 
@@ -122,21 +124,23 @@ async def _ask(
     for warning in (plan.warning, plan.over_budget and budget_warning(plan)):
         if warning:
             status.say(warning)
-    before, printed = session.conversation.messages, ""
+    before = session.conversation.messages
+    prompt = session.model.counter.render(plan.request.messages, plan.request.tools)
+    printer = ReplyPrinter(status, expects_thinking=opens_thinking(prompt))
 
     def echo(event: Event) -> None:
-        nonlocal printed
-        if isinstance(event, Delta) and event.text and not as_json:
-            status.clear()
-            print(for_stdout(printed := event.text), end="", flush=True)
+        if isinstance(event, Delta) and session.turn and not as_json:
+            answer = session.turn.answer
+            printer.show(answer.text, has_thought=bool(answer.thinking))
 
     workspace.listen(echo)
     try:
         turn = await session.send(draft, shown=plan)
-    finally:
-        if printed and not printed.endswith("\n"):
-            with suppress(OSError):  # The terminal may be what ended this turn.
-                print(flush=True)
+    except BaseException:
+        with suppress(OSError):  # The terminal may be what ended this turn.
+            printer.close()
+        raise
+    printer.close()
     assert turn
     if as_json:
         print_json(plan_json(turn.plan, before, turn.answer))

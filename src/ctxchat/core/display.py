@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_DIRECTION_MARKS = re.compile("[\u202a-\u202c\u2066-\u2069]")
 
 
 def _picture(match: re.Match[str]) -> str:
@@ -16,6 +17,11 @@ def _picture(match: re.Match[str]) -> str:
 def visible(text: str) -> str:
     """Turn control codes into printable marks, keeping newlines and tabs."""
     return _CONTROL.sub(_picture, text.replace("\r\n", "\n"))
+
+
+def without_direction_marks(prose: str) -> str:
+    """Without bidirectional isolates and embeddings. Overrides stay, for `visible` to expose."""
+    return _DIRECTION_MARKS.sub("", prose)
 
 
 def one_line(text: str, limit: int = 80) -> str:

@@ -1,18 +1,16 @@
 """Collecting the parts of one foreign message, which may hold several of ours."""
 
 import base64
-import re
 
 from ctxchat.core.display import one_line
 from ctxchat.core.records import Attachment, ToolCall
+from ctxchat.core.thinking import split_thinking
 from ctxchat.core.tools import call_text
 from ctxchat.transfer.attachments.reader import as_picture
 from ctxchat.transfer.importing.foreign import ForeignChat, Node, usual_role
 from ctxchat.transfer.importing.formats.values import as_text
 
 ABSENT_FILE = "(The content of this file was not imported.)"
-
-_THINKING_FIRST = re.compile(r"\s*<(think|thinking)>(.*?)</\1>\s*", re.DOTALL)
 
 
 class NodeBuilder:
@@ -41,10 +39,9 @@ class NodeBuilder:
         return any((self._texts, self._thoughts, self._files, self._calls, self._lost_a_file))
 
     def text(self, text: str) -> None:
-        starts_reply = self.role == "assistant" and not self._texts
-        if starts_reply and (found := _THINKING_FIRST.match(text)):
-            self.think(found[2].strip())
-            text = text[found.end() :]
+        if self.role == "assistant" and not self._texts:
+            text, thinking = split_thinking(text)
+            self.think(thinking)
         if text:
             self._texts.append(text)
 

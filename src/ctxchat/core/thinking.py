@@ -1,0 +1,89 @@
+"""Thinking that a model writes into its reply between tags, where the server has not parted it."""
+
+import re
+
+_OPENING_TAGS = ("<think>", "<thinking>")
+# A template may end the prompt with the opening tag, so that the reply has only the closing one.
+# That starts a line or follows a sentence. A tag that is only being talked about does neither.
+_LONE_CLOSING = re.compile(
+    r"(?:^|(?<=[.!?。！？])) ?</think(?:ing)?>(?! [a-z]|[`'\".,)])", re.MULTILINE
+)
+_LOOKAHEAD = 2
+_LONGEST_MATCH = len(" </thinking>") + _LOOKAHEAD
+
+
+class ThinkingSplitter:
+    """Parts a streamed reply into `thinking` and `text`, however it is cut into pieces.
+
+    Both only grow, with two exceptions. A lone closing tag turns the text so far into thinking,
+    and a complete reply that never closed its tag is text after all.
+    """
+
+    def __init__(self) -> None:
+        self.text = self.thinking = ""
+        self.lone_closing_counts = True
+        """Turn it off where the text cannot be thinking, as when that has come separately."""
+        self._reply = ""
+        self._opening: str | None = None
+        """The tag that opens the reply, or "" for none. `None` until that is known."""
+        self._text_start: int | None = None
+        """The place after the closing tag, once that has come."""
+
+    def feed(self, piece: str) -> tuple[str, str]:
+        """Take the next piece, and return what it adds to the text and to the thinking."""
+        return self._advance(piece, last=False, complete=False)
+
+    def finish(self, piece: str = "", *, complete: bool) -> tuple[str, str]:
+        """As `feed`, for the last piece. A reply that was cut short is not `complete`."""
+        return self._advance(piece, last=True, complete=complete)
+
+    def _advance(self, piece: str, *, last: bool, complete: bool) -> tuple[str, str]:
+        searched = max(len(self._reply) - _LONGEST_MATCH, 0)
+        self._reply += piece
+        if self._opening is None:
+            start = self._reply.lstrip()
+            if not last and any(tag.startswith(start) for tag in _OPENING_TAGS):
+                return "", ""
+            self._opening = next((tag for tag in _OPENING_TAGS if start.startswith(tag)), "")
+        text, thinking = self.text, self.thinking
+        if self._text_start is None and self._opening:
+            self._follow_thinking(self._opening, searched, last, complete)
+        elif self._text_start is None:
+            self._follow_text(searched, last)
+        if self._text_start is not None:
+            self.text = self._reply[self._text_start :].lstrip()
+        return self.text.removeprefix(text), self.thinking.removeprefix(thinking)
+
+    def _follow_thinking(self, opening: str, searched: int, last: bool, complete: bool) -> None:
+        reply, closing = self._reply, opening.replace("<", "</")
+        end = reply.find(closing, searched)
+        if end >= 0:
+            self._text_start = end + len(closing)
+        elif complete:
+            self.text, self.thinking, self._opening = reply, "", ""
+            self.lone_closing_counts = False
+            return
+        else:
+            end = reply.rfind("<", -len(closing))
+            if last or end < 0 or not closing.startswith(reply[end:]):
+                end = len(reply)
+        self.thinking = reply[reply.index(opening) + len(opening) : end].strip()
+
+    def _follow_text(self, searched: int, last: bool) -> None:
+        reply = self.text = self._reply
+        found = _LONE_CLOSING.search(reply, searched) if self.lone_closing_counts else None
+        if found and (last or found.end() + _LOOKAHEAD <= len(reply)):
+            before = reply[: found.start()]
+            self.lone_closing_counts = False
+            if not (before.count("```") % 2 or any(tag in before for tag in _OPENING_TAGS)):
+                self.thinking, self._text_start = before.strip(), found.end()
+
+
+def split_thinking(reply: str) -> tuple[str, str]:
+    """A whole reply's text, and its thinking."""
+    return ThinkingSplitter().finish(reply, complete=True)
+
+
+def opens_thinking(prompt: str) -> bool:
+    """Whether a rendered prompt ends inside thinking, so that the reply starts with more of it."""
+    return prompt.rstrip().endswith(_OPENING_TAGS)

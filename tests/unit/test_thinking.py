@@ -1,0 +1,74 @@
+"""Thinking that comes between tags in a reply's text."""
+
+import sys
+
+import pyte
+import pytest
+
+from ctxchat.cli.common.reply_printer import ReplyPrinter
+from ctxchat.core.thinking import ThinkingSplitter, split_thinking
+
+THOUGHTS = [
+    ("<think>\nA < b.\n</think>\n\nHi </think>", "Hi </think>", "A < b."),
+    (" <thinking>A</thinking>Hi", "Hi", "A"),
+    ("<think>\n\n</think>\n\nHi", "Hi", ""),
+    ("A.\nB\n</think>\n\nHi", "Hi", "A.\nB"),
+    ("Say hi.</think>Hi", "Hi", "Say hi."),
+    ("A\n</think>", "", "A"),
+]
+MENTIONS = [
+    "It ends with </think> and goes on.",
+    "Use `</think>`.",
+    "Two tags:\n</think> closes it.",
+    "Like so:\n```\n</think>\n```",
+    "Like so:\n<think>\nA\n</think>\nB",
+    "<think> opens it.",
+    "<thin",
+    " \n",
+]
+
+
+@pytest.mark.parametrize(
+    ("reply", "text", "thinking"), [*THOUGHTS, *((m, m, "") for m in MENTIONS)]
+)
+def test_a_reply_is_parted_alike_however_it_is_cut(reply, text, thinking):
+    assert split_thinking(reply) == (text, thinking)
+    for size in range(1, 12):
+        splitter = ThinkingSplitter()
+        for start in range(0, len(reply), size):
+            splitter.feed(reply[start : start + size])
+        splitter.finish(complete=True)
+        assert (splitter.text, splitter.thinking) == (text, thinking)
+
+
+def test_thinking_that_is_cut_short_is_still_thinking():
+    assert ThinkingSplitter().finish("<think>So </th", complete=False) == ("", "So </th")
+
+
+@pytest.mark.parametrize("opening", ["<think>\n", ""])
+def test_ask_prints_the_answer_and_stores_the_thinking(cli, scripted, opening):
+    for _ in range(2):
+        scripted.say(f"{opening}A greeting.\n</think>\n\nHello.", chunk=2)
+    assert cli("ask", "Hi", "--chat", "a").out == "Hello.\n"
+    report = cli("ask", "Again", "--chat", "a", "--json").json
+    assert (report["reply"], report["thinking"]) == ("Hello.", "A greeting.")
+    assert scripted.last["messages"][1] == {"role": "assistant", "content": "Hello."}
+    assert "A greeting." in cli("export", "a").out
+
+
+class Status:
+    def clear(self):
+        pass
+
+
+def test_thinking_is_erased_from_a_terminal(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "10")
+    monkeypatch.setenv("LINES", "9")
+    printer = ReplyPrinter(Status(), expects_thinking=False)
+    printer.show("A thought that wraps\n\n</think>\n", has_thought=False)
+    printer.show("Hello.", has_thought=True)
+    printer.close()
+    screen = pyte.Screen(10, 9)
+    pyte.Stream(screen).feed(f"$ ask\n{capsys.readouterr().out}".replace("\n", "\r\n"))
+    assert " ".join(screen.display).split() == ["$", "ask", "Hello."]
