@@ -1,13 +1,20 @@
 """Acting on one message: the selected one, or else the last that suits."""
 
+from contextlib import suppress
+from pathlib import Path
+
 from ctxchat.core.display import counted, one_line
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Message, Role
 from ctxchat.core.tools import text_with_calls
-from ctxchat.ui import clipboard
+from ctxchat.ui import clipboard, shell_text
+from ctxchat.ui.browser import open_in_browser
 from ctxchat.ui.chat_ui import ChatUI
+from ctxchat.ui.commands import files
+from ctxchat.ui.dialogs.dialog import Ask
 from ctxchat.ui.dialogs.picker import Picker, among
-from ctxchat.ui.text.markdown import code_blocks
+from ctxchat.ui.text.code_blocks import CodeBlock, code_blocks
+from ctxchat.ui.text.links import addresses, safe_address
 from ctxchat.ui.widgets.options import Option
 
 
@@ -87,18 +94,60 @@ async def copy(ui: ChatUI, argument: str) -> None:
     await clipboard.copy(ui, text, "the selection" if picked else "the message")
 
 
+def raw(ui: ChatUI, argument: str) -> None:
+    ui.transcript.toggle_raw(target(ui, clicked=argument).id)
+
+
 async def copy_code(ui: ChatUI, argument: str) -> None:
+    if block := await _chosen_block(ui, argument, "Copy code"):
+        await clipboard.copy(ui, block.text, "the code")
+
+
+async def save_code(ui: ChatUI, argument: str) -> None:
+    """The argument is a block's number, a file, or both."""
+    number, _, typed = argument.partition(" ")
+    if not number.isdecimal():
+        number, typed = "", argument
+    if block := await _chosen_block(ui, number, "Save code"):
+        about = f"{counted(len(block.text.splitlines()), 'line')}, to a file in {Path.cwd()}"
+        if name := typed.strip() or await ui.ask(Ask("Save code as", about, block.file_name)):
+            path = shell_text.typed_path(name)
+            with suppress(OSError):  # Saving reports what is wrong with the path.
+                path = path / block.file_name if path.is_dir() else path
+            await files.save(ui, path, block.text)
+
+
+async def open_link(ui: ChatUI, argument: str) -> None:
+    """The argument is an address, as from a click on one."""
+    address = argument or await _chosen_address(ui)
+    if not address:
+        return
+    if not (safe := safe_address(address)):
+        raise UsageError("Only http, https and mailto addresses of ordinary length are opened.")
+    if await open_in_browser(safe):
+        ui.say(f"Opened {one_line(address)}.")
+    else:
+        await clipboard.copy(ui, address, "the address, since no browser opened it")
+
+
+async def _chosen_address(ui: ChatUI) -> str | None:
+    found = addresses(target(ui, "assistant").content)
+    if not found:
+        raise CtxchatError("That message has no link.")
+    return await ui.ask(Picker("Open a link", among([Option(each, each) for each in found])))
+
+
+async def _chosen_block(ui: ChatUI, number: str, title: str) -> CodeBlock | None:
     blocks = code_blocks(target(ui, "assistant").content)
     if not blocks:
         raise CtxchatError("That message has no block of code.")
+    if number and not (number.isdecimal() and 1 <= int(number[:9]) <= len(blocks)):
+        raise UsageError(f"That message has {counted(len(blocks), 'block')} of code.")
+    if number or len(blocks) == 1:
+        return blocks[int(number[:9] or 1) - 1]
     items = []
-    for number, (language, block) in enumerate(blocks, 1):
-        label, size = f"{number} {language or 'code'}", counted(block.count("\n"), "line")
-        items.append(Option(block, label, one_line(block), aside=size))
-    if argument and not (argument.isdecimal() and 1 <= int(argument[:9]) <= len(items)):
-        raise UsageError(f"That message has {counted(len(items), 'block')} of code.")
-    code: str | None = items[int(argument or 1) - 1].value
-    if items[1:] and not argument:
-        code = await ui.ask(Picker("Copy code", among(items)))
-    if code is not None:
-        await clipboard.copy(ui, code, "the code")
+    for place, block in enumerate(blocks, 1):
+        label = f"{place} {one_line(block.language, 20) or 'code'}"
+        size = counted(len(block.text.splitlines()), "line")
+        items.append(Option(block, label, one_line(block.text), aside=size))
+    return await ui.ask(Picker(title, among(items)))

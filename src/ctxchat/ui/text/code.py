@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.segment import Segment
 from rich.style import Style
 
-from ctxchat.ui.text.lines import Line, fit, shaded, wrap
+from ctxchat.ui.text.lines import Line, paragraph, shaded, wrap
 from ctxchat.ui.text.palette import ITALIC, Palette
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _CONTROL_TOKEN = re.compile(r"(<\|[\w▁]+\|?>|<\w+\|>|<(?:bos|eos|start_of_\w+|
 def code_lines(code: str, language: str, label: str, palette: Palette, width: int) -> list[Line]:
     lines = wrap(_highlighted(code.removesuffix("\n"), language, palette), width - 2)
     if label:
-        lines.insert(0, fit([Segment(label, palette.muted + ITALIC)], width - 2))
+        lines[:0] = paragraph(label, palette.muted + ITALIC, width - 2)
     return [shaded(palette.raised, [Segment(" "), *line], width) for line in lines]
 
 
@@ -45,7 +45,7 @@ def prompt_segments(line: str, palette: Palette) -> Line:
 
 
 def _highlighted(code: str, language: str, palette: Palette) -> Iterator[Segment]:
-    lexer = _lexer(language.lower()) if language else None
+    lexer = lexer_for(language.lower()) if language else None
     # Lexers expect a closing newline, and some rewrite what they are given.
     tokens = list(lexer.get_tokens(code + "\n")) if lexer else []
     if "".join(text for _, text in tokens) != code + "\n":
@@ -58,7 +58,7 @@ def _highlighted(code: str, language: str, palette: Palette) -> Iterator[Segment
 
 
 @lru_cache(64)
-def _lexer(language: str) -> "Lexer | None":
+def lexer_for(language: str) -> "Lexer | None":
     from pygments.lexers import get_lexer_by_name
     from pygments.util import ClassNotFound
 

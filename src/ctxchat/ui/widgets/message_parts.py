@@ -7,7 +7,7 @@ from rich.segment import Segment
 
 from ctxchat.chat.conversation import is_withdrawn
 from ctxchat.context.plan import IN_REQUEST, Status
-from ctxchat.core.display import byte_size, counted, one_line
+from ctxchat.core.display import byte_size, counted, one_line, without_direction_marks
 from ctxchat.core.records import Attachment, Message
 from ctxchat.core.tools import call_text
 from ctxchat.ui.text import markdown
@@ -56,6 +56,8 @@ class MessageView:
     """Only some passages of it are recalled."""
     unsaved: bool = False
     """It is a reply that the database could not take."""
+    raw: bool = False
+    """Its text is shown as stored, with no markup drawn."""
 
     @property
     def dimmed(self) -> bool:
@@ -75,7 +77,11 @@ def message_parts(view: MessageView, splitter: MarkdownSplitter) -> list[Draw]:
     parts: list[Draw] = [partial(_heading, view)]
     if message.thinking and view.expanded:
         parts += [partial(_thinking, text) for text in chunks(message.thinking.strip())]
-    if message.role == "assistant":
+    if view.raw:
+        parts += [partial(_raw_text, chunk) for chunk in chunks(message.content) if message.content]
+        if message.tool_calls:
+            parts.append(partial(_calls, view))
+    elif message.role == "assistant":
         render = _dimmed_markdown if view.dimmed else markdown.render
         parts += [partial(render, chunk) for chunk in splitter.split(message.content)]
         if message.tool_calls:
@@ -107,6 +113,8 @@ def _heading(view: MessageView, palette: Palette, width: int) -> list[Line]:
     if view.version[1] > 1:
         style = clickable(palette.accent, f"next-version #{message.id}")
         parts.append(Segment("‹{}/{}›".format(*view.version), style))
+    if view.raw:
+        parts.append(Segment("raw text", clickable(palette.warning, f"raw #{message.id}")))
     if status and status != "sent":
         words = f" for {quoted(view.recalled_for)}" if view.recalled_for else ""
         style, part = status_style(status, palette), " in part" * view.in_part
@@ -186,12 +194,18 @@ def _dimmed_markdown(chunk: MarkdownChunk, palette: Palette, width: int) -> list
 
 
 @lru_cache(128)
+def _raw_text(text: str, palette: Palette, width: int) -> list[Line]:
+    return paragraph(text, None, width)
+
+
+@lru_cache(128)
 def _user_text(text: str, dimmed: bool, palette: Palette, width: int) -> list[Line]:
-    lines = paragraph(text, palette.muted if dimmed else None, width - 2)
+    lines = paragraph(without_direction_marks(text), palette.muted if dimmed else None, width - 2)
     return [shaded(palette.raised, [Segment(" "), *line], width) for line in lines]
 
 
 @lru_cache(32)
 def _thinking(text: str, palette: Palette, width: int) -> list[Line]:
     bar = Segment("┆ ", palette.muted)
-    return hang(bar, bar, paragraph(text, palette.muted + ITALIC, width - 2))
+    lines = paragraph(without_direction_marks(text), palette.muted + ITALIC, width - 2)
+    return hang(bar, bar, lines)

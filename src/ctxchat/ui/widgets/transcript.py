@@ -40,12 +40,14 @@ class Transcript(Pager):
         self._messages: tuple[Message, ...] = ()
         self._plan: Plan | None = None
         self._expanded: set[int] = set()
+        self._raw: set[int] = set()
         self._splitter_for = lru_cache(200)(lambda message_id: MarkdownSplitter())
         self._frames = Debouncer(self, self._draw_frame, 0)
 
     def open(self, session: Session) -> None:
         self.session, self._plan, self._messages = session, None, ()
         self._expanded.clear()
+        self._raw.clear()
         self.select(None)
         self.go_to(None)
 
@@ -96,6 +98,12 @@ class Transcript(Pager):
 
     def toggle(self, message_id: int) -> None:
         self._expanded ^= {message_id}
+        self.redraw()
+
+    def toggle_raw(self, message_id: int) -> None:
+        self._raw ^= {message_id}
+        if self.top and self.top.item == self._index(message_id):
+            self.top = LinePosition(self.top.item)  # Its parts are others now.
         self.redraw()
 
     def clicked(self, position: LinePosition) -> None:
@@ -158,10 +166,11 @@ class Transcript(Pager):
             plan.status_of(message.id) if plan and message.state != "streaming" else None,
             plan.recalled.get(message.id, ()) if plan else (),
             (versions.index(message.id) + 1, len(versions)) if message.id in versions else (1, 1),
-            message.id in self._expanded,
+            message.id in self._expanded or message.id in self._raw,
             unanswered,
             unsaved=is_unsaved,
             in_part=plan is not None and plan.recalled_in_part(message),
+            raw=message.id in self._raw,
         )
 
 

@@ -1,0 +1,100 @@
+"""Lines that a Markdown parser would misread: those of formulas and code, and lookalikes of markup.
+
+Each is given a mark before its first character, so that the parser takes it for text. The marks
+are lone surrogates, which no stored text holds.
+"""
+
+import re
+from typing import NamedTuple
+
+from ctxchat.ui.text.inline import CODE
+
+VERBATIM = "\udffe"
+"""Nothing in this line is markup."""
+NO_BLOCK = "\udfff"
+"""The line starts no heading, list, quotation or rule. It may hold emphasis."""
+
+_FENCE = re.compile(
+    r"(?P<indent>[ \t]*+(?:(?:[-*+]|\d{1,9}[.)]) ++)?)"
+    r"(?P<fence>`{3,}+(?=[^`]*$)|~{3,}+(?= *\w[^~]*$|\s*$))(?P<info>.*)"
+)
+_LOOKALIKE = re.compile(
+    r"""(?:[ \t]*+(?:>[ ]|[-*+][ ]|\d{1,9}[.)][ ])){0,12}?[ \t]*+(?=
+        >[>=<&:\d(.$/_-] | >[ ]+[-$]?\d++(?![.)][ ])  # >>> x, >= 2, > 5
+        | \#[ ]+[a-z] | \#+\s*$                       # a comment, or "# of rows"
+        | \#+[ ].*[ ]\#+\s*$                          # a banner
+        | [-*+]\s*$                                   # a sign alone
+        | (?!(?:-{3,}|\*\*\*|\*[ ]\*[ ]\*)\s*$)[-*_][-*_ \t]++\s*$  # * * * * *, or a blank
+        | \*[ ]\*[ ](?!\*\s*$)                        # the start of a line of a crontab
+        | ~{3,}+(?![ ]*\w[^~]*$|\s*$)                 # ~~~^^^ in a traceback
+    )""",
+    re.VERBOSE,
+)
+_FORMULA_EDGE = re.compile(rf"{CODE}|(?P<edge>\$\$|(?<!\\)\\[\[\]()]|\\(?:begin|end)\{{[\w*]+\}})")
+_FORMULA_ENDS = {"$$": "$$", "\\[": "\\]", "\\(": "\\)"}
+
+
+class OpenBlock(NamedTuple):
+    """The block of code or the formula that is open between two lines, if any."""
+
+    fence: str = ""
+    """The code's opening line, without its indent."""
+    indent: int = 0
+    formula_end: str = ""
+    """What will close the formula."""
+    spans_blanks: bool = False
+    """The formula opened on a line of its own. Any other may be a price, and ends at a blank."""
+
+    def after(self, line: str) -> "OpenBlock":
+        found = _FENCE.match(line)
+        if self.fence:
+            return OpenBlock() if found and self._closed_by(found) else self
+        if found:
+            opening = (found["fence"] + found["info"]).rstrip()
+            return OpenBlock(f"{opening}\n", len(found["indent"].expandtabs(4)))
+        if not line.strip():
+            return self if self.spans_blanks else OpenBlock()
+        return self._after_formulas(line) if "$$" in line or "\\" in line else self
+
+    def _closed_by(self, found: re.Match[str]) -> bool:
+        run, indent = found["fence"], found["indent"].expandtabs(4)
+        long_enough = self.fence[0] == run[0] and not self.fence.startswith(run + run[0])
+        return (
+            long_enough and len(indent) < self.indent + 4 and not (indent + found["info"]).strip()
+        )
+
+    def _after_formulas(self, line: str) -> "OpenBlock":
+        block = self
+        for edge in filter(None, (found["edge"] for found in _FORMULA_EDGE.finditer(line))):
+            if edge == block.formula_end:
+                block = OpenBlock()
+            elif not block.formula_end and (edge in _FORMULA_ENDS or edge.startswith("\\begin")):
+                end = _FORMULA_ENDS.get(edge) or edge.replace("begin", "end", 1)
+                block = OpenBlock(formula_end=end, spans_blanks=line.strip() == edge)
+        return block
+
+
+def marked(text: str, inside: OpenBlock, *, midline: bool = False) -> str:
+    """`text` as the parser should get it. It starts `inside` a block, and perhaps `midline`."""
+    lines, block, continued = [], inside, bool(inside.fence)
+    for number, line in enumerate(text.replace("\r\n", "\n").split("\n")):
+        rest_of_line = midline and not number
+        before, block = block, block if rest_of_line else block.after(line)
+        words = line.lstrip(" \t")
+        if bool(before.fence) != bool(block.fence) or not words:
+            # The continued fence is given to the parser with no indent, so its end has none.
+            lines.append(words if continued and words else line)
+            continued = continued and bool(block.fence)
+        elif before.fence or before.formula_end:
+            lines.append(line[: -len(words)] + VERBATIM + words)
+        elif rest_of_line:
+            lines.append(NO_BLOCK + line)
+        elif found := _LOOKALIKE.match(line):
+            lines.append(found[0] + NO_BLOCK + line[found.end() :])
+        else:
+            lines.append(line)
+    return inside.fence + "\n".join(lines)
+
+
+def unmarked(text: str) -> str:
+    return text.replace(VERBATIM, "").replace(NO_BLOCK, "")
