@@ -26,6 +26,7 @@ snake_case_name ¦ __init__ ¦ __a__.__b__ ¦ _private ¦ _sunder_ ¦ ___ ¦ a[0
 <b>x</b> ¦ <!-- note --> ¦ List<int> ¦ &amp; &lt; &#x202e; &copy; ¦ <a@b.org> ¦ ![alt](a.png "A")
 $a*b*c$ ¦ $p^* q^*$ ¦ $\{x\}_{i}$ ¦ \(a *b* c\) ¦ \[ x_1 \\ y_1 \] ¦ $$a **b** c$$ ¦ $5 and $6
 https://a.org/*x*/_y_/%20/长城 ¦ <https://a.org/a%20b> ¦ [x](javascript:alert(1)) ¦ [1][2]
+rm *tmp* ¦ find -name *test* ¦ *my_name* ¦ p = *q; r* s
 """
 LITERALS = [text for line in LITERAL.strip().split("\n") for text in line.split(" ¦ ")]
 MARKUP = {
@@ -44,6 +45,7 @@ MARKUP = {
     "`*a* \\ <br>`": "*a* \\ <br>",
     "**`x`**": "x",
     "`` `x` ``": "`x`",
+    "**https://a.org/**": "https://a.org/",
     "**2*3**": "2*3",
     '[a **b**](https://a.org/长_(城) "Title")': 'a b (https://a.org/长_(城) "Title")',
     "\u2067abc\u2069": "abc",
@@ -63,6 +65,7 @@ BLOCKS = {
     "- So {}\n- more": "• So {} • more",
     "12. So {}\n    - inner": "12. So {} • inner",
     "> So {}": "▎ So {}",
+    "> $$\n> - cd\n> $$\n> So {}": "▎ $$ ▎ - cd ▎ $$ ▎ So {}",
     "| a | b |\n|--|--|\n| So {} | c |": "a b So {} c",
     "| a | b |\n|--|--|\n| c | So {} | d | e |\n| f |": "a b c So {} | d | e f",
 }
@@ -232,6 +235,12 @@ def test_a_block_of_code_is_exact():
     assert [block.text for block in code_blocks(f"```make\n{code}```\n- ```\n  a\n  ```")] == [
         *(code, "a\n")
     ]
+
+
+def test_code_that_is_indented_less_than_its_fence_stays_one_block():
+    reply = "1. Run:\n   ```py\nif x:\n    y\n```\n2. **Done**"
+    assert [block.text for block in code_blocks(reply)] == ["if x:\n    y\n"]
+    assert rendered(reply)[-1] == "2. Done"
 
 
 async def test_raw_text_saving_code_and_links(config, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from rich.segment import Segment
 
 from ctxchat.chat.view import RequestView
 from ctxchat.context.rows import Row, Rows, Run
-from ctxchat.core.display import one_line
+from ctxchat.core.display import one_line, without_direction_marks
 from ctxchat.ui.text.lines import Line, fit, spread
 from ctxchat.ui.text.palette import ITALIC, Palette
 from ctxchat.ui.text.words import MARKS, quoted, status_style
@@ -65,7 +65,7 @@ def _passage_head(row: Row, palette: Palette, width: int) -> Line:
 
 
 def _passage_text(row: Row, palette: Palette, width: int) -> Line:
-    return fit([Segment("  ┆ ", palette.muted), Segment(one_line(row.text, width))], width - 1)
+    return fit([Segment("  ┆ ", palette.muted), Segment(_start_of(row.text, width))], width - 1)
 
 
 def _row_line(row: Row | Run, digits: int, palette: Palette, width: int) -> Line:
@@ -75,7 +75,7 @@ def _row_line(row: Row | Run, digits: int, palette: Palette, width: int) -> Line
         label = Segment(f"{row.label} {row.status} ▸", palette.muted)
         return spread([mark, label], [Segment(f"({row.tokens:,})", palette.muted)], width)
     style, role = None if row.counts else palette.muted, _ROLES.get(row.label, row.label)
-    text = Segment(one_line(row.text, width), style)
+    text = Segment(_start_of(row.text, width), style)
     tokens = f"{row.tokens:,} " if row.counts else f"({row.tokens:,})"
     if row.kind == "message" and row.turn is None:
         signs = {"entered": ("+", palette.success), "left": ("−", palette.error)}
@@ -96,3 +96,7 @@ def _row_line(row: Row | Run, digits: int, palette: Palette, width: int) -> Line
         mark = own.get("draft" if row.kind == "file" else row.kind, mark)
         left = [mark, Segment(f"{row.label:<{digits + 6}} ", mark.style), text]
     return spread(left, [Segment(tokens, style)], width)
+
+
+def _start_of(text: str, width: int) -> str:
+    return one_line(without_direction_marks(text.lstrip()[: width * 4]), width)

@@ -23,7 +23,7 @@ CODE = (
 )
 FORMULA = (
     r"\\\((?:(?!\\\()[^`\n])*?\\\)|\\\[(?:(?!\\\[)[^`\n])*?\\\]|\$\$[^`$\n]+\$\$"
-    r"|(?<![0-9A-Za-z\\])\$(?! )[^`$\n]+(?<! )\$(?!\d)"
+    r"|(?<![0-9A-Za-z\\])\$(?! |[\d.,]+\*\*(?!\w))[^`$\n]+(?<! )\$(?!\d)"
 )
 _LINK = (
     r"(?<![0-9A-Za-z_\])!\\])\[(?P<label>[^\[\]\n]+)\]"
@@ -38,6 +38,10 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uf
 """Scripts in which emphasis has no space around it."""
 _BEFORE_OPENING = "([\"'“‘«„¿¡—–（「『，。：；！？、"
 _AFTER_CLOSING = re.compile(r"$|[\s)\]\"'”’»—–…）」』，。：；！？、<]|[.,;:!?]+(?![\w*/\\])")
+_BEFORE_GLOB = re.compile(
+    r"(?:\b(?:ls|rm|cp|mv|del|dir|grep|glob|wildcard|pattern|matching):?|\s--?\w+|=) $"
+)
+_NOT_BOLD = re.compile(r"\*\*|^/.*\*|^[A-Za-z_]{2}\w*\)")
 _STYLES = {"*": ITALIC, "**": BOLD, "***": BOLD + ITALIC, "~~": Style(strike=True)}
 
 
@@ -121,6 +125,8 @@ def _pair(run: re.Match[str], pieces: list[_Piece], openers: dict[str, _Opener])
             pieces[first:] = [_Piece(""), *inside]
     elif _opens(line, start, end):
         openers[mark] = _Opener(len(pieces) - 1, start, end)
+    elif mark == "*":
+        openers.pop(mark, None)  # Italics hold no other star.
 
 
 def _opens(line: str, start: int, end: int) -> bool:
@@ -129,7 +135,8 @@ def _opens(line: str, start: int, end: int) -> bool:
         return False
     apart = before.isspace() or before in _BEFORE_OPENING or line.endswith("<br>", 0, start)
     if end - start == 1:
-        return apart and (after.isalnum() or after in "\"'“‘«¿¡([`")
+        glob = _BEFORE_GLOB.search(line, max(start - 20, 0), start)
+        return apart and not glob and (after.isalnum() or after in "\"'“‘«¿¡([`")
     if apart or _UNSPACED.match(before) or _UNSPACED.match(after):
         return True
     # After a colon, another mark or an emoji.
@@ -138,15 +145,18 @@ def _opens(line: str, start: int, end: int) -> bool:
 
 def _closes(line: str, opener: _Opener, start: int, end: int) -> bool:
     before, after, text = line[start - 1], line[end : end + 1], line[opener.end : start]
-    if before.isspace() or before in "\\/^_([{":
+    if before.isspace() or before in "\\^_([{" or (before == "/" and "://" not in text):
         return False
     apart = bool(_AFTER_CLOSING.match(line, end))
     if opener.end - opener.start == 1:
         quoted_glob = after in ("'", '"') and line[opener.start - 1] == after and " " not in text
         return apart and not quoted_glob and _is_prose(text)
-    if text[0].isdigit() and after.isdigit():
-        return False  # Two powers, as in 长**2 + 宽**2.
-    if apart or _UNSPACED.match(before) or _UNSPACED.match(after):
+    if apart:
+        return True
+    # Powers, as in 长**2 + 宽**2, a glob, or a call's last argument.
+    if (text[0].isdigit() and after.isdigit()) or _NOT_BOLD.search(text):
+        return False
+    if _UNSPACED.match(before) or _UNSPACED.match(after):
         return True
     return before == ":" or after in "~*" or (after in "-/" and text[0].isalpha())
 
@@ -156,5 +166,6 @@ def _is_prose(text: str) -> bool:
     return (
         any(map(str.isalpha, text))
         and text.count("(") == text.count(")")
-        and not re.search(r"[=\\^+|]| [.]$|\]$", text)
+        and text.find("(") <= text.find(")")
+        and not re.search(r"[=\\^+|]|\w_\w| [.]$|\]$", text)
     )

@@ -44,6 +44,8 @@ class OpenBlock(NamedTuple):
     """What will close the formula."""
     spans_blanks: bool = False
     """The formula opened on a line of its own. Any other may be a price, and ends at a blank."""
+    quoted: bool = False
+    """The formula is in a quotation."""
 
     def after(self, line: str) -> "OpenBlock":
         found = _FENCE.match(line)
@@ -70,23 +72,33 @@ class OpenBlock(NamedTuple):
                 block = OpenBlock()
             elif not block.formula_end and (edge in _FORMULA_ENDS or edge.startswith("\\begin")):
                 end = _FORMULA_ENDS.get(edge) or edge.replace("begin", "end", 1)
-                block = OpenBlock(formula_end=end, spans_blanks=line.strip() == edge)
+                block = OpenBlock("", 0, end, line.strip() == edge, line.startswith("> "))
         return block
 
 
 def marked(text: str, inside: OpenBlock, *, midline: bool = False) -> str:
     """`text` as the parser should get it. It starts `inside` a block, and perhaps `midline`."""
     lines, block, continued = [], inside, bool(inside.fence)
+    padding = ""
     for number, line in enumerate(text.replace("\r\n", "\n").split("\n")):
         rest_of_line = midline and not number
         before, block = block, block if rest_of_line else block.after(line)
         words = line.lstrip(" \t")
-        if bool(before.fence) != bool(block.fence) or not words:
-            # The continued fence is given to the parser with no indent, so its end has none.
-            lines.append(words if continued and words else line)
-            continued = continued and bool(block.fence)
-        elif before.fence or before.formula_end:
-            lines.append(line[: -len(words)] + VERBATIM + words)
+        indent = line.removesuffix(words)
+        if not words or (block.fence and not before.fence):
+            lines.append(line)
+        elif before.fence and not block.fence:
+            # A continued fence is given to the parser with no indent, so its end has none.
+            lines.append(words if continued else " " * before.indent + words)
+            continued, padding = False, ""
+        elif before.fence:
+            if len(indent.expandtabs(4)) < before.indent and not continued:
+                padding = " " * before.indent  # Or the code would end the list that it is in.
+            lines.append(padding + indent + VERBATIM + words)
+        elif before.quoted and line.startswith("> "):
+            lines.append(f"> {VERBATIM}{line[2:]}")
+        elif before.formula_end:
+            lines.append(indent + VERBATIM + words)
         elif rest_of_line:
             lines.append(NO_BLOCK + line)
         elif found := _LOOKALIKE.match(line):
