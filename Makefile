@@ -10,7 +10,7 @@ TOUCH = "$(BIN)/python" -c "import pathlib, sys; [pathlib.Path(name).touch() for
 HAS_PIP = $(and $(realpath $(BIN)/python$(EXE)),$(wildcard $(BIN)/pip$(EXE)))
 TOO_OLD = ctxchat needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.13
 
-SCRIPTED_TESTS = $(BIN)/python -m pytest --ignore=tests/live --numprocesses=logical --maxprocesses=4
+ALL_TESTS = $(BIN)/python -m pytest --numprocesses=logical --maxprocesses=4 --dist=loadgroup
 OLDEST_OLLAMA = 0.12.6
 MATRIX_PYTHONS = 3.11 3.13
 
@@ -20,13 +20,12 @@ MATRIX_PYTHONS = 3.11 3.13
 run: $(RUNS)
 	@"$(BIN)/ctxchat" $(ARGS)
 
-# With ARGS, one plain run of pytest. The live tests go alone, since a model needs every core.
+# With ARGS, one plain run of pytest.
 test: lint
 ifdef ARGS
 	$(BIN)/python -m pytest $(ARGS)
 else
-	$(SCRIPTED_TESTS)
-	$(BIN)/python -m pytest tests/live
+	$(ALL_TESTS)
 endif
 
 lint: $(READY)
@@ -52,7 +51,7 @@ matrix: $(READY)
 	done
 
 scripted-tests: $(READY)
-	$(SCRIPTED_TESTS)
+	$(ALL_TESTS) --ignore=tests/live
 
 # The app alone, so that a first start does not wait for the test tools.
 $(RUNS): pyproject.toml constraints.txt

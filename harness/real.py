@@ -77,15 +77,14 @@ class Server:
     url: str
     version: str
     home: Path
+    threads: int | None
 
     def smol(self):
         return self.model(SMOL)
 
     def smol_tools(self, name="smol-tools", template=TOOLS_TEMPLATE):
         """SmolLM2 under a template that takes tools. It is too small to call one."""
-        recipe = {"model": name, "from": self.smol(), "template": template, "stream": False}
-        url = f"{self.url}/api/create"
-        httpx.post(url, json=recipe, timeout=60, trust_env=False).raise_for_status()
+        self._derive(name, self.smol(), template=template)
         return name
 
     def smol360(self):
@@ -108,7 +107,14 @@ class Server:
             _copy_model(name, kept, self.home / "models")
             _run(self._get(spec))
             _copy_model(name, self.home / "models", kept)
+        if self.threads:
+            self._derive(name, name, parameters={"num_thread": self.threads})
         return name
+
+    def _derive(self, name, source, **changes):
+        recipe = {"model": name, "from": source, "stream": False, **changes}
+        url = f"{self.url}/api/create"
+        httpx.post(url, json=recipe, timeout=60, trust_env=False).raise_for_status()
 
     async def _get(self, spec):
         server = await Ollama.open(Host.parse(self.url))
@@ -119,8 +125,12 @@ class Server:
 
 
 @contextmanager
-def ollama():
-    """Run a server with no models yet. If this process is killed, the server soon follows."""
+def ollama(threads=None):
+    """Run a server with no models yet. If this process is killed, the server soon follows.
+
+    A model that has a thread for every core all but stops when anything else runs, so the tests
+    give each `threads=1`.
+    """
     binary = program()
     (CACHE / "runs").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE / "runs", ignore_cleanup_errors=True) as name:
@@ -131,7 +141,7 @@ def ollama():
             environ = environment(home) | {"CTXCHAT_IDLE_SECONDS": "5"}
             client, lease = await join(folder, lambda: binary, environ)
             await client.close()
-            return Server(client.host.url, client.version, home), lease
+            return Server(client.host.url, client.version, home, threads), lease
 
         server, lease = _run(start())
         try:

@@ -25,6 +25,14 @@ settings.register_profile("steady", derandomize=True, deadline=None, database=No
 settings.load_profile("steady")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes all the live tests, so that one model runs at a time."""
+    for item in items:
+        if item.path.parent.name == "live":
+            item.add_marker(pytest.mark.xdist_group("live"))
+
+
 def pytest_collection_finish():
     """Collect garbage as seldom as the command does, and never among the tests' own modules."""
     gc.freeze()

@@ -7,7 +7,7 @@ from harness import llama, real
 
 @pytest.fixture(scope="session")
 def real_server():
-    with real.ollama() as server:
+    with real.ollama(threads=1) as server:
         yield server
 
 
