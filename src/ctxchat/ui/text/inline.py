@@ -42,6 +42,7 @@ _BEFORE_GLOB = re.compile(
     r"(?:\b(?:ls|rm|cp|mv|del|dir|grep|glob|wildcard|pattern|matching):?|\s--?\w+|=) $"
 )
 _NOT_BOLD = re.compile(r"\*\*|^/.*\*|^[A-Za-z_]{2}\w*\)")
+"""Another pair of stars, a glob, or the end of a call's last argument."""
 _STYLES = {"*": ITALIC, "**": BOLD, "***": BOLD + ITALIC, "~~": Style(strike=True)}
 
 
@@ -123,6 +124,8 @@ def _pair(run: re.Match[str], pieces: list[_Piece], openers: dict[str, _Opener])
             first, style = openers.pop(each).piece, _STYLES[each]
             inside = (_Piece(text, style + own) for text, own in pieces[first + 1 :])
             pieces[first:] = [_Piece(""), *inside]
+    elif mark in openers and _are_powers(line, openers[mark], start, end):
+        del openers[mark]
     elif _opens(line, start, end):
         openers[mark] = _Opener(len(pieces) - 1, start, end)
     elif mark == "*":
@@ -153,12 +156,16 @@ def _closes(line: str, opener: _Opener, start: int, end: int) -> bool:
         return apart and not quoted_glob and _is_prose(text)
     if apart:
         return True
-    # Powers, as in 长**2 + 宽**2, a glob, or a call's last argument.
-    if (text[0].isdigit() and after.isdigit()) or _NOT_BOLD.search(text):
+    if _are_powers(line, opener, start, end) or _NOT_BOLD.search(text):
         return False
     if _UNSPACED.match(before) or _UNSPACED.match(after):
         return True
     return before == ":" or after in "~*" or (after in "-/" and text[0].isalpha())
+
+
+def _are_powers(line: str, opener: _Opener, start: int, end: int) -> bool:
+    """As in 长**2 + 宽**2."""
+    return line[opener.end].isdigit() and line[start - 1] != " " and line[end : end + 1].isdigit()
 
 
 def _is_prose(text: str) -> bool:
