@@ -42,10 +42,22 @@ def test_an_input_methods_text_arrives_at_any_length(text, read_size):
     assert "".join(event.character for event in found) == text + "1:2"
 
 
-@pytest.mark.parametrize("character", "\u3000\u00a0\u200c\u200d")
+@pytest.mark.parametrize("character", "\u3000\u00a0\u200c\u200d\uf8ff")
 def test_an_invisible_character_is_text_with_or_without_the_kitty_protocol(character):
     found = parsed(f"{character} \x1b[32;;{ord(character)}u\t", 4096)
     assert [*map(described, found)] == [("paste", character), "space", ("paste", character), "tab"]
+
+
+@pytest.mark.parametrize("key", ["13;", "13;2", "9;", "0;"])
+def test_text_that_enter_or_tab_commits_is_text_and_not_that_key(key):
+    found = parsed(f"\x1b[{key};25105:97u\x1b[13u\x1b[13;;13u", 4096)
+    assert [event.key for event in found] == ["我", "a", "enter", "enter"]
+    assert [event.character for event in found[:2]] == ["我", "a"]
+
+
+@pytest.mark.parametrize("report", ["32;;55296", "32;;1114112", "99999999999999"])
+def test_a_code_point_that_is_no_character_becomes_a_replacement_mark(report):
+    assert [event.character for event in parsed(f"\x1b[{report}ua", 4096)] == ["\ufffd", "a"]
 
 
 def test_other_reports_are_left_to_textual():

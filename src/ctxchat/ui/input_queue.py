@@ -21,6 +21,8 @@ _POLL_S = 0.002
 _CLOSING_S = 0.05
 """How often to check that a widget which is being waited for still exists."""
 
+_MOTION = events.MouseMove | events.MouseScrollUp | events.MouseScrollDown
+"""These come in floods and change no focus, so they keep their place but wait for nothing."""
 _preparations: dict[object, float] = {}
 """The tasks that input waits for, and when each began."""
 
@@ -86,7 +88,7 @@ class InputQueue:
             self._held.popleft()
 
     def _must_wait(self, event: events.Event) -> bool:
-        return not (isinstance(event, events.MouseMove) or (self._typing and self._is_text(event)))
+        return not (isinstance(event, _MOTION) or (self._typing and self._is_text(event)))
 
     def _is_text(self, event: events.Event) -> bool:
         printable = isinstance(event, events.Key) and event.is_printable
@@ -96,7 +98,7 @@ class InputQueue:
         """Follow the way that a key bubbles: once for the key, and once for what it causes."""
         app, calm = self._app, 0
         await _drained(app)
-        while calm < (1 if self._typing else 2):
+        while calm < 2:
             target = app.focused or app.screen
             for node in target.ancestors_with_self:
                 await _drained(node)

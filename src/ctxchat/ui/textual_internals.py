@@ -24,16 +24,20 @@ _LONGEST_SEQUENCE = 32
 # A kitty key report is `ESC [ key ; modifiers ; code point : code point ... u`.
 # `ESC [ 48 ; rows ;` looks the same, but begins a report of the window's size.
 _KITTY_TEXT = re.compile(r"(\x1b\[(?!48;\d)\d*;[\d:]*;)\d+:")
-_UNPRINTABLE_TEXT = ("Zs", "Cf", "Cn")
+_UNPRINTABLE_TEXT = ("Zs", "Cf", "Co", "Cn")
 """Unicode categories that fail `str.isprintable` but are typed on purpose: other spaces, joiners,
-and characters that are newer than Python's tables."""
+private-use characters, and those that are newer than Python's tables."""
+_COMMITTING_KEYS = ("enter", "tab", "escape")
+"""Textual names a key report after these keys even when it carries an input method's text."""
+_REPLACEMENT = "\ufffd"
 
 
 class InputParser(XTermParser):
-    """Textual's parser of terminal input, with three ways of losing text repaired.
+    """Textual's parser of terminal input, with four ways of losing text repaired.
 
     - It reads escape codes inside a paste as keys, so pastes are collected here.
     - It gives up on a long sequence, so an input method's text is passed on by the character.
+    - It takes text that Enter committed for Enter, and raises on a code point that is none.
     - Its text fields ignore keys that are not printable, so those that are text become pastes.
     """
 
@@ -51,6 +55,13 @@ class InputParser(XTermParser):
                 yield from self._read_typed(character)
             else:
                 yield from self._read_pasted(character, self._paste)
+
+    def _parse_extended_key(self, sequence: str) -> list[events.Key] | None:
+        try:
+            keys = super()._parse_extended_key(sequence)
+        except (ValueError, OverflowError):
+            return [events.Key(_REPLACEMENT, _REPLACEMENT)]
+        return keys and [_as_text(key) for key in keys]
 
     def _read_typed(self, character: str) -> Iterator[Message]:
         if character == _ESC:
@@ -74,6 +85,17 @@ class InputParser(XTermParser):
         if character == "~" and "".join(paste[-marker:]) == BRACKETED_PASTE_END:
             self._paste = None
             yield events.Paste("".join(paste[:-marker]).replace("\x00", ""))
+
+
+def _as_text(key: events.Key) -> events.Key:
+    if not key.character:
+        return key
+    category = unicodedata.category(key.character[0])
+    if category == "Cs":  # Half of a surrogate pair, which cannot be stored or sent.
+        return events.Key(_REPLACEMENT, _REPLACEMENT)
+    if category != "Cc" and key.key.rpartition("+")[2] in _COMMITTING_KEYS:
+        return events.Key(key.character, key.character)
+    return key
 
 
 def _unprintable_as_paste(message: Message) -> Message:
