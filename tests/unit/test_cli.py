@@ -156,7 +156,7 @@ def test_a_message_larger_than_the_window_is_refused_with_both_sizes(
     cli, scripted, long_chat, strategy
 ):
     done = cli("ask", *long_chat, "--strategy", strategy, "--budget", 900, stdin="x" * 9000)
-    assert done.status == 3 and "tokens and the window is 8,192" in done.err
+    assert done.status == 3 and "tokens and the context limit is 8,192" in done.err
     assert "shorter message" in done.err
     assert not (scripted.replies or scripted.summary_calls or done.out)
 

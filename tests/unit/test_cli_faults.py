@@ -54,6 +54,20 @@ def test_a_reply_that_breaks_off_is_printed_kept_and_a_failure(cli, scripted, en
     assert kept(cli) == ["Hello", "Half a reply"]
 
 
+def test_ask_names_the_limit_of_a_reply_and_continues_it(cli, scripted):
+    scripted.say("Uno, dos y", end="length")
+    done = cli("ask", "--chat", "a b", "--max-reply", 5, "Cuenta")
+    assert "reply limit of 5 tokens" in done.err and "ask --chat 'a b' --rest" in done.err
+    scripted.say("tres", end="length")
+    rest = cli("ask", "--chat", "a b", "--rest", "--json").json
+    assert rest["request"] == scripted.last and rest["limit"]["name"] == "server"
+    asked, unfinished, again = (message["content"] for message in scripted.last["messages"])
+    assert (asked, unfinished) == ("Cuenta", "Uno, dos y") and again.startswith("Continúa")
+    assert "last words" in cli("ask", "--chat", "a b", "--rest", "--strategy", "stateless").err
+    assert "nothing to continue" in cli("ask", "--chat", "a b", "--rest").err
+    assert cli("ask", "--rest").status == 2
+
+
 def test_a_reply_that_ran_out_of_room_or_is_empty_says_so(cli, scripted):
     scripted.say("And then", end="length")
     done = cli("ask", "Hello")

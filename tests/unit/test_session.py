@@ -48,7 +48,7 @@ async def test_the_bytes_shown_are_sent_and_kept(workspace, scripted, strategy):
 
 async def test_overflow_in_full_is_refused_before_anything_is_sent_or_stored(workspace, scripted):
     session = await session_with(workspace, small_talk(20), strategy="full", num_ctx=1024)
-    with pytest.raises(DoesNotFit, match=r"tokens and the window is 1,024: [\d,]+ too many"):
+    with pytest.raises(DoesNotFit, match=r"tokens and the context limit is 1,024: [\d,]+ too many"):
         await session.send(Draft("More?"))
     assert not scripted.replies and len(await on_disk(session)) == 40
     await session.change(strategy="window")

@@ -252,7 +252,7 @@ def test_a_prompt_in_the_reserve_is_warned_of_and_one_past_it_refused(counter):
 
     assert not sized(384).warning and "127" in sized(385).warning
     assert not sized(448).excess and sized(449).excess == 1
-    assert "449 tokens and the window is 512" in sized(449).refusal
+    assert "449 tokens and the context limit is 512" in sized(449).refusal
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """F8: one draft answered under every strategy. The chat's messages change only if one is kept."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ctxchat.backends.errors import BackendError, Unavailable
 from ctxchat.chat.model_call import Answer
@@ -24,6 +26,7 @@ class Attempt:
     failure: str = ""
     cached: int = 0
     """About how many tokens the attempt before left in the cache, which flatters its time."""
+    skipped: bool = False
 
     @property
     def plan(self) -> Plan:
@@ -44,7 +47,15 @@ class Comparison:
         self.session = session
         self.draft = draft
         self.attempts: list[Attempt] = []
+        self.working_on = ""
+        """The strategy that is being prepared or answered."""
         self._instead_of = instead_of
+        self._step: asyncio.Task[None] | None = None
+
+    def skip(self) -> None:
+        """Give up on the strategy under way, and go on to the next."""
+        if self._step and not self._step.cancelling():
+            self._step.cancel()
 
     async def run(self, changed: Callable[[], None]) -> None:
         """What has been answered by the time of a stop can still be kept."""
@@ -55,23 +66,43 @@ class Comparison:
             # Calls can be recorded only for a stored chat.
             await self.session.conversation.keep()
             for name in strategies():
-                await self._prepare(job, name)
+                if await self._skipped(name, self._prepare(job, name)):
+                    turn = await self._turn(job, name, thorough=False)
+                    self.attempts.append(Attempt([name], turn, skipped=True))
             changed()
             for attempt in self.attempts:
-                if not attempt.failure:
-                    await self._answer(attempt, changed)
+                if not (attempt.failure or attempt.skipped):
+                    answering = self._answer(attempt, changed)
+                    attempt.skipped = await self._skipped(attempt.strategies[0], answering)
 
         with suppress(Interrupted):
             await self.session.run_user_job(work)
 
-    async def _prepare(self, job: Job, name: str) -> None:
-        own = self.session.settings
-        turn = await self.session.prepare_turn(
-            job, self.draft, self._instead_of, replace(own, strategy=name), thorough=True
+    async def _skipped(self, name: str, step: Coroutine[Any, Any, None]) -> bool:
+        """Run one strategy's step, and say whether `skip` ended it."""
+        self.working_on, self._step = name, asyncio.create_task(step)
+        try:
+            await self._step
+        except asyncio.CancelledError:
+            if (job := asyncio.current_task()) and job.cancelling():
+                raise
+            return True
+        finally:
+            self.working_on, self._step = "", None
+        return False
+
+    async def _turn(self, job: Job, name: str, *, thorough: bool) -> Turn:
+        settings = replace(self.session.settings, strategy=name)
+        return await self.session.prepare_turn(
+            job, self.draft, self._instead_of, settings, thorough=thorough
         )
+
+    async def _prepare(self, job: Job, name: str) -> None:
+        own, turn = self.session.settings, await self._turn(job, name, thorough=True)
         for attempt in self.attempts:
             if (
-                attempt.plan.tokens == turn.plan.tokens
+                not attempt.skipped
+                and attempt.plan.tokens == turn.plan.tokens
                 and attempt.plan.request == turn.plan.request
             ):
                 attempt.strategies.append(name)

@@ -11,6 +11,7 @@ from typing import Literal
 from ctxchat.backends.base import Chunk
 from ctxchat.backends.errors import BackendError, Unavailable
 from ctxchat.chat.connection import Model, ServerConnection
+from ctxchat.chat.continuation import with_limit
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.events import Activity, Phase
 from ctxchat.chat.prompt_cache import CachedPrompt, Forecast, PromptCache
@@ -123,6 +124,9 @@ class ModelCall:
         finally:
             waiting.cancel()
             answer.usage = replace(answer.usage, total_s=time.monotonic() - started)
+            if answer.state == "length":
+                own_count = self.model.counter.text(answer.thinking + answer.text)
+                answer.usage = with_limit(answer.usage, request, own_count)
             log.info("%s call %s: %s", kind, answer.state, answer.usage)
             self._learn_from_answer(request, prompt, answer, forecast)
             if answer.call_id:

@@ -1,5 +1,6 @@
 """A plan as JSON for programs, and as text for people."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import groupby
@@ -66,6 +67,8 @@ def plan_json(
         seconds |= {"write": usage.write_s, "total": usage.total_s}
         report |= {"reply": answer.text, "thinking": answer.thinking, "state": answer.state}
         report["seconds"] = seconds
+        if usage.limit:
+            report["limit"] = {"name": usage.limit, "tokens": usage.limit_tokens}
         if answer.tool_calls:
             report["tool_calls"] = list(map(_call_json, answer.tool_calls))
     return report
@@ -107,6 +110,19 @@ def plan_text(plan: Plan, costs: Mapping[str, Cost]) -> str:
 def budget_warning(plan: Plan) -> str:
     offer = f" {plan.whole_files} --passages sends only the parts that bear on the message."
     return f"{plan.sentence.capitalize()}.{offer if plan.whole_files else ''}"
+
+
+def out_of_room(answer: Answer, chat: str | None) -> str:
+    """Which limit a reply reached, and how to get the rest. `chat` is where it is saved, if so."""
+    limit = answer.usage.limit
+    flag = "--num-ctx" if limit == "window" else "--max-reply"
+    said = f"The reply ran out of room: {answer.usage.limit_reached}."
+    if not answer.text.strip():
+        return f"{said} A larger {flag} gives it more."
+    if chat is None:
+        return f"{said} A larger {flag} gives it more. In a --chat, --rest continues a reply."
+    larger = f", with a larger {flag}" if limit == "window" else ""
+    return f"{said} To continue it{larger}: ctxchat ask --chat {shlex.quote(chat)} --rest"
 
 
 def refusal(plan: Plan) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from ctxchat.chat.continuation import draft_for_rest, holds, required_unfinished_reply
 from ctxchat.chat.events import Delta, Event
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
@@ -25,7 +26,7 @@ from ctxchat.cli.common.output import for_stdout, print_json
 from ctxchat.cli.common.reply_printer import ReplyPrinter
 from ctxchat.cli.common.session import attachments, chosen_chat, opened
 from ctxchat.cli.common.status import StatusLine
-from ctxchat.cli.report import budget_warning, plan_json, plan_text, refusal
+from ctxchat.cli.report import budget_warning, out_of_room, plan_json, plan_text, refusal
 from ctxchat.context.wording import paragraphs
 from ctxchat.core.decoding import decode_text
 from ctxchat.core.display import byte_size
@@ -40,6 +41,7 @@ from ctxchat.core.tools import call_text
 @click.argument("text", nargs=-1, type=TEXT)
 @chat_option("Continue this chat, creating it if it is missing. Without it, nothing is saved.")
 @continue_option("Continue the chat last used.")
+@click.option("--rest", is_flag=True, help="Ask for the rest of the chat's unfinished reply.")
 @json_option
 @attach_options
 @passages_option
@@ -48,6 +50,7 @@ def ask(
     text: tuple[str, ...],
     chat: str | None,
     resume: bool,
+    rest: bool,
     as_json: bool,
     attach: tuple[str, ...],
     encoding: str | None,
@@ -55,19 +58,24 @@ def ask(
     **flags: Any,
 ) -> None:
     """Send one message and print the reply. Piped input follows TEXT."""
-    message = paragraphs([" ".join(text), _piped(wanted=not text)])
-    if not (message.strip() or attach):
+    if rest and (text or attach or not (chat or resume)):
+        raise UsageError("--rest takes --chat NAME or --continue, and no text or attachment.")
+    message = "" if rest else paragraphs([" ".join(text), _piped(wanted=not text)])
+    if not (message.strip() or attach or rest):
         raise UsageError('There is nothing to send. Give some text: ctxchat ask "Hello".')
     chat = chosen_chat(chat, resume)
 
     async def run() -> None:
-        async with opened(chat, flags, create=not resume, sends=True) as (
+        async with opened(chat, flags, create=not (resume or rest), sends=True) as (
             session,
             status,
             workspace,
         ):
             draft = Draft(message, await attachments(session, attach, encoding))
-            await _ask(workspace, session, status, draft.as_passages(passages), as_json)
+            draft = draft.as_passages(passages)
+            if rest:
+                draft = await _draft_for_rest(session, status)
+            await _ask(workspace, session, status, draft, as_json, saved=chat is not None)
 
     asyncio.run(run())
 
@@ -115,8 +123,24 @@ def preview(
     asyncio.run(run())
 
 
+async def _draft_for_rest(session: Session, status: StatusLine) -> Draft:
+    await session.conversation.load()
+    reply = required_unfinished_reply(session.conversation)
+    draft = draft_for_rest(reply)
+    plan = await session.settled_plan(draft)
+    if not (plan.excess or holds(plan, reply)):
+        status.say(f"{plan.strategy} leaves that reply out, so the model gets only its last words.")
+    return draft
+
+
 async def _ask(
-    workspace: Workspace, session: Session, status: StatusLine, draft: Draft, as_json: bool
+    workspace: Workspace,
+    session: Session,
+    status: StatusLine,
+    draft: Draft,
+    as_json: bool,
+    *,
+    saved: bool,
 ) -> None:
     plan = await session.settled_plan(draft)
     if plan.excess:
@@ -151,7 +175,7 @@ async def _ask(
         print(for_stdout("\n".join(map(call_text, turn.answer.tool_calls))))
         status.say("The model called a tool. ctxchat does not run tools.")
     if turn.answer.state == "length":
-        status.say("The reply ran out of room. A larger --max-reply or --num-ctx gives it more.")
+        status.say(out_of_room(turn.answer, session.chat.name if saved else None))
     elif not (turn.answer.text.strip() or turn.answer.tool_calls):
         status.say("The model's reply was empty.")
 

@@ -94,6 +94,8 @@ class Plan:
 
     @property
     def sentence(self) -> str:
+        if self.excess:
+            return "this request is too large to send"
         if self.over_budget:
             fixed = "the system prompt, tools," if self.context.tools else "the system prompt,"
             return (
@@ -180,8 +182,8 @@ class Plan:
         if not self.excess:
             return ""
         return (
-            f"The request is {'' if self.exact else '~'}{self.tokens:,} tokens and the window is "
-            f"{self.limits.window:,}: {self.excess:,} too many to leave room for a reply. "
+            f"The request is {'' if self.exact else '~'}{self.tokens:,} tokens and the context "
+            f"limit is {self.limits.window:,}: {self.excess:,} too many to leave room for a reply. "
             f"{self.whole_files}"
         ).rstrip()
 
@@ -189,7 +191,7 @@ class Plan:
     def warning(self) -> str:
         room = self.limits.window - self.tokens
         if not self.excess and room < self.limits.reserve:
-            return f"Only {room:,} tokens of the window are left for the reply."
+            return f"Only {room:,} tokens of the context limit are left for the reply."
         if tools_in(self.context.settings.tools) and not self.context.tools:
             return f"{self.context.model.name} cannot call tools, so none is offered to it."
         return ""

@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple
 Role = Literal["user", "assistant", "tool"]
 State = Literal["complete", "streaming", "stopped", "length", "cut_off"]
 """How a reply ended: whole, not yet, by the user, out of room, or by a fault."""
+Limit = Literal["max_reply", "window", "server"]
+"""What ended a reply that ran out of room: the reply limit, the window, or the server's limit."""
 CallKind = Literal["reply", "summary", "warm-up", "embedding"]
 
 
@@ -98,12 +100,26 @@ class Usage:
     total_s: float | None = None
     full_tokens: int | None = None
     """What `full` would have sent instead."""
+    limit: Limit | None = None
+    limit_tokens: int | None = None
+    """The size of the limit that the reply reached, if it ran out of room."""
 
     @property
     def read_tokens(self) -> int | None:
         if self.prompt_tokens is None or self.cached_tokens is None:
             return None
         return max(self.prompt_tokens - self.cached_tokens, 0)
+
+    @property
+    def limit_reached(self) -> str:
+        """In words, what ended a reply that ran out of room. Older replies do not record it."""
+        if not (self.limit and self.limit_tokens):
+            return "it reached the reply limit or the context limit"
+        return {
+            "max_reply": "it reached the reply limit of {:,} tokens",
+            "window": "the request and the reply filled the context limit of {:,} tokens",
+            "server": "the server's own limit ended it after {:,} tokens",
+        }[self.limit].format(self.limit_tokens)
 
     @property
     def tokens_per_second(self) -> float | None:

@@ -55,6 +55,7 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
         Action("send", "Send the draft", turn.submit, "enter", scope="draft"),
         Action("newline", "Start a new line", view.newline, "ctrl+j,shift+enter", scope="draft"),
         Action("stop", "Stop the reply, or go back to the draft", turn.stop, "escape"),
+        Action("continue", "Ask for the rest of an unfinished reply", turn.continue_reply),
         Action("interrupt", "Stop the reply, or copy what is selected", view.interrupt, "ctrl+c"),
         Action("editor", "Write the draft in $EDITOR", files.editor, "ctrl+g"),
         Action("attach", "Attach files or a folder", files.attach, "", "PATH", files.paths),

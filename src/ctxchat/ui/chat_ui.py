@@ -1,11 +1,13 @@
 """The chat on screen, as commands see it: its session, its widgets, and ways to tell and ask."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from textual.message import Message
 from textual.screen import Screen
 
+from ctxchat.chat.continuation import draft_for_rest, unfinished_reply
 from ctxchat.chat.session import Session
 from ctxchat.chat.view import RequestView
 from ctxchat.chat.workspace import Workspace
@@ -19,16 +21,19 @@ from ctxchat.ui.drafts import Drafts
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.layout import PanelLayout
+from ctxchat.ui.lesson import Lesson
 from ctxchat.ui.panel.calls import ListedCall, by_turn
 from ctxchat.ui.panel.gauge import Gauge, back_hints, wait_line
 from ctxchat.ui.panel.panel import Panel
 from ctxchat.ui.preview import Previewer, Subject
 from ctxchat.ui.screen_ui import ScreenUI
+from ctxchat.ui.terminal_title import TerminalTitle
 from ctxchat.ui.text.words import last_usage, usage_lines
 from ctxchat.ui.themes import Themes, remember_theme
-from ctxchat.ui.widgets import bars
+from ctxchat.ui.widgets import bars, lesson_text
 from ctxchat.ui.widgets.composer import Composer
 from ctxchat.ui.widgets.debouncer import reported
+from ctxchat.ui.widgets.line_view import LineView, prose
 from ctxchat.ui.widgets.status import ActivityLine
 from ctxchat.ui.widgets.transcript import Transcript
 
@@ -53,7 +58,9 @@ class ChatUI(ScreenUI):
         super().__init__(screen, keymap, themes, launch.config.delays.notice)
         self.launch, self.workspace, self.session = launch, workspace, session
         self.status = ActivityLine()
-        self.transcript = Transcript(session, partial(bars.welcome, keymap))
+        self.transcript = Transcript(session, partial(lesson_text.welcome, keymap))
+        self.lesson, self.guide = Lesson(session), LineView(id="guide")
+        self.terminal_title = TerminalTitle(screen.app)
         self.composer = Composer(partial(press, self), passages=launch.passages)
         self.drafts = Drafts(self.composer, keymap, session)
         self.mentions = mentions.Mentions(
@@ -72,6 +79,7 @@ class ChatUI(ScreenUI):
         self.setting_up = False
         self.setup_offered: set[type[CtxchatError]] = set()
         """The kinds of problem that setup was offered for. Each is offered once."""
+        self._refusal_told = False
 
     @property
     def busy(self) -> bool:
@@ -88,6 +96,7 @@ class ChatUI(ScreenUI):
         if session is not self.session:
             await self.save_draft()
             self.session, self.past = session, None
+            self.lesson = Lesson(session)
             self.drafts.enter(session)
             self.transcript.open(session)
             self.panel.expanded.clear()
@@ -138,8 +147,22 @@ class ChatUI(ScreenUI):
         return session.model.info.vision or not session.ready
 
     def show_message(self, message_id: int | None) -> None:
+        """Select a message, so that the keys act on it."""
         self.layout.uncover_main()
         self.transcript.select(message_id)
+        if self.transcript.selected is not None:
+            self.transcript.focus()
+
+    @contextmanager
+    def telling_refusal(self) -> Iterator[None]:
+        """While a dialog says why a request does not fit, the panel does not say it too."""
+        self._refusal_told = True
+        self._draw_panel()
+        try:
+            yield
+        finally:
+            self._refusal_told = False
+            self._draw_panel()
 
     def show_past(self, past: RequestView | None) -> None:
         if past is not self.past:
@@ -159,6 +182,10 @@ class ChatUI(ScreenUI):
             incognito=self.workspace.incognito,
         )
         self.top_bar.show(title.draw)
+        self.terminal_title.show("ctxchat" if title.incognito else f"{title.chat} · ctxchat")
+        self.lesson.follow()
+        step = None if self.busy else self.lesson.step
+        self.guide.show(partial(lesson_text.guide, self.keymap, step) if step else prose(""))
         self.panel.reload_calls()
         self.draw_activity()
         self.previewer.wake()
@@ -169,7 +196,7 @@ class ChatUI(ScreenUI):
         idle = partial(usage_lines, "", usage) if usage and self.panel.strip.display else None
         stops = f"{self.keymap.label('stop')} stops"
         self.status.set(self.session.activity, urgent=self.busy, hint=stops, idle=idle)
-        hints = bars.SELECTING if self.transcript.has_focus else bars.WRITING
+        hints = bars.SELECTING if self.transcript.has_focus else bars.writing_hints(self.keymap)
         self.hints.show(partial(bars.key_hints, self.keymap, hints))
         self._draw_panel()
 
@@ -180,7 +207,8 @@ class ChatUI(ScreenUI):
         elif preview:
             meanwhile = session.activity.label if session.activity and not session.replying else ""
             wait = partial(wait_line, preview.in_flight, meanwhile, preview.forecast)
-            gauge = Gauge(preview.view, wait, session.settings.strategy, preview.costs)
+            strategy, told = session.settings.strategy, self._refusal_told
+            gauge = Gauge(preview.view, wait, strategy, preview.costs, refusal_told=told)
         else:
             gauge = Gauge(None, strategy=session.settings.strategy)
         self.panel.show(gauge, last_usage(session.conversation.messages))
@@ -214,6 +242,11 @@ class ChatUI(ScreenUI):
             draft = Draft("", draft.attachments)
         if draft != session.draft:
             session.typed(draft)
+        if command and command[0].name == "continue":
+            if reply := unfinished_reply(session.conversation):
+                draft, editing = draft_for_rest(reply), None
+        elif editing is None and (again := self.lesson.asking_again(draft)):
+            draft, editing = again
         if editing is not None and not session.conversation.on_branch(editing):
             editing = None
         return Subject(session, draft, editing, self.tried_settings or session.settings)

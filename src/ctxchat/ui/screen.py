@@ -42,9 +42,8 @@ class ChatScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         ui = self.ui
         yield ui.top_bar
-        yield Vertical(
-            ui.panel, ui.transcript, ui.menu, ui.notice, ui.status, ui.panel.strip, ui.composer
-        )
+        below = (ui.menu, ui.notice, ui.status, ui.panel.strip, ui.composer)
+        yield Vertical(ui.panel, ui.transcript, ui.guide, *below)
         yield ui.hints
 
     def on_mount(self) -> None:
@@ -56,6 +55,7 @@ class ChatScreen(Screen[None]):
 
     def on_unmount(self) -> None:
         self.ui.mentions.close()
+        self.ui.terminal_title.restore()
 
     def on_text_area_changed(self) -> None:
         ui, text = self.ui, self.ui.composer.text

@@ -137,3 +137,9 @@ def bind_with_priority(app: App[Any], key: str, action: str) -> None:
 def forget_rendered_lines(widget: Widget) -> None:
     """Empty a widget's cache of lines without asking for a repaint, as `refresh` would."""
     widget._styles_cache.clear()
+
+
+def write_to_terminal(app: App[Any], codes: str) -> None:
+    """Send control codes in order with Textual's own output."""
+    if app._driver:
+        app._driver.write(codes)

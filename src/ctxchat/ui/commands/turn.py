@@ -1,32 +1,25 @@
-"""Sending, stopping, and what to do about a request that does not fit."""
+"""Sending a message, and stopping, continuing or repeating its reply."""
 
 import asyncio
 from typing import Any
 
+from ctxchat.chat.continuation import can_go_on, draft_for_rest, required_unfinished_reply
 from ctxchat.chat.conversation import ReplyNotSaved
 from ctxchat.chat.session import Session
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
 from ctxchat.core.errors import CtxchatError, DoesNotFit, DraftTooLarge, UsageError
-from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.log import explained
 from ctxchat.core.records import Draft
 from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.commands import dropped, first_run
-from ctxchat.ui.dialogs.dialog import Choose
+from ctxchat.ui.commands import dropped, first_run, room
 from ctxchat.ui.input_queue import input_released
-from ctxchat.ui.widgets.options import Option
-
-_OFFER_KEYS = {"compact": "c", "window": "w"}
-"""Any other strategy is chosen by its number."""
-_AS_PASSAGES: dict[str, Any] = {}
-"""The one offer that changes the draft, and no setting."""
 
 
 def submit(ui: ChatUI, argument: str) -> None:
     """Enter: runs a command or sends. It takes the draft before any later key can reach it."""
-    composer, session = ui.composer, ui.session
+    composer = ui.composer
     text = composer.value
     if command := slash.parse(ui.keymap, text):
         action, argument = command
@@ -46,25 +39,47 @@ def submit(ui: ChatUI, argument: str) -> None:
     if ui.doubted_text != text and (paths := dropped.paths_in(text)):
         ui.start_command(dropped.offer_draft(ui, paths), "/attach")
         return
-    if composer.draft.blank:
+    again = ui.lesson.asking_again(composer.draft) if composer.editing is None else None
+    if composer.draft.blank and not again:
         return
     if ui.busy:
         ui.say(f"A reply is still being written. {ui.keymap.label('stop')} stops it.")
         return
     ui.mentions.before_send()
     instead_of, draft = composer.editing, composer.take()
+    if again:
+        draft, instead_of = again
+    composer.sent.append(text or draft.text)
+    _begin(ui, draft, instead_of, {})
+
+
+async def continue_reply(ui: ChatUI, argument: str) -> None:
+    """The rest comes as a turn of its own, so the unfinished reply stays as it was written."""
+    session = ui.session
+    if ui.busy:
+        raise CtxchatError("A reply is still being written.")
+    reply = required_unfinished_reply(session.conversation)
+    draft = draft_for_rest(reply)
+    plan = await session.plan(draft)
+    once = {} if can_go_on(plan, reply) else await room.room_to_continue(ui, plan, reply)
+    if once is not None and session is ui.session and not ui.busy:
+        _begin(ui, draft, None, once)
+
+
+def _begin(ui: ChatUI, draft: Draft, instead_of: int | None, once: dict[str, Any]) -> None:
+    session = ui.session
     preview = ui.previewer.preview_for(session)
-    composer.sent.append(text)
     ui.drafts.pending[session] = draft
     ui.previewer.pause_for_send()
     _show_end(ui)
     ui.sync()
     ui.spawn(_paint_after_sending(ui), "/send")
-    ui.spawn(_send(ui, session, draft, instead_of, preview.plan if preview else None), "/send")
+    shown = preview.plan if preview else None
+    ui.spawn(_send(ui, session, draft, instead_of, shown, once), "/send")
 
 
 def stop(ui: ChatUI, argument: str) -> None:
-    """Esc: ends the reply, else the menu, the selection, the edit or background work."""
+    """Esc: ends the reply, else the menu, selection, edit, background work or lesson."""
     session, composer = ui.session, ui.composer
     if session.replying:
         session.stop()
@@ -80,6 +95,9 @@ def stop(ui: ChatUI, argument: str) -> None:
         ui.say("Background work stopped.")
     else:
         ui.transcript.go_to(None)
+        if ui.lesson.step:
+            ui.lesson.end()
+            ui.sync()
 
 
 async def regenerate(ui: ChatUI, argument: str) -> None:
@@ -90,8 +108,14 @@ async def regenerate(ui: ChatUI, argument: str) -> None:
         once |= {"strategy": word.lower()} if is_strategy else {"model": word}
     selected = ui.transcript.selected
     _show_end(ui)
-    with input_released():
-        await ui.session.regenerate(selected, **once)
+    session = ui.session
+    try:
+        with input_released():
+            await session.regenerate(selected, **once)
+    except DoesNotFit as refusal:
+        if not session.last_turn or session is not ui.session or "model" in once:
+            raise
+        await room.make_room(ui, session.last_turn.plan, str(refusal), drafted=False)
 
 
 def passages(ui: ChatUI, argument: str) -> None:
@@ -118,11 +142,16 @@ async def _paint_after_sending(ui: ChatUI) -> None:
 
 
 async def _send(
-    ui: ChatUI, session: Session, draft: Draft, instead_of: int | None, shown: Plan | None
+    ui: ChatUI,
+    session: Session,
+    draft: Draft,
+    instead_of: int | None,
+    shown: Plan | None,
+    once: dict[str, Any],
 ) -> None:
     failure, before, unsaved = None, session.chat.head_id, session.conversation.unsaved
     try:
-        await session.send(draft, instead_of, shown=shown)
+        await session.send(draft, instead_of, shown=shown, **once)
     except Exception as error:
         failure = explained(error, "/send")
     finally:
@@ -141,7 +170,8 @@ async def _send(
     if session is not ui.session:
         raise CtxchatError(f"In {session.chat.name}: {failure}")
     if isinstance(failure, DoesNotFit) and not isinstance(failure, DraftTooLarge):
-        await _make_room(ui, str(failure))
+        plan = await session.plan(ui.composer.draft, ui.composer.editing)
+        await room.make_room(ui, plan, str(failure))
     elif isinstance(failure, ReplyNotSaved):
         raise CtxchatError(f"{failure} It is kept until you quit, and /export writes it to a file.")
     elif isinstance(failure, first_run.SOLVABLE):
@@ -151,34 +181,3 @@ async def _send(
             "/regenerate asks again." if answered else "Your message is kept: Enter sends it again."
         )
         raise CtxchatError(f"{failure} {retry}")
-
-
-async def _make_room(ui: ChatUI, refusal: str) -> None:
-    session, composer = ui.session, ui.composer
-    plan = await session.plan(composer.draft, composer.editing)
-    options: list[Option[dict[str, Any]]] = []
-    if plan.whole_files:
-        label, detail = "Send it as passages", "those that bear on the draft"
-        options.append(Option(_AS_PASSAGES, label, detail, "p"))
-    for name, cost in (await session.costs(plan)).items():
-        if strategies()[name].budgeted and name != plan.strategy and cost.fits:
-            key = _OFFER_KEYS.get(name, "")
-            options.append(Option({"strategy": name}, f"Switch to {name}", f"{cost} tokens", key))
-    window, most = plan.limits.window, plan.context.model.max_window
-    larger = window
-    while larger == window or larger < window + plan.excess + 4 * MIN_ROOM:
-        larger *= 2
-    larger = min(larger, most or larger)
-    if larger >= window + max(plan.excess, 1):
-        label = f"Use a larger window, {larger:,}"
-        options.append(Option({"num_ctx": larger}, label, "more memory, and a longer wait", "l"))
-    if not options:
-        raise DoesNotFit(f"{refusal} Nothing was sent. Shorten the draft, or use another model.")
-    text = f"{refusal} Nothing was sent, and your draft stays."
-    changes = await ui.ask(Choose("This does not fit the window", text, options))
-    if changes is _AS_PASSAGES:
-        composer.set_as_passages(True)
-        ui.say("The panel shows the passages. Enter sends them, and /passages goes back.")
-    elif changes:
-        await session.change(**changes)
-        ui.say("Now it fits. Enter sends it.")

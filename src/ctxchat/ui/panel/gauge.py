@@ -30,6 +30,8 @@ class Gauge:
     costs: Mapping[str, Cost] = field(default_factory=dict)
     measure: str = ""
     """What the count is of, where that is not simply the request."""
+    refusal_told: bool = False
+    """A dialog is saying why the request does not fit."""
 
     def draw(self, palette: Palette, width: int) -> list[Line]:
         """For the side panel."""
@@ -47,7 +49,7 @@ class Gauge:
             *(fit(line, width) for line in (*head, [], *meter)),
             *said,
             *[[]] * (2 - len(said)),
-            *_cautions(view, palette, width),
+            *self._cautions(view, palette, width),
             fit(self.footer(palette), width),
         ]
 
@@ -69,7 +71,15 @@ class Gauge:
         bar = _bar(view, palette, max(width - cells([*count, *end]) - 2, 4))
         middle = fit([*count, Segment(" "), *bar, Segment(" "), *end], width)
         said = wrap(_sentence(view, palette), width)[:2]
-        return [*head, middle, *said, *_cautions(view, palette, width)]
+        return [*head, middle, *said, *self._cautions(view, palette, width)]
+
+    def _cautions(self, view: RequestView, palette: Palette, width: int) -> list[Line]:
+        cautions = [
+            ("" if self.refusal_told else view.refusal, palette.error),
+            (view.warning, palette.warning),
+            (view.why_estimated and f"~ because {view.why_estimated}", palette.muted),
+        ]
+        return [line for text, style in cautions if text for line in paragraph(text, style, width)]
 
     def _title(self, palette: Palette) -> Line:
         if self.strategy:
@@ -92,7 +102,7 @@ class Gauge:
     def _row(self, palette: Palette, width: int) -> list[Line]:
         """Each strategy beside its cost, or the names alone if that is too wide."""
         row = [self._choice(name, palette, _price(self.costs.get(name))) for name in strategies()]
-        if cells(titled := [Segment("tokens:", palette.muted), *row]) <= width:
+        if cells(titled := [Segment("tokens: ", palette.muted), *row]) <= width:
             return [titled]
         return [row] if cells(row) <= width else self._columns(palette, width)[::2]
 
@@ -213,12 +223,3 @@ def _sentence(view: RequestView, palette: Palette) -> Line:
         Segment(view.strategy and f"{view.strategy}: ", palette.primary),
         Segment(view.sentence),
     ]
-
-
-def _cautions(view: RequestView, palette: Palette, width: int) -> list[Line]:
-    cautions = [
-        (view.refusal, palette.error),
-        (view.warning, palette.warning),
-        (view.why_estimated and f"~ because {view.why_estimated}", palette.muted),
-    ]
-    return [line for text, style in cautions if text for line in paragraph(text, style, width)]

@@ -59,7 +59,7 @@ def usage_lines(label: str, usage: Usage, palette: Palette, width: int) -> list[
     pace = [
         f"first token {duration(usage.first_token_s)}" if usage.first_token_s is not None else "",
         f"{usage.reply_tokens:,} out" if usage.reply_tokens is not None else "",
-        f"{usage.tokens_per_second:.0f} tokens/s" if usage.tokens_per_second else "",
+        f"{speed:.{int(speed < 1)}f} tokens/s" if (speed := usage.tokens_per_second) else "",
     ]
     times = {"load": usage.load_s, "read": usage.read_s, "write": usage.write_s}
     split = [f"{name} {duration(spent)}" for name, spent in times.items() if spent is not None]

@@ -1,4 +1,4 @@
-"""The title bar, the key hints, and the greeting of an empty chat."""
+"""The title bar and the key hints."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,20 +6,15 @@ from typing import Any
 
 from rich.segment import Segment
 
+from ctxchat.context.strategies import strategies
 from ctxchat.ui.keys import Keymap
-from ctxchat.ui.text.lines import Line, cells, clickable, hang, joined, paragraph, spread, wrap
+from ctxchat.ui.text.lines import Line, cells, clickable, joined, spread
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import short_model
 
-WRITING = {
-    "watch": "back to the calls",
-    "help": "help",
-    "strategy": "strategy",
-    "panel": "panel",
-    "new": "new",
-}
-WRITING |= {"chats": "chats", "quit": "quit", "select": "messages", "compare": "compare"}
-WRITING |= {"palette": "commands", "model": "model", "settings": "settings"}
+_WRITING = {"panel": "panel", "quit": "quit", "new": "new", "chats": "chats"}
+_WRITING |= {"select": "messages", "compare": "compare", "palette": "commands"}
+_WRITING |= {"model": "model", "settings": "settings"}
 SELECTING = {"stop": "back", "pin": "pin", "exclude": "exclude", "edit": "edit"}
 SELECTING |= {"regenerate": "again", "copy": "copy", "code": "code", "inspect": "request"}
 SELECTING |= {"fork": "fork", "next-version": "version", "expand": "expand", "help": "help"}
@@ -49,6 +44,14 @@ class TitleBar:
         return [spread(left, [Segment(" "), *joined(right, palette.muted)], width)]
 
 
+def writing_hints(keymap: Keymap[Any]) -> dict[str, str]:
+    """The strategies come early, in the order of their keys, so that 80 columns show them all."""
+    keyed = sorted(filter(keymap.shortcut, keymap.actions.keys() & strategies()), key=keymap.label)
+    own = [name for name in keyed if keymap.actions[name] in keymap.groups["Strategies"]]
+    switches = {name: name for name in own} or {"strategy": "strategy"}
+    return {"watch": "back to the calls", "help": "help", **switches, **_WRITING}
+
+
 def key_hints(
     keymap: Keymap[Any], hints: Mapping[str, str], palette: Palette, width: int
 ) -> list[Line]:
@@ -66,22 +69,3 @@ def key_hints(
         if cells([*line, *hint]) <= width:
             line += [*hint, Segment("  ")]
     return [line]
-
-
-def welcome(keymap: Keymap[Any], palette: Palette, width: int) -> list[Line]:
-    def key(action: str) -> Segment:
-        return Segment(keymap.label(action), clickable(palette.primary + BOLD, action))
-
-    steps = [
-        [Segment("Say your name.")],
-        [Segment("Press "), key("stateless"), Segment(", so that no history is sent.")],
-        [Segment("Ask for your name. Then press "), key("full"), Segment(" and ask again.")],
-    ]
-    lines: list[Line] = [[], *paragraph("A model remembers nothing.", palette.strong, width)]
-    lines += paragraph("It answers from the one request that it is sent.", palette.muted, width)
-    lines.append([])
-    for number, step in enumerate(steps, 1):
-        lines += hang(
-            Segment(f"{number}  ", palette.secondary), Segment("   "), wrap(step, width - 3)
-        )
-    return lines

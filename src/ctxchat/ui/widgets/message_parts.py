@@ -8,7 +8,7 @@ from rich.segment import Segment
 from ctxchat.chat.conversation import is_withdrawn
 from ctxchat.context.plan import IN_REQUEST, Status
 from ctxchat.core.display import byte_size, counted, one_line, without_direction_marks
-from ctxchat.core.records import Attachment, Message
+from ctxchat.core.records import Attachment, Message, Usage
 from ctxchat.core.tools import call_text
 from ctxchat.ui.text import markdown
 from ctxchat.ui.text.lines import (
@@ -33,7 +33,6 @@ COLLAPSE_PAST_CHARACTERS = 4000
 RESULT_LINES, RESULT_CHARACTERS = 3, 300
 _ENDINGS = {
     "stopped": "■ stopped",
-    "length": "■ ran out of room: it reached the reply limit or the end of the window",
     "cut_off": "■ cut off before its end. /regenerate asks again",
 }
 
@@ -58,6 +57,8 @@ class MessageView:
     """It is a reply that the database could not take."""
     raw: bool = False
     """Its text is shown as stored, with no markup drawn."""
+    last: bool = False
+    """It ends the chat."""
 
     @property
     def dimmed(self) -> bool:
@@ -167,7 +168,9 @@ def _footer(view: MessageView, palette: Palette, width: int) -> list[Line]:
     if view.collapsed:
         label = f"▸ {counted(len(message.content), 'character')} in all. /expand shows them"
         lines += paragraph(label, clickable(remark, f"expand #{message.id}"), width)
-    if ending := _ENDINGS.get(message.state):
+    if message.state == "length":
+        lines += wrap(_out_of_room(view, palette), width)
+    elif ending := _ENDINGS.get(message.state):
         lines += paragraph(ending, palette.warning, width)
     elif (
         message.role == "assistant"
@@ -185,6 +188,20 @@ def _footer(view: MessageView, palette: Palette, width: int) -> list[Line]:
             text += ": your next message takes its place"
         lines += paragraph(text, remark, width)
     return [*lines, []]
+
+
+def _out_of_room(view: MessageView, palette: Palette) -> Line:
+    """Which limit the reply reached, and what to do if nothing has followed it."""
+    message = view.message
+    why = (message.usage or Usage()).limit_reached
+    line = [Segment(f"■ ran out of room: {why}", palette.warning)]
+    if view.last:
+        action, does = "continue", "asks for the rest"
+        if not message.content.strip():
+            action, does = "settings", "can give it more, and /regenerate asks again"
+        link = Segment(f"/{action}", clickable(palette.primary + BOLD, action))
+        line += [Segment(". ", palette.warning), link, Segment(f" {does}", palette.muted)]
+    return line
 
 
 @lru_cache(256)

@@ -171,6 +171,7 @@ class Transcript(Pager):
             unsaved=is_unsaved,
             in_part=plan is not None and plan.recalled_in_part(message),
             raw=message.id in self._raw,
+            last=not following,
         )
 
 
