@@ -66,7 +66,7 @@ class ChatUI(ScreenUI):
         self.mentions = mentions.Mentions(
             self.composer, self._message, self.vision, self.say, launch.config.delays.before_reading
         )
-        self.previewer = Previewer(screen, self._subject, self._on_preview, launch.config.delays)
+        self.previewer = Previewer(screen, self.subject, self._on_preview, launch.config.delays)
         self.panel = Panel(self.previewer.series, self._calls)
         self.layout = PanelLayout(self.transcript, self.panel, self._on_layout)
         self.past: RequestView | None = None
@@ -234,7 +234,8 @@ class ChatUI(ScreenUI):
         """The composer's text, unless it is a command. A large paste is only its stand-in."""
         return "" if slash.parse(self.keymap, self.composer.text) else self.composer.text
 
-    def _subject(self) -> Subject:
+    def subject(self) -> Subject:
+        """What Enter would send now."""
         session, draft, editing = self.session, self.composer.draft, self.composer.editing
         if command := slash.parse(self.keymap, draft.text):
             draft = Draft(command[1] if command[0].name == "compare" else "", draft.attachments)

@@ -64,7 +64,8 @@ async def request(ui: ChatUI, argument: str) -> None:
     if not (form := form or await ui.ask(Choose("Copy the request as", text, options)) or ""):
         return
     if not (view := ui.past):
-        plan = await ui.session.plan(ui.composer.draft, ui.composer.editing)
+        subject = ui.subject()
+        plan = await ui.session.plan(subject.draft, subject.instead_of)
         view = await asyncio.to_thread(view_of_plan, plan)
     body = await asyncio.to_thread(view.body)
     text = await asyncio.to_thread(replay_text, form.lower(), ui.workspace.host, view.path, body)
