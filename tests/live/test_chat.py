@@ -51,7 +51,7 @@ async def test_compact_sends_a_summary_and_fewer_tokens_from_a_warm_prefix(works
 
 async def test_the_server_refuses_what_we_would_have_refused_and_never_trims(workspace):
     session = await session_with(workspace, small_talk(30), strategy="full")
-    with pytest.raises(DoesNotFit, match="window is 512"):
+    with pytest.raises(DoesNotFit, match="limit is 512"):
         await session.send(Draft("More?"))
     request, server = (await session.plan(Draft("More?"))).request, await workspace.server()
     for oversized in (request, replace(request, messages=(PromptMessage("user", "word " * 900),))):

@@ -62,7 +62,8 @@ async def test_overflow_is_refused_with_a_way_out_and_the_draft_stays(
     async with running(config, chat="test") as ui:
         await ui.enter("One more")
         await ui.until(lambda: ui.dialog)
-        assert "too many" in ui.screen and not scripted.replies and len(ui.messages) == 40
+        assert "too many" in ui.app.screen.about
+        assert not scripted.replies and len(ui.messages) == 40
         await ui.press(key)
         assert ui.draft == "One more" and ui.plan.strategy == changed and not ui.plan.excess
         await ui.press("enter")

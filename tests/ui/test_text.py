@@ -98,7 +98,9 @@ async def test_a_huge_paste_is_held_whole_and_a_larger_one_is_refused(config, sc
         assert "limit is 5.0 MB" in ui.notice and ui.draft == text
         await ui.press("enter")
         await ui.answered()
-        assert re.search(r"is ~[\d,]+ tokens and the context limit is 8,192", ui.notice)
+        await ui.see("Shorten")
+        assert re.search(r"is ~[\d,]+ tokens and the context limit is 8,192", ui.screen)
+        await ui.press("escape")
         assert ui.draft == text and not scripted.replies
         await ui.press("backspace")
         assert ui.draft == ""

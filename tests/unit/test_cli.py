@@ -147,7 +147,7 @@ def test_an_estimate_is_marked_and_says_why(cli, scripted):
 @pytest.mark.parametrize("command", ["ask", "preview"])
 def test_overflow_in_full_is_refused_with_status_3(cli, scripted, long_chat, command):
     done = cli(command, *long_chat, "--strategy", "full", "--num-ctx", 1024, "Hi")
-    assert done.status == 3 and "window is 1,024" in done.err and "--strategy compact" in done.err
+    assert done.status == 3 and "limit is 1,024" in done.err and "--strategy compact" in done.err
     assert not scripted.replies and cli("list", "--json").json[0]["messages"] == 40
 
 
@@ -165,7 +165,7 @@ def test_piped_input_has_a_limit(cli, scripted):
     done = cli("ask", stdin=b"x" * (MAX_DRAFT_BYTES + 1))
     assert done.status == 3 and "5.0 MB" in done.err and not scripted.loaded
     done = cli("ask", stdin=b"x" * MAX_DRAFT_BYTES)
-    assert done.status == 3 and "window is 8,192" in done.err
+    assert done.status == 3 and "limit is 8,192" in done.err
 
 
 @pytest.mark.parametrize(

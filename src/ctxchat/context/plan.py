@@ -94,14 +94,12 @@ class Plan:
 
     @property
     def sentence(self) -> str:
-        if self.excess:
-            return "this request is too large to send"
         if self.over_budget:
             fixed = "the system prompt, tools," if self.context.tools else "the system prompt,"
-            return (
-                f"{fixed} pins and draft alone pass the budget of {self.limits.budget:,}"
-                ", so they go without any history"
-            )
+            fate = "and are too large to send" if self.excess else "so they go without any history"
+            return f"{fixed} pins and draft alone pass the budget of {self.limits.budget:,}, {fate}"
+        if self.excess:
+            return "this request is too large to send"
         if self.coverage and not self.history.turns:
             return "; ".join([described(self.coverage), *self._tool_clauses()])
         selection = self.selection
