@@ -117,19 +117,22 @@ class ChatUI(ScreenUI):
             what = "reply and the draft are" if self.workspace.unsaved else "draft is"
             self.say(f"The {what} not saved. {error}", "error")
 
-    def spawn(self, work: Awaitable[None], doing: str) -> None:
-        async def watched() -> None:
-            session = self.session
-            try:
-                await work
-            except Exception as error:
-                # Whatever a command failed at, the chat's being gone is the thing to say.
-                if not (session is self.session and await session.conversation.was_deleted()):
-                    raise
-                self.screen.post_message(self.Deleted())
-                raise ChatDeleted from error
+    def start_command(self, work: Awaitable[None], doing: str) -> None:
+        super().start_command(self._noticing_deletion(work), doing)
 
-        super().spawn(watched() if doing.startswith("/") else work, doing)
+    def spawn(self, work: Awaitable[None], doing: str) -> None:
+        super().spawn(self._noticing_deletion(work) if doing.startswith("/") else work, doing)
+
+    async def _noticing_deletion(self, command: Awaitable[None]) -> None:
+        """Whatever a command fails at, the chat's being gone is the thing to say."""
+        session = self.session
+        try:
+            await command
+        except Exception as error:
+            if not (session is self.session and await session.conversation.was_deleted()):
+                raise
+            self.screen.post_message(self.Deleted())
+            raise ChatDeleted from error
 
     def offer_completions(self) -> None:
         with reported(self.screen, "completion"):
