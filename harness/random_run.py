@@ -54,7 +54,7 @@ def run(url, model, seed, steps, size):
         done = subprocess.run(
             [sys.executable, "-m", "harness.random_run", given],
             cwd=Path(__file__).parents[1],
-            env=os.environ | {"TEXTUAL_FPS": "20"},  # Painting is most of a step's cost.
+            env=os.environ | {"TEXTUAL_FPS": "10"},  # Painting is much of a step's cost.
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -104,8 +104,8 @@ class _Ledger:
 
     def __init__(self, ui):
         self.accepted, self.deleted, self.given_back = [], set(), 0
-        self._ui, self._owed = ui, []
-        send, delete = Session.send, Workspace.delete
+        self._owed, self._put_back = [], []
+        send, delete, set_draft = Session.send, Workspace.delete, ui.composer.set_draft
 
         async def watched_send(session, draft, *args, **how):
             entered = ui.drafts.pending.get(session) is draft
@@ -121,20 +121,28 @@ class _Ledger:
             self.deleted.add(chat_id)
             return await delete(workspace, chat_id)
 
+        def watched_set_draft(draft):
+            # The next key may erase the text, so it is looked for as it returns.
+            set_draft(draft)
+            if self._owed:
+                self._put_back.append(ui.composer.value)
+
         Session.send, Workspace.delete = watched_send, watched_delete
+        ui.composer.set_draft = watched_set_draft
 
     async def check_given_back(self):
         while self._owed:
-            session, text = self._owed.pop()
+            session, text = self._owed[0]
             try:
                 await until(lambda: self._is_back(session, text))  # noqa: B023
             except TimeoutError:
                 raise AssertionError(f"Neither stored nor given back: {text[-80:]!a}") from None
+            del self._owed[0]
             self.given_back += 1
+        self._put_back.clear()
 
     def _is_back(self, session, text):
-        composer = self._ui.composer
-        places = (composer.value, composer.own_text, session.chat.draft)
+        places = (*self._put_back, session.chat.draft)
         return session.chat.id in self.deleted or any(text.strip() in place for place in places)
 
     def check_stored(self, database):
