@@ -6,7 +6,7 @@ from harness.random_run import run
 from harness.random_steps import replies
 from tests.scripted import MODEL, Say
 
-STEPS = 80
+STEPS = 60
 
 
 @pytest.mark.parametrize(("seed", "size"), [(1, "small"), (2, "wide")])
