@@ -10,7 +10,7 @@ import pyperclip
 
 from ctxchat.core.errors import CtxchatError
 from ctxchat.provision import models
-from ctxchat.ui.commands import files, first_run
+from ctxchat.ui.commands import files, first_run, messages
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _CHANGES = {"os.mkdir": 1, "os.remove": 1, "os.rmdir": 1, "os.chmod": 1, "os.rename": 2}
@@ -19,7 +19,7 @@ _PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "webb
 
 
 def confine(home, port):
-    """Replace the clipboard, the editor and downloads, and deny all else that is outside `home`.
+    """Replace the clipboard, editor, browser and downloads, and deny all else outside `home`.
 
     Random text can name any path. One outside gets a `PermissionError`, as it might for a user.
     """
@@ -28,7 +28,7 @@ def confine(home, port):
     os.environ.update(HOME=str(home), USERPROFILE=str(home), VISUAL=sys.executable)
     copied = [""]
     pyperclip.copy, pyperclip.paste = copied.append, lambda: copied[-1]
-    files._run_editor = _edit
+    files._run_editor, messages.open_in_browser = _edit, _browse
     models.get_model = first_run.install_ollama = _download
 
     own = (os.path.join(home, ""),)  # noqa: PTH118 (a `Path` drops the closing separator)
@@ -62,6 +62,10 @@ def _edit(ui, command):
     file = Path(command[-1])
     file.write_bytes(file.read_bytes() + b" edited\n")
     return 0
+
+
+async def _browse(address):
+    return True
 
 
 async def _download(*args):

@@ -87,3 +87,19 @@ async def test_a_dropped_file_is_offered(config, scripted, files):
         assert ui.dialog == "Attach this?"
         await burst(ui, "a")
         assert len(ui.chat.composer.attachments) == 2 and ui.draft == ""
+
+
+async def test_undoing_a_paste_that_made_the_composer_scroll(config):
+    async with running(config, SMALL) as ui:
+        await ui.type("line\n" * 30)
+        await ui.press("ctrl+z")
+        assert ui.draft == ""
+        await ui.press("ctrl+y")
+        assert ui.draft == "line\n" * 30
+
+
+async def test_an_address_is_copied_if_no_browser_can_be_started(config, monkeypatch, clipboard):
+    monkeypatch.setattr("sys.executable", "/no/such/python")
+    async with running(config, SMALL) as ui:
+        await ui.enter("/open https://example.org/a")
+        assert clipboard == ["https://example.org/a"]

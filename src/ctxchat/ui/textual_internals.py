@@ -56,7 +56,7 @@ class InputParser(XTermParser):
             else:
                 yield from self._read_pasted(character, self._paste)
 
-    def _parse_extended_key(self, sequence: str) -> list[events.Key] | None:
+    def _parse_extended_key(self, sequence: str) -> list[events.Key] | None:  # type: ignore[override]
         try:
             keys = super()._parse_extended_key(sequence)
         except (ValueError, OverflowError):

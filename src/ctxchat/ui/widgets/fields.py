@@ -3,6 +3,7 @@
 import re
 
 from textual import events
+from textual.geometry import Offset
 from textual.widgets import Input, TextArea
 
 from ctxchat.core.display import byte_size, counted, visible
@@ -49,6 +50,12 @@ class TextBox(TextArea):
 
     def action_paste(self) -> None:
         self.paste(self.app.clipboard)
+
+    def scroll_cursor_visible(self, center: bool = False, animate: bool = False) -> Offset:
+        # An undo that removes the scrollbar calls this while the cursor is on a line that is gone.
+        if self.cursor_location[0] >= self.document.line_count:
+            return Offset(0, 0)
+        return super().scroll_cursor_visible(center, animate)
 
     def action_delete_left(self) -> None:
         """Deletes a whole stand-in, or a whole character as the eye sees it."""
