@@ -69,6 +69,15 @@ def test_setup_and_doctor_name_the_server_and_say_nothing_of_memory(cli, vllm):
     assert "the server has 8,192" in done.out and "ok     memory" not in done.out
 
 
+def test_a_reply_names_its_limit_and_is_continued_without_the_servers_counts(cli, plain):
+    ask = ("ask", "--host", plain.url, "--chat", "a")
+    plain.say("One, two, three, four,", end="length", miscount=None)
+    assert "reply limit of 5 tokens" in cli(*ask, "--max-reply", 5, "Count").err
+    assert cli(*ask, "--rest").out == "Noted.\n"
+    sent = [message["content"] for message in plain.last["messages"]]
+    assert sent == ["Count", "One, two, three, four,", 'Continue from "One, two, three, four,".']
+
+
 def test_a_window_that_is_not_told_is_asked_for(cli, plain):
     plain.tells_window = False
     done = cli("ask", "Hi", "--host", plain.url)

@@ -87,8 +87,10 @@ def chart(series: Series, window: int, height: int, palette: Palette, width: int
     limits = [("limit", window, ("━", palette.warning)), ("budget", budget, ("╌", palette.success))]
     levels = {level: fill for _, level, fill in limits if level and level <= top}
     for name, level, fill in reversed(limits):
-        if level:
-            named.append((fill if level <= top else ("↑", fill[1]), f"{name} {level:,}"))
+        if level and level <= top:
+            named.append((fill, f"{name} {level:,}"))
+        elif level:
+            named.append((("↑", fill[1]), f"{name} {level:,}, above"))
     lines = _legend("tokens", named, palette, width)
     rows = max(min((height - len(lines) - len(switches) - 4) // 2, 10), 2)
     rules = {min(level * rows // top, rows - 1): fill for level, fill in levels.items()}
