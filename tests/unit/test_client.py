@@ -1,7 +1,9 @@
 """Our use of the `ollama` package, whose private `_request` we replace, and how long we wait."""
 
+import asyncio
 import threading
 
+import httpx
 import pytest
 
 from ctxchat.backends.errors import Unreachable
@@ -50,3 +52,23 @@ async def test_a_frozen_server_is_not(scripted):
         with pytest.raises(Unreachable, match="stopped answering"):
             await reply(server)
     scripted.frozen.set()
+
+
+async def test_a_call_that_begins_while_the_client_closes_gets_another(scripted, monkeypatch):
+    closed, may_return = asyncio.Event(), asyncio.Event()
+    aclose = httpx.AsyncClient.aclose
+
+    async def slow_aclose(client):
+        await aclose(client)
+        closed.set()
+        await may_return.wait()
+
+    async with await opened(scripted) as server:
+        monkeypatch.setattr(httpx.AsyncClient, "aclose", slow_aclose)
+        closing = asyncio.create_task(server.close())
+        await closed.wait()
+        try:
+            assert [model.name for model in await server.models()] == [MODEL]
+        finally:
+            may_return.set()
+            await closing

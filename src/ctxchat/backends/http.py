@@ -48,9 +48,9 @@ class Transport:
         self._http: httpx.AsyncClient | None = None
 
     async def close(self) -> None:
-        if self._http:
-            await self._http.aclose()
-            self._http = None
+        client, self._http = self._http, None
+        if client:
+            await client.aclose()
 
     async def health(self) -> Json:
         try:
