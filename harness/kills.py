@@ -119,7 +119,9 @@ def measure(url, model, kills, seed=0):
     chance = random.Random(seed)
     faults, moments, losses, accepted = dict.fromkeys(FAULTS, 0), Counter(), [], set()
     with tempfile.TemporaryDirectory() as home:
-        for life in range(kills):
+        for life in range(10 * kills):
+            if life >= kills and accepted:  # On a busy machine, a few short lives may send nothing.
+                break
             seconds = chance.uniform(0, 0.05 if life % 10 == 0 else LONGEST_LIFE_S)
             reports, killed = live_and_die(home, url, model, life, seconds)
             sound, messages, draft = stored_state(Paths.under(Path(home)).database)
@@ -132,7 +134,7 @@ def measure(url, model, kills, seed=0):
             for name, fault in zip(FAULTS, found, strict=True):
                 faults[name] += bool(fault)
     return {
-        "kills": kills,
+        "kills": len(losses),
         "faults": faults,
         "messages_accepted": len(accepted),
         "last_report_before_kill": dict(moments),

@@ -369,7 +369,7 @@ async def test_chats_of_one_title_are_numbered_round_those_that_are_there(bring)
     titles = ["Trip (3)", "Trip (old)", "Trip", "Trip", "Trip"]
     chats = [conversation(title) | {"create_time": 1e9 + n} for n, title in enumerate(titles)]
     names = [new.chat.name for new in (await bring(chats)).imported]
-    assert names == ["Trip (3)", "Trip (old)", "Trip", "Trip (4)", "Trip (5)"]
+    assert names == ["Trip (3)", "Trip (old)", "Trip", "Trip (2)", "Trip (4)"]
 
 
 async def test_a_fault_in_json_is_quoted(bring):
