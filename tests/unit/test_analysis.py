@@ -361,7 +361,7 @@ def test_inspect_reports_a_saved_request_and_generates_nothing(cli, scripted, tm
         ('{"model": "m"}', 2, "holds no messages"),
         ('[{"content": "Hi"}]', 2, 'has no "role"'),
         ('[{"role": "user", "content": "Hi"}]', 2, "names no model"),
-        ('{"model": "m", "prompt": "Hi", "options": {"num_ctx": "256"}}', 2, 'not "256"'),
+        ('{"model": "m", "prompt": "Hi", "options": {"num_ctx": "256"}}', 2, "not '256'"),
         ('{"model": "m", "prompt": "Hi"}', 1, "does not have the model m"),
     ],
 )

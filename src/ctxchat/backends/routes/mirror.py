@@ -1,14 +1,12 @@
 """What in another program's request decides how a model is loaded, and how its prompt is made."""
 
-import json
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ctxchat.backends.base import Backend
 from ctxchat.backends.ollama.wire import OllamaWire
 from ctxchat.backends.routes.reading import COMPLETIONS, GENERATE, ROUTES, ClientRequest
-from ctxchat.backends.routes.values import UnreadableRequest, as_list, as_object
-from ctxchat.core.display import one_line
+from ctxchat.backends.routes.values import as_list
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.request import Json, Request
 
@@ -44,14 +42,6 @@ def extras_of(client: ClientRequest) -> Extras:
         own_template=generate and bool(sent.get("template") or sent.get("suffix")),
         render_only=bool(sent.get("_debug_render_only")),
     )
-
-
-def check_window(client: ClientRequest) -> None:
-    """For a request that was never sent. Ollama refuses a window that is not a number."""
-    window = as_object(client.sent.get("options")).get("num_ctx")
-    if ROUTES[client.route].sets_window and window not in (None, 0) and not client.request.window:
-        shown = one_line(json.dumps(window), 20)
-        raise UnreadableRequest(f"options.num_ctx must be a positive number, not {shown}.")
 
 
 def loading_flags(client: ClientRequest, server: Backend) -> dict[str, Any]:

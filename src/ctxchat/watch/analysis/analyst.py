@@ -11,7 +11,7 @@ from ctxchat.backends.base import Backend
 from ctxchat.backends.errors import BackendError
 from ctxchat.backends.routes import UnreadableRequest
 from ctxchat.backends.routes.answers import ServerAnswer, read_answer
-from ctxchat.backends.routes.mirror import check_window, extras_of, mirrored
+from ctxchat.backends.routes.mirror import extras_of, mirrored
 from ctxchat.chat.view import RequestView
 from ctxchat.core.display import one_line
 from ctxchat.core.keep_alive import seconds_in
@@ -88,7 +88,6 @@ class Analyst:
         Raises if the request cannot be read, or the server cannot describe its model.
         """
         forms = await asyncio.to_thread(read_forms, exchange, as_ollama=self._is_ollama)
-        check_window(forms.client)
         report = _titled(self._blank(exchange), forms)
         return await self._analysed(report, exchange, forms, ServerAnswer(), saved=True)
 
