@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from copy import copy
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, count
 from typing import Any, NamedTuple, TypeVar
 
 from ctxchat.context.counter import TokenCounter
@@ -44,7 +44,7 @@ def split_turns(messages: Sequence[Message]) -> list[TurnSpan]:
                 starts.append(index)
             opened = True
     stops = [*starts[1:], len(messages)]
-    return [TurnSpan(n, *span) for n, span in enumerate(zip(starts, stops, strict=False), 1)]
+    return list(map(TurnSpan._make, zip(count(1), starts, stops, strict=False)))
 
 
 def prompt_message_tokens(message: PromptMessage, counter: TokenCounter) -> int:

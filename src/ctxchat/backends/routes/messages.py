@@ -1,6 +1,7 @@
 """The messages of a request on each route. `as_ollama` is explained at `read_request`."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from ctxchat.backends.routes.values import (
     Entry,
@@ -18,20 +19,19 @@ from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Json
 
 _PLAIN = ("system", "user", "assistant")
+_LONGEST_CACHED = 4000
 
 
 def chat_entries(sent: Json, as_ollama: bool) -> list[Entry]:
     """`/api/chat` and `/v1/chat/completions`. Either one's spelling is taken on both."""
     entries = []
     for index, item in enumerate(items_in(sent, "messages")):
-        if len(item) == 2 and item.get("role") in _PLAIN and isinstance(item.get("content"), str):
-            # Nearly every message of a long history, which is read again on each turn.
-            entries.append(Entry(PromptMessage(item["role"], as_text(item["content"])), index))
+        content = item.get("content")
+        is_short = isinstance(content, str) and len(content) <= _LONGEST_CACHED
+        if is_short and len(item) == 2 and item.get("role") in _PLAIN:
+            entries.append(_plain_entry(item["role"], content, index))
             continue
-        role, content = (
-            role_of(item, f"messages[{index}]", as_ollama=as_ollama),
-            item.get("content"),
-        )
+        role = role_of(item, f"messages[{index}]", as_ollama=as_ollama)
         if as_ollama and isinstance(content, list) and (parts := parts_of(content)):
             *earlier, message = (replace(part, role=role) for part in parts)
             entries += [Entry(each, index) for each in earlier]
@@ -134,6 +134,12 @@ def with_tool_names(entries: list[Entry]) -> list[Entry]:
             entry = replace(entry, message=replace(message, tool_name=names[message.tool_call_id]))
         named.append(entry)
     return named
+
+
+@lru_cache(maxsize=4096)
+def _plain_entry(role: str, content: str, index: int) -> Entry:
+    """Nearly every message of a long history, which is read again on each turn."""
+    return Entry(PromptMessage(role, as_text(content)), index)
 
 
 def _system(content: object) -> list[Entry]:

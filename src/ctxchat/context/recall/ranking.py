@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 from ctxchat.context.history import History
 from ctxchat.context.recall.library import Library
@@ -38,30 +39,30 @@ REPEATED = 0.97
 MEANING = 0.1
 """What one standard deviation of an embedding's likeness adds to a score."""
 
-Strengths = dict[PassageId, dict[Term, float]]
+Strengths = dict[PassageId, dict[int, float]]
+"""Terms go by their place in the query, which is quicker to hash than a `Term`."""
 
 
 class _OwnTerms(Strengths):
     """How strongly each passage has the query's terms, worked out when it is asked for."""
 
     def __init__(self, query: Sequence[Term], postings: Postings) -> None:
-        self._lengths = {term: dict(postings.found.get(term.term, ())) for term in query}
+        self._lengths = [dict(postings.found.get(term.term, ())) for term in query]
         self._strength = {
             length: 1 / (1 + LENGTH_PENALTY * (length / postings.mean_length - 1))
-            for lengths in self._lengths.values()
+            for lengths in self._lengths
             for length in set(lengths.values())
         }
 
-    def __missing__(self, id_: PassageId) -> dict[Term, float]:
-        having = self._lengths.items()
+    def __missing__(self, id_: PassageId) -> dict[int, float]:
+        having = enumerate(self._lengths)
         self[id_] = {term: self._strength[found[id_]] for term, found in having if id_ in found}
         return self[id_]
 
-    def totals(self, weights: Mapping[Term, float]) -> dict[PassageId, float]:
+    def totals(self, weights: Sequence[float]) -> dict[PassageId, float]:
         """The weighted sum for every passage that has any term."""
         totals: dict[PassageId, float] = {}
-        for term, lengths in self._lengths.items():
-            weight = weights[term]
+        for weight, lengths in zip(weights, self._lengths, strict=True):
             for id_, length in lengths.items():
                 totals[id_] = totals.get(id_, 0) + weight * self._strength[length]
         return totals
@@ -75,7 +76,8 @@ def rank(
     likeness: Mapping[int, float],
 ) -> tuple[Match, ...]:
     """Best first. `likeness` is how far each message's meaning stands out, where that is known."""
-    library, weights = Library(history), _weights(query, postings)
+    library, weighted = Library(history), _weights(query, postings)
+    query, weights = list(weighted), list(weighted.values())
     own = _OwnTerms(query, postings)
     bonus = {id_: MEANING * value for id_, value in likeness.items() if library.holds(id_)}
     totals = own.totals(weights)
@@ -90,30 +92,32 @@ def rank(
     def scaled(id_: PassageId, total: float) -> float:
         return total * (1 if id_.file else shares[id_.message_id]) + bonus.get(id_.message_id, 0)
 
-    def score(id_: PassageId, strengths: Mapping[Term, float]) -> float:
+    def score(id_: PassageId) -> float:
         total = 0.0
-        for term, strength in strengths.items():
+        for term, strength in near[id_].items():
             total += weights[term] * strength
         return scaled(id_, total)
-
-    def wanted(id_: PassageId, strengths: Mapping[Term, float]) -> bool:
-        return id_.message_id in bonus or any(term.names_subject for term in strengths)
 
     held = ((scaled(id_, total), id_) for id_, total in totals.items() if id_.message_id in shares)
     seeds = [id_ for _, id_ in heapq.nlargest(SEEDS, held) if library.exists(id_)]
     near = _with_neighbours(library, seeds, own)
-    queue = [(-score(i, near[i]), -i.message_id, i) for i in near if wanted(i, near[i])]
+    subjects = {place for place, term in enumerate(query) if term.names_subject}
+    queue = [
+        (-score(id_), -id_.message_id, id_)
+        for id_, strengths in near.items()
+        if id_.message_id in bonus or not subjects.isdisjoint(strengths)
+    ]
     pointed_at = referred_to(draft, library, {id_: -value for value, _, id_ in queue})
     heapq.heapify(queue)
     ranked: list[Match] = []
     while queue:
         _, age, id_ = heapq.heappop(queue)
         # Weights only fall, so a passage that still leads once it is scored again is the best.
-        if (value := score(id_, near[id_])) < (-queue[0][0] if queue else 0):
+        if (value := score(id_)) < (-queue[0][0] if queue else 0):
             heapq.heappush(queue, (-value, age, id_))
             continue
         terms = sorted(own[id_], key=weights.__getitem__, reverse=True)
-        words = tuple(dict.fromkeys(term.word for term in terms if not term.general))
+        words = tuple(dict.fromkeys(query[t].word for t in terms if not query[t].general))
         alike = not words and bonus.get(id_.message_id, 0) > value / 2
         reason = "" if words else "close in meaning" if alike else "next to a match"
         ranked.append(Match(id_, value, words, reason))
@@ -141,6 +145,12 @@ def _weights(query: Sequence[Term], postings: Postings) -> dict[Term, float]:
 
 
 def _with_neighbours(library: Library, seeds: Sequence[PassageId], own: _OwnTerms) -> Strengths:
+    @cache
+    def beyond(id_: PassageId, step: int) -> tuple[PassageId | None, float]:
+        """The next passage, and the share of a term's worth that gets across this one."""
+        size = len(library.text(id_).encode(errors="replace"))
+        return library.neighbour(id_, step), 0.5 ** (size / HALF_LIFE)
+
     near = {seed: dict(own[seed]) for seed in seeds}
     for seed in seeds:
         lending = own[seed].items()
@@ -157,6 +167,6 @@ def _with_neighbours(library: Library, seeds: Sequence[PassageId], own: _OwnTerm
                 for term, strength in lending:
                     had, lent = strengths.get(term, 0), share * strength
                     strengths[term] = lent + AGAIN * had if had < lent else had + AGAIN * lent
-                share *= 0.5 ** (len(library.text(other).encode(errors="replace")) / HALF_LIFE)
-                other = library.neighbour(other, step)
+                other, across = beyond(other, step)
+                share *= across
     return near
