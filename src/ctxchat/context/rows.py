@@ -34,7 +34,6 @@ _SHARES |= {
     "excerpt": "draft",
     "file": "draft",
     "draft": "draft",
-    "template": "history",
 }
 
 
@@ -105,9 +104,11 @@ class Rows:
     def shares(self) -> Counter[str]:
         """The tokens of the fixed parts, the summary, the history and the draft."""
         shares: Counter[str] = Counter()
-        for row in (*self.head, *self.tail):
+        for row in (*self.head, *self.tail[:-1]):
             shares[_SHARES[row.kind]] += row.tokens * row.counts
-        shares["history"] += self._plan.tokens - shares.total()
+        # The template's tokens go with the history, or with the draft if no history is sent.
+        rest = "history" if shares["history"] or _history(self._plan) else "draft"
+        shares[rest] += self._plan.tokens - shares.total()
         return shares
 
     def unsent(self) -> list[Run]:
