@@ -1,18 +1,17 @@
 """The `tools` setting: `none`, or a list of function schemas, which is kept as JSON text."""
 
-import json
-import os
 from pathlib import Path
 from typing import Any
 
-from ctxchat.config.toml import read_text
+from ctxchat.config.json_setting import JsonSetting
 from ctxchat.core.display import some_of
-from ctxchat.core.errors import SettingError, UsageError
+from ctxchat.core.errors import SettingError
 from ctxchat.core.tools import NO_TOOLS, tools_in
 
 _SHAPE = 'A tool is {"type": "function", "function": {"name": ..., "parameters": {...}}}.'
 _SCHEMA_NAMES = {"input_schema": "parameters", "inputSchema": "parameters"}
 """As Anthropic's API and MCP call it."""
+_TOOLS = JsonSetting("tools", "a list of tools", "none or a JSON file of tools", _SHAPE)
 
 
 def checked_tools(value: object, folder: Path | None) -> str:
@@ -23,42 +22,23 @@ def checked_tools(value: object, folder: Path | None) -> str:
     if text.lower() == NO_TOOLS:
         return NO_TOOLS
     if text.startswith(("[", "{")):
-        return _tools_text(_parsed(text, "the text"), "the text")
+        return _tools_text(_TOOLS.parsed(text, "the text"), "the text")
     if not (text and folder):
         raise SettingError("tools", f"must be none or a list of tools in JSON, not {value!r}.")
-    name = text.strip("\"'")
-    path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's own raises for an unknown user)
-    try:
-        content = read_text(path)
-    except UsageError as error:
-        fault = f"must be none or a JSON file of tools. {error.problem}"
-        raise SettingError("tools", fault, error.advice) from None
-    return _tools_text(_parsed(content, str(path)), str(path))
+    return _tools_text(*_TOOLS.from_file(text, folder))
 
 
 def tools_label(setting: str) -> str:
     return some_of([tool.name for tool in tools_in(setting)], 4) or NO_TOOLS
 
 
-def _parsed(text: str, source: str) -> Any:
-    try:
-        return json.loads(text)
-    except RecursionError:
-        raise _unusable(source, "is nested too deeply to be read") from None
-    except ValueError as error:
-        raise _unusable(source, f"is not valid JSON: {error}") from None
-
-
 def _tools_text(value: Any, source: str) -> str:
     """From a list of tools, one tool, or anything that has `tools`, such as a saved request."""
     listed = value.get("tools", [value]) if isinstance(value, dict) else value
     if not isinstance(listed, list | tuple):
-        raise _unusable(source, "holds no list")
+        raise _TOOLS.unusable(source, "holds no list")
     entries = [_entry(each, number, source) for number, each in enumerate(listed, 1)]
-    try:
-        text = json.dumps(entries, ensure_ascii=False, allow_nan=False).encode().decode()
-    except (TypeError, ValueError, RecursionError):
-        raise _unusable(source, "has a value that JSON cannot hold") from None
+    text = _TOOLS.as_text(entries, source)
     return text if entries else NO_TOOLS
 
 
@@ -68,11 +48,7 @@ def _entry(tool: Any, number: int, source: str) -> dict[str, Any]:
         tool = {"function": bare}
     function = tool["function"] if isinstance(tool, dict) else None
     if not (isinstance(function, dict) and isinstance(name := function.get("name"), str) and name):
-        raise _unusable(source, f"gives tool {number} no name")
+        raise _TOOLS.unusable(source, f"gives tool {number} no name")
     if not isinstance(function.get("parameters") or {}, dict):
-        raise _unusable(source, f"gives tool {number} parameters that are not a JSON schema")
+        raise _TOOLS.unusable(source, f"gives tool {number} parameters that are not a JSON schema")
     return {"type": "function", **tool}
-
-
-def _unusable(source: str, fault: str) -> SettingError:
-    return SettingError("tools", f"needs a list of tools, but {source} {fault}.", _SHAPE)
