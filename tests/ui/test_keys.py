@@ -206,3 +206,27 @@ async def test_keys_can_be_rebound(config, scripted):
 def test_a_bad_binding_names_the_file_the_key_and_the_cause(config, keys, cause):
     with pytest.raises(UsageError, match=rf"config\.toml: .*{cause}"):
         CtxchatApp(launch(replace(config, keys=keys)))
+
+
+async def test_a_sent_message_shows_once_and_a_wait_is_no_longer_asked_for(
+    config, scripted, monkeypatch
+):
+    release = scripted.hold("Part one, part two")
+    async with running(config, size=SMALL) as ui:
+        append, shown = ui.session.conversation.append, []
+
+        async def watched(message):
+            stored = await append(message)
+            if message.role == "user":
+                ui.chat.sync()
+                shown.append(ui.chat.drafts.unstored(ui.session))
+            return stored
+
+        monkeypatch.setattr(ui.session.conversation, "append", watched)
+        await ui.enter("Go")
+        await ui.see("Part one")
+        await ui.enter("Too early")
+        assert "still being written" in ui.notice
+        release.set()
+        await ui.answered()
+        assert shown == [None] and not ui.notice

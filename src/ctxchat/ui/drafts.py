@@ -17,8 +17,12 @@ class Drafts:
 
     def unstored(self, session: Session) -> Draft | None:
         """A message on its way, while the model loads and before the chat holds it."""
-        stored = session.turn and session.turn.question
-        return None if stored else self.pending.get(session)
+        draft, turn = self.pending.get(session), session.turn
+        if not (draft and turn):
+            return draft
+        # The chat tells of its new message a moment before the turn learns of it.
+        last = [(message.role, message.content) for message in session.conversation.messages[-1:]]
+        return None if turn.question or last == [("user", draft.text)] else draft
 
     @property
     def own(self) -> Draft:

@@ -43,7 +43,7 @@ def submit(ui: ChatUI, argument: str) -> None:
     if composer.draft.blank and not again:
         return
     if ui.busy:
-        ui.say(f"A reply is still being written. {ui.keymap.label('stop')} stops it.")
+        ui.say(_still_writing(ui))
         return
     ui.mentions.before_send()
     instead_of, draft = composer.editing, composer.take()
@@ -141,6 +141,10 @@ async def _paint_after_sending(ui: ChatUI) -> None:
     ui.screen.check_idle()
 
 
+def _still_writing(ui: ChatUI) -> str:
+    return f"A reply is still being written. {ui.keymap.label('stop')} stops it."
+
+
 async def _send(
     ui: ChatUI,
     session: Session,
@@ -164,6 +168,8 @@ async def _send(
     if not answered:
         del ui.drafts.pending[session]
         await ui.drafts.give_back(session, draft, instead_of)
+    if not ui.busy:
+        ui.notice.unsay(_still_writing(ui))
     ui.sync()
     if failure is None:
         return

@@ -44,6 +44,11 @@ class NoticeLine(LineView):
             self._fading.stop()
         self.show(self._lines_for)
 
+    def unsay(self, text: str) -> None:
+        """Take back this remark, if it is the one on show."""
+        if self._said and self._said[0] == text:
+            self.clear()
+
     def set_problem(self, text: str) -> None:
         if text != self._problem:
             self._problem = text
