@@ -48,6 +48,12 @@ class Client:
         )
         return await self.analyst.report(exchange)
 
+    def served(self, route):
+        """The route, or `/api/chat` on an Ollama from before it: 0.14 has all five."""
+        version = httpx.get(f"{self.url}/api/version", trust_env=False).json()["version"]
+        is_old = tuple(map(int, version.split(".")[:2])) < (0, 14)
+        return CHAT if is_old and route in (RESPONSES, MESSAGES) else route
+
     def loaded(self):
         models = httpx.get(f"{self.url}/api/ps", trust_env=False).json()["models"]
         return {model["name"]: model["context_length"] for model in models}
@@ -125,7 +131,8 @@ def cases():
 
 async def test_predictions_equal_what_the_server_did(client, narrow):
     seen = []
-    for route, messages, tools in cases():
+    for wanted, messages, tools in cases():
+        route = client.served(wanted)
         body = spelled(route, narrow, messages, tools=tools)
         report = await client.predict(route, body)
         answer = read_answer(route, client.post(route, body).raise_for_status().content)
@@ -161,7 +168,7 @@ async def test_a_timestamp_breaks_the_cache_where_it_stands(client, narrow):
 
 async def test_streams_of_every_route_are_read(client, narrow):
     replies = set()
-    for route in (CHAT, GENERATE, COMPLETIONS, RESPONSES, MESSAGES):
+    for route in {client.served(r) for r in (CHAT, GENERATE, COMPLETIONS, RESPONSES, MESSAGES)}:
         body = spelled(route, narrow, [user("Say hello.")], max_reply=3)
         body |= {"stream": True, "temperature": 0, "stream_options": {"include_usage": True}}
         body.get("options", {})["temperature"] = 0
