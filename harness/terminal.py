@@ -11,6 +11,7 @@ import termios
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pyte
@@ -71,6 +72,11 @@ class Terminal:
         sent = time.monotonic()
         os.write(self._fd, text if isinstance(text, bytes) else text.encode())
         return sent
+
+    def vanish(self):
+        """Close the terminal under the program, which is in a session of its own."""
+        with Path(os.devnull).open("rb") as nothing:
+            os.dup2(nothing.fileno(), self._fd)
 
     def paste(self, text):
         return self.type(f"\x1b[200~{text}\x1b[201~")

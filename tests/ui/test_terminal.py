@@ -48,6 +48,11 @@ def test_the_message_the_reply_and_the_draft_outlive_the_process(terminal, scrip
     assert "next thought" in json.dumps(chat)
 
 
+def test_the_app_ends_when_its_terminal_goes_without_a_hang_up_signal(terminal):
+    terminal.vanish()
+    assert terminal.process.wait(30) == 128 + signal.SIGHUP
+
+
 def test_a_replys_codes_never_reach_the_terminal_and_quitting_is_clean(terminal, scripted):
     scripted.say("\x1b]0;retitled\x07 \x1b[2J `\x1b[31m` the end")
     terminal.type("Hello\r")

@@ -7,10 +7,10 @@ tests/ui/test_textual_internals.py and tests/ui/test_terminal.py.
 import codecs
 import os
 import re
+import signal
 import sys
 import unicodedata
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from textual import constants, events
@@ -106,7 +106,7 @@ def _unprintable_as_paste(message: Message) -> Message:
 
 
 def repair_terminal_input() -> None:
-    """Make Textual's driver use `InputParser`, and read a byte that is not UTF-8 as U+FFFD."""
+    """Make Textual's driver use `InputParser` and `_InputDecoder`."""
     if sys.platform == "win32":
         from textual.drivers import win32
 
@@ -114,7 +114,9 @@ def repair_terminal_input() -> None:
     else:
         from textual.drivers import linux_driver
 
-        vars(linux_driver).update(XTermParser=InputParser, getincrementaldecoder=_lenient_decoder)
+        vars(linux_driver).update(
+            XTermParser=InputParser, getincrementaldecoder=lambda _encoding: _InputDecoder
+        )
 
 
 def use_kitty_keyboard(wanted: bool | None) -> None:
@@ -125,8 +127,18 @@ def use_kitty_keyboard(wanted: bool | None) -> None:
         vars(constants).update(DISABLE_KITTY_KEY=not wanted)
 
 
-def _lenient_decoder(encoding: str) -> partial[codecs.IncrementalDecoder]:
-    return partial(codecs.getincrementaldecoder(encoding), errors="replace")
+class _InputDecoder:
+    """Reads a byte that is not UTF-8 as U+FFFD, and ends the app if the terminal has gone."""
+
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+
+    def decode(self, data: bytes, final: bool = False) -> str:
+        if not data:
+            # No hang-up signal came, as under `setsid`. Textual would read forever, and cannot
+            # shut down once its output has failed. So end as that signal would have.
+            os._exit(128 + signal.SIGHUP)
+        return self._decoder.decode(data, final)
 
 
 def bind_with_priority(app: App[Any], key: str, action: str) -> None:
