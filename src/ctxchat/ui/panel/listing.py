@@ -90,7 +90,9 @@ def _row_line(row: Row | Run, digits: int, palette: Palette, width: int) -> Line
     elif row.kind == "tool":
         left = [mark, Segment(f"{'offers':<{digits + 6}} ", mark.style), text]
     elif row.kind == "template":
-        left = [Segment("  formatting around the messages", palette.muted)]
+        # Parts that are counted one by one can add up to more than they take together.
+        what = "saved where the parts join" if row.tokens < 0 else "formatting around the messages"
+        left = [Segment(f"  {what}", palette.muted)]
     else:
         own = {"summary": Segment("◆ ", palette.accent), "draft": Segment("▶ ", palette.secondary)}
         mark = own.get("draft" if row.kind == "file" else row.kind, mark)
