@@ -1,4 +1,4 @@
-"""A chat on standard input that keeps within its window by calling `ctxchat.fit` on each turn."""
+"""A chat on standard input that calls `ctxchat.fit` on each turn, to keep to its context limit."""
 
 import sys
 

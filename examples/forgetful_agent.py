@@ -1,4 +1,4 @@
-"""An agent that is told a name, overflows a small window and forgets the name.
+"""An agent that is told a name, overflows a small context limit and forgets the name.
 
     ctxchat watch -- python examples/forgetful_agent.py
     ctxchat watch --strategy compact -- python examples/forgetful_agent.py

@@ -73,4 +73,4 @@ async def test_a_comparison_shows_any_number_of_strategies(config, count):
 async def test_a_wrong_setting_is_named_by_its_label(config):
     async with running(config, size=SMALL) as ui:
         await ui.press("f9", "tab", "x")
-        assert "window must be a whole number" in ui.screen
+        assert "context limit must be a whole number" in ui.screen

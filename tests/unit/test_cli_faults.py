@@ -28,7 +28,7 @@ def kept(cli):
         ({"status": 404}, 1, "does not have the model", "ctxchat setup"),
         ({"status": 500, "error": "requires more system memory"}, 1, "memory", "smaller model"),
         ({"status": 400, "error": "input exceeds the context length"}, 3, "larger", "--num-ctx"),
-        ({"status": 400, "error": TOO_LARGE}, 3, "larger than the window", "--num-ctx"),
+        ({"status": 400, "error": TOO_LARGE}, 3, "larger than the context limit", "--num-ctx"),
         ({"status": 500, "error": "[/ \x1b[2J"}, 1, "[/ ␛[2J", "Try again"),
         ({"status": 401, "error": "unauthorized"}, 1, "unauthorized", "ollama signin"),
     ],

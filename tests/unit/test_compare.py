@@ -127,7 +127,7 @@ async def test_an_overflow_is_recorded_and_the_next_strategy_carries_the_history
     assert outcomes(results, "window") == [["ok"]] * 5
     sizes = [step.samples[0].predicted_tokens for step in results.steps("full")]
     assert sizes == sorted(set(sizes))
-    assert "did not fit the window at step 3 and 2 later steps" in verdict(results)[0]
+    assert "did not fit the context limit at step 3 and 2 later steps" in verdict(results)[0]
 
 
 async def test_a_turn_that_nothing_can_send_is_left_out(experiment, scripted):

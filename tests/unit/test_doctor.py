@@ -27,7 +27,7 @@ TOPICS = [
     "server",
     "model",
     "memory",
-    "window",
+    "context limit",
     "counts",
 ]
 
@@ -42,7 +42,7 @@ def doctor(scripted, monkeypatch, tmp_path, home):
 
     def run(*arguments):
         result = CliRunner().invoke(command.doctor, arguments)
-        lines = re.findall(r"(?m)^(\w+) +(\w+) +(.*(?:\n .*)*)", result.stdout)
+        lines = re.findall(r"(?m)^(\w+) +(\w+(?: \w+)?)  +(.*(?:\n .*)*)", result.stdout)
         found = {topic: f"{state}: {text}" for state, topic, text in lines}
         broken = ", ".join(topic for state, topic, _ in lines if state == "broken")
         verdict = f"Broken: {broken}. Each line above says what to do." if broken else "None"
@@ -74,7 +74,7 @@ def test_a_healthy_machine(doctor, database, scripted):
     assert not troubles(found)
     assert f"0.24.0 at {scripted.url}" in found["server"]
     assert MODEL in found["model"]
-    assert "8,192 tokens as loaded; the model allows 32,768" in found["window"]
+    assert "8,192 tokens as loaded; the model allows 32,768" in found["context limit"]
     assert "exact" in found["counts"]
     assert re.match(f"ok: {re.escape(str(database))}, .* healthy", found["database"])
 
@@ -127,7 +127,7 @@ def test_a_window_that_the_server_shrank(doctor, monkeypatch):
         return [ListedModel(MODEL, window=4096)]
 
     monkeypatch.setattr(Ollama, "loaded", loaded)
-    assert "4,096 of 8,192 tokens. Set num_ctx = 4096" in only(doctor(), "window")
+    assert "4,096 of 8,192 tokens. Set num_ctx = 4096" in only(doctor(), "context limit")
 
 
 def test_estimated_counts_say_why(doctor, scripted):

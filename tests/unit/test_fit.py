@@ -160,7 +160,7 @@ def test_odd_histories_are_kept_as_they_are_and_counted_so(fit):
 
 
 def test_a_draft_past_the_window_raises_and_one_past_the_budget_warns(fit, scripted):
-    with pytest.raises(ctxchat.DoesNotFit, match="window is 512"):
+    with pytest.raises(ctxchat.DoesNotFit, match="context limit is 512"):
         fit(chat(30, draft="x" * 600), num_ctx=512)
     assert not scripted.summary_calls
     with pytest.warns(ctxchat.FitWarning, match="budget is 200"):
@@ -306,7 +306,7 @@ async def test_num_ctx_sets_the_window_or_says_once_how_to(trimmer):
 async def test_what_cannot_be_trimmed_goes_on_as_it_came(trimmer):
     assert (await trimmer("/api/chat", b"{", strategy="compact")).body is None
     for sent, said in [
-        ({"messages": chat(3, draft="x" * 5000)}, "window is 4,096"),
+        ({"messages": chat(3, draft="x" * 5000)}, "context limit is 4,096"),
         ({"messages": chat(3), "model": "absent"}, "absent"),
     ]:
         trimmed = await trimmer("/api/chat", sent)

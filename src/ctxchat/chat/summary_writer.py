@@ -51,7 +51,7 @@ class SummaryWriter:
     async def _extend(self, fold: Fold, summary: Summary, first: int) -> tuple[Summary, int]:
         """One call's worth of turns from `first` on. Also returns where they stop."""
         request, stop = await asyncio.to_thread(fold.request, summary, first, self.seed)
-        why = "the window is too small for a summary call"
+        why = "the context limit is too small for a summary call"
         if request:
             try:
                 answer = await self._ask(request)

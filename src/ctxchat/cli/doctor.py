@@ -54,8 +54,8 @@ async def _report(checkup: "_Checkup") -> list[str]:
     broken = []
     async for check in checkup.checks():
         state = click.style(f"{check.state:7}", fg=_COLOURS[check.state])
-        text = visible(check.text).replace("\n", "\n" + " " * 16)
-        click.echo(f"{state}{check.topic:9}{text}")
+        text = visible(check.text).replace("\n", "\n" + " " * 22)
+        click.echo(f"{state}{check.topic:15}{text}")
         if check.state == "broken":
             broken.append(check.topic)
     return broken
@@ -176,7 +176,7 @@ class _Checkup:
         if model.fixed_window:
             yield _fixed_window(model, settings)
         else:
-            say("Loading the model to check its window and counts...")
+            say("Loading the model to check its context limit and counts...")
             yield await _window(server, model, settings)
         request = request_for(settings, model)
         find = tokenizer_finder(settings.tokenizer, self.paths)
@@ -204,11 +204,13 @@ def _traits(model: ModelInfo) -> Iterator[Check]:
 def _fixed_window(model: ModelInfo, settings: Settings) -> Check:
     window = limits_for(settings, model).window
     if model.max_window:
-        return Check("ok", "window", f"{window:,} tokens; the server has {model.max_window:,}")
+        return Check(
+            "ok", "context limit", f"{window:,} tokens; the server has {model.max_window:,}"
+        )
     if settings.num_ctx:
-        return Check("ok", "window", f"{window:,} tokens, which the server does not confirm")
+        return Check("ok", "context limit", f"{window:,} tokens, which the server does not confirm")
     remedy = "Set num_ctx in config.toml, or pass --num-ctx, to the size that it was loaded with."
-    return Check("note", "window", f"The server does not say. {remedy}")
+    return Check("note", "context limit", f"The server does not say. {remedy}")
 
 
 async def _window(server: Backend, model: ModelInfo, settings: Settings) -> Check:
@@ -218,12 +220,16 @@ async def _window(server: Backend, model: ModelInfo, settings: Settings) -> Chec
         await server.usage_of(request_for(settings, model).warm_up(""))
         real = (entry := entry_for(model.name, await server.loaded())) and entry.window
     if not real:
-        return Check("ok", "window", f"{expected:,} tokens, which the server does not confirm")
+        return Check(
+            "ok", "context limit", f"{expected:,} tokens, which the server does not confirm"
+        )
     if real < expected:
         remedy = f"Set num_ctx = {real} in config.toml."
-        return Check("broken", "window", f"Ollama gives {real:,} of {expected:,} tokens. {remedy}")
+        return Check(
+            "broken", "context limit", f"Ollama gives {real:,} of {expected:,} tokens. {remedy}"
+        )
     most = f"; the model allows {model.max_window:,}" if model.max_window else ""
-    return Check("ok", "window", f"{real:,} tokens as loaded{most}")
+    return Check("ok", "context limit", f"{real:,} tokens as loaded{most}")
 
 
 def _folder(topic: str, path: Path) -> Check:

@@ -83,7 +83,7 @@ def plan_text(plan: Plan, costs: Mapping[str, Cost]) -> str:
     limits = plan.limits
     lines = [
         f"{costs[plan.strategy]} tokens, {count} · budget {limits.budget:,}"
-        f" · window {limits.window:,} · {one_line(plan.request.model)}",
+        f" · context limit {limits.window:,} · {one_line(plan.request.model)}",
         f"{plan.strategy}: {plan.sentence}",
         " · ".join(f"{name} {cost}" for name, cost in costs.items()),
         *filter(None, [plan.warning]),

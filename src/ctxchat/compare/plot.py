@@ -145,7 +145,8 @@ def _annotate(axes: Axes, results: Results) -> None:
     axes.set_ylim(0, top)
     left, right = axes.get_xlim()
     axes.set_xlim(left, right + (right - left) * 0.08)
-    for name, level in (("budget", results.limits.budget), ("window", results.limits.window)):
+    levels = {"budget": results.limits.budget, "context limit": results.limits.window}
+    for name, level in levels.items():
         if level < top:
             axes.axhline(level, color=_QUIET, linestyle=":", linewidth=1.3)
             # A growing line crosses a low level on the left, and a high one on the right.

@@ -148,7 +148,7 @@ class Results:
         settings, runs = self.design.settings, self.design.runs
         parts = [
             counted(runs, "run"),
-            f"window {self.limits.window:,}",
+            f"context limit {self.limits.window:,}",
             f"budget {self.limits.budget:,}",
             *([f"last {settings.last}"] if settings.last is not None else []),
             f"reply limit {settings.max_reply:,}",

@@ -14,7 +14,7 @@ SAME_WITHIN = 0.1
 """Two times are about the same if the runs rule out a difference of more than this share."""
 _PROBLEMS = {
     "cut_off": "had its reply cut off",
-    "overflow": "did not fit the window",
+    "overflow": "did not fit the context limit",
     "too_slow": "was too slow",
     "failed": "failed",
 }

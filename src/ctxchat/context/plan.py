@@ -151,7 +151,7 @@ class Plan:
         if self.recounted is None and not self.history.counter.exact:
             return self.history.counter.why
         if self._holds_huge_text():
-            return "a text larger than the model's largest window is counted only in part"
+            return "a text larger than the model's largest context limit is counted only in part"
         counter = self.history.counter
         uses_tools = self.context.tools or self.history.with_tools or self.context.steps
         if (

@@ -84,7 +84,7 @@ def require_window(settings: Settings, model: ModelInfo) -> None:
     """A guess could have the server trim the chat without notice."""
     if model.fixed_window and not (model.max_window or settings.num_ctx):
         raise UsageError(
-            f"The server does not say how large the window of {model.name} is.",
+            f"The server does not say what the context limit of {model.name} is.",
             "Give the size that it was loaded with, as --num-ctx N or /set num_ctx N.",
         )
 

@@ -31,7 +31,7 @@ class Fitted:
     messages: list[Any]
     """A new list, in the shape given. A message kept as it was is the caller's own object."""
     options: dict[str, Any]
-    """For Ollama's `options`: the caller's own, and the window that the messages were fitted to."""
+    """For Ollama's `options`: the caller's own, and the context limit that was fitted to."""
     tokens: int
     """What the server will count for `messages` and the tools."""
     exact: bool
@@ -69,13 +69,13 @@ class FitSettings(TypedDict, total=False):
 def fit(
     messages: Iterable[Any], model: str | None = None, **settings: Unpack[FitSettings]
 ) -> Fitted:
-    """Trim `messages` to fit the model's window. The last one is the draft.
+    """Trim `messages` to fit the model's context limit. The last one is the draft.
 
     They may be dicts in Ollama's or OpenAI's shape, or those packages' own objects. Call it with
     the whole history on each turn: a conversation that comes again is recognized, and its summary
     reused. The model runs only to write a summary that is due, and once ever to check its counts.
 
-    Raises `DoesNotFit` if the draft is too large for the window, `UsageError` for a wrong call, and
+    Raises `DoesNotFit` if the draft passes the context limit, `UsageError` for a wrong call, and
     another `CtxchatError` if the server or the model is not there.
     """
     work = _start(messages, model, settings)

@@ -180,7 +180,7 @@ class Fitter:
             entry = entry_for(name, await server.loaded())
         if not (entry and entry.window):
             raise CtxchatError(
-                f"The server does not say which window it gives {name}.",
+                f"The server does not say which context limit it gives {name}.",
                 "Name one in the request's options, or with --num-ctx.",
             )
         self._default_windows[name] = entry.window
@@ -321,9 +321,10 @@ def _checked(fit: Fit, model: Model) -> Fit:
     if excess <= 0:
         return fit
     raise DoesNotFit(
-        f"The request is {'~' if fit.why_estimated else ''}{fit.tokens:,} tokens and the window is "
-        f"{fit.limits.window:,}: {excess:,} too many to leave room for a reply.",
-        "Use a larger window, a strategy that trims, or a shorter last message or system prompt.",
+        f"The request is {'~' if fit.why_estimated else ''}{fit.tokens:,} tokens and the context "
+        f"limit is {fit.limits.window:,}: {excess:,} too many to leave room for a reply.",
+        "Use a larger context limit, a strategy that trims, "
+        "or a shorter last message or system prompt.",
     )
 
 

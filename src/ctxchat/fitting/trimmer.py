@@ -95,7 +95,7 @@ def how_to_set_window(server: Backend, route: str, window: int) -> str:
             f"Start Ollama with OLLAMA_CONTEXT_LENGTH={window}, or give the model a Modelfile with "
             f"`PARAMETER num_ctx {window}`."
         )
-    return f"A request to {route} cannot set the window, so --num-ctx does not change it. {how}"
+    return f"A request to {route} cannot set the context limit, so --num-ctx is unused. {how}"
 
 
 def _has_history(client: ClientRequest) -> bool:

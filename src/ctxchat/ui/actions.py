@@ -108,7 +108,7 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
         Action("delete", "Delete this chat for good", chats.delete),
     ],
     "Settings": [
-        Action("settings", "Change the system prompt, window, budget and more", settings.dialog,
+        Action("settings", "Change the system prompt, context limit and more", settings.dialog,
                "f9"),
         Action("model", "Pick or get a model", settings.model, "ctrl+l", "[NAME]",
                lambda ui, typed: ui.model_names),

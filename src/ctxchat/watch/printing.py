@@ -25,7 +25,7 @@ def report_line(report: Report) -> str:
             counted_by_server = report.usage and report.usage.prompt_tokens == report.read
             figures.append(f"read {'' if counted_by_server else about}{report.read:,}")
         parts.append(", ".join(figures))
-    parts.append(f"window {report.window:,}" if report.window else "")
+    parts.append(f"context limit {report.window:,}" if report.window else "")
     return " · ".join(filter(None, parts))
 
 

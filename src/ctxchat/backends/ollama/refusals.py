@@ -31,7 +31,7 @@ def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatErr
         problem, advice = f"Ollama is busy: its queue is full ({reason}).", "Try again shortly."
     elif "exceed_context_size" in reason or "context length" in reason:
         return DoesNotFit(
-            "Ollama says that the request is larger than the window.",
+            "Ollama says that the request is larger than the context limit.",
             "Use a trimming strategy, a shorter message or a larger --num-ctx.",
         )
     elif reason.startswith(("think value", "invalid think value")):
@@ -46,5 +46,5 @@ def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatErr
     elif reason.startswith('option "'):
         advice = "Correct it with --option or /set option."
     elif "memory" in reason:
-        advice = "Try a smaller model or a smaller window."
+        advice = "Try a smaller model or a smaller context limit."
     return BackendError(problem, advice, reason=reason)

@@ -64,7 +64,7 @@ _MODEL_OPTIONS = [
     click.option(
         "--strategy", type=StrategyChoice(), help="What history to send. [default: compact]"
     ),
-    click.option("--num-ctx", type=int, metavar="N", help="The window. [default: 8192]"),
+    click.option("--num-ctx", type=int, metavar="N", help="The context limit. [default: 8192]"),
     click.option("--budget", type=int, metavar="N", help="The cap on a trimmed prompt."),
     click.option("--last", type=int, metavar="N", help="Have `window` send the last N messages."),
     click.option("--max-reply", type=int, metavar="N", help="The most tokens in a reply."),

@@ -40,7 +40,9 @@ from ctxchat.watch.watcher import DEFAULT_PORT, Watcher
 @click.option("--strategy", type=StrategyChoice(), help="Trim each request by this strategy.")
 @click.option("--budget", type=int, metavar="N", help="The cap on a trimmed prompt.")
 @click.option("--last", type=int, metavar="N", help="Have `window` send the last N messages.")
-@click.option("--num-ctx", type=int, metavar="N", help="Set the window, where the route allows.")
+@click.option(
+    "--num-ctx", type=int, metavar="N", help="Set the context limit, where the route allows."
+)
 @json_option
 @click.option("--list", "listing", is_flag=True, help="List the stored captures.")
 @click.option(

@@ -25,7 +25,12 @@ from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.dialogs.settings import SettingsDialog, shown_value, typed_value
 from ctxchat.ui.widgets.options import Option
 
-_ALIASES = {"window": "num_ctx", "reply_limit": "max_reply", "option": "options"}
+_ALIASES = {
+    "context_limit": "num_ctx",
+    "window": "num_ctx",
+    "reply_limit": "max_reply",
+    "option": "options",
+}
 
 
 async def strategy(ui: ChatUI, argument: str) -> None:
@@ -197,7 +202,7 @@ async def learn_model_names(ui: ChatUI) -> None:
 
 
 def _item(choice: models.ModelChoice, current: bool) -> Option[str]:
-    window = f" · window {choice.max_window:,}" if choice.max_window else ""
+    window = f" · context limit {choice.max_window:,}" if choice.max_window else ""
     fit = {True: "fits", False: "! will not fit", None: ""}[choice.fits]
     fit = "↗ leaves this machine" if choice.remote else fit
     size = byte_size(choice.size) if choice.size else ""

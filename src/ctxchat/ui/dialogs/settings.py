@@ -20,7 +20,7 @@ from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.widgets.fields import Field, TextBox
 
 FIELDS = {
-    "num_ctx": "window",
+    "num_ctx": "context limit",
     "budget": "budget",
     "max_reply": "reply limit",
     "last": "last messages",
@@ -98,7 +98,7 @@ class SettingsDialog(Dialog[dict[str, Any]]):
                 yield Field("" if value is None else str(value), id=name)
         for name in ("format", "tools", "options"):
             if value := getattr(settings, name):
-                yield Label(f"{name:12}{shown_value(name, value)}", markup=False, classes="set")
+                yield Label(f"{name:14}{shown_value(name, value)}", markup=False, classes="set")
 
     def on_mount(self) -> None:
         box = self.query_one(TextBox)
@@ -141,6 +141,6 @@ class SettingsDialog(Dialog[dict[str, Any]]):
                 unset if default is None else default
             )
         clamped = settings.num_ctx not in (None, limits.window)
-        self.show_error(f"This model makes the window {limits.window:,}." if clamped else "")
+        self.show_error(f"The context limit will be {limits.window:,}." if clamped else "")
         self._preview(settings)
         return changes

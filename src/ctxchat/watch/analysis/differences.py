@@ -120,12 +120,12 @@ def reload(
         if before.flags.get(name) != now.flags.get(name)
     ]
     if before.window and now.window and before.window != now.window:
-        changes.insert(0, f"the window went from {before.window:,} to {now.window:,}")
+        changes.insert(0, f"the context limit went from {before.window:,} to {now.window:,}")
     if not changes:
         return None
     afresh = f": it read all {counted(read, 'token')} afresh" if read else ""
     took = f" That took {duration(load_s)}, and" if load_s else " With that,"
-    advice = "Send the same window and flags on every call to this model, from every program."
+    advice = "Send the same context limit and flags on each call to this model, from any program."
     if not (ROUTES[before.route].sets_window and ROUTES[now.route].sets_window):
         advice += (
             " A call under /v1 always gets the defaults, so set them with OLLAMA_CONTEXT_LENGTH "
@@ -177,7 +177,7 @@ def _message_change(
         if facts.outcome.start and not (by_client and new[place].role in SYSTEM_ROLES):
             return (
                 f"at {name}, since Ollama dropped what stood before it",
-                "That will recur on most calls until the request fits the window.",
+                "That will recur on most calls until the request fits the context limit.",
             )
         return (
             f"at {name}: what stood before it is gone ({quote(text_of(old[place]), 40)})",

@@ -86,8 +86,9 @@ def _dropped(facts: Facts) -> Finding | None:
     if outcome.own_dropped:
         lost.insert(0, f"{outcome.own_dropped:,} of the model's own messages")
     text = (
-        f"The request is {facts.tokens(outcome.whole)} and the window {facts.window:,}, so Ollama "
-        f"dropped {' and '.join(lost)} ({facts.tokens(outcome.dropped_tokens)}) without notice."
+        f"The request is {facts.tokens(outcome.whole)} and the context limit {facts.window:,}, "
+        f"so Ollama dropped {' and '.join(lost)} ({facts.tokens(outcome.dropped_tokens)}) "
+        "without notice."
     )
     if positions:
         first = next((p for p in positions if messages[p].role == "user"), positions[0])
@@ -118,15 +119,15 @@ def _cut(facts: Facts) -> Finding | None:
         otherwise = "the start of the prompt"
     text = (
         f"What remained was {facts.tokens(outcome.read + outcome.cut_tokens)}, too many for the "
-        f"window of {facts.window:,}, so Ollama cut {facts.tokens(outcome.cut_tokens)} out of the "
-        f"text without notice: {some_of(parts) or otherwise}. {_larger_window(facts)} "
-        "Or send less at a time."
+        f"context limit of {facts.window:,}, so Ollama cut {facts.tokens(outcome.cut_tokens)} "
+        f"out of the text without notice: {some_of(parts) or otherwise}. "
+        f"{_larger_window(facts)} Or send less at a time."
     )
     return Finding("cut", text, forms.indexes(position for position, _, _ in outcome.cut))
 
 
 def _refused(facts: Facts) -> Finding:
-    window = f"the window of {facts.window:,}" if facts.window else "the window"
+    window = f"the context limit of {facts.window:,}" if facts.window else "the context limit"
     verb = "refused" if facts.exchange.status else "will refuse"
     text = (
         f"The request is {facts.tokens(facts.outcome.whole)}, too many for {window}. The server "
@@ -148,19 +149,19 @@ def _no_room(facts: Facts) -> Finding | None:
             return None
         effect = "A longer one will be stopped."
         if shifts:
-            effect = "A longer one will push the start of the prompt out of the window."
+            effect = "A longer one will push the start of the prompt out of the context."
     elif written > room + 1 and shifts:
         effect = (
-            f"It took {written:,}, so Ollama shifted the window while the model wrote: about half "
-            "of the context was discarded, from the first message on."
+            f"It took {written:,}, so Ollama shifted the context while the model wrote: about half "
+            "of it was discarded, from the first message on."
         )
     elif answer.ending == "length" and room - 2 <= written < (limit or written + 1):
         effect = f"It was stopped there, unfinished, after {counted(written, 'token')}."
     else:
         return None
     text = (
-        f"The prompt left {facts.tokens(room)} of the {facts.window:,} window for the reply. "
-        f"{effect} {_larger_window(facts)} Or send less history, or ask for a shorter reply."
+        f"The prompt left {facts.tokens(room)} of the context limit of {facts.window:,} for the "
+        f"reply. {effect} {_larger_window(facts)} Or send less history, or ask for a shorter reply."
     )
     return Finding("no_room", text)
 
@@ -173,19 +174,19 @@ def _larger_window(facts: Facts) -> str:
     size = -(-needed // 1024) * 1024
     if not facts.is_ollama:
         return (
-            f"Start the server with a window of {size} or more (--ctx-size for llama-server, "
-            "--max-model-len for vLLM)."
+            f"Start the server with a context limit of {size} or more (--ctx-size for "
+            "llama-server, --max-model-len for vLLM)."
         )
     if model.max_window and (facts.window or 0) >= model.max_window:
-        return "That is the model's largest window, so only another model would hold more."
+        return "That is the model's largest context limit, so only another model would hold more."
     size = min(size, model.max_window or size)
     most = " (the model's largest, and still too small)" if size < facts.outcome.whole else ""
     if ROUTES[route].sets_window:
         return f"Set options.num_ctx to {size}{most}, or run `ctxchat watch --num-ctx {size}`."
     variable = "" if model.own_window else f"start Ollama with OLLAMA_CONTEXT_LENGTH={size}, or "
     return (
-        f"{route} cannot set the window: {variable}`ollama create` a model whose Modelfile has "
-        f"`PARAMETER num_ctx {size}`{most}."
+        f"{route} cannot set the context limit: {variable}`ollama create` a model whose "
+        f"Modelfile has `PARAMETER num_ctx {size}`{most}."
     )
 
 

@@ -92,8 +92,8 @@ class Guard:
         entry, note = await self._entry(), ""
         if self.saved and entry:
             note = (
-                "The window is that of the model as it is loaded now. If another program set it, "
-                "this request would get the server's default instead."
+                "The context limit is that of the model as it is loaded now. If another program "
+                "set it, this request would get the server's default instead."
             )
         elif self.saved:
             try:
@@ -107,7 +107,7 @@ class Guard:
         size, why = (entry and entry.window) or default, ""
         if not size:
             size = self._clamped(USUAL_WINDOW)
-            why = f"the window could not be read from the server, and is taken as {size:,}"
+            why = f"the context limit could not be read from the server, and is taken as {size:,}"
         asked = max(size, USUAL_WINDOW) if size == self.model.max_window else size
         return Window(size, asked, why, note)
 

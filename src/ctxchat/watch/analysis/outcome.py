@@ -154,7 +154,7 @@ def checked(outcome: Outcome, answer: ServerAnswer, *, counts_cached: bool) -> O
     if answer.too_large and not answer.text:
         return _refused(outcome)
     if outcome.refused and (answer.ending or answer.text):
-        why = "the server took a request that is too large for the window that it reports"
+        why = "the server took a request that is too large for the context limit that it reports"
         return replace(outcome, read=count or outcome.whole, refused=False, why_estimated=why)
     if count is None or (count < outcome.read and not counts_cached):
         return outcome

@@ -93,5 +93,5 @@ def _doubt(
         return PICTURES
     huge = any(len(message.content) > COUNTED_WHOLE for message in messages) or not messages
     if huge and len(text) > COUNTED_WHOLE and tokens > (counter.model.max_window or tokens):
-        return "a text larger than the model's largest window is counted only in part"
+        return "a text larger than the model's largest context limit is counted only in part"
     return counter.why
