@@ -22,7 +22,6 @@ CHUNK_BYTES = 2_000_000
 
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
 # Within this distance of the text's end, a fault may only be a token that was cut in two.
 _MARGIN = 32
@@ -82,8 +81,8 @@ class _TextWindow:
                 value, end = _DECODER.raw_decode(self._text, self._at)
                 if self._ended or end < len(self._text) - _MARGIN:
                     start, self._at = self._at, end
-                    suspect = _SURROGATE.search(self._text, start, end)
-                    return loads(self._text[start:end]) if suspect else value
+                    broken = any(found[1] for found in _ESCAPE.finditer(self._text, start, end))
+                    return loads(self._text[start:end]) if broken else value
             except json.JSONDecodeError as error:
                 cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - _MARGIN
                 if self._ended or not cut:

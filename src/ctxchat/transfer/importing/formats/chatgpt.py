@@ -64,7 +64,7 @@ def _standing_context(content: JsonObject, metadata: JsonObject) -> str:
     texts = [content.get(name) for name in _STANDING_CONTEXT]
     if not any(texts) and (older := metadata.get("user_context_message_data")):
         texts = [at(older, name) for name in _OLDER_CONTEXT]
-    return "\n".join(filter(None, map(as_text, texts)))
+    return "\n".join(as_text(text) for text in texts if text)
 
 
 def _add_content(builder: NodeBuilder, content: JsonObject, metadata: JsonObject) -> None:
@@ -74,7 +74,7 @@ def _add_content(builder: NodeBuilder, content: JsonObject, metadata: JsonObject
         builder.text(as_text(content.get(name)))
     # An uploaded picture is listed twice, and has its name among the uploads.
     listed = as_list(first(content, "parts", "text", "result"))
-    parts.add_content(builder, [part for part in listed if _asset_id(part) not in ids])
+    parts.add_content(builder, [part for part in listed if not ids or _asset_id(part) not in ids])
     for thought in as_list(content.get("thoughts")):
         builder.think(parts.words(thought))
     for file in uploads:

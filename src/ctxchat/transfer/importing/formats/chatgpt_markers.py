@@ -14,11 +14,13 @@ _MARKER = re.compile(
     r"|【\d+(?::\d+)?†[^【】\n]*】)"
 )
 _STRAY = re.compile("[\ue200-\ue206]")
+_SIGNS = ("oaicite", "†", *map(chr, range(0xE200, 0xE207)))
+"""Every marker has one of these, and looking for them is far quicker than the patterns."""
 
 
 def cleaned(chat: ForeignChat, text: str, metadata: JsonObject) -> str:
     """The text with each marker as the words or the link that it stood for, or else without it."""
-    if text.isascii() and "oaicite" not in text:
+    if not any(sign in text for sign in _SIGNS):
         return text
     links = _links(text, metadata)
 

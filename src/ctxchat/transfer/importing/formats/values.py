@@ -36,7 +36,7 @@ def as_key(value: object) -> str | None:
 def as_time(value: object) -> float:
     """Seconds since 1970, from seconds, smaller units or an ISO date. Zero if it is none."""
     try:
-        seconds = float(as_text(value))
+        seconds = value if isinstance(value, float) else float(as_text(value))
     except ValueError:
         try:
             moment = datetime.fromisoformat(as_text(value).strip())
