@@ -26,16 +26,20 @@ def attach(tmp_path):
     return attach
 
 
-def pdf(*pages):
+def pdf(*pages, annotations="", catalog=""):
     """A PDF with a text on each page. It has no index of its objects, which readers rebuild."""
     font = "/Resources<</Font<</F1<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
+    notes = f"/Annots[{annotations}]"
     kids = " ".join(f"{3 + 2 * n} 0 R" for n in range(len(pages)))
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"]
+    objects = [
+        f"<</Type/Catalog/Pages 2 0 R{catalog}>>",
+        f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>",
+    ]
     for text in pages:
         lines = " T* ".join(f"({line}) Tj" for line in text.split("\n"))
         stream = f"BT /F1 12 Tf 14 TL 10 100 Td {lines} ET"
         objects += [
-            f"<</Type/Page/Parent 2 0 R{font}/Contents {len(objects) + 2} 0 R>>",
+            f"<</Type/Page/Parent 2 0 R{font}{notes}/Contents {len(objects) + 2} 0 R>>",
             f"<</Length {len(stream)}>>stream\n{stream}\nendstream",
         ]
     body = "".join(f"{n} 0 obj\n{each}\nendobj\n" for n, each in enumerate(objects, 1))
@@ -59,11 +63,34 @@ def test_a_pdf_gives_its_text_and_marks_a_page_without_any(attach):
     [
         ("chinese-cid.pdf", "明天上午十点开会"),
         ("aes-no-password.pdf", "The bins are emptied on Tuesdays."),
-        ("filled-form.pdf", "Plot number:\nB-17"),
+        ("filled-form.pdf", 'Plot number:\n[form field "plot", after "Plot number:": B-17]'),
     ],
 )
 def test_cjk_fonts_open_encryption_and_form_values_are_read(name, text):
     assert read_attachment(CASES / name, vision=False).content == text
+
+
+@pytest.mark.parametrize(
+    ("catalog", "ticked"), [("/AcroForm<</Fields[]>>", "checked"), ("", "Yes")]
+)
+def test_a_pdf_gives_its_fields_and_comments(attach, catalog, ticked):
+    annotations = (
+        "<</Subtype/Widget/FT/Tx/T(f1)/V(Ana)/Rect[90 95 150 112]>>"
+        "<</Subtype/Widget/FT/Btn/T(member)/V/Yes/AS/Yes/AP<</N<</Yes<<>>>>>>/Rect[0 0 9 9]>>"
+        "<</Subtype/Text/Contents(Ask her)/Rect[0 0 9 9]>>"
+    )
+    assert attach(pdf("Name:", annotations=annotations, catalog=catalog)).content.split("\n") == [
+        "Name:",
+        '[form field "f1", after "Name:": Ana]',
+        f'[form field "member": {ticked}]',
+        "[comment: Ask her]",
+    ]
+
+
+def test_glyphs_that_are_no_letters_are_marked_and_never_sent_as_gibberish(attach):
+    assert attach(pdf("The sum \\001 of all")).content == "The sum \ufffd of all"
+    with pytest.raises(CtxchatError, match="gibberish"):
+        attach(pdf("7KH\\003KDQJDU\\003RSHQV"))
 
 
 @pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff\xe0", b"RIFF\n\0\0\0WEBP"])

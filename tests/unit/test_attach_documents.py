@@ -157,6 +157,35 @@ def test_a_word_document_keeps_indentation_and_the_columns_of_a_table(attach):
     )
 
 
+def test_a_word_document_keeps_fields_ruby_and_breaks(attach):
+    field = f'<w:fldSimple w:instr="DATE">{run("May 1")}</w:fldSimple>'
+    ruby = f"<w:ruby><w:rt>{run('かん')}</w:rt><w:rubyBase>{run('漢')}</w:rubyBase></w:ruby>"
+    body = f'<w:p>{field}<w:r><w:br w:type="page"/></w:r><w:r>{ruby}</w:r></w:p>'
+    assert attach("a.docx", docx(body))[0] == "May 1  \n漢"
+
+
+def test_a_merged_cell_leaves_the_others_in_their_columns(attach):
+    page = "<table><tr><th>a<th>b<th>c<tr><td rowspan=2 colspan=2>x<td>1<tr><td>2<tr><td>y</table>"
+    assert attach("a.html", page)[0].split("\n")[2:] == ["| x | | 1 |", "| | | 2 |", "| y |"]
+
+
+def test_a_page_keeps_its_choices_and_formulas(attach):
+    page = "<input type=checkbox checked>A <input type=radio>B <script type=math/tex>x^2</script>"
+    page += "<select><option>S<option selected>L</select>"
+    assert attach("a.html", page)[0] == "[x] A [ ] B $x^2$\n\nS\n\nL (selected)"
+
+
+def test_a_notebook_gives_a_styled_table_and_no_embedded_sound(attach):
+    styled = {"text/plain": "<pandas.io.formats.style.Styler at 0x7f>", "text/html": "<p>B-17"}
+    cells = [
+        {"cell_type": "markdown", "source": f'<audio src="data:audio/wav;base64,{"A" * 400}">'},
+        {"cell_type": "code", "outputs": [{"text": "\x1b[?25lDone"}, {"data": styled}]},
+    ]
+    text, said = attach("a.ipynb", json.dumps({"cells": cells, "nbformat": 4}))
+    assert text == '<audio src="[file]">\n\nOutput:\n```\nDone\nB-17\n```'
+    assert "without 1 embedded file" in said
+
+
 REFUSED = {
     "damaged notebook": ("a.ipynb", '{"cells": ['),
     "nested too deeply": ("a.html", "<div>a" * 1000),

@@ -13,9 +13,16 @@ from ctxchat.transfer.attachments.conversion import Converted, picture_mark
 
 Lines = str | list[str]
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_PICTURE = re.compile(r"(?:data:image/[\w.+-]+;base64,[\w+/=]+|(?<=\]\()attachment:[^)\n]{1,255})")
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x08")
+_PICTURE = re.compile(
+    r"data:image/[\w.+-]+;base64,[\w+/=]+"
+    r'|(?<=\]\()attachment:[^)\n]{1,255}|(?<=src=")attachment:[^"\n]{1,255}'
+)
+_PICTURE_FORMS = ("image/", "application/pdf")
+_OTHER_DATA = re.compile(r"data:\w+/[\w.+-]+;base64,[\w+/=]{100,}")
 _PLACEHOLDER = re.compile(r"<(?:Figure size|IPython\.)[^\n]*>")
+_BARE_OBJECT = re.compile(r"<[\w.]+(?: object)? at 0x\w+>|alt\.\w*Chart\(\.\.\.\)")
+"""The plain form of a result, such as a styled table, that only its other forms show."""
 
 
 # nbformat's own reader would bring a schema validator and Jupyter's core with it.
@@ -74,7 +81,7 @@ def _language(metadata: dict[str, Any]) -> str:
 def _blocks(cell: _Cell, language: str, left_out: Counter[str]) -> Iterator[str]:
     source = _joined(cell.source or cell.input)
     if cell.cell_type != "code":
-        yield _without_pictures(source, left_out)
+        yield _without_data(source, left_out)
     elif source.strip():
         yield fenced(source, language)
     shown = (_shown(output, left_out).strip("\n") for output in cell.outputs or ())
@@ -85,9 +92,9 @@ def _blocks(cell: _Cell, language: str, left_out: Counter[str]) -> Iterator[str]
 def _shown(output: _Output, left_out: Counter[str]) -> str:
     forms = output.data
     plain = _joined(forms.get("text/plain") or output.text)
-    if _PLACEHOLDER.fullmatch(plain.strip()):
+    if _PLACEHOLDER.fullmatch(plain.strip()) or (len(forms) > 1 and _BARE_OBJECT.fullmatch(plain)):
         plain = ""
-    if output.png or output.jpeg or any(form.startswith("image/") for form in forms):
+    if output.png or output.jpeg or any(form.startswith(_PICTURE_FORMS) for form in forms):
         left_out["picture"] += 1
         return f"{picture_mark()} {plain}".strip()
     if output.traceback or output.ename:
@@ -96,12 +103,12 @@ def _shown(output: _Output, left_out: Counter[str]) -> str:
         left_out["interactive output"] += 1
     if plain:
         # A progress bar draws itself again after each carriage return.
-        lines = _COLOUR.sub("", plain).split("\n")
+        lines = _TERMINAL_CODE.sub("", plain).split("\n")
         plain = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
-        return _without_pictures(plain, left_out)
+        return _without_data(plain, left_out)
     for form in ("text/markdown", "text/latex", "application/json"):
         if form in forms:
-            return _without_pictures(_joined(forms[form]), left_out)
+            return _without_data(_joined(forms[form]), left_out)
     if "text/html" in forms:
         from ctxchat.transfer.attachments.web_page import page_text
 
@@ -112,9 +119,11 @@ def _shown(output: _Output, left_out: Counter[str]) -> str:
     return ""
 
 
-def _without_pictures(text: str, left_out: Counter[str]) -> str:
+def _without_data(text: str, left_out: Counter[str]) -> str:
     text, count = _PICTURE.subn(picture_mark(), text)
     left_out["picture"] += count
+    text, count = _OTHER_DATA.subn("[file]", text)
+    left_out["embedded file"] += count
     return text
 
 

@@ -1,6 +1,7 @@
 """The text of a PDF."""
 
 import logging
+import re
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -9,15 +10,21 @@ import pypdfium2 as pdfium
 
 from ctxchat.core.errors import CtxchatError
 from ctxchat.transfer.attachments.conversion import Converted
+from ctxchat.transfer.attachments.pdf_annotations import annotation_lines
 
 _PDFIUM = threading.Lock()  # The library is not thread-safe, even across documents.
+
+# A font without a map to Unicode gives its glyphs' numbers, and that of a space is a control code.
+_UNMAPPED = re.compile("[\x00-\x08\x0b\x0e-\x1f]")
+_MOST_UNMAPPED = 0.1
+_UNREADABLE = "unreadable character"
 
 # Its warnings about unusual forms would be printed over the app.
 logging.getLogger("pypdfium2").setLevel(logging.CRITICAL)
 
 
 def pdf_text(data: bytes, name: str, max_characters: int) -> Converted:
-    """All pages, with a form's values beside their labels. A page without text is marked."""
+    """All pages, each with its form's values and its comments. A page without text is marked."""
     pages, size, left_out = [], 0, Counter[str]()
     try:
         with _PDFIUM, pdfium.PdfDocument(data) as document:
@@ -36,19 +43,27 @@ def pdf_text(data: bytes, name: str, max_characters: int) -> Converted:
             "Run OCR on it, or attach its pages as pictures to a model with vision.",
         )
     marked = (page or f"[page {n} has no text]" for n, page in enumerate(pages, 1))
-    return Converted("\n\n".join(marked), left_out)
+    text, replaced = _UNMAPPED.subn("\ufffd", "\n\n".join(marked))
+    left_out[_UNREADABLE] += replaced
+    if left_out[_UNREADABLE] > len(text) * _MOST_UNMAPPED:
+        raise CtxchatError(
+            f"{name} has fonts that do not say which letters they draw, so its text is gibberish.",
+            "Run OCR on it, or attach its pages as pictures to a model with vision.",
+        )
+    return Converted(text, left_out)
 
 
 def _page_texts(document: pdfium.PdfDocument, left_out: Counter[str]) -> Iterator[str]:
     document.init_forms()
+    left_out["embedded file"] = document.count_attachments()
     for number in range(len(document)):
-        if document.formenv:
-            # Form values become page text, which shows once the page is loaded again.
-            page = document[number]
-            pdfium.raw.FPDFPage_Flatten(page, pdfium.raw.FLAT_NORMALDISPLAY)
-            page.close()
         page = document[number]
         left_out["picture"] += sum(1 for _ in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE]))
-        # U+FFFE is PDFium's mark for a hyphen at the end of a line.
-        yield page.get_textpage().get_text_range(errors="replace").replace("\ufffe", "-\n").strip()
+        printed = page.get_textpage()
+        text = printed.get_text_range(errors="replace")
+        # PDFium drops some control codes itself. It counts in UTF-16 units.
+        left_out[_UNREADABLE] += max(printed.count_chars() - len(text.encode("utf-16-le")) // 2, 0)
+        # U+FFFE is its mark for a hyphen at the end of a line.
+        text = text.replace("\ufffe", "-\n").strip()
+        yield "\n".join([text, *annotation_lines(document.formenv, page, printed)]).strip()
         page.close()

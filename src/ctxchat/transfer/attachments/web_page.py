@@ -50,8 +50,8 @@ def declared_encoding(data: bytes) -> str | None:
 def page_text(html: str) -> Converted:
     # Python's own parser nests each `<p>`, `<li>` or `<td>` that has no end tag in the last.
     page = BeautifulSoup(html, "lxml")
-    left_out = _leave_out(page)
     _keep_values(page)
+    left_out = _leave_out(page)
     _simplify_layout(page)
     converter = _Markdown(
         heading_style="atx",
@@ -82,9 +82,15 @@ def _keep_values(page: BeautifulSoup) -> None:
         source = formula.find("annotation", encoding="application/x-tex")
         if tex := source.get_text() if source else formula.get("alttext"):
             _replace(formula, f"${tex}$")
-    for field in page("input", value=True):
-        if field.get("type") not in ("hidden", "password", "checkbox", "radio"):
+    for formula in page("script", type=re.compile("^math/tex")):
+        _replace(formula, f"${formula.get_text()}$")
+    for field in page("input"):
+        if field.get("type") in ("checkbox", "radio"):
+            _replace(field, "[x] " if field.has_attr("checked") else "[ ] ")
+        elif field.get("value") and field.get("type") not in ("hidden", "password"):
             _replace(field, f" {field['value']} ")
+    for option in page("option", selected=True):
+        option.append(" (selected)")
 
 
 def _replace(element: Tag, text: str) -> None:
@@ -102,6 +108,8 @@ def _simplify_layout(page: BeautifulSoup) -> None:
             parts = table(["thead", "tbody", "tfoot", "tr", "th", "td"])
             for part in [table, *(each for each in parts if each.find_parent("table") is table)]:
                 part.name = "div"
+        elif table.find(rowspan=True):
+            _mark_covered_columns(table)
     for cell in page(colspan=True):
         cell["colspan"] = str(_number(cell, "colspan"))
     for numbered in page("ol"):
@@ -109,9 +117,28 @@ def _simplify_layout(page: BeautifulSoup) -> None:
             item["data-bullet"] = f"{number}."
 
 
-def _number(element: Tag, attribute: str) -> int:
+def _mark_covered_columns(table: Tag) -> None:
+    """Count, for each cell, the columns before it that a cell from a row above reaches into."""
+    covered_until: dict[int, int] = {}
+    for number, row in enumerate(table("tr")):
+        column = 0
+        for cell in row(["td", "th"]):
+            start = column
+            while covered_until.get(column, 0) > number:
+                column += 1
+            cell["data-covered"] = str(column - start)
+            for _ in range(_width(cell)):
+                covered_until[column] = number + _number(cell, "rowspan")
+                column += 1
+
+
+def _width(cell: Tag) -> int:
+    return min(max(_number(cell, "colspan"), 1), _WIDEST_CELL)
+
+
+def _number(element: Tag, attribute: str, default: int = 1) -> int:
     value = str(element.get(attribute))
-    return int(value) if value.isdecimal() and len(value) < 10 else 1
+    return int(value) if value.isdecimal() and len(value) < 10 else default
 
 
 class _Markdown(MarkdownConverter):
@@ -146,7 +173,8 @@ class _Markdown(MarkdownConverter):
     def convert_td(self, element: Tag, text: str, **_: Any) -> str:
         """A pipe in a cell would move the cells after it to other columns."""
         cell = text.strip().replace("\n", " ").replace("|", "\\|")
-        return f" {cell}" + " |" * min(max(_number(element, "colspan"), 1), _WIDEST_CELL)
+        covered = _number(element, "data-covered", default=0)
+        return " |" * covered + f" {cell}" + " |" * _width(element)
 
     convert_th = convert_td
 
@@ -155,6 +183,13 @@ class _Markdown(MarkdownConverter):
         if not text.strip() or text.startswith("["):
             return text
         return f"^{text}" if text.isalnum() else f"^({text})"
+
+    def convert_rt(self, element: Tag, text: str, **_: Any) -> str:
+        """The reading that stands above a Chinese or Japanese word."""
+        return f"({text})"
+
+    def convert_rp(self, element: Tag, text: str, **_: Any) -> str:
+        return ""
 
     def convert_sub(self, element: Tag, text: str, **_: Any) -> str:
         return f"_{text}" if text.strip() else text

@@ -29,6 +29,12 @@ _UNREAD = {
     "embedded object": rb"<(?:o:OLEObject|w:altChunk) ",
     "tracked deletion": rb"<w:del [^<>]*[^/<>]>",
 }
+# It also passes over these elements with their text, so they become ones that it reads.
+_REWRITTEN = {
+    rb"</?w:(?:fldSimple|dir|bdo|ruby|rubyBase)(?: [^<>]*)?/?>": b"",
+    rb'<w:(?:cr|br w:type="(?:page|column)") ?/>': b"<w:br/>",
+    rb"<w:ptab [^<>]*/>": b"<w:tab/>",
+}
 # HTML drops the indentation of pasted code, so it travels as two of Unicode's noncharacters.
 _INDENT = re.compile(r"(?:(?<=<p>)|(?<=<br />))(?:</?(?:strong|em)>|[ \t])+")
 _HIDE_SPACE = str.maketrans(" \t", "\ufdd0\ufdd1")
@@ -39,9 +45,9 @@ _MARGIN = re.compile(r"word/(header|footer)\d*\.xml")
 def word_text(data: bytes, name: str, max_bytes: int) -> Converted:
     """With tables, footnotes and comments, and with tracked changes taken as accepted."""
     try:
-        left_out = _unread(data, name, max_bytes)
+        parts = _xml_parts(data, name, max_bytes)
         html = mammoth.convert_to_html(
-            io.BytesIO(data),
+            _simplified(parts),
             style_map=_STYLES,
             include_embedded_style_map=False,
             convert_image=mammoth.images.img_element(lambda picture: {}),
@@ -53,19 +59,31 @@ def word_text(data: bytes, name: str, max_bytes: int) -> Converted:
         raise CtxchatError(problem, "Save or download it again.") from error
     html = html.replace("↑</a>", "</a>")  # The link back from each note.
     page = page_text(_INDENT.sub(lambda indent: indent[0].translate(_HIDE_SPACE), html))
-    return Converted(page.text.translate(_SHOW_SPACE), page.left_out + left_out)
+    return Converted(page.text.translate(_SHOW_SPACE), page.left_out + _unread(parts))
 
 
-def _unread(data: bytes, name: str, max_bytes: int) -> Counter[str]:
-    found = Counter[str]()
+def _xml_parts(data: bytes, name: str, max_bytes: int) -> dict[str, bytes]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))]
         if sum(part.file_size for part in parts) > max_bytes:
             raise CtxchatError(f"{name} holds too much text.", "Attach a part of it.")
-        for part in parts:
-            xml = archive.read(part)
-            if margin := _MARGIN.fullmatch(part.filename):
-                found[f"page {margin[1]}"] += bool(re.search(rb"<w:t[ >]", xml))
-            elif part.filename.startswith("word/document"):
-                found.update({noun: len(re.findall(tag, xml)) for noun, tag in _UNREAD.items()})
+        return {part.filename: archive.read(part) for part in parts}
+
+
+def _simplified(parts: dict[str, bytes]) -> io.BytesIO:
+    with zipfile.ZipFile(document := io.BytesIO(), "w") as archive:
+        for name, xml in parts.items():
+            for pattern, replacement in _REWRITTEN.items():
+                xml = re.sub(pattern, replacement, xml)
+            archive.writestr(name, xml)
+    return document
+
+
+def _unread(parts: dict[str, bytes]) -> Counter[str]:
+    found = Counter[str]()
+    for name, xml in parts.items():
+        if margin := _MARGIN.fullmatch(name):
+            found[f"page {margin[1]}"] += bool(re.search(rb"<w:t[ >]", xml))
+        elif name.startswith("word/document"):
+            found.update({noun: len(re.findall(tag, xml)) for noun, tag in _UNREAD.items()})
     return found
