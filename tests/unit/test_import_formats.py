@@ -4,6 +4,7 @@ import gzip
 import html
 import json
 import sqlite3
+import zipfile
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -442,6 +443,70 @@ def test_sillytavern_keeps_swipes_tools_and_hidden_messages(read):
     old, ask, *_, other = whole.messages
     assert (old.excluded, ask.excluded, ask.created) == (True, False, 1767348000)
     assert other.content == "Two" and "comment" in remarks and "excluded" in remarks
+
+
+def test_the_pieces_of_one_sentence_are_joined(read):
+    cited = [*texts("It is "), *texts("nine", "."), {"type": "tool_use", "name": "clock"}]
+    cited[1]["citations"] = [{"url": "https://example.org"}]
+    lines, _, remarks = read([assistant(cited)])
+    assert (lines, remarks) == (["assistant: It is nine. clock({})"], "a citation was left out")
+    streamed = [{"type": "text", "text": "<|message|>", "isStructural": True}, *texts("Ni", "ne")]
+    version = {"role": "assistant", "steps": [{"content": streamed}]}
+    assert read({"messages": [{"versions": [version]}]})[0] == ["assistant: Nine"]
+
+
+@pytest.mark.parametrize(
+    "chat",
+    [
+        {"chat": {"messages": [assistant("Hi", novel="x", done=True)]}},
+        {"chat_messages": [{"sender": "assistant", "text": "Hi", "novel": "x", "index": 1}]},
+        {"messages": [{"versions": [assistant("Hi", novel="x", type="singleStep")]}]},
+        [{"mes": "Hi", "extra": {"novel": "x", "token_count": 1}}],
+    ],
+)
+def test_an_unknown_field_is_named_and_bookkeeping_is_not(read, chat):
+    assert read(chat)[::2] == (["assistant: Hi"], 'a message\'s field "novel" was left out')
+
+
+@pytest.mark.parametrize(
+    ("marker", "shown"),
+    [
+        ("&#8203;``【oaicite:1】``&#8203;", ""),
+        (
+            '\ue200genui\ue202{"math_block_widget_v2":{"content":"\\\\frac12"}}\ue201',
+            "$$\\frac12$$",
+        ),
+        ('\ue200genui\ue202{"math_block_widget_v2":{"content":"\\frac12"}}\ue201', "$$\\frac12$$"),
+    ],
+)
+def test_chatgpts_older_citations_and_its_formulas(read, marker, shown):
+    assert read(chatgpt(said("assistant", f"So:{marker}")))[0] == [f"assistant: So:{shown}"]
+
+
+def test_an_open_webui_reply_is_read_as_edited_and_without_base64(read):
+    old = {"originalContent": "Old", "output": [{"type": "message", "content": texts("Old")}]}
+    reply = assistant(f"New ![a](data:image/png;base64,{PNG})", **old)
+    assert read({"chat": {"messages": [reply]}})[0] == ["assistant: New ![a]([picture]) <picture>"]
+
+
+def test_rarer_shapes_of_requests_and_training_sets(read):
+    call = {"id": "c", "type": "custom", "custom": {"name": "shell", "input": "ls"}}
+    listed = [user("Hi"), assistant(None, tool_calls=[call]), {"type": "item_reference"}]
+    lines, whole, remarks = read({"input": listed, "think": False})
+    assert lines == ["user: Hi", "assistant: shell(ls)"] and "item_reference" in remarks
+    assert whole.chat.settings == {"think": False}
+    assert read({"items": [{"from": "bard", "value": "Hi"}]})[0] == ["assistant: Hi"]
+
+
+def test_a_damaged_file_keeps_no_other_out_and_unread_files_are_named(cli, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "export.zip", "w") as archive:
+        archive.writestr("1.conversation.json", '{"name": "Cut')
+        archive.write(SAMPLES / "lmstudio.conversation.json", "2.conversation.json")
+        for name in ("a.png", "projects.json", ".DS_Store"):
+            archive.writestr(name, "[]")
+    result = cli("import", path)
+    assert result.status == 1 and "Fruit" in result.out and "1.conversation.json" in result.err
+    assert "Left out 2 other files: projects.json, a.png." in result.err
 
 
 def test_oterm_keeps_schemas_and_names_tools_without_one(tmp_path):

@@ -18,6 +18,7 @@ from ctxchat.transfer.importing.importer import ImportProgress, ImportReport, im
 
 _QUICK_BYTES = 5_000_000
 """A smaller file is done before a progress bar would help."""
+_MOST_NAMES = 10
 
 
 @click.command("import")
@@ -115,6 +116,10 @@ def _summary(report: ImportReport) -> str:
     lines = [f"Skipped {each.what}: {each.why}." for each in report.skipped]
     for new in report.imported:
         lines += (f"In {one_line(new.chat.name)}: {remark}." for remark in new.remarks)
+    if report.unread:
+        names = ", ".join(one_line(name, 60) for name in report.unread[:_MOST_NAMES])
+        more = " and more" if len(report.unread) > _MOST_NAMES else ""
+        lines.append(f"Left out {counted(len(report.unread), 'other file')}: {names}{more}.")
     messages = counted(sum(new.messages for new in report.imported), "message")
     parts = [f"Imported {counted(len(report.imported), 'chat')} with {messages}."]
     if len(report.duplicates) == 1:

@@ -47,6 +47,8 @@ class ImportReport:
     skipped: tuple[Skipped, ...] = ()
     fault: str | None = None
     """Why the file could not be read to its end. The chats before that point are kept."""
+    unread: tuple[str, ...] = ()
+    """The other files in a zip or a folder."""
 
 
 async def import_file(
@@ -87,7 +89,8 @@ async def import_file(
         fault = str(error)
     if not imported and not duplicates:
         raise _no_chat_error(source, skipped)
-    return ImportReport(tuple(imported), tuple(duplicates), tuple(skipped), fault)
+    unread = tuple(source.unread)
+    return ImportReport(tuple(imported), tuple(duplicates), tuple(skipped), fault, unread)
 
 
 async def import_request(
@@ -132,7 +135,8 @@ async def _import_as(store: Store, source: Source, name: str) -> ImportReport:
         raise _no_chat_error(source, skipped)
     archive = replace(only.archive, chat=replace(only.archive.chat, name=name, named=True))
     chat = await load_chat(store, archive, origin=_fingerprint(only.archive), exact_name=True)
-    return ImportReport((Imported(chat, len(archive.messages), only.remarks),), (), tuple(skipped))
+    imported = Imported(chat, len(archive.messages), only.remarks)
+    return ImportReport((imported,), skipped=tuple(skipped), unread=tuple(source.unread))
 
 
 async def _chats(source: Source) -> AsyncGenerator[ParsedChat | Skipped, None]:

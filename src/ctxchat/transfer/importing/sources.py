@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, Any
 
 from ctxchat.core.display import byte_size, one_line
@@ -53,11 +53,16 @@ class Source:
         self.piped = str(path) == "-"
         self.name = "The input" if self.piped else one_line(str(path), 300)
         self.done = self.total = 0
+        self._faults: list[CtxchatError] = []
+        self.unread: list[str] = []
+        """The other files in a zip or a folder."""
 
     def chats(self) -> Generator[ParsedChat | Skipped, None, None]:
         try:
             with self._as_file() as path:
                 yield from map(_read, self._unparsed(path))
+            if self._faults:
+                raise CtxchatError(" ".join(map(str, self._faults)))
         except FileNotFoundError as error:
             raise CtxchatError(f"There is no file {self.name}. Check the path.") from error
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
@@ -110,15 +115,17 @@ class Source:
         if path.is_dir():
             # LM Studio keeps a file for each chat, in the user's own folders under this one.
             inside = path.rglob("*") if path.resolve().name == "conversations" else path.iterdir()
-            files = [p for p in sorted(inside) if _CONVERSATIONS.fullmatch(p.name)]
+            every = [p for p in sorted(inside) if p.is_file()]
+            files = [p for p in every if _CONVERSATIONS.fullmatch(p.name)]
             if not files:
                 raise CtxchatError(
                     f"{self.name} is a folder with no conversations.json in it. Name a file."
                 )
             self._set_total(sum(file.stat().st_size for file in files))
+            self.unread = _other_names(every, files)
             for file in files:
                 with file.open("rb") as stream:
-                    yield from self._in_json(stream, str(file))
+                    yield from self._in_one_of(stream, str(file))
             return
         self._set_total(path.stat().st_size)
         with path.open("rb") as stream:
@@ -140,9 +147,21 @@ class Source:
                 raise CtxchatError(f"{self.name} has a password. Unpack it and import the folder.")
             # zipfile stops at the size that a member declares, so these sizes can be trusted.
             self._set_total(sum(member.file_size for member in members))
+            self.unread = _other_names(
+                (PurePath(each.filename) for each in archive.infolist() if not each.is_dir()),
+                (PurePath(each.filename) for each in members),
+            )
             for member in members:
                 with archive.open(member) as file:
-                    yield from self._in_json(file, f"{one_line(member.filename)} in {self.name}")
+                    name = f"{one_line(member.filename)} in {self.name}"
+                    yield from self._in_one_of(file, name)
+
+    def _in_one_of(self, stream: IO[bytes], name: str) -> Iterator[UnparsedChat | Skipped]:
+        """A damaged file does not keep the others out. Its fault is raised after them."""
+        try:
+            yield from self._in_json(stream, name)
+        except CtxchatError as error:
+            self._faults.append(error)
 
     def _in_database(self, path: Path) -> Iterator[UnparsedChat]:
         self.total = 0
@@ -172,6 +191,12 @@ def _members(archive: zipfile.ZipFile, pattern: re.Pattern[str]) -> list[zipfile
     return [member for member in members if pattern.fullmatch(member.filename.split("/")[-1])]
 
 
+def _other_names(every: Iterable[PurePath], read: Iterable[PurePath]) -> list[str]:
+    """Without hidden files. JSON comes first, as the likeliest to hold what the user wrote."""
+    others = sorted(set(every) - set(read), key=lambda path: (path.suffix != ".json", path))
+    return [path.name for path in others if not path.name.startswith(".")]
+
+
 def _chats_among(items: Iterable[Any], name: str) -> Iterator[UnparsedChat | Skipped]:
     """The chats among JSON values. Single messages, and llm's exchanges, are grouped into chats."""
     loose: list[Any] = []
@@ -198,6 +223,8 @@ def _chats_among(items: Iterable[Any], name: str) -> Iterator[UnparsedChat | Ski
             yield UnparsedChat(f"chat {number:,}", partial(messages.read_list, value))
         elif isinstance(inner := first(item, "conversations", "chats", "data"), list):
             yield from _chats_among(inner, name)
+            if not inner:
+                yield Skipped(f"item {number:,}", "it is empty")
         elif (strays := strays + 1) == number == MAX_STRAY_ITEMS:
             raise CtxchatError(f"{name} is JSON, but not a chat. See `ctxchat import --help`.")
         else:

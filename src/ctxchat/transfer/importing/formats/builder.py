@@ -1,6 +1,7 @@
 """Collecting the parts of one foreign message, which may hold several of ours."""
 
 import base64
+from collections.abc import Container
 
 from ctxchat.core.display import one_line
 from ctxchat.core.records import Attachment, ToolCall
@@ -8,7 +9,7 @@ from ctxchat.core.thinking import split_thinking
 from ctxchat.core.tools import call_text
 from ctxchat.transfer.attachments.reader import as_picture
 from ctxchat.transfer.importing.foreign import ForeignChat, Node, usual_role
-from ctxchat.transfer.importing.formats.values import as_text
+from ctxchat.transfer.importing.formats.values import JsonObject, as_text, is_set
 
 ABSENT_FILE = "(The content of this file was not imported.)"
 
@@ -83,11 +84,17 @@ class NodeBuilder:
             self.chat.remark(f"the content of the file {name} was left out, and its name kept")
             self.text_file(name, ABSENT_FILE)
         else:
-            self.chat.remark("a picture or file that is not inside the export was left out")
+            self.chat.remark("a picture or file that is not embedded in the chat was left out")
             self._lost_a_file = True
 
     def leave_out(self, kind: str) -> None:
         self.chat.remark(f'a part of the kind "{one_line(kind, 40)}" was left out')
+
+    def leave_out_fields(self, entries: JsonObject, known: Container[str]) -> None:
+        """Name each field that holds something, and is neither read nor mere bookkeeping."""
+        for name, value in entries.items():
+            if name not in known and is_set(value):
+                self.chat.remark(f'a message\'s field "{one_line(name, 40)}" was left out')
 
     def nodes(self) -> list[Node]:
         nodes = [

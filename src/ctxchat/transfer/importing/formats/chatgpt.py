@@ -22,6 +22,11 @@ from ctxchat.transfer.importing.formats.values import (
 _THINKING_TOOL = "a8km123"
 """The author of the o1 models' thinking."""
 _STANDING_CONTEXT = ("user_profile", "user_instructions", "model_set_context")
+_KNOWN = (
+    *("content_type", "parts", "text", "result", "output_str", "thoughts"),
+    *("language", "source_analysis_msg_id"),
+)
+"""The fields of a message's content that are read, and those that are only bookkeeping."""
 _OLDER_CONTEXT = ("about_user_message", "about_model_message")
 
 
@@ -73,16 +78,18 @@ def _add_content(builder: NodeBuilder, content: JsonObject, metadata: JsonObject
     for name in ("title", "url"):  # A quotation from a page or a file says where it is from.
         builder.text(as_text(content.get(name)))
     # An uploaded picture is listed twice, and has its name among the uploads.
-    listed = as_list(first(content, "parts", "text", "result"))
+    listed = as_list(first(content, "parts", "text", "result", "output_str"))
     parts.add_content(builder, [part for part in listed if not ids or _asset_id(part) not in ids])
     for thought in as_list(content.get("thoughts")):
         builder.think(parts.words(thought))
     for file in uploads:
         builder.file(as_text(file.get("name")))
+    for shown in as_list(at(metadata.get("aggregate_result"), "messages")):
+        if at(shown, "image_url"):  # A plot that the code drew.
+            builder.file("")
     if builder.empty and builder.role == "tool":
         builder.text(as_text(content.get("summary")) or _search_results(metadata))
-    read = ("content_type", "language", "parts", "text", "result", "thoughts")
-    if builder.empty and any(is_set(content[name]) for name in content if name not in read):
+    if builder.empty and any(is_set(content[name]) for name in content if name not in _KNOWN):
         builder.leave_out(as_text(content.get("content_type")))
 
 

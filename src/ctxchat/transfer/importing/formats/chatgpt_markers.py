@@ -9,10 +9,13 @@ from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_
 
 _SEPARATOR = "\ue202"
 _MARKER = re.compile(
-    r"(?P<space> ?)(?P<marker>\ue200(?P<fields>[^\ue200\ue201]*)(?:\ue201|\Z)"
-    r"|(?::contentReference\[oaicite:\d+\]\{index=\d+\})"
-    r"|【\d+(?::\d+)?†[^【】\n]*】)"
+    r"(?P<space> ?)(?:&#8203;)?(?P<marker>\ue200(?P<fields>[^\ue200\ue201]*)(?:\ue201|\Z)"
+    r"|:contentReference\[oaicite:\d+\]\{index=\d+\}"
+    r"|``【oaicite:\d+】``|【oaicite:\d+】"
+    r"|【\d+(?::\d+)?†[^【】\n]*】)(?:&#8203;)?"
 )
+# A formula's backslashes are not always escaped, so it is not parsed as JSON at once.
+_FORMULA = re.compile(r'\{\s*"math_block_widget\w*":\s*\{\s*"content":\s*("(?:[^"\\]|\\.)*")')
 _STRAY = re.compile("[\ue200-\ue206]")
 _SIGNS = ("oaicite", "†", *map(chr, range(0xE200, 0xE207)))
 """Every marker has one of these, and looking for them is far quicker than the patterns."""
@@ -45,6 +48,10 @@ def _words(kind: str, fields: list[str]) -> str:
     if kind.endswith("entity") or kind == "product":
         value = parsed(fields[0])  # Such as ["city", "Oslo", 0].
         return as_text(value[:2][-1] if isinstance(value, list) and value else fields[0])
+    if formula := _FORMULA.match(fields[0]):
+        source = formula[1]
+        escaped = "\\\\" in source or "\\u" in source
+        return "$$" + as_text(parsed(source) if escaped else source).strip('"') + "$$"
     if kind in ("url", "link", "link_title", "video"):
         return _link(fields[0], fields[-1]) if fields[-1].startswith("http") else fields[0]
     return ""

@@ -3,17 +3,20 @@
 from ctxchat.config.schema import as_list
 from ctxchat.transfer.importing.foreign import ForeignChat, Node
 from ctxchat.transfer.importing.formats import parts
-from ctxchat.transfer.importing.formats.messages import start_message
+from ctxchat.transfer.importing.formats.messages import KNOWN_FIELDS, start_message
 from ctxchat.transfer.importing.formats.values import (
     JsonObject,
     as_key,
     as_object,
     as_text,
     as_time,
-    at,
 )
 
 _NO_PARENT = "00000000-0000-4000-8000-000000000000"
+_KNOWN_FIELDS = {
+    *(*KNOWN_FIELDS, "attachments", "files", "files_v2", "uuid", "parent_message_uuid"),
+    *("updated_at", "index", "truncated", "stop_reason", "input_mode", "chat_feedback"),
+}
 
 
 def read(item: JsonObject) -> ForeignChat:
@@ -35,9 +38,6 @@ def _nodes(chat: ForeignChat, message: JsonObject) -> list[Node]:
     parts.add_content(builder, message.get("content"))
     if builder.empty:
         builder.text(as_text(message.get("text")))
-    for part in as_list(message.get("content")):
-        for _ in as_list(at(part, "citations")):
-            chat.remark("a citation was left out")
     extracted = set()
     for file in map(as_object, as_list(message.get("attachments"))):
         name = as_text(file.get("file_name"))
@@ -49,4 +49,5 @@ def _nodes(chat: ForeignChat, message: JsonObject) -> list[Node]:
     for file in map(as_object, as_list(message.get("files") or message.get("files_v2"))):
         if (name := as_text(file.get("file_name"))) not in extracted:
             builder.file(name)
+    builder.leave_out_fields(message, _KNOWN_FIELDS)
     return builder.nodes()

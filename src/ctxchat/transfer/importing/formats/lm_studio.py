@@ -16,6 +16,12 @@ _OPTION_FOR = {
     "minpsampling": "min_p",
     "stopstrings": "stop",
 }
+_LEFT_OUT = {
+    "notes": "its notes were",
+    "preset": "its preset was",
+    "clientinput": "its unsent draft was",
+    "clientinputfiles": "the files of its unsent draft were",
+}
 _STATUS_STEPS = ("status", "toolStatus", "debugInfoBlock", "requestConfirmToolCall")
 """These show how a reply is coming on, and hold none of it."""
 
@@ -32,7 +38,7 @@ def read(item: JsonObject) -> ForeignChat:
     for message in map(as_object, as_list(item["messages"])):
         versions = [_nodes(chat, as_object(each)) for each in as_list(message.get("versions"))]
         chat.append_versions(versions, message.get("currentlyselected"))
-    for name, what in (("notes", "its notes were"), ("clientinput", "its unsent draft was")):
+    for name, what in _LEFT_OUT.items():
         if item.get(name):
             chat.remark(f"{what} left out")
     return chat
@@ -57,11 +63,14 @@ def _nodes(chat: ForeignChat, version: JsonObject) -> list[Node]:
     model = as_text(at(version, "senderinfo", "sendername"))
     builder = NodeBuilder(chat, as_text(version.get("role")), model)
     parts.add_content(builder, version.get("content"))
+    builder.leave_out_fields(version, ("type", "role", "content", "steps", "senderinfo"))
     for step in map(as_object, as_list(version.get("steps"))):
+        # A step's texts are the pieces that were streamed. Structural ones are the template's tags.
+        pieces = [part for part in as_list(step.get("content")) if not at(part, "isstructural")]
         if at(step, "style", "type") == "thinking":
-            builder.think(parts.words(step.get("content")))
+            builder.think(parts.words(parts.joined_text(pieces)))
         elif "content" in step:
-            parts.add_content(builder, step["content"])
+            parts.add_content(builder, parts.joined_text(pieces))
         elif step.get("type") not in _STATUS_STEPS:
             builder.leave_out(as_text(step.get("type")))
     return builder.nodes()

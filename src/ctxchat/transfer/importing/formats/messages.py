@@ -15,17 +15,16 @@ from ctxchat.transfer.importing.formats.values import (
     as_text,
     as_time,
     first,
-    is_set,
     parsed,
 )
 
 _ROLE = ("role", "author", "from", "sender")
 _CONTENT = ("content", "parts", "text", "value")
-_THINKING = ("thinking", "reasoning", "reasoning_content")
+_THINKING = ("thinking", "reasoning", "reasoning_content", "reasoning_details")
 _CALLS = ("tool_calls", "toolcalls", "function_call")
 _INSTEAD_OF_CONTENT = (*_CALLS, *_THINKING, "images", "refusal", "tool_call_id")
 _TIME = ("timestamp", "created", "created_at", "create_time")
-_KNOWN = {
+KNOWN_FIELDS = {
     *(*_ROLE, *_CONTENT, *_INSTEAD_OF_CONTENT, *_TIME),
     *("model", "name", "tool_name", "call_id", "toolcallid"),
     *("id", "type", "status", "usage", "cache_control"),
@@ -56,7 +55,7 @@ def read_list(items: Sequence[Any], chat: ForeignChat | None = None) -> ForeignC
             parts.add_content(builder, [item])
         else:
             add_message(builder, item)
-            _name_unread_fields(chat, item)
+            builder.leave_out_fields(item, KNOWN_FIELDS)
     if builder:
         chat.append(builder.nodes())
     return chat
@@ -98,12 +97,6 @@ def _check(item: JsonObject, number: int) -> None:
         raise Unreadable(f'message {number:,} has no "role"')
     if not any(name in item for name in (*_CONTENT, *_INSTEAD_OF_CONTENT)):
         raise Unreadable(f'message {number:,} has no "content"')
-
-
-def _name_unread_fields(chat: ForeignChat, item: JsonObject) -> None:
-    for name, value in item.items():
-        if name not in _KNOWN and is_set(value):
-            chat.remark(f'a message\'s field "{one_line(name, 40)}" was left out')
 
 
 def _is_call(item: JsonObject) -> bool:

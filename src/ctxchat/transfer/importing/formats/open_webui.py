@@ -4,7 +4,7 @@ from ctxchat.config.schema import as_list
 from ctxchat.transfer.importing.foreign import ForeignChat, Node
 from ctxchat.transfer.importing.formats import parts
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
-from ctxchat.transfer.importing.formats.messages import add_message, start_message
+from ctxchat.transfer.importing.formats.messages import KNOWN_FIELDS, add_message, start_message
 from ctxchat.transfer.importing.formats.open_webui_details import add_code_run, add_reply
 from ctxchat.transfer.importing.formats.parameters import add_parameters
 from ctxchat.transfer.importing.formats.values import (
@@ -18,6 +18,13 @@ from ctxchat.transfer.importing.formats.values import (
 )
 
 _BESIDE_CONTENT = ("thinking", "reasoning", "reasoning_content", "tool_calls", "images")
+_KNOWN_FIELDS = {
+    *(*KNOWN_FIELDS, "output", "content_list", "files", "sources", "citations", "error"),
+    *("parentid", "childrenids", "models", "modelname", "modelidx", "selectedmodelid", "arena"),
+    *("done", "info", "context", "lastsentence", "statushistory", "annotation", "feedbackid"),
+    *("favorite", "user_action", "edited", "is_stop", "turn_id", "feature_config", "meta", "extra"),
+    *("chat_type", "sub_chat_type", "chattype", "fid"),
+}
 
 
 def matches(item: JsonObject) -> bool:
@@ -64,12 +71,14 @@ def _nodes(chat: ForeignChat, message: JsonObject) -> list[Node]:
         chat.remark("a source that was retrieved for a reply was left out")
     if message.get("error"):
         chat.remark("the error that a reply ended with was left out")
+    builder.leave_out_fields(message, _KNOWN_FIELDS)
     return builder.nodes()
 
 
 def _add_reply(builder: NodeBuilder, message: JsonObject) -> None:
-    """A reply is a list of steps, or text with blocks in it. Where there are both, they agree."""
-    items = [as_object(each) for each in as_list(message.get("output"))]
+    """A reply is a list of steps, or text with blocks in it. They agree, until it is edited."""
+    edited = message.get("originalcontent") and message.get("content")
+    items = [] if edited else [as_object(each) for each in as_list(message.get("output"))]
     phases = [as_object(each) for each in as_list(message.get("content_list"))]
     answered = any(item.get("type") == "message" and parts.words(item) for item in items) or any(
         phase.get("phase", "answer") == "answer" and phase.get("content") for phase in phases
@@ -92,6 +101,8 @@ def _add_output_item(builder: NodeBuilder, item: JsonObject) -> None:
         add_code_run(builder, as_text(item.get("code")), item.get("output"))
     else:
         parts.add_content(builder, [item])
+        for file in map(as_object, as_list(item.get("files"))):
+            builder.file(as_text(file.get("name")), file.get("url"))
 
 
 def _add_phase(builder: NodeBuilder, phase: JsonObject) -> None:

@@ -5,12 +5,14 @@ import re
 from typing import Any
 
 from ctxchat.config.schema import as_list
+from ctxchat.transfer.attachments.conversion import picture_mark
 from ctxchat.transfer.importing.formats import parts
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
 from ctxchat.transfer.importing.formats.values import as_object, as_text, parsed
 
 _OPENING = re.compile(r'<details((?:\s+[\w-]+="[^"]*")+)\s*>')
 _ATTRIBUTE = re.compile(r'\s([\w-]+)="([^"]*)"')
+_EMBEDDED_PICTURE = re.compile(r"(?<=\]\()data:image/[\w.+-]+;base64,[\w+/=]+")
 _CLOSING = "</details>"
 _KINDS = ("reasoning", "tool_calls", "code_interpreter")
 
@@ -26,16 +28,23 @@ def add_reply(builder: NodeBuilder, text: str) -> None:
         # A reply that was stopped leaves its last block open.
         end = text.find(_CLOSING, searched)
         end = len(text) if end < 0 else end
-        builder.text(text[done : found.start()].strip())
+        _add_text(builder, text[done : found.start()].strip())
         _add_block(builder, attributes, text[searched:end].split("</summary>", 1)[-1].strip())
         done = searched = end + len(_CLOSING)
-    builder.text(text[done:].lstrip() if done else text)
+    _add_text(builder, text[done:].lstrip() if done else text)
 
 
 def add_code_run(builder: NodeBuilder, code: str, output: object) -> None:
     builder.call("code_interpreter", {"code": code})
     if output is not None:
         builder.result("code_interpreter").text(as_text(output))
+
+
+def _add_text(builder: NodeBuilder, text: str) -> None:
+    """A picture that is written into the text would be sent as many thousands of tokens."""
+    for address in _EMBEDDED_PICTURE.findall(text):
+        builder.file("", address)
+    builder.text(_EMBEDDED_PICTURE.sub(picture_mark(), text))
 
 
 def _add_block(builder: NodeBuilder, attributes: dict[str, str], body: str) -> None:

@@ -40,7 +40,7 @@ def _read(database: ForeignDatabase, row: JsonObject, message_ids: list[int]) ->
         columns = {
             "format": row.get("format"),
             "keep_alive": None if minutes in (None, _DEFAULT_KEEP_ALIVE) else f"{minutes}m",
-            "think": bool(row.get("thinking")),
+            "think": bool(row.get("thinking")) or None,
         }
         parameters = as_object(json_column(row.get("parameters")))
         chat.add_settings({"model": row["model"]})

@@ -28,6 +28,7 @@ _READ = {
     *("options", "custom_params", "keep_alive", "format", "response_format", "text"),
     *("think", "thinking", "reasoning", "reasoning_effort"),
 }
+_THINK_SWITCH = {"enabled": True, "adaptive": True, "disabled": False, "none": False}
 _ABOUT_DELIVERY = {"stream", "stream_options", "stream_response", "truncate", "shift"}
 
 
@@ -41,7 +42,7 @@ def add_parameters(chat: ForeignChat, given: JsonObject, read: Collection[str] =
         "options": {name: value for name, value in options.items() if is_set(value)},
         "format": _format(given),
         "keep_alive": given.get("keep_alive"),
-        "think_level" if isinstance(think, str) else "think": think or None,
+        "think_level" if isinstance(think, str) else "think": think,
     }
     chat.add_settings({name: value for name, value in settings.items() if is_set(value)})
     for name in given:
@@ -64,9 +65,11 @@ def add_tools(chat: ForeignChat, given: object) -> None:
 
 
 def _think(given: JsonObject) -> Any:
-    """On, off or a level."""
-    wanted = first(given, "think", "reasoning_effort") or at(given, "reasoning", "effort")
-    return wanted or at(given, "thinking", "type") in ("enabled", "adaptive")
+    """On, off, a level, or `None` if it is not said."""
+    wanted = first(given, "think", "reasoning_effort")
+    if wanted is None:
+        wanted = at(given, "reasoning", "effort") or at(given, "thinking", "type")
+    return _THINK_SWITCH.get(as_text(wanted), wanted)
 
 
 def _format(given: JsonObject) -> Any:

@@ -1,5 +1,6 @@
 """The typed parts of a message's content, as the chat APIs and their libraries spell them."""
 
+from itertools import groupby
 from typing import Any
 
 from ctxchat.config.schema import as_list
@@ -18,10 +19,15 @@ _TEXT = ("text", "inputtext", "outputtext", "refusal")
 _THINKING = ("thinking", "reasoning", "reasoningtext", "reasoningcontent")
 _CALL_ENDINGS = ("tooluse", "toolcall", "functioncall", "toolcallrequest")
 _RESULT_ENDINGS = ("toolresult", "toolresponse", "functionresponse", "calloutput", "callresult")
+_OTHER_ITEMS = (
+    *("itemreference", "compaction"),
+    *("mcplisttools", "mcpapprovalrequest", "mcpapprovalresponse"),
+)
 _MEDIA = ("image", "audio", "video", "file", "document", "inlinedata")
 
 _WORDS = ("text", "value", "content")
 _CALL_ID = ("tool_call_id", "toolcallid", "call_id", "tool_use_id", "tooluseid")
+_PICTURE_SOURCE = ("source", "image_url", "data", "file_uuid")
 _TOOL_NAME = ("name", "tool_name", "toolname")
 
 
@@ -30,7 +36,7 @@ def add_content(builder: NodeBuilder, content: object) -> None:
     if isinstance(content, dict) and not _is_known(content) and "text" not in as_object(content):
         builder.text(as_text(content))
         return
-    for part in as_list(content):
+    for part in _with_cited_text_joined(builder, as_list(content)):
         if isinstance(part, str):
             builder.text(part)
         else:
@@ -49,7 +55,8 @@ def add_call(builder: NodeBuilder, given: object) -> None:
     """Add a call, or a list of them, given as a value or as JSON text."""
     for each in as_list(parsed(given)):
         outer = as_object(each)
-        call = outer | as_object(parsed(first(outer, "function", "toolcallrequest", "value")))
+        inner = first(outer, "function", "custom", "toolcallrequest", "value")
+        call = outer | as_object(parsed(inner))
         if not (name := first(call, *_TOOL_NAME)):
             builder.chat.remark("a tool call without a name is kept as text")
             builder.text(as_text(each))
@@ -63,13 +70,24 @@ def call_id(entries: JsonObject) -> Any:
 
 
 def is_item(entries: JsonObject) -> bool:
-    """Whether it is a call, a result or thinking that stands in a list of messages by itself."""
+    """Whether it is a call, a result or the like that stands in a list of messages by itself."""
     kind = _plain(as_text(entries.get("type")))
-    return kind in _THINKING or kind.endswith(("call", *_CALL_ENDINGS, *_RESULT_ENDINGS))
+    return kind in (*_THINKING, *_OTHER_ITEMS) or kind.endswith(
+        ("call", *_CALL_ENDINGS, *_RESULT_ENDINGS)
+    )
 
 
 def holds_results(content: object) -> bool:
     return any(_kind_and_entries(part)[0].endswith(_RESULT_ENDINGS) for part in as_list(content))
+
+
+def joined_text(parts: list[Any]) -> list[Any]:
+    """The parts with each run of texts as one, where they are pieces and not paragraphs."""
+    joined: list[Any] = []
+    for is_text, run in groupby(parts, lambda part: at(part, "type") == "text"):
+        pieces = list(run)
+        joined += ["".join(map(words, pieces))] if is_text else pieces
+    return joined
 
 
 def words(value: object) -> str:
@@ -81,6 +99,14 @@ def words(value: object) -> str:
         names = ("thinking", "reasoning", "reasoningtext", "refusal", *_WORDS, "summary")
         return next(filter(None, (words(entries.get(name)) for name in names)), "")
     return as_text(value)
+
+
+def _with_cited_text_joined(builder: NodeBuilder, parts: list[Any]) -> list[Any]:
+    """Anthropic gives cited words a part of their own, even in the middle of a sentence."""
+    for part in parts:
+        for _ in as_list(at(part, "citations") or at(part, "annotations") or None):
+            builder.chat.remark("a citation was left out")
+    return joined_text(parts) if any(at(part, "citations") for part in parts) else parts
 
 
 def _add_part(builder: NodeBuilder, part: object) -> None:
@@ -109,7 +135,7 @@ def _add_part(builder: NodeBuilder, part: object) -> None:
 def _add_file(builder: NodeBuilder, entries: JsonObject) -> None:
     source = first(entries, "image_url", "image", "source", "file", "input_audio")
     entries = entries | as_object(source)
-    name = as_text(first(entries, "filename", "file_name", "name", "title"))
+    name = as_text(first(entries, "filename", "file_name", "name", "title", "fileidentifier"))
     if at(source, "type") == "text":
         builder.text_file(name, as_text(entries.get("data")))
     else:
@@ -141,7 +167,7 @@ def _is_output_part(part: object) -> bool:
     entries = as_object(part)
     if (kind := _plain(as_text(entries.get("type")))) in _TEXT:
         return isinstance(first(entries, "text", "value"), str)
-    return "image" in kind and first(entries, "source", "image_url", "data") is not None
+    return "image" in kind and first(entries, *_PICTURE_SOURCE) is not None
 
 
 def _plain(kind: str) -> str:

@@ -9,7 +9,7 @@ from ctxchat.transfer.importing.formats.builder import NodeBuilder
 from ctxchat.transfer.importing.formats.parameters import add_parameters, add_tools
 from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_text, at, first
 
-_LISTS = ("messages", "conversations", "conversation", "contents")
+_LISTS = ("messages", "conversations", "conversation", "contents", "items")
 _PROMPTS = ("input", "prompt")
 _SYSTEM = ("system", "system_prompt", "instructions", "systeminstruction", "system_instruction")
 _TOOLS = ("tools", "functions")

@@ -18,6 +18,13 @@ from ctxchat.transfer.importing.formats.values import (
 )
 
 _LOCAL_TIMES = ("%B %d, %Y %I:%M%p", "%Y-%m-%d @%Hh %Mm %Ss %fms", "%Y-%m-%d@%Hh%Mm%Ss")
+_KNOWN_EXTRAS = {
+    *("type", "model", "reasoning", "image", "file", "files", "media"),
+    *("api", "gen_id", "token_count", "time_to_first_token", "issmallsys", "swipeable"),
+    *("reasoning_duration", "reasoning_type", "reasoning_signature", "bookmark_link", "branches"),
+    *("inline_image", "media_index", "media_display", "append_title", "filelength"),
+}
+"""The fields under a message's `extra` that are read, and those that are only bookkeeping."""
 
 
 def is_header(item: JsonObject) -> bool:
@@ -95,6 +102,7 @@ def _nodes(chat: ForeignChat, role: str, speaker: str, version: JsonObject) -> l
                 builder.text_file(label, as_text(file["text"]))
             else:
                 builder.file(label, file.get("url"))
+    builder.leave_out_fields(extra, _KNOWN_EXTRAS)
     return builder.nodes()
 
 
