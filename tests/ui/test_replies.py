@@ -26,7 +26,7 @@ snake_case_name ¦ __init__ ¦ __a__.__b__ ¦ _private ¦ _sunder_ ¦ ___ ¦ a[0
 <b>x</b> ¦ <!-- note --> ¦ List<int> ¦ &amp; &lt; &#x202e; &copy; ¦ <a@b.org> ¦ ![alt](a.png "A")
 $a*b*c$ ¦ $p^* q^*$ ¦ $\{x\}_{i}$ ¦ \(a *b* c\) ¦ \[ x_1 \\ y_1 \] ¦ $$a **b** c$$ ¦ $5 and $6
 https://a.org/*x*/_y_/%20/长城 ¦ <https://a.org/a%20b> ¦ [x](javascript:alert(1)) ¦ [1][2]
-rm *tmp* ¦ find -name *test* ¦ *my_name* ¦ p = *q; r* s
+rm *tmp* ¦ find -name *test* ¦ *my_name* ¦ p = *q; r* s ¦ /**doc**/ ¦ it`s a dog`s life
 """
 LITERALS = [text for line in LITERAL.strip().split("\n") for text in line.split(" ¦ ")]
 MARKUP = {
@@ -47,6 +47,10 @@ MARKUP = {
     "`` `x` ``": "`x`",
     "**https://a.org/**": "https://a.org/",
     "**2*3**": "2*3",
+    "**$HOME** or **$PATH**": "$HOME or $PATH",
+    "**C**reate **API**s in **src/**": "Create APIs in src/",
+    "**A**/**B**": "A/B",
+    "**All done**✅ **مرحبا بك**،": "All done✅ مرحبا بك،",
     '[a **b**](https://a.org/长_(城) "Title")': 'a b (https://a.org/长_(城) "Title")',
     "\u2067abc\u2069": "abc",
 }
@@ -148,6 +152,17 @@ def test_every_word_of_a_table_shows():
     assert rendered(table)[2:] == ["<br>    │ x | y", "$\\|v\\|$ │ 1|2"]
 
 
+def test_prices_open_no_formula():
+    assert rendered("|a|b|\n|-|-|\n|$5|US$|\n| $$ | c |\n| d | **e** |")[2:] == [
+        *("$5 │ US$", "$$ │ c", "d  │ e")
+    ]
+    assert rendered("- Cafe ($$)\n- **Bar**") == ["• Cafe ($$)", "• Bar"]
+
+
+def test_code_without_a_fence_keeps_its_indent():
+    assert rendered("def f():\n    a()\n\n    b()")[-1].startswith("    ")
+
+
 def test_chinese_bold_is_bold():
     found = segments((CASES / "reply-cjk-bold.md").read_text("utf-8"))
     assert [s.text for s in found if s.style and s.style.bold] == ["注意：", "“缓存”", "正常"]
@@ -241,6 +256,23 @@ def test_code_that_is_indented_less_than_its_fence_stays_one_block():
     reply = "1. Run:\n   ```py\nif x:\n    y\n```\n2. **Done**"
     assert [block.text for block in code_blocks(reply)] == ["if x:\n    y\n"]
     assert rendered(reply)[-1] == "2. Done"
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        ("```markdown\n# A\n```sh\nls\n```\nB\n```", "# A\n```sh\nls\n```\nB\n"),
+        ("Like so: ```python\n# Add\nf()\n```", "# Add\nf()\n"),
+        ("1. Run: ```sh\n   ls\n   ```", "ls\n"),
+        ("```python\nf()```", "f()\n"),
+        ("```rust\n///```\nf()\n```", "///```\nf()\n"),
+        ("Run:\n\n    ```sh\n    ls\n    ```", "ls\n"),
+    ],
+)
+def test_fences_as_models_write_them(reply, code):
+    reply += "\n\n**Done**"
+    assert [block.text for block in code_blocks(reply)] == [code]
+    assert rendered(reply)[-1] == "Done"
 
 
 async def test_raw_text_saving_code_and_links(config, tmp_path, monkeypatch):

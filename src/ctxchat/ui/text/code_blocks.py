@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from textwrap import dedent
 
 from ctxchat.ui.text.code import lexer_for
 from ctxchat.ui.text.literal_lines import OpenBlock, marked, unmarked
@@ -48,6 +49,8 @@ def code_blocks(text: str) -> list[CodeBlock]:
     for token in parser().parse(marked(text, OpenBlock())):
         if token.type == "inline":
             lead_in = unmarked(token.content).rpartition("\n")[2]
+        elif token.type == "code_block" and token.content.lstrip().startswith("```"):
+            blocks += code_blocks(f"{lead_in}\n\n{dedent(unmarked(token.content))}")
         elif token.type in ("fence", "code_block"):
             blocks.append(CodeBlock(unmarked(token.content), token.info.strip(), lead_in))
             lead_in = ""

@@ -17,14 +17,16 @@ from ctxchat.ui.text.links import ADDRESS, link_style, trimmed
 from ctxchat.ui.text.palette import BOLD, ITALIC, Palette
 
 # A span has a space at both of its ends or at neither, so that quotes like `this' are not code.
+# Nor is a backtick that stands for an apostrophe.
 CODE = (
-    r"(?<![`\\])(?P<ticks>`++)(?P<padded>(?= ))?+"
+    r"(?<![`\\])(?<![A-Za-z](?=`(?:s|t|m|d|re|ve|ll) ))(?P<ticks>`++)(?P<padded>(?= ))?+"
     r"(?P<code>(?:[^`\n]++|(?!(?P=ticks)(?!`))`++)++)(?(padded)(?<= )|(?<! ))(?P=ticks)"
 )
 FORMULA = (
     r"\\\((?:(?!\\\()[^`\n])*?\\\)|\\\[(?:(?!\\\[)[^`\n])*?\\\]|\$\$[^`$\n]+\$\$"
-    r"|(?<![0-9A-Za-z\\])\$(?! |[\d.,]+\*\*(?!\w))[^`$\n]+(?<! )\$(?!\d)"
+    r"|(?<![0-9A-Za-z\\])\$(?! )(?:(?!\*\*)[^`$\n])+(?<! )\$(?!\d)"
 )
+"""Single dollar signs with `**` between them are prices or variables, as in **$A** or **$B**."""
 _LINK = (
     r"(?<![0-9A-Za-z_\])!\\])\[(?P<label>[^\[\]\n]+)\]"
     r"\((?P<target>(?i:https?://|mailto:)(?:[^\s()]|\([^\s()]*\))++)(?P<title> +\"[^\"\n]*\")?\)"
@@ -37,12 +39,14 @@ _TOKEN = re.compile(
 _UNSPACED = re.compile("[\u0e00-\u0eff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef]")
 """Scripts in which emphasis has no space around it."""
 _BEFORE_OPENING = "([\"'“‘«„¿¡—–（「『，。：；！？、"
-_AFTER_CLOSING = re.compile(r"$|[\s)\]\"'”’»—–…）」』，。：；！？、<]|[.,;:!?]+(?![\w*/\\])")
+_AFTER_CLOSING = re.compile(r"$|[\s)\]\"'<]|[^\w\x00-\x7f]|[.,;:!?]+(?![\w*/\\])")
+"""Past ASCII, that is any script's punctuation, an arrow or an emoji."""
 _BEFORE_GLOB = re.compile(
     r"(?:\b(?:ls|rm|cp|mv|del|dir|grep|glob|wildcard|pattern|matching):?|\s--?\w+|=) $"
 )
 _NOT_BOLD = re.compile(r"\*\*|^/.*\*|^[A-Za-z_]{2}\w*\)")
 """Another pair of stars, a glob, or the end of a call's last argument."""
+_NAME = re.compile(r"\w[\w./-]*")
 _STYLES = {"*": ITALIC, "**": BOLD, "***": BOLD + ITALIC, "~~": Style(strike=True)}
 
 
@@ -142,12 +146,16 @@ def _opens(line: str, start: int, end: int) -> bool:
         return apart and not glob and (after.isalnum() or after in "\"'“‘«¿¡([`")
     if apart or _UNSPACED.match(before) or _UNSPACED.match(after):
         return True
-    # After a colon, another mark or an emoji.
-    return after.isalpha() and (before in ":~*" or not (before.isascii() or before.isalnum()))
+    # After a colon, another mark, an emoji, or the sign between two words as in **A**/**B**.
+    joins = before in ":~*" or not before.isascii() or line.endswith("**", 0, start - 1)
+    return after.isalpha() and joins and not before.isalnum()
 
 
 def _closes(line: str, opener: _Opener, start: int, end: int) -> bool:
     before, after, text = line[start - 1], line[end : end + 1], line[opener.end : start]
+    # One word or name is bold whatever follows, as in **C**reate or **src/**, except a power.
+    if opener.end - opener.start > 1 and _NAME.fullmatch(text) and not after.isdigit():
+        return True
     if before.isspace() or before in "\\^_([{" or (before == "/" and "://" not in text):
         return False
     apart = bool(_AFTER_CLOSING.match(line, end))

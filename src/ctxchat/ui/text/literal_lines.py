@@ -5,6 +5,7 @@ are lone surrogates, which no stored text holds.
 """
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxchat.ui.text.inline import CODE
@@ -14,10 +15,10 @@ VERBATIM = "\udffe"
 NO_BLOCK = "\udfff"
 """The line starts no heading, list, quotation or rule. It may hold emphasis."""
 
-_FENCE = re.compile(
-    r"(?P<indent>[ \t]*+(?:(?:[-*+]|\d{1,9}[.)]) ++)?)"
-    r"(?P<fence>`{3,}+(?=[^`]*$)|~{3,}+(?= *\w[^~]*$|\s*$))(?P<info>.*)"
-)
+_INDENT = r"(?P<indent>[ \t]*+(?:(?:[-*+]|\d{1,9}[.)]) ++)?)"
+_FENCE = re.compile(_INDENT + r"(?P<fence>`{3,}+(?=[^`]*$)|~{3,}+(?= *\w[^~]*$|\s*$))(?P<info>.*)")
+_OPENS_AFTER_TEXT = re.compile(_INDENT + r"[^`]*[:：] *(?P<fence>```[\w+#-]+\s*)")
+_CLOSES_AFTER_CODE = re.compile(r"[^`]*[\w)\]};](?P<fence>```\s*)")
 _LOOKALIKE = re.compile(
     r"""(?:[ \t]*+(?:>[ ]|[-*+][ ]|\d{1,9}[.)][ ])){0,12}?[ \t]*+(?=
         >[>=<&:\d(.$/_-] | >[ ]+[-$]?\d++(?![.)][ ])  # >>> x, >= 2, > 5
@@ -30,7 +31,9 @@ _LOOKALIKE = re.compile(
     )""",
     re.VERBOSE,
 )
-_FORMULA_EDGE = re.compile(rf"{CODE}|(?P<edge>\$\$|(?<!\\)\\[\[\]()]|\\(?:begin|end)\{{[\w*]+\}})")
+_FORMULA_EDGE = re.compile(
+    rf"{CODE}|\(\$+\)|(?P<edge>\$\$|(?<!\\)\\[\[\]()]|\\(?:begin|end)\{{[\w*]+\}})"
+)
 _FORMULA_ENDS = {"$$": "$$", "\\[": "\\]", "\\(": "\\)"}
 
 
@@ -46,24 +49,42 @@ class OpenBlock(NamedTuple):
     """The formula opened on a line of its own. Any other may be a price, and ends at a blank."""
     quoted: bool = False
     """The formula is in a quotation."""
+    nested: int = 0
+    """How many blocks of code are open within this one, which holds a Markdown document."""
+
+    def parted(self, line: str) -> tuple[str, ...]:
+        """The line, or two if it ends in a fence that should have had a line of its own."""
+        if "```" not in line or line.startswith(">") or self.fence.startswith(("~", "````")):
+            return (line,)
+        found = (_CLOSES_AFTER_CODE if self.fence else _OPENS_AFTER_TEXT).fullmatch(line)
+        if not found:
+            return (line,)
+        indent = self.indent if self.fence else len(found["indent"].expandtabs(4))
+        return line[: found.start("fence")], " " * indent + found["fence"]
 
     def after(self, line: str) -> "OpenBlock":
-        found = _FENCE.match(line)
+        found = _FENCE.match(self.parted(line)[-1])
         if self.fence:
-            return OpenBlock() if found and self._closed_by(found) else self
+            return self._after_inner_fence(found) if found else self
         if found:
             opening = (found["fence"] + found["info"]).rstrip()
             return OpenBlock(f"{opening}\n", len(found["indent"].expandtabs(4)))
         if not line.strip():
             return self if self.spans_blanks else OpenBlock()
+        if line.startswith("| ") and not self.formula_end:
+            return self  # No formula runs on from a table's row, where $$ may be a price.
         return self._after_formulas(line) if "$$" in line or "\\" in line else self
 
-    def _closed_by(self, found: re.Match[str]) -> bool:
+    def _after_inner_fence(self, found: re.Match[str]) -> "OpenBlock":
         run, indent = found["fence"], found["indent"].expandtabs(4)
         long_enough = self.fence[0] == run[0] and not self.fence.startswith(run + run[0])
-        return (
-            long_enough and len(indent) < self.indent + 4 and not (indent + found["info"]).strip()
-        )
+        if not long_enough or len(indent) >= self.indent + 4 or indent.strip():
+            return self
+        if found["info"].strip():
+            # Models put code in a document without making the document's own fence longer.
+            document = self.fence.strip("`~ \n").lower() in ("markdown", "md")
+            return self._replace(nested=self.nested + document)
+        return self._replace(nested=self.nested - 1) if self.nested else OpenBlock()
 
     def _after_formulas(self, line: str) -> "OpenBlock":
         block = self
@@ -78,11 +99,9 @@ class OpenBlock(NamedTuple):
 
 def marked(text: str, inside: OpenBlock, *, midline: bool = False) -> str:
     """`text` as the parser should get it. It starts `inside` a block, and perhaps `midline`."""
-    lines, block, continued = [], inside, bool(inside.fence)
-    padding = ""
-    for number, line in enumerate(text.replace("\r\n", "\n").split("\n")):
+    lines, continued, padding = [], bool(inside.fence), ""
+    for number, (before, line, block) in enumerate(_lines(text, inside, midline)):
         rest_of_line = midline and not number
-        before, block = block, block if rest_of_line else block.after(line)
         words = line.lstrip(" \t")
         indent = line.removesuffix(words)
         if not words or (block.fence and not before.fence):
@@ -106,6 +125,18 @@ def marked(text: str, inside: OpenBlock, *, midline: bool = False) -> str:
         else:
             lines.append(line)
     return inside.fence + "\n".join(lines)
+
+
+def _lines(
+    text: str, block: OpenBlock, midline: bool
+) -> Iterator[tuple[OpenBlock, str, OpenBlock]]:
+    """Each line, between the block that is open before it and the one that is open after it."""
+    lines = text.replace("\r\n", "\n").split("\n")
+    if midline:
+        yield block, lines.pop(0), block
+    for whole in lines:
+        for line in block.parted(whole):
+            yield block, line, (block := block.after(line))
 
 
 def unmarked(text: str) -> str:

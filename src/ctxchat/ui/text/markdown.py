@@ -6,6 +6,7 @@ markdown-it finds the blocks. `literal_lines`, `inline` and `tables` hold the ru
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from textwrap import indent
 from typing import TYPE_CHECKING
 
 from rich.segment import Segment
@@ -87,7 +88,9 @@ def _block(node: "Node", palette: Palette, width: int) -> list[Line]:
     match node.type:
         case "heading":
             return wrap(_text(node, palette, palette.primary + BOLD), width)
-        case "fence" | "code_block":
+        case "code_block":  # Its indent stays, since it may go on from code that has no fence.
+            return code_lines(indent(unmarked(node.content), "    "), "", "", palette, width)
+        case "fence":
             info = unmarked(node.info).strip()
             label = "" if node.meta.get("continued") else info
             return code_lines(unmarked(node.content), info.partition(" ")[0], label, palette, width)

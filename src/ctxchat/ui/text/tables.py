@@ -63,6 +63,9 @@ def table_lines(source: str, palette: Palette, width: int) -> list[Line]:
 def _cells_of(row: str, edges: tuple[bool, bool], columns: int | None = None) -> list[str]:
     """A row's cells. With more pipes than `columns` need, the others stay in the text."""
     pipes = [found.start() for found in _PIPE.finditer(row) if found["pipe"]]
+    # Where every pipe is needed, none is in code or a formula, as in |$5|US$|.
+    if columns and row.count("|") == columns - 1 + sum(edges) and "\\|" not in row:
+        pipes = [found.start() for found in re.finditer(r"\|", row)]
     start, end = 0, len(row)
     if pipes and pipes[0] == 0 and (edges[0] or row.startswith("| ")):
         start = pipes.pop(0) + 1
