@@ -5,6 +5,7 @@ import sys
 import pyte
 import pytest
 
+from ctxchat.chat.model_call import Answer
 from ctxchat.cli.common.reply_printer import ReplyPrinter
 from ctxchat.core.thinking import ThinkingSplitter, split_thinking
 
@@ -15,6 +16,10 @@ THOUGHTS = [
     ("A.\nB\n</think>\n\nHi", "Hi", "A.\nB"),
     ("Say hi.</think>Hi", "Hi", "Say hi."),
     ("A\n</think>", "", "A"),
+    ("So it is 4</think>Four", "Four", "So it is 4"),
+    ("[THINK]A [1][/THINK]Hi", "Hi", "A [1]"),
+    ("◁think▷A◁/think▷Hi", "Hi", "A"),
+    ("<thought>\nA\n</thought>\nHi", "Hi", "A"),
 ]
 MENTIONS = [
     "It ends with </think> and goes on.",
@@ -22,6 +27,8 @@ MENTIONS = [
     "Two tags:\n</think> closes it.",
     "Like so:\n```\n</think>\n```",
     "Like so:\n<think>\nA\n</think>\nB",
+    "Remove `.*?</think>\\s*` first.",
+    "Run sed s/.*</think>// on it.",
     "<think> opens it.",
     "<thin",
     " \n",
@@ -56,6 +63,21 @@ def test_ask_prints_the_answer_and_stores_the_thinking(cli, scripted, opening):
     assert "A greeting." in cli("export", "a").out
 
 
+@pytest.mark.parametrize(
+    ("text", "thinking", "formatted", "doubtful"),
+    [
+        ("Hi", "", False, True),
+        ("Hi", "A", False, False),
+        ("{", "", True, False),
+        ("<think></think>Hi", "", False, False),
+    ],
+)
+def test_only_text_that_may_be_thinking_needs_holding(text, thinking, formatted, doubtful):
+    answer = Answer()
+    answer.add(text, thinking, formatted=formatted)
+    assert answer.may_be_thinking == doubtful
+
+
 class Status:
     def clear(self):
         pass
@@ -66,8 +88,8 @@ def test_thinking_is_erased_from_a_terminal(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "10")
     monkeypatch.setenv("LINES", "9")
     printer = ReplyPrinter(Status(), expects_thinking=False)
-    printer.show("A thought that wraps\n\n</think>\n", has_thought=False)
-    printer.show("Hello.", has_thought=True)
+    printer.show("A thought that wraps\n\n</think>\n", may_be_thinking=True)
+    printer.show("Hello.", may_be_thinking=False)
     printer.close()
     screen = pyte.Screen(10, 9)
     pyte.Stream(screen).feed(f"$ ask\n{capsys.readouterr().out}".replace("\n", "\r\n"))

@@ -47,6 +47,11 @@ class Answer:
     tool_calls: tuple[ToolCall, ...] = ()
     _tagged: ThinkingSplitter = field(default_factory=ThinkingSplitter, repr=False, compare=False)
 
+    @property
+    def may_be_thinking(self) -> bool:
+        """Whether `text` could still turn out to be thinking that had no opening tag."""
+        return self._tagged.undecided
+
     def add(self, text: str, thinking: str, *, formatted: bool = False) -> tuple[str, str]:
         """Take a piece, and return what is new. Text between thinking tags goes to `thinking`."""
         tagged = self._tagged

@@ -155,7 +155,7 @@ async def _ask(
     def echo(event: Event) -> None:
         if isinstance(event, Delta) and session.turn and not as_json:
             answer = session.turn.answer
-            printer.show(answer.text, has_thought=bool(answer.thinking))
+            printer.show(answer.text, may_be_thinking=answer.may_be_thinking)
 
     workspace.listen(echo)
     try:

@@ -2,14 +2,25 @@
 
 import re
 
-_OPENING_TAGS = ("<think>", "<thinking>")
+_TAGS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "<seed:think>": "</seed:think>",
+    "[THINK]": "[/THINK]",
+    "◁think▷": "◁/think▷",
+}
+"""The opening and closing tags of several families of models."""
+_OPENING_TAGS = tuple(_TAGS)
 # A template may end the prompt with the opening tag, so that the reply has only the closing one.
-# That starts a line or follows a sentence. A tag that is only being talked about does neither.
+# That starts a line, or follows a sentence or a word. One that is being talked about stands apart.
 _LONE_CLOSING = re.compile(
-    r"(?:^|(?<=[.!?。！？])) ?</think(?:ing)?>(?! [a-z]|[`'\".,)])", re.MULTILINE
+    rf"(?:(?:^|(?<=[.!?。！？])) ?|(?<=[\w)*$\"”]))(?:{'|'.join(map(re.escape, _TAGS.values()))})"
+    r"(?! [a-z]|[`'\".,)/])",
+    re.MULTILINE,
 )
 _LOOKAHEAD = 2
-_LONGEST_MATCH = len(" </thinking>") + _LOOKAHEAD
+_LONGEST_MATCH = len(" ") + max(map(len, _TAGS.values())) + _LOOKAHEAD
 
 
 class ThinkingSplitter:
@@ -28,6 +39,11 @@ class ThinkingSplitter:
         """The tag that opens the reply, or "" for none. `None` until that is known."""
         self._text_start: int | None = None
         """The place after the closing tag, once that has come."""
+
+    @property
+    def undecided(self) -> bool:
+        """Whether a lone closing tag could still turn the text so far into thinking."""
+        return self.lone_closing_counts and self._text_start is None
 
     def feed(self, piece: str) -> tuple[str, str]:
         """Take the next piece, and return what it adds to the text and to the thinking."""
@@ -55,7 +71,7 @@ class ThinkingSplitter:
         return self.text.removeprefix(text), self.thinking.removeprefix(thinking)
 
     def _follow_thinking(self, opening: str, searched: int, last: bool, complete: bool) -> None:
-        reply, closing = self._reply, opening.replace("<", "</")
+        reply, closing = self._reply, _TAGS[opening]
         end = reply.find(closing, searched)
         if end >= 0:
             self._text_start = end + len(closing)
@@ -64,9 +80,9 @@ class ThinkingSplitter:
             self.lone_closing_counts = False
             return
         else:
-            end = reply.rfind("<", -len(closing))
-            if last or end < 0 or not closing.startswith(reply[end:]):
-                end = len(reply)
+            # What may be the start of the closing tag waits for the next piece.
+            starts = range(max(len(reply) - len(closing), 0), len(reply) + 1)
+            end = len(reply) if last else next(n for n in starts if closing.startswith(reply[n:]))
         self.thinking = reply[reply.index(opening) + len(opening) : end].strip()
 
     def _follow_text(self, searched: int, last: bool) -> None:
@@ -75,7 +91,8 @@ class ThinkingSplitter:
         if found and (last or found.end() + _LOOKAHEAD <= len(reply)):
             before = reply[: found.start()]
             self.lone_closing_counts = False
-            if not (before.count("```") % 2 or any(tag in before for tag in _OPENING_TAGS)):
+            in_code = before.count("```") % 2 or before.rpartition("\n")[2].count("`") % 2
+            if not (in_code or any(tag in before for tag in _OPENING_TAGS)):
                 self.thinking, self._text_start = before.strip(), found.end()
 
 

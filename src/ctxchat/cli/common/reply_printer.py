@@ -10,7 +10,9 @@ from ctxchat.cli.common.status import StatusLine
 from ctxchat.core.display import without_direction_marks
 
 PIPE_WAIT_S = 1.0
-"""What went to a pipe or a file cannot be taken back, so a reply's start waits this long."""
+"""What went to a pipe or a file cannot be taken back, so a reply's start waits this long.
+
+That holds for every model, since a server may list no thinking for one that thinks."""
 
 
 class ReplyPrinter:
@@ -24,12 +26,12 @@ class ReplyPrinter:
         self._timer: asyncio.TimerHandle | None = None
         self._text = self._printed = ""
 
-    def show(self, text: str, *, has_thought: bool) -> None:
-        """`text` is the whole reply so far. Once the model `has_thought`, it is the answer."""
+    def show(self, text: str, *, may_be_thinking: bool) -> None:
+        """`text` is the whole reply so far. It is held back only if it `may_be_thinking`."""
         self._text = text
         if not text.startswith(self._printed):
             self._take_back()
-        if has_thought or not self._holding:
+        if not (may_be_thinking and self._holding):
             self._print()
         elif text and not (self._timer or self._expects_thinking):
             self._timer = asyncio.get_running_loop().call_later(PIPE_WAIT_S, self._stop_holding)
