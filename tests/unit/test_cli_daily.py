@@ -59,6 +59,11 @@ def test_delete_says_where_text_remains(cli, home):
     assert done.status == 0 and "ctxchat.db.format-1.bak" in done.err
 
 
+@pytest.mark.parametrize("flag", ["--embed-model", "--tokenizer"])
+def test_a_setting_that_is_not_utf8_is_no_bug(cli, flag):
+    assert "A bug" not in cli("ask", "Hi", "--chat", "a", flag, "caf\udce9").err
+
+
 def test_continue_takes_the_chat_last_used(cli, scripted):
     assert "no chat to continue" in cli("ask", "--continue", "Hi").err
     for name, text in (("a", "One"), ("b", "Two"), ("a", "Three")):
@@ -112,6 +117,7 @@ def test_json_is_harmless_and_parses_to_the_same_text(cli):
         ("ask hi --think HIGH", "--think-level high"),
         ("ask --think=low hi", "--think-level low"),
         ("ask --think false hi", "--no-think"),
+        ("ask --recall off hi", "--no-recall"),
         ("--think low", "--think-level low"),
         ("fit --think low", "--think-level low"),
         ("ask --attach p/a.py p/b.py explain", "p/b.py is not attached"),

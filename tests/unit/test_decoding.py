@@ -31,6 +31,11 @@ def test_a_sentence_in_a_legacy_encoding(encoding):
     assert decode(SENTENCES[encoding].encode(encoding), "f") == (SENTENCES[encoding], encoding)
 
 
+@pytest.mark.parametrize("text", ["café", "José", "Qué tal?", "prix: 5€"])
+def test_a_few_western_letters_are_not_read_as_utf16(text):
+    assert decode_text(text.encode("cp1252"), "f") == text
+
+
 def test_korean_is_read_as_korean():
     text, encoding = decode((CASES / "korean-cp949.txt").read_bytes(), "f")
     assert text.startswith("내일 오전 열 시에") and encoding == "cp949"

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from ctxchat.core.errors import CtxchatError, UsageError
 
 # With all of the library's code pages as candidates, "¿Qué tal?" is read as Arabic.
-_CANDIDATES = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"),
-    *("cp1252", "gb18030", "cp950", "cp932", "cp949"),
-]
+_CANDIDATES = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030", "cp950", "cp932", "cp949"]
+# Any space or line end gives these a zero byte. As candidates without one, "café" is Chinese.
+_WIDE_WITHOUT_MARK = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 _MAX_CHAOS = 0.2  # The library's default limit for how garbled a reading may look.
 # Bell, backspace, tab, line ends and escape are left out: logs are full of them.
 _CONTROL_CODE = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
@@ -45,10 +44,11 @@ def with_unix_line_ends(text: str) -> str:
 def _likeliest_encoding(data: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
+    candidates = _CANDIDATES + (_WIDE_WITHOUT_MARK if b"\0" in data else [])
     # No arguments make the library rank valid UTF-8 first: it takes "a→b" for a legacy encoding.
     # Without a threshold it does at least list UTF-8, so that reading is taken from its list.
     matches = from_bytes(
-        data, cp_isolation=_CANDIDATES, threshold=math.inf, preemptive_behaviour=False
+        data, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False
     )
     usable = [match for match in matches if not _is_binary(str(match))]
     if any("utf_8" in match.could_be_from_charset for match in usable):

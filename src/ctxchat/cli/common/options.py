@@ -58,7 +58,9 @@ backend_option = click.option(
 )
 
 _MODEL_OPTIONS = [
-    click.option("--model", metavar="M", help="An Ollama tag, hf:OWNER/REPO or a local model."),
+    click.option(
+        "--model", type=TEXT, metavar="M", help="An Ollama tag, hf:OWNER/REPO or a local model."
+    ),
     click.option("--host", metavar="URL", help="The server. Nothing is started for it."),
     backend_option,
     click.option(
@@ -94,8 +96,12 @@ _MODEL_OPTIONS = [
     click.option(
         "--recall/--no-recall", default=None, help="Let `compact` recall passages. [default: on]"
     ),
-    click.option("--embed-model", metavar="M", help="Have `recall` match by meaning too."),
-    click.option("--tokenizer", metavar="T", help="Count with a tokenizer.json, or hf:OWNER/REPO."),
+    click.option(
+        "--embed-model", type=TEXT, metavar="M", help="Have `recall` match by meaning too."
+    ),
+    click.option(
+        "--tokenizer", type=TEXT, metavar="T", help="Count with a tokenizer.json, or hf:OWNER/REPO."
+    ),
     click.option("--preset", metavar="NAME", help="Start from a preset in config.toml."),
 ]
 

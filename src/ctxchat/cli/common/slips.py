@@ -7,7 +7,16 @@ from itertools import pairwise, takewhile
 from ctxchat.core.display import some_of
 from ctxchat.core.settings import THINK_LEVELS
 
-_SWITCH_VALUES = {"true": "--think", "false": "--no-think", "off": "--no-think"}
+_MEANT = {
+    **{("--think", level): f"--think-level {level}" for level in THINK_LEVELS},
+    **{(f"--{name}", on): f"--{name}" for name in ("think", "recall") for on in ("true", "on")},
+    **{
+        (f"--{name}", off): f"--no-{name}"
+        for name in ("think", "recall")
+        for off in ("false", "off")
+    },
+}
+"""A switch with a value after it, and how that is written."""
 
 
 def slips(arguments: Sequence[str]) -> list[str]:
@@ -15,17 +24,19 @@ def slips(arguments: Sequence[str]) -> list[str]:
     words = [
         part
         for word in takewhile(lambda word: word != "--", arguments)
-        for part in (word.split("=", 1) if word.startswith(("--think=", "--attach=")) else [word])
+        for part in (
+            word.split("=", 1)
+            if word.startswith(("--think=", "--recall=", "--attach="))
+            else [word]
+        )
     ]
-    return [*_values_after_think(words), *_paths_after_attach(words)]
+    return [*_values_after_switches(words), *_paths_after_attach(words)]
 
 
-def _values_after_think(words: Sequence[str]) -> Iterator[str]:
+def _values_after_switches(words: Sequence[str]) -> Iterator[str]:
     for flag, word in pairwise(words):
-        value = word.lower()
-        meant = f"--think-level {value}" if value in THINK_LEVELS else _SWITCH_VALUES.get(value)
-        if flag == "--think" and meant:
-            yield f"--think takes no value, so {word!r} does not set it. For that, write {meant}."
+        if meant := _MEANT.get((flag, word.lower())):
+            yield f"{flag} takes no value, so {word!r} does not set it. For that, write {meant}."
 
 
 def _paths_after_attach(words: Sequence[str]) -> Iterator[str]:
