@@ -183,8 +183,10 @@ async def test_commands_and_their_arguments_complete(config):
 
 async def test_keys_can_be_rebound(config, scripted):
     keys = {"send": "ctrl+s", "newline": "enter", "stateless": "f3", "unfold": "f10"}
+    keys |= {"newest": "f2", "recall2": "f11"}  # Strategies whose plugins are gone.
     async with running(replace(config, keys=keys)) as ui:
-        await ui.press("a", "enter", "b", "f2")
+        assert "keys.newest is not an action" in ui.notice and "keys.recall2" in ui.notice
+        await ui.press("a", "enter", "b", "C", "shift+backspace", "f2")
         assert ui.plan.strategy == "compact"
         await ui.press("f3", "ctrl+s")
         await ui.answered()

@@ -60,6 +60,13 @@ def test_a_code_point_that_is_no_character_becomes_a_replacement_mark(report):
     assert [event.character for event in parsed(f"\x1b[{report}ua", 4096)] == ["\ufffd", "a"]
 
 
+@pytest.mark.parametrize(
+    ("codes", "key"), [("\x1b\r", "alt+enter"), ("\x1b[27;2;13~", "shift+enter")]
+)
+def test_a_modified_enter_is_not_enter_without_the_kitty_protocol(codes, key):
+    assert [*map(described, parsed(f"{codes}\x1b[A\r", 4096))] == [key, "up", "enter"]
+
+
 def test_other_reports_are_left_to_textual():
     resize, click, key = parsed("\x1b[48;24;80:1;480;800t\x1b[<0;1;1M\x1b[13;2u", 1)
     assert resize.size == (80, 24) and isinstance(click, events.MouseDown)

@@ -53,7 +53,8 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
     ],
     "Writing": [
         Action("send", "Send the draft", turn.submit, "enter", scope="draft"),
-        Action("newline", "Start a new line", view.newline, "ctrl+j,shift+enter", scope="draft"),
+        Action("newline", "Start a new line", view.newline,
+               "ctrl+j,shift+enter,alt+enter", scope="draft"),
         Action("stop", "Stop the reply, or go back to the draft", turn.stop, "escape"),
         Action("continue", "Ask for the rest of an unfinished reply", turn.continue_reply),
         Action("interrupt", "Stop the reply, or copy what is selected", view.interrupt, "ctrl+c"),

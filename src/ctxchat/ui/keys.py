@@ -47,8 +47,12 @@ class Keymap(Generic[T]):
         }
         self._bound: dict[tuple[Scope, str], Action[T]] = {}
         own: dict[tuple[Scope, str], Action[T]] = {}
+        self.warnings: list[str] = []
+        """The config's entries that bind nothing."""
         for name, keys in rebound.items():
-            action = self._named(name, file)
+            if not (action := self.actions.get(name.replace("_", "-"))):
+                self.warnings.append(self._no_such_action(name, file))
+                continue
             for written in filter(None, keys.split(",")):
                 key = _checked(written, action, file)
                 if other := own.get((action.scope, key)):
@@ -76,12 +80,13 @@ class Keymap(Generic[T]):
         """The label of a key that works while writing, if the action has one."""
         return self.label(name) if self.keys(name) and self.actions[name].scope != "message" else ""
 
-    def _named(self, name: str, file: Path) -> Action[T]:
-        if action := self.actions.get(name.replace("_", "-")):
-            return action
-        close = get_close_matches(name, self.actions, 1)
-        hint = f"Did you mean {close[0]}?" if close else "Actions are named as their commands are."
-        raise UsageError(f"{file}: keys.{name} is not an action. {hint}")
+    def _no_such_action(self, name: str, file: Path) -> str:
+        """A misspelling is an error. Another name may be that of an uninstalled strategy."""
+        problem = f"{file}: keys.{name} is not an action"
+        close = get_close_matches(name, self.actions, 1, cutoff=0.8)
+        if close and close[0] not in name:
+            raise UsageError(f"{problem}. Did you mean {close[0]}?")
+        return f"{problem}, so it is ignored. Name a command or an installed strategy."
 
 
 def key_label(key: str) -> str:

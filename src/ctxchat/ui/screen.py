@@ -112,8 +112,8 @@ class ChatScreen(Screen[None]):
     async def _begin(self) -> None:
         ui, workspace = self.ui, self.ui.workspace
         await workspace.focus(ui.session)
-        if ui.themes.broken:
-            ui.say(next(iter(ui.themes.broken.values())), "warning")
+        if warnings := [*ui.keymap.warnings, *list(ui.themes.broken.values())[:1]]:
+            ui.say(" ".join(warnings), "warning")
         if ui.launch.attach:
             await files.attach_paths(ui, ui.launch.attach, ui.launch.encoding)
         if workspace.background_enabled:

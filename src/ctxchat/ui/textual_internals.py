@@ -10,7 +10,7 @@ import re
 import signal
 import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from textual import constants, events
@@ -29,16 +29,18 @@ _UNPRINTABLE_TEXT = ("Zs", "Cf", "Co", "Cn")
 private-use characters, and those that are newer than Python's tables."""
 _COMMITTING_KEYS = ("enter", "tab", "escape")
 """Textual names a key report after these keys even when it carries an input method's text."""
+_MODIFIED_ENTER = {"\x1b\r": "alt+enter", "\x1b[27;2;13~": "shift+enter"}
 _REPLACEMENT = "\ufffd"
 
 
 class InputParser(XTermParser):
-    """Textual's parser of terminal input, with four ways of losing text repaired.
+    """Textual's parser of terminal input, with five ways of losing text repaired.
 
     - It reads escape codes inside a paste as keys, so pastes are collected here.
     - It gives up on a long sequence, so an input method's text is passed on by the character.
     - It takes text that Enter committed for Enter, and raises on a code point that is none.
     - Its text fields ignore keys that are not printable, so those that are text become pastes.
+    - Without the kitty protocol, it takes Alt+Enter for Enter, and does not know Shift+Enter.
     """
 
     def __init__(self, debug: bool = False) -> None:
@@ -62,6 +64,11 @@ class InputParser(XTermParser):
         except (ValueError, OverflowError):
             return [events.Key(_REPLACEMENT, _REPLACEMENT)]
         return keys and [_as_text(key) for key in keys]
+
+    def _sequence_to_key_events(self, sequence: str, alt: bool = False) -> Iterable[events.Key]:
+        if key := _MODIFIED_ENTER.get(_ESC + sequence if alt else sequence):
+            return [events.Key(key, None)]
+        return super()._sequence_to_key_events(sequence, alt)
 
     def _read_typed(self, character: str) -> Iterator[Message]:
         if character == _ESC:

@@ -1,8 +1,10 @@
 """Text fields that keep any text whole, and let none of it reach the terminal as a code."""
 
 import re
+from typing import ClassVar
 
 from textual import events
+from textual.binding import Binding
 from textual.geometry import Offset
 from textual.widgets import Input, TextArea
 
@@ -14,10 +16,14 @@ from ctxchat.ui.widgets.status import ShowNotice
 EDITABLE_CHARACTERS = 20_000
 EDITABLE_LINE = 5_000
 _STAND_IN = re.compile(r"⟦\d+: [^⟦⟧\n]*⟧")
+_SHIFT_BACKSPACE = Binding("shift+backspace", "delete_left", show=False)
+"""The kitty protocol tells it from Backspace, though it is only pressed among capitals."""
 
 
 class TextBox(TextArea):
     """A text area. Text too large to edit briskly, or with control codes, shows as a stand-in."""
+
+    BINDINGS: ClassVar = [_SHIFT_BACKSPACE]
 
     def __init__(self, text: str = "", *, placeholder: str = "", id: str | None = None) -> None:
         self._stand_ins: dict[str, str] = {}
@@ -83,6 +89,8 @@ class TextBox(TextArea):
 
 class Field(Input):
     """A field for one line of text."""
+
+    BINDINGS: ClassVar = [_SHIFT_BACKSPACE]
 
     def __init__(self, value: str = "", *, placeholder: str = "", id: str | None = None) -> None:
         super().__init__(_flat(value), placeholder, id=id, compact=True)
