@@ -150,8 +150,12 @@ class Backend(ABC):
         """Drop the request's model from memory, or at least empty its prompt cache."""
 
 
+def plain_name(model: str) -> str:
+    return model.lower().removesuffix(":latest")
+
+
 def same_model(one: str, other: str) -> bool:
-    return one.lower().removesuffix(":latest") == other.lower().removesuffix(":latest")
+    return plain_name(one) == plain_name(other)
 
 
 def entry_for(name: str, models: Sequence[ListedModel]) -> ListedModel | None:

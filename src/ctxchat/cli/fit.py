@@ -12,7 +12,7 @@ from ctxchat.backends.routes.saved import saved_request
 from ctxchat.backends.routes.writing import with_fields, with_window
 from ctxchat.cli.common.options import configured, model_options
 from ctxchat.cli.common.output import print_json, say
-from ctxchat.cli.common.request_file import read_request_file
+from ctxchat.cli.common.request_file import read_request_file, route_option
 from ctxchat.cli.common.signals import stop_on_signals
 from ctxchat.cli.common.status import StatusLine
 from ctxchat.config.checks import with_changes
@@ -22,17 +22,12 @@ from ctxchat.core.request import Json, Request
 from ctxchat.core.settings import NO_FORMAT, Settings
 from ctxchat.core.tools import tools_in
 from ctxchat.fitting.fitter import Fitter
-from ctxchat.fitting.trimmer import how_to_set_window
+from ctxchat.fitting.trimmer import unused_num_ctx
 
 
 @click.command()
 @click.argument("file", default="-", type=click.Path(allow_dash=True))
-@click.option(
-    "--route",
-    type=click.Choice(list(ROUTES)),
-    metavar="PATH",
-    help="Where the request will go, such as /v1/chat/completions. [default: by its shape]",
-)
+@route_option
 @model_options
 def fit(file: str, route: str | None, **flags: Any) -> None:
     """Trim a JSON list of messages, or a request, and print the request to send.
@@ -54,7 +49,7 @@ def fit(file: str, route: str | None, **flags: Any) -> None:
             for notice in (*plugin_faults(), *config.warnings):
                 status.say(notice)
             if window and not sets_window and server.loads_on_demand:
-                status.say(how_to_set_window(server, found, window))
+                status.say(unused_num_ctx(server, found, window))
             settings = with_changes(config.settings, given)
             done = await fitter.fit(
                 client, settings, status.on_event, server_window=not (sets_window or window)

@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from ctxchat.backends.routes import ROUTES, read_request
+from ctxchat.backends.routes import read_request
 from ctxchat.backends.routes.saved import saved_request
 from ctxchat.cli.common.options import TEXT, backend_option, configured, json_option
 from ctxchat.cli.common.output import print_json
-from ctxchat.cli.common.request_file import read_request_file
+from ctxchat.cli.common.request_file import read_request_file, route_option
 from ctxchat.cli.common.signals import stop_on_signals
 from ctxchat.core.display import visible
 from ctxchat.core.errors import CtxchatError, UsageError
@@ -26,12 +26,7 @@ from ctxchat.watch.report import report_json
 
 @click.command()
 @click.argument("file", metavar="FILE|-", type=click.Path(allow_dash=True))
-@click.option(
-    "--route",
-    type=click.Choice(list(ROUTES)),
-    metavar="PATH",
-    help="Where the request would go, such as /v1/chat/completions. [default: by its shape]",
-)
+@route_option
 @click.option("--model", metavar="M", type=TEXT, help="Use this model, not the request's.")
 @click.option("--why", "phrase", metavar="PHRASE", type=TEXT, help="Would the model read this?")
 @click.option("--host", metavar="URL", help="The server. Nothing is started for it.")

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, cast
 
-from ctxchat.backends.base import Backend, entry_for
+from ctxchat.backends.base import Backend
+from ctxchat.backends.default_window import DefaultWindows
 from ctxchat.backends.errors import Unavailable
 from ctxchat.backends.routes import ClientRequest, read_request
 from ctxchat.backends.routes.fields import wire_like
@@ -66,7 +67,7 @@ class Fitter:
         self._scheduler = Scheduler(self._connection, background=False, after_job=lambda: None)
         forget = self._scheduler.permissions.forget
         self._histories = Histories(store, self._planner, forget, conversations, characters)
-        self._default_windows: dict[str, int] = {}
+        self._default_windows = DefaultWindows()
         self._models: dict[object, tuple[Model, Model]] = {}
         """The connection's model, and its copy with a client's flags, whose counter learns on."""
 
@@ -169,22 +170,21 @@ class Fitter:
         return self._models[key][1], replace(settings, model=info.name)
 
     async def _default_window(self, job: Job, model: Model, settings: Settings) -> int | None:
-        """The window of a request that names none. Only a model loaded by such a one tells it."""
+        """The window of a request that names none."""
         server, name = await self.server(), model.info.name
         if model.info.remote:
             return model.info.max_window
-        entry = entry_for(name, await server.loaded())
-        if not (entry and entry.window == self._default_windows.get(name)):
+
+        async def load() -> None:
             request = replace(request_for(settings, model.info), window=0, tools=())
             await job.call(model, settings.strategy).read(request.warm_up(""))
-            entry = entry_for(name, await server.loaded())
-        if not (entry and entry.window):
+
+        if not (window := await self._default_windows.find(server, name, load)):
             raise CtxchatError(
                 f"The server does not say which context limit it gives {name}.",
                 "Name one in the request's options, or with --num-ctx.",
             )
-        self._default_windows[name] = entry.window
-        return entry.window
+        return window
 
     async def _whole(
         self, job: Job, client: ClientRequest, settings: Settings, model: Model

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ctxchat.backends.base import Backend
+from ctxchat.backends.default_window import how_to_set_default
 from ctxchat.backends.routes import ROUTES, ClientRequest, UnreadableRequest, read_request
 from ctxchat.backends.routes.writing import body_of, with_window
 from ctxchat.config.checks import with_changes
@@ -83,19 +84,12 @@ class Trimmer:
             return []
         server = await self._fitter.server()
         self._window_explained = True
-        return [how_to_set_window(server, route, self._window)]
+        return [unused_num_ctx(server, route, self._window)]
 
 
-def how_to_set_window(server: Backend, route: str, window: int) -> str:
-    how = (
-        f"Start the server with it, as in `llama-server -c {window}` or `--max-model-len {window}`."
-    )
-    if server.loads_on_demand:
-        how = (
-            f"Start Ollama with OLLAMA_CONTEXT_LENGTH={window}, or give the model a Modelfile with "
-            f"`PARAMETER num_ctx {window}`."
-        )
-    return f"A request to {route} cannot set the context limit, so --num-ctx is unused. {how}"
+def unused_num_ctx(server: Backend, route: str, window: int) -> str:
+    how = how_to_set_default(window, is_ollama=server.loads_on_demand)
+    return f"A request to {route} cannot set the context limit, so --num-ctx is unused. {how}."
 
 
 def _has_history(client: ClientRequest) -> bool:

@@ -3,11 +3,21 @@
 import sys
 from pathlib import Path
 
+import click
+
+from ctxchat.backends.routes import ROUTES
 from ctxchat.core.decoding import decode_text
 from ctxchat.core.display import byte_size
 from ctxchat.core.errors import UsageError
 
 MAX_BYTES = 64_000_000
+
+route_option = click.option(
+    "--route",
+    type=click.Choice(list(ROUTES)),
+    metavar="PATH",
+    help="Where the request will go, such as /v1/chat/completions. [default: by its shape]",
+)
 
 
 def read_request_file(file: str, verb: str) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ctxchat.backends.base import Backend
+from ctxchat.backends.base import Backend, plain_name
 from ctxchat.backends.errors import BackendError
 from ctxchat.backends.routes import UnreadableRequest
 from ctxchat.backends.routes.answers import ServerAnswer, read_answer
@@ -28,7 +28,7 @@ from ctxchat.watch.analysis.forms import (
     read_forms,
     text_of,
 )
-from ctxchat.watch.analysis.guard import Setup, plain_name
+from ctxchat.watch.analysis.guard import Setup
 from ctxchat.watch.analysis.measuring import Measurement, Measurer
 from ctxchat.watch.analysis.models import Models
 from ctxchat.watch.analysis.outcome import Window

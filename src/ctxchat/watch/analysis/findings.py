@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from ctxchat.backends.default_window import how_to_set_default
 from ctxchat.backends.routes import ROUTES
 from ctxchat.backends.routes.answers import ServerAnswer
 from ctxchat.backends.routes.mirror import extras_of
@@ -173,21 +174,15 @@ def _larger_window(facts: Facts) -> str:
     needed = max(facts.outcome.whole + max(reply, facts.reply_tokens), (facts.window or 0) + 1)
     size = -(-needed // 1024) * 1024
     if not facts.is_ollama:
-        return (
-            f"Start the server with a context limit of {size} or more (--ctx-size for "
-            "llama-server, --max-model-len for vLLM)."
-        )
+        return f"{how_to_set_default(size, is_ollama=False)}."
     if model.max_window and (facts.window or 0) >= model.max_window:
         return "That is the model's largest context limit, so only another model would hold more."
     size = min(size, model.max_window or size)
     most = " (the model's largest, and still too small)" if size < facts.outcome.whole else ""
     if ROUTES[route].sets_window:
         return f"Set options.num_ctx to {size}{most}, or run `ctxchat watch --num-ctx {size}`."
-    variable = "" if model.own_window else f"start Ollama with OLLAMA_CONTEXT_LENGTH={size}, or "
-    return (
-        f"{route} cannot set the context limit: {variable}`ollama create` a model whose "
-        f"Modelfile has `PARAMETER num_ctx {size}`{most}."
-    )
+    how = how_to_set_default(size, is_ollama=True, in_modelfile=bool(model.own_window))
+    return f"{route} cannot set the context limit. {how}{most}."
 
 
 def _or_trim(facts: Facts) -> str:

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ctxchat.backends.base import Backend, ListedModel, entry_for
+from ctxchat.backends.base import Backend, ListedModel, entry_for, plain_name
+from ctxchat.backends.default_window import DefaultWindows
 from ctxchat.backends.errors import BackendError
 from ctxchat.backends.routes import ROUTES, ClientRequest, UnreadableRequest, read_request
 from ctxchat.backends.routes.mirror import loading_flags
@@ -85,8 +86,7 @@ class Guard:
     saved: bool
     """The request was read from a file, so the server has not loaded the model for it."""
 
-    async def window(self, request: Request, default: int | None) -> Window:
-        """`default` is the server's default window for this model, if a call has shown it."""
+    async def window(self, request: Request, defaults: DefaultWindows) -> Window:
         if asked := self._asked:
             return Window(self._clamped(asked), asked)
         entry, note = await self._entry(), ""
@@ -104,7 +104,7 @@ class Guard:
         others = await self.traffic.besides(self.call)
         if any(not o or (o.model == self.setup.model and o.window) for o in others):
             entry = None
-        size, why = (entry and entry.window) or default, ""
+        size, why = defaults.shown_by(self.model.name, entry), ""
         if not size:
             size = self._clamped(USUAL_WINDOW)
             why = f"the context limit could not be read from the server, and is taken as {size:,}"
@@ -162,10 +162,6 @@ class Guard:
             return entry_for(self.model.name, await self.server.loaded())
         except BackendError:
             return None
-
-
-def plain_name(model: str) -> str:
-    return model.lower().removesuffix(":latest")
 
 
 def _is_leaving(entry: ListedModel) -> bool:

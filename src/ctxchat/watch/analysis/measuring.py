@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ctxchat.backends.base import Backend
+from ctxchat.backends.default_window import DefaultWindows
 from ctxchat.backends.errors import BackendError
 from ctxchat.backends.routes import ClientRequest
 from ctxchat.backends.routes.answers import ServerAnswer
@@ -14,11 +15,10 @@ from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.model import ModelInfo
 from ctxchat.tokens.counter import UNCHECKED, ModelTokenCounter
 from ctxchat.watch.analysis.forms import Forms
-from ctxchat.watch.analysis.guard import Guard, Setup, Traffic, plain_name
+from ctxchat.watch.analysis.guard import Guard, Setup, Traffic
 from ctxchat.watch.analysis.models import Models
 from ctxchat.watch.analysis.outcome import OllamaPrediction, Outcome, Window, checked, untrimmed
 from ctxchat.watch.analysis.prompts import PICTURES, Prompt, Prompts, local_prompt
-from ctxchat.watch.analysis.recent import Recent
 from ctxchat.watch.exchange import Exchange
 
 
@@ -38,8 +38,7 @@ class Measurer:
     ) -> None:
         self._server, self._models = server, models
         self._traffic = Traffic(server, pending)
-        self._defaults: Recent[str, int] = Recent(32)
-        """The window that each model gets from a request that names none."""
+        self._defaults = DefaultWindows()
 
     async def measure(
         self, exchange: Exchange, forms: Forms, answer: ServerAnswer, *, saved: bool
@@ -67,14 +66,10 @@ class Measurer:
         )
 
     async def _window(self, forms: Forms, guard: Guard) -> Window:
-        model, name = guard.model, plain_name(guard.model.name)
+        model = guard.model
         if model.remote or model.never_trims:
             return Window(model.max_window)
-        request = mirrored(forms.served, self._server, model)
-        window = await guard.window(request, self._defaults.get(name))
-        if window.size and not (request.window or model.own_window or window.why_estimated):
-            self._defaults.put(name, window.size)
-        return window
+        return await guard.window(mirrored(forms.served, self._server, model), self._defaults)
 
     async def _on_ollama(
         self, forms: Forms, answer: ServerAnswer, guard: Guard, rules: Trimming

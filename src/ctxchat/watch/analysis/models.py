@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ctxchat.backends.base import Backend
+from ctxchat.backends.base import Backend, plain_name
 from ctxchat.backends.errors import BackendError, ModelMissing
 from ctxchat.backends.routes.mirror import trimmed_by_server
 from ctxchat.core.errors import CtxchatError, DoesNotFit
@@ -14,7 +14,7 @@ from ctxchat.core.request import Request
 from ctxchat.tokens.counter import UNCHECKED, ModelTokenCounter, estimating_counter
 from ctxchat.tokens.load import load_counter_without_running
 from ctxchat.tokens.window_check import agrees_with_trimming
-from ctxchat.watch.analysis.guard import Guard, plain_name
+from ctxchat.watch.analysis.guard import Guard
 from ctxchat.watch.analysis.prompts import NotRendered
 from ctxchat.watch.analysis.recent import Recent
 

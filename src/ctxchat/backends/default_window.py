@@ -1,0 +1,41 @@
+"""The context limit of a request that names none: finding it out, and how a user changes it."""
+
+from collections.abc import Awaitable, Callable
+
+from ctxchat.backends.base import Backend, ListedModel, entry_for, plain_name
+
+
+class DefaultWindows:
+    """Ollama's default for each model. It shows only on a model that such a request loaded."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, int] = {}
+
+    def shown_by(self, name: str, entry: ListedModel | None) -> int | None:
+        """`entry` is the model as such a request left it. Without one, the default last seen."""
+        if entry and entry.window:
+            self._seen[plain_name(name)] = entry.window
+        return self._seen.get(plain_name(name))
+
+    async def find(
+        self, server: Backend, name: str, load: Callable[[], Awaitable[object]]
+    ) -> int | None:
+        """`load` sends such a request. It is spared if the model is loaded with its default."""
+        entry = entry_for(name, await server.loaded())
+        if not (entry and entry.window == self._seen.get(plain_name(name))):
+            await load()
+            entry = entry_for(name, await server.loaded())
+        return self.shown_by(name, entry)
+
+
+def how_to_set_default(window: int, *, is_ollama: bool, in_modelfile: bool = False) -> str:
+    """A sentence without its full stop. A limit `in_modelfile` overrides Ollama's variable."""
+    if not is_ollama:
+        return (
+            f"Start the server with a context limit of {window} (--ctx-size for llama-server, "
+            "--max-model-len for vLLM)"
+        )
+    create = f"`ollama create` with `PARAMETER num_ctx {window}` in the Modelfile"
+    if in_modelfile:
+        return f"Run {create}"
+    return f"Start Ollama with OLLAMA_CONTEXT_LENGTH={window}, or run {create}"
