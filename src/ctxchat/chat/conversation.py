@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from ctxchat.chat.events import Emit, Reporter
-from ctxchat.context.history import TurnSpan, split_turns, summary_in_force
+from ctxchat.chat.summary_versions import SummaryVersions
+from ctxchat.context.history import TurnSpan, split_turns
 from ctxchat.core.errors import ChatDeleted, CtxchatError, StoreError
 from ctxchat.core.log import tolerated
-from ctxchat.core.records import Attachment, Chat, Draft, Fact, Message, Note, State, Summary
+from ctxchat.core.records import Attachment, Chat, Draft, Message, Note, State, Summary
 from ctxchat.core.settings import overlaid
 from ctxchat.core.title import title_for
 from ctxchat.store.drafts import SavedDraft
@@ -36,12 +37,8 @@ class Conversation:
         """The current branch. Until `load` has run, only its newest messages."""
         self.loaded = not stored
         self.notes: tuple[Note, ...] = ()
-        self.summary: Summary | None = None
-        self.summary_scope: str | None = None
-        """Names the one-off settings in force. New summaries then hold for those settings only."""
+        self.summary_versions = SummaryVersions(store)
         self._forks: dict[int | None, tuple[int, ...]] = {}
-        self._marks: list[Summary] = []
-        """Every summary that may hold on some branch, without its text."""
         self.unsaved: Message | None = None
         """A finished reply that could not be stored. If not even its beginning was, its id is 0
         and it is not among `messages`."""
@@ -53,6 +50,11 @@ class Conversation:
         """It holds nothing of the user's, a draft aside."""
         chat = self.chat
         return not (chat.head_id or chat.named or self.notes or chat.settings.get("system"))
+
+    @property
+    def summary(self) -> Summary | None:
+        """The summary in force on this branch."""
+        return self.summary_versions.current
 
     @property
     def draft(self) -> Draft:
@@ -158,7 +160,7 @@ class Conversation:
             self.chat = replace(self.chat, head_id=added[-1].id if added else parent_id)
             if branched:
                 self._forks = await self.store.messages.forks(self.chat.id)
-                await self._choose_summary()
+                await self.summary_versions.choose(self.messages)
             self.reporter.changed(next_request=True)
 
         if messages or kept < len(self.messages):
@@ -253,12 +255,8 @@ class Conversation:
     async def exclusion_loses_edit(self, message_id: int, on: bool) -> bool:
         """Whether `exclude` would go back to a summary without the user's latest edit."""
         await self.load()
-        if not (self.summary and self.summary.edit):
-            return False
-        after = summary_in_force(
-            self._flagged(self._turn_ids(message_id), "excluded", on), self._marks
-        )
-        return after is None or (await self.store.summaries.get(after.id)).edit != self.summary.edit
+        after = self._flagged(self._turn_ids(message_id), "excluded", on)
+        return await self.summary_versions.would_lose_edit(after)
 
     async def add_note(self, text: str) -> None:
         if text.strip():
@@ -274,44 +272,20 @@ class Conversation:
         self.reporter.changed(next_request=True)
 
     async def add_summary(self, summary: Summary) -> None:
-        await self._locked(lambda: self._add_summary(summary))
+        async def add() -> None:
+            await self.summary_versions.add(self.chat.id, summary, self.messages)
+            self.reporter.changed(next_request=summary.source == "user")
 
-    async def edit_summary(self, text: str, shown: Summary | None = None) -> None:
-        """Facts folded in since `shown` stay beside the edit, as the user never saw them."""
-        current = self.required_summary()
-        unseen: tuple[Fact, ...] = ()
-        if shown and shown.last_id < current.last_id:
-            unseen = tuple(fact for fact in current.facts if fact not in shown.facts)
-        edit = replace(current, gist="", facts=unseen, edit=text.strip(), source="user", remark="")
-        await self.add_summary(edit)
+        await self._locked(add)
 
     async def revert_summary(self) -> None:
         """Go back one version: before the last edit, redo or fold."""
-        await self._locked(lambda: self._retire({self.required_summary().id}))
+        await self._locked(lambda: self._retire({self.summary_versions.required().id}))
 
     async def unfold(self) -> None:
         """Take back the last fold, with every version of it."""
-        last_id = self.required_summary().last_id
-        await self._locked(
-            lambda: self._retire({m.id for m in self._marks if m.last_id == last_id})
-        )
-
-    async def summary_before(self, message_id: int) -> Summary | None:
-        """The summary that holds for the branch as it was before this message."""
-        mark = summary_in_force(self.messages[: self.index(message_id)], self._marks)
-        return mark and await self.store.summaries.get(mark.id)
-
-    async def edited_summary(self) -> Summary | None:
-        """The user's own version, from which the current summary descends, if it does."""
-        summary = self.summary
-        while summary and summary.edit and summary.source != "user":
-            summary = await self.summary_before(summary.last_id)
-        return summary if summary and summary.edit else None
-
-    def required_summary(self) -> Summary:
-        if self.summary is None:
-            raise CtxchatError("This chat has no summary yet.", "/compact writes one.")
-        return self.summary
+        last_id = self.summary_versions.required().last_id
+        await self._locked(lambda: self._retire(self.summary_versions.ids_of_fold(last_id)))
 
     async def _locked(self, change: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """One change at a time, and each to its end, so that memory and file always agree."""
@@ -352,7 +326,7 @@ class Conversation:
         self.messages = (*self.messages[:kept], message)
         if branched or head != message.parent_id:
             self._forks = await self.store.messages.forks(self.chat.id)
-            await self._choose_summary()
+            await self.summary_versions.choose(self.messages)
         if opens_chat and not self.chat.named:
             with tolerated("giving a chat its title", StoreError):
                 name = await self.store.chats.entitle(self.chat.id, title_for(message))
@@ -366,24 +340,9 @@ class Conversation:
             self.reporter.notice(text, "warning")
         return message
 
-    async def _add_summary(self, summary: Summary) -> None:
-        if self.summary_scope is None:
-            await self.store.summaries.drop_scoped(self.chat.id)
-        summary = await self.store.summaries.add(self.chat.id, summary, self.summary_scope)
-        self._marks.append(Summary(summary.id, summary.last_id, without=summary.without))
-        await self._choose_summary()
-        self.reporter.changed(next_request=summary.source == "user")
-
     async def _retire(self, ids: set[int]) -> None:
-        await self.store.summaries.drop_scoped(self.chat.id)
-        await self.store.summaries.retire(ids)
-        self._marks = [mark for mark in self._marks if mark.id not in ids]
-        await self._choose_summary()
+        await self.summary_versions.retire(self.chat.id, ids, self.messages)
         self.reporter.changed(next_request=True)
-
-    async def _choose_summary(self) -> None:
-        mark = summary_in_force(self.messages, self._marks)
-        self.summary = mark and await self.store.summaries.get(mark.id)
 
     def _turn_ids(self, message_id: int) -> set[int]:
         turn = self.turn_of(message_id)
@@ -396,7 +355,7 @@ class Conversation:
     async def _flag(self, ids: set[int], name: Literal["pinned", "excluded"], on: bool) -> None:
         await self.store.messages.flag(ids, name, on)
         self.messages = self._flagged(ids, name, on)
-        await self._choose_summary()
+        await self.summary_versions.choose(self.messages)
         self.reporter.changed(next_request=True)
 
     async def _read(self, head_id: int | None) -> None:
@@ -408,9 +367,7 @@ class Conversation:
                 await store.messages.mark_cut_off(chat_id)
         self.notes = await store.notes.of_chat(chat_id)
         self._forks = await store.messages.forks(chat_id)
-        self._marks = await store.summaries.marks(chat_id, self.summary_scope)
-        mark = summary_in_force(messages, self._marks)
-        self.summary = mark and await store.summaries.get(mark.id)
+        await self.summary_versions.load(chat_id, messages)
         self.messages = tuple(map(_closed, messages))
         self.chat, self.loaded = replace(self.chat, head_id=head_id), True
         self.reporter.changed()

@@ -175,7 +175,7 @@ class Planner:
         messages, notes, summary = conversation.messages, conversation.notes, conversation.summary
         if before:
             messages = messages[: conversation.index(before.id)]
-            summary = await conversation.summary_before(before.id)
+            summary = await conversation.summary_versions.in_force(messages)
         key, stored = counter.key + ("+vision" if vision else ""), conversation.store.messages
         if key != self._tokens_key:
             self._tokens, self._tokens_key = await stored.counts(conversation.chat.id, key), key

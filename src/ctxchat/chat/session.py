@@ -48,7 +48,7 @@ class Session:
             for name in _SHAPES_SUMMARIES
             if name in overrides and overrides[name] != getattr(own, name)
         }
-        conversation.summary_scope = json.dumps(one_off) if one_off else None
+        conversation.summary_versions.scope = json.dumps(one_off) if one_off else None
         self.conversation = conversation
         self._connection, self._scheduler = connection, scheduler
         self._setup = setup = ChatSetup(conversation, connection, config, overrides)

@@ -28,6 +28,7 @@ class Summaries:
         self.folds_when_due = False
         """Opening a chat starts no fold. That takes a send, or a change of strategy."""
         self._conversation, self._setup = conversation, setup
+        self._versions = conversation.summary_versions
         self._planner, self._scheduler = planner, scheduler
         self._interruptions = 0
         self._in_editor: Summary | None = None
@@ -83,7 +84,7 @@ class Summaries:
         if not text.strip():
             raise CtxchatError("A summary cannot be empty.", "/unfold takes it back instead.")
         await self._stop_folding()
-        await self._conversation.edit_summary(text, self._in_editor)
+        await self._conversation.add_summary(self._versions.edited(text, self._in_editor))
         self._in_editor = None
 
     async def revert(self) -> None:
@@ -107,7 +108,7 @@ class Summaries:
 
     async def _stop_folding(self) -> None:
         """A fold under way extends the summary as it was, and would bury the user's change."""
-        self._conversation.required_summary()
+        self._versions.required()
         self._scheduler.stop(self._conversation, Priority.BACKGROUND, Priority.USER)
         await self._scheduler.wait(self._conversation, Priority.BACKGROUND, Priority.USER)
 
@@ -124,7 +125,7 @@ class Summaries:
         target = max(min(len(history.live) - 1, history.answered), due or 0)
         if read_all and history.summary:
             target = max(target, history.covered)
-            edited = await self._conversation.edited_summary()
+            edited = await self._versions.users_own(self._conversation.messages)
             context = await asyncio.to_thread(context.with_summary, edited)
         if target <= context.history.covered:
             notice("There is nothing to fold: only the latest turn is sent verbatim.")
@@ -142,8 +143,8 @@ class Summaries:
     async def _redo(self, job: Job) -> None:
         await self._setup.prepare(job)
         context = await self._planner.context(Draft())
-        last_id, target = self._conversation.required_summary().last_id, context.history.covered
-        earlier = await self._conversation.summary_before(last_id)
+        current, target = self._versions.required(), context.history.covered
+        earlier = await self._versions.extended_by(current, self._conversation.messages)
         context = await asyncio.to_thread(context.with_summary, earlier)
         call, seed = job.call(self._setup.model, context.settings.strategy), random.getrandbits(31)
         await self.store(

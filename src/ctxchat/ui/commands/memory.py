@@ -36,7 +36,7 @@ async def summary(ui: ChatUI, argument: str) -> None:
     if verb not in ("", "edit", "redo", "revert"):
         raise UsageError("Use /summary to read or edit it, /summary redo or /summary revert.")
     await conversation.load()
-    current = conversation.required_summary()
+    current = conversation.summary_versions.required()
     if verb in ("", "edit"):
         title = f"Summary of {turn_span(1, conversation.turn_of(current.last_id).number)}"
         remark = f" Why: {current.remark}." if current.remark else ""
