@@ -22,7 +22,7 @@ from ctxchat.core.request import Json, Request
 from ctxchat.core.settings import NO_FORMAT, Settings
 from ctxchat.core.tools import tools_in
 from ctxchat.fitting.fitter import Fitter
-from ctxchat.fitting.trimmer import unused_num_ctx
+from ctxchat.fitting.trimmer import cannot_set_window
 
 
 @click.command()
@@ -49,7 +49,7 @@ def fit(file: str, route: str | None, **flags: Any) -> None:
             for notice in (*plugin_faults(), *config.warnings):
                 status.say(notice)
             if window and not sets_window and server.loads_on_demand:
-                status.say(unused_num_ctx(server, found, window))
+                status.say(cannot_set_window(server, found, window))
             settings = with_changes(config.settings, given)
             done = await fitter.fit(
                 client, settings, status.on_event, server_window=not (sets_window or window)

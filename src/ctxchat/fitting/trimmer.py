@@ -84,12 +84,12 @@ class Trimmer:
             return []
         server = await self._fitter.server()
         self._window_explained = True
-        return [unused_num_ctx(server, route, self._window)]
+        return [cannot_set_window(server, route, self._window)]
 
 
-def unused_num_ctx(server: Backend, route: str, window: int) -> str:
+def cannot_set_window(server: Backend, route: str, window: int) -> str:
     how = how_to_set_default(window, is_ollama=server.loads_on_demand)
-    return f"A request to {route} cannot set the context limit, so --num-ctx is unused. {how}."
+    return f"{route} cannot set the context limit, so --num-ctx does not reach the server. {how}."
 
 
 def _has_history(client: ClientRequest) -> bool:
