@@ -272,7 +272,7 @@ def test_a_request_is_sent_again_with_its_tools(cli, scripted, tmp_path):
 
 
 def test_thinking_is_kept_with_or_without_a_reply(read):
-    said = [user("<think>A</think>"), assistant("<think>B</think>\nC"), user("D")]
+    said = [user("<think>A</think>"), assistant("[THINK]B[/THINK]\nC"), user("D")]
     lines, whole, _ = read(
         [*said, assistant("", thinking="E"), user("F"), assistant("<think>G</think>")]
     )

@@ -98,6 +98,8 @@ class ThinkingSplitter:
 
 def split_thinking(reply: str) -> tuple[str, str]:
     """A whole reply's text, and its thinking."""
+    if not any(closing in reply for closing in _TAGS.values()):  # Spares an import the pattern.
+        return reply, ""
     return ThinkingSplitter().finish(reply, complete=True)
 
 

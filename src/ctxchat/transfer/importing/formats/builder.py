@@ -40,7 +40,7 @@ class NodeBuilder:
         return any((self._texts, self._thoughts, self._files, self._calls, self._lost_a_file))
 
     def text(self, text: str) -> None:
-        if self.role == "assistant" and not self._texts and "</think" in text:
+        if self.role == "assistant" and not self._texts:
             text, thinking = split_thinking(text)
             self.think(thinking)
         if text:
