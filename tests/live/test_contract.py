@@ -77,7 +77,7 @@ async def test_llama_cpp_gets_the_bytes_shown_and_nothing_too_large(config, llam
 
 
 def test_compare_and_doctor_run_on_llama_cpp(cli, llama_smol):
-    assert "counts   exact" in cli("doctor", "--host", llama_smol).out
+    assert "counts         exact" in cli("doctor", "--host", llama_smol).out
     flags = "--strategies", "full,compact", "--runs", 1, "--max-reply", 4, "--json"
     results = cli("compare", "name", "--host", llama_smol, *flags).json
     assert results["server"]["name"] == "llama.cpp" and results["steps"]
