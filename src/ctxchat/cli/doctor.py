@@ -3,6 +3,8 @@
 import asyncio
 import os
 import shutil
+import sys
+import textwrap
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +31,7 @@ from ctxchat.store.store import Store
 from ctxchat.tokens.load import load_counter
 
 LOW_DISK = 200_000_000
+_INDENT = 22
 _COLOURS = {"ok": "green", "note": "yellow", "broken": "red"}
 
 
@@ -54,11 +57,21 @@ async def _report(checkup: "_Checkup") -> list[str]:
     broken = []
     async for check in checkup.checks():
         state = click.style(f"{check.state:7}", fg=_COLOURS[check.state])
-        text = visible(check.text).replace("\n", "\n" + " " * 22)
+        text = ("\n" + " " * _INDENT).join(_lines(visible(check.text)))
         click.echo(f"{state}{check.topic:15}{text}")
         if check.state == "broken":
             broken.append(check.topic)
     return broken
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Wrapped on a terminal, at spaces only, so that a path can be copied whole."""
+    width = max(shutil.get_terminal_size().columns - _INDENT, 20)
+    for line in text.split("\n"):
+        if sys.stdout.isatty():
+            yield from textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
+        else:
+            yield line
 
 
 class _Checkup:

@@ -96,7 +96,7 @@ class Plan:
     def sentence(self) -> str:
         if self.over_budget:
             fixed = "the system prompt, tools," if self.context.tools else "the system prompt,"
-            fate = "and are too large to send" if self.excess else "so they go without any history"
+            fate = "and are too large to send" if self.excess else "so no history is sent"
             return f"{fixed} pins and draft alone pass the budget of {self.limits.budget:,}, {fate}"
         if self.excess:
             return "this request is too large to send"
@@ -273,7 +273,7 @@ class Plan:
         if calls:
             yield f"{counted(calls, 'old tool call')} of a long turn dropped"
         if history.tools_as_text and (steps or history.with_tools[-1:] >= [self.cut]):
-            yield "calls and results go as plain text, since this model's template lacks tools"
+            yield "calls and results are plain text, since this model's template lacks tools"
 
     def _holds_huge_text(self) -> bool:
         context, history = self.context, self.history

@@ -246,7 +246,7 @@ class Fitter:
         if plan.over_budget:
             text = (
                 f"The system prompt, the tools and the last message are {fit.tokens:,} tokens, "
-                f"and the budget is {plan.limits.budget:,}, so they go without any history."
+                f"and the budget is {plan.limits.budget:,}, so they are sent without any history."
             )
             conversation.reporter.notice(text, "warning")
         return fit

@@ -140,7 +140,7 @@ async def _chosen_address(ui: ChatUI) -> str | None:
 async def _chosen_block(ui: ChatUI, number: str, title: str) -> CodeBlock | None:
     blocks = code_blocks(target(ui, "assistant").content)
     if not blocks:
-        raise CtxchatError("That message has no block of code.")
+        raise CtxchatError("That message has no block of code.", "/copy copies all of it.")
     if number and not (number.isdecimal() and 1 <= int(number[:9]) <= len(blocks)):
         raise UsageError(f"That message has {counted(len(blocks), 'block')} of code.")
     if number or len(blocks) == 1:

@@ -124,7 +124,7 @@ def passages(ui: ChatUI, argument: str) -> None:
         raise UsageError("/passages takes on or off.")
     composer.set_as_passages(argument.lower() == "on" if argument else not composer.as_passages)
     if composer.as_passages:
-        ui.say("Files that pass the budget will go as the passages that bear on the draft.")
+        ui.say("Files that pass the budget are sent as the passages that bear on the draft.")
     else:
         ui.say("Files will go whole.")
 

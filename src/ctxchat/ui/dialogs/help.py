@@ -19,7 +19,7 @@ COMMAND_CELLS = 24
 _STATUSES: dict[Status, str] = {
     "sent": "goes word for word",
     "pinned": "goes under every strategy but stateless",
-    "shortened": "a tool's result that goes as one line, or cut",
+    "shortened": "a tool's result that is sent as one line, or cut",
     "recalled": "is quoted, whole or in part, for the draft",
     "summarized": "the summary stands for it",
     "dropped": "stored, but not sent",

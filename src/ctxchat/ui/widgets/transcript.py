@@ -181,7 +181,7 @@ def _cut_mark(plan: Plan, palette: Palette, width: int) -> list[Line]:
     clauses = []
     if selection.covered:
         before = history.turn_tokens(0, selection.covered)
-        sizes = f"{before:,} → {history.counter.text(selection.summary):,}"
+        sizes = f"{before:,} → {history.counter.text(selection.summary):,} tokens"
         clauses.append(f"{context.span(0, selection.covered)} summarized, {sizes}")
     if selection.start > selection.covered:
         clauses.append(f"{context.span(selection.covered, selection.start)} dropped")
