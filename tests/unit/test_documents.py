@@ -57,6 +57,20 @@ async def test_a_file_goes_as_the_passages_that_bear_on_the_draft(workspace, str
     assert ("(attached: manual.md)" in sent(later)) == (strategy != "stateless")
 
 
+async def test_a_new_subject_that_shares_a_word_with_a_stored_file_brings_little(workspace):
+    lines = (f"Shelf {n} has {'a green' if n % 20 == 0 else 'no'} label." for n in range(600))
+    file = Attachment("shelves.md", "text", "\n\n".join(f"## Aisle\n\n{line}" for line in lines))
+    session = await session_with(workspace, [], budget=900)
+    await session.send(in_passages("Have a look.", file))
+
+    async def quoted(text):
+        return len((await session.plan(Draft(text))).selection.recalled)
+
+    assert 0 < await quoted("Suggest a green smoothie recipe") <= 2
+    assert await quoted("Suggest a green smoothie recipe from the file") > 2
+    assert await quoted("Which shelves are green?") > 2
+
+
 async def test_passages_cite_the_real_lines_of_a_range(workspace):
     session = await session_with(workspace, [], budget=900)
     file = manual(name="manual.md:101-999")

@@ -21,6 +21,9 @@ MINOR_SHARE = 0.3
 OUTLINE_SHARE = 0.7
 LEAST_SCORE = 0.15
 """Below this, the draft is taken not to be about a stored file."""
+SURE_OF_SEVERAL, SURE_OF_ONE = 0.3, 0.55
+"""Below these, a match on several words or on one may be chance: a long file has most words."""
+DOUBTFUL_PASSAGES = 2
 BESIDE_BEST = 0.25
 """A passage must have this share of the best one's score."""
 RECENT_TURNS = 3
@@ -129,12 +132,19 @@ def _from_stored(
     matches = [match for match in context.matches if match.passage[:2] in files]
     if not matches or matches[0].score < max(LEAST_SCORE, context.matches[0].score * BESIDE_BEST):
         return ()
+    if _may_be_chance(matches) and not (named or speaks_of_a_file(draft.text)):
+        matches = matches[:DOUBTFUL_PASSAGES]
     # A message that is sent anyway, such as the question before, is no rival.
     recent_from = history.first_message(max(len(history.live) - RECENT_TURNS, 0))
     said = (match for match in context.matches if not match.passage.file)
     older = (match for match in said if history.position[match.passage.message_id] < recent_from)
     outranked = (rival := next(older, None)) is not None and rival.score > matches[0].score
     return _best(context, matches, minor if outranked or draft.attachments else room)
+
+
+def _may_be_chance(matches: Sequence[Match]) -> bool:
+    several = any(len(match.words) > 1 for match in matches)
+    return matches[0].score < (SURE_OF_SEVERAL if several else SURE_OF_ONE)
 
 
 def _named(files: dict[FileId, Attachment], draft: str) -> dict[FileId, Attachment]:

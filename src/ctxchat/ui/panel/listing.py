@@ -91,7 +91,11 @@ def _row_line(row: Row | Run, digits: int, palette: Palette, width: int) -> Line
         left = [mark, Segment(f"{'offers':<{digits + 6}} ", mark.style), text]
     elif row.kind == "template":
         # Parts that are counted one by one can add up to more than they take together.
-        what = "counted above, but not in the prompt" if row.tokens < 0 else "formatting around the messages"
+        what = (
+            "counted above, but not in the prompt"
+            if row.tokens < 0
+            else "formatting around the messages"
+        )
         left = [Segment(f"  {what}", palette.muted)]
     else:
         own = {"summary": Segment("◆ ", palette.accent), "draft": Segment("▶ ", palette.secondary)}
