@@ -1,6 +1,7 @@
 """The database file: upgrades, faults, privacy and sharing."""
 
 import ctypes
+import json
 import os
 import sqlite3
 import stat
@@ -335,6 +336,31 @@ async def test_a_chat_left_empty_is_forgotten_and_one_with_a_draft_is_not(worksp
     assert [chat.draft for chat in await workspace.store.chats.recent()] == ["half a thought"]
 
 
-@given(st.lists(st.sampled_from([b",\n  {\n", b"\n  {\n", b"\n ]", b"a", b"\n", b"\xff"])))
+PARTS = [
+    b",\n  {\n",
+    b"\n  {\n",
+    b"\n ]",
+    b"a",
+    b"\n",
+    b"\xff",
+    b'\n "prompt": "',
+    b"\\n",
+    b"b" * 399,
+]
+
+
+@given(st.lists(st.sampled_from(PARTS)))
 def test_cutting_a_body_loses_nothing(parts):
     assert b"".join(cut(b"".join(parts))) == b"".join(parts)
+
+
+def test_a_warm_up_that_extends_another_shares_its_pieces():
+    def pieces(lines):
+        prompt = "".join(f"第 {n} 行, with a \\n in it.\n" for n in range(lines))
+        return cut(
+            json.dumps({"prompt": prompt, "raw": True}, ensure_ascii=False, indent=1).encode()
+        )
+
+    earlier, later = pieces(500), pieces(505)
+    assert sum(len(piece) for piece in later if piece not in earlier) < 1000
+    assert json.loads("".join(piece.decode() for piece in later))["raw"]

@@ -19,10 +19,15 @@ from ctxchat.store.database import Repository, Row, columns, insert, record, sto
 # Where each message of an indented body starts, and where their list ends. JSON escapes the
 # newlines inside strings, so no text can look like this. Any cut would be lossless anyway.
 _CUT = re.compile(rb",?\n  \{\n|\n \]")
+# A warm-up has one raw prompt in place of messages. It is cut into runs of whole lines.
+_PROMPT = re.compile(rb'\n "prompt": ".*')
+_LINES = re.compile(rb".{400}.*?(?:\\n|$)")
 
 
 def cut(body: bytes) -> list[bytes]:
     starts = [0, *(match.start() for match in _CUT.finditer(body))]
+    if prompt := _PROMPT.search(body):
+        starts = sorted({*starts, *(run.end() for run in _LINES.finditer(body, *prompt.span()))})
     return [body[a:b] for a, b in zip(starts, [*starts[1:], len(body)], strict=True)]
 
 
