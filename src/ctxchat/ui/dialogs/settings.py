@@ -17,6 +17,7 @@ from ctxchat.core.errors import SettingError
 from ctxchat.core.model import ModelInfo, limits_for
 from ctxchat.core.settings import Settings
 from ctxchat.ui.dialogs.dialog import Dialog
+from ctxchat.ui.layout import SIDE_BY_SIDE_COLUMNS
 from ctxchat.ui.widgets.fields import Field, TextBox
 
 FIELDS = {
@@ -85,6 +86,7 @@ class SettingsDialog(Dialog[dict[str, Any]]):
         super().__init__("Settings", "Tab moves · Ctrl+S saves · Esc closes")
         self._settings, self._defaults, self._model = settings, defaults, model
         self._preview = preview
+        self.HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (SIDE_BY_SIDE_COLUMNS, "wide")]
 
     def body(self) -> ComposeResult:
         settings = self._settings
