@@ -11,7 +11,10 @@ from textual import constants, events
 from ctxchat.config.file import load_config
 from ctxchat.core.paths import Paths
 from ctxchat.ui import textual_internals
+from ctxchat.ui.dialogs.dialog import Choose
 from ctxchat.ui.textual_internals import InputParser, use_kitty_keyboard
+from ctxchat.ui.widgets.options import Option
+from tests.driver import running
 
 START, END = "\x1b[200~", "\x1b[201~"
 CODES = ["\x1b", "\x1b[31m", "\x1b[A", "\x1b[I", "\x1b[201", START, "\x1b[48;9;9;9;9t", "\r", "a"]
@@ -102,3 +105,11 @@ def test_no_other_module_imports_from_textuals_private_modules():
         if "._" in node.module or any(alias.name.startswith("_") for alias in node.names)
     }
     assert importers == {own}
+
+
+async def test_the_app_may_end_while_a_dialog_is_opening(config):
+    async with running(config) as ui:
+        opened = ui.app.push_screen(Choose("Sure?", "", [Option(True, "Yes")]))
+        ui.app.exit()
+        await opened
+    assert ui.app.exit_status == 0

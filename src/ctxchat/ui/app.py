@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from textual import events
-from textual.app import App
 
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
@@ -24,6 +23,7 @@ from ctxchat.ui.keys import Action, Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.screen import ChatScreen
 from ctxchat.ui.textual_internals import (
+    CleanExitApp,
     bind_with_priority,
     repair_terminal_input,
     use_kitty_keyboard,
@@ -32,7 +32,7 @@ from ctxchat.ui.themes import DEFAULT, chosen_theme, load_themes
 from ctxchat.ui.widgets.debouncer import start
 
 
-class BaseApp(App[None], inherit_bindings=False):
+class BaseApp(CleanExitApp, inherit_bindings=False):
     """The themes and keys, and the chat if one is open."""
 
     TITLE = "ctxchat"

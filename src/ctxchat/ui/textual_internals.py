@@ -16,6 +16,7 @@ from typing import Any
 from textual import constants, events
 from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
 from textual.app import App
+from textual.css.query import NoMatches
 from textual.message import Message
 from textual.widget import Widget
 
@@ -146,6 +147,17 @@ class _InputDecoder:
             # shut down once its output has failed. So end as that signal would have.
             os._exit(128 + signal.SIGHUP)
         return self._decoder.decode(data, final)
+
+
+class CleanExitApp(App[None], inherit_bindings=False):
+    """An app that may end while a screen is opening.
+
+    Textual then mounts none of the screen's widgets, but still calls the handlers that query them.
+    """
+
+    def _handle_exception(self, error: Exception) -> None:
+        if not (isinstance(error, NoMatches) and (self._exit or not self._running)):
+            super()._handle_exception(error)
 
 
 def bind_with_priority(app: App[Any], key: str, action: str) -> None:
