@@ -7,7 +7,7 @@ import click
 from ctxchat.cli.common.output import for_stdout, safe_json, say
 from ctxchat.cli.common.progress import show_progress
 from ctxchat.cli.common.store import with_store
-from ctxchat.core.display import counted, one_line
+from ctxchat.core.display import counted, one_line, some_of
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import Progress
@@ -117,9 +117,8 @@ def _summary(report: ImportReport) -> str:
     for new in report.imported:
         lines += (f"In {one_line(new.chat.name)}: {remark}." for remark in new.remarks)
     if report.unread:
-        names = ", ".join(one_line(name, 60) for name in report.unread[:_MOST_NAMES])
-        more = " and more" if len(report.unread) > _MOST_NAMES else ""
-        lines.append(f"Left out {counted(len(report.unread), 'other file')}: {names}{more}.")
+        names = some_of([one_line(name, 60) for name in report.unread], _MOST_NAMES)
+        lines.append(f"Left out {counted(len(report.unread), 'other file')}: {names}.")
     messages = counted(sum(new.messages for new in report.imported), "message")
     parts = [f"Imported {counted(len(report.imported), 'chat')} with {messages}."]
     if len(report.duplicates) == 1:

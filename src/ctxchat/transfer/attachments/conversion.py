@@ -3,6 +3,9 @@
 from collections import Counter
 from typing import NamedTuple
 
+PICTURE_DATA = r"data:image/[\w.+-]+;base64,[\w+/=]+"
+"""The pattern of a picture that is embedded in text."""
+
 
 class Converted(NamedTuple):
     text: str

@@ -9,14 +9,13 @@ from typing import Any
 import msgspec
 
 from ctxchat.core.display import fenced
-from ctxchat.transfer.attachments.conversion import Converted, picture_mark
+from ctxchat.transfer.attachments.conversion import PICTURE_DATA, Converted, picture_mark
 
 Lines = str | list[str]
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x08")
 _PICTURE = re.compile(
-    r"data:image/[\w.+-]+;base64,[\w+/=]+"
-    r'|(?<=\]\()attachment:[^)\n]{1,255}|(?<=src=")attachment:[^"\n]{1,255}'
+    PICTURE_DATA + r'|(?<=\]\()attachment:[^)\n]{1,255}|(?<=src=")attachment:[^"\n]{1,255}'
 )
 _PICTURE_FORMS = ("image/", "application/pdf")
 _OTHER_DATA = re.compile(r"data:\w+/[\w.+-]+;base64,[\w+/=]{100,}")

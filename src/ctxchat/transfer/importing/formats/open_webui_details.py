@@ -5,14 +5,14 @@ import re
 from typing import Any
 
 from ctxchat.config.schema import as_list
-from ctxchat.transfer.attachments.conversion import picture_mark
+from ctxchat.transfer.attachments.conversion import PICTURE_DATA, picture_mark
 from ctxchat.transfer.importing.formats import parts
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
 from ctxchat.transfer.importing.formats.values import as_object, as_text, parsed
 
 _OPENING = re.compile(r'<details((?:\s+[\w-]+="[^"]*")+)\s*>')
 _ATTRIBUTE = re.compile(r'\s([\w-]+)="([^"]*)"')
-_EMBEDDED_PICTURE = re.compile(r"(?<=\]\()data:image/[\w.+-]+;base64,[\w+/=]+")
+_EMBEDDED_PICTURE = re.compile(rf"(?<=\]\(){PICTURE_DATA}")
 _CLOSING = "</details>"
 _KINDS = ("reasoning", "tool_calls", "code_interpreter")
 
