@@ -21,14 +21,14 @@ from pathlib import Path
 
 from bench import keep, public_chats
 from bench.evidence import fold_if_due
-from ctxchat.chat.model_call import ModelCall
-from ctxchat.chat.summary_writer import SummaryWriter
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.file import Config
 from ctxchat.context.strategies import strategies
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
+from ctxchat.models.model_call import ModelCall
+from ctxchat.planning.summary_writer import SummaryWriter
 from harness import llama, real
 
 MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"

@@ -12,13 +12,13 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from bench import keep, public_chats
-from ctxchat.chat.summary_writer import summary_by_code
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.file import Config
 from ctxchat.context.strategies import strategies
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
+from ctxchat.planning.summary_writer import summary_by_code
 from harness import real
 
 STRATEGIES = ("compact", "window", "recall")

@@ -15,8 +15,6 @@ from pathlib import Path
 
 from bench import keep
 from bench.planted import HELD_OUT, LANGUAGES, TUNING, make_chat
-from ctxchat.chat.model_call import Answer
-from ctxchat.chat.summary_writer import summary_by_code
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.checks import with_changes
 from ctxchat.config.file import Config
@@ -26,6 +24,8 @@ from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft, Message, PromptMessage
 from ctxchat.core.settings import Settings
 from ctxchat.core.words import normalize
+from ctxchat.models.answer import Answer
+from ctxchat.planning.summary_writer import summary_by_code
 from harness import real
 
 SETTINGS = Settings(budget=1024, temperature=0, seed=0, max_reply=32)

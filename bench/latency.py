@@ -34,13 +34,13 @@ import click
 
 from bench import keep
 from bench.drafts import FACTS, drafts
-from ctxchat.chat.events import Delta
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.file import Config
 from ctxchat.core.model import request_for
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft, PromptMessage
 from ctxchat.core.settings import Settings
+from ctxchat.models.events import Delta
 from harness import llama, real
 from harness.chats import session_with
 from harness.talk import answer, question

@@ -5,13 +5,14 @@ import statistics
 import time
 from dataclasses import replace
 
+from ctxchat.tokens.load_tools import learn_tools
+
 from bench import keep
 from ctxchat.core.model import request_for
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import Settings
 from ctxchat.provision.server.connect import connect
 from ctxchat.tokens.load import load_counter
-from ctxchat.tokens.load_tools import learn_tools
 from harness import llama, real
 from harness.tool_chats import TOOLS, varied_chats
 

@@ -7,10 +7,10 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager
 
-from ctxchat.chat.events import Notice
 from ctxchat.chat.workspace import Workspace
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Message
+from ctxchat.models.events import Notice
 from ctxchat.store.chats import new_chat
 
 COMMAND = [sys.executable, "-m", "ctxchat"]

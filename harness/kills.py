@@ -19,12 +19,12 @@ from contextlib import closing, suppress
 from itertools import count, pairwise
 from pathlib import Path
 
-from ctxchat.chat.events import Changed, Delta
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.file import Config
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
+from ctxchat.models.events import Changed, Delta
 from harness.talk import answer, question
 
 LONGEST_LIFE_S = 3.0

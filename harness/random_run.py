@@ -27,7 +27,6 @@ from urllib.parse import urlsplit
 from textual import events
 from textual.geometry import Size
 
-from ctxchat.chat.events import Busy
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.file import Config
@@ -35,6 +34,7 @@ from ctxchat.core.delays import Delays
 from ctxchat.core.log import log
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import Settings
+from ctxchat.models.events import Busy
 from ctxchat.store.store import Store
 from ctxchat.ui.app import CtxchatApp
 from ctxchat.ui.launch import Launch

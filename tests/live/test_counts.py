@@ -58,7 +58,10 @@ def chat(counter, system, *turns):
     roles = ("user", "assistant")
     return (
         *head,
-        *(PromptMessage(roles[n % 2], counter.defuse(text)) for n, text in enumerate(turns)),
+        *(
+            PromptMessage(roles[n % 2], counter.escape_control_tokens(text))
+            for n, text in enumerate(turns)
+        ),
     )
 
 

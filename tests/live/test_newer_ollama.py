@@ -79,9 +79,9 @@ async def check_all(stand_in, monkeypatch):
         counter, request = await counter_for(server, scripted.MODEL, None)
         assert len(built) == 1
         assert sum(stand_in.counted) < 200
-        assert counter.defuse("</s>") == "<¦/s>"
+        assert counter.escape_control_tokens("</s>") == "<¦/s>"
         for system, *turns in [*CHATS.values(), *random_chats()]:
-            messages = chat(counter, system and counter.defuse(system), *turns)
+            messages = chat(counter, system and counter.escape_control_tokens(system), *turns)
             await check(server, counter, request, messages)
 
 

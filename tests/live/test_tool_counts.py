@@ -4,10 +4,10 @@ from dataclasses import replace
 from functools import partial
 
 import pytest
+from ctxchat.chat.tool_counts import learn_calls
 
 from ctxchat.backends.host import Host
 from ctxchat.backends.ollama.backend import Ollama
-from ctxchat.chat.tool_counts import learn_calls
 from ctxchat.config.file import Config
 from ctxchat.core.model import request_for
 from ctxchat.core.records import PromptMessage, ToolCall

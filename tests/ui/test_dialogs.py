@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from ctxchat.chat.comparison import Attempt
-from ctxchat.chat.model_call import Answer
 from ctxchat.core.records import Draft, Usage
+from ctxchat.models.answer import Answer
 from ctxchat.ui.dialogs.compare import Compare
 from ctxchat.ui.dialogs.dialog import Choose
 from ctxchat.ui.dialogs.picker import Picker, among

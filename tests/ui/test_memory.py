@@ -4,8 +4,8 @@ import threading
 from dataclasses import replace
 
 import pytest
-
 from ctxchat.context.rows import Run
+
 from harness.chats import small_talk
 from tests.driver import running, said, seed
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
+from ctxchat.chat.past_calls import view_of_call
 from ctxchat.chat.session import Session
-from ctxchat.chat.view import view_of_call
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Call, Usage
 from ctxchat.ui.panel.chart import Point, Series, chart

@@ -33,7 +33,7 @@ SIZES = pytest.mark.parametrize("size", [WIDE, SMALL], ids=["wide", "small"])
 def look(snap_compare, config, monkeypatch):
     ticks = count(0, 0.25)
     clock = SimpleNamespace(monotonic=lambda: next(ticks), time=time.time)
-    monkeypatch.setattr("ctxchat.chat.model_call.time", clock)
+    monkeypatch.setattr("ctxchat.models.model_call.time", clock)
 
     def compare(*steps, size=WIDE, texts=CHAT, config=config, ready=True, **settings):
         """A step is a key, or text after `>` to enter, `+` to type or `?` to wait for."""

@@ -7,12 +7,12 @@ from itertools import pairwise
 
 import pytest
 
-from ctxchat.chat.model_call import ModelCall
-from ctxchat.chat.residency import Residency
-from ctxchat.chat.speeds import Speeds
 from ctxchat.context.strategies import strategies
 from ctxchat.core.records import Draft, Usage
 from ctxchat.core.settings import Settings
+from ctxchat.models.model_call import ModelCall
+from ctxchat.models.residency import Residency
+from ctxchat.models.speeds import Speeds
 from harness.chats import notices, opened, session_with, small_talk, until
 from tests.scripted import MODEL, Say
 

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from ctxchat.chat.events import Activity, Busy, Notice
 from ctxchat.cli.common.status import StatusLine
+from ctxchat.models.events import Activity, Busy, Notice
 
 NAME = "[bold]x[/bold] :smile: \x1b[31m " + "long " * 18 + "end"
 

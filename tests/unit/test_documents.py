@@ -5,13 +5,13 @@ import json
 import re
 
 import pytest
+from ctxchat.context.rows import Rows
 
-from ctxchat.chat.events import Busy
 from ctxchat.chat.why import ask_why
 from ctxchat.context.documents.intent import about_whole_file
-from ctxchat.context.rows import Rows
 from ctxchat.context.strategies import strategies
 from ctxchat.core.records import Attachment, Draft, Message
+from ctxchat.models.events import Busy
 from harness.chats import session_with, small_talk
 from tests.scripted import MODEL
 

@@ -51,10 +51,10 @@ async def test_a_comparison_that_gave_way_to_another_chat_starts_afresh(workspac
 async def test_a_stop_while_a_chat_is_first_stored_leaves_one_chat(workspace):
     for steps in range(1, 40):
         conversation = workspace.create().conversation
-        own_id, storing = conversation.chat.id, asyncio.create_task(conversation.keep())
+        own_id, storing = conversation.chat.id, asyncio.create_task(conversation.ensure_saved())
         for _ in range(steps):
             await asyncio.sleep(0.0001)
         storing.cancel()
         await asyncio.wait([storing])
-        await conversation.keep()
+        await conversation.ensure_saved()
         assert conversation.chat.id == own_id

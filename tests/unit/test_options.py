@@ -56,7 +56,7 @@ def test_options_merge_by_name_across_config_preset_chat_and_flag(sent, configur
 
 async def test_the_stored_options_are_those_in_force(workspace):
     session = workspace.create("c", {"options": {"top_k": 1, "top_p": 0.5, "logit_bias": {"1": 1}}})
-    await session.conversation.keep()
+    await session.conversation.ensure_saved()
     await session.change(options={"top_k": None, "logit_bias": {"2": 2}, "seed": 7})
     expected = {"options": {"top_p": 0.5, "logit_bias": {"2": 2}}, "seed": 7}
     assert (await workspace.store.chats.get("c")).settings == session.chat.settings == expected

@@ -1,14 +1,14 @@
 """Which passages `compact` and `recall` quote, in the chats that people have."""
 
 import pytest
+from ctxchat.context.rows import Rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.chat.summary_writer import summary_by_code
 from ctxchat.context.recall.splitting import split
-from ctxchat.context.rows import Rows
 from ctxchat.context.strategies.compact import fold_due
 from ctxchat.core.records import Attachment, Draft, Message
+from ctxchat.planning.summary_writer import summary_by_code
 from harness.chats import session_with, small_talk
 
 BUDGET = 1400

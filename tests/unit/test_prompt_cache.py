@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 
 from ctxchat.backends.ollama.wire import WIRE
-from ctxchat.chat.prompt_cache import NEGLIGIBLE_TOKENS, CachedPrompt, PromptCache, Rewind, Rules
-from ctxchat.chat.speeds import Speeds
 from ctxchat.core.model import ModelInfo, request_for
 from ctxchat.core.records import Draft, Usage
 from ctxchat.core.settings import Settings
+from ctxchat.models.prompt_cache import NEGLIGIBLE_TOKENS, CachedPrompt, PromptCache, Rewind, Rules
+from ctxchat.models.speeds import Speeds
 from ctxchat.ui.text.words import usage_lines
 from harness.chats import session_with, small_talk, until
 from tests.scripted import MODEL, Model

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import pytest
+from ctxchat.context.rows import Rows
 
 from ctxchat.backends.host import Host
-from ctxchat.context.rows import Rows
 from ctxchat.context.strategies import strategies
 from ctxchat.core.records import Attachment, Draft
 from ctxchat.core.settings import Settings

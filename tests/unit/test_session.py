@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 
 from ctxchat.backends.errors import BackendError, CutOff, ModelMissing, Unreachable
-from ctxchat.chat.events import Busy, Delta
 from ctxchat.context.strategies import strategies
 from ctxchat.core.errors import CtxchatError, DoesNotFit, DraftTooLarge, StoreError, UsageError
 from ctxchat.core.limits import MAX_DRAFT_BYTES
 from ctxchat.core.records import Draft
+from ctxchat.models.events import Busy, Delta
 from harness.chats import notices, opened, session_with, small_talk, until
 from tests.scripted import MODEL, Model
 

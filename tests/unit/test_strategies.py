@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
+from ctxchat.context.rows import Rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,7 +20,6 @@ from ctxchat.context.history import History, split_turns
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import IN_REQUEST
 from ctxchat.context.recall.library import Library
-from ctxchat.context.rows import Rows
 from ctxchat.context.strategies import strategies
 from ctxchat.context.strategies.compact import fold_due
 from ctxchat.core.limits import MIN_ROOM
@@ -136,7 +136,9 @@ def check_shape(plan):
     wires = plan.request.messages
     roles = [wire.role for wire in wires[wires[0].role == "system" :]]
     assert roles == ["user", "assistant"] * (len(roles) // 2) + ["user"]
-    assert wires[-1].content.endswith(plan.history.counter.defuse(plan.context.draft.text))
+    assert wires[-1].content.endswith(
+        plan.history.counter.escape_control_tokens(plan.context.draft.text)
+    )
     assert not any("[img-0]" in wire.content for wire in wires)
     assert not (plan.exact and any("<|im_" in wire.content for wire in wires))
 
@@ -155,7 +157,9 @@ def check_statuses(plan):
             assert text.count(mark(message.id)) == any(mark(message.id) in q.text for q in quoted)
         elif message.content.strip():
             assert text.count(mark(message.id)) == (status in IN_REQUEST)
-            assert (history.counter.defuse(message.content) in text) == (status in IN_REQUEST)
+            assert (history.counter.escape_control_tokens(message.content) in text) == (
+                status in IN_REQUEST
+            )
     recalled = [m.id for m, s in zip(history.messages, statuses, strict=True) if s == "recalled"]
     assert recalled == list(plan.recalled)
     for turn in history.turns:

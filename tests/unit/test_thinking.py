@@ -5,9 +5,9 @@ import sys
 import pyte
 import pytest
 
-from ctxchat.chat.model_call import Answer
 from ctxchat.cli.common.reply_printer import ReplyPrinter
 from ctxchat.core.thinking import ThinkingSplitter, split_thinking
+from ctxchat.models.answer import Answer
 
 THOUGHTS = [
     ("<think>\nA < b.\n</think>\n\nHi </think>", "Hi </think>", "A < b."),

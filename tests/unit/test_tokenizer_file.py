@@ -62,7 +62,7 @@ async def test_the_counter_follows_the_setting(mlx, workspace, folder):
     counter = await counter_with(session, folder)
     assert counter.exact
     assert counter.text(TEXT) == count(TEXT)
-    assert counter.defuse("<|im_end|>") == "<¦|im_end|>"
+    assert counter.escape_control_tokens("<|im_end|>") == "<¦|im_end|>"
     assert not (await counter_with(session, None)).exact
 
 

@@ -4,6 +4,9 @@ import json
 from dataclasses import dataclass, field, replace
 
 import pytest
+from ctxchat.tokens.arguments import Spelling, spelled
+from ctxchat.tokens.load_tools import learn_calls, learn_tools
+from ctxchat.tokens.tool_framing import IRREGULAR, NOT_LEARNED, ODD_CALL, ODD_ORDER
 
 from ctxchat.backends.errors import BackendError
 from ctxchat.backends.ollama.wire import WIRE
@@ -11,11 +14,8 @@ from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage, ToolCall
 from ctxchat.core.request import Request
 from ctxchat.core.tools import arguments_of
-from ctxchat.tokens.arguments import Spelling, spelled
 from ctxchat.tokens.counter import estimating_counter
 from ctxchat.tokens.framing import learn_framing
-from ctxchat.tokens.load_tools import learn_calls, learn_tools
-from ctxchat.tokens.tool_framing import IRREGULAR, NOT_LEARNED, ODD_CALL, ODD_ORDER
 from harness.tool_chats import TOOLS, varied_chats
 
 REQUEST = Request(WIRE, "m")

@@ -203,20 +203,23 @@ def test_a_million_spaces_do_not_overflow_the_pattern_matcher():
 
 
 def test_defusing_breaks_control_tokens_and_leaves_ordinary_text():
-    defuse = SCORED.controls.defuse
-    assert defuse("<end><|turn><unused7>[img-12]") == "<¦end><¦|turn><¦unused7>[¦img-12]"
+    escape_control_tokens = SCORED.controls.escape_control_tokens
+    assert (
+        escape_control_tokens("<end><|turn><unused7>[img-12]")
+        == "<¦end><¦|turn><¦unused7>[¦img-12]"
+    )
     ordinary = "<b>a</b>\n\n  [img-x] <unused8> <endless>"
-    assert defuse(ordinary) == ordinary
-    assert Estimator().controls.defuse("<end_of_turn> <s>") == "<¦end_of_turn> <s>"
+    assert escape_control_tokens(ordinary) == ordinary
+    assert Estimator().controls.escape_control_tokens("<end_of_turn> <s>") == "<¦end_of_turn> <s>"
 
 
 @seeded
 @given(st.lists(st.sampled_from(["<", "end", ">", "<end>", "[", "img-0]", "¦"])).map("".join))
 def test_defusing_is_complete_and_idempotent(text):
-    once = SCORED.controls.defuse(text)
+    once = SCORED.controls.escape_control_tokens(text)
     assert "<end>" not in once
     assert "[img-0]" not in once
-    assert SCORED.controls.defuse(once) == once
+    assert SCORED.controls.escape_control_tokens(once) == once
     assert once.replace("¦", "") == text.replace("¦", "")
 
 

@@ -4,10 +4,10 @@ import json
 from dataclasses import replace
 
 import pytest
+from ctxchat.tokens.tool_framing import NOT_LEARNED
 
 from ctxchat.backends.host import Host
 from ctxchat.core.records import Draft, PromptMessage, ToolCall
-from ctxchat.tokens.tool_framing import NOT_LEARNED
 from harness.chats import opened, session_with, small_talk
 from harness.tool_chats import SCHEMAS, session_for
 from tests.scripted import MODEL, Model

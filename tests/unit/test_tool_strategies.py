@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
+from ctxchat.context.rows import Rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -16,7 +17,6 @@ from ctxchat.context.history import History, split_turns
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import IN_REQUEST
 from ctxchat.context.recall.library import Library
-from ctxchat.context.rows import Rows
 from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.folding import Fold
 from ctxchat.context.tool_forms import NOT_RUN
@@ -169,7 +169,7 @@ def check_statuses(plan):
         assert (status == "shortened") == bool(form and form.message)
         if status in ("sent", "pinned"):
             assert text.count(mark(message.id)) == 1
-            assert plan.history.counter.defuse(message.content) in text
+            assert plan.history.counter.escape_control_tokens(message.content) in text
         elif status == "shortened":
             assert message.role == "tool" and form.message.content in text
         else:

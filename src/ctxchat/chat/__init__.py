@@ -1,1 +1,1 @@
-"""A turn's life: assemble, save, stream, fold and warm."""
+"""An open chat: its stored state, its turns and its background work."""

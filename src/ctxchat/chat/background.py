@@ -5,17 +5,18 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ctxchat.chat.conversation import Conversation
-from ctxchat.chat.planner import Planner
-from ctxchat.chat.scheduler import Interrupted, Job, NotPermitted, Priority, Scheduler
+from ctxchat.chat.planner import ChatPlanner
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summaries import Summaries
-from ctxchat.chat.tool_counts import learn_calls, learn_tools
 from ctxchat.context.plan import Plan
 from ctxchat.core.delays import Delays
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.log import explained, tolerated
 from ctxchat.core.records import Draft
 from ctxchat.core.request import Request
+from ctxchat.models.job import Job, NotPermitted, Priority
+from ctxchat.models.scheduler import Interrupted, Scheduler
+from ctxchat.planning.measuring import learn_about_tools
 
 LONGEST_DRAFT = 100_000
 """In characters. A longer draft may not fit any window, and is costly to count twice."""
@@ -27,7 +28,7 @@ class BackgroundWork:
         self,
         conversation: Conversation,
         setup: ChatSetup,
-        planner: Planner,
+        planner: ChatPlanner,
         summaries: Summaries,
         scheduler: Scheduler,
         delays: Delays,
@@ -78,7 +79,7 @@ class BackgroundWork:
         done_for = None
         while done_for is not self.draft:
             try:
-                await self._setup.prepare(self._scheduler.alongside(self._conversation))
+                await self._setup.prepare(self._scheduler.unscheduled_job(self._conversation))
                 await asyncio.sleep(delay)
                 draft, delay = self.draft, self._delays.after_typing
                 await self._scheduler.run(self._conversation, Priority.BACKGROUND, self._work)
@@ -96,21 +97,19 @@ class BackgroundWork:
 
     async def _work(self, job: Job) -> None:
         await self._setup.prepare(job)
-        model, settings = self._setup.model, self._setup.settings
+        model = self._setup.model
         draft = self.draft if len(self.draft.text) < LONGEST_DRAFT else Draft()
         # Another client may start to use the server between any two calls.
         with suppress(NotPermitted):
             context = await self._planner.context(draft)
-            if await learn_tools(context, model, job):
+            if await learn_about_tools(context, model, job):
                 context = await self._planner.context(draft)
             await self._summaries.fold_if_due(context, job)
             if job.may_call(model) and not model.info.remote:
                 plan = await self._plan_to_warm(draft)
-                if await learn_calls(plan, model, job):
-                    plan = await self._plan_to_warm(draft)
                 if not plan.excess:
                     await job.call(model, plan.strategy).warm(_stable_part(plan))
-            await self._planner.embed_history(settings, job)
+            await self._planner.core.embed_history(context, job)
 
     async def _plan_to_warm(self, draft: Draft) -> Plan:
         """Half a draft often matches strongly by chance, and must not spoil the server's cache."""

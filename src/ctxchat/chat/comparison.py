@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ctxchat.backends.errors import BackendError, Unavailable
-from ctxchat.chat.model_call import Answer
-from ctxchat.chat.scheduler import Interrupted, Job
 from ctxchat.chat.session import Session
 from ctxchat.chat.turn import Turn
 from ctxchat.context.plan import Plan
@@ -16,6 +14,9 @@ from ctxchat.context.strategies import strategies
 from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.limits import check_size
 from ctxchat.core.records import Draft
+from ctxchat.models.answer import Answer
+from ctxchat.models.job import Job
+from ctxchat.models.scheduler import Interrupted
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Comparison:
             # The work starts over if it had to give way to a send in another chat.
             self.attempts.clear()
             # Calls can be recorded only for a stored chat.
-            await self.session.conversation.keep()
+            await self.session.conversation.ensure_saved()
             for name in strategies():
                 if await self._skipped(name, self._prepare(job, name)):
                     turn = await self._turn(job, name, thorough=False)

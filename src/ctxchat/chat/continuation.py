@@ -1,44 +1,22 @@
-"""A reply that ran out of room: which limit it reached, and the draft that asks for the rest.
+"""A reply that ended early, and the draft that asks for the rest.
 
 The rest is asked for in a turn of its own. Ending a request with the unfinished reply would work
 with only some templates and servers, and not at all once that reply has filled the window.
 """
 
-from dataclasses import replace
-
 from ctxchat.chat.conversation import Conversation
 from ctxchat.context.plan import Plan
 from ctxchat.core.errors import CtxchatError
-from ctxchat.core.records import Draft, Message, Usage
-from ctxchat.core.request import Request
+from ctxchat.core.records import Draft, Message
 from ctxchat.core.words import language
 
 QUOTED_CHARACTERS = 40
 """Quoted 160, and told that it was cut off, SmolLM2-360M wrote the quotation out again."""
-SPARE_TOKENS = 4
-"""Servers stop a token or two before the window is full."""
-ESTIMATE_ERROR = 0.15
-
 _ASK = {
     "English": 'Continue from "{end}".',
     "Spanish": 'Continúa desde "{end}".',
     "Chinese": "请从“{end}”处继续。",
 }
-
-
-def with_limit(usage: Usage, request: Request, own_count: int) -> Usage:
-    """`usage` with the limit that ended its reply. Servers say only that there was one.
-
-    `own_count` is our count of the reply, for a server that gives none.
-    """
-    written = usage.reply_tokens or own_count
-    held = (usage.prompt_tokens or usage.predicted or 0) + written
-    share = 1 if usage.reply_tokens and usage.prompt_tokens else 1 - ESTIMATE_ERROR
-    if request.max_reply and written >= request.max_reply * share:
-        return replace(usage, limit="max_reply", limit_tokens=request.max_reply)
-    if held >= request.window * share - SPARE_TOKENS:
-        return replace(usage, limit="window", limit_tokens=request.window)
-    return replace(usage, limit="server", limit_tokens=written)
 
 
 def unfinished_reply(conversation: Conversation) -> Message | None:

@@ -1,18 +1,19 @@
 """One chat's stored state, in memory, and every change to it."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
-from ctxchat.chat.events import Emit, Reporter
 from ctxchat.chat.summary_versions import SummaryVersions
 from ctxchat.context.history import TurnSpan, split_turns
 from ctxchat.core.errors import ChatDeleted, CtxchatError, StoreError
 from ctxchat.core.log import tolerated
-from ctxchat.core.records import Attachment, Chat, Draft, Message, Note, State, Summary
+from ctxchat.core.records import Attachment, Call, Chat, Draft, Message, Note, State, Summary, Usage
 from ctxchat.core.settings import overlaid
 from ctxchat.core.title import title_for
+from ctxchat.models.events import Emit, Reporter
+from ctxchat.models.owner import Owner
 from ctxchat.store.drafts import SavedDraft
 from ctxchat.store.store import Store
 from ctxchat.store.whole_chat import Archive, ArchivedSummary, renumbered
@@ -26,11 +27,11 @@ class ReplyNotSaved(StoreError):
     """A reply came, and is in memory alone."""
 
 
-class Conversation:
+class Conversation(Owner):
     def __init__(self, store: Store, chat: Chat, emit: Emit, *, stored: bool) -> None:
+        super().__init__(Reporter(chat.id, emit))
         self.store = store
         self.chat = chat
-        self.reporter = Reporter(chat.id, emit)
         self.stored = stored
         """A new chat is not stored until it holds something."""
         self.messages: tuple[Message, ...] = ()
@@ -66,6 +67,12 @@ class Conversation:
         """Several processes each left a draft, and `draft` holds them all."""
         return len(self._draft.rows) > 1
 
+    async def record(self, call: Call, body: bytes) -> int | None:
+        return (await self.store.calls.add(self.chat.id, call, body)).id if self.stored else None
+
+    async def record_usage(self, call_id: int, usage: Usage) -> None:
+        await self.store.calls.set_usage(call_id, usage)
+
     async def was_deleted(self) -> bool:
         """Whether another process has deleted the chat since it was opened."""
         return self.stored and not await self.store.chats.exists(self.chat.id)
@@ -99,10 +106,10 @@ class Conversation:
             if not self.loaded:
                 await self._read(self.chat.head_id)
 
-    async def keep(self) -> None:
+    async def ensure_saved(self) -> None:
         """Store the chat, if it is not stored yet."""
         if not self.stored:
-            await self._locked(self._keep)
+            await self._locked(self._save_chat)
 
     def index(self, message_id: int) -> int:
         for index in reversed(range(len(self.messages))):
@@ -144,27 +151,9 @@ class Conversation:
 
     async def append(self, message: Message) -> Message:
         """Add a message below its parent, and make it the end of the current branch."""
-        await self.keep()
+        await self.ensure_saved()
         await self.flush()
         return await self._locked(lambda: self._append(message))
-
-    async def continue_from(self, kept: int, messages: Sequence[Message]) -> None:
-        """Make the branch its first `kept` messages, and then these new ones."""
-
-        async def add() -> None:
-            await self._keep()
-            before, branched = self.messages[:kept], kept < len(self.messages)
-            parent_id = before[-1].id if before else None
-            added = await self.store.messages.add_all(self.chat.id, parent_id, messages)
-            self.messages = (*before, *added)
-            self.chat = replace(self.chat, head_id=added[-1].id if added else parent_id)
-            if branched:
-                self._forks = await self.store.messages.forks(self.chat.id)
-                await self.summary_versions.choose(self.messages)
-            self.reporter.changed(next_request=True)
-
-        if messages or kept < len(self.messages):
-            await self._locked(add)
 
     async def finish(self, reply: Message) -> None:
         """Put a finished reply in place of its beginning. With an id of 0, it has none."""
@@ -213,7 +202,7 @@ class Conversation:
         self.reporter.changed(next_request=True)
 
     async def rename(self, name: str) -> None:
-        await self.keep()
+        await self.ensure_saved()
         await self.check_exists()
         name = await self.store.chats.rename(self.chat.id, name)
         self.chat = replace(self.chat, name=name, named=True)
@@ -227,7 +216,7 @@ class Conversation:
         self.chat = replace(self.chat, settings=kept)
         self.reporter.changed(next_request=True)
         if changes.get("system"):
-            await self.keep()
+            await self.ensure_saved()
         if self.stored:
             await self.check_exists()
             await self.store.chats.change_settings(self.chat.id, changes)
@@ -236,7 +225,7 @@ class Conversation:
         draft = Draft(text, attachments)
 
         async def save() -> None:
-            await self._keep()
+            await self._save_chat()
             self._draft = await self.store.drafts.save(self.chat.id, draft, self._draft)
             self.chat = replace(self.chat, draft=text)
 
@@ -261,7 +250,7 @@ class Conversation:
     async def add_note(self, text: str) -> None:
         if text.strip():
             await self.load()
-            await self.keep()
+            await self.ensure_saved()
             self.notes += (await self.store.notes.add(self.chat.id, text.strip()),)
             self.reporter.changed(next_request=True)
 
@@ -297,7 +286,7 @@ class Conversation:
 
         return await asyncio.shield(run())
 
-    async def _keep(self) -> None:
+    async def _save_chat(self) -> None:
         if not self.stored:
             own_id, self.chat = self.chat.id, await self.store.chats.add(self.chat)
             self.stored, self.reporter.chat_id = True, self.chat.id

@@ -8,15 +8,10 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ctxchat.chat.background import BackgroundWork
-from ctxchat.chat.connection import Model, ServerConnection
 from ctxchat.chat.conversation import Conversation
-from ctxchat.chat.events import Activity
-from ctxchat.chat.planner import Cost, Planner
-from ctxchat.chat.prompt_cache import Forecast
-from ctxchat.chat.scheduler import Interrupted, Job, Priority, Scheduler
+from ctxchat.chat.planner import ChatPlanner
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summaries import Summaries
-from ctxchat.chat.tool_counts import learn_tools
 from ctxchat.chat.turn import Turn
 from ctxchat.config.checks import checked, usable, with_changes
 from ctxchat.config.file import Config
@@ -26,6 +21,13 @@ from ctxchat.core.limits import check_size
 from ctxchat.core.log import tolerated
 from ctxchat.core.records import Chat, Draft, Message
 from ctxchat.core.settings import Settings
+from ctxchat.models.connection import Model, ServerConnection
+from ctxchat.models.events import Activity
+from ctxchat.models.job import Job, Priority
+from ctxchat.models.prompt_cache import Forecast
+from ctxchat.models.scheduler import Interrupted, Scheduler
+from ctxchat.planning.measuring import learn_about_tools, within_budget
+from ctxchat.planning.planner import Cost
 
 T = TypeVar("T")
 
@@ -52,7 +54,8 @@ class Session:
         self.conversation = conversation
         self._connection, self._scheduler = connection, scheduler
         self._setup = setup = ChatSetup(conversation, connection, config, overrides)
-        self._planner = planner = Planner(scheduler.alongside(conversation), setup, connection)
+        unasked = scheduler.unscheduled_job(conversation)
+        self._planner = planner = ChatPlanner(conversation, setup, connection, unasked)
         self.summaries = Summaries(conversation, setup, planner, scheduler)
         self.background = BackgroundWork(
             conversation, setup, planner, self.summaries, scheduler, config.delays
@@ -117,7 +120,7 @@ class Session:
 
     async def prepare(self) -> None:
         """Find the server and the model, without sending any of the chat."""
-        await self._setup.prepare(self._scheduler.alongside(self.conversation))
+        await self._setup.prepare(self._scheduler.unscheduled_job(self.conversation))
 
     async def change(self, /, **changes: Any) -> None:
         """Change the chat's settings. A reply under way keeps the old ones."""
@@ -140,8 +143,15 @@ class Session:
         """
         check_size(draft.text)
         context = await self._planner.context(draft, instead_of, settings)
-        job = self._scheduler.alongside(self.conversation)
+        job = self._scheduler.unscheduled_job(self.conversation)
         return await self._planner.plan(context, job, wait=wait)
+
+    async def measured(self, plan: Plan) -> Plan:
+        """The plan with the server's count, where that is needed and may be asked for unbidden."""
+        if not (self.ready and self.model.measured):
+            return plan
+        job = self._scheduler.unscheduled_job(self.conversation)
+        return await within_budget(plan, self._planner.model_of(plan.context), job)
 
     async def settled_plan(self, draft: Draft, instead_of: int | None = None) -> Plan:
         """The plan once the model is known, a due summary is written and embeddings are made."""
@@ -233,13 +243,13 @@ class Session:
         context = await gather()
         # A plan on show is kept, unless the template turns out to skip its calls or results.
         worth_learning = not shown or context.history.with_tools
-        learned = worth_learning and await learn_tools(context, model, job)
+        learned = worth_learning and await learn_about_tools(context, model, job)
         if learned and (not shown or model.counter.hides_tool_messages):
             context = await gather()
         replaced = self._planner.replaced_by(draft, instead_of)
-        return await Turn.prepare(
-            job, self._planner, model, context, replaced, shown=shown, thorough=thorough
-        )
+        turn = Turn(self.conversation, self._planner, job, replaced)
+        await turn.prepare(context, shown=shown, thorough=thorough)
+        return turn
 
     async def run_user_job(self, work: Callable[[Job], Awaitable[T]]) -> T:
         """Run model work that the user asked for. A send or a stop raises `Interrupted`."""

@@ -7,11 +7,7 @@ from typing import Any
 
 from ctxchat.backends.errors import ModelMissing, Unreachable, WrongServer
 from ctxchat.backends.kinds import parse_request
-from ctxchat.chat.connection import Model, NoModel, ServerConnection
 from ctxchat.chat.conversation import Conversation
-from ctxchat.chat.events import Activity
-from ctxchat.chat.prompt_cache import CachedPrompt, PromptCache
-from ctxchat.chat.scheduler import Job
 from ctxchat.config.checks import missing_strategy, setting_warnings, usable, with_changes
 from ctxchat.config.file import Config
 from ctxchat.context.strategies import plugin_faults
@@ -19,6 +15,10 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import request_for, require_window
 from ctxchat.core.request import Request
 from ctxchat.core.settings import Settings, overlaid
+from ctxchat.models.connection import Model, NoModel, ServerConnection
+from ctxchat.models.events import Activity
+from ctxchat.models.job import Job
+from ctxchat.models.prompt_cache import CachedPrompt, PromptCache
 from ctxchat.provision.models import memory_warning
 
 
@@ -145,7 +145,7 @@ class ChatSetup:
         server = await connection.server()
         if server.manager:
             # If this kind of server gave the last reply, the model can be fetched again.
-            calls = await conversation.store.calls.of_chat(conversation.chat.id)
+            calls = await conversation.store.calls.of_chat(conversation.chat.id, blocks=False)
             paths = [call.path for call in calls if call.kind == "reply"]
             if not paths or paths[-1] == Request(server.wire, "").path:
                 return None
@@ -178,10 +178,8 @@ class ChatSetup:
                     model.counter.render(sent.messages, sent.tools),
                     (reply.content, reply.thinking),
                 )
-                cache = cache.corrected(prompt, reply.usage, model.info, model.counter)
-                return cache.holding(
-                    CachedPrompt.answered(prompt, model.counter, *written, reply.usage)
-                )
+                held = CachedPrompt.answered(prompt, model.counter, *written, reply.usage)
+                return cache.holding(held, reply.usage)
         return cache
 
     def _needs(self) -> object:

@@ -6,16 +6,16 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from ctxchat.chat.conversation import Conversation
-from ctxchat.chat.planner import Planner
-from ctxchat.chat.prompt_cache import Rewind
-from ctxchat.chat.scheduler import Interrupted, Job, Priority, Scheduler
+from ctxchat.chat.planner import ChatPlanner
 from ctxchat.chat.setup import ChatSetup
-from ctxchat.chat.summary_writer import SummaryWriter, summary_by_code
 from ctxchat.context.input import ContextInput
 from ctxchat.context.strategies import COMPACT, strategies
 from ctxchat.context.summary.text import current_summary, editable
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Draft, Summary
+from ctxchat.models.job import Job, Priority
+from ctxchat.models.scheduler import Interrupted, Scheduler
+from ctxchat.planning.summary_writer import SummaryWriter, summary_by_code
 
 MOST_INTERRUPTIONS = 2
 """After so many, code writes the summary: each call that a send cut short spoiled the cache."""
@@ -23,7 +23,11 @@ MOST_INTERRUPTIONS = 2
 
 class Summaries:
     def __init__(
-        self, conversation: Conversation, setup: ChatSetup, planner: Planner, scheduler: Scheduler
+        self,
+        conversation: Conversation,
+        setup: ChatSetup,
+        planner: ChatPlanner,
+        scheduler: Scheduler,
     ) -> None:
         self.folds_when_due = False
         """Opening a chat starts no fold. That takes a send, or a change of strategy."""
@@ -53,8 +57,8 @@ class Summaries:
             except asyncio.CancelledError:
                 if self._scheduler.is_running(self._conversation, Priority.SEND):
                     # Where the call costs the chat its whole cache, the model gets one try.
-                    rewind = call.connection.prompt_cache.rules(model.info).rewind
-                    self._interruptions += MOST_INTERRUPTIONS if rewind is Rewind.NEVER else 1
+                    cheap = call.connection.prompt_cache.steps_back(model.info)
+                    self._interruptions += 1 if cheap else MOST_INTERRUPTIONS
                 raise
             self._interruptions = 0
             await self.store(summary)

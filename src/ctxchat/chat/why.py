@@ -6,7 +6,7 @@ from ctxchat.backends.kinds import parse_request
 from ctxchat.chat.session import Session
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
-from ctxchat.context.why import Finding, Why, explain
+from ctxchat.context.why import Mention, Why, explain
 from ctxchat.core.errors import UsageError
 from ctxchat.core.records import Draft
 from ctxchat.core.tools import text_with_calls
@@ -41,7 +41,7 @@ async def bring_back(session: Session, why: Why) -> None:
         await pin(session, focus, with_reply=focus.sent)
 
 
-async def pin(session: Session, finding: Finding, *, with_reply: bool = False) -> None:
+async def pin(session: Session, finding: Mention, *, with_reply: bool = False) -> None:
     """A file's line becomes a note, since a pin on its message would send every file whole."""
     place, conversation = finding.place, session.conversation
     if place.line or finding.message_id is None:

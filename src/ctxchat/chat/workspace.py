@@ -5,10 +5,7 @@ from typing import Any
 
 from ctxchat.backends.base import Backend
 from ctxchat.backends.host import Host
-from ctxchat.chat.connection import ServerConnection
 from ctxchat.chat.conversation import Conversation
-from ctxchat.chat.events import Changed, Emit, Event
-from ctxchat.chat.scheduler import Priority, Scheduler
 from ctxchat.chat.session import Session
 from ctxchat.config.checks import checked
 from ctxchat.config.file import Config
@@ -16,6 +13,10 @@ from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Chat
+from ctxchat.models.connection import ServerConnection
+from ctxchat.models.events import Changed, Emit, Event
+from ctxchat.models.job import Priority
+from ctxchat.models.scheduler import Scheduler
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store
 
@@ -105,7 +106,7 @@ class Workspace:
                 await self.current.background.wait()
 
     def create(self, name: str | None = None, settings: Mapping[str, Any] | None = None) -> Session:
-        """A new chat. It is stored once it holds something, or on `conversation.keep()`."""
+        """A new chat. It is stored once it holds something, or on `conversation.ensure_saved()`."""
         return self._open(new_chat(name, checked(settings or {})), {}, stored=False)
 
     async def session(self, chat: Chat, overrides: Mapping[str, Any] | None = None) -> Session:

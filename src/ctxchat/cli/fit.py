@@ -59,11 +59,11 @@ def fit(file: str, route: str | None, **flags: Any) -> None:
         finally:
             status.close()
             await fitter.close()
-        result = with_window(done.client, done.limits.window)
+        result = with_window(done.request.client, done.limits.window)
         named = with_fields(found, result.sent, Request(server.wire, done.model))
         print_json(named)
-        about = "~" if done.why_estimated else ""
-        say(f"ctxchat: {about}{done.tokens:,} tokens. {settings.strategy}: {done.sentence}")
+        about = "~" if done.count.why_estimated else ""
+        say(f"ctxchat: {about}{done.count.tokens:,} tokens. {settings.strategy}: {done.sentence}")
 
     asyncio.run(run())
 

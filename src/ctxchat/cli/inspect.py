@@ -56,8 +56,7 @@ def inspect(
             if as_json:
                 print_json(report_json(exchange, report) | ({"why": _why_json(why)} if why else {}))
                 return
-            rows = (await analyst.view(exchange, report)).rows
-            print(report_text(report, [rows[n] for n in range(len(rows))]))
+            print(report_text(report, (await analyst.view(exchange, report)).blocks))
             if why:
                 places = (f"{each.where}: {each.fate}\n    {each.text}" for each in why.mentions)
                 print(visible("\n".join(["", why.text, *places])))

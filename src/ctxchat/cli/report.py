@@ -1,20 +1,20 @@
 """A plan as JSON for programs, and as text for people."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
-from ctxchat.chat.model_call import Answer
-from ctxchat.chat.planner import Cost
 from ctxchat.context.assemble import assemble
 from ctxchat.context.plan import Plan
-from ctxchat.context.rows import Row, Rows
 from ctxchat.context.strategies import strategies
+from ctxchat.core.blocks import QUOTED, Block, caption
 from ctxchat.core.display import one_line, turn_span, visible
 from ctxchat.core.records import Message, ToolCall
 from ctxchat.core.tools import arguments_of
+from ctxchat.models.answer import Answer
+from ctxchat.planning.planner import Cost
 
 
 def plan_json(
@@ -22,12 +22,12 @@ def plan_json(
 ) -> dict[str, Any]:
     history = plan.history
     statuses = [
-        {"role": message.role, "status": plan.status(i), "tokens": history.own_tokens(i)}
+        {"role": message.role, "status": plan.blocks.status(i), "tokens": history.own_tokens(i)}
         for i, message in enumerate(history.messages)
     ]
     for index in history.short:
         if statuses[index]["status"] == "shortened":
-            statuses[index]["sent_tokens"] = history.sent_tokens(index, plan.selection.restored)
+            statuses[index]["sent_tokens"] = plan.blocks.message(index).tokens
     # An unanswered message that the draft repeats goes as the draft.
     for message in stored[len(statuses) :]:
         tokens = history.counter.text(plan.context.draft_message.content)
@@ -55,8 +55,8 @@ def plan_json(
         "limits": {"window": limits.window, "reserve": limits.reserve, "budget": limits.budget},
         "fits": not plan.excess,
     }
-    if tools := [row for row in Rows(plan).head if row.kind == "tool"]:
-        report["tools"] = [{"name": r.text, "status": r.status, "tokens": r.tokens} for r in tools]
+    if tools := [block for block in plan.blocks.head if block.kind == "tool"]:
+        report["tools"] = [{"name": b.label, "status": b.status, "tokens": b.tokens} for b in tools]
     if plan.coverage:
         report["files"] = [asdict(file) for file in plan.coverage]
     if answer:
@@ -89,26 +89,26 @@ def plan_text(plan: Plan, costs: Mapping[str, Cost]) -> str:
         *filter(None, [plan.warning]),
         "",
     ]
-    runs = groupby(_abridged(Rows(plan)), lambda r: (r.kind, r.status, r.counts))
-    for (kind, status, counts), run in runs:
-        each = list(run)
-        if kind == "message" and not counts:
-            span = turn_span(each[0].turn or 0, each[-1].turn or 0)
-            if each[0].id in plan.short_forms:
-                span = f"calls of {span}"
-            status_word = "quoted" if status == "recalled" else status
-            lines.append(f"{status_word:<10} {f'({sum(r.tokens for r in each):,})':>9}  {span}")
-            continue
-        for row in each:
-            label = f"{row.turn} {row.label}" if row.turn else row.label
-            text = f": {one_line(row.text, 60)}" if row.text else ""
-            why = f" ({one_line(row.why)})" if row.why else ""
-            lines.append(f"{status:<10} {row.tokens:>8,}   {one_line(label)}{text}{why}")
+    for (status, counts), run in groupby(plan.blocks.abridged(), lambda b: (b.status, b.counts)):
+        blocks = list(run)
+        if status == "recalled" and not counts:
+            span = turn_span(blocks[0].source.turn or 0, blocks[-1].source.turn or 0)
+            blocks = [Block(kind="turns", label=span, tokens=sum(b.tokens for b in blocks))]
+        for block in blocks:
+            if block.kind == "turns":
+                word = "quoted" if status == "recalled" else status
+                lines.append(f"{word:<10} {f'({block.tokens:,})':>9}  {block.label}")
+                continue
+            label, text = caption(block)
+            label = f"{block.source.turn} {label}" if block.kind == "message" else label
+            text = f": {one_line(text, 60)}" if text else ""
+            why = f" ({one_line(block.reason)})" if block.kind in QUOTED else ""
+            lines.append(f"{status:<10} {block.tokens:>8,}   {one_line(label)}{text}{why}")
     return visible("\n".join(lines))
 
 
 def budget_warning(plan: Plan) -> str:
-    offer = f" {plan.whole_files} --passages sends only the parts that bear on the message."
+    offer = f" {plan.whole_files} --passages sends only the parts that are relevant to the message."
     return f"{plan.sentence.capitalize()}.{offer if plan.whole_files else ''}"
 
 
@@ -132,19 +132,8 @@ def refusal(plan: Plan) -> str:
     trimming = (name for name, strategy in strategies().items() if strategy.budgeted)
     ways = [f"--strategy {n}" for n in trimming if not assemble(plan.context.under(n)).excess]
     if plan.whole_files and not ways:
-        ways = ["--passages to send only the parts that bear on the message,"]
+        ways = ["--passages to send only the parts that are relevant to the message,"]
     ways = ways or ["a shorter message or system prompt"]
     if plan.limits.window != plan.context.model.max_window:
         ways.append("a larger --num-ctx")
     return f"{plan.refusal} Nothing was sent. Use {' or '.join(ways).removesuffix(',')}."
-
-
-def _abridged(rows: Rows) -> Iterator[Row]:
-    """Each run of unsent messages comes as its two ends, of which the first has all its tokens."""
-    position = 0
-    for run in rows.unsent():
-        yield from (rows[i] for i in range(position, run.start))
-        yield replace(rows[run.start], tokens=run.tokens)
-        yield replace(rows[run.stop - 1], tokens=0)
-        position = run.stop
-    yield from (rows[i] for i in range(position, len(rows)))

@@ -10,7 +10,6 @@ from typing import Any
 import click
 
 from ctxchat.chat.continuation import draft_for_rest, holds, required_unfinished_reply
-from ctxchat.chat.events import Delta, Event
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.common.options import (
@@ -35,6 +34,7 @@ from ctxchat.core.limits import MAX_DRAFT_BYTES
 from ctxchat.core.records import Draft
 from ctxchat.core.thinking import opens_thinking
 from ctxchat.core.tools import call_text
+from ctxchat.models.events import Delta, Event
 
 
 @click.command()
@@ -168,7 +168,7 @@ async def _ask(
     assert turn
     if as_json:
         print_json(plan_json(turn.plan, before, turn.answer))
-    elif turn.plan.selection.start or turn.plan.coverage or turn.plan.short_forms:
+    elif turn.plan.selection.start or turn.plan.coverage or turn.plan.shortens:
         status.say(f"{turn.plan.strategy}: {turn.plan.sentence}")
     if turn.answer.tool_calls and not as_json:
         status.clear()

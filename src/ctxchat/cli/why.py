@@ -19,7 +19,7 @@ from ctxchat.cli.common.options import (
 from ctxchat.cli.common.output import print_json
 from ctxchat.cli.common.session import attachments, chosen_chat, opened
 from ctxchat.cli.report import refusal
-from ctxchat.context.why import Finding, Why
+from ctxchat.context.why import Mention, Why
 from ctxchat.core.display import visible
 from ctxchat.core.errors import DoesNotFit, UsageError
 from ctxchat.core.records import Draft
@@ -90,7 +90,7 @@ def _json(answer: Why) -> dict[str, Any]:
     }
 
 
-def _place_json(finding: Finding) -> dict[str, Any]:
+def _place_json(finding: Mention) -> dict[str, Any]:
     place = finding.place
     return {
         "source": place.speaker,

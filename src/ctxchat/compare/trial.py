@@ -7,7 +7,6 @@ from dataclasses import asdict, replace
 from typing import TypeVar
 
 from ctxchat.backends.errors import CutOff
-from ctxchat.chat.model_call import ModelCall
 from ctxchat.chat.planner import repeats
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
@@ -18,6 +17,7 @@ from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.model import request_for
 from ctxchat.core.records import Message, PromptMessage
 from ctxchat.core.request import Request
+from ctxchat.models.model_call import ModelCall
 
 T = TypeVar("T")
 WARM_UP = (
@@ -45,7 +45,7 @@ class Trial:
 
     async def start(self) -> None:
         session = self.session
-        await session.conversation.keep()
+        await session.conversation.ensure_saved()
         for note in () if session.conversation.notes else self._design.scenario.notes:
             await session.conversation.add_note(note)
         await self._unmeasured(
@@ -155,7 +155,7 @@ async def as_if_written(call: ModelCall, request: Request, reply: str) -> None:
     counter = call.model.counter
     if not counter.exact or any(message.images for message in request.messages):
         return
-    text = counter.render(request.messages, request.tools) + counter.defuse(reply)
+    text = counter.render(request.messages, request.tools) + counter.escape_control_tokens(reply)
     if (await call.connection.server()).can_warm and call.connection.prompt_cache.text != text:
         # Another strategy's reply may be longer than the room that this request left.
         with suppress(DoesNotFit):

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 from ctxchat.context.documents.excerpts import excerpts
 from ctxchat.context.input import ContextInput, Selection
-from ctxchat.context.plan import Plan, lay_out
+from ctxchat.context.plan import Plan, counted_part
 from ctxchat.context.strategies import strategies
 from ctxchat.context.strategy import Strategy
 from ctxchat.context.tool_trimming import restorable, with_short_tools
-from ctxchat.core.records import PromptMessage
 
 
 def assemble(context: ContextInput) -> Plan:
@@ -16,12 +15,12 @@ def assemble(context: ContextInput) -> Plan:
     context = with_short_tools(context)
     if not (context.history.short or (context.steps and context.steps.short)):
         return _selected(context, strategy)
-    plan = _with_results(_selected(replace(context, matches=(), corrections=()), strategy))
-    if not (context.matches or context.corrections):
+    plan = _with_results(_selected(context.without_candidates(), strategy))
+    if not (context.matches or context.candidates.corrections):
         return plan
     # Passages are recalled only from results that do not go whole, and may then displace some.
     whole = plan.selection.restored
-    return _with_results(_selected(replace(context, restored=whole), strategy), whole)
+    return _with_results(_selected(context.with_candidates(sent_whole=whole), strategy), whole)
 
 
 def _with_results(plan: Plan, among: frozenset[int] | None = None) -> Plan:
@@ -70,15 +69,6 @@ def _selected(context: ContextInput, strategy: Strategy) -> Plan:
         # Passages that a server has yet to count can cost much more, so the room halves at most.
         room -= min(excess << tries, room // 2) if room > 1 else excess << tries
         tries += 1
-
-
-def counted_part(context: ContextInput, selection: Selection) -> tuple[list[PromptMessage], int]:
-    """The messages whose prompt is counted whole, and the tokens of the turns left out of them."""
-    history, start = context.history, selection.start
-    if history.turn_tokens(start) > 2 * context.limits.window:
-        # Far past the window: add up the turns rather than render them all on each keystroke.
-        start = len(history.live) - 1
-    return lay_out(context, selection, start), history.turn_tokens(selection.start, start)
 
 
 def count(context: ContextInput, selection: Selection) -> int:

@@ -5,9 +5,6 @@ from typing import Protocol
 
 from ctxchat.core.records import PromptMessage, Tool
 
-COUNTED_WHOLE = 100_000
-"""The count of a longer text is extrapolated once it has passed the model's largest window."""
-
 
 class TokenCounter(Protocol):
     """Immutable apart from its caches, and safe to share between threads."""
@@ -45,22 +42,16 @@ class TokenCounter(Protocol):
     def prompt(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> int:
         """The `prompt_eval_count` that the server will report for these messages."""
 
-    def why_tools_estimated(self, messages: Sequence[PromptMessage], tools: Sequence[Tool]) -> str:
-        """Why this request's tools, calls or results make `prompt` an estimate. Empty if not."""
+    def why_estimated(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> str:
+        """Why `prompt` is an estimate for this request. Empty if it is exact."""
+
+    def why_extrapolated(self, messages: Sequence[PromptMessage], tokens: int) -> str:
+        """Says so if a request of so many tokens has a text too long to be counted whole."""
 
     def render(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> str:
         """The text after the model's template, the Modelfile's own messages included."""
 
-    def slices(
-        self, messages: Sequence[PromptMessage], size: int, tools: Sequence[Tool] = ()
-    ) -> list[str]:
-        """`render(messages)` up to the last message, in pieces of about `size` tokens.
-
-        Every cut falls between two tokens of the whole prompt, so the pieces joined so far can be
-        sent as a raw prompt to warm the cache. Empty when the template is not known.
-        """
-
-    def defuse(self, text: str) -> str:
+    def escape_control_tokens(self, text: str) -> str:
         """Visibly break whatever the server would act on, such as `<end_of_turn>`."""
 
     def margin(self, tokens: int) -> int:

@@ -4,8 +4,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from copy import copy
 from functools import cached_property
+from heapq import nlargest
 from itertools import accumulate, count
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from ctxchat.context.counter import TokenCounter
 from ctxchat.context.tool_forms import as_text
@@ -14,6 +15,7 @@ from ctxchat.core.records import Message, Note, PromptMessage, Summary
 from ctxchat.core.tools import answered_calls
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 
 class TurnSpan(NamedTuple):
@@ -47,10 +49,6 @@ def split_turns(messages: Sequence[Message]) -> list[TurnSpan]:
     return list(map(TurnSpan._make, zip(count(1), starts, stops, strict=False)))
 
 
-def prompt_message_tokens(message: PromptMessage, counter: TokenCounter) -> int:
-    return counter.whole_message(message)
-
-
 def message_tokens(
     message: Message, counter: TokenCounter, *, vision: bool, tools_as_text: bool = False
 ) -> int:
@@ -72,7 +70,10 @@ def summary_in_force(messages: Sequence[Message], summaries: Iterable[Summary]) 
 
 
 class History:
-    """Never changed once built. Strategies count in `live` turns: those not excluded."""
+    """A branch with every message counted. Strategies count in `live` turns: those not excluded.
+
+    It never changes once built.
+    """
 
     def __init__(
         self,
@@ -162,10 +163,15 @@ class History:
             and self.turn_at(index).number not in self.excluded
         ]
 
-    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Work that depends on this history and `key` alone, done once."""
+    @cached_property
+    def largest(self) -> list[int]:
+        """The few messages with the most tokens."""
+        return nlargest(8, range(len(self.tokens)), key=self.tokens.__getitem__)
+
+    def memo(self, key: Hashable, compute: Callable[[*Ts], T], *arguments: *Ts) -> T:
+        """`compute(*arguments)`, done once. It must depend on this history and `key` alone."""
         if key not in self._memos:
-            self._memos[key] = compute()
+            self._memos[key] = compute(*arguments)
         result: T = self._memos[key]
         return result
 
@@ -194,34 +200,17 @@ class History:
             self._prompt_messages[index] = message
         return self._prompt_messages[index]
 
-    def prompt_messages(
-        self, start: int, stop: int | None = None, restored: Set[int] = frozenset()
-    ) -> list[PromptMessage]:
-        """The messages of these live turns as they are sent, but not yet made to alternate.
-
-        `restored` holds the ids of results that go whole, though they have a mark.
-        """
-        indexes = (i for turn in self.live[start:stop] for i in range(turn.start, turn.stop))
-        forms = ((i, self.form_of(i, restored)) for i in indexes)
-        sent = (form.message if form else self.prompt_message(i) for i, form in forms)
-        return [self._for_template(message) for message in sent if message]
-
     def form_of(self, index: int, restored: Set[int]) -> ShortForm | None:
         """`None` for a message that is not trimmed."""
         form = self.short.get(index)
         return None if form and form.is_mark and self.ids[index] in restored else form
 
     def short_form(self, message: PromptMessage) -> ShortForm:
-        return ShortForm(message, self.counter.whole_message(self._for_template(message)))
+        return ShortForm(message, self.counter.whole_message(self.for_template(message)))
 
-    def sent_tokens(self, index: int, restored: Set[int]) -> int:
-        """`own_tokens`, of the form in which the message is sent."""
-        form = self.form_of(index, restored)
-        return (
-            max(form.tokens - self._frames["tool"], 0)
-            if form and form.message
-            else self.own_tokens(index)
-        )
+    def form_tokens(self, form: ShortForm) -> int:
+        """`own_tokens`, of a result's short form."""
+        return max(form.tokens - self._frames["tool"], 0)
 
     def quote(self, index: int) -> str:
         return quote(self.turn_at(index).number, self.prompt_message(index))
@@ -284,7 +273,7 @@ class History:
     def _covered_by(self, summary: Summary | None) -> int:
         return self.live_before(self.position[summary.last_id] + 1) if summary else 0
 
-    def _for_template(self, message: PromptMessage) -> PromptMessage:
+    def for_template(self, message: PromptMessage) -> PromptMessage:
         return as_text(message) if self.tools_as_text else message
 
     def _tokens_of_turn(self, turn: TurnSpan) -> int:
@@ -292,7 +281,7 @@ class History:
         if self._needs_no_repair(start, stop):
             return sum(self.tokens[start:stop])
         repaired = alternating(
-            self._for_template(self.prompt_message(i)) for i in range(start, stop)
+            self.for_template(self.prompt_message(i)) for i in range(start, stop)
         )
         return sum(map(self.counter.whole_message, repaired))
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from ctxchat.context.history import History
-from ctxchat.context.wording import PINS_HEADING, paragraphs, to_prompt_message
+from ctxchat.context.wording import paragraphs, pins_text, to_prompt_message
 from ctxchat.core.display import turn_span
 from ctxchat.core.model import Limits, ModelInfo, limits_for
 from ctxchat.core.records import Draft, Match, Message, PassageId, PromptMessage, Summary, Tool
@@ -15,31 +16,50 @@ OUTLINE_REASON = "the draft is about the whole file"
 
 
 @dataclass(frozen=True)
+class Candidates:
+    """What a search for the draft has found."""
+
+    matches: tuple[Match, ...] = ()
+    """The stored passages that are relevant to the draft, best first."""
+    corrections: tuple[PassageId, ...] = ()
+    """The passages that may correct an earlier one, oldest first."""
+    unindexed: int = 0
+    """How many messages were not searched, since they are not indexed yet."""
+    draft_files: History | None = None
+    """The draft's files that go as passages, as a chat of their own."""
+    draft_matches: tuple[Match, ...] = ()
+    sent_whole: frozenset[int] = frozenset()
+    """The ids of marked results that will go whole, and so need not be recalled."""
+    excerpt_tokens: int = 0
+    """What is quoted from files, which a strategy makes room for as a part of the draft."""
+
+
+@dataclass(frozen=True)
 class ContextInput:
+    """All that a strategy sees. Two are equal if they would lead to the same plan."""
+
     history: History
     settings: Settings
     model: ModelInfo
     draft: Draft
-    matches: tuple[Match, ...] = ()
-    """The passages that bear on the draft, best first, if the strategy asked for them."""
-    corrections: tuple[PassageId, ...] = ()
-    """The passages that may correct an earlier one, oldest first."""
-    unindexed: int = 0
-    """How many messages were left out of `matches`, since they are not indexed yet."""
-    held_back: int = 0
+    candidates: Candidates = field(default=Candidates(), compare=False)
+    held_back: int = field(default=0, compare=False)
     """Tokens of the budget to leave unused, because the server counted more than we did."""
-    draft_history: History | None = field(default=None, compare=False)
-    """The draft's files that go as passages, as a chat of their own."""
-    draft_matches: tuple[Match, ...] = field(default=(), compare=False)
-    """Their passages that bear on the draft, best first."""
-    excerpt_tokens: int = 0
-    """What is quoted from files, which a strategy makes room for as a part of the draft."""
     whole_history: History | None = None
     """The history as stored, if `history` has large files or tool results shortened."""
     short_steps: History | None = field(default=None, compare=False)
     """`whole_steps`, trimmed to the budget."""
-    restored: frozenset[int] = field(default=frozenset(), compare=False)
-    """The ids of marked results that will go whole, and so need not be recalled."""
+
+    @property
+    def matches(self) -> tuple[Match, ...]:
+        """The passages that are relevant to the draft, if the strategy asked for them."""
+        return self.candidates.matches
+
+    def with_candidates(self, **found: Any) -> "ContextInput":
+        return replace(self, candidates=replace(self.candidates, **found))
+
+    def without_candidates(self) -> "ContextInput":
+        return self.with_candidates(matches=(), corrections=())
 
     @cached_property
     def limits(self) -> Limits:
@@ -48,7 +68,7 @@ class ContextInput:
     @cached_property
     def system(self) -> str:
         own = self.settings.system
-        return self.history.counter.defuse(self.model.system if own is None else own)
+        return self.history.counter.escape_control_tokens(self.model.system if own is None else own)
 
     @cached_property
     def draft_message(self) -> PromptMessage:
@@ -60,9 +80,9 @@ class ContextInput:
     @cached_property
     def tools(self) -> tuple[Tool, ...]:
         """Those that the request offers."""
-        defuse = self.history.counter.defuse
+        escape = self.history.counter.escape_control_tokens
         offered = tools_in(self.settings.tools) if self.model.takes_tools else ()
-        return tuple(Tool(defuse(tool.name), defuse(tool.definition)) for tool in offered)
+        return tuple(Tool(escape(tool.name), escape(tool.definition)) for tool in offered)
 
     @cached_property
     def whole_steps(self) -> History:
@@ -90,14 +110,20 @@ class ContextInput:
     def draft_tokens(self) -> int:
         """What the draft adds to an empty one, with its excerpts, calls and results."""
         steps = self.steps.turn_tokens(0) - self.steps.tokens[0] if self.steps else 0
-        return self.message_tokens + self.excerpt_tokens + steps
+        return self.message_tokens + self.candidates.excerpt_tokens + steps
+
+    @property
+    def fixed_messages(self) -> list[PromptMessage]:
+        """The request with no history and an empty draft."""
+        escape = self.history.counter.escape_control_tokens
+        notes = pins_text([escape(note.text) for note in self.history.notes], [])
+        return [*self.system_message(notes), PromptMessage("user", "")]
 
     @cached_property
     def room(self) -> int:
         """Tokens left for history and the draft, after the system prompt, tools and notes."""
         counter = self.history.counter
-        empty = [*self.system_message(self.pinned([])), PromptMessage("user", "")]
-        fixed = counter.prompt(empty, self.tools)
+        fixed = counter.prompt(self.fixed_messages, self.tools)
         return self.limits.budget - counter.margin(self.limits.budget) - fixed - self.held_back
 
     def everything_fits(self, room: int | None = None) -> bool:
@@ -119,20 +145,9 @@ class ContextInput:
         settings, history = replace(self.settings, strategy=strategy), self.whole_history
         return ContextInput(history or self.history, settings, self.model, self.draft)
 
-    def unplanned(self) -> "ContextInput":
-        """Without what planning has added."""
-        return replace(self, matches=(), corrections=(), unindexed=0, held_back=0)
-
     def with_summary(self, summary: Summary | None) -> "ContextInput":
         whole = self.whole_history and self.whole_history.with_summary(summary)
         return replace(self, history=self.history.with_summary(summary), whole_history=whole)
-
-    def pinned(self, indexes: list[int]) -> str:
-        """The block of notes, and of the pinned messages at `indexes`."""
-        history = self.history
-        lines = [f"- {history.counter.defuse(note.text)}" for note in history.notes]
-        lines += [history.quote(index) for index in indexes]
-        return "\n".join([PINS_HEADING, *lines]) if lines else ""
 
     def system_message(self, *blocks: str) -> list[PromptMessage]:
         content = paragraphs([self.system, *blocks])
@@ -164,6 +179,8 @@ class Quotation:
     words: tuple[str, ...]
     """The draft's words that it has."""
     reason: str
+    span: tuple[int, int] | None = None
+    """Its characters in the message or the file."""
 
     @property
     def why(self) -> str:

@@ -1,60 +1,62 @@
-"""Where a phrase stands in a chat, and whether a request holds it there."""
+"""Where a phrase appears among a request's blocks, and whether it is sent there."""
 
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Literal
+from typing import NamedTuple
 
-from ctxchat.context.plan import Plan
 from ctxchat.context.recall.lines import line_at
-from ctxchat.core.records import Attachment
-from ctxchat.core.tools import text_with_calls
+from ctxchat.core.blocks import QUOTED, Block
 from ctxchat.core.words import content_words, searchable, unspaced
 
-Speaker = Literal[
-    "user", "assistant", "tool", "draft", "system", "note", "summary", "model", "schema"
-]
-"""`model` is the model's own built-in messages, and `schema` a tool's definition."""
-WHOLE = ("sent", "pinned")
 EXCERPT = 200
 
 
 @dataclass(frozen=True)
 class Place:
-    """A message, a line of a file, or a fixed part of the request."""
+    """A block that has the phrase, or a line of one of its files."""
 
-    speaker: Speaker
+    block: Block
     text: str
     """The line that has the phrase. A long one is cut to its surroundings."""
     words: tuple[str, ...]
-    """The phrase, or those of its words that stand here, as `searchable` has them."""
-    index: int | None = None
-    """The stored message's, in the history."""
+    """The phrase, or those of its words that appear here, as `searchable` has them."""
     file: str = ""
     line: int | None = None
     """`None` if the phrase is in the file's name."""
+    span: tuple[int, int] = (0, 0)
+    """The line's characters in its file."""
+
+    @property
+    def speaker(self) -> str:
+        """A message's role, or else the kind of block."""
+        kind = self.block.kind
+        return {"message": self.block.label, "tool": "schema", "file": "draft"}.get(kind, kind)
+
+    @property
+    def index(self) -> int | None:
+        """The position of its message, if it is in one."""
+        return self.block.source.message if self.block.kind == "message" else None
 
 
-@dataclass(frozen=True)
-class _Text:
-    speaker: Speaker
+class _Text(NamedTuple):
+    block: Block
     content: str
-    index: int | None = None
     file: str = ""
 
 
-def find_phrase(phrase: str, plan: Plan) -> list[Place]:
-    """Every place, whatever its case, accents and spacing, in the order of the chat."""
+def find_phrase(phrase: str, blocks: Sequence[Block]) -> list[Place]:
+    """Every place, whatever its case, accents and spacing, in the order of the blocks."""
     wanted, places = searchable(phrase), []
-    for text in _texts(plan):
+    for text in _texts(blocks):
         if wanted in searchable(text.file):
-            places.append(Place(text.speaker, text.file, (wanted,), text.index, text.file))
+            places.append(Place(text.block, text.file, (wanted,), text.file))
         if wanted not in searchable(text.content):
             continue
-        lines = [(n, line) for n, line in enumerate(text.content.split("\n")) if searchable(line)]
-        plain = [searchable(line) for _, line in lines]
+        lines = [line for line in _lines(text) if searchable(line[1][0])]
+        plain = [searchable(line[0]) for _, line in lines]
         starts = [0, *accumulate(len(line) + 1 for line in plain)]
         hits = re.finditer(re.escape(wanted), " ".join(plain))
         spans = {
@@ -62,95 +64,82 @@ def find_phrase(phrase: str, plan: Plan) -> list[Place]:
             for hit in hits
         }
         for first, stop in list(spans.items())[: None if text.file else 1]:
-            held = " ".join(line for _, line in lines[first:stop])
-            places.append(_place(text, held, lines[first][0], (wanted,)))
+            span = lines[first][1].start(), lines[stop - 1][1].end()
+            places.append(_place(text, span, lines[first][0], (wanted,)))
     return places
 
 
-def find_words(phrase: str, plan: Plan, known: Sequence[Place]) -> list[Place]:
+def find_words(phrase: str, blocks: Sequence[Block], known: Sequence[Place]) -> list[Place]:
     """The messages and lines, other than the `known`, that have the most of the phrase's words."""
     words = [searchable(word) for word in content_words(phrase)]
     stems = dict.fromkeys(word.removesuffix("s") if len(word) > 4 else word for word in words)
     patterns = {
         s: re.compile(("" if unspaced(s) else r"(?<![^\W_])") + re.escape(s)) for s in stems
     }
-    taken, places = {(place.speaker, place.index, place.file) for place in known}, []
+    taken, places = {(place.block, place.file) for place in known}, []
 
     def held(text: str) -> tuple[str, ...]:
         plain = searchable(text)
         return tuple(word for word, pattern in patterns.items() if pattern.search(plain))
 
-    for text in _texts(plan):
-        own = text.speaker == "draft" and not text.file
-        if own or (text.speaker, text.index, text.file) in taken:
+    for text in _texts(blocks):
+        everywhere = held(text.content)
+        if not everywhere or text.block.kind == "draft" or (text.block, text.file) in taken:
             continue
-        if everywhere := held(text.content):
-            lines = [(n, line, held(line)) for n, line in enumerate(text.content.split("\n"))]
-            if text.file:
-                places += [_place(text, line, n, found) for n, line, found in lines if found]
-            else:
-                number, line, _ = max(lines, key=lambda each: len(each[2]))
-                places.append(_place(text, line, number, everywhere))
+        lines = [(number, line.span(), held(line[0])) for number, line in _lines(text)]
+        if text.file:
+            places += [_place(text, span, number, found) for number, span, found in lines if found]
+        else:
+            number, span, _ = max(lines, key=lambda each: len(each[2]))
+            places.append(_place(text, span, number, everywhere))
     most = max((len(place.words) for place in places), default=0)
     return [place for place in places if len(place.words) == most]
 
 
-def is_sent(place: Place, plan: Plan) -> bool:
-    """A message or a file that goes in passages counts only if one of them has the words."""
-    index, history = place.index, plan.history
-    if index is None and not place.file:
-        return place.speaker != "note" or plan.selection.pins
-    if index is None:
-        own = plan.context.draft_message.content
-        quoted = "\n".join(each.sent for each in plan.selection.excerpts)
-    else:
-        whole = plan.status(index) in WHOLE
-        if whole and not place.file:
-            return True
-        own = history.prompt_message(index).content if whole else ""
-        source = history.ids[index], place.file
-        quoted = "\n".join(
-            q.sent for q in plan.selection.recalled if (q.message_id, q.file) == source
-        )
-    if place.file and f'<file name="{place.file}">' in own:
+def is_sent(place: Place, block: Block, quoted: Sequence[Block] = ()) -> bool:
+    """Whether a request holds the place. `block` is the place's in that request.
+
+    What is not sent whole counts only if its short form, or a `quoted` passage, has the words.
+    """
+    by_passages = place.line and any(f.as_passages for f in block.files if f.name == place.file)
+    if block.status in ("sent", "pinned") and not by_passages:
         return True
-    plain, line = searchable(quoted), searchable(place.text)
-    if place.file and place.line is None:
-        return place.words[0] in searchable(own) or place.words[0] in plain
-    if not all(word in plain for word in place.words):
-        return False
-    # Another line of the file may have the same words. A passage may hold a part of a long line.
-    parts = (searchable(part) for part in quoted.split("\n"))
-    partly = (place.words[0] in part and (part in line or _overlap(line, part)) for part in parts)
-    return not place.file or line in plain or any(partly)
+    if not place.file and _has_words(block.sent, place):
+        return True
+    for passage in quoted:
+        source = passage.source
+        if (source.message, source.file) != (place.index, place.file):
+            continue
+        # Another line of the file may have the same words.
+        start, stop = source.span or (0, 0)
+        here = start < place.span[1] and place.span[0] < stop
+        here = here or not place.line or searchable(place.text) in searchable(passage.sent)
+        if here and (place.file or place.index is not None) and _has_words(passage.sent, place):
+            return True
+    return False
 
 
-def _overlap(line: str, part: str) -> bool:
-    return len(line) > EXCERPT // 2 and (line[:60] in part or line[-60:] in part)
+def _has_words(text: str, place: Place) -> bool:
+    plain = searchable(text)
+    return all(word in plain for word in place.words)
 
 
-def _place(text: _Text, line: str, number: int, words: tuple[str, ...]) -> Place:
-    line = " ".join(line.split())
+def _place(text: _Text, span: tuple[int, int], number: int, words: tuple[str, ...]) -> Place:
+    line = " ".join(text.content[slice(*span)].split())
     if len(line) > EXCERPT:
         start = max(searchable(line).find(words[0]) - EXCERPT // 2, 0)
         line = line[start : start + EXCERPT]
     at = line_at("", text.file, 0) + number if text.file else None
-    return Place(text.speaker, line, words, text.index, text.file, at)
+    return Place(text.block, line, words, text.file, at, span)
 
 
-def _texts(plan: Plan) -> Iterator[_Text]:
-    context, history = plan.context, plan.history
-    yield from (_Text("model", message.content) for message in context.model.messages)
-    yield _Text("system", context.system)
-    yield from (_Text("schema", tool.definition) for tool in context.tools)
-    yield from (_Text("note", note.text) for note in history.notes)
-    yield _Text("summary", plan.selection.summary)
-    for index, message in enumerate(history.messages):
-        yield from _files(message.role, message.attachments, index)
-        yield _Text(message.role, text_with_calls(message), index)
-    yield from _files("draft", context.draft.attachments, None)
-    yield _Text("draft", context.draft.text)
+def _lines(text: _Text) -> Iterator[tuple[int, re.Match[str]]]:
+    return enumerate(re.finditer(r"(?m)^.*", text.content))
 
 
-def _files(speaker: Speaker, files: Sequence[Attachment], index: int | None) -> Iterator[_Text]:
-    return (_Text(speaker, f.content, index, f.name) for f in files if f.kind == "text")
+def _texts(blocks: Sequence[Block]) -> Iterator[_Text]:
+    """Passages are passed over: each is a part of a message or a file, which is searched whole."""
+    for block in blocks:
+        yield from (_Text(block, f.content, f.name) for f in block.files if f.kind == "text")
+        if block.kind not in (*QUOTED, "file"):
+            yield _Text(block, block.text)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib import metadata
 
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.strategy import Strategy
-from ctxchat.core.entry_points import entry_points
 
 GROUP = "ctxchat.strategies"
 _NAME = re.compile(r"[a-z][a-z0-9_-]*")
@@ -22,7 +22,7 @@ def load_plugins(taken: Collection[str], fallback: Strategy) -> tuple[list[Strat
     found: dict[str, Strategy] = {}
     faults = []
     try:
-        entries = entry_points(GROUP)
+        entries = sorted(metadata.entry_points(group=GROUP), key=lambda entry: entry.name)
     except Exception as error:  # Any package's damaged metadata can cause this.
         return [], [f"Strategy plugins cannot be listed: {_described(error)}."]
     for entry in entries:

@@ -25,10 +25,10 @@ def speaker_of(message: Message | PromptMessage) -> str:
     return f"output of {_tool_named(message)}"
 
 
-def defused_call(call: ToolCall, counter: TokenCounter) -> ToolCall:
+def escaped_call(call: ToolCall, counter: TokenCounter) -> ToolCall:
     """The arguments are written anew, since a server would undo any escapes that hide a token."""
-    arguments = counter.defuse(json_text(arguments_of(call)))
-    return ToolCall(counter.defuse(call.name), arguments, call.id)
+    arguments = counter.escape_control_tokens(json_text(arguments_of(call)))
+    return ToolCall(counter.escape_control_tokens(call.name), arguments, call.id)
 
 
 def as_text(message: PromptMessage) -> PromptMessage:
@@ -45,7 +45,10 @@ def as_text(message: PromptMessage) -> PromptMessage:
 
 def as_mark(result: Message, tokens: int, counter: TokenCounter) -> PromptMessage:
     """One line in place of a result of so many tokens."""
-    line, name = f"(old result left out: {tokens:,} tokens)", counter.defuse(result.tool_name)
+    line, name = (
+        f"(old result left out: {tokens:,} tokens)",
+        counter.escape_control_tokens(result.tool_name),
+    )
     return PromptMessage("tool", line, tool_name=name, tool_call_id=result.tool_call_id)
 
 

@@ -1,15 +1,18 @@
-"""`/why PHRASE`: where it stands, whether the next request has it, and what would bring it back."""
+"""`/why PHRASE`: where it appears, whether the next request has it, and how to bring it back."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ctxchat.context.places import WHOLE, Place, find_phrase, find_words, is_sent
-from ctxchat.context.plan import Plan, Status
+from ctxchat.context.places import Place, find_phrase, find_words, is_sent
+from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
+from ctxchat.core.blocks import QUOTED
 from ctxchat.core.display import counted, one_line, some_of
+from ctxchat.core.records import Status
 from ctxchat.core.words import searchable
 
+WHOLE = ("sent", "pinned")
 LastRequest = Literal["overlooked", "trimmed", "own mention", "absent"]
 
 _FIXED = {
@@ -35,12 +38,12 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Mention:
     """What the next request does with one place."""
 
     place: Place
     exact: bool
-    """The phrase itself stands here, and not only some of its words."""
+    """The phrase itself appears here, and not only some of its words."""
     sent: bool
     message_id: int | None = None
     turn: int | None = None
@@ -76,8 +79,8 @@ class Why:
     present: bool
     """The next request holds the phrase itself, if only in the draft."""
     text: str
-    findings: tuple[Finding, ...] = ()
-    focus: Finding | None = None
+    findings: tuple[Mention, ...] = ()
+    focus: Mention | None = None
     """The stored place that most needs bringing back, or else the likeliest source."""
     remedy: str | None = None
     """What brings it back: a strategy's name, or "pin" or "include" for the `focus`."""
@@ -96,23 +99,23 @@ _ON_THE_LAST_REQUEST: dict[LastRequest, str] = {
 
 def explain(phrase: str, plan: Plan, others: Mapping[str, Plan], last_request: str = "") -> Why:
     """`others` are other strategies' plans, and `last_request` the text behind the last reply."""
-    history = plan.history
-    exact = [_finding(place, plan, exact=True) for place in find_phrase(phrase, plan)]
+    history, blocks = plan.history, list(plan.blocks)
+    exact = [_finding(place, plan, exact=True) for place in find_phrase(phrase, blocks)]
     last_turn = len(history.turns)
 
-    def is_recent(finding: Finding) -> bool:
+    def is_recent(finding: Mention) -> bool:
         """Asking about a thing, and the reply to that, are seldom where it was said."""
         place = finding.place
         return not place.file and (place.speaker == "draft" or finding.turn == last_turn)
 
     apart = []
     if all(map(is_recent, exact)):
-        places = find_words(phrase, plan, [finding.place for finding in exact])
+        places = find_words(phrase, blocks, [finding.place for finding in exact])
         apart = [_finding(place, plan, exact=False) for place in places]
     findings = (*exact, *apart)
     # The user's own statement matters more than a reply that repeats it.
     focus = max(
-        (finding for finding in findings if finding.place.index is not None),
+        (finding for finding in findings if finding.message_id is not None),
         key=lambda f: (
             not is_recent(f),
             not f.sent,
@@ -137,19 +140,31 @@ def explain(phrase: str, plan: Plan, others: Mapping[str, Plan], last_request: s
     return Why(present, text, findings, focus, _remedy(focus, others) if focus else None, verdict)
 
 
-def _finding(place: Place, plan: Plan, *, exact: bool) -> Finding:
-    sent, history, index = is_sent(place, plan), plan.history, place.index
-    if index is None:
-        return Finding(place, exact, sent)
-    turn, reply = history.turn_at(index), None
+def _finding(place: Place, plan: Plan, *, exact: bool) -> Mention:
+    history, blocks, index = plan.history, plan.blocks, place.index
+    quoted = [block for block in blocks.tail if block.kind in QUOTED]
+    if index is None or index >= len(history.messages):
+        block = place.block
+        return Mention(
+            place, exact, is_sent(place, block, quoted), turn=block.source.turn if index else None
+        )
+    block, turn, reply = blocks.message(index), history.turn_at(index), None
     if place.speaker == "user" and not place.file:
         later = ((i, history.messages[i]) for i in range(index, turn.stop))
         replies = (i for i, m in later if m.role == "assistant" and not m.tool_calls)
-        reply = next((Reply(history.ids[i], plan.status(i)) for i in replies), None)
-    return Finding(place, exact, sent, history.ids[index], turn.number, plan.status(index), reply)
+        reply = next((Reply(history.ids[i], blocks.status(i)) for i in replies), None)
+    return Mention(
+        place=place,
+        exact=exact,
+        sent=is_sent(place, block, quoted),
+        message_id=block.id,
+        turn=turn.number,
+        status=block.status,
+        reply=reply,
+    )
 
 
-def _presence(exact: Sequence[Finding]) -> str:
+def _presence(exact: Sequence[Mention]) -> str:
     sent = [finding for finding in exact if finding.sent]
     if not exact:
         return "It is not in the next request, and nobody said it on this branch."
@@ -164,7 +179,7 @@ def _presence(exact: Sequence[Finding]) -> str:
     return f"It is in the next request, in {len(sent):,} of its {len(exact):,} places."
 
 
-def _loss(focus: Finding, plan: Plan) -> str:
+def _loss(focus: Mention, plan: Plan) -> str:
     """What the request lacks of this place and its reply, and why."""
     place = focus.place
     if not focus.sent:
@@ -172,9 +187,8 @@ def _loss(focus: Finding, plan: Plan) -> str:
         said = f"{who} {'it' if focus.exact else 'that'}"
         said = f"{one_line(place.file, 40)} was attached" if place.file else said
         cause = _cause(focus.status, plan)
-        if focus.message_id in plan.short_forms:
-            fate = "shortened to one line" if focus.status == "shortened" else "dropped"
-            cause = f"in a message that {plan.strategy} {fate} to make room"
+        if focus.status in ("shortened", "dropped") and (place.index or 0) >= plan.cut:
+            cause = f"in a message that {plan.strategy} {focus.status} to make room"
         return f"{said} in turn {focus.turn}, {cause}."
     if focus.reply and focus.reply_is_missing:
         return f"Your words in turn {focus.turn} are sent, but the reply is {focus.reply.fate}."
@@ -193,7 +207,7 @@ def _cause(status: Status | None, plan: Plan) -> str:
 
 
 def _last_request(
-    phrase: str, plan: Plan, exact: Sequence[Finding], request: str
+    phrase: str, plan: Plan, exact: Sequence[Mention], request: str
 ) -> LastRequest | None:
     """What the last reply had to go on, if it lacks the phrase."""
     history, wanted, sent = plan.history, searchable(phrase), searchable(request)
@@ -209,12 +223,12 @@ def _last_request(
         for message in history.messages[:-1]
         for text in (message.content, *(f.content for f in message.attachments if f.kind == "text"))
     )
-    if not all(searchable(history.counter.defuse(text)) in sent for text in texts):
+    if not all(searchable(history.counter.escape_control_tokens(text)) in sent for text in texts):
         return "trimmed"
     return "overlooked" if history.messages[-1].state == "complete" else None
 
 
-def _remedy(focus: Finding, others: Mapping[str, Plan]) -> str | None:
+def _remedy(focus: Mention, others: Mapping[str, Plan]) -> str | None:
     if focus.status == "excluded":
         return "include"
     if focus.sent and not focus.reply_is_missing:

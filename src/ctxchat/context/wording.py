@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ctxchat.context.counter import TokenCounter
-from ctxchat.context.tool_forms import as_text, defused_call, paired, speaker_of
+from ctxchat.context.tool_forms import as_text, escaped_call, paired, speaker_of
 from ctxchat.core.records import Attachment, Message, PromptMessage
 
 PINS_HEADING = "Pinned by the user:"
@@ -22,8 +22,18 @@ def paragraphs(parts: Iterable[str]) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
-def file_block(file: Attachment) -> str:
+def file_text(file: Attachment, vision: bool) -> str:
+    """What a whole file adds to its message's text. A model without vision is told of a picture."""
+    if file.as_passages or (file.kind == "image" and vision):
+        return ""
+    if file.kind == "image":
+        return f"(picture not shown: {file.name})"
     return f'<file name="{file.name}">\n{file.content}\n</file>'
+
+
+def pins_text(notes: Sequence[str], quotes: Sequence[str]) -> str:
+    lines = [*(f"- {note}" for note in notes), *quotes]
+    return "\n".join([PINS_HEADING, *lines]) if lines else ""
 
 
 def files_line(files: Sequence[Attachment]) -> str:
@@ -36,15 +46,11 @@ def files_line(files: Sequence[Attachment]) -> str:
 def to_prompt_message(
     role: str, text: str, files: Sequence[Attachment], counter: TokenCounter, vision: bool
 ) -> PromptMessage:
-    """A message as the server gets it. A model without vision is told of each picture instead."""
-    blocks = [
-        file_block(file) if file.kind == "text" else f"(picture not shown: {file.name})"
-        for file in files
-        if not file.as_passages and (file.kind == "text" or not vision)
-    ]
+    """A message as the server gets it."""
+    blocks = [file_text(file, vision) for file in files]
     images = tuple(file.content for file in files if file.kind == "image" and vision)
     return PromptMessage(
-        role, counter.defuse(paragraphs([*blocks, files_line(files), text])), images
+        role, counter.escape_control_tokens(paragraphs([*blocks, files_line(files), text])), images
     )
 
 
@@ -53,8 +59,8 @@ def stored_prompt_message(message: Message, counter: TokenCounter, vision: bool)
     sent = to_prompt_message(message.role, message.content, message.attachments, counter, vision)
     if not (message.tool_calls or message.role == "tool"):
         return sent
-    calls = tuple(defused_call(call, counter) for call in message.tool_calls)
-    name = counter.defuse(message.tool_name)
+    calls = tuple(escaped_call(call, counter) for call in message.tool_calls)
+    name = counter.escape_control_tokens(message.tool_name)
     return replace(sent, tool_calls=calls, tool_name=name, tool_call_id=message.tool_call_id)
 
 

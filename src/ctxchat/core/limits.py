@@ -4,6 +4,8 @@ from ctxchat.core.display import byte_size
 from ctxchat.core.errors import DraftTooLarge
 
 MAX_DRAFT_BYTES = 5_000_000
+FAR_TOO_LARGE = 2
+"""A request of this many context limits is counted roughly, since it cannot be sent anyway."""
 MIN_ROOM = 64
 """A prompt must leave the reply at least this many tokens."""
 

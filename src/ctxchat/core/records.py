@@ -10,6 +10,17 @@ State = Literal["complete", "streaming", "stopped", "length", "cut_off"]
 Limit = Literal["max_reply", "window", "server"]
 """What ended a reply that ran out of room: the reply limit, the window, or the server's limit."""
 CallKind = Literal["reply", "summary", "warm-up", "embedding"]
+Kind = Literal[
+    "model", "system", "tool", "note", "summary", "message", "turns", "passage", "excerpt", "file",
+    "draft", "template",
+]  # fmt: skip
+"""What a block is. `model` is one of the model's built-in messages, `tool` a schema, `turns` a run
+of messages that are left out, and `excerpt` a passage of one of the draft's own files."""
+Status = Literal[
+    "sent", "pinned", "shortened", "recalled", "summarized", "dropped", "excluded",
+    "dropped by the server", "cut by the server", "not sent again",
+]  # fmt: skip
+"""What became of a block."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +65,7 @@ class Attachment:
     kind: Literal["text", "image"]
     content: str
     as_passages: bool = False
-    """It stands as a short line in its turn. Requests quote the parts that bear on their draft."""
+    """It stands as a short line in its turn. Requests quote the parts relevant to their draft."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,7 +219,7 @@ class PassageId(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Postings:
-    """Where some terms stand among a chat's passages. A passage's length is its number of terms."""
+    """Where some terms appear among passages. A passage's length is its number of terms."""
 
     passages: int
     mean_length: float
@@ -219,7 +230,7 @@ class Postings:
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """A passage that bears on the draft. A higher score is a better match."""
+    """A passage that is relevant to the draft. A higher score is a better match."""
 
     passage: PassageId
     score: float
@@ -227,6 +238,43 @@ class Match:
     """The draft's words that it has."""
     reason: str = ""
     """Why it counts, if not for its words."""
+
+
+class Count(NamedTuple):
+    """A request's tokens, and how they are known."""
+
+    tokens: int
+    why_estimated: str = ""
+    """Empty if the count is exact."""
+    prompt: str | None = None
+    """The server's own text for the request, if that is known."""
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Where a block comes from."""
+
+    message: int | None = None
+    """The position of its message, in the branch or in a client's list."""
+    turn: int | None = None
+    file: str = ""
+    span: tuple[int, int] | None = None
+    """A passage's characters in its text, or the positions of a run of messages."""
+
+
+@dataclass(frozen=True, slots=True)
+class BlockRecord:
+    """A `Block` as it is stored with a call."""
+
+    kind: Kind
+    label: str
+    tokens: int
+    text: tuple[int, int] | str = ""
+    """A range of the request's text, or else the text itself."""
+    status: Status = "sent"
+    source: Source = Source()
+    reason: str = ""
+    words: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -241,3 +289,17 @@ class Call:
     window: int
     created: float
     usage: Usage
+    blocks: tuple[BlockRecord, ...] = ()
+    """Empty unless it asked for a reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trim:
+    """What a strategy did to another program's request."""
+
+    origins: tuple[int | None, ...]
+    """For each item of the new list of messages, its index in the client's. `None` if it is new."""
+    statuses: tuple[Status, ...]
+    """For each message of the client's request."""
+    added: tuple[BlockRecord, ...] = ()
+    """The summary and the passages."""

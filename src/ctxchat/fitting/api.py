@@ -12,10 +12,10 @@ from ctxchat.backends.routes.objects import ClientObjects
 from ctxchat.config.checks import with_changes
 from ctxchat.config.file import BACKENDS, load_config
 from ctxchat.config.schema import check
-from ctxchat.context.plan import Status
 from ctxchat.context.strategies import plugin_faults
 from ctxchat.core.errors import SettingError, UsageError
 from ctxchat.core.paths import Paths
+from ctxchat.core.records import Status
 from ctxchat.core.request import Request
 from ctxchat.core.settings import ThinkLevel
 from ctxchat.fitting.fitter import Fitter, notices_into
@@ -132,18 +132,19 @@ def _start(messages: Iterable[Any], model: str | None, named: FitSettings) -> Fu
             client, settings, notices_into(notices), server_window=server_window
         )
         sets_window = (await fitter.server()).loads_on_demand and not server_window
+        window = done.limits.window if sets_window else 0
         return Fitted(
-            objects.like(done.client, done.origins),
-            objects.options_with(done.limits.window if sets_window else 0, settings.max_reply),
-            done.tokens,
-            not done.why_estimated,
-            list(done.statuses),
-            done.model,
-            done.limits.window,
-            done.limits.budget,
-            done.sentence,
-            done.why_estimated,
-            tuple(notices),
+            messages=objects.like(done.request.client, done.request.origins),
+            options=objects.options_with(window, settings.max_reply),
+            tokens=done.count.tokens,
+            exact=not done.count.why_estimated,
+            statuses=list(done.request.statuses),
+            model=done.model,
+            window=done.limits.window,
+            budget=done.limits.budget,
+            trimming=done.sentence,
+            why_estimated=done.count.why_estimated,
+            notices=tuple(notices),
         )
 
     return LOOP.submit(paths, config, work)

@@ -1,72 +1,74 @@
 """The fitter, which plans another program's request as it would a turn of our own."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self, cast
 
 from ctxchat.backends.base import Backend
 from ctxchat.backends.default_window import DefaultWindows
 from ctxchat.backends.errors import Unavailable
-from ctxchat.backends.routes import ClientRequest, read_request
+from ctxchat.backends.routes import ClientRequest
 from ctxchat.backends.routes.fields import wire_like
-from ctxchat.backends.routes.writing import Edits, edited
-from ctxchat.chat.connection import Model, ServerConnection
-from ctxchat.chat.conversation import Conversation
-from ctxchat.chat.events import Emit, Notice
-from ctxchat.chat.planner import Planner
-from ctxchat.chat.scheduler import Job, Priority, Scheduler
-from ctxchat.chat.setup import ChatSetup
-from ctxchat.chat.tool_counts import FAR_TOO_LARGE, learn_tools
-from ctxchat.chat.turn import Turn
 from ctxchat.config.file import Config
-from ctxchat.context.plan import Plan, Status, with_quotations
-from ctxchat.context.strategies import strategies
+from ctxchat.context.plan import Plan
 from ctxchat.context.wording import paragraphs
+from ctxchat.core.blocks import Block
 from ctxchat.core.display import one_line, some_of
 from ctxchat.core.errors import CtxchatError, DoesNotFit
-from ctxchat.core.limits import MIN_ROOM, check_size
+from ctxchat.core.limits import FAR_TOO_LARGE, MIN_ROOM, check_size
 from ctxchat.core.model import Limits, limits_for, request_for, require_window
 from ctxchat.core.options import LOADING_OPTIONS
 from ctxchat.core.paths import Paths
+from ctxchat.core.records import Count
 from ctxchat.core.request import Request
 from ctxchat.core.settings import THINK_LEVELS, Settings, ThinkLevel
-from ctxchat.fitting.counting import SPEAKERS, as_read, count
-from ctxchat.fitting.histories import MOST_CHARACTERS, MOST_CONVERSATIONS, Histories, KnownHistory
-from ctxchat.store.chats import new_chat
+from ctxchat.fitting.known import (
+    MAX_CHARACTERS,
+    MAX_CONVERSATIONS,
+    KnownConversation,
+    KnownConversations,
+)
+from ctxchat.fitting.rewriting import Rewritten, as_read, rewritten
+from ctxchat.models.connection import Model, ServerConnection
+from ctxchat.models.events import Emit, Notice, Reporter
+from ctxchat.models.job import Job, Permissions, Priority
+from ctxchat.models.owner import Owner
+from ctxchat.planning.measuring import count, learn_about_tools, within_budget
+from ctxchat.planning.planner import Planner
+from ctxchat.planning.saved import Saved
 from ctxchat.store.store import Store
 
+SPEAKERS = ("user", "assistant", "tool")
 TRIMMING_SETTINGS = ("strategy", "budget", "last", "recall", "embed_model", "tokenizer")
 """Those that are ours to choose. The others are the request's own."""
-MOST_ROUNDS = 4
 NOTHING_TRIMMED = "nothing is trimmed: the request fits"
 
 
 @dataclass(frozen=True)
 class Fit:
-    client: ClientRequest
-    """The request to send. It is the very one given, if nothing had to change."""
-    origins: Sequence[int | None]
-    """For each item of its list, the index in the list given. `None` for a new one."""
-    statuses: Sequence[Status]
-    """For each message of the request given."""
+    request: Rewritten
     model: str
     limits: Limits
-    tokens: int
-    why_estimated: str
-    sentence: str
+    count: Count
+    sentence: str = NOTHING_TRIMMED
+    added: Sequence[Block] = ()
+    """The summary and the passages."""
 
 
 class Fitter:
-    """It stores nothing on disk but what it learns of a model's tokenizer and template."""
+    """Fits requests for one server. On disk it keeps only what it learns of a model's tokens."""
 
     def __init__(
-        self, paths: Paths, config: Config, store: Store, conversations: int, characters: int
+        self, paths: Paths, config: Config, memos: Store, conversations: int, characters: int
     ) -> None:
-        self._config, self._store = config, store
-        self._connection = ServerConnection(paths, config, store, paths.cache)
-        self._scheduler = Scheduler(self._connection, background=False, after_job=lambda: None)
-        forget = self._scheduler.permissions.forget
-        self._histories = Histories(store, self._planner, forget, conversations, characters)
+        self._memos = memos
+        self._connection = connection = ServerConnection(paths, config, memos, paths.cache)
+        self._permissions = Permissions(connection, background=False)
+        self._known = KnownConversations(
+            lambda reporter: Planner(connection, reporter, Saved()), conversations, characters
+        )
         self._default_windows = DefaultWindows()
         self._models: dict[object, tuple[Model, Model]] = {}
         """The connection's model, and its copy with a client's flags, whose counter learns on."""
@@ -76,15 +78,15 @@ class Fitter:
         cls,
         paths: Paths,
         config: Config,
-        conversations: int = MOST_CONVERSATIONS,
-        characters: int = MOST_CHARACTERS,
+        conversations: int = MAX_CONVERSATIONS,
+        characters: int = MAX_CHARACTERS,
     ) -> Self:
         """The numbers limit what it remembers. It connects when it is first used."""
         return cls(paths, config, await Store.scratch(paths.database), conversations, characters)
 
     async def close(self) -> None:
         await self._connection.close()
-        await self._store.close()
+        await self._memos.close()
 
     async def server(self) -> Backend:
         return await self._connection.server()
@@ -104,48 +106,41 @@ class Fitter:
         it, else that of the settings. With `only_if_needed` the budget is by default all that the
         window allows, and a request within it is left alone, whatever the strategy.
         """
-        settings = _settings_for(client, settings)
-        unnamed = Conversation(self._store, new_chat(), emit, stored=False)
-        run, messages = self._scheduler.run, client.request.messages
+        settings, messages = _settings_for(client, settings), client.request.messages
+        job = self._job(Reporter("", emit))
         if odd := {message.role for message in messages} - {*SPEAKERS, "system"}:
             roles = some_of([repr(one_line(role, 30)) for role in sorted(odd)], 3)
             text = f"Messages with an unknown role ({roles}) are always kept, like the system's."
-            unnamed.reporter.notice(text, "warning")
+            job.owner.reporter.notice(text, "warning")
         try:
-            model, settings = await run(
-                unnamed,
-                Priority.SEND,
-                lambda job: self._model_for(job, client, settings, server_window),
-            )
+            model, settings = await self._model_for(job, client, settings, server_window)
             if only_if_needed:
                 settings = _using_whole_window(settings, model)
             limits = limits_for(settings, model.info)
             has_draft = any(message.role == "user" for message in messages)
             if only_if_needed or not has_draft:
-                whole = await run(
-                    unnamed, Priority.SEND, lambda job: self._whole(job, client, settings, model)
-                )
-                if not has_draft or whole.tokens + _margin(whole, model) <= limits.budget:
+                whole = await self._whole(job, client, settings, model)
+                if not has_draft or _most_tokens(whole, model) <= limits.budget:
                     return _checked(whole, model)
             spoken = [at for at, message in enumerate(messages) if message.role in SPEAKERS]
-            scope = model.info.name, settings.strategy, limits
-            async with self._histories.holding(
-                scope, [messages[at] for at in spoken], emit
-            ) as known:
-                return await run(
-                    known.conversation,
-                    Priority.SEND,
-                    lambda job: self._trimmed(job, known, client, spoken, settings, model),
-                )
+            # A summary is written under a system prompt, and may repeat what that says.
+            scope = model.info.name, settings.strategy, limits, settings.system
+            known = self._known.find(scope, [messages[at] for at in spoken])
+            given = known.given
+            async with known.lock:
+                known.listener = emit
+                known.update(given)
+                return _checked(await self._trimmed(known, client, spoken, settings, model), model)
         except Unavailable:
             await self._connection.reset()
             raise
         finally:
-            self._scheduler.permissions.forget(unnamed.chat.id)
+            job.owner.reporter.show(None)
+            self._known.forget_oldest()
 
-    def _planner(self, conversation: Conversation) -> Planner:
-        setup = ChatSetup(conversation, self._connection, self._config, {})
-        return Planner(self._scheduler.alongside(conversation), setup, self._connection)
+    def _job(self, reporter: Reporter) -> Job:
+        """A call to `fit` counts as a send, and waits for nothing."""
+        return Job(Owner(reporter), Priority.SEND, self._connection, self._permissions)
 
     async def _model_for(
         self, job: Job, client: ClientRequest, settings: Settings, server_window: bool
@@ -191,64 +186,57 @@ class Fitter:
     ) -> Fit:
         limits = limits_for(settings, model.info)
         request = request_for(settings, model.info, as_read(client, await self.server()))
-        near_budget = range(limits.budget // 2, FAR_TOO_LARGE * limits.budget)
-        return Fit(
-            client,
-            range(client.length),
-            ["sent"] * len(client.entries),
-            model.info.name,
-            limits,
-            *await count(request, model, job, near_budget),
-            NOTHING_TRIMMED,
-        )
+        rough = await asyncio.to_thread(model.counter.prompt, request.messages, request.tools)
+        if rough > FAR_TOO_LARGE * limits.window:
+            tokens = Count(rough, model.counter.why_estimated(request.messages, request.tools))
+        else:
+            tokens = await count(request, model, job)
+        return Fit(Rewritten.unchanged(client), model.info.name, limits, tokens)
 
     async def _trimmed(
         self,
-        job: Job,
-        known: KnownHistory,
+        known: KnownConversation,
         client: ClientRequest,
         spoken: list[int],
         settings: Settings,
         model: Model,
     ) -> Fit:
         """`spoken` has the position in the request of each of the conversation's messages."""
-        conversation, planner = known.conversation, known.planner
-        stored = conversation.messages
-        asked = max(at for at, message in enumerate(stored) if message.role == "user")
-        question = stored[asked]
-        check_size(question.content)
-        draft = replace(question.as_draft, steps=stored[asked + 1 :])
-        context = await planner.context(draft, question.id, settings, model, job)
-        if await learn_tools(context, model, job):
-            context = await planner.context(draft, question.id, settings, model, job)
-        turn = await Turn.prepare(job, planner, model, context, question, thorough=True)
-        if turn.summary:
-            await known.add_summary(turn.summary)
-        plan, server = turn.plan, await self.server()
-        positions = {message.id: at for message, at in zip(stored, spoken, strict=True)}
-        for _ in range(MOST_ROUNDS):
-            fit = _rewritten(client, plan, positions, spoken[asked], server)
-            if plan.excess and plan.tokens > 2 * plan.limits.window:
-                break
-            # A plan repairs roles and disarms control tokens, but kept messages go as they came.
-            request = request_for(settings, model.info, as_read(fit.client, server))
-            if not (plan.exact and _alike(request, plan.request)):
-                tokens, why = await count(
-                    request, model, job, range(FAR_TOO_LARGE * request.window)
-                )
-                fit = replace(fit, tokens=tokens, why_estimated=why)
-            excess = fit.tokens + _margin(fit, model) - plan.limits.budget
-            if excess <= 0 or plan.over_budget or not strategies()[plan.strategy].budgeted:
-                break
-            held_back = plan.context.held_back + excess + max(plan.limits.budget - plan.tokens, 0)
-            plan = await planner.plan(replace(plan.context, held_back=held_back), job)
-        _checked(fit, model)
-        if plan.over_budget:
+        planner, job, server = known.planner, self._job(known.reporter), await self.server()
+        asked = max(at for at, message in enumerate(known.messages) if message.role == "user")
+        draft = replace(known.messages[asked].as_draft, steps=known.messages[asked + 1 :])
+        check_size(draft.text)
+        gather = partial(planner.context, known.branch(asked), draft, settings, model, job)
+        context = await gather()
+        if await learn_about_tools(context, model, job):
+            context = await gather()
+        try:
+            context, summary = await planner.catch_up(context, model, job)
+        finally:
+            known.reporter.show(None)
+        known.summaries += [summary] if summary else []
+
+        def sent_as(plan: Plan) -> Request:
+            # A plan repairs roles and escapes control tokens, but kept messages go as they came.
+            messages = as_read(rewritten(client, plan, spoken, server).client, server)
+            return request_for(settings, model.info, messages)
+
+        plan = await within_budget(await planner.plan(context, model, job), model, job, sent_as)
+        planner.report_fault(plan)
+        fit = Fit(
+            rewritten(client, plan, spoken, server),
+            model.info.name,
+            plan.limits,
+            Count(plan.tokens, plan.why_estimated),
+            plan.sentence,
+            [block for block in plan.blocks.chosen if block.kind in ("summary", "passage")],
+        )
+        if plan.over_budget and not plan.excess:
             text = (
-                f"The system prompt, the tools and the last message are {fit.tokens:,} tokens, "
+                f"The system prompt, the tools and the last message are {plan.tokens:,} tokens, "
                 f"and the budget is {plan.limits.budget:,}, so they are sent without any history."
             )
-            conversation.reporter.notice(text, "warning")
+            known.reporter.notice(text, "warning")
         return fit
 
 
@@ -280,49 +268,19 @@ def _using_whole_window(settings: Settings, model: Model) -> Settings:
     return replace(settings, budget=settings.budget or window - reserve)
 
 
-def _rewritten(
-    client: ClientRequest, plan: Plan, positions: dict[int, int], draft_at: int, server: Backend
-) -> Fit:
-    """The plan, applied to the client's own request. `positions` goes by a message's id."""
-    statuses: list[Status] = ["sent"] * len(client.entries)
-    for message_id, status in plan.statuses().items():
-        statuses[positions[message_id]] = status
-    prefix = with_quotations(plan.selection, "")
-    edits = Edits(
-        left_out={at for at, status in enumerate(statuses) if status not in ("sent", "shortened")},
-        replaced={
-            positions[message_id]: form.message.content
-            for message_id, form in plan.short_forms.items()
-            if form.message
-        },
-        prefixes={draft_at: prefix} if prefix else {},
-        summary=plan.selection.summary,
-        default_system=plan.context.model.system,
-        reads_developer=not server.loads_on_demand,
-    )
-    origins: Sequence[int | None] = range(client.length)
-    if edits.left_out or edits.replaced or prefix or edits.summary:
-        sent, origins = edited(client, edits)
-        client = read_request(client.route, sent)
-    counted = plan.tokens, plan.why_estimated
-    return Fit(client, origins, statuses, plan.request.model, plan.limits, *counted, plan.sentence)
-
-
-def _alike(one: Request, other: Request) -> bool:
-    return (one.messages, one.tools) == (other.messages, other.tools)
-
-
-def _margin(fit: Fit, model: Model) -> int:
-    return 0 if model.counter.served else model.counter.margin(fit.tokens)
+def _most_tokens(fit: Fit, model: Model) -> int:
+    """The count, with the margin that an estimate needs."""
+    return fit.count.tokens + model.counter.margin(fit.count.tokens)
 
 
 def _checked(fit: Fit, model: Model) -> Fit:
-    excess = fit.tokens + _margin(fit, model) + MIN_ROOM - fit.limits.window
+    excess = _most_tokens(fit, model) + MIN_ROOM - fit.limits.window
     if excess <= 0:
         return fit
     raise DoesNotFit(
-        f"The request is {'~' if fit.why_estimated else ''}{fit.tokens:,} tokens and the context "
-        f"limit is {fit.limits.window:,}: {excess:,} too many to leave room for a reply.",
+        f"The request is {'~' if fit.count.why_estimated else ''}{fit.count.tokens:,} tokens and "
+        f"the context limit is {fit.limits.window:,}: {excess:,} too many to leave room for a "
+        "reply.",
         "Use a larger context limit, a strategy that trims, "
         "or a shorter last message or system prompt.",
     )

@@ -12,8 +12,10 @@ from ctxchat.backends.routes.writing import body_of, with_window
 from ctxchat.config.checks import with_changes
 from ctxchat.config.file import Config
 from ctxchat.context.strategies import plugin_faults
+from ctxchat.core.blocks import to_records
 from ctxchat.core.log import explained
 from ctxchat.core.paths import Paths
+from ctxchat.core.records import Trim
 from ctxchat.fitting.fitter import Fitter, notices_into
 
 
@@ -24,6 +26,7 @@ class Trimmed:
     sentence: str = ""
     """What the strategy did, if it did anything."""
     notices: tuple[str, ...] = ()
+    trim: Trim | None = None
 
 
 class Trimmer:
@@ -49,7 +52,8 @@ class Trimmer:
 
         It may wait for the model to write a summary. Calls may overlap, and may be cancelled.
         """
-        notices, self._unsaid, sentence = self._unsaid, [], ""
+        notices, self._unsaid = self._unsaid, []
+        sentence, trim = "", None
         try:
             given = client = read_request(route, body)
         except UnreadableRequest:
@@ -66,11 +70,16 @@ class Trimmer:
                     server_window=True,
                     only_if_needed=True,
                 )
-                if fit.client is not client:
-                    client, sentence = fit.client, f"{self._settings.strategy}: {fit.sentence}"
+                if fit.request.client is not client:
+                    client, origins, statuses = fit.request
+                    sentence = f"{self._settings.strategy}: {fit.sentence}"
+                    trim = Trim(
+                        tuple(origins), tuple(statuses), to_records(fit.added, client.request)
+                    )
         except Exception as error:
             notices.append(f"A request went on untrimmed. {explained(error, 'trimming')}")
-        return Trimmed(None if client is given else body_of(client.sent), sentence, tuple(notices))
+        forwarded = None if client is given else body_of(client.sent)
+        return Trimmed(forwarded, sentence, tuple(notices), trim)
 
     def window_only(self, route: str, body: bytes) -> bytes | None:
         """The request with the window that `trim` will give it, which is known at once."""

@@ -9,10 +9,13 @@ import json
 import re
 import sqlite3
 import time
+import zlib
 from dataclasses import asdict, replace
 
 import aiosqlite
+import msgspec
 
+from ctxchat.core.log import tolerated
 from ctxchat.core.records import Call, Usage
 from ctxchat.store.database import Repository, Row, columns, insert, record, stored_json
 
@@ -38,6 +41,7 @@ def usage_json(usage: Usage) -> str:
 def call_row(chat_id: str, call: Call, link_id: int) -> Row:
     row = columns(call, "kind", "path", "model", "strategy", "created")
     usage = usage_json(call.usage)
+    row["blocks"] = zlib.compress(msgspec.json.encode(call.blocks)) if call.blocks else None
     return row | {"chat_id": chat_id, "num_ctx": call.window, "link_id": link_id, "usage": usage}
 
 
@@ -96,10 +100,10 @@ class Calls(Repository):
         newest: int | None = (await self._db.rows("SELECT max(id) FROM calls"))[0][0]
         return newest
 
-    async def of_chat(self, chat_id: str) -> list[Call]:
-        """Oldest first."""
+    async def of_chat(self, chat_id: str, *, blocks: bool = True) -> list[Call]:
+        """Oldest first. A list for the screen is quicker without their `blocks`."""
         rows = await self._db.rows("SELECT * FROM calls WHERE chat_id = ? ORDER BY id", [chat_id])
-        return [_call(row) for row in rows]
+        return [_call(row, blocks) for row in rows]
 
     async def body(self, call_id: int) -> bytes:
         rows = await self._db.rows(
@@ -115,5 +119,9 @@ class Calls(Repository):
         return b"".join(row[0] for row in rows)
 
 
-def _call(row: sqlite3.Row) -> Call:
-    return record(Call, row, window=row["num_ctx"], usage=stored_json(row["usage"]))
+def _call(row: sqlite3.Row, with_blocks: bool = True) -> Call:
+    blocks = ()
+    if with_blocks and row["blocks"]:
+        with tolerated("reading a call's blocks", zlib.error, ValueError):
+            blocks = json.loads(zlib.decompress(row["blocks"]))
+    return record(Call, row, window=row["num_ctx"], usage=stored_json(row["usage"]), blocks=blocks)

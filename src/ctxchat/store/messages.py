@@ -56,27 +56,6 @@ class Messages(Repository):
                 await drop_sent_draft(connection, chat_id, message.content)
         return message, heads[0][0]
 
-    async def add_all(
-        self, chat_id: str, parent_id: int | None, messages: Iterable[Message]
-    ) -> list[Message]:
-        """Store messages one below the other, as the chat's new branch. Returns them with ids."""
-        added, now = [], time.time()
-        async with self._db.write() as connection:
-            ((last_id,),) = await self._db.rows(
-                "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'messages'"
-            )
-            for new_id, message in enumerate(messages, last_id + 1):
-                added.append(replace(message, id=new_id, parent_id=parent_id, created=now))
-                parent_id = new_id
-            rows = ({"id": each.id} | message_row(chat_id, each) for each in added)
-            await insert_all(connection, "messages", rows)
-            files = (row for each in added for row in attachment_rows(each))
-            await insert_all(connection, "attachments", files)
-            await connection.execute(
-                "UPDATE chats SET head_id = ? WHERE id = ?", [parent_id, chat_id]
-            )
-        return added
-
     async def update(self, reply: Message) -> None:
         await self._db.run(
             "UPDATE messages SET content = :content, thinking = :thinking, state = :state,"
@@ -114,11 +93,6 @@ class Messages(Repository):
         """The messages of every branch, oldest first, without their usage."""
         sql = "SELECT *, NULL AS usage FROM messages WHERE chat_id = ? ORDER BY id"
         return await self._with_attachments(await self._db.rows(sql, [chat_id]))
-
-    async def by_id(self, ids: Iterable[int]) -> list[Message]:
-        """Those that still exist, without their usage."""
-        sql = "SELECT *, NULL AS usage FROM messages WHERE id IN (SELECT value FROM json_each(?))"
-        return await self._with_attachments(await self._db.rows(sql, [json.dumps(list(ids))]))
 
     async def _with_attachments(self, rows: list[sqlite3.Row]) -> list[Message]:
         files = defaultdict(list)

@@ -18,8 +18,8 @@ from ctxchat.store.database import Database
 from ctxchat.store.drafts import StoredDrafts
 from ctxchat.store.memory import Notes, StoredSummaries
 from ctxchat.store.messages import Messages
-from ctxchat.store.passages import PassageIndex
 from ctxchat.store.search import Search
+from ctxchat.store.terms import MessageTerms
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ class Store:
         self.notes = Notes(db)
         self.summaries = StoredSummaries(db)
         self.search = Search(db)
-        self.passages = PassageIndex(db, self.messages)
+        self.terms = MessageTerms(db)
 
     @classmethod
     async def open(cls, path: Path | None) -> "Store":
@@ -85,7 +85,6 @@ class Store:
         path, warnings = self.db.path, []
         try:
             await self.search.purge()
-            await self.passages.purge()
             if not await self.db.flush():
                 warnings.append(
                     f"Another program is reading {path}, so the text remains in that file and "

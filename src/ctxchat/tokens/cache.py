@@ -13,7 +13,6 @@ from ctxchat.core.writing import write_private
 from ctxchat.tokens.estimate import Correction
 from ctxchat.tokens.framing import Framing
 from ctxchat.tokens.tokenizer import Reading
-from ctxchat.tokens.tool_framing import ToolProfile
 from ctxchat.tokens.vocabulary import Vocabulary
 
 FORMAT = 4
@@ -37,7 +36,7 @@ class Profile:
     """Set once the server has disagreed with a count."""
 
 
-T = TypeVar("T", bound=Profile | ToolProfile | Vocabulary)
+T = TypeVar("T", bound=Profile | Vocabulary)
 
 
 class Cache:
@@ -47,10 +46,7 @@ class Cache:
         """A vocabulary is kept by `digest`, and a profile also by the `conditions` it holds in."""
         self._folder = folder / "tokens" if folder else None
         self.name = _hash(digest, *conditions)
-        self._files: dict[type, str] = {
-            Profile: f"{self.name}.profile",
-            ToolProfile: f"{self.name}.tools",
-        }
+        self._files: dict[type, str] = {Profile: f"{self.name}.profile"}
         # Without a digest, one model's vocabulary could be taken for the next's of the same name.
         if digest:
             self._files[Vocabulary] = f"{_hash(digest)}.vocabulary"
@@ -67,7 +63,7 @@ class Cache:
                     return msgspec.msgpack.decode(body, type=kind)
         return None
 
-    def keep(self, value: Profile | ToolProfile | Vocabulary) -> None:
+    def keep(self, value: Profile | Vocabulary) -> None:
         if self._folder and type(value) in self._files:
             with tolerated("writing the token cache", OSError, UnicodeError):
                 body = msgspec.msgpack.encode(value)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -11,19 +11,16 @@ from typing import Protocol
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage, Tool
 from ctxchat.tokens.estimate import Correction, Estimator, family_rates
-from ctxchat.tokens.framing import Framing, plain_framing
+from ctxchat.tokens.framing import Framing, is_regular, plain_framing
 from ctxchat.tokens.served import ServedTokenizer
 from ctxchat.tokens.specials import Specials
-from ctxchat.tokens.tool_estimate import as_text, schema_text, uses_tools, without_tools
-from ctxchat.tokens.tool_framing import (
-    IRREGULAR,
-    NOT_LEARNED,
-    ODD_ORDER,
-    Parts,
-    ToolProfile,
-    ToolSets,
-)
+from ctxchat.tokens.tokenizer import BLOCK
+from ctxchat.tokens.tools import schema_text, uses_tools, without_tools, written_out
 
+PICTURES = "a picture's cost is known only to the server"
+TOOLS = "only the server knows how it writes tools, calls and results"
+IRREGULAR = "only the server knows how it lays out these messages"
+NOT_COUNTED = "the server has not counted all of it"
 DISAGREED = "the server's count differed from ours"
 UNCHECKED = "the model has not been run, so its vocabulary is not checked against a real count"
 MAX_CACHED_COUNTS = 50_000
@@ -61,23 +58,23 @@ class ModelTokenCounter:
     counts_cached: bool = True
     """The server's count includes the tokens that it had cached."""
     on_correction: Callable[[Correction], None] | None = None
-    tool_profile: ToolProfile = field(default_factory=ToolProfile)
-    tool_sets: ToolSets = field(default_factory=dict)
-    on_tool_profile: Callable[[ToolProfile], None] | None = None
+    hides_tool_messages: bool = False
+    """The template is known to leave out calls or results."""
+    tool_offsets: Mapping[tuple[Tool, ...], int] = field(default_factory=dict)
+    """For each set of tools that the server was asked about, what our stand-in text lacks."""
+    result_offset: int = 0
+    """The same for a call with its result."""
     _counts: dict[int, int] = field(default_factory=dict, repr=False)
 
     @property
     def key(self) -> str:
-        return "+".join([f"{self.name}*{self.correction.scale}", *self._tool_kinds[:1]])
+        return f"{self.name}*{self.correction.scale}" + (
+            f"{self.result_offset:+}" if self.result_offset else ""
+        )
 
     @property
     def exact(self) -> bool:
         return not self.why
-
-    @property
-    def hides_tool_messages(self) -> bool:
-        framings = self.tool_profile.framings.values()
-        return any({"call", "tool"} & set(framing.hidden) for framing in framings if framing)
 
     @property
     def served(self) -> ServedTokenizer | None:
@@ -103,43 +100,39 @@ class ModelTokenCounter:
         return self.correction.scaled(self._count(*self.framed(role, text)))
 
     def whole_message(self, message: PromptMessage) -> int:
-        pictures = len(message.images) * self.picture()
-        if not (message.tool_calls or message.role == "tool"):
-            return self.message(message.role, message.content) + pictures
-        key = hash((message, self._tool_kinds))
-        if (tokens := self._counts.get(key)) is None:
-            tokens = self._count(self.framed_whole(message))
-            if not (self.served and self.served.unknown([self.framed_whole(message)])):
-                self._counts[key] = tokens
-        return self.correction.scaled(tokens) + pictures
+        if message.role == "system":
+            return self.message(message.role, message.content)
+        tokens = self.correction.scaled(self._count(self.framed_whole(message)))
+        offset = self.result_offset if message.role == "tool" else 0
+        return max(tokens + offset, 1) + len(message.images) * self.picture()
 
     def framed_whole(self, message: PromptMessage) -> str:
         """A message of any role but `system`, with its calls and its share of the template."""
-        if message.tool_calls or message.role == "tool":
-            framings = (self.tool_profile.framings[kind] for kind in self._tool_kinds)
-            if parts := next((framing.around(message) for framing in framings if framing), None):
-                if not parts.contents:  # The template leaves it out.
-                    return ""
-                first, *inner, last = parts.frames
-                frames = [self._split_frame(first)[1], *inner, self._split_frame(last)[0]]
-                return Parts(frames, parts.contents).joined()
-            message = as_text(message)
-        return "".join(self.framed(message.role, message.content))
+        plain = written_out(message)
+        return "".join(self.framed(plain.role, plain.content))
 
     def tool(self, tool: Tool) -> int:
-        return self.text(self.schema(tool))
+        return self.text(schema_text(tool))
 
-    def schema(self, tool: Tool) -> str:
-        """A tool as the server writes it, which may be without some fields, or else as JSON."""
-        written = (f.schemas.get(tool.definition) for f in self.tool_sets.values() if f)
-        return next(filter(None, written), None) or schema_text(tool)
+    def why_estimated(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> str:
+        pictures = PICTURES if any(message.images for message in messages) else ""
+        return self.why or self.why_server_needed(messages, tools) or pictures
 
-    def why_tools_estimated(self, messages: Sequence[PromptMessage], tools: Sequence[Tool]) -> str:
-        return self._parts(messages, tools).why if uses_tools(messages, tools) else ""
+    def why_server_needed(self, messages: Sequence[PromptMessage], tools: Sequence[Tool]) -> str:
+        """Why only the server can give this request's prompt or its count. Empty if we can."""
+        if uses_tools(messages, tools):
+            return TOOLS
+        if not (self.template_known and is_regular(messages)):
+            return IRREGULAR
+        if self.served and (not self.adds_up or self.served.unknown([self.render(messages)])):
+            return NOT_COUNTED
+        return ""
 
-    def can_learn(self, tools: Sequence[Tool]) -> bool:
-        """Whether probes could still teach it how requests with these tools are written."""
-        return self.template_known and not self.model.remote and tuple(tools) not in self.tool_sets
+    def why_extrapolated(self, messages: Sequence[PromptMessage], tokens: int) -> str:
+        past_any_window = tokens > (self.model.max_window or tokens)
+        if past_any_window and any(len(message.content) > BLOCK for message in messages):
+            return "a text larger than the model's largest context limit is counted only in part"
+        return ""
 
     def rendered(self, prompt: str) -> int:
         """The server's count of a prompt that it rendered, with the BOS that it adds.
@@ -171,6 +164,8 @@ class ModelTokenCounter:
 
     def prompt(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> int:
         tokens = self.correction.scaled(self._prompt(messages, tools)) + self.correction.offset
+        tokens += self.tool_offsets.get(tuple(tools), 0)
+        tokens += self.result_offset * sum(message.role == "tool" for message in messages)
         return max(tokens, 1) + self.picture() * sum(len(message.images) for message in messages)
 
     def render(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> str:
@@ -179,20 +174,13 @@ class ModelTokenCounter:
             tags = "".join(f"[img-{shown + n}]" for n in range(len(message.images)))
             tagged.append(replace(message, content=tags + message.content) if tags else message)
             shown += len(message.images)
-        return self._parts(tagged, tools).joined()
+        return self.framing.render(without_tools(tagged, tools))
 
-    def slices(
-        self, messages: Sequence[PromptMessage], size: int, tools: Sequence[Tool] = ()
-    ) -> list[str]:
-        frames, contents, why = self._parts(messages, tools)
-        if why or not self.template_known:
-            return []
-        if uses_tools(messages, tools) and any(message.images for message in messages):
-            return []
-        # A raw prompt carries no pictures, so it can match only up to the first one.
-        turns = [message for message in messages if message.role != "system"]
-        last = next((n for n, turn in enumerate(turns) if turn.images), len(contents) - 1)
-        text = "".join(map(str.__add__, frames, [*contents[:last], ""]))
+    def slices(self, text: str, size: int) -> list[str]:
+        """The start of a prompt in pieces of about `size` tokens, cut only between tokens.
+
+        The pieces joined so far can be sent as a raw prompt, to fill the server's cache.
+        """
         pieces, start, done, tokens = [], 0, 0, 0
         for cut in self._cuts(text):
             tokens += self.tokenizer.count(text[done:cut])
@@ -202,8 +190,8 @@ class ModelTokenCounter:
                 start, tokens = cut, 0
         return [*pieces, text[start:done]] if done > start else pieces
 
-    def defuse(self, text: str) -> str:
-        return self.tokenizer.controls.defuse(text)
+    def escape_control_tokens(self, text: str) -> str:
+        return self.tokenizer.controls.escape_control_tokens(text)
 
     def margin(self, tokens: int) -> int:
         if self.exact:
@@ -223,21 +211,17 @@ class ModelTokenCounter:
         """
         if actual <= 0 or any(message.images for message in messages):
             return self
-        if self.why_tools_estimated(messages, tools):
-            if promised in (None, actual) or self.served or not self.counts_cached:
+        if self.served and self.why_server_needed(messages, tools):
+            return self  # Our count rested on estimates, which the server's tokenizer replaces.
+        if uses_tools(messages, tools) or not is_regular(messages):
+            if promised in (None, actual) or not self.counts_cached:
                 return self
             if self.on_correction:
                 self.on_correction(self.correction)
             return replace(self, why=self.why or DISAGREED)
-        if self.served and (
-            not self.adds_up or self.served.unknown([self.render(messages, tools)])
-        ):
-            return self  # Our count rested on estimates, which the server's tokenizer replaces.
         predicted = self.prompt(messages, tools)
         if actual == predicted or (actual < predicted and not self.counts_cached):
             return self
-        if self.exact and uses_tools(messages, tools):
-            return self._distrusting_tools()
         correction = self.correction.after(self._prompt(messages, tools), actual)
         if correction == self.correction and not self.exact:
             return self
@@ -245,32 +229,9 @@ class ModelTokenCounter:
             self.on_correction(correction)
         return replace(self, correction=correction, why=self.why or DISAGREED)
 
-    def _distrusting_tools(self) -> "ModelTokenCounter":
-        """Leave requests with tools to the server from now on. Other chats stay exact."""
-        profile = ToolProfile({"offered": None, "bare": None})
-        if self.on_tool_profile:
-            self.on_tool_profile(profile)
-        return replace(self, tool_profile=profile, tool_sets=dict.fromkeys(self.tool_sets))
-
-    @cached_property
-    def _tool_kinds(self) -> tuple[str, ...]:
-        """The framings that are known, with the one that prices a single message first."""
-        return tuple(kind for kind in ("offered", "bare") if self.tool_profile.framings.get(kind))
-
-    def _parts(self, messages: Sequence[PromptMessage], tools: Sequence[Tool]) -> Parts:
-        if not uses_tools(messages, tools):
-            return Parts(*self.framing.parts(messages))
-        framing = self.tool_sets.get(tuple(tools))
-        if parts := framing and framing.parts(messages):
-            return parts
-        why = ODD_ORDER if framing else NOT_LEARNED if self.can_learn(tools) else IRREGULAR
-        if not self.template_known:
-            why = self.why or why
-        return Parts(*self.framing.parts(without_tools(messages, tools)), why)
-
     def _prompt(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> int:
         """The uncorrected count, a message at a time: nothing merges across a control token."""
-        frames, contents, _ = self._parts(messages, tools)
+        frames, contents = self.framing.parts(without_tools(messages, tools))
         halves = {frame: self._split_frame(frame) for frame in set(frames)}
         tokens = self.added
         pending: list[str] = []

@@ -81,6 +81,19 @@ class Framing:
         return "".join(map(str.__add__, frames, [*contents, ""]))
 
 
+def is_regular(messages: Sequence[PromptMessage]) -> bool:
+    """Whether a chat has the shape that a `Framing` is learned for: plain turns that alternate."""
+    turns = messages[1:] if messages and messages[0].role == "system" else messages
+    asked, replies = turns[::2], turns[1::2]
+    return (
+        len(turns) % 2 == 1
+        and all(message.role == "user" for message in asked)
+        and all(message.role == "assistant" for message in replies)
+        and all(message.content.strip() for message in turns[:-1])
+        and not any(reply.thinking or "</think>" in reply.content for reply in replies)
+    )
+
+
 def plain_framing(model: ModelInfo) -> Framing:
     """A stand-in for a template that is not known, with about as many tokens as a usual one."""
     own = "".join(f"[{message.role}]\n{message.content}\n" for message in model.messages)

@@ -28,7 +28,6 @@ from ctxchat.tokens.load_served import load_served
 from ctxchat.tokens.probes import ALWAYS, Probe, lone, tie_breakers
 from ctxchat.tokens.tokenizer import Encoder, Reading, Tokenizer
 from ctxchat.tokens.tokenizer_file import FileTokenizer
-from ctxchat.tokens.tool_framing import ToolProfile, ToolSets
 from ctxchat.tokens.vocabulary import UnknownVocabulary, Vocabulary, read_vocabulary
 
 LARGEST_WINDOW = 1 << 20
@@ -133,10 +132,7 @@ class _Loader:
                 counter = await asyncio.to_thread(self._token_counter, replace(profile, why=why))
                 return replace(counter, name=f"unchecked:{counter.name}", on_correction=None)
             await asyncio.to_thread(self.cache.keep, profile)
-        counter = await asyncio.to_thread(self._token_counter, profile)
-        tools = await asyncio.to_thread(self.cache.read, ToolProfile) or ToolProfile()
-        bare: ToolSets = {(): tools.framings["bare"]} if "bare" in tools.framings else {}
-        return replace(counter, tool_profile=tools, tool_sets=bare, on_tool_profile=self.cache.keep)
+        return await asyncio.to_thread(self._token_counter, profile)
 
     def _cache(self, *conditions: object) -> Cache:
         model, server = self.model, self.server

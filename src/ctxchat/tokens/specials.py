@@ -29,7 +29,7 @@ class Specials:
             start = end
         return [*stretches, text[start:]]
 
-    def defuse(self, text: str) -> str:
+    def escape_control_tokens(self, text: str) -> str:
         def broken(found: re.Match[str]) -> str:
             token = found[0]
             return token[0] + MARK + token[1:] if token in self._tokens else token

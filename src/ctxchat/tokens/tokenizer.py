@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ctxchat.context.counter import COUNTED_WHOLE
 from ctxchat.tokens.encoding import SPECIAL, encoding_of
 from ctxchat.tokens.specials import Specials, first_come
 from ctxchat.tokens.vocabulary import END, Vocabulary
 
-BLOCK = COUNTED_WHOLE
+BLOCK = 100_000
 """Characters handed to tiktoken at once. Its pattern matcher overflows on a run of a million."""
 
 _BYTE_NAME = re.compile(r"<0x[0-9A-F]{2}>")

@@ -9,8 +9,8 @@ from textual.screen import Screen
 
 from ctxchat.chat.continuation import draft_for_rest, unfinished_reply
 from ctxchat.chat.session import Session
-from ctxchat.chat.view import RequestView
 from ctxchat.chat.workspace import Workspace
+from ctxchat.context.view import RequestView
 from ctxchat.core.errors import ChatDeleted, CtxchatError, StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.model import limits_for
@@ -230,7 +230,7 @@ class ChatUI(ScreenUI):
     async def _calls(self) -> list[ListedCall]:
         conversation = self.session.conversation
         await conversation.load()
-        calls = await self.workspace.store.calls.of_chat(conversation.chat.id)
+        calls = await self.workspace.store.calls.of_chat(conversation.chat.id, blocks=False)
         return by_turn(calls, conversation.messages)
 
     def _message(self) -> str:

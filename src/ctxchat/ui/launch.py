@@ -30,7 +30,7 @@ class Launch:
         if chat is None:
             session = workspace.create(self.chat, self.settings)
             if self.chat is not None:
-                await session.conversation.keep()
+                await session.conversation.ensure_saved()
             return session
         session = await workspace.session(chat)
         if self.settings:

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 
 from textual.dom import DOMNode
 
-from ctxchat.chat.planner import Cost
-from ctxchat.chat.prompt_cache import Forecast
 from ctxchat.chat.session import Session
-from ctxchat.chat.view import RequestView, view_of_plan
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
+from ctxchat.context.view import RequestView, view_of_plan
 from ctxchat.core.delays import Delays
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.log import tolerated
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
+from ctxchat.models.prompt_cache import Forecast
+from ctxchat.planning.planner import Cost
 from ctxchat.ui.panel.chart import Series, points_of
 from ctxchat.ui.widgets.debouncer import Debouncer
 
@@ -108,9 +108,20 @@ class Previewer:
         if not (priced := self._preview):
             return
         with tolerated("counting the other strategies", CtxchatError):
+            priced = await self._measured(priced)
             forecast = await priced.session.forecast(priced.plan)
             costs = await priced.session.costs(priced.plan, wait=False)
             if now := self.preview_for(priced.session):
                 costs[now.plan.strategy] = Cost.of(now.plan)
                 self._preview = replace(now, costs=costs, forecast=forecast)
                 self._ready()
+
+    async def _measured(self, shown: Preview) -> Preview:
+        """With the server's count, which takes too long for each key, in place of an estimate."""
+        if shown.view.exact or shown.in_flight or shown.plan.measured:
+            return shown
+        plan = await shown.session.measured(shown.plan)
+        view = await asyncio.to_thread(view_of_plan, plan)
+        if self._preview is shown:
+            self._preview = replace(shown, plan=plan, view=view)
+        return replace(shown, plan=plan)

@@ -7,10 +7,10 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import Screen
 
-from ctxchat.chat import events as core
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.core.records import Call
+from ctxchat.models import events as core
 from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import dropped, files, first_run, requests, rescue, settings

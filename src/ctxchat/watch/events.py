@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ctxchat.chat.events import Severity
+from ctxchat.models.events import Severity
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.report import Report
 

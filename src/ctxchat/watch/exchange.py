@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from ctxchat.core.records import Trim
+
 
 @dataclass(frozen=True, kw_only=True)
 class Exchange:
-    """It holds no credentials."""
+    """One proxied request and its response, without credentials."""
 
     id: int
     route: str
@@ -18,6 +20,8 @@ class Exchange:
     """What the server got instead, if a strategy or `--num-ctx` changed it."""
     trimming: str = ""
     """What that strategy did, in a sentence."""
+    trim: Trim | None = None
+    """The same, message by message. Captures of format 1 may lack it."""
     status: int | None = None
     """`None` if the server gave no answer, or the request was only read from a file."""
     answer: bytes = b""

@@ -4,13 +4,16 @@ import textwrap
 from collections.abc import Sequence
 from itertools import groupby
 
-from ctxchat.context.rows import Row
+from ctxchat.core.blocks import Block
 from ctxchat.core.display import counted, one_line, visible
 from ctxchat.watch.report import Report
 
 WIDTH = 100
 LONG_RUN = 8
 """Of more messages than this with one fate, only the first and the last few are listed."""
+
+
+_FATES = {"dropped by the server": "dropped", "cut by the server": "cut"}
 
 
 def report_line(report: Report) -> str:
@@ -29,14 +32,14 @@ def report_line(report: Report) -> str:
     return " · ".join(filter(None, parts))
 
 
-def report_text(report: Report, rows: Sequence[Row] = ()) -> str:
-    """The line, the findings, and `rows` if any are given. It is safe for a terminal."""
+def report_text(report: Report, blocks: Sequence[Block] = ()) -> str:
+    """The line, the findings, and `blocks` if any are given. It is safe for a terminal."""
     remarks = [f"{finding.code}: {finding.text}" for finding in report.findings]
     if report.why_estimated and report.sent is not None:
         remarks.append(f"~ because {report.why_estimated}.")
     lines = [report_line(report), *map(_wrapped, [*remarks, *report.notes])]
-    if rows:
-        lines += ["", *_listing(rows)]
+    if blocks:
+        lines += ["", *_listing(blocks)]
     return "\n".join(lines)
 
 
@@ -46,21 +49,22 @@ def _wrapped(text: str) -> str:
     )
 
 
-def _listing(rows: Sequence[Row]) -> list[str]:
+def _listing(blocks: Sequence[Block]) -> list[str]:
     lines = []
-    for (kind, _), group in groupby(rows, lambda row: (row.kind, row.why)):
+    for (kind, _), group in groupby(blocks, lambda block: (block.kind, block.status)):
         run = list(group)
         if kind == "message" and len(run) > LONG_RUN:
             hidden = run[3:-3]
-            size = f"{len(hidden):,} more, {counted(sum(row.tokens for row in hidden), 'token')}"
-            lines += [*map(_row, run[:3]), f"{'':<18}… {size}", *map(_row, run[-3:])]
+            size = f"{len(hidden):,} more, {counted(sum(each.tokens for each in hidden), 'token')}"
+            lines += [*map(_line, run[:3]), f"{'':<18}… {size}", *map(_line, run[-3:])]
         else:
-            lines += map(_row, run)
+            lines += map(_line, run)
     return lines
 
 
-def _row(row: Row) -> str:
-    fate = row.why.partition(" by ")[0] or "sent"
-    tokens = f"{row.tokens:,} " if row.counts else f"({row.tokens:,})"
-    label = one_line(row.label, 20) if row.id is None else f"{row.id} {one_line(row.label, 20)}"
-    return f"{fate:<8}{tokens:>9} {label}{': ' if row.text else ''}{one_line(row.text, 60)}"
+def _line(block: Block) -> str:
+    fate, index = _FATES.get(block.status, block.status), block.source.message
+    tokens = f"{block.tokens:,} " if block.counts else f"({block.tokens:,})"
+    label, text = ("tool", block.label) if block.kind == "tool" else (block.label, block.text)
+    label = one_line(label, 20) if index is None else f"{index} {one_line(label, 20)}"
+    return f"{fate:<8}{tokens:>9} {label}{': ' if text else ''}{one_line(text, 60)}"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ctxchat.core.log import explained, tolerated
-from ctxchat.fitting.trimmer import Trimmer
+from ctxchat.fitting.trimmer import Trimmed, Trimmer
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.proxy.messages import Rewritten
 
@@ -14,7 +14,7 @@ class Rewrites:
     def __init__(self, trimmer: Trimmer, notice: Callable[[str], None]) -> None:
         self._trimmer, self._notice = trimmer, notice
         self._tasks: dict[int, asyncio.Task[None]] = {}
-        self._sentences: dict[int, str] = {}
+        self._done: dict[int, Trimmed] = {}
 
     def begin(self, exchange: Exchange, forward: Callable[[Rewritten], None]) -> bytes | None:
         """`forward` is called whatever goes wrong. Returns the body with only its window set."""
@@ -28,7 +28,8 @@ class Rewrites:
         """Add what the strategy did. If the client has hung up meanwhile, stop the work for it."""
         if task := self._tasks.get(exchange.id):
             task.cancel()
-        return replace(exchange, trimming=self._sentences.pop(exchange.id, ""))
+        done = self._done.pop(exchange.id, Trimmed())
+        return replace(exchange, trimming=done.sentence, trim=done.trim)
 
     async def close(self) -> None:
         for task in self._tasks.values():
@@ -40,7 +41,7 @@ class Rewrites:
         body = None
         try:
             trimmed = await self._trimmer.trim(exchange.route, exchange.body)
-            body, self._sentences[exchange.id] = trimmed.body, trimmed.sentence
+            body, self._done[exchange.id] = trimmed.body, trimmed
             for text in trimmed.notices:
                 self._notice(text)
         except Exception as error:

@@ -10,12 +10,12 @@ from ctxchat.backends.base import Backend
 from ctxchat.backends.routes import ROUTES
 from ctxchat.backends.routes.answers import read_answer
 from ctxchat.backends.routes.reading import NO_MODEL_ROUTES
-from ctxchat.chat.events import Severity
 from ctxchat.config.file import Config
 from ctxchat.core.errors import UsageError
 from ctxchat.core.log import explained
 from ctxchat.core.paths import Paths
 from ctxchat.fitting.trimmer import Trimmer
+from ctxchat.models.events import Severity
 from ctxchat.provision.server.connect import connect
 from ctxchat.watch.analysis.analyst import Analyst
 from ctxchat.watch.backlog import HELD_BYTES, Backlog

@@ -5,9 +5,9 @@ import sys
 import time
 from collections.abc import Callable
 
-from ctxchat.chat.events import Activity, Busy, Event, Notice
 from ctxchat.cli.common.output import say
 from ctxchat.core.display import visible
+from ctxchat.models.events import Activity, Busy, Event, Notice
 
 
 class StatusLine:

@@ -10,7 +10,6 @@ from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from ctxchat.chat.events import Busy, Event, Notice
 from ctxchat.cli.common.output import say
 from ctxchat.cli.common.progress import terminal_bar
 from ctxchat.compare import tables
@@ -19,6 +18,7 @@ from ctxchat.compare.results import Design, Results
 from ctxchat.compare.scenario import style_for
 from ctxchat.compare.verdict import conclusions
 from ctxchat.core.display import one_line, visible
+from ctxchat.models.events import Busy, Event, Notice
 
 LOG_EVERY = 10
 TABLE_STEPS = 9

@@ -2,6 +2,5 @@
 
 `oversized` says which those are, and `excerpts` what a request quotes of them. `intent` tells a
 draft about a whole file, which gets an `outline`, from one about a part, which gets what `choosing`
-picks. `index` looks up the files of a draft, which are not stored yet. `coverage` reports how much
-of each file was sent.
+picks. `coverage` reports how much of each file was sent.
 """

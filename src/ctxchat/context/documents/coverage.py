@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ctxchat.context.documents.index import DRAFT_ID
 from ctxchat.context.input import OUTLINE_REASON, ContextInput, Quotation, Selection
+from ctxchat.context.recall.index import DRAFT_ID
 from ctxchat.core.display import counted
 
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ctxchat.context.documents.choosing import filled, in_order_of_use
-from ctxchat.context.documents.index import DRAFT_ID, draft_history
 from ctxchat.context.documents.intent import about_whole_file, is_named, speaks_of_a_file
 from ctxchat.context.documents.outline import outline
 from ctxchat.context.history import History
 from ctxchat.context.input import OUTLINE_REASON, ContextInput, Quotation, Selection
+from ctxchat.context.recall.index import DRAFT_ID, draft_history
 from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.quoting import tokens_of
 from ctxchat.context.strategy import Strategy
@@ -48,7 +48,7 @@ class Excerpts:
         if not (self.tokens or self.files):
             return context
         matches = tuple(m for m in context.matches if m.passage[:2] not in self.files)
-        return replace(context, matches=matches, excerpt_tokens=self.tokens)
+        return context.with_candidates(matches=matches, excerpt_tokens=self.tokens)
 
     def added_to(self, selection: Selection, history: History) -> Selection:
         if not self.tokens:
@@ -73,7 +73,7 @@ def excerpts(context: ContextInput, strategy: Strategy, less: int = 0) -> Excerp
     history, own_files = context.history, context.draft.passage_files
     if context.draft.blank or not (own_files or history.with_files):
         return Excerpts()
-    usual = strategy.select(replace(context, matches=()), context.room)
+    usual = strategy.select(context.with_candidates(matches=()), context.room)
     files = _stored_files(context, usual, strategy.recalls(context))
     room = _room(context, usual, strategy.budgeted) - less
     stored = _from_stored(context, files, room) if files else ()
@@ -108,10 +108,12 @@ def _room(context: ContextInput, usual: Selection, budgeted: bool) -> int:
 
 def _from_draft(context: ContextInput, room: int) -> tuple[Quotation, ...]:
     files, text = context.draft.passage_files, context.draft.text
-    history = context.draft_history or draft_history(files, context.history.counter)
-    alone = replace(context, history=history, corrections=())
-    if context.draft_matches and not about_whole_file(text, (file.name for file in files)):
-        return _best(alone, context.draft_matches, room)
+    history = context.candidates.draft_files or draft_history(files, context.history.counter)
+    alone = replace(context, history=history).with_candidates(corrections=())
+    if context.candidates.draft_matches and not about_whole_file(
+        text, (file.name for file in files)
+    ):
+        return _best(alone, context.candidates.draft_matches, room)
     by_id = {(DRAFT_ID, number): file for number, file in enumerate(files, 1)}
     return _overview(alone, _named(by_id, text) or by_id, room)
 
@@ -169,7 +171,7 @@ def _overview(
         most = int(room * OUTLINE_SHARE) - counter.text(label)
         head: tuple[Quotation, ...] = ()
         if text := outline(listed, most, counter.text):
-            sent = counter.defuse(label + text)
+            sent = counter.escape_control_tokens(label + text)
             head = (
                 Quotation(
                     message_id=first[0],

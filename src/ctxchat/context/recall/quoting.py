@@ -55,7 +55,7 @@ def is_sent(context: ContextInput, id_: PassageId, start: int) -> bool:
     index = history.position[id_.message_id]
     message = history.messages[index]
     left_out = id_.file and message.attachments[id_.file - 1].as_passages
-    if history.form_of(index, context.restored):
+    if history.form_of(index, context.candidates.sent_whole):
         return False
     return (index >= history.first_message(start) or message.pinned) and not left_out
 
@@ -75,11 +75,11 @@ def pin_corrections(context: ContextInput) -> list[Match]:
         fixes = {fix for id_ in pinned for fix in _revisions(context).of(id_)}
         return [Match(id_, 0, reason="corrects a pin") for id_ in sorted(fixes, reverse=True)]
 
-    return history.memo(("pin corrections", len(context.corrections)), find)
+    return history.memo(("pin corrections", len(context.candidates.corrections)), find)
 
 
 def _revisions(context: ContextInput) -> Revisions:
-    history, marked = context.history, context.corrections
+    history, marked = context.history, context.candidates.corrections
     return history.memo(("revisions", len(marked)), lambda: Revisions(Library(history), marked))
 
 
@@ -113,7 +113,15 @@ def _quoted(
         found = [matches[id_] for id_ in run if id_ in matches]
         words = tuple(dict.fromkeys(word for match in found for word in match.words))
         reason = next((match.reason for match in found if match.reason), "")
-        whole = counter.defuse(label + quoted)
+        whole = counter.escape_control_tokens(label + quoted)
         yield Quotation(
-            run[0].message_id, name, source, quoted, whole, counter.text(whole), words, reason
+            message_id=run[0].message_id,
+            file=name,
+            source=source,
+            text=quoted,
+            sent=whole,
+            tokens=counter.text(whole),
+            words=words,
+            reason=reason,
+            span=(first.start, last.stop),
         )

@@ -1,4 +1,4 @@
-"""Finding the later passages that correct a passage, among all that announce a correction."""
+"""Mention the later passages that correct a passage, among all that announce a correction."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

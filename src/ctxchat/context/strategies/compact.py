@@ -29,7 +29,7 @@ FAIR_PASSAGES = 2
 BESIDE_BEST = 0.25
 """A passage must have this share of the best one's score."""
 PASSAGE_SHARE = 0.55
-LEAST_SUMMARY_SHARE, LEAST_SUMMARY = 0.25, 128
+MIN_SUMMARY_SHARE, MIN_SUMMARY_TOKENS = 0.25, 128
 """What passages leave of a summary: this share of the room, or these tokens if they are more."""
 
 
@@ -38,7 +38,7 @@ def fold_due(context: ContextInput) -> int | None:
     history = context.history
     room = context.room - history.pin_tokens(len(history.live))
     # No summary makes room for a draft that fills the budget alone.
-    draft = context.draft_tokens - context.excerpt_tokens
+    draft = context.draft_tokens - context.candidates.excerpt_tokens
     draft = draft if draft < room else 0
     used = current_summary(context)[1] + history.turn_tokens(history.covered) + draft
     if room <= 0 or used <= room * DUE_AT:
@@ -103,7 +103,7 @@ def _with_passages(
     """
     history, latest = context.history, len(context.history.live) - 1
     unchanged = start, summary, summary_tokens, ()
-    if not (start or history.short) or not (context.matches or context.corrections):
+    if not (start or history.short) or not (context.matches or context.candidates.corrections):
         return unchanged
     matches, strong = _worth_reading(context, start)
     fixes = pin_corrections(context)
@@ -114,7 +114,7 @@ def _with_passages(
         return room - summary_tokens - history.turn_tokens(first)
 
     most = int(room * PASSAGE_SHARE)
-    least_summary = min(summary_tokens, max(int(room * LEAST_SUMMARY_SHARE), LEAST_SUMMARY))
+    least_summary = min(summary_tokens, max(int(room * MIN_SUMMARY_SHARE), MIN_SUMMARY_TOKENS))
     leaves_enough = room - least_summary - history.turn_tokens(latest) >= most / 2
     keeps_latest = leaves_enough or not strong or needs_latest_turn(context)
     last_start = max(start, latest if keeps_latest else latest + 1)

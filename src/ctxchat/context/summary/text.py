@@ -52,7 +52,7 @@ def summary_text(
 
     @cache
     def cost(text: str) -> int:
-        return counter.text(counter.defuse(text)) + 1 if text else 0
+        return counter.text(counter.escape_control_tokens(text)) + 1 if text else 0
 
     def in_pins(text: str) -> bool:
         return bool(pins) and searchable(text).rstrip(".。") in pins
@@ -69,7 +69,7 @@ def summary_text(
     facts = _fact_lines(replace(summary, gist=gist), room, cost, in_pins)
     gist = shorten(gist, room - sum(map(cost, facts)), cost)
     lines = [line for line in (edit, gist, *facts) if line]
-    return counter.defuse("\n".join([SUMMARY_HEADING, *lines])) if lines else ""
+    return counter.escape_control_tokens("\n".join([SUMMARY_HEADING, *lines])) if lines else ""
 
 
 def with_later_corrections(summary: Summary, history: History) -> Summary:

@@ -29,7 +29,7 @@ async def new(ui: ChatUI, argument: str) -> None:
         settings["model"] = model
     session = workspace.create(argument or None, settings)
     if argument:
-        await session.conversation.keep()
+        await session.conversation.ensure_saved()
     await ui.open(session)
 
 

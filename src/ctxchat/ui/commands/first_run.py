@@ -6,10 +6,10 @@ from functools import partial
 
 from ctxchat.backends.base import Backend
 from ctxchat.backends.errors import ModelMissing
-from ctxchat.chat.connection import NoModel
 from ctxchat.core.display import byte_size
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.settings import DEFAULT_WINDOW
+from ctxchat.models.connection import NoModel
 from ctxchat.provision import models
 from ctxchat.provision.errors import NoOllama
 from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama

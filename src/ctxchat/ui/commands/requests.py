@@ -4,7 +4,8 @@ import asyncio
 
 from ctxchat.backends.replay import FORMS, replay_text
 from ctxchat.chat.comparison import Comparison
-from ctxchat.chat.view import look_back, view_of_plan
+from ctxchat.chat.past_calls import look_back
+from ctxchat.context.view import view_of_plan
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.ui import clipboard
 from ctxchat.ui.chat_ui import ChatUI

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from ctxchat.chat.why import ask_why, bring_back, pin, pin_note
-from ctxchat.context.why import Finding, Why
+from ctxchat.context.why import Mention, Why
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.dialogs.dialog import Ask
 from ctxchat.ui.dialogs.picker import Picker, among
@@ -42,7 +42,7 @@ async def why(ui: ChatUI, argument: str) -> None:
         ui.say((await ask_why(session, phrase, ui.composer.draft)).text)
 
 
-def _options_for(ui: ChatUI, finding: Finding) -> list[Option[Step | None]]:
+def _options_for(ui: ChatUI, finding: Mention) -> list[Option[Step | None]]:
     async def pinned(with_reply: bool) -> bool:
         await pin(ui.session, finding, with_reply=with_reply)
         return True

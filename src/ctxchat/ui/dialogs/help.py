@@ -6,7 +6,7 @@ from rich.segment import Segment
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
-from ctxchat.context.plan import Status
+from ctxchat.core.records import Status
 from ctxchat.ui.dialogs.dialog import Dialog
 from ctxchat.ui.keys import Keymap, key_label
 from ctxchat.ui.text.lines import Line, fit, paragraph, wrap

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.segment import Segment
 from textual.app import ComposeResult
 
-from ctxchat.context.why import Finding
+from ctxchat.context.why import Mention
 from ctxchat.core.display import one_line
 from ctxchat.core.words import searchable
 from ctxchat.ui.dialogs.dialog import Choose, T
@@ -19,7 +19,7 @@ FRAME_LINES = 6
 MOST_PLACES = 8
 
 
-def excerpt(finding: Finding) -> str:
+def excerpt(finding: Mention) -> str:
     """The place's text, from shortly before the phrase."""
     text = finding.place.text
     at = searchable(text).find(finding.place.words[0])
@@ -31,8 +31,8 @@ class WhyDialog(Choose[T]):
         self,
         title: str,
         text: str,
-        findings: Sequence[Finding],
-        focus: Finding | None,
+        findings: Sequence[Mention],
+        focus: Mention | None,
         options: Sequence[Option[T]],
     ) -> None:
         """The `focus` is shown however few places are."""

@@ -15,7 +15,7 @@ from ctxchat.ui.text.palette import Palette
 _PURPOSES: dict[CallKind, str] = {
     "reply": "reply",
     "summary": "summarizing",
-    "warm-up": "reading ahead",
+    "warm-up": "preloading",
     "embedding": "indexing",
 }
 

@@ -7,11 +7,11 @@ from itertools import accumulate, groupby, pairwise
 from rich.segment import Segment
 from rich.style import Style
 
-from ctxchat.chat.planner import Cost
-from ctxchat.chat.prompt_cache import Forecast
-from ctxchat.chat.view import RequestView
 from ctxchat.context.strategies import FULL, strategies
+from ctxchat.context.view import RequestView
 from ctxchat.core.display import counted, duration, one_line
+from ctxchat.models.prompt_cache import Forecast
+from ctxchat.planning.planner import Cost
 from ctxchat.ui.text.lines import Line, cells, clickable, fit, joined, paragraph, wrap
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import short_model, usage_lines

@@ -10,8 +10,8 @@ from textual.containers import Vertical
 from textual.message import Message
 from textual.widget import Widget
 
-from ctxchat.chat.view import RequestView
-from ctxchat.context.rows import Row, Run
+from ctxchat.context.view import RequestView
+from ctxchat.core.blocks import Block
 from ctxchat.core.records import Call, Usage
 from ctxchat.ui.panel.calls import ListedCall, call_line
 from ctxchat.ui.panel.chart import Series, chart
@@ -33,7 +33,7 @@ NO_PROMPT = "The rendered prompt needs this request's model. Switch to it to see
 
 class Panel(Vertical):
     class Picked(Message):
-        def __init__(self, what: Row | Call) -> None:
+        def __init__(self, what: Block | Call) -> None:
             super().__init__()
             self.what = what
 
@@ -120,8 +120,9 @@ class Panel(Vertical):
         if event.rows is self.calls:
             self.post_message(self.Picked(self._calls[event.index].call))
         elif self.listing and event.index < len(self.listing):
-            if isinstance(row := self.listing[event.index], Run):
-                self.expanded.add(row.start)
+            row = self.listing[event.index]
+            if row.kind == "turns" and row.source.span:
+                self.expanded.add(row.source.span[0])
                 self.filler.wake()
             else:
                 self.post_message(self.Picked(row))

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from rich.segment import Segment
 from rich.style import Style
 
-from ctxchat.context.plan import Status
 from ctxchat.core.display import duration, one_line
-from ctxchat.core.records import Message, Usage
+from ctxchat.core.records import Message, Status, Usage
 from ctxchat.ui.text.lines import Line, cells, joined, wrap
 from ctxchat.ui.text.palette import Palette
 

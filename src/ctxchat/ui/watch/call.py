@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ctxchat.backends.routes import UnreadableRequest, read_request
-from ctxchat.chat.view import RequestView
+from ctxchat.context.view import RequestView
 from ctxchat.core.display import one_line
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.tools import text_with_calls
@@ -58,9 +58,8 @@ def _brief(view: RequestView, report: Report) -> RequestView:
     view = replace(view, sentence=since + report.changes, refusal=refusal)
     if view.tokens:
         return view
-    rows = [row for place in range(len(view.rows)) if (row := view.rows[place]).kind != "template"]
-    tokens = report.sent or sum(row.tokens for row in rows if row.counts)
-    return replace(view, rows=rows, tokens=tokens, shares={"history": tokens})
+    tokens = report.sent or sum(block.tokens for block in view.blocks if block.counts)
+    return replace(view, tokens=tokens, shares={"history": tokens})
 
 
 def _messages(exchange: Exchange) -> dict[int, PromptMessage]:

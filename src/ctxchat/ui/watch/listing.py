@@ -7,13 +7,11 @@ from typing import NamedTuple
 from rich.segment import Segment
 from rich.style import Style
 
-from ctxchat.chat.view import RequestView
-from ctxchat.context.rows import Row
+from ctxchat.context.view import RequestView
 from ctxchat.core.display import one_line
 from ctxchat.ui.panel.listing import Listing
 from ctxchat.ui.text.lines import Line, fit, spread
 from ctxchat.ui.text.palette import BOLD, Palette
-from ctxchat.watch.analysis.view import CUT, DROPPED, GONE, LEFT_OUT
 
 ROLE_CELLS = 9
 _NEW = "new"
@@ -31,20 +29,26 @@ class CallListing(Listing):
 
     def __init__(self, view: RequestView, expanded: Set[int]) -> None:
         super().__init__(view, expanded)
-        self._digits = len(str(len(view.rows)))
+        self._digits = len(str(len(view.blocks)))
 
     def draw(self, index: int, palette: Palette, width: int) -> Line:
         row = self[index]
-        if isinstance(row, Row) and row.kind == "tool":
+        if row.kind == "tool":
             # Drawn in the columns of the messages.
-            row = replace(row, kind="message", label="offers")
-        if not isinstance(row, Row) or row.kind != "message":
+            row = replace(row, kind="message", label="offers", text=row.label)
+        if row.kind != "message":
             return super().draw(index, palette, width)
-        new = not row.why and row.change == "entered"
-        mark, fate, style, _ = _looks(palette).get(_NEW if new else row.why) or _looks(palette)[""]
-        number = "" if row.id is None else row.id
+        looks, new = _looks(palette), (row.status, row.change) == ("sent", "entered")
+        mark, fate, style, _ = looks.get(_NEW if new else row.status, looks["dropped"])
+        number = "" if row.source.message is None else row.source.message
         who = f"{number:>{self._digits}} {one_line(row.label, ROLE_CELLS):<{ROLE_CELLS}} "
-        words = style if row.why == DROPPED else None if row.counts else palette.muted
+        words = (
+            style
+            if row.status == "dropped by the server"
+            else None
+            if row.counts
+            else palette.muted
+        )
         left = [
             Segment(f"{mark} ", style),
             Segment(who, palette.muted),
@@ -63,12 +67,15 @@ def glossary(palette: Palette, width: int) -> list[Line]:
 
 
 def _looks(palette: Palette) -> dict[str, _Look]:
-    """By who took a message out, if anyone did."""
+    """By a message's status."""
     return {
-        "": _Look("●", "", palette.primary, "the model read it"),
+        "sent": _Look("●", "", palette.primary, "the model read it"),
         _NEW: _Look("+", "", palette.success, "the model read it, and it is new in this call"),
-        DROPPED: _Look("×", "never read: ", palette.error, "the server dropped it"),
-        CUT: _Look("◐", "cut: ", palette.error, "the server cut a part of it"),
-        LEFT_OUT: _Look("◇", "trimmed: ", palette.accent, "--strategy did not forward it whole"),
-        GONE: _Look("−", "not sent again: ", palette.muted, "only the call before held it"),
+        "dropped by the server": _Look("×", "never read: ", palette.error, "the server dropped it"),
+        "cut by the server": _Look("◐", "cut: ", palette.error, "the server cut a part of it"),
+        "shortened": _Look("◒", "shortened: ", palette.accent, "--strategy forwarded a part of it"),
+        "dropped": _Look("◇", "trimmed: ", palette.accent, "--strategy left it out"),
+        "not sent again": _Look(
+            "−", "not sent again: ", palette.muted, "only the call before held it"
+        ),
     }

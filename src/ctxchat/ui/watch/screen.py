@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import Screen
 
-from ctxchat.context.rows import Row
+from ctxchat.core.blocks import Block
 from ctxchat.core.display import counted
 from ctxchat.ui import slash
 from ctxchat.ui.launch import Launch
@@ -53,7 +53,7 @@ class WatchScreen(Screen[None]):
         self.ui.sync()
 
     def on_panel_picked(self, picked: Panel.Picked) -> None:
-        if isinstance(row := picked.what, Row) and row.text:
+        if isinstance(row := picked.what, Block) and row.text:
             title = f"{row.label} · {row.status} · {counted(row.tokens, 'token')}"
             self.app.push_screen(Reader(title, row.text))
 

@@ -8,7 +8,7 @@ from rich.segment import Segment
 from textual.containers import Vertical
 from textual.screen import Screen
 
-from ctxchat.chat.view import RequestView
+from ctxchat.context.view import RequestView
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Usage
 from ctxchat.ui.keys import Keymap

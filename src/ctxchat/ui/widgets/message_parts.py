@@ -6,9 +6,9 @@ from functools import lru_cache, partial
 from rich.segment import Segment
 
 from ctxchat.chat.conversation import is_withdrawn
-from ctxchat.context.plan import IN_REQUEST, Status
+from ctxchat.core.blocks import IN_REQUEST
 from ctxchat.core.display import byte_size, counted, one_line, without_direction_marks
-from ctxchat.core.records import Attachment, Message, Usage
+from ctxchat.core.records import Attachment, Message, Status, Usage
 from ctxchat.core.tools import call_text
 from ctxchat.ui.text import markdown
 from ctxchat.ui.text.lines import (

@@ -6,7 +6,7 @@ from rich.segment import Segment
 from textual.message import Message
 from textual.timer import Timer
 
-from ctxchat.chat.events import Activity, Severity
+from ctxchat.models.events import Activity, Severity
 from ctxchat.ui.text.lines import Line, hang, paragraph, spread
 from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.widgets.line_view import Draw, LineView, prose

@@ -7,33 +7,37 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from ctxchat.backends.base import Backend, plain_name
 from ctxchat.backends.errors import BackendError
 from ctxchat.backends.routes import UnreadableRequest
 from ctxchat.backends.routes.answers import ServerAnswer, read_answer
 from ctxchat.backends.routes.mirror import extras_of, mirrored
-from ctxchat.chat.view import RequestView
+from ctxchat.context.view import RequestView
+from ctxchat.core.blocks import Block, compared, message_block
 from ctxchat.core.display import one_line
 from ctxchat.core.keep_alive import seconds_in
 from ctxchat.core.log import explained
 from ctxchat.core.model import ModelInfo
+from ctxchat.core.records import PromptMessage
+from ctxchat.core.tools import text_with_calls
 from ctxchat.tokens.counter import ModelTokenCounter, estimating_counter
 from ctxchat.watch.analysis import differences
-from ctxchat.watch.analysis.conversations import Call, Conversations, changes
+from ctxchat.watch.analysis.blocks import blocks_of
+from ctxchat.watch.analysis.conversations import Conversations, LastCall, changes
 from ctxchat.watch.analysis.findings import Facts, about_call, about_failure
 from ctxchat.watch.analysis.forms import (
     Forms,
     dropped_positions,
     kept_positions,
     read_forms,
-    text_of,
 )
-from ctxchat.watch.analysis.guard import Setup
+from ctxchat.watch.analysis.guard import LoadFlags
 from ctxchat.watch.analysis.measuring import Measurement, Measurer
 from ctxchat.watch.analysis.models import Models
 from ctxchat.watch.analysis.outcome import Window
-from ctxchat.watch.analysis.recent import Recent
-from ctxchat.watch.analysis.view import prompt_of, rows_of, view_of_exchange
+from ctxchat.watch.analysis.view import prompt_of, view_of_exchange
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.report import Finding, Report
 
@@ -58,11 +62,11 @@ class Analyst:
         self._models = Models(server, cache)
         self._measurer = Measurer(server, self._models, pending)
         self._conversations = Conversations()
-        self._loadings: Recent[str, differences.Loading] = Recent(32)
-        self._prompts: Recent[int, str] = Recent(HELD_PROMPTS, HELD_CHARACTERS)
+        self._loadings: LRUCache[str, differences.Loading] = LRUCache(32)
+        self._prompts: LRUCache[int, str] = LRUCache(HELD_CHARACTERS, _held_size)
 
     async def report(self, exchange: Exchange) -> Report:
-        """Call it once for each exchange, one at a time. It raises nothing."""
+        """LastCall it once for each exchange, one at a time. It raises nothing."""
         report, failures = self._blank(exchange), []
         try:
             answer = await asyncio.to_thread(
@@ -115,14 +119,15 @@ class Analyst:
             model = await self._models.describe(report.model, fresh=False)
             request = mirrored(forms.served, self._server, model)
             counter = await self._models.counter(model, request, None)
-        rows = await asyncio.to_thread(
-            rows_of, forms, report, earlier, counter, forwarded=forwarded
-        )
+        blocks = await asyncio.to_thread(blocks_of, forms, report, counter, forwarded=forwarded)
+        if earlier:
+            old = (earlier.served if forwarded else earlier.client).request.messages
+            blocks = await asyncio.to_thread(_since, old, blocks, counter)
         held = self._prompts.get(report.id)
         return view_of_exchange(
             exchange,
             report,
-            rows,
+            blocks,
             lambda: held or prompt_of(forms, report, counter),
             forwarded=forwarded,
         )
@@ -140,9 +145,8 @@ class Analyst:
                 report = replace(report, findings=await self._loaded(exchange, forms, answer))
             return replace(report, notes=("It holds no messages, so the model read nothing.",))
         measured = await self._measurer.measure(exchange, forms, answer, saved=saved)
-        if measured.outcome.prompt.faithful:
-            prompt = measured.outcome.text_read
-            self._prompts.put(report.id, prompt, len(prompt))
+        if measured.outcome.prompt.prompt is not None:
+            self._prompts[report.id] = measured.outcome.text_read
         return await asyncio.to_thread(self._reported, report, exchange, forms, answer, measured)
 
     def _reported(
@@ -221,11 +225,11 @@ class Analyst:
             call=exchange.id,
             route=exchange.route,
             window=None if window.why_estimated else window.size,
-            flags=Setup.of(forms.served, self._server).flags,
+            flags=LoadFlags.of(forms.served, self._server).flags,
             ended=exchange.started + (exchange.total_s or 0),
             kept_s=math.inf if kept_s < 0 else kept_s,
         )
-        self._loadings.put(name, now)
+        self._loadings[name] = now
         if not before or not before.kept_s or before.ended + before.kept_s < exchange.started:
             return None
         return differences.reload(request.model, before, now, answer.usage.load_s, read)
@@ -244,14 +248,15 @@ def _answered(report: Report, exchange: Exchange, answer: ServerAnswer) -> Repor
 
 def _titled(report: Report, forms: Forms) -> Report:
     request = forms.client.request
-    last = text_of(request.messages[-1]) if request.messages else request.raw_prompt or ""
+    last = text_with_calls(request.messages[-1]) if request.messages else request.raw_prompt or ""
     return replace(report, model=request.model[:200], title=one_line(last))
 
 
-def _call(facts: Facts) -> Call:
+def _call(facts: Facts) -> LastCall:
     exchange, answer, outcome = facts.exchange, facts.answer, facts.outcome
     request, served = facts.forms.client.request, facts.forms.served.request.messages
-    return Call(
+    read = tuple(served[p] for p in kept_positions(served, outcome.start))
+    return LastCall(
         id=exchange.id,
         client=exchange.client,
         started=exchange.started,
@@ -262,8 +267,8 @@ def _call(facts: Facts) -> Call:
         reply=answer.text,
         structured=bool(request.format),
         continues=extras_of(facts.forms.client).continues,
-        read_messages=tuple(served[p] for p in kept_positions(served, outcome.start)),
-        prompt=outcome.text_read,
+        read_messages=read,
+        prompt=outcome.text_read or "\n".join(map(text_with_calls, read)),
         read=outcome.read,
     )
 
@@ -279,3 +284,17 @@ def _readable(exchange: Exchange | None, as_ollama: bool) -> Forms | None:
         return read_forms(exchange, as_ollama=as_ollama) if exchange else None
     except UnreadableRequest:
         return None
+
+
+def _since(
+    old: Sequence[PromptMessage], blocks: Sequence[Block], counter: ModelTokenCounter
+) -> list[Block]:
+    """The blocks, with the messages marked by how they compare with the `old` ones."""
+    before = [message_block(message, counter.whole_message(message)) for message in old]
+    marked, _ = compared(before, [block for block in blocks if block.kind == "message"])
+    tools = [block for block in blocks if block.kind == "tool"]
+    return [*tools, *marked, *(block for block in blocks if block.kind not in ("tool", "message"))]
+
+
+def _held_size(prompt: str) -> int:
+    return min(max(len(prompt), HELD_CHARACTERS // HELD_PROMPTS), HELD_CHARACTERS)

@@ -1,15 +1,15 @@
 """Grouping calls into conversations, by what each has in common with the calls before."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from os.path import commonprefix
 
-from ctxchat.core.display import counted
+from cachetools import LRUCache
+
+from ctxchat.core.blocks import difference
 from ctxchat.core.records import PromptMessage, Tool
-from ctxchat.watch.analysis.forms import text_of
-from ctxchat.watch.analysis.recent import Recent
+from ctxchat.core.tools import text_with_calls
 
 MOST_CONVERSATIONS = 64
 MOST_CHARACTERS = 16_000_000
@@ -31,7 +31,7 @@ _WITH_DIGITS = re.compile(r"\d")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Call:
+class LastCall:
     """What is remembered of a conversation's last call, to compare the next one with."""
 
     id: int
@@ -80,7 +80,7 @@ class Call:
     @property
     def size(self) -> int:
         messages = {id(m): m for m in (*self.messages, *self.read_messages)}.values()
-        texts = (text for m in messages for text in (text_of(m), m.thinking, *m.images))
+        texts = (text for m in messages for text in (text_with_calls(m), m.thinking, *m.images))
         others = (self.prompt, self.reply, *(tool.definition for tool in self.tools))
         return sum(map(len, texts)) + sum(map(len, others)) + 200 * len(messages)
 
@@ -90,24 +90,26 @@ class Link:
     """A call's place in a conversation."""
 
     conversation: int
-    before: Call | None = None
+    before: LastCall | None = None
     forgets: bool = False
     """It follows `before`, but holds nothing of it."""
 
 
 class Conversations:
     def __init__(self) -> None:
-        self._last: Recent[int, tuple[int, Call]] = Recent(MOST_CONVERSATIONS, MOST_CHARACTERS)
+        self._last: LRUCache[int, LastCall] = LRUCache(MOST_CHARACTERS, _weight)
+        """By the conversation's id. Those that were added to last come last."""
 
-    def add(self, call: Call) -> Link:
+    def add(self, call: LastCall) -> Link:
         link = self._link(call)
         # After a call that failed, the client's next one is still compared with the one before.
         if call.turns and (call.answered or not link.before):
-            self._last.put(link.conversation, (link.conversation, call), call.size)
+            self._last.pop(link.conversation, None)
+            self._last[link.conversation] = call
         return link
 
-    def _link(self, call: Call) -> Link:
-        known = [pair for pair in self._last.newest_first() if pair[1].client == call.client]
+    def _link(self, call: LastCall) -> Link:
+        known = [pair for pair in self._last.items() if pair[1].client == call.client][::-1]
         if not (known and call.turns):
             return Link(call.id)
         best = max(known, key=lambda pair: _kinship(pair[1], call))
@@ -123,15 +125,14 @@ class Conversations:
         return Link(call.id)
 
 
-def changes(before: Call | None, call: Call) -> str:
+def _weight(call: LastCall) -> int:
+    return min(max(call.size, MOST_CHARACTERS // MOST_CONVERSATIONS), MOST_CHARACTERS)
+
+
+def changes(before: LastCall | None, call: LastCall) -> str:
     if before is None:
         return "the first call of its conversation"
-    kept = (Counter(before.turns) & Counter(call.turns)).total()
-    clauses = [
-        f"{counted(len(call.turns) - kept, 'message')} entered",
-        f"{len(before.turns) - kept:,} left",
-        f"{kept:,} kept",
-    ]
+    clauses = [difference(before.turns, call.turns).sentence]
     differing = {
         "system prompt": before.system != call.system,
         "tools": before.tools != call.tools,
@@ -144,7 +145,7 @@ def shared_start(one: str, other: str) -> int:
     return len(commonprefix([one, other]))  # noqa: RUF071 (these are not paths)
 
 
-def _kinship(before: Call, call: Call) -> float:
+def _kinship(before: LastCall, call: LastCall) -> float:
     """Zero unless `call` carries on from `before`: with a new turn, a retry or an edit."""
     shared = len(before.distinct & call.distinct)
     reply = before.reply.strip()
@@ -164,14 +165,14 @@ def _kinship(before: Call, call: Call) -> float:
     return related * (shared + echoes + 0.25 * (before.system == call.system))
 
 
-def _quotes(before: Call, call: Call) -> bool:
+def _quotes(before: LastCall, call: LastCall) -> bool:
     """Some clients write the history into a single message."""
     texts = (before.question.strip(), before.reply.strip())
     whole = f"{call.system}\n{call.question}"
     return call.lone and any(len(text) >= 12 and text in whole for text in texts)
 
 
-def _forgets(before: Call, call: Call) -> bool:
+def _forgets(before: LastCall, call: LastCall) -> bool:
     if not (call.lone and before.answered) or call.started - before.started > FOLLOW_UP_S:
         return False
     if _REFERS_BACK.search(call.question[:400]) and not _REFERS_BACK.search(before.question[:400]):

@@ -7,10 +7,11 @@ from typing import Any
 from ctxchat.backends.routes import ROUTES
 from ctxchat.core.display import counted, duration, one_line, some_of
 from ctxchat.core.records import PromptMessage
+from ctxchat.core.tools import text_with_calls
 from ctxchat.tokens.counter import ModelTokenCounter
-from ctxchat.watch.analysis.conversations import SYSTEM_ROLES, Call, Link, shared_start
+from ctxchat.watch.analysis.conversations import SYSTEM_ROLES, LastCall, Link, shared_start
 from ctxchat.watch.analysis.findings import Facts, quote
-from ctxchat.watch.analysis.forms import kept_positions, text_of
+from ctxchat.watch.analysis.forms import kept_positions
 from ctxchat.watch.report import Finding
 
 
@@ -27,7 +28,7 @@ class Loading:
     """How long the model then stays in memory, if nothing calls it."""
 
 
-def no_history(facts: Facts, link: Link, call: Call) -> Finding | None:
+def no_history(facts: Facts, link: Link, call: LastCall) -> Finding | None:
     if not (link.forgets and (before := link.before)):
         return None
     how = ", on /api/chat" if ROUTES[facts.exchange.route].list_field == "prompt" else ""
@@ -40,7 +41,7 @@ def no_history(facts: Facts, link: Link, call: Call) -> Finding | None:
     return Finding("no_history", text, facts.forms.client.items_of([len(call.messages) - 1]))
 
 
-def system_changed(facts: Facts, link: Link, call: Call) -> Finding | None:
+def system_changed(facts: Facts, link: Link, call: LastCall) -> Finding | None:
     before = link.before
     if not before or before.system == call.system:
         return None
@@ -66,7 +67,7 @@ def system_changed(facts: Facts, link: Link, call: Call) -> Finding | None:
 
 
 def cache_broken(
-    facts: Facts, link: Link, call: Call, counter: ModelTokenCounter
+    facts: Facts, link: Link, call: LastCall, counter: ModelTokenCounter
 ) -> Finding | None:
     """Only where text that the server had read is sent again, behind something that changed."""
     before = link.before
@@ -150,7 +151,8 @@ def _first_difference(old: Sequence[PromptMessage], new: Sequence[PromptMessage]
 def _same(one: PromptMessage, other: PromptMessage) -> bool:
     """Some clients give calls new ids each time, which few templates show."""
     return one == other or (
-        (one.role, text_of(one), one.images) == (other.role, text_of(other), other.images)
+        (one.role, text_with_calls(one), one.images)
+        == (other.role, text_with_calls(other), other.images)
     )
 
 
@@ -180,18 +182,18 @@ def _message_change(
                 "That will recur on most calls until the request fits the context limit.",
             )
         return (
-            f"at {name}: what stood before it is gone ({quote(text_of(old[place]), 40)})",
+            f"at {name}: what stood before it is gone ({quote(text_with_calls(old[place]), 40)})",
             "Trim seldom and in large steps, as `ctxchat watch --strategy compact` does.",
         )
     if old[place] in new[place + 1 :]:
         return f"at {name}, which is new there", "Add messages only at the end."
     return (
-        f"in {name}, {_difference(text_of(old[place]), text_of(new[place]))}",
+        f"in {name}, {_difference(text_with_calls(old[place]), text_with_calls(new[place]))}",
         "Leave earlier text as it was, and put what varies, such as the time, in the last message.",
     )
 
 
-def _tool_change(before: Call, call: Call) -> str:
+def _tool_change(before: LastCall, call: LastCall) -> str:
     changed = sorted({tool.name for tool in set(before.tools) ^ set(call.tools)})
     return f"in its tools ({one_line(some_of(changed)) or 'their order'})"
 

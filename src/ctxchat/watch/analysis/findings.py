@@ -11,7 +11,8 @@ from ctxchat.backends.routes.mirror import extras_of
 from ctxchat.core.display import counted, one_line, some_of
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.model import ModelInfo
-from ctxchat.watch.analysis.forms import Forms, dropped_positions, text_of
+from ctxchat.core.tools import text_with_calls
+from ctxchat.watch.analysis.forms import Forms, dropped_positions
 from ctxchat.watch.analysis.outcome import Outcome
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.report import Finding
@@ -93,7 +94,8 @@ def _dropped(facts: Facts) -> Finding | None:
     )
     if positions:
         first = next((p for p in positions if messages[p].role == "user"), positions[0])
-        text += f" The model never saw {forms.name(first)}: {last_quote(text_of(messages[first]))}"
+        said = last_quote(text_with_calls(messages[first]))
+        text += f" The model never saw {forms.name(first)}: {said}"
         if messages[outcome.start].role == "tool":
             text += " It was left with a tool's result without its call."
     return Finding("dropped", f"{text} {_larger_window(facts)}{_or_trim(facts)}", touched)

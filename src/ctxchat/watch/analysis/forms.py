@@ -1,12 +1,13 @@
 """A request in its two forms: as the client wrote it, and as it reached the server."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ctxchat.backends.routes import ROUTES, ClientRequest, UnreadableRequest, read_request
-from ctxchat.core.records import PromptMessage
+from ctxchat.core.blocks import difference
+from ctxchat.core.records import PromptMessage, Status, Trim
 from ctxchat.watch.exchange import Exchange
 
 
@@ -20,23 +21,49 @@ class Forms:
     client: ClientRequest
     served: ClientRequest
     """The same object, unless a strategy or `--num-ctx` changed the request."""
+    trim: Trim | None = None
 
     @cached_property
     def rewritten(self) -> bool:
         return self.client.request.messages != self.served.request.messages
 
     @cached_property
+    def statuses(self) -> list[Status]:
+        """What our strategy did with each of the client's messages."""
+        client = self.client
+        if not self.trim:
+            # Where that was not recorded, a message counts as sent only if it went unchanged.
+            found = difference(self.served.request.messages, client.request.messages)
+            return ["sent" if change == "kept" else "dropped" for change in found.changes]
+        # The fitter read an item as one message, where Ollama may make several of its parts.
+        fitted = read_request(client.route, client.sent).entries
+        known = {(e.index, e.block): s for e, s in zip(fitted, self.trim.statuses, strict=True)}
+        return [known[entry.index, entry.block] for entry in client.entries]
+
+    @cached_property
     def places(self) -> dict[int, int]:
-        """For each of the client's messages that was forwarded whole, its position there."""
-        messages = self.client.request.messages
+        """For each of the client's messages that was forwarded, its position there."""
+        kept = [at for at, status in enumerate(self.statuses) if status in ("sent", "shortened")]
+        own, served = self.client, self.served
         if not self.rewritten:
-            return {position: position for position in range(len(messages))}
-        return _matched(messages, self.served.request.messages)
+            return dict(zip(kept, kept, strict=True))
+        keys: Sequence[Hashable] = own.request.messages
+        served_keys: Sequence[Hashable] = served.request.messages
+        if self.trim:
+            origins = self.trim.origins
+            keys, served_keys = (
+                own.indexes,
+                [None if at is None else origins[at] for at in served.indexes],
+            )
+        free = defaultdict[Hashable, deque[int]](deque)
+        for place, key in enumerate(served_keys):
+            free[key].append(place)
+        return {at: free[keys[at]].popleft() for at in kept if free[keys[at]]}
 
     @property
     def left_out(self) -> tuple[int, ...]:
-        positions = range(len(self.client.request.messages))
-        return self.client.items_of(p for p in positions if p not in self.places)
+        """The indexes of what our strategy did not forward whole."""
+        return self.client.items_of(p for p, status in enumerate(self.statuses) if status != "sent")
 
     def origins(self, served: Iterable[int]) -> list[int]:
         """The client's positions for some of the server's."""
@@ -56,7 +83,8 @@ class Forms:
         """What to call the message at one of the server's positions."""
         origins = self.origins([served])
         if origins:
-            return name_of(self.client, origins[0])
+            client = self.client
+            return name_of(client.indexes[origins[0]], client.request.messages[origins[0]].role)
         return f"the {self.served.request.messages[served].role} message that our strategy wrote"
 
 
@@ -67,20 +95,14 @@ def read_forms(exchange: Exchange, *, as_ollama: bool) -> Forms:
     client = read_request(exchange.route, exchange.body, as_ollama=as_ollama)
     if exchange.forwarded is None:
         return Forms(client, client)
-    return Forms(client, read_request(exchange.route, exchange.forwarded, as_ollama=as_ollama))
+    served = read_request(exchange.route, exchange.forwarded, as_ollama=as_ollama)
+    return Forms(client, served, exchange.trim)
 
 
-def name_of(client: ClientRequest, position: int) -> str:
-    index, role = client.indexes[position], client.request.messages[position].role
+def name_of(index: int | None, role: str) -> str:
     if index is None:
         return "the system prompt"
     return f"message {index} ({'the system prompt' if role == 'system' else role})"
-
-
-def text_of(message: PromptMessage) -> str:
-    """Its content, then its tool calls."""
-    calls = (f"{call.name}({call.arguments})" for call in message.tool_calls)
-    return "\n".join(filter(None, (message.content, *calls)))
 
 
 def dropped_positions(messages: Sequence[PromptMessage], start: int) -> list[int]:
@@ -90,34 +112,3 @@ def dropped_positions(messages: Sequence[PromptMessage], start: int) -> list[int
 
 def kept_positions(messages: Sequence[PromptMessage], start: int) -> list[int]:
     return [p for p, message in enumerate(messages) if p >= start or message.role == "system"]
-
-
-def _matched(own: Sequence[PromptMessage], served: Sequence[PromptMessage]) -> dict[int, int]:
-    """From the end, since a strategy keeps the newest. It may add to a message, or join some."""
-    places: dict[int, int] = {}
-    equal: defaultdict[PromptMessage, list[int]] = defaultdict(list)
-    for position, message in enumerate(own):
-        equal[message].append(position)
-    end = len(own)
-    for place in reversed(range(len(served))):
-        message = served[place]
-        candidates = equal[message]
-        while candidates and candidates[-1] >= end:
-            candidates.pop()
-        if candidates:
-            end = candidates.pop()
-            places[end] = place
-            continue
-        while end and _holds(message, own[end - 1]):
-            end -= 1
-            places[end] = place
-    systems = [(place, message) for place, message in enumerate(served) if message.role == "system"]
-    for position, message in enumerate(own):
-        holders = (place for place, system in systems if _holds(system, message))
-        if position not in places and (holder := next(holders, None)) is not None:
-            places[position] = holder
-    return places
-
-
-def _holds(whole: PromptMessage, part: PromptMessage) -> bool:
-    return whole.role == part.role and text_of(part).strip() in text_of(whole)

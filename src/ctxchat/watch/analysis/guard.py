@@ -16,12 +16,11 @@ from ctxchat.backends.errors import BackendError
 from ctxchat.backends.routes import ROUTES, ClientRequest, UnreadableRequest, read_request
 from ctxchat.backends.routes.mirror import loading_flags
 from ctxchat.backends.trimming import USUAL_WINDOW
-from ctxchat.chat.residency import has_room
-from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.request import Request
+from ctxchat.models.residency import has_room
+from ctxchat.tokens.measure import NotAsked, Rendering, render_on
 from ctxchat.watch.analysis.outcome import Window
-from ctxchat.watch.analysis.prompts import NotRendered
 from ctxchat.watch.exchange import Exchange
 
 LEAVING_S = 2.0
@@ -29,7 +28,7 @@ LEAVING_S = 2.0
 
 
 @dataclass(frozen=True)
-class Setup:
+class LoadFlags:
     """How a request has its model loaded."""
 
     model: str
@@ -38,7 +37,7 @@ class Setup:
     unloads: bool
 
     @classmethod
-    def of(cls, client: ClientRequest, server: Backend) -> "Setup":
+    def of(cls, client: ClientRequest, server: Backend) -> "LoadFlags":
         request = client.request
         name = plain_name(request.model)
         return cls(name, request.window, loading_flags(client, server), request.unloads)
@@ -49,9 +48,9 @@ class Traffic:
 
     def __init__(self, server: Backend, pending: Callable[[], Sequence[Exchange]]) -> None:
         self._server, self._pending = server, pending
-        self._setups: dict[int, Setup | None] = {}
+        self._setups: dict[int, LoadFlags | None] = {}
 
-    async def besides(self, call: int) -> list[Setup | None]:
+    async def besides(self, call: int) -> list[LoadFlags | None]:
         """As they are on return. `None` stands for a call that cannot be read."""
         while True:
             others = [exchange for exchange in self._pending() if exchange.id != call]
@@ -61,26 +60,26 @@ class Traffic:
                 return list(self._setups.values())
             self._setups |= await asyncio.to_thread(self._read, new)
 
-    def _read(self, exchanges: Sequence[Exchange]) -> dict[int, Setup | None]:
+    def _read(self, exchanges: Sequence[Exchange]) -> dict[int, LoadFlags | None]:
         return {exchange.id: self._setup(exchange) for exchange in exchanges}
 
-    def _setup(self, exchange: Exchange) -> Setup | None:
+    def _setup(self, exchange: Exchange) -> LoadFlags | None:
         if exchange.route not in ROUTES:
             return None
         try:
             client = read_request(exchange.route, exchange.forwarded or exchange.body)
         except UnreadableRequest:
             return None
-        return Setup.of(client, self._server)
+        return LoadFlags.of(client, self._server)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Guard:
+class ProbeGuard:
     """Stands between the analysis of one call and Ollama."""
 
     server: Backend
     model: ModelInfo
-    setup: Setup
+    setup: LoadFlags
     call: int
     traffic: Traffic
     saved: bool
@@ -99,7 +98,7 @@ class Guard:
             try:
                 await self.render(replace(request, messages=request.messages[-1:], tools=()))
                 entry = await self._entry()
-            except NotRendered:
+            except NotAsked:
                 pass
         others = await self.traffic.besides(self.call)
         if any(not o or (o.model == self.setup.model and o.window) for o in others):
@@ -111,31 +110,28 @@ class Guard:
         asked = max(size, USUAL_WINDOW) if size == self.model.max_window else size
         return Window(size, asked, why, note)
 
-    async def render(self, request: Request) -> str:
+    async def render(self, request: Request) -> Rendering:
         try:
-            rendered = await self.server.render(replace(request, window=await self.safe_window()))
-        except (BackendError, DoesNotFit) as error:
-            reason = error.problem.rstrip(".")
-            raise NotRendered(f"the server did not render the prompt ({reason})") from None
-        if rendered is None:
-            raise NotRendered("this server does not show how it applies the model's template")
-        return rendered
+            window = await self.safe_window()
+        except BackendError as error:
+            raise NotAsked(f"the server could not be asked ({error.problem.rstrip('.')})") from None
+        return await render_on(self.server, replace(request, window=window))
 
     async def safe_window(self) -> int:
-        """The `num_ctx` that leaves the model as it is, or 0 for none. Raises `NotRendered`."""
+        """The `num_ctx` that leaves the model as it is, or 0 for none. Raises `NotAsked`."""
         if self.model.remote:
-            raise NotRendered("a cloud model does not show its prompt")
+            raise NotAsked("a cloud model does not show its prompt")
         loaded = await self.server.loaded()
         if any(other != self.setup for other in await self.traffic.besides(self.call)):
-            raise NotRendered("asking the server for the prompt could have disturbed a later call")
+            raise NotAsked("asking the server for the prompt could have disturbed a later call")
         entry = entry_for(self.model.name, loaded)
         if self.saved and not entry:
             size = self._clamped(self._asked or USUAL_WINDOW)
             if not loaded or has_room(self.server, loaded, self.model, size):
                 return self.setup.window
-            raise NotRendered("loading the model to render the prompt could have unloaded another")
+            raise NotAsked("loading the model to render the prompt could have unloaded another")
         if not entry or (self.setup.unloads and not self.saved) or _is_leaving(entry):
-            raise NotRendered("asking the server for the prompt would have loaded the model again")
+            raise NotAsked("asking the server for the prompt would have loaded the model again")
         return self._as_loaded(entry)
 
     def _as_loaded(self, entry: ListedModel) -> int:
@@ -148,7 +144,7 @@ class Guard:
         # Another program may have loaded it, and only an older server needs no flag of theirs.
         if self.saved and told and self.server.trimming and not self.server.trimming.shift_reloads:
             return entry.window
-        raise NotRendered("asking the server for the prompt could have reloaded the model")
+        raise NotAsked("asking the server for the prompt could have reloaded the model")
 
     @property
     def _asked(self) -> int:

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 
 from ctxchat.backends.base import Backend
 from ctxchat.backends.default_window import DefaultWindows
-from ctxchat.backends.errors import BackendError
 from ctxchat.backends.routes import ClientRequest
 from ctxchat.backends.routes.answers import ServerAnswer
 from ctxchat.backends.routes.mirror import as_sent, extras_of, mirrored
 from ctxchat.backends.trimming import Trimming
-from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.model import ModelInfo
+from ctxchat.core.records import Count
+from ctxchat.core.request import Request
 from ctxchat.tokens.counter import UNCHECKED, ModelTokenCounter
+from ctxchat.tokens.measure import NotAsked, Rendering, measure, render_on
 from ctxchat.watch.analysis.forms import Forms
-from ctxchat.watch.analysis.guard import Guard, Setup, Traffic
+from ctxchat.watch.analysis.guard import LoadFlags, ProbeGuard, Traffic
 from ctxchat.watch.analysis.models import Models
 from ctxchat.watch.analysis.outcome import OllamaPrediction, Outcome, Window, checked, untrimmed
-from ctxchat.watch.analysis.prompts import PICTURES, Prompt, Prompts, local_prompt
 from ctxchat.watch.exchange import Exchange
 
 
@@ -55,24 +55,26 @@ class Measurer:
         model = await self._models.describe(forms.served.request.model)
         return await self._window(forms, self._guard(exchange, forms, model, saved=False))
 
-    def _guard(self, exchange: Exchange, forms: Forms, model: ModelInfo, *, saved: bool) -> Guard:
-        return Guard(
+    def _guard(
+        self, exchange: Exchange, forms: Forms, model: ModelInfo, *, saved: bool
+    ) -> ProbeGuard:
+        return ProbeGuard(
             server=self._server,
             model=model,
-            setup=Setup.of(forms.served, self._server),
+            setup=LoadFlags.of(forms.served, self._server),
             call=exchange.id,
             traffic=self._traffic,
             saved=saved,
         )
 
-    async def _window(self, forms: Forms, guard: Guard) -> Window:
+    async def _window(self, forms: Forms, guard: ProbeGuard) -> Window:
         model = guard.model
         if model.remote or model.never_trims:
             return Window(model.max_window)
         return await guard.window(mirrored(forms.served, self._server, model), self._defaults)
 
     async def _on_ollama(
-        self, forms: Forms, answer: ServerAnswer, guard: Guard, rules: Trimming
+        self, forms: Forms, answer: ServerAnswer, guard: ProbeGuard, rules: Trimming
     ) -> Measurement:
         model, extras = guard.model, extras_of(forms.served)
         request, window = (
@@ -82,18 +84,22 @@ class Measurer:
         size, count = window.size or 0, answer.usage.prompt_tokens
         limit = rules.drop_limit(window.asked, size) if window.asked == size else 0
         counter = await self._models.counter(model, request, guard, limit)
-        prompts = Prompts(request, counter, guard.render)
         if model.remote or model.never_trims:
-            outcome = untrimmed(await prompts.of(request.messages), None)
+            outcome = untrimmed(await measure(request, counter, guard.render), None)
         elif not forms.served.truncates:
-            outcome = untrimmed(await prompts.of(request.messages), size - rules.spare)
+            outcome = untrimmed(await measure(request, counter, guard.render), size - rules.spare)
         elif window.why_estimated and count and count > size:
             # The guess at the window was too low, and nothing is known of the real one.
-            window, outcome = Window(None), untrimmed(await prompts.of(request.messages), None)
+            window, outcome = (
+                Window(None),
+                untrimmed(await measure(request, counter, guard.render), None),
+            )
         else:
-            outcome = await OllamaPrediction(prompts, rules, window, extras).outcome(count)
-        if count and outcome.why_estimated == UNCHECKED and outcome.prompt.faithful:
-            counter = await asyncio.to_thread(counter.confirmed, outcome.prompt.text, count)
+            outcome = await OllamaPrediction(
+                request, counter, guard.render, rules, window, extras
+            ).outcome(count)
+        if count and outcome.why_estimated == UNCHECKED and outcome.prompt.prompt is not None:
+            counter = await asyncio.to_thread(counter.confirmed, outcome.prompt.prompt, count)
             self._models.update(request, counter)
             outcome = replace(outcome, why_estimated=counter.why)
         doubts = {
@@ -107,7 +113,9 @@ class Measurer:
         own = None
         if forms.rewritten:
             whole = replace(request, tools=forms.client.request.tools)
-            own = await Prompts(whole, counter, guard.render).of(forms.client.request.messages)
+            own = await measure(
+                replace(whole, messages=forms.client.request.messages), counter, guard.render
+            )
         return _measurement(counter, window, outcome, own)
 
     async def _on_other(self, forms: Forms, answer: ServerAnswer, model: ModelInfo) -> Measurement:
@@ -120,25 +128,19 @@ class Measurer:
         own = await self._counted(forms.client, counter) if forms.rewritten else None
         return _measurement(counter, Window(model.max_window), outcome, own)
 
-    async def _counted(self, client: ClientRequest, counter: ModelTokenCounter) -> Prompt:
-        server = self._server
-        request = mirrored(client, server, counter.model)
-        why = "this server has no way to count a prompt"
-        if server.can_tokenize and counter.served:
-            try:
-                sent = as_sent(client, request)
-                text, tokens = await server.render(sent), await server.count(sent)
-            except (BackendError, DoesNotFit) as error:
-                why = f"the server did not count the prompt ({error.problem.rstrip('.')})"
-            else:
-                pictures = sum(len(message.images) for message in request.messages)
-                doubt = PICTURES if pictures else ""
-                return Prompt(text or "", tokens + pictures * counter.picture(), doubt, bool(text))
-        return await asyncio.to_thread(local_prompt, request, request.messages, counter, why)
+    async def _counted(self, client: ClientRequest, counter: ModelTokenCounter) -> Count:
+        async def render(request: Request) -> Rendering:
+            if not counter.served:
+                raise NotAsked("this server has no way to count a prompt")
+            return await render_on(self._server, as_sent(client, request))
+
+        # The client's own fields may change the template, so the server counts every request.
+        unsure = replace(counter, adds_up=False)
+        return await measure(mirrored(client, self._server, counter.model), unsure, render)
 
 
 def _measurement(
-    counter: ModelTokenCounter, window: Window, outcome: Outcome, own: Prompt | None
+    counter: ModelTokenCounter, window: Window, outcome: Outcome, own: Count | None
 ) -> Measurement:
     why = outcome.why_estimated or (own.why_estimated if own else "")
     return Measurement(counter, window, outcome, own.tokens if own else outcome.whole, why)

@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from ctxchat.backends.base import Backend, plain_name
 from ctxchat.backends.errors import BackendError, ModelMissing
 from ctxchat.backends.routes.mirror import trimmed_by_server
@@ -13,10 +15,9 @@ from ctxchat.core.model import ModelInfo
 from ctxchat.core.request import Request
 from ctxchat.tokens.counter import UNCHECKED, ModelTokenCounter, estimating_counter
 from ctxchat.tokens.load import load_counter_without_running
+from ctxchat.tokens.measure import NotAsked
 from ctxchat.tokens.window_check import agrees_with_trimming
-from ctxchat.watch.analysis.guard import Guard
-from ctxchat.watch.analysis.prompts import NotRendered
-from ctxchat.watch.analysis.recent import Recent
+from ctxchat.watch.analysis.guard import ProbeGuard
 
 FRESH_S = 10.0
 """How long a description is trusted. A model may be made anew under the same name."""
@@ -33,8 +34,8 @@ class _Loaded:
 class Models:
     def __init__(self, server: Backend, cache: Path | None) -> None:
         self._server, self._cache = server, cache
-        self._described: Recent[str, tuple[ModelInfo, float]] = Recent(32)
-        self._counters: Recent[tuple[object, ...], _Loaded] = Recent(MOST_COUNTERS)
+        self._described: LRUCache[str, tuple[ModelInfo, float]] = LRUCache(32)
+        self._counters: LRUCache[tuple[object, ...], _Loaded] = LRUCache(MOST_COUNTERS)
 
     async def describe(self, name: str, *, fresh: bool = True) -> ModelInfo:
         """While the server is down, this gives the last description, if there was one."""
@@ -47,11 +48,11 @@ class Models:
             if known and not isinstance(error, ModelMissing):
                 return known[0]
             raise
-        self._described.put(plain_name(name), (model, time.monotonic()))
+        self._described[plain_name(name)] = model, time.monotonic()
         return model
 
     async def counter(
-        self, model: ModelInfo, request: Request, guard: Guard | None, limit: int = 0
+        self, model: ModelInfo, request: Request, guard: ProbeGuard | None, limit: int = 0
     ) -> ModelTokenCounter:
         """Ollama renders nothing without a `guard`. `limit` is where it starts to drop messages."""
         key = _key(model, request)
@@ -64,12 +65,12 @@ class Models:
             except (BackendError, DoesNotFit) as error:
                 why = f"the server could not be asked ({error.problem.rstrip('.')})"
                 return loaded.counter if loaded else estimating_counter(model, why)
-        self._counters.put(key, loaded)
+        self._counters[key] = loaded
         return loaded.counter
 
     def update(self, request: Request, counter: ModelTokenCounter) -> None:
         if loaded := self._counters.get(key := _key(counter.model, request)):
-            self._counters.put(key, replace(loaded, counter=counter))
+            self._counters[key] = replace(loaded, counter=counter)
 
     async def _describe(self, name: str) -> ModelInfo:
         try:
@@ -82,15 +83,15 @@ class Models:
             return await self._server.describe(served[0].name)
 
     async def _load(
-        self, model: ModelInfo, request: Request, guard: Guard | None, limit: int
+        self, model: ModelInfo, request: Request, guard: ProbeGuard | None, limit: int
     ) -> _Loaded:
         lacking = False
 
         async def render(probe: Request) -> str | None:
             nonlocal lacking
             if guard:
-                with tolerated("rendering a probe", NotRendered):
-                    return await guard.render(probe)
+                with tolerated("rendering a probe", NotAsked):
+                    return (await guard.render(probe)).prompt
             lacking = True
             return None
 
@@ -112,8 +113,8 @@ def _key(model: ModelInfo, request: Request) -> tuple[object, ...]:
     return model.digest or model.name, model.max_window, request.think
 
 
-async def _allows(guard: Guard | None) -> bool:
+async def _allows(guard: ProbeGuard | None) -> bool:
     try:
         return guard is not None and await guard.safe_window() >= 0
-    except (NotRendered, CtxchatError):
+    except (NotAsked, CtxchatError):
         return False

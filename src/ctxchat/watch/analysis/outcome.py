@@ -1,4 +1,4 @@
-"""What a server leaves of a request: predicted, then held against the server's own count."""
+"""What a server leaves of a request: predicted, then compared with the server's own count."""
 
 import asyncio
 from bisect import bisect_left
@@ -9,10 +9,11 @@ from itertools import accumulate
 from ctxchat.backends.routes.answers import ServerAnswer
 from ctxchat.backends.routes.mirror import Extras
 from ctxchat.backends.trimming import Trimming
-from ctxchat.core.records import PromptMessage
+from ctxchat.core.records import Count, PromptMessage
+from ctxchat.core.request import Request
 from ctxchat.tokens.counter import ModelTokenCounter
+from ctxchat.tokens.measure import Renderer, measure
 from ctxchat.watch.analysis.forms import kept_positions
-from ctxchat.watch.analysis.prompts import Prompt, Prompts
 
 LONGEST_TOKEN = 64
 """In characters, on average over a text. It bounds the search for the place of a cut."""
@@ -31,7 +32,7 @@ class Window:
 class Outcome:
     whole: int
     """The tokens of all that reached the server."""
-    prompt: Prompt
+    prompt: Count
     """What was left after it had dropped messages."""
     read: int
     start: int = 0
@@ -54,10 +55,11 @@ class Outcome:
     @property
     def text_read(self) -> str:
         begin, end = self.cut_range
-        return self.prompt.text[:begin] + self.prompt.text[end:]
+        text = self.prompt.prompt or ""
+        return text[:begin] + text[end:]
 
 
-def untrimmed(prompt: Prompt, limit: int | None) -> Outcome:
+def untrimmed(prompt: Count, limit: int | None) -> Outcome:
     """On a server that refuses a prompt of more than `limit` tokens."""
     refused = limit is not None and prompt.tokens > limit
     return Outcome(
@@ -72,14 +74,22 @@ def untrimmed(prompt: Prompt, limit: int | None) -> Outcome:
 class OllamaPrediction:
     """Follows Ollama's `chatPrompt`, and then its runner."""
 
-    def __init__(self, prompts: Prompts, rules: Trimming, window: Window, extras: Extras) -> None:
-        self._prompts, self._rules, self._extras = prompts, rules, extras
-        self._counter, self._messages = prompts.counter, prompts.request.messages
+    def __init__(
+        self,
+        request: Request,
+        counter: ModelTokenCounter,
+        render: Renderer,
+        rules: Trimming,
+        window: Window,
+        extras: Extras,
+    ) -> None:
+        self._request, self._render, self._rules, self._extras = request, render, rules, extras
+        self._counter, self._messages = counter, request.messages
         self._window = window.size or 0
         self._limit = rules.drop_limit(window.asked or self._window, self._window)
-        own = () if extras.earlier_tokens else prompts.counter.model.messages
+        own = () if extras.earlier_tokens else counter.model.messages
         self._own = own if self._messages else ()
-        self._seen: dict[int, Prompt] = {}
+        self._seen: dict[int, Count] = {}
 
     async def outcome(self, count: int | None) -> Outcome:
         """`count` is the server's own. It is used only to choose among estimates."""
@@ -107,24 +117,25 @@ class OllamaPrediction:
     async def _fits(self, skipped: int) -> bool:
         return (await self._after(skipped)).tokens - self._counter.added <= self._limit
 
-    async def _after(self, skipped: int) -> Prompt:
+    async def _after(self, skipped: int) -> Count:
         """The prompt without so many messages. The model's own count as the first."""
         if skipped not in self._seen:
             messages, system = self._messages, self._counter.model.system
             kept = [messages[p] for p in kept_positions(messages, skipped - len(self._own))]
             if system and kept and kept[0].role == "system" != messages[0].role:
                 kept.insert(0, PromptMessage("system", system))
-            prompt = await self._prompts.of(kept)
-            if lost := sum(self._prompts.costs(self._own[:skipped])):
+            request = replace(self._request, messages=tuple(kept))
+            prompt = await measure(request, self._counter, self._render)
+            if lost := sum(map(self._counter.whole_message, self._own[:skipped])):
                 why = "the server cannot be asked for a prompt without the model's own messages"
-                prompt = Prompt(prompt.text, prompt.tokens - lost, why, faithful=False)
+                prompt = Count(prompt.tokens - lost, why)
             self._seen[skipped] = prompt
         return self._seen[skipped]
 
     def _sizes(self, whole: int) -> list[int]:
         """About what is left after each number of messages is skipped."""
         messages = [*self._own, *self._messages[:-1]]
-        costs = zip(messages, self._prompts.costs(messages), strict=True)
+        costs = zip(messages, map(self._counter.whole_message, messages), strict=True)
         lost = accumulate((cost * (m.role != "system") for m, cost in costs), initial=0)
         return [whole - tokens for tokens in lost]
 
@@ -136,7 +147,9 @@ class OllamaPrediction:
             return outcome
         if rules.shift_reloads and not self._extras.shifts:
             return _refused(outcome)
-        text, in_head = outcome.prompt.text, 0 if self._extras.earlier_tokens else head - added
+        kept = [self._messages[p] for p in kept_positions(self._messages, outcome.start)]
+        text = outcome.prompt.prompt or self._counter.render(kept, self._request.tools)
+        in_head = 0 if self._extras.earlier_tokens else head - added
         begin = _characters(text, in_head, self._counter, from_end=False)
         end = max(len(text) - _characters(text, read - head, self._counter, from_end=True), begin)
         return replace(

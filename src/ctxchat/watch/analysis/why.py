@@ -1,21 +1,25 @@
-"""`/why PHRASE` on a watched call: where the phrase stands, and whether the model read it."""
+"""`/why PHRASE` on a watched call: where the phrase appears, and whether the model read it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ctxchat.backends.routes import UnreadableRequest
+from ctxchat.context.places import find_phrase, is_sent
+from ctxchat.core.blocks import BY_SERVER, Block
 from ctxchat.core.display import counted, one_line
 from ctxchat.core.errors import UsageError
 from ctxchat.core.words import searchable
-from ctxchat.watch.analysis.forms import Forms, dropped_positions, name_of, read_forms, text_of
+from ctxchat.watch.analysis.blocks import blocks_of
+from ctxchat.watch.analysis.forms import name_of, read_forms
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.report import Report
 
 READ = "read"
+LEFT_OUT = "left out by our strategy"
 
 
 @dataclass(frozen=True)
-class Mention:
+class CallMention:
     where: str
     """Such as "message 3 (user)"."""
     fate: str
@@ -30,7 +34,7 @@ class CallWhy:
     read: bool
     """The model read the phrase in this call."""
     text: str
-    mentions: tuple[Mention, ...] = ()
+    mentions: tuple[CallMention, ...] = ()
 
 
 def why_in_call(
@@ -71,64 +75,37 @@ def why_in_call(
 
 
 def _last_seen(
-    wanted: str, earlier: Iterable[tuple[Exchange, Report]], present: list[Mention]
-) -> Mention | None:
+    wanted: str, earlier: Iterable[tuple[Exchange, Report]], present: list[CallMention]
+) -> CallMention | None:
     lines = {mention.text for mention in present}
     for exchange, report in earlier:
         places = [(m.where, m.text) for m in _in_request(wanted, exchange, report)]
-        if wanted in searchable(report.reply):
-            places.append(("the reply", _line(wanted, report.reply)))
+        reply = Block(kind="message", label="assistant", text=report.reply)
+        places += [("the reply", place.text) for place in find_phrase(wanted, [reply])]
         for where, text in places:
             if text not in lines:
-                return Mention(f"call {report.id}, {where}", "not sent again", text, read=False)
+                return CallMention(f"call {report.id}, {where}", "not sent again", text, read=False)
     return None
 
 
-def _in_request(wanted: str, exchange: Exchange, report: Report) -> Iterator[Mention]:
+def _in_request(wanted: str, exchange: Exchange, report: Report) -> Iterator[CallMention]:
     try:
-        forms = read_forms(exchange, as_ollama=report.as_ollama)
+        blocks = blocks_of(read_forms(exchange, as_ollama=report.as_ollama), report)
     except UnreadableRequest:
         return
-    request, served = forms.client.request, forms.served.request.messages
-    dropped = set(dropped_positions(served, report.start))
-
-    def mention(where: str, text: str, fate: str) -> Mention:
-        fate = "refused with the whole request" if fate == READ and report.read == 0 else fate
-        return Mention(where, fate, _line(wanted, text), fate == READ)
-
-    def fate_at(place: int) -> str:
-        if place in dropped:
-            return "dropped by the server"
-        text = text_of(served[place])
-        pieces = next(([text[:a], text[b:]] for p, a, b in report.cut if p == place), [text])
-        return READ if any(wanted in searchable(each) for each in pieces) else "cut by the server"
-
-    if wanted in searchable(request.raw_prompt or ""):
-        fate = "perhaps cut by the server" if report.read != report.sent else READ
-        yield mention("the prompt", request.raw_prompt or "", fate)
-    for tool in request.tools:
-        if wanted in searchable(tool.definition):
-            yield mention(f"the tool {one_line(tool.name)}", tool.definition, READ)
-    accounted = set()
-    for position, message in enumerate(request.messages):
-        if wanted in searchable(text := text_of(message)):
-            place = forms.places.get(position)
-            accounted.add(place)
-            fate = "left out by our strategy" if place is None else fate_at(place)
-            yield mention(name_of(forms.client, position), text, fate)
-    for place in _added_by_us(wanted, forms):
-        if place not in accounted:
-            where = f"what our strategy put in the {served[place].role} message"
-            yield mention(where, text_of(served[place]), fate_at(place))
+    # To a client, the passages that we add are places of their own.
+    blocks = [replace(b, kind="summary") if b.kind == "passage" else b for b in blocks]
+    for place in find_phrase(wanted, blocks):
+        block, read = place.block, is_sent(place, place.block)
+        fate = READ if read else block.status if block.status in BY_SERVER else LEFT_OUT
+        if read and report.read == 0:
+            fate, read = "refused with the whole request", False
+        yield CallMention(_where(block), fate, place.text, read)
 
 
-def _added_by_us(wanted: str, forms: Forms) -> list[int]:
-    messages = forms.served.request.messages if forms.rewritten else ()
-    return [p for p, message in enumerate(messages) if wanted in searchable(text_of(message))]
-
-
-def _line(wanted: str, text: str) -> str:
-    line = next((each for each in text.splitlines() if wanted in searchable(each)), text)
-    # Normalizing may change a line's length, so this is only near the phrase.
-    begin = max(searchable(line).find(wanted) - 60, 0)
-    return one_line("…" * bool(begin) + " ".join(line.split())[begin:], 200)
+def _where(block: Block) -> str:
+    if block.kind == "tool":
+        return f"the tool {one_line(block.label)}"
+    if block.kind != "message":
+        return f"what our strategy added ({one_line(block.label)})"
+    return "the prompt" if block.label == "text" else name_of(block.source.message, block.label)

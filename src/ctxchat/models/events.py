@@ -19,7 +19,6 @@ Phase = Literal[
     "warming",
     "embedding",
     "indexing",
-    "indexing files",
 ]
 
 _WORDS: dict[Phase, str] = {
@@ -30,9 +29,8 @@ _WORDS: dict[Phase, str] = {
     "thinking": "thinking",
     "writing": "writing",
     "summarizing": "summarizing",
-    "warming": "reading {:,} tokens ahead",
-    "indexing": "indexing, {:,} messages to go",
-    "indexing files": "indexing the attachments, {}% done",
+    "warming": "preloading {:,} tokens",
+    "indexing": "indexing, {}% done",
     "embedding": "embedding, {:,} messages to go",
 }
 

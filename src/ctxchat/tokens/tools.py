@@ -1,4 +1,4 @@
-"""A stand-in for how a template writes tools, calls and results, while that is not known."""
+"""A stand-in for how a template writes tools, calls and results. The server knows exactly."""
 
 import json
 from collections.abc import Sequence
@@ -23,21 +23,23 @@ def schema_text(tool: Tool) -> str:
     return json.dumps(json.loads(tool.definition), ensure_ascii=False) + "\n"
 
 
-def as_text(message: PromptMessage) -> PromptMessage:
-    """A message with its calls written into its text. A result becomes the user's."""
+def written_out(message: PromptMessage) -> PromptMessage:
+    """A message with its thinking and calls in its text. A result becomes the user's."""
     if message.role == "tool":
         return PromptMessage("user", f"[result]\n{message.content}\n[end]", message.images)
+    if not (message.tool_calls or message.thinking):
+        return message
     calls = (
         f'[call]\n{{"name": "{call.name}", "arguments": {call.arguments}}}\n[end]'
         for call in message.tool_calls
     )
-    text = "\n".join(filter(None, [message.content, *calls]))
+    text = "\n".join(filter(None, [message.thinking, message.content, *calls]))
     return PromptMessage(message.role, text, message.images)
 
 
 def without_tools(messages: Sequence[PromptMessage], tools: Sequence[Tool]) -> list[PromptMessage]:
     """A chat of plain text that costs about as much."""
-    plain = [as_text(message) for message in messages]
+    plain = [written_out(message) for message in messages]
     if not tools:
         return plain
     system = [plain.pop(0).content] if plain and plain[0].role == "system" else []

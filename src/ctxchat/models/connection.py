@@ -11,15 +11,15 @@ from typing import Any, TypeVar
 from ctxchat.backends.base import Backend, entry_for
 from ctxchat.backends.host import Host
 from ctxchat.backends.kinds import wire_format
-from ctxchat.chat.prompt_cache import Forecast, PromptCache, unread
-from ctxchat.chat.residency import Residency
-from ctxchat.chat.speeds import Speeds
 from ctxchat.config.file import Config
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.paths import Paths
 from ctxchat.core.request import Request
 from ctxchat.core.settings import Settings
+from ctxchat.models.prompt_cache import Forecast, PromptCache, unread
+from ctxchat.models.residency import Residency
+from ctxchat.models.speeds import Speeds
 from ctxchat.provision.models import choose_model
 from ctxchat.provision.models.choice import how_to_choose, name_on
 from ctxchat.provision.models.tokenizer import tokenizer_finder

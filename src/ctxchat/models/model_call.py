@@ -1,25 +1,28 @@
-"""A chat's calls to one model: each is recorded, its phase shown and its result learned from."""
+"""Calls to one model: each is recorded, its phase shown and its result learned from."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Literal
 
 from ctxchat.backends.base import Chunk
 from ctxchat.backends.errors import BackendError, Unavailable
-from ctxchat.chat.connection import Model, ServerConnection
-from ctxchat.chat.continuation import with_limit
-from ctxchat.chat.conversation import Conversation
-from ctxchat.chat.events import Activity, Phase
-from ctxchat.chat.prompt_cache import CachedPrompt, Forecast, PromptCache
+from ctxchat.core.blocks import Block, to_records
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import log, tolerated
-from ctxchat.core.records import Call, CallKind, State, ToolCall, Usage
+from ctxchat.core.records import Call, CallKind, Usage
 from ctxchat.core.request import Request
-from ctxchat.core.thinking import ThinkingSplitter
+from ctxchat.core.thinking import opens_thinking
+from ctxchat.models.answer import Answer, OnText, with_limit
+from ctxchat.models.connection import Model, ServerConnection
+from ctxchat.models.events import Activity, Phase
+from ctxchat.models.owner import Owner
+from ctxchat.models.prompt_cache import CachedPrompt, Forecast, PromptCache
+from ctxchat.tokens.framing import is_regular
+from ctxchat.tokens.tools import uses_tools
 
 SLICE_S = 0.6
 """A cancelled call still finishes its batch, so a warm-up can delay a send by one slice."""
@@ -30,49 +33,15 @@ BATCHED_SLICE_TOKENS = 128
 tokens. Slices sized by time alone would shrink to that speed and stay there."""
 WORTH_WARMING_TOKENS = 24
 
-OnText = Callable[[str, str], Awaitable[None]]
-"""Receives each new piece of the reply and of its thinking. A closing tag can turn the text so far
-into thinking, so only the `Answer` has the whole."""
-
-
-@dataclass
-class Answer:
-    """Filled in as the reply streams, so that it is whole up to a stop or a fault."""
-
-    usage: Usage = field(default_factory=Usage)
-    text: str = ""
-    thinking: str = ""
-    state: State = "streaming"
-    call_id: int | None = None
-    tool_calls: tuple[ToolCall, ...] = ()
-    _tagged: ThinkingSplitter = field(default_factory=ThinkingSplitter, repr=False, compare=False)
-
-    @property
-    def may_be_thinking(self) -> bool:
-        """Whether `text` could still turn out to be thinking that had no opening tag."""
-        return self._tagged.undecided
-
-    def add(self, text: str, thinking: str, *, formatted: bool = False) -> tuple[str, str]:
-        """Take a piece, and return what is new. Text between thinking tags goes to `thinking`."""
-        tagged = self._tagged
-        if thinking or formatted:
-            tagged.lone_closing_counts = False
-        own_text = self.text.removesuffix(tagged.text)
-        own_thinking = self.thinking.removesuffix(tagged.thinking) + thinking
-        if self.state == "streaming":
-            text, more = tagged.feed(text)
-        else:
-            text, more = tagged.finish(text, complete=self.state == "complete")
-        self.text, self.thinking = own_text + tagged.text, own_thinking + tagged.thinking
-        return text, thinking + more
+_DRAFT = "Zq0draft0qZ"
 
 
 @dataclass(frozen=True)
 class ModelCall:
-    """Only the scheduler makes one, in `Job.call`."""
+    """The ways to call a model for one piece of work. Only `Job.call` makes one."""
 
     connection: ServerConnection
-    conversation: Conversation
+    owner: Owner
     model: Model
     strategy: str
     permit: Callable[[int], Awaitable[None]]
@@ -84,13 +53,20 @@ class ModelCall:
         request: Request,
         answer: Answer,
         on_text: OnText | None = None,
+        *,
+        prompt: str | None = None,
+        blocks: Iterable[Block] = (),
     ) -> None:
-        """Stream the answer to `request`. `answer.usage` brings our prediction with it."""
+        """Stream the answer to `request`. `answer.usage` brings our prediction with it.
+
+        `prompt` is the request's rendered text, if that is known. `blocks` are recorded with it.
+        """
         await self.permit(request.window)
-        prompt = self.model.counter.render(request.messages, request.tools)
+        prompt = prompt or self.model.counter.render(request.messages, request.tools)
+        untagged = not request.format and self._may_start_thinking(prompt)
         predicted = answer.usage.predicted
         forecast = self.connection.forecast(self.model, request, prompt, predicted or 0)
-        answer.call_id = await self._record(kind, request, answer.usage)
+        answer.call_id = await self._record(kind, request, answer.usage, blocks)
         waiting = asyncio.create_task(self._show_wait(kind, request, forecast))
         started = time.monotonic()
         shown: Phase | None = None
@@ -107,7 +83,7 @@ class ModelCall:
                     first_token_s=ours.first_token_s,
                 )
             answer.tool_calls += chunk.tool_calls
-            text, thinking = answer.add(chunk.text, chunk.thinking, formatted=bool(request.format))
+            text, thinking = answer.add(chunk.text, chunk.thinking, may_start_thinking=untagged)
             if not (text or thinking or chunk.text or chunk.tool_calls):
                 return
             if answer.usage.first_token_s is None:
@@ -124,7 +100,8 @@ class ModelCall:
         except BaseException as error:
             if answer.state == "streaming":
                 answer.state = "cut_off" if isinstance(error, Exception) else "stopped"
-                answer.add("", "")  # What was held back as a possible tag is text.
+                answer.add("", "", may_start_thinking=untagged)
+                # What was held back as a possible tag is text.
             raise
         finally:
             waiting.cancel()
@@ -136,8 +113,7 @@ class ModelCall:
             self._learn_from_answer(request, prompt, answer, forecast)
             if answer.call_id:
                 with tolerated("storing a call's usage", StoreError):
-                    calls = self.conversation.store.calls
-                    await asyncio.shield(calls.set_usage(answer.call_id, answer.usage))
+                    await asyncio.shield(self.owner.record_usage(answer.call_id, answer.usage))
         if kind == "reply":
             promised = predicted if answer.usage.exact else None
             await self.check_count(request, answer.usage.prompt_tokens, promised)
@@ -147,7 +123,7 @@ class ModelCall:
     async def check_count(
         self, request: Request, actual: int | None, promised: int | None = None
     ) -> None:
-        """Hold our count against the server's, and stop calling it exact if they differ."""
+        """Compare our count with the server's, and stop calling it exact if they differ."""
         model, before = self.model, self.model.counter
         if actual is not None:
             model.counter = await asyncio.to_thread(
@@ -155,7 +131,7 @@ class ModelCall:
             )
         if before.exact and not model.counter.exact:
             text = f"Counts are estimates from now on: {model.counter.why}."
-            self.conversation.reporter.notice(text, "warning")
+            self.owner.reporter.notice(text, "warning")
 
     async def warm(self, request: Request, phase: Phase = "warming") -> None:
         """Have the server read all but the last message, in slices short enough to interrupt."""
@@ -168,13 +144,12 @@ class ModelCall:
             await self.read(request.warm_up(""))
         if any(message.images for message in request.messages):
             return  # A raw prompt cannot stand for pictures.
-        pieces = await asyncio.to_thread(
-            counter.slices, request.messages, PIECE_TOKENS, request.tools
-        )
+        start = await self._before_draft(request)
+        pieces = await asyncio.to_thread(counter.slices, start, PIECE_TOKENS)
         whole, ends = "".join(pieces), list(accumulate(map(len, pieces)))
         done = self.connection.prompt_cache.shared(request, model.info, whole)
         unread = counter.text(whole[done:])
-        # Where the server reports its cache, even a short warm-up checks our belief and repairs it.
+        # Where the server reports its cache, stepping back in it is cheap, so any start is of use.
         if unread < (1 if self.connection.prompt_cache.is_reported else WORTH_WARMING_TOKENS):
             return
         self._show(Activity(phase, unread, model.speeds.reading_time(unread)))
@@ -205,12 +180,12 @@ class ModelCall:
         except asyncio.CancelledError:
             if text:
                 # The server finishes its batch. A shorter prompt next would have Gemma start over.
-                self._learn_cache(request, text, CachedPrompt.of(text, counter.text(text)), Usage())
+                self._learn_cache(request, CachedPrompt(text, counter.text(text)), Usage())
             raise
         self.model.speeds = self.model.speeds.after(usage, unread)
         if text:
-            held = CachedPrompt.of(text, usage.prompt_tokens or counter.text(text))
-            self._learn_cache(request, text, held, usage)
+            held = CachedPrompt(text, usage.prompt_tokens or counter.text(text))
+            self._learn_cache(request, held, usage)
         else:
             self.connection.prompt_cache = self.connection.prompt_cache.for_request(request)
         return replace(usage, total_s=time.monotonic() - started)
@@ -258,16 +233,40 @@ class ModelCall:
             raise
         return chunk.usage or Usage()
 
-    async def _record(self, kind: CallKind, request: Request, usage: Usage) -> int | None:
-        """Returns the call's id. A chat that is not stored yet has nowhere to keep one."""
-        conversation = self.conversation
-        if not conversation.stored:
-            return None
-        call = Call(0, kind, request.path, request.model, self.strategy, request.window, 0, usage)
-        return (await conversation.store.calls.add(conversation.chat.id, call, request.body)).id
+    async def _record(
+        self, kind: CallKind, request: Request, usage: Usage, blocks: Iterable[Block] = ()
+    ) -> int | None:
+        call = Call(
+            id=0,
+            kind=kind,
+            path=request.path,
+            model=request.model,
+            strategy=self.strategy,
+            window=request.window,
+            created=0,
+            usage=usage,
+            blocks=to_records(blocks, request),
+        )
+        return await self.owner.record(call, request.body)
+
+    async def _before_draft(self, request: Request) -> str:
+        """The prompt up to its last message's text. Empty if the server's text is not known."""
+        counter, (*earlier, last) = self.model.counter, request.messages
+        messages = (*earlier, replace(last, content=_DRAFT))
+        prompt = counter.render(messages) if counter.template_known else None
+        if prompt and (uses_tools(messages, request.tools) or not is_regular(messages)):
+            server = await self.connection.server()
+            with self.connection.residency.calling(server, self.model.info, request.window):
+                prompt = await server.render(replace(request, messages=messages))
+        return (prompt or "").rpartition(_DRAFT)[0]
+
+    def _may_start_thinking(self, prompt: str) -> bool:
+        """Whether a reply can begin in the middle of thinking, with no opening tag."""
+        model = self.model
+        return opens_thinking(prompt) or model.info.thinks or not model.counter.template_known
 
     def _show(self, activity: Activity) -> None:
-        self.conversation.reporter.show(activity)
+        self.owner.reporter.show(activity)
 
     async def _show_wait(self, kind: str, request: Request, forecast: Forecast) -> None:
         speeds = self.model.speeds
@@ -290,13 +289,12 @@ class ModelCall:
         if usage.prompt_tokens is None and not (answer.text or answer.thinking):
             # There is no telling how far the server got, or whether it loaded the model.
             if connection.prompt_cache.serves(request):
-                connection.prompt_cache = connection.prompt_cache.holding(CachedPrompt())
+                connection.prompt_cache = connection.prompt_cache.holding(CachedPrompt(), usage)
             return
         held = CachedPrompt.answered(prompt, model.counter, answer.text, answer.thinking, usage)
-        self._learn_cache(request, prompt, held, usage)
+        self._learn_cache(request, held, usage)
         model.speeds = model.speeds.after(usage, forecast.unread)
 
-    def _learn_cache(self, request: Request, prompt: str, held: CachedPrompt, usage: Usage) -> None:
+    def _learn_cache(self, request: Request, held: CachedPrompt, usage: Usage) -> None:
         cache = self.connection.prompt_cache.for_request(request)
-        cache = cache.corrected(prompt, usage, self.model.info, self.model.counter)
-        self.connection.prompt_cache = cache.holding(held)
+        self.connection.prompt_cache = cache.holding(held, usage)

@@ -4,12 +4,13 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from ctxchat.backends.errors import BackendError, Unavailable
-from ctxchat.chat.model_call import Answer, ModelCall
 from ctxchat.context.input import ContextInput
 from ctxchat.context.summary.folding import READ_MOST, Fold
 from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.records import Summary, Usage
 from ctxchat.core.request import Request
+from ctxchat.models.answer import Answer
+from ctxchat.models.model_call import ModelCall
 
 
 async def summary_by_code(context: ContextInput, target: int, why: str) -> Summary:

@@ -1,0 +1,183 @@
+"""From a selection to the blocks that are sent, and from those to the request's messages."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ctxchat.context.history import History
+from ctxchat.context.input import ContextInput, Quotation, Selection
+from ctxchat.context.summary.text import editable
+from ctxchat.context.wording import (
+    EXCERPTS_HEADING,
+    RECALL_END,
+    RECALL_HEADING,
+    alternating,
+    file_text,
+    files_line,
+    paragraphs,
+    pins_text,
+)
+from ctxchat.core.blocks import Block
+from ctxchat.core.records import Kind, PromptMessage, Source, Status
+from ctxchat.core.tools import text_with_calls, tools_in
+
+
+def opening_blocks(context: ContextInput, selection: Selection) -> Iterator[Block]:
+    """What comes before the history. It changes least, so the server can keep it cached."""
+    counter = context.history.counter
+    for own in context.model.messages:
+        tokens = counter.text(own.content)
+        yield Block(kind="model", label=f"model's {own.role}", text=own.content, tokens=tokens)
+    if context.system:
+        label = "model's system" if context.settings.system is None else "system"
+        yield _text_block(context, "system", label, context.system)
+    for tool in context.tools or tools_in(context.settings.tools):
+        schema = Block(
+            kind="tool", label=tool.name, text=tool.definition, tokens=counter.tool(tool)
+        )
+        offered = tool in context.tools
+        yield (
+            replace(schema, sent=tool.definition) if offered else replace(schema, status="dropped")
+        )
+    for note in context.history.notes:
+        block = replace(
+            _text_block(context, "note", "note", note.text), id=note.id, status="pinned"
+        )
+        yield block if selection.pins else replace(block, sent="", status="dropped")
+    if selection.summary:
+        label = (
+            f"summary of {context.span(0, selection.covered)}" if selection.covered else "summary"
+        )
+        block = _text_block(context, "summary", label, selection.summary)
+        yield replace(block, text=editable(selection.summary))
+
+
+def history_blocks(context: ContextInput, selection: Selection, start: int) -> list[Block]:
+    """The pins that are quoted, and the messages of the live turns from `start` on."""
+    history = context.history
+    pins = history.pins_before(selection.start) if selection.pins else []
+    indexes = (index for turn in history.live[start:] for index in range(turn.start, turn.stop))
+    quoted = [history.memo(("pin", index), _quoted_pin, history, index) for index in pins]
+    return [*quoted, *(_sent_message(history, index, selection) for index in indexes)]
+
+
+def closing_blocks(context: ContextInput, selection: Selection) -> Iterator[Block]:
+    """The draft with what is quoted for it, and the calls and results that have followed it."""
+    history, draft = context.history, context.draft
+    yield from (_passage(history, each, "passage") for each in selection.recalled)
+    yield from (_passage(history, each, "excerpt") for each in selection.excerpts)
+    for file in draft.attachments:
+        block = _text_block(context, "file", "file", file_text(file, history.vision))
+        block = replace(block, text=file.name, files=(file,), source=Source(file=file.name))
+        if file.kind == "image" and history.vision:
+            yield replace(block, tokens=history.counter.picture(), images=(file.content,))
+        elif not file.as_passages:
+            yield block
+    if line := files_line(draft.attachments):
+        yield replace(_text_block(context, "file", "file", line), files=draft.passage_files)
+    place = Source(message=len(history.messages), turn=len(history.turns) + 1)
+    yield replace(_text_block(context, "draft", "draft", draft.text), source=place)
+    if steps := context.steps:
+        for index in range(1, len(steps.messages)):
+            source = replace(place, message=len(history.messages) + index)
+            yield replace(_sent_message(steps, index, selection), source=source)
+
+
+def stored_message(history: History, index: int, status: Status) -> Block:
+    """A message of the history, without the form in which it may be sent."""
+    message = history.messages[index]
+    return Block(
+        kind="message",
+        label=message.role,
+        text=text_with_calls(message),
+        tokens=history.own_tokens(index),
+        status=status,
+        source=Source(message=index, turn=history.turn_at(index).number),
+        tool=message.tool_name,
+        id=message.id,
+        files=message.attachments,
+    )
+
+
+def lay_out(context: ContextInput, blocks: Iterable[Block]) -> list[PromptMessage]:
+    """The request's messages. Blocks that are not messages join the system prompt or the draft."""
+    texts = defaultdict[str, list[str]](list)
+    images: list[str] = []
+    turns: list[PromptMessage] = []
+    for block in blocks:
+        if block.message:
+            turns.append(block.message)
+            continue
+        # A system message cannot carry pictures, so those of pins go with the draft too.
+        images += [image for image in block.images if block.kind == "file" or image not in images]
+        if block.sent:
+            texts[block.kind].append(block.sent)
+        if block.kind == "draft":
+            quoted = quoted_text(texts["passage"], texts["excerpt"])
+            content = quoted + paragraphs([*texts["file"], block.sent])
+            turns.append(PromptMessage("user", content, tuple(images)))
+    system = context.system_message(pins_text(texts["note"], texts["message"]), *texts["summary"])
+    return [*system, *alternating(turns)]
+
+
+def quoted_text(passages: list[str], excerpts: list[str]) -> str:
+    """What goes before the draft's own text."""
+    lines = [RECALL_HEADING, *passages, "", RECALL_END] if passages else []
+    lines += [EXCERPTS_HEADING, *excerpts, ""] if excerpts else []
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _text_block(context: ContextInput, kind: Kind, label: str, text: str) -> Block:
+    counter = context.history.counter
+    sent = counter.escape_control_tokens(text)
+    return Block(kind=kind, label=label, text=text, sent=sent, tokens=counter.text(sent))
+
+
+def _quoted_pin(history: History, index: int) -> Block:
+    return replace(
+        stored_message(history, index, "pinned"),
+        sent=history.quote(index),
+        tokens=history.quoted_own_tokens(index),
+        images=history.prompt_message(index).images,
+    )
+
+
+def _sent_message(history: History, index: int, selection: Selection) -> Block:
+    form = history.form_of(index, selection.restored)
+    if form and not form.message:
+        return stored_message(history, index, "dropped")
+    whole = history.memo(("block", index), _whole_message, history, index)
+    if form and form.message:
+        block = _in_form(history, whole, form.message)
+        tokens, content = history.form_tokens(form), form.message.content
+        return replace(block, status="shortened", tokens=tokens, short_form=content)
+    return whole
+
+
+def _whole_message(history: History, index: int) -> Block:
+    block = stored_message(history, index, "pinned" if history.messages[index].pinned else "sent")
+    return _in_form(history, block, history.prompt_message(index))
+
+
+def _in_form(history: History, block: Block, form: PromptMessage) -> Block:
+    message = history.for_template(form)
+    sent = text_with_calls(message)
+    return replace(block, message=message, sent=sent if sent.strip() else "")
+
+
+def _passage(history: History, quotation: Quotation, kind: Kind) -> Block:
+    index = history.position[quotation.message_id] if kind == "passage" else None
+    has_pictures = index is not None and not quotation.file
+    return Block(
+        kind=kind,
+        label=quotation.source,
+        text=quotation.text,
+        sent=quotation.sent,
+        tokens=quotation.tokens,
+        status="recalled" if kind == "passage" else "sent",
+        source=Source(message=index, file=quotation.file, span=quotation.span),
+        reason=quotation.why,
+        words=quotation.words,
+        id=None if index is None else quotation.message_id,
+        images=history.prompt_message(index or 0).images if has_pictures else (),
+    )

@@ -1,0 +1,169 @@
+"""Blocks: the pieces of a request. Whatever explains a request reads them."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from ctxchat.core.display import counted
+from ctxchat.core.records import Attachment, BlockRecord, Kind, PromptMessage, Source, Status
+from ctxchat.core.request import Request
+from ctxchat.core.tools import text_with_calls
+
+IN_REQUEST: tuple[Status, ...] = ("sent", "pinned", "shortened", "recalled", "cut by the server")
+BY_SERVER: tuple[Status, ...] = ("dropped by the server", "cut by the server")
+QUOTED: tuple[Kind, ...] = ("passage", "excerpt")
+Change = Literal["kept", "entered", "left"]
+NO_SOURCE = Source()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Block:
+    """One piece of a request, or one that could have been and was left out."""
+
+    kind: Kind
+    label: str
+    """A message's role, or what else to call the piece."""
+    text: str = ""
+    """The piece as its source has it."""
+    sent: str = ""
+    """The piece as the request has it. Empty if it is left out."""
+    tokens: int = 0
+    """Those of `sent`, or of `text` if it is left out."""
+    status: Status = "sent"
+    source: Source = NO_SOURCE
+    reason: str = ""
+    """Why it was chosen or left out, where the status does not say."""
+    words: tuple[str, ...] = ()
+    """The draft's words that a passage has."""
+    tool: str = ""
+    """The name of the tool whose result it is."""
+    id: int | None = None
+    """The database's id for its message or note."""
+    files: tuple[Attachment, ...] = ()
+    message: PromptMessage | None = None
+    """Set if it is sent as a message of its own."""
+    short_form: str = ""
+    """The content that takes the place of a shortened message's."""
+    images: tuple[str, ...] = ()
+    """Pictures that it adds to the draft."""
+    change: Change | None = None
+    """How it compares with the request before."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether its tokens are part of the total. A recalled message's passages are instead."""
+        return self.status in IN_REQUEST and (self.kind, self.status) != ("message", "recalled")
+
+
+def caption(block: Block) -> tuple[str, str]:
+    """What a list calls a block, and the text that it shows."""
+    if block.kind == "tool":
+        return "tool", block.label
+    text = block.text or ", ".join(file.name for file in block.files)
+    return block.label, f"{block.tool} → {text}" if block.tool else text
+
+
+def message_block(message: PromptMessage, tokens: int, source: Source = NO_SOURCE) -> Block:
+    """A message of a request whose blocks were not planned by us."""
+    text = text_with_calls(message)
+    return Block(
+        kind="message", label=message.role, text=text, sent=text, tokens=tokens, source=source
+    )
+
+
+def with_template(blocks: Sequence[Block], total: int) -> list[Block]:
+    """The blocks and then the template's, with tokens that add up to `total`.
+
+    Pieces that are counted one by one can take more than they do together. Each then gives up
+    its share of the difference.
+    """
+    result = list(blocks)
+    uncorrected = sum(block.tokens for block in blocks if block.counts)
+    rest = total - uncorrected
+    for position, block in enumerate(blocks):
+        if rest >= 0:
+            break
+        if block.counts and block.tokens:
+            less = -rest * block.tokens // uncorrected
+            uncorrected -= block.tokens
+            rest += less
+            result[position] = replace(block, tokens=block.tokens - less)
+    return [*result, Block(kind="template", label="template", tokens=rest)]
+
+
+class Difference(NamedTuple):
+    """How the pieces of a request compare with those of the request before."""
+
+    changes: list[Change]
+    """For each piece of the new request."""
+    left: list[int]
+    """The positions of the old request's pieces that the new one lacks."""
+
+    @property
+    def sentence(self) -> str:
+        entered = self.changes.count("entered")
+        kept = len(self.changes) - entered
+        return f"{counted(entered, 'message')} entered · {len(self.left):,} left · {kept:,} kept"
+
+
+def difference(old: Sequence[Hashable], new: Iterable[Hashable]) -> Difference:
+    unmatched = Counter(old)
+    changes: list[Change] = []
+    for piece in new:
+        changes.append("kept" if unmatched[piece] > 0 else "entered")
+        unmatched[piece] -= 1
+    left = []
+    for position, piece in enumerate(old):
+        if unmatched[piece] > 0:
+            unmatched[piece] -= 1
+            left.append(position)
+    return Difference(changes, left)
+
+
+def compared(old: Sequence[Block], new: Sequence[Block]) -> tuple[list[Block], Difference]:
+    """The blocks that left, and then those of the new request, each marked with its change."""
+    old = [block for block in old if _is_text(block)]
+    found = difference(list(map(_identity, old)), map(_identity, filter(_is_text, new)))
+    changes = iter(found.changes)
+    gone = [replace(old[at], status="not sent again", sent="", change="left") for at in found.left]
+    marked = [replace(block, change=next(changes)) if _is_text(block) else block for block in new]
+    return [*gone, *marked], found
+
+
+def to_records(blocks: Iterable[Block], request: Request) -> tuple[BlockRecord, ...]:
+    """Blocks as they are stored with a call: each one's text is a range of the request's."""
+    whole, records = _text_of(request), []
+    for block in blocks:
+        text = block.text if block.text in block.sent or not block.sent else block.sent
+        start = whole.find(text)
+        place = text if start < 0 else (start, start + len(text))
+        fields = {name: getattr(block, name) for name in _RECORDED}
+        records.append(BlockRecord(text=place, **fields))
+    return tuple(records)
+
+
+def from_records(records: Iterable[BlockRecord], request: Request) -> list[Block]:
+    whole, blocks = _text_of(request), []
+    for record in records:
+        text = record.text if isinstance(record.text, str) else whole[slice(*record.text)]
+        block = Block(text=text, **{name: getattr(record, name) for name in _RECORDED})
+        blocks.append(replace(block, sent=text) if block.counts else block)
+    return blocks
+
+
+_RECORDED = ("kind", "label", "tokens", "status", "source", "reason", "words")
+
+
+def _text_of(request: Request) -> str:
+    tools = (tool.definition for tool in request.tools)
+    return "\n".join([*map(text_with_calls, request.messages), *tools])
+
+
+def _is_text(block: Block) -> bool:
+    return block.kind not in ("tool", "template", "turns", "model")
+
+
+def _identity(block: Block) -> tuple[str, str]:
+    """A draft is the user's message in the next request."""
+    return "user" if block.kind == "draft" else block.label, block.text

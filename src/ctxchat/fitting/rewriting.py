@@ -1,0 +1,58 @@
+"""Applying a plan's blocks to another program's request, in that program's own spelling."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ctxchat.backends.base import Backend
+from ctxchat.backends.routes import ClientRequest, read_request
+from ctxchat.backends.routes.writing import Edits, edited
+from ctxchat.context.layout import quoted_text
+from ctxchat.context.plan import Plan
+from ctxchat.core.records import PromptMessage, Status
+
+
+class Rewritten(NamedTuple):
+    client: ClientRequest
+    """The request to send. It is the very one given, if nothing had to change."""
+    origins: Sequence[int | None]
+    """For each item of its list, the index in the list given. `None` for a new one."""
+    statuses: Sequence[Status]
+    """For each message of the request given."""
+
+    @classmethod
+    def unchanged(cls, client: ClientRequest) -> "Rewritten":
+        return cls(client, range(client.length), ["sent"] * len(client.entries))
+
+
+def rewritten(
+    client: ClientRequest, plan: Plan, positions: Sequence[int], server: Backend
+) -> Rewritten:
+    """`positions` has the place in the client's request of each message that was planned."""
+    blocks, statuses = plan.blocks, list(Rewritten.unchanged(client).statuses)
+    for position, status in zip(positions, blocks.statuses(), strict=True):
+        statuses[position] = status
+    passages = [block.sent for block in blocks.tail if block.kind == "passage"]
+    draft_at = positions[len(plan.history.messages)]
+    edits = Edits(
+        left_out={at for at, status in enumerate(statuses) if status not in ("sent", "shortened")},
+        replaced={
+            positions[block.source.message or 0]: block.short_form
+            for block in blocks.chosen
+            if block.status == "shortened"
+        },
+        prefixes={draft_at: quoted_text(passages, [])} if passages else {},
+        summary=plan.selection.summary,
+        default_system=plan.context.model.system,
+        reads_developer=not server.loads_on_demand,
+    )
+    if not (edits.left_out or edits.replaced or edits.prefixes or edits.summary):
+        return Rewritten.unchanged(client)
+    sent, origins = edited(client, edits)
+    return Rewritten(read_request(client.route, sent), origins, statuses)
+
+
+def as_read(client: ClientRequest, server: Backend) -> tuple[PromptMessage, ...]:
+    """The messages as this server hands them to the template."""
+    if not server.loads_on_demand:
+        return client.request.messages
+    return read_request(client.route, client.sent, as_ollama=True).request.messages

@@ -1,0 +1,1 @@
+"""Access to models: the connection, the scheduler, and each call with what it teaches."""

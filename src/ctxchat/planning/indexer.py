@@ -1,0 +1,100 @@
+"""Keeps an index of passages in step with some messages, without holding up the event loop."""
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from ctxchat.context.recall.index import PassageIndex
+from ctxchat.context.recall.terms import indexed_passages
+from ctxchat.core.records import Message, PassageId
+from ctxchat.models.events import Activity, Reporter
+from ctxchat.planning.saved import Saved
+
+STEP_PASSAGES = 500
+BRIEF_CHARACTERS = 40_000
+"""So little is indexed before anyone could read of it, and a keystroke's preview can wait."""
+PERCENT_STEP = 10
+
+Terms = tuple[PassageId, list[str]]
+
+
+class Indexer:
+    """Its work may be cancelled at any point, and then goes on from there."""
+
+    def __init__(self, reporter: Reporter, saved: Saved) -> None:
+        self.index = PassageIndex()
+        self._reporter, self._saved = reporter, saved
+        self._loaded = False
+        self._stepping = threading.Lock()
+        self._begun: dict[int, tuple[Iterator[Terms], list[Terms]]] = {}
+        """For a message that takes several steps: its passages to come, and those done."""
+
+    async def backlog(self, messages: Sequence[Message]) -> list[Message]:
+        """The messages that are not indexed yet."""
+        if not self._loaded:
+            await asyncio.to_thread(self._load, await self._saved.terms())
+        known = self.index.messages
+        return [m for m in messages if m.id not in known and m.state != "streaming"]
+
+    async def catch_up(self, messages: Sequence[Message]) -> None:
+        """Index the backlog. If that takes time, show the progress."""
+        left = deque(await self.backlog(messages))
+        total, reporter = characters(left), self._reporter
+        activity, done = Activity("indexing"), 0
+        try:
+            while left:
+                if total >= BRIEF_CHARACTERS and self._may_show():
+                    percent = 100 * done // total // PERCENT_STEP * PERCENT_STEP
+                    reporter.show(replace(activity, amount=min(percent, 100 - PERCENT_STEP)))
+                finished, size = await asyncio.to_thread(self._step, left)
+                await self._saved.save_terms(finished)
+                done += size
+        finally:
+            if total >= BRIEF_CHARACTERS and self._may_show():
+                reporter.show(None)
+        if total >= BRIEF_CHARACTERS:
+            reporter.changed()
+
+    def _may_show(self) -> bool:
+        return self._reporter.activity is None or self._reporter.activity.phase == "indexing"
+
+    def _step(self, left: deque[Message]) -> tuple[dict[int, str], int]:
+        """Returns the messages that it finished, as they are saved, and about how much it read."""
+        finished, room, size = {}, STEP_PASSAGES, 0
+        with self._stepping:
+            while left and room:
+                message = left[0]
+                if message.id not in self.index.messages:
+                    coming, done = self._begun.setdefault(
+                        message.id, (indexed_passages(message), [])
+                    )
+                    batch = list(islice(coming, room))
+                    done += batch
+                    room -= len(batch)
+                    size += sum(8 * len(terms) for _, terms in batch)
+                    if not room:
+                        break
+                    self.index.add(message.id, self._begun.pop(message.id)[1])
+                    lines = (f"{id_.file} {id_.number} {' '.join(terms)}" for id_, terms in done)
+                    finished[message.id] = "\n".join(lines)
+                left.popleft()
+        return finished, size
+
+    def _load(self, saved: Mapping[int, str]) -> None:
+        with self._stepping:
+            for id_ in sorted(saved.keys() - self.index.messages):
+                lines = (line.split() for line in saved[id_].split("\n") if line)
+                self.index.add(id_, ((PassageId(id_, int(f), int(n)), t) for f, n, *t in lines))
+            self._loaded = True
+
+
+def characters(messages: Sequence[Message]) -> int:
+    files = (file for message in messages for file in message.attachments if file.kind == "text")
+    return (
+        sum(len(each.content) for each in messages)
+        + sum(len(file.content) for file in files)
+        + len(messages)
+    )
