@@ -14,7 +14,7 @@ from itertools import groupby
 from pathlib import Path
 
 from bench import keep
-from ctxchat.backends.ollama.wire import WIRE
+from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.core.model import ModelInfo
 from ctxchat.tokens.estimate import SAMPLES, Estimator, calibrated, family_rates
 from ctxchat.tokens.probes import lone

@@ -13,7 +13,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from bench import keep
-from ctxchat.backends.ollama.wire import WIRE
+from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.context.history import History
 from ctxchat.context.recall.query import query_of
 from ctxchat.context.recall.ranking import rank

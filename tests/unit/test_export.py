@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from ctxchat.backends.ollama.wire import WIRE
+from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import (
     Attachment,

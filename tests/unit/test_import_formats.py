@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxchat.backends.ollama.wire import OllamaWire
+from ctxchat.backends.dialects.ollama import OllamaWire
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import PromptMessage, ToolCall
 from ctxchat.core.request import Request

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.backends.ollama.wire import WIRE
+from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.chat.prompt_cache import NEGLIGIBLE_TOKENS, CachedPrompt, PromptCache, Rewind, Rules
 from ctxchat.chat.speeds import Speeds
 from ctxchat.core.model import ModelInfo, request_for

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.backends.host import Host
 from ctxchat.backends.ollama.backend import Ollama
-from ctxchat.backends.ollama.wire import WIRE
 from ctxchat.core.errors import UsageError
 from ctxchat.core.model import ModelInfo
 from ctxchat.provision.models import (

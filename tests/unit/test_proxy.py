@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from ctxchat.watch.proxy.compression import zstd
 from ctxchat.watch.proxy.guard import Guard
 from ctxchat.watch.proxy.messages import Began, Ended, Rewritten, Setup, Trouble, UnreadCall
 from ctxchat.watch.proxy.server import ProxyServer
@@ -238,6 +239,43 @@ async def test_a_rewritten_body_goes_with_its_own_length(rig):
     client.close()
     call = (await rig.next(Ended)).exchange
     assert (call.body, call.forwarded) == (b'{"long": 1}', b"{}")
+
+
+@pytest.mark.parametrize("rig", [{"rewrite": True}], indirect=True)
+@pytest.mark.parametrize("rewritten", [None, b"{}"])
+@pytest.mark.parametrize(("encoding", "pack"), [("gzip", gzip.compress), ("zstd", zstd.compress)])
+async def test_a_compressed_request_is_read_and_goes_plain_only_if_rewritten(
+    rig, encoding, pack, rewritten
+):
+    packed = pack(b'{"a": 1}')
+    await rig.send("POST /api/chat", f"Content-Encoding: {encoding}", body=packed)
+    call = (await rig.next(Began)).exchange
+    assert call.body == b'{"a": 1}'
+    rig.proxy.rewritten(Rewritten(call.id, rewritten))
+    server = await rig.network.accept()
+    assert (b"Content-Encoding" in await server.head()) == (rewritten is None)
+    assert await server.take(len(rewritten or packed)) == (rewritten or packed)
+
+
+async def test_a_request_that_unpacks_past_the_limit_is_refused(rig):
+    packed = zstd.compress(b"x" * LIMIT * 100)
+    client = await rig.send("POST /api/chat", "Content-Encoding: zstd", body=packed)
+    assert b" 413 " in await client.head()
+
+
+@pytest.mark.parametrize(
+    ("header", "query", "quoted"),
+    [
+        ("Authorization: Basic YWRhOnNlc2FtZQ==", "", b"wrong password sesame"),
+        ("Authorization: Bearer sesame/open", "", rb"sesame\/open sesame%2Fopen"),
+        ("Accept: */*", "?key=sesame%2Fa+b", b"sesame%2Fa+b sesame/a+b"),
+    ],
+)
+async def test_a_secret_is_masked_however_an_error_spells_it(rig, header, query, quoted):
+    _, server = await rig.chat(header, target=f"/api/chat{query}")
+    server.send(head("HTTP/1.1 401 No", f"Content-Length: {len(quoted)}"), quoted)
+    answer = (await rig.next(Ended)).exchange.answer
+    assert b"***" in answer and b"sesame" not in answer
 
 
 async def test_a_call_that_is_not_captured_still_counts_as_in_flight(rig):

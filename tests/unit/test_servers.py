@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
+from ctxchat.backends.dialects import completions as wire
 from ctxchat.backends.host import Host
-from ctxchat.backends.openai import wire
 from ctxchat.backends.replay import replay_text
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Request

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.backends.host import Host
 from ctxchat.backends.kinds import parse_request
 from ctxchat.backends.ollama.backend import Ollama
-from ctxchat.backends.ollama.wire import WIRE
 from ctxchat.config.checks import with_changes
 from ctxchat.context.assemble import assemble
 from ctxchat.context.history import History, split_turns

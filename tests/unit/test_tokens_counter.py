@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.backends.errors import BackendError, ModelMissing, Unreachable
-from ctxchat.backends.ollama.wire import WIRE
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage, Usage
 from ctxchat.core.request import Request

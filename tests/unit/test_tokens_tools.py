@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
+from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.backends.errors import BackendError
-from ctxchat.backends.ollama.wire import WIRE
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage, ToolCall
 from ctxchat.core.request import Request

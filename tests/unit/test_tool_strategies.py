@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ctxchat.backends.dialects.completions import PLAIN
 from ctxchat.backends.kinds import parse_request
-from ctxchat.backends.openai.wire import PLAIN
 from ctxchat.context.assemble import assemble
 from ctxchat.context.history import History, split_turns
 from ctxchat.context.input import ContextInput

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from ctxchat.backends.dialects.completions import PLAIN, Reader
+from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.backends.kinds import parse_request
-from ctxchat.backends.ollama.wire import WIRE
-from ctxchat.backends.openai.wire import PLAIN
-from ctxchat.backends.tool_calls import StreamedCalls
 from ctxchat.config.checks import checked
 from ctxchat.context.recall.terms import CORRECTION, indexed_passages
 from ctxchat.context.tool_forms import NOT_RUN
@@ -98,7 +97,7 @@ def test_arguments_that_are_no_object_are_sent_inside_one(written):
 
 
 def test_streamed_calls_are_joined_by_index_and_told_apart_without_one():
-    streamed = StreamedCalls()
+    streamed = Reader()
     for piece in [
         {"index": 0, "id": "x", "function": {"name": "a", "arguments": "{"}},
         {"index": 1, "id": "y", "function": {"name": "b", "arguments": None}},
@@ -107,8 +106,8 @@ def test_streamed_calls_are_joined_by_index_and_told_apart_without_one():
         {"function": {"name": "c", "arguments": "{}"}},
         "nonsense",
     ]:
-        streamed.add({"tool_calls": [piece]})
-    assert streamed.calls == (
+        streamed.feed({"choices": [{"delta": {"tool_calls": [piece]}}]})
+    assert streamed.finish().tool_calls == (
         ToolCall("a", "{}", "x"),
         ToolCall("b", "", "y"),
         ToolCall("c", '{"n": 1}'),

@@ -3,26 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Protocol, Self
 
+from ctxchat.backends.dialects.answer import Chunk as Chunk
 from ctxchat.backends.errors import BackendError
 from ctxchat.backends.http import Transport
 from ctxchat.backends.trimming import Trimming
 from ctxchat.core.model import ModelInfo
-from ctxchat.core.records import ToolCall, Usage
+from ctxchat.core.records import Usage
 from ctxchat.core.request import Request, WireFormat
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """A part of an answer. Only the last has an `ending` and `usage`."""
-
-    text: str = ""
-    thinking: str = ""
-    ending: Literal["complete", "length"] | None = None
-    usage: Usage | None = None
-    tool_calls: tuple[ToolCall, ...] = ()
-    """Each is whole, however the server streamed it."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +32,7 @@ class ListedModel:
 
 
 @dataclass(frozen=True)
-class Step:
+class DownloadStep:
     """A report on a download or an import."""
 
     status: str
@@ -55,7 +44,7 @@ class Step:
 class ModelManager(Protocol):
     """Getting models into a server."""
 
-    def pull(self, name: str) -> AsyncGenerator[Step, None]: ...
+    def pull(self, name: str) -> AsyncGenerator[DownloadStep, None]: ...
 
     async def converts_safetensors(self) -> bool:
         """Whether `create` makes a GGUF model of safetensors. Asking changes nothing."""
@@ -66,7 +55,7 @@ class ModelManager(Protocol):
 
     def create(
         self, name: str, files: Mapping[str, str], quantize: str | None
-    ) -> AsyncGenerator[Step, None]:
+    ) -> AsyncGenerator[DownloadStep, None]:
         """Make a model of uploaded files, given by name and digest."""
 
     async def set_template(self, name: str, template: str, stop: Sequence[str]) -> None: ...

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from ctxchat.core.errors import UsageError
+from ctxchat.core.masking import masked
 
 DEFAULT_PORT = 11434
 KEY_VARIABLES = ("CTXCHAT_API_KEY", "OLLAMA_API_KEY")
@@ -20,7 +21,7 @@ class Credentials:
     """The environment variable that holds the key. `None` for a password in the address."""
     header: str = field(repr=False)
     secrets: tuple[bytes, ...] = field(repr=False)
-    """Each spelling in which a server might repeat it."""
+    """What must be masked if a server repeats it."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,8 @@ class Host:
         return cls(url, local, _basic(login) if login else _bearer(environ))
 
     def without_secrets(self, answer: bytes) -> bytes:
-        """Some servers quote the credentials in an error."""
-        for secret in self.credentials.secrets if self.credentials else ():
-            answer = re.sub(rb"(?<![^\W_])%s(?![^\W_])" % re.escape(secret), b"***", answer)
-        return answer
+        """The answer with our credentials masked, since some servers quote them in an error."""
+        return masked(answer, self.credentials.secrets if self.credentials else ())
 
 
 def _basic(login: str) -> Credentials:

@@ -8,8 +8,10 @@ from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, 
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ctxchat.backends.dialects.values import error_in, json_object
 from ctxchat.backends.errors import BackendError, Denied, Redirected, Unreachable, WrongServer
 from ctxchat.backends.host import KEY_VARIABLES, Host
+from ctxchat.core.display import byte_size
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.request import Json
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     import httpx
 
 CONNECT_S = 5.0
+MAX_ITEM_BYTES = 100_000_000
+"""The most that one line or one JSON answer may hold. The largest vocabularies take a quarter."""
 OLLAMA = "Ollama"
 
 T = TypeVar("T")
@@ -65,7 +69,7 @@ class Transport:
     async def call(self, path: str, body: Body = None) -> Json:
         """A GET, or a POST if there is a body, with one JSON object for an answer."""
         async with aclosing(self.lines(path, body)) as lines:
-            answer = _json_object(b"".join([line async for line in lines]))
+            answer = json_object(await joined(lines))
         if answer is None:
             raise self.wrong_server()
         return answer
@@ -83,35 +87,44 @@ class Transport:
         response = await self._while_alive(opening, watch)
         import httpx
 
+        lines = self._lines_of(response, watch)
         try:
             if not response.is_success:
-                sent = _json_object(content) if isinstance(content, bytes) else None
+                sent = json_object(content) if isinstance(content, bytes) else None
                 model = sent.get("model") if sent else None
-                raise self._refused(response.status_code, await response.aread(), model)
-            # Split on bytes: a text splitter also breaks at U+2028, which JSON strings may hold.
-            chunks, rest = response.aiter_bytes(), bytearray()
-            while (chunk := await self._while_alive(anext(chunks, None), watch)) is not None:
-                rest += chunk
-                if b"\n" in chunk:
-                    *lines, rest = rest.split(b"\n")
-                    for line in filter(bytearray.strip, lines):
-                        yield bytes(line)
-            if rest.strip():
-                yield bytes(rest)
+                raise self._refused(response.status_code, await joined(lines), model)
+            async for line in lines:
+                yield line
         except httpx.HTTPError:
             raise self._lost() from None
         finally:
+            await lines.aclose()
             await response.aclose()
+
+    async def _lines_of(
+        self, response: "httpx.Response", watch: bool
+    ) -> AsyncGenerator[bytes, None]:
+        # Split on bytes: a text splitter also breaks at U+2028, which JSON strings may hold.
+        chunks, rest = response.aiter_bytes(), bytearray()
+        while (chunk := await self._while_alive(anext(chunks, None), watch)) is not None:
+            rest += chunk
+            if b"\n" in chunk:
+                *lines, rest = rest.split(b"\n")
+                for line in filter(bytearray.strip, lines):
+                    yield bytes(line)
+            _check_size(rest)
+        if rest.strip():
+            yield bytes(rest)
 
     def streamed_item(self, line: bytes) -> Json:
         """One line of a stream. An error can come as one, under status 200."""
-        if (item := _json_object(line)) is None:
+        if (item := json_object(line)) is None:
             sample = self.host.without_secrets(line)[:60].decode(errors="replace")
             raise BackendError(
                 f"The server sent a line that is not JSON ({sample!r}).",
                 "Check for a proxy in between, then try again.",
             )
-        if item.get("error"):
+        if error_in(item):
             raise self._refused(200, line, None)
         return item
 
@@ -226,21 +239,18 @@ class Transport:
         )
 
 
-def _json_object(text: bytes) -> Json | None:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
+async def joined(lines: AsyncIterable[bytes]) -> bytes:
+    """The remaining lines of an answer as one."""
+    whole = bytearray()
+    async for line in lines:
+        whole += line
+        _check_size(whole)
+    return bytes(whole)
 
 
-def text_in(item: object, key: str) -> str:
-    """A server's text, if `item` has any. Half a surrogate pair could not be stored."""
-    value = item.get(key) if isinstance(item, dict) else None
-    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
-
-
-def count_in(item: object, key: str) -> int | None:
-    """A server's figure, if `item` has a believable one."""
-    value = item.get(key) if isinstance(item, dict) else None
-    return value if type(value) is int and 0 <= value < 2**63 else None
+def _check_size(item: bytearray) -> None:
+    if len(item) > MAX_ITEM_BYTES:
+        raise BackendError(
+            f"The server sent over {byte_size(MAX_ITEM_BYTES)} in one piece, which is refused.",
+            "Check --host, and the server's log.",
+        )

@@ -1,8 +1,10 @@
 """The kinds of server that ctxchat speaks to, and telling them apart."""
 
-import json
+from dataclasses import replace
 
 from ctxchat.backends.base import Backend
+from ctxchat.backends.dialects import completions, ollama
+from ctxchat.backends.dialects.values import UnreadableRequest, as_list, as_text, json_object
 from ctxchat.backends.errors import (
     BackendError,
     Denied,
@@ -15,9 +17,7 @@ from ctxchat.backends.host import DEFAULT_PORT, Host
 from ctxchat.backends.http import Transport
 from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.backends.ollama.refusals import refusal
-from ctxchat.backends.ollama.wire import WIRE as OLLAMA_WIRE
 from ctxchat.backends.openai.flavours import open_server
-from ctxchat.backends.openai.wire import PLAIN, wire_of
 from ctxchat.core.request import Request, WireFormat
 
 
@@ -57,16 +57,26 @@ def unreached_backend(host: Host) -> Backend:
 
 def wire_format(kind: str | None) -> WireFormat:
     """How requests are shown until a server has answered."""
-    return PLAIN if kind == "openai" else OLLAMA_WIRE
+    return completions.PLAIN if kind == "openai" else ollama.WIRE
 
 
 def parse_request(body: bytes) -> Request | None:
     """A stored body as a request. `None` if it is not one: an import may hold anything."""
-    try:
-        sent = json.loads(body)
-        request = (wire_of(sent) if "stream_options" in sent else OLLAMA_WIRE).decode(sent)
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
+    sent = json_object(body) or {}
+    model = sent.get("model")
+    if not isinstance(model, str):
         return None
-    texts = [request.raw_prompt or "", *request.inputs]
-    texts += [text for message in request.messages for text in (message.role, message.content)]
-    return request if all(isinstance(text, str) for text in texts) else None
+    if "input" in sent:
+        return Request(ollama.WIRE, model, inputs=tuple(map(as_text, as_list(sent["input"]))))
+    try:
+        if "stream_options" in sent:
+            request = completions.read_own_fields(sent)
+        elif "options" in sent:
+            # We write `false` for a model that cannot think, too.
+            request = ollama.read_fields(sent | {"think": sent.get("think") or None})
+        else:
+            return None
+        entries = completions.read_entries(sent, as_ollama=False)
+    except (UnreadableRequest, RecursionError):
+        return None
+    return replace(request, messages=tuple(entry.message for entry in entries))

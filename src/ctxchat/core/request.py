@@ -21,9 +21,6 @@ class WireFormat(Protocol):
 
     def encode(self, request: "Request") -> Json: ...
 
-    def decode(self, sent: Json) -> "Request":
-        """The reverse of `encode`. Raises LookupError, TypeError or the like for another shape."""
-
 
 @dataclass(frozen=True)
 class Request:

@@ -5,21 +5,27 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from ctxchat.core.errors import UsageError
 from ctxchat.core.records import Message, PromptMessage, Tool, ToolCall
+from ctxchat.core.surrogates import repaired
 
 NO_TOOLS = "none"
 """The `tools` setting of a chat that offers none, though its config names some."""
 UNPARSED = "unparsed_arguments"
+UNNAMED_TOOL = 'A tool has no name. Give each a "name".'
 
 
 def json_text(value: Any) -> str:
-    """Half a surrogate pair is replaced, since it could be neither stored nor sent."""
-    return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    """A value as JSON text that can be stored and sent."""
+    return repaired(json.dumps(value, ensure_ascii=False))
 
 
 def tool_of(entry: Mapping[str, Any]) -> Tool:
-    """From `{"type": "function", "function": {"name": ...}}`."""
-    return Tool(str(entry["function"]["name"]), json_text(entry))
+    """The tool that `{"type": "function", "function": {"name": ...}}` defines."""
+    name = entry["function"].get("name")
+    if not name:
+        raise UsageError(UNNAMED_TOOL)
+    return Tool(str(name), json_text(entry))
 
 
 def renamed(tool: Tool, name: str) -> Tool:

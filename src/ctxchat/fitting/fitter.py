@@ -8,7 +8,7 @@ from ctxchat.backends.base import Backend
 from ctxchat.backends.default_window import DefaultWindows
 from ctxchat.backends.errors import Unavailable
 from ctxchat.backends.routes import ClientRequest, read_request
-from ctxchat.backends.routes.fields import wire_like
+from ctxchat.backends.routes.mirror import wire_like
 from ctxchat.backends.routes.writing import Edits, edited
 from ctxchat.chat.connection import Model, ServerConnection
 from ctxchat.chat.conversation import Conversation

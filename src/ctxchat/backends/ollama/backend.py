@@ -7,12 +7,14 @@ from contextlib import aclosing, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ctxchat.backends.base import Backend, Chunk, ListedModel, Step, entry_for
+from ctxchat.backends.base import Backend, DownloadStep, ListedModel, entry_for
+from ctxchat.backends.dialects.answer import Chunk
+from ctxchat.backends.dialects.ollama import WIRE, Reader
+from ctxchat.backends.dialects.values import count_in, text_in
 from ctxchat.backends.errors import BackendError, CutOff, TooOld
 from ctxchat.backends.host import Host
-from ctxchat.backends.http import OLLAMA, Transport, count_in, text_in
+from ctxchat.backends.http import OLLAMA, Transport
 from ctxchat.backends.ollama.refusals import refusal
-from ctxchat.backends.ollama.wire import WIRE, chunk_of
 from ctxchat.backends.trimming import Trimming
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage
@@ -106,11 +108,15 @@ class Ollama(Backend):
         )
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        chunk = Chunk()
+        reader = Reader()
         async with aclosing(self._client.send(request.path, request.body)) as lines:
             async for line in lines:
-                yield (chunk := chunk_of(line))
-        if not chunk.ending:
+                chunk = reader.feed(line)
+                if chunk.text or chunk.thinking or chunk.tool_calls:
+                    yield chunk
+                if line.get("done"):
+                    yield reader.finish()
+        if not reader.ending:
             raise CutOff(
                 "The reply was cut off: Ollama ended it early, as it does when a model repeats "
                 "itself.",
@@ -153,11 +159,11 @@ class _Manager:
     def __init__(self, client: "Client", transport: Transport, version: str) -> None:
         self._client, self._transport, self._version = client, transport, version
 
-    async def pull(self, name: str) -> AsyncGenerator[Step, None]:
+    async def pull(self, name: str) -> AsyncGenerator[DownloadStep, None]:
         reports: Any = await self._client.pull(name, stream=True)
         async with aclosing(reports):
             async for each in reports:
-                yield Step(
+                yield DownloadStep(
                     each.status or "",
                     each.digest or "",
                     _figure(each.completed),
@@ -185,11 +191,11 @@ class _Manager:
 
     async def create(
         self, name: str, files: Mapping[str, str], quantize: str | None
-    ) -> AsyncGenerator[Step, None]:
+    ) -> AsyncGenerator[DownloadStep, None]:
         reports: Any = await self._client.create(name, quantize, files=dict(files), stream=True)
         async with aclosing(reports):
             async for each in reports:
-                yield Step(each.status or "")
+                yield DownloadStep(each.status or "")
 
     async def set_template(self, name: str, template: str, stop: Sequence[str]) -> None:
         parameters = {"stop": list(stop)}

@@ -5,12 +5,13 @@ import re
 
 from ctxchat.backends.errors import BackendError, ModelMissing, Unreachable, WrongServer
 from ctxchat.core.errors import CtxchatError, DoesNotFit
+from ctxchat.core.surrogates import repaired
 
 
 def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatError:
     """The error for an HTTP status, or for an error line under status 200."""
     try:
-        reason = str(json.loads(body)["error"])[:500].rstrip(".").encode(errors="replace").decode()
+        reason = repaired(str(json.loads(body)["error"])[:500].rstrip("."))
     except (ValueError, KeyError, TypeError, RecursionError):
         if status in (502, 503, 504):
             return Unreachable(

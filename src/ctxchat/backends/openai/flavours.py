@@ -1,10 +1,12 @@
 """Telling OpenAI-compatible servers apart, by the owner that each gives its models."""
 
 from ctxchat.backends.base import Backend
+from ctxchat.backends.dialects.values import text_in
 from ctxchat.backends.errors import BackendError, Denied, Unreachable
 from ctxchat.backends.host import Host
-from ctxchat.backends.http import Transport, text_in
+from ctxchat.backends.http import Transport
 from ctxchat.backends.openai.llama_cpp import LlamaCpp
+from ctxchat.backends.openai.lm_studio import LmStudio
 from ctxchat.backends.openai.plain import PlainServer, entries
 from ctxchat.backends.openai.refusals import refusal
 from ctxchat.backends.openai.vllm import Vllm
@@ -19,8 +21,10 @@ _FLAVOURS: dict[str, tuple[type[Backend], str, str, str]] = {
 async def open_server(host: Host) -> Backend:
     transport = Transport(host, "OpenAI-compatible server", "/v1/models", refusal)
     try:
-        owners = (text_in(entry, "owned_by") for entry in await entries(transport))
-        if flavour := _FLAVOURS.get(next(owners, "")):
+        owner = next((text_in(entry, "owned_by") for entry in await entries(transport)), "")
+        if owner == "organization_owner":
+            return LmStudio(transport, "")
+        if flavour := _FLAVOURS.get(owner):
             backend, product, route, field = flavour
             if (version := await _version(transport, route, field)) is not None:
                 transport.product = product

@@ -5,11 +5,12 @@ from contextlib import aclosing
 from dataclasses import replace
 from urllib.parse import quote
 
-from ctxchat.backends.base import Chunk
+from ctxchat.backends.dialects.answer import Chunk
+from ctxchat.backends.dialects.completions import LLAMA_CPP
+from ctxchat.backends.dialects.values import count_in, text_in
 from ctxchat.backends.errors import BackendError
-from ctxchat.backends.http import Transport, count_in, text_in
+from ctxchat.backends.http import Transport
 from ctxchat.backends.openai.plain import PlainServer
-from ctxchat.backends.openai.wire import LLAMA_CPP
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import Usage
 from ctxchat.core.request import Json, Request

@@ -4,15 +4,15 @@ import json
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from hashlib import sha256
-from typing import Literal
 
 import msgspec
 
-from ctxchat.backends.base import Backend, Chunk, ListedModel, same_model
+from ctxchat.backends.base import Backend, ListedModel, same_model
+from ctxchat.backends.dialects.answer import END_OF_STREAM, Chunk, payload_of
+from ctxchat.backends.dialects.completions import PLAIN, Reader
+from ctxchat.backends.dialects.values import count_in, json_object, objects_in, text_in
 from ctxchat.backends.errors import BackendError, CutOff, ModelMissing
-from ctxchat.backends.http import Transport, count_in, text_in
-from ctxchat.backends.openai.wire import PLAIN, usage_in
-from ctxchat.backends.tool_calls import StreamedCalls
+from ctxchat.backends.http import Transport, joined
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.request import Json, Request
 
@@ -49,25 +49,16 @@ class PlainServer(Backend):
         )
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        finish, streamed = "", StreamedCalls()
-        figures: Json = {}
+        reader = Reader()
         async with aclosing(self._events(request)) as events:
             async for event in events:
-                figures |= {
-                    k: event[k] for k in ("usage", "timings") if isinstance(event.get(k), dict)
-                }
-                choice = next(iter(objects_in(event, "choices")), {})
-                delta, finish = choice.get("delta"), text_in(choice, "finish_reason") or finish
-                text = text_in(delta, "content") or text_in(choice, "text")
-                thinking = text_in(delta, "reasoning_content") or text_in(delta, "reasoning")
-                streamed.add(delta)
-                if text or thinking:
-                    yield Chunk(text, thinking)
-        if finish in ("", "abort", "error", "content_filter"):
-            why = f" ({finish})" if finish else ""
+                chunk = reader.feed(event)
+                if chunk.text or chunk.thinking:
+                    yield chunk
+        if not reader.ending:
+            why = f" ({reader.finish_reason})" if reader.finish_reason else ""
             raise CutOff(f"The reply was cut off: the server ended it early{why}.", "Try again.")
-        ending: Literal["complete", "length"] = "length" if finish == "length" else "complete"
-        yield Chunk(ending=ending, usage=usage_in(figures), tool_calls=streamed.calls)
+        yield reader.finish()
 
     async def embed(self, name: str, texts: Sequence[str]) -> list[list[float]]:
         request = Request(self.wire, name, inputs=tuple(texts))
@@ -82,14 +73,16 @@ class PlainServer(Backend):
         return vectors
 
     async def _events(self, request: Request) -> AsyncGenerator[Json, None]:
-        """The data of each server-sent event."""
+        """The data of each server-sent event, or the whole answer of a server that sends none."""
         async with aclosing(self.transport.lines(request.path, request.body)) as lines:
             async for line in lines:
-                field, _, value = line.strip().partition(b":")
-                if field == b"error":  # Older llama.cpp.
-                    self.transport.streamed_item(b'{"error":%s}' % value)
-                elif field not in (b"", b"event", b"id", b"retry") and value.strip() != b"[DONE]":
-                    yield self.transport.streamed_item(value if field == b"data" else line)
+                payload = payload_of(line)
+                if payload == END_OF_STREAM:
+                    return
+                if line.startswith(b"{") and json_object(line) is None:  # JSON on many lines.
+                    payload += await joined(lines)
+                if payload:
+                    yield self.transport.streamed_item(payload)
 
     async def _entry(self, name: str) -> Json:
         listed = await entries(self.transport)
@@ -119,11 +112,6 @@ async def entries(transport: Transport) -> list[Json]:
     if "data" not in answer:
         raise transport.wrong_server()
     return [e | {"id": name} for e in objects_in(answer, "data") if (name := text_in(e, "id"))]
-
-
-def objects_in(item: Json, key: str) -> list[Json]:
-    value = item.get(key)
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def _listed(entry: Json) -> ListedModel:

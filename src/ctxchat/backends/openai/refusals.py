@@ -1,26 +1,20 @@
 """The error answers of OpenAI-compatible servers, as our errors."""
 
-import json
-import re
-
+from ctxchat.backends.dialects.values import TOO_LARGE, error_in, json_object
 from ctxchat.backends.errors import BackendError, ModelMissing, Unreachable, WrongServer
 from ctxchat.core.errors import CtxchatError, DoesNotFit
-
-_TOO_LARGE = re.compile(
-    r"exceed_context_size|context[ _](length|size|window)|maximum model length", re.IGNORECASE
-)
 
 
 def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatError:
     """The error for an HTTP status, or for an error event under status 200."""
-    reason = _reason(body)
+    reason = error_in(json_object(body) or {}, failed=True)
     if status == 503 and "loading" in reason.lower():
         return Unreachable(
             f"The server at {url} is still loading its model.", "Try again shortly.", reason=reason
         )
     if status in (502, 504) or (status == 503 and not reason):
         return Unreachable(f"{url} answered HTTP {status}.", "Check the server, then try again.")
-    if status == 413 or (reason and _TOO_LARGE.search(body.decode(errors="replace"))):
+    if status == 413 or (reason and TOO_LARGE.search(body.decode(errors="replace"))):
         return DoesNotFit(
             f"The server says that the request is too large ({reason or 'HTTP 413'}).",
             "Use a trimming strategy, a shorter message, or a smaller --max-reply or --num-ctx.",
@@ -38,14 +32,3 @@ def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatErr
     if status in (400, 404, 422, 501):
         return BackendError(f"The server refused the request: {reason}.", reason=reason)
     return BackendError(f"The server failed: {reason}.", "Try again.", reason=reason)
-
-
-def _reason(body: bytes) -> str:
-    """Most servers wrap it in `error`. Older vLLM does not, and FastAPI says `detail`."""
-    try:
-        answer = json.loads(body)
-        error = answer.get("error") or answer.get("detail") or answer["message"]
-    except (ValueError, KeyError, AttributeError, RecursionError):
-        return ""
-    text = str(error.get("message", error) if isinstance(error, dict) else error)
-    return text[:500].rstrip(".").encode(errors="replace").decode()

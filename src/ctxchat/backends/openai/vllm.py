@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from ctxchat.backends.dialects.completions import VLLM
+from ctxchat.backends.dialects.values import text_in
 from ctxchat.backends.errors import BackendError, Unreachable
-from ctxchat.backends.http import text_in
 from ctxchat.backends.openai.plain import PlainServer
-from ctxchat.backends.openai.wire import VLLM
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Request

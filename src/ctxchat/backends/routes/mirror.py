@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ctxchat.backends.base import Backend
-from ctxchat.backends.ollama.wire import OllamaWire
+from ctxchat.backends.dialects.ollama import OllamaWire
+from ctxchat.backends.dialects.values import as_list
 from ctxchat.backends.routes.reading import COMPLETIONS, GENERATE, ROUTES, ClientRequest
-from ctxchat.backends.routes.values import as_list
 from ctxchat.core.model import ModelInfo
-from ctxchat.core.request import Json, Request
+from ctxchat.core.request import Json, Request, WireFormat
 
 _RUNNER_OPTIONS = ("num_batch", "num_gpu", "main_gpu", "use_mmap", "num_thread")
 
@@ -71,6 +71,13 @@ def mirrored(client: ClientRequest, server: Backend, model: ModelInfo) -> Reques
     )
 
 
+def wire_like(request: Request, servers: WireFormat) -> WireFormat:
+    """The server's wire format with a client's flags, since other flags would reload the model."""
+    if not isinstance(servers, OllamaWire):
+        return servers
+    return request.wire if isinstance(request.wire, OllamaWire) else OllamaWire(shift=True)
+
+
 def trimmed_by_server(request: Request) -> Request:
     """A `mirrored` request, but one that Ollama may trim."""
     wire = request.wire
@@ -93,6 +100,3 @@ class _AsSent:
 
     def encode(self, request: Request) -> Json:
         return self.sent
-
-    def decode(self, sent: Json) -> Request:
-        raise LookupError("This format only writes.")

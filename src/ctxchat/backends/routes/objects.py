@@ -6,10 +6,11 @@ from hashlib import sha256
 from importlib import import_module
 from typing import Any
 
+from ctxchat.backends.dialects.values import UnreadableRequest
 from ctxchat.backends.routes.reading import CHAT, ClientRequest, read_request
-from ctxchat.backends.routes.values import UnreadableRequest
 from ctxchat.backends.routes.writing import with_fields
 from ctxchat.core.request import Json, Request
+from ctxchat.core.tools import UNNAMED_TOOL
 
 
 class ClientObjects:
@@ -29,7 +30,10 @@ class ClientObjects:
     def request(self, fields: Request) -> ClientRequest:
         """With all that is set in `fields`."""
         sent = {"messages": self._items, "tools": self._tools, "options": self.options}
-        return read_request(CHAT, with_fields(CHAT, sent, fields))
+        client = read_request(CHAT, with_fields(CHAT, sent, fields))
+        if not all(tool.name for tool in client.request.tools):
+            raise UnreadableRequest(UNNAMED_TOOL)
+        return client
 
     def like(self, edited: ClientRequest, origins: Sequence[int | None]) -> list[Any]:
         """An edited request's messages, each of the type that it was given as."""

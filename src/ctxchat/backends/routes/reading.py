@@ -5,15 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ctxchat.backends.routes.fields import ollama_fields, v1_fields
-from ctxchat.backends.routes.messages import (
-    anthropic_entries,
-    chat_entries,
-    generate_entries,
-    responses_entries,
-    with_tool_names,
-)
-from ctxchat.backends.routes.values import Entry, UnreadableRequest, as_list, as_object
+from ctxchat.backends.dialects import anthropic, completions, ollama, responses
+from ctxchat.backends.dialects.answer import AnswerReader
+from ctxchat.backends.dialects.values import Entry, UnreadableRequest, as_list, as_object
 from ctxchat.core.request import Json, Request
 
 CHAT, GENERATE = "/api/chat", "/api/generate"
@@ -22,7 +16,11 @@ COMPLETIONS, RESPONSES, MESSAGES = "/v1/chat/completions", "/v1/responses", "/v1
 
 @dataclass(frozen=True)
 class Route:
+    """How the requests and answers of one route are read."""
+
     entries: Callable[[Json, bool], list[Entry]]
+    fields: Callable[[Json], Request]
+    reader: Callable[[], AnswerReader]
     list_field: str
     """The field that holds the messages, or the prompt."""
     system_field: str = ""
@@ -32,11 +30,21 @@ class Route:
 
 
 ROUTES: Mapping[str, Route] = {
-    CHAT: Route(chat_entries, "messages", sets_window=True),
-    GENERATE: Route(generate_entries, "prompt", "system", sets_window=True),
-    COMPLETIONS: Route(chat_entries, "messages"),
-    RESPONSES: Route(responses_entries, "input", "instructions"),
-    MESSAGES: Route(anthropic_entries, "messages", "system"),
+    CHAT: Route(
+        completions.read_entries, ollama.read_fields, ollama.Reader, "messages", sets_window=True
+    ),
+    GENERATE: Route(
+        ollama.read_prompt, ollama.read_fields, ollama.Reader, "prompt", "system", sets_window=True
+    ),
+    COMPLETIONS: Route(
+        completions.read_entries, completions.read_fields, completions.Reader, "messages"
+    ),
+    RESPONSES: Route(
+        responses.read_entries, responses.read_fields, responses.Reader, "input", "instructions"
+    ),
+    MESSAGES: Route(
+        anthropic.read_entries, anthropic.read_fields, anthropic.Reader, "messages", "system"
+    ),
 }
 
 NO_MODEL_ROUTES = (
@@ -86,15 +94,16 @@ class ClientRequest:
 
 
 def read_request(route: str, body: bytes | Json, *, as_ollama: bool = False) -> ClientRequest:
-    """Raises `UnreadableRequest` only if the messages cannot be told apart, or have no roles.
+    """Read a request. Raises `UnreadableRequest` only for messages that are no list or lack roles.
 
     `as_ollama` gives the messages as Ollama trims and renders them: on `/v1/chat/completions`
-    each content part is a message of its own, and `developer` is not the system's role.
+    each content part is a message of its own, on other routes nothing stands between parts, and
+    `developer` is not the system's role.
     """
     sent, spelling = _parsed(body) if isinstance(body, bytes) else body, ROUTES[route]
     try:
-        entries = with_tool_names(spelling.entries(sent, as_ollama))
-        request = ollama_fields(sent) if spelling.sets_window else v1_fields(sent)
+        entries = _with_tool_names(spelling.entries(sent, as_ollama))
+        request = spelling.fields(sent)
     except RecursionError:
         raise UnreadableRequest("The request is nested too deeply.") from None
     messages = tuple(entry.message for entry in entries)
@@ -120,6 +129,20 @@ def route_for(sent: Json) -> str:
     calls = (as_object(call) for item in items for call in as_list(item.get("tool_calls")))
     as_text = any(isinstance(as_object(c.get("function")).get("arguments"), str) for c in calls)
     return COMPLETIONS if parts or as_text or any(name in sent for name in _V1_FIELDS) else CHAT
+
+
+def _with_tool_names(entries: list[Entry]) -> list[Entry]:
+    """Give each result that has only its call's id the name of that call."""
+    names: dict[str, str] = {}
+    named = []
+    for entry in entries:
+        message = entry.message
+        for call in message.tool_calls:
+            names[call.id] = call.name
+        if message.tool_call_id in names and message.tool_call_id and not message.tool_name:
+            entry = replace(entry, message=replace(message, tool_name=names[message.tool_call_id]))
+        named.append(entry)
+    return named
 
 
 def _parsed(body: bytes) -> Json:

@@ -4,8 +4,8 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from ctxchat.backends.dialects.values import UnreadableRequest, as_object
 from ctxchat.backends.routes.reading import COMPLETIONS, RESPONSES, ROUTES, read_request, route_for
-from ctxchat.backends.routes.values import UnreadableRequest, as_object
 from ctxchat.core.request import Json
 
 _SHAPES = 'Give a list of {"role": ..., "content": ...}, or a request that holds one.'

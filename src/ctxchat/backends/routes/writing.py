@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ctxchat.backends.ollama.wire import WIRE
-from ctxchat.backends.openai.wire import PLAIN
+from ctxchat.backends.dialects.completions import PLAIN
+from ctxchat.backends.dialects.ollama import WIRE
+from ctxchat.backends.dialects.values import TEXT_PARTS, as_list, as_object
 from ctxchat.backends.routes.reading import (
     COMPLETIONS,
     GENERATE,
@@ -15,7 +16,6 @@ from ctxchat.backends.routes.reading import (
     ClientRequest,
     read_request,
 )
-from ctxchat.backends.routes.values import TEXT_PARTS, as_list, as_object
 from ctxchat.core.errors import UsageError
 from ctxchat.core.request import Json, Request
 

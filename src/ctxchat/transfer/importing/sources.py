@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any
 
+from ctxchat.backends.dialects.values import as_text, first
 from ctxchat.core.display import byte_size, one_line
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.transfer.importing.foreign import (
@@ -35,7 +36,7 @@ from ctxchat.transfer.importing.formats import (
     sillytavern,
     sqlite,
 )
-from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_text, first
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object
 from ctxchat.transfer.importing.json_stream import END_OF_LIST, json_items
 
 MAX_UNPACKED_BYTES = 4_000_000_000

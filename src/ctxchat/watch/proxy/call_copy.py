@@ -2,28 +2,39 @@
 
 import re
 import time
-import zlib
+from base64 import b64decode
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from urllib.parse import unquote_to_bytes
 
 from ctxchat.core.display import byte_size, one_line
+from ctxchat.core.masking import MIN_KEY_LENGTH, masked
 from ctxchat.watch.exchange import Exchange
+from ctxchat.watch.proxy.compression import decompressed
 
 _SECRET_NAME = re.compile("auth|cookie|key|password|secret|signature|token", re.IGNORECASE)
-_SECRET = re.compile(r"[^\s;,=]{8,}")
+_SECRET = re.compile(rf"[^\s;,=]{{{MIN_KEY_LENGTH},}}")
 """Anything shorter is a placeholder such as "ollama", or a word such as "Bearer"."""
-_ERROR = re.compile(rb'"error"\s*:\s*["{]|^error:', re.MULTILINE)
-_ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
+_ERROR = re.compile(rb'"error"\s*:\s*["{]|:\s*"error"|^error:', re.MULTILINE)
 
 
-def secrets_in(fields: Iterable[tuple[str, str]]) -> list[bytes]:
-    """The credentials among a request's headers and query parameters."""
-    return [
-        secret.encode(errors="replace")
-        for name, value in fields
-        if _SECRET_NAME.search(name)
-        for secret in _SECRET.findall(value)
-    ]
+def secrets_in(headers: Iterable[tuple[str, str]], query: str) -> list[bytes]:
+    """The credentials in a request's headers and in its query, which is given as it was sent."""
+    parameters = (parameter.partition("=")[::2] for parameter in query.split("&"))
+    secrets = []
+    for name, value in (*headers, *parameters):
+        if not _SECRET_NAME.search(name):
+            continue
+        for found in _SECRET.findall(value):
+            secret = found.encode(errors="replace")
+            secrets += [secret, unquote_to_bytes(secret)]
+        scheme, _, login = value.partition(" ")
+        if scheme.lower() == "basic":
+            with suppress(ValueError):
+                user, _, password = b64decode(login).partition(b":")
+                secrets.append(password or user)
+    return secrets
 
 
 @dataclass
@@ -52,8 +63,7 @@ class CallCopy:
         answer, not_kept = self._readable_answer()
         # A reply is left alone, since a key that no server checks is often a plain word.
         if self.status != 200 or _ERROR.search(answer):
-            for secret in self.secrets:
-                answer = answer.replace(secret, b"***")
+            answer = masked(answer, self.secrets)
         return replace(
             self.began,
             forwarded=self.forwarded,
@@ -66,13 +76,10 @@ class CallCopy:
 
     def _readable_answer(self) -> tuple[bytes, str]:
         """The answer decompressed, and why it is not all there, if it is not."""
-        answer = bytes(self._answer)
-        if self.encoding not in ("", "identity"):
-            try:
-                answer = zlib.decompressobj(_ZLIB_OR_GZIP).decompress(answer, self.max_bytes + 1)
-            except zlib.error:
-                encoding = one_line(self.encoding, 20)
-                return b"", f"The answer passed, but its encoding ({encoding}) cannot be read."
+        answer = decompressed(bytes(self._answer), self.encoding, self.max_bytes)
+        if answer is None:
+            encoding = one_line(self.encoding, 20)
+            return b"", f"The answer passed, but its encoding ({encoding}) cannot be read."
         if max(len(answer), len(self._answer)) > self.max_bytes:
             kept = byte_size(self.max_bytes)
             return answer[: self.max_bytes], f"The answer passed, but only {kept} of it is kept."

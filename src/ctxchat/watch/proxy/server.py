@@ -17,6 +17,7 @@ from yarl import URL
 from ctxchat.core.display import byte_size, one_line
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.proxy.call_copy import CallCopy, secrets_in
+from ctxchat.watch.proxy.compression import decompressed
 from ctxchat.watch.proxy.guard import Guard
 from ctxchat.watch.proxy.messages import (
     Began,
@@ -163,15 +164,19 @@ class ProxyServer:
                 self._tell(UnreadCall(False))
 
     async def _capture(self, request: web.Request, body: bytes) -> web.StreamResponse:
+        limit = self._setup.max_body_bytes
+        readable = decompressed(body, request.headers.get("Content-Encoding", ""), limit) or body
+        if len(readable) > limit:
+            return self._too_large(request)
         call = Exchange(
             id=next(self._ids),
             route=request.path,
             client=one_line(request.headers.get("User-Agent", ""), 200),
             started=time.time(),
-            body=body,
+            body=readable,
         )
-        secrets = secrets_in([*request.headers.items(), *request.query.items()])
-        copy = CallCopy(call, self._setup.max_body_bytes, secrets)
+        secrets = secrets_in(request.headers.items(), request.rel_url.raw_query_string)
+        copy = CallCopy(call, limit, secrets)
         hung_up = False
         self._tell(Began(call))
         try:
@@ -198,6 +203,7 @@ class ProxyServer:
         headers = _end_to_end(request.raw_headers, "Host", "Expect")
         if copy and copy.forwarded is not None:
             headers.popall("Content-Length", None)
+            headers.popall("Content-Encoding", None)
         try:
             answer = await self._session.request(
                 request.method,

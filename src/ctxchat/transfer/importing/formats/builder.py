@@ -3,13 +3,14 @@
 import base64
 from collections.abc import Container
 
+from ctxchat.backends.dialects.values import PART_SEPARATOR, as_text, call_in
 from ctxchat.core.display import one_line
 from ctxchat.core.records import Attachment, ToolCall
 from ctxchat.core.thinking import split_thinking
 from ctxchat.core.tools import call_text
 from ctxchat.transfer.attachments.reader import as_picture
 from ctxchat.transfer.importing.foreign import ForeignChat, Node, usual_role
-from ctxchat.transfer.importing.formats.values import JsonObject, as_text, is_set
+from ctxchat.transfer.importing.formats.values import JsonObject, is_set
 
 ABSENT_FILE = "(The content of this file was not imported.)"
 
@@ -51,8 +52,7 @@ class NodeBuilder:
             self._thoughts.append(text)
 
     def call(self, name: object, arguments: object, call_id: object = None) -> None:
-        text = "{}" if arguments in (None, "") else as_text(arguments)
-        call = ToolCall(as_text(name), text, as_text(call_id))
+        call = call_in({"name": name, "arguments": arguments, "id": call_id})
         if self.role == "assistant":
             self._calls.append(call)
         else:
@@ -110,7 +110,7 @@ class NodeBuilder:
             files = (Attachment("file", "text", ABSENT_FILE),)  # Or the turn would vanish.
         return Node(
             role=self.role,
-            text="\n".join(self._texts),
+            text=PART_SEPARATOR.join(self._texts),
             thinking="\n\n".join(self._thoughts),
             attachments=files,
             model=self._model or None,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import as_list, as_text, first, text_of
 from ctxchat.transfer.importing.foreign import ForeignChat, Node, Unreadable
 from ctxchat.transfer.importing.formats import parts
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
@@ -11,10 +11,8 @@ from ctxchat.transfer.importing.formats.values import (
     JsonObject,
     as_key,
     as_object,
-    as_text,
     as_time,
     at,
-    first,
     is_set,
     parsed,
 )
@@ -81,7 +79,7 @@ def _add_content(builder: NodeBuilder, content: JsonObject, metadata: JsonObject
     listed = as_list(first(content, "parts", "text", "result", "output_str"))
     parts.add_content(builder, [part for part in listed if not ids or _asset_id(part) not in ids])
     for thought in as_list(content.get("thoughts")):
-        builder.think(parts.words(thought))
+        builder.think(text_of(thought))
     for file in uploads:
         builder.file(as_text(file.get("name")))
     for shown in as_list(at(metadata.get("aggregate_result"), "messages")):

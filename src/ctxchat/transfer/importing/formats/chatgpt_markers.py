@@ -2,10 +2,10 @@
 
 import re
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import as_list, as_text
 from ctxchat.core.display import one_line
 from ctxchat.transfer.importing.foreign import ForeignChat
-from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_text, at, parsed
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object, at, parsed
 
 _SEPARATOR = "\ue202"
 _MARKER = re.compile(

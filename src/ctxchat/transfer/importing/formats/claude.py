@@ -1,16 +1,10 @@
 """A conversation in Claude's data export."""
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import as_list, as_text
 from ctxchat.transfer.importing.foreign import ForeignChat, Node
 from ctxchat.transfer.importing.formats import parts
 from ctxchat.transfer.importing.formats.messages import KNOWN_FIELDS, start_message
-from ctxchat.transfer.importing.formats.values import (
-    JsonObject,
-    as_key,
-    as_object,
-    as_text,
-    as_time,
-)
+from ctxchat.transfer.importing.formats.values import JsonObject, as_key, as_object, as_time
 
 _NO_PARENT = "00000000-0000-4000-8000-000000000000"
 _KNOWN_FIELDS = {

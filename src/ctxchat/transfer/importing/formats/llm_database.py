@@ -5,18 +5,12 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import Any
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import as_list, as_text
 from ctxchat.transfer.importing.foreign import ForeignChat, Node, UnparsedChat
 from ctxchat.transfer.importing.formats import llm_log
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
 from ctxchat.transfer.importing.formats.sqlite import ForeignDatabase
-from ctxchat.transfer.importing.formats.values import (
-    JsonObject,
-    as_object,
-    as_text,
-    as_time,
-    json_column,
-)
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_time, json_column
 
 TABLES = frozenset({"conversations", "responses"})
 

@@ -4,18 +4,11 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import as_list, as_text, first
 from ctxchat.transfer.importing.foreign import ForeignChat, UnparsedChat
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
 from ctxchat.transfer.importing.formats.parameters import add_parameters, add_tools
-from ctxchat.transfer.importing.formats.values import (
-    JsonObject,
-    as_object,
-    as_text,
-    as_time,
-    first,
-    parsed,
-)
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_time, parsed
 
 
 def is_exchange(item: JsonObject) -> bool:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import as_list, as_text, text_of
 from ctxchat.transfer.importing.foreign import ForeignChat, Node
 from ctxchat.transfer.importing.formats import parts
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
 from ctxchat.transfer.importing.formats.parameters import add_parameters
-from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_text, as_time, at
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_time, at
 
 _OPTION_FOR = {
     "maxpredictedtokens": "max_tokens",
@@ -68,7 +68,7 @@ def _nodes(chat: ForeignChat, version: JsonObject) -> list[Node]:
         # A step's texts are the pieces that were streamed. Structural ones are the template's tags.
         pieces = [part for part in as_list(step.get("content")) if not at(part, "isstructural")]
         if at(step, "style", "type") == "thinking":
-            builder.think(parts.words(parts.joined_text(pieces)))
+            builder.think(text_of(parts.joined_text(pieces)))
         elif "content" in step:
             parts.add_content(builder, parts.joined_text(pieces))
         elif step.get("type") not in _STATUS_STEPS:

@@ -4,23 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import THINKING_FIELDS, as_list, as_text, first, text_of
 from ctxchat.core.display import one_line
 from ctxchat.transfer.importing.foreign import ForeignChat, Unreadable
 from ctxchat.transfer.importing.formats import parts
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
-from ctxchat.transfer.importing.formats.values import (
-    JsonObject,
-    as_object,
-    as_text,
-    as_time,
-    first,
-    parsed,
-)
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_time, parsed
 
 _ROLE = ("role", "author", "from", "sender")
 _CONTENT = ("content", "parts", "text", "value")
-_THINKING = ("thinking", "reasoning", "reasoning_content", "reasoning_details")
+_THINKING = (*THINKING_FIELDS, "reasoning_details")
 _CALLS = ("tool_calls", "toolcalls", "function_call")
 _INSTEAD_OF_CONTENT = (*_CALLS, *_THINKING, "images", "refusal", "tool_call_id")
 _TIME = ("timestamp", "created", "created_at", "create_time")
@@ -70,7 +63,7 @@ def start_message(chat: ForeignChat, item: JsonObject) -> NodeBuilder:
 
 def add_message(builder: NodeBuilder, item: JsonObject) -> None:
     content = next((item[name] for name in _CONTENT if item.get(name) not in (None, "")), None)
-    builder.think(parts.words(first(item, *_THINKING)))
+    builder.think(text_of(first(item, *_THINKING)))
     for image in as_list(item.get("images")):
         builder.file("", image)
     if builder.role == "tool":

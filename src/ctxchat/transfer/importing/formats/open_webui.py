@@ -1,21 +1,13 @@
 """A chat in the export of Open WebUI, or of Qwen Chat, which is built on it."""
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import as_list, as_text, first, text_of
 from ctxchat.transfer.importing.foreign import ForeignChat, Node
 from ctxchat.transfer.importing.formats import parts
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
 from ctxchat.transfer.importing.formats.messages import KNOWN_FIELDS, add_message, start_message
 from ctxchat.transfer.importing.formats.open_webui_details import add_code_run, add_reply
 from ctxchat.transfer.importing.formats.parameters import add_parameters
-from ctxchat.transfer.importing.formats.values import (
-    JsonObject,
-    as_key,
-    as_object,
-    as_text,
-    as_time,
-    at,
-    first,
-)
+from ctxchat.transfer.importing.formats.values import JsonObject, as_key, as_object, as_time, at
 
 _BESIDE_CONTENT = ("thinking", "reasoning", "reasoning_content", "tool_calls", "images")
 _KNOWN_FIELDS = {
@@ -80,7 +72,7 @@ def _add_reply(builder: NodeBuilder, message: JsonObject) -> None:
     edited = message.get("originalcontent") and message.get("content")
     items = [] if edited else [as_object(each) for each in as_list(message.get("output"))]
     phases = [as_object(each) for each in as_list(message.get("content_list"))]
-    answered = any(item.get("type") == "message" and parts.words(item) for item in items) or any(
+    answered = any(item.get("type") == "message" and text_of(item) for item in items) or any(
         phase.get("phase", "answer") == "answer" and phase.get("content") for phase in phases
     )
     content = message.get("content")
@@ -107,9 +99,9 @@ def _add_output_item(builder: NodeBuilder, item: JsonObject) -> None:
 
 def _add_phase(builder: NodeBuilder, phase: JsonObject) -> None:
     """Add one step of a reply in Qwen Chat."""
-    kind, text = as_text(phase.get("phase", "answer")), parts.words(phase.get("content"))
+    kind, text = as_text(phase.get("phase", "answer")), text_of(phase.get("content"))
     if kind.startswith("think"):
-        builder.think(text or parts.words(at(phase, "extra", "summary_thought")))
+        builder.think(text or text_of(at(phase, "extra", "summary_thought")))
     elif kind == "answer":
         builder.text(text)
     elif phase.get("function_call") or phase.get("role") in ("function", "tool"):

@@ -4,11 +4,11 @@ import html
 import re
 from typing import Any
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import as_list, as_text
 from ctxchat.transfer.attachments.conversion import PICTURE_DATA, picture_mark
 from ctxchat.transfer.importing.formats import parts
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
-from ctxchat.transfer.importing.formats.values import as_object, as_text, parsed
+from ctxchat.transfer.importing.formats.values import as_object, parsed
 
 _OPENING = re.compile(r'<details((?:\s+[\w-]+="[^"]*")+)\s*>')
 _ATTRIBUTE = re.compile(r'\s([\w-]+)="([^"]*)"')

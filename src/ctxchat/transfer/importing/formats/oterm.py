@@ -4,18 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import as_list, as_text
 from ctxchat.core.display import one_line
 from ctxchat.transfer.importing.foreign import ForeignChat, UnparsedChat
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
 from ctxchat.transfer.importing.formats.parameters import add_parameters, add_tools
 from ctxchat.transfer.importing.formats.sqlite import ForeignDatabase
-from ctxchat.transfer.importing.formats.values import (
-    JsonObject,
-    as_object,
-    as_text,
-    json_column,
-)
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object, json_column
 
 TABLES = frozenset({"chat", "message"})
 _DEFAULT_KEEP_ALIVE = 5

@@ -3,19 +3,11 @@
 from collections.abc import Collection
 from typing import Any
 
+from ctxchat.backends.dialects.values import as_list, as_text, first
 from ctxchat.config.options import OPTION_NAMES
-from ctxchat.config.schema import as_list
 from ctxchat.core.display import one_line
 from ctxchat.transfer.importing.foreign import ForeignChat
-from ctxchat.transfer.importing.formats.values import (
-    JsonObject,
-    as_object,
-    as_text,
-    at,
-    first,
-    is_set,
-    parsed,
-)
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object, at, is_set, parsed
 
 _OPTION_FOR = {
     **{name: name for name in OPTION_NAMES},

@@ -3,19 +3,12 @@
 from itertools import groupby
 from typing import Any
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import TEXT_PARTS, as_list, as_text, first, text_of
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
-from ctxchat.transfer.importing.formats.values import (
-    JsonObject,
-    as_object,
-    as_text,
-    at,
-    first,
-    parsed,
-)
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object, at, parsed
 
 # Kinds are compared in lower case, without "_" and "-".
-_TEXT = ("text", "inputtext", "outputtext", "refusal")
+_TEXT = (*(kind.replace("_", "") for kind in TEXT_PARTS), "refusal")
 _THINKING = ("thinking", "reasoning", "reasoningtext", "reasoningcontent")
 _CALL_ENDINGS = ("tooluse", "toolcall", "functioncall", "toolcallrequest")
 _RESULT_ENDINGS = ("toolresult", "toolresponse", "functionresponse", "calloutput", "callresult")
@@ -25,7 +18,6 @@ _OTHER_ITEMS = (
 )
 _MEDIA = ("image", "audio", "video", "file", "document", "inlinedata")
 
-_WORDS = ("text", "value", "content")
 _CALL_ID = ("tool_call_id", "toolcallid", "call_id", "tool_use_id", "tooluseid")
 _PICTURE_SOURCE = ("source", "image_url", "data", "file_uuid")
 _TOOL_NAME = ("name", "tool_name", "toolname")
@@ -86,19 +78,8 @@ def joined_text(parts: list[Any]) -> list[Any]:
     joined: list[Any] = []
     for is_text, run in groupby(parts, lambda part: at(part, "type") == "text"):
         pieces = list(run)
-        joined += ["".join(map(words, pieces))] if is_text else pieces
+        joined += ["".join(map(text_of, pieces))] if is_text else pieces
     return joined
-
-
-def words(value: object) -> str:
-    """The text in a value that may wrap it in objects and lists."""
-    if isinstance(value, list):
-        return "\n\n".join(filter(None, map(words, value)))
-    if isinstance(value, dict):
-        entries = as_object(value)
-        names = ("thinking", "reasoning", "reasoningtext", "refusal", *_WORDS, "summary")
-        return next(filter(None, (words(entries.get(name)) for name in names)), "")
-    return as_text(value)
 
 
 def _with_cited_text_joined(builder: NodeBuilder, parts: list[Any]) -> list[Any]:
@@ -112,7 +93,7 @@ def _with_cited_text_joined(builder: NodeBuilder, parts: list[Any]) -> list[Any]
 def _add_part(builder: NodeBuilder, part: object) -> None:
     kind, entries = _kind_and_entries(part)
     if kind in _THINKING or entries.get("thought") is True:
-        builder.think(thought := words(entries))
+        builder.think(thought := text_of(entries))
         if not thought and entries.get("encrypted_content"):
             builder.leave_out("encrypted thinking")
     elif kind.endswith(_CALL_ENDINGS):
@@ -123,7 +104,7 @@ def _add_part(builder: NodeBuilder, part: object) -> None:
     elif kind == "message":
         add_content(builder, entries.get("content"))
     elif kind in _TEXT or "text" in entries:
-        builder.text(words(entries))
+        builder.text(text_of(entries))
     elif any(media in kind for media in _MEDIA):
         _add_file(builder, entries)
     elif kind:

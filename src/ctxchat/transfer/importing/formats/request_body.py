@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import as_list, as_text, first
 from ctxchat.transfer.importing.foreign import ForeignChat
 from ctxchat.transfer.importing.formats import messages, parts
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
 from ctxchat.transfer.importing.formats.parameters import add_parameters, add_tools
-from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_text, at, first
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object, at
 
 _LISTS = ("messages", "conversations", "conversation", "contents", "items")
 _PROMPTS = ("input", "prompt")

@@ -32,6 +32,7 @@ def _node(chat: ForeignChat, message: PromptMessage) -> Node:
         builder.file("", image)
     return builder.nodes()[0]._replace(
         text=message.content,
+        thinking=message.thinking,
         tool_calls=message.tool_calls,
         tool_name=message.tool_name,
         tool_call_id=message.tool_call_id,

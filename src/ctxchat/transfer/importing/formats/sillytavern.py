@@ -5,17 +5,10 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import as_list, as_text, first
 from ctxchat.transfer.importing.foreign import ForeignChat, Node, Unreadable
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
-from ctxchat.transfer.importing.formats.values import (
-    JsonObject,
-    as_object,
-    as_text,
-    as_time,
-    at,
-    first,
-)
+from ctxchat.transfer.importing.formats.values import JsonObject, as_object, as_time, at
 
 _LOCAL_TIMES = ("%B %d, %Y %I:%M%p", "%Y-%m-%d @%Hh %Mm %Ss %fms", "%Y-%m-%d@%Hh%Mm%Ss")
 _KNOWN_EXTRAS = {

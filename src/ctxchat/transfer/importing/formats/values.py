@@ -1,10 +1,9 @@
-"""Tolerant readings of the values in another program's file."""
+"""Tolerant readers for the values that only exports have. The APIs' are in `backends.dialects`."""
 
-import json
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from ctxchat.backends.dialects.values import as_text as as_text
 from ctxchat.transfer.importing.json_stream import loads
 
 JsonObject = dict[str, Any]
@@ -18,14 +17,6 @@ def as_object(value: object) -> JsonObject:
     if not isinstance(value, dict):
         return {}
     return {key.strip().lower(): item for key, item in value.items()}
-
-
-def as_text(value: object) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if value is None or isinstance(value, str):
-        return value or ""
-    return json.dumps(value, ensure_ascii=False)
 
 
 def as_key(value: object) -> str | None:
@@ -50,13 +41,6 @@ def as_time(value: object) -> float:
 def json_column(column: object) -> Any:
     """The value in a database column that holds JSON."""
     return loads(as_text(column) or "null")
-
-
-def first(entries: Mapping[str, Any], *names: str) -> Any:
-    for name in names:
-        if (value := entries.get(name)) is not None:
-            return value
-    return None
 
 
 def is_set(value: object) -> bool:

@@ -1,19 +1,33 @@
-"""How Ollama spells a request and the lines of its answer."""
+"""Ollama's own `/api/chat` and `/api/generate`."""
 
 import json
 from dataclasses import dataclass
 
-from ctxchat.backends.base import Chunk
-from ctxchat.backends.http import count_in, text_in
-from ctxchat.backends.tool_calls import calls_in
+from ctxchat.backends.dialects.answer import AnswerReader, Chunk
+from ctxchat.backends.dialects.values import (
+    Entry,
+    as_limit,
+    as_list,
+    as_object,
+    as_text,
+    call_in,
+    count_in,
+    fragment_in,
+    objects_in,
+    picture_in,
+    system_entries,
+    tools_in,
+)
 from ctxchat.core.keep_alive import is_plain_seconds
 from ctxchat.core.records import PromptMessage, ToolCall, Usage
 from ctxchat.core.request import Json, Request
-from ctxchat.core.tools import arguments_of, tool_of
+from ctxchat.core.tools import arguments_of
 
 
 @dataclass(frozen=True)
 class OllamaWire:
+    """Writes our requests."""
+
     shift: bool = False
     """Whether a reply may shift the window. Calls made for another client take that one's flag."""
     truncate: bool = False
@@ -52,38 +66,62 @@ class OllamaWire:
             "shift": self.shift,
         }
 
-    def decode(self, sent: Json) -> Request:
-        if "input" in sent:
-            return Request(self, sent["model"], inputs=tuple(sent["input"]))
-        options, form = dict(sent["options"]), sent.get("format")
-        return Request(
-            self,
-            sent["model"],
-            tuple(map(_read_message, sent.get("messages", ()))),
-            window=int(options.pop("num_ctx", 0)),
-            max_reply=options.pop("num_predict", None),
-            options=tuple(options.items()),
-            think=sent.get("think") or None,
-            format=json.dumps(form, ensure_ascii=False) if isinstance(form, dict) else form,
-            keep_alive=None if sent.get("keep_alive") is None else str(sent["keep_alive"]),
-            raw_prompt=sent.get("prompt"),
-            tools=tuple(map(tool_of, sent.get("tools", ()))),
-        )
-
 
 WIRE = OllamaWire()
 
 
-def chunk_of(line: Json) -> Chunk:
-    text, thinking = (text_in(line.get("message"), key) for key in ("content", "thinking"))
-    calls = calls_in(line.get("message"))
-    if not line.get("done"):
-        return Chunk(text, thinking, tool_calls=calls)
+def read_prompt(sent: Json, as_ollama: bool) -> list[Entry]:
+    """The entries of `/api/generate`, whose prompt counts as item 0. A raw prompt is no message.
 
+    Those of `/api/chat` are read by `completions.read_entries`.
+    """
+    if sent.get("raw") or not sent.get("prompt"):
+        return []
+    images = tuple(map(picture_in, as_list(sent.get("images"))))
+    prompt = PromptMessage("user", as_text(sent["prompt"]), images)
+    return [*system_entries(sent.get("system"), as_ollama), Entry(prompt, 0)]
+
+
+def read_fields(sent: Json) -> Request:
+    """All of a request but its messages."""
+    options = {k: v for k, v in as_object(sent.get("options")).items() if v is not None}
+    window, limit = as_limit(options.pop("num_ctx", 0)), as_limit(options.pop("num_predict", 0))
+    form = sent.get("format")
+    think, raw = sent.get("think"), sent.get("raw") and "messages" not in sent
+    return Request(
+        OllamaWire(shift=sent.get("shift") is not False),
+        as_text(sent.get("model")),
+        window=window or 0,
+        max_reply=limit,
+        options=tuple(options.items()),
+        think=think if isinstance(think, bool | str) else None,
+        format=as_text(form) if form and (form == "json" or isinstance(form, dict)) else None,
+        keep_alive=as_text(sent.get("keep_alive")) or None,
+        raw_prompt=as_text(sent.get("prompt")) if raw else None,
+        tools=tools_in(sent.get("tools")),
+    )
+
+
+class Reader(AnswerReader):
+    """Reads the lines of an answer. A tool call arrives whole, on any line."""
+
+    def _read(self, item: Json) -> Chunk:
+        if item.get("done"):
+            self.ending = "length" if item.get("done_reason") == "length" else "complete"
+            self._usage = _usage(item)
+        message = item.get("message")
+        return Chunk(
+            fragment_in(message, "content") or fragment_in(item, "response"),
+            fragment_in(message, "thinking") or fragment_in(item, "thinking"),
+            tool_calls=tuple(map(call_in, objects_in(message, "tool_calls"))),
+        )
+
+
+def _usage(line: Json) -> Usage:
     def seconds(key: str) -> float | None:
         return (count_in(line, key) or 0) / 1e9 or None
 
-    usage = Usage(
+    return Usage(
         prompt_tokens=count_in(line, "prompt_eval_count"),
         cached_tokens=count_in(line, "prompt_eval_cached_count"),
         reply_tokens=count_in(line, "eval_count"),
@@ -91,8 +129,6 @@ def chunk_of(line: Json) -> Chunk:
         read_s=seconds("prompt_eval_duration"),
         write_s=seconds("eval_duration"),
     )
-    ran_out = line.get("done_reason") == "length"
-    return Chunk(text, thinking, "length" if ran_out else "complete", usage, calls)
 
 
 def _message(message: PromptMessage) -> Json:
@@ -110,14 +146,3 @@ def _message(message: PromptMessage) -> Json:
 def _call(call: ToolCall) -> Json:
     function = {"function": {"name": call.name, "arguments": arguments_of(call)}}
     return {"id": call.id, **function} if call.id else function
-
-
-def _read_message(message: Json) -> PromptMessage:
-    return PromptMessage(
-        message["role"],
-        message["content"],
-        tuple(message.get("images", ())),
-        calls_in(message),
-        text_in(message, "tool_name"),
-        text_in(message, "tool_call_id"),
-    )
