@@ -20,7 +20,7 @@ from ctxchat.store.archive import dump_chat
 from ctxchat.store.store import Store
 from ctxchat.transfer.exporting.exporter import export_chat
 from ctxchat.transfer.importing.importer import import_file, import_request
-from ctxchat.transfer.importing.sources import Source
+from ctxchat.transfer.importing.sources import ImportSource
 
 SAMPLES = Path(__file__).parent / "imports"
 PNG = "iVBORw0KGgo="
@@ -54,7 +54,7 @@ def read(tmp_path):
         path = SAMPLES / data if isinstance(data, str) else tmp_path / "upload"
         if not isinstance(data, str):
             path.write_text(json.dumps(data))
-        (found,) = Source(path).chats()
+        (found,) = ImportSource(path).chats()
         whole = found.archive
         return outline(whole.branch(whole.chat.head_id)), whole, "\n".join(found.remarks)
 
@@ -424,7 +424,9 @@ def test_lm_studios_folder_is_read_with_its_subfolders(tmp_path):
         (place / "1.conversation.json").write_bytes(
             (SAMPLES / "lmstudio.conversation.json").read_bytes()
         )
-    assert [found.archive.chat.name for found in Source(folder.parent).chats()] == ["Fruit"] * 2
+    assert [found.archive.chat.name for found in ImportSource(folder.parent).chats()] == [
+        "Fruit"
+    ] * 2
 
 
 def test_sillytavern_keeps_swipes_tools_and_hidden_messages(read):
@@ -515,7 +517,7 @@ def test_oterm_keeps_schemas_and_names_tools_without_one(tmp_path):
     )
     with closing(sqlite3.connect(path)) as owner, owner:
         owner.execute("UPDATE chat SET tools = ?", [json.dumps([WEATHER, "shell"])])
-    trip, *_ = Source(path).chats()
+    trip, *_ = ImportSource(path).chats()
     assert json.loads(trip.archive.chat.settings["tools"]) == [WEATHER]
     assert "shell" in trip.remarks[0]
 

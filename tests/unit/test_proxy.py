@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from ctxchat.watch.proxy.compression import zstd
-from ctxchat.watch.proxy.guard import Guard
+from ctxchat.watch.proxy.guard import OriginGuard
 from ctxchat.watch.proxy.messages import Began, Ended, Rewritten, Setup, Trouble, UnreadCall
 from ctxchat.watch.proxy.server import ProxyServer
 from tests.raw_http import Network, chunk, head, network
@@ -310,5 +310,5 @@ async def test_a_web_page_is_refused(rig, host, headers):
     ],
 )
 def test_the_guard_allows_what_ollama_does(host, origin, allowed):
-    guard = Guard("https://*.mine.example, chrome-extension://*")
+    guard = OriginGuard("https://*.mine.example, chrome-extension://*")
     assert (not guard.objection(host, origin)) == allowed

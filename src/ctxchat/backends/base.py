@@ -33,7 +33,7 @@ class ListedModel:
 
 @dataclass(frozen=True)
 class DownloadStep:
-    """A report on a download or an import."""
+    """A progress report on the download or import of a model."""
 
     status: str
     layer: str = ""
@@ -66,14 +66,14 @@ class Backend(ABC):
     manager: ModelManager | None = None
     """`None` if the server's models are chosen where it is started."""
     can_warm = False
-    """It reads a raw prompt into its cache."""
+    """Whether it can read a raw prompt into its cache."""
     can_tokenize = False
     loads_on_demand = False
     """A request can make it load a model, load one again with other flags, or unload another."""
     trimming: Trimming | None = None
     """How it trims another client's request. `None` if it refuses one that is too large."""
     counts_cached_tokens = True
-    """Its count of a prompt includes the part that it had cached."""
+    """Whether its count of a prompt includes the part that it had cached."""
 
     def __init__(self, transport: Transport, version: str) -> None:
         self.transport = transport

@@ -12,7 +12,7 @@ class DefaultWindows:
         self._seen: dict[str, int] = {}
 
     def shown_by(self, name: str, entry: ListedModel | None) -> int | None:
-        """`entry` is the model as such a request left it. Without one, the default last seen."""
+        """Record the default from `entry`, which such a request loaded. Returns the latest."""
         if entry and entry.window:
             self._seen[plain_name(name)] = entry.window
         return self._seen.get(plain_name(name))
@@ -20,7 +20,7 @@ class DefaultWindows:
     async def find(
         self, server: Backend, name: str, load: Callable[[], Awaitable[object]]
     ) -> int | None:
-        """`load` sends such a request. It is spared if the model is loaded with its default."""
+        """The model's default. Unless it is loaded with that, `load` sends such a request."""
         entry = entry_for(name, await server.loaded())
         if not (entry and entry.window == self._seen.get(plain_name(name))):
             await load()
@@ -29,7 +29,7 @@ class DefaultWindows:
 
 
 def how_to_set_default(window: int, *, is_ollama: bool, in_modelfile: bool = False) -> str:
-    """A sentence without its full stop. A limit `in_modelfile` overrides Ollama's variable."""
+    """Advice, without a full stop. A limit `in_modelfile` overrides Ollama's variable."""
     if not is_ollama:
         return (
             f"Start the server with a context limit of {window} (--ctx-size for llama-server, "

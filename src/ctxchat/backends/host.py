@@ -27,15 +27,16 @@ class Credentials:
 @dataclass(frozen=True)
 class Host:
     url: str
-    """Without credentials, and without a last `/v1`."""
+    """The address, without credentials or a trailing `/v1`."""
     local: bool
-    """On this machine, so the chat does not leave it and proxies do not apply."""
+    """Whether it is on this machine, so the chat does not leave it and proxies do not apply."""
     credentials: Credentials | None = None
 
     @classmethod
     def parse(cls, text: str | None, environ: Mapping[str, str] = {}) -> "Host":
-        """Pass `environ` only for a host that the user named, since its key is sent there.
+        """Read an address, and take a key for it from `environ`.
 
+        Pass `environ` only for a host that the user named, since its key is sent there.
         An error never repeats `text`: a mistyped password cannot be told from a mistyped address.
         """
         given = (text or "").strip().strip("\"'").strip()

@@ -1,4 +1,4 @@
-"""HTTP to one server: JSON answers, streamed lines, and patience for a slow model."""
+"""HTTP calls to one server, with JSON answers or streamed lines."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 CONNECT_S = 5.0
 MAX_ITEM_BYTES = 100_000_000
-"""The most that one line or one JSON answer may hold. The largest vocabularies take a quarter."""
+"""The limit for one line or one JSON answer. It must hold a model's whole vocabulary."""
 OLLAMA = "Ollama"
 
 T = TypeVar("T")
@@ -30,8 +30,9 @@ Refusal = Callable[[int, bytes, str, str | None], CtxchatError]
 
 
 class Transport:
-    """After `quiet_s` without a line, the server has `probe_s` to answer on `health_path`.
+    """The connection to one server.
 
+    After `quiet_s` without a line, the server has `probe_s` to answer on `health_path`.
     `product` is empty while the kind of server is not known. No redirect is followed.
     """
 
@@ -117,7 +118,7 @@ class Transport:
             yield bytes(rest)
 
     def streamed_item(self, line: bytes) -> Json:
-        """One line of a stream. An error can come as one, under status 200."""
+        """Parse one line of a stream. Raises if it holds an error, as one may under status 200."""
         if (item := json_object(line)) is None:
             sample = self.host.without_secrets(line)[:60].decode(errors="replace")
             raise BackendError(
@@ -160,7 +161,7 @@ class Transport:
         return f"{self.product or unknown} at {self.host.url}"
 
     async def _while_alive(self, step: Awaitable[T], watch: bool) -> T:
-        """Wait for as long as the server lives: a slow model is no fault, a frozen server is."""
+        """Wait for `step`. With `watch`, give up when the server fails its health check."""
         if not watch:
             return await step
         task = asyncio.ensure_future(step)

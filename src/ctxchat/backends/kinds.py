@@ -48,7 +48,7 @@ async def open_backend(host: Host, kind: str | None = None) -> Backend:
 
 
 def unreached_backend(host: Host) -> Backend:
-    """Stands in for a server that is away, for work that can do without. Its calls may fail."""
+    """A back end that has not been connected, for work that needs no server. Calls may fail."""
     from ctxchat.backends.ollama.client import Client
 
     transport = Transport(host, "", "/api/version", refusal)

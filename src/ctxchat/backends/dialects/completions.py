@@ -166,13 +166,14 @@ def read_fields(sent: Json) -> Request:
         for name, value in sent.items()
         if value is not None and (name in SAMPLING_OPTIONS or name in ("temperature", "seed"))
     }
+    think = think_in(sent)
     return Request(
         PLAIN,
         as_text(sent.get("model")),
         max_reply=next(filter(None, (as_limit(sent.get(name)) for name in _REPLY_LIMITS)), None),
         options=tuple(options.items()),
-        think=_read_think(sent),
-        format=_read_format(as_object(sent.get("response_format"))),
+        think=think if think is None or think in THINK_LEVELS else bool(think),
+        format=format_in(sent),
         tools=tools_in(sent.get("tools")) + tools_in(sent.get("functions")),
     )
 
@@ -191,17 +192,20 @@ def read_own_fields(sent: Json) -> Request:
     return replace(read_fields(sent), wire=wire, options=options, raw_prompt=prompt)
 
 
-def _read_think(sent: Json) -> bool | str | None:
+def think_in(sent: Json) -> bool | str | None:
+    """On, off or any level, in the fields of any route under `/v1`. `None` if it is not said."""
     effort = as_object(sent.get("reasoning")).get("effort") or sent.get("reasoning_effort")
     if effort:
-        return str(effort) if effort in THINK_LEVELS else effort != "none"
+        return False if effort == "none" else as_text(effort)
     if kind := as_object(sent.get("thinking")).get("type"):
         return bool(kind != "disabled")
     switch = as_object(sent.get("chat_template_kwargs")).get("enable_thinking")
     return switch if isinstance(switch, bool) else None
 
 
-def _read_format(form: Json) -> str | None:
+def format_in(sent: Json) -> str | None:
+    """`json` or a schema, in the fields of any route under `/v1`. `None` for free text."""
+    form = as_object(sent.get("response_format") or as_object(sent.get("text")).get("format"))
     if form.get("type") == "json_object" or form == _ANY_OBJECT:
         return "json"
     schema = as_object((as_object(form.get("json_schema")) or form).get("schema"))

@@ -68,9 +68,7 @@ def read_entries(sent: Json, as_ollama: bool) -> list[Entry]:
 
 
 def read_fields(sent: Json) -> Request:
-    form = as_object(sent.get("text")).get("format")
-    renamed = {"max_tokens": sent.get("max_output_tokens"), "response_format": form}
-    return completions.read_fields(renamed | sent)
+    return completions.read_fields({"max_tokens": sent.get("max_output_tokens")} | sent)
 
 
 class Reader(AnswerReader):

@@ -48,7 +48,7 @@ class Ollama(Backend):
 
     @classmethod
     async def open(cls, host: Host, presumed: bool = True, **patience: float) -> "Ollama":
-        """Raises unless the server is an Ollama that can be told not to trim.
+        """Connect. Raises unless the server is an Ollama that can be told not to trim.
 
         Unless it is `presumed` to be one, a failure to reach it does not speak of Ollama.
         """
@@ -151,7 +151,7 @@ class Ollama(Backend):
                         await asyncio.sleep(0.05)
 
     async def _show(self, name: str, *, verbose: bool) -> Json:
-        """The typed answer lacks `system`, `messages`, `remote_host` and the vocabulary."""
+        """The raw answer of `/api/show`. The package's lacks `system`, `messages` and more."""
         return await self.transport.call("/api/show", {"model": name, "verbose": verbose})
 
 
@@ -185,7 +185,7 @@ class _Manager:
         return await self._transport.exists(f"/api/blobs/{digest}")
 
     async def upload_file(self, digest: str, content: AsyncIterable[bytes]) -> None:
-        """The package's `create_blob` reports no progress."""
+        """Upload through our transport, since the package's `create_blob` shows no progress."""
         async for _ in self._transport.lines(f"/api/blobs/{digest}", content):
             pass
 
@@ -206,7 +206,7 @@ class _Manager:
 
 
 def _listed(entry: Any) -> ListedModel:
-    """From an entry of `list` or of `ps`."""
+    """The model in an entry of `list` or of `ps`."""
     modified, expires = entry.get("modified_at"), entry.get("expires_at")
     on_gpu = entry.get("size_vram")
     return ListedModel(
@@ -222,7 +222,7 @@ def _listed(entry: Any) -> ListedModel:
 
 
 def _figure(value: int | None) -> int:
-    """A size or a count from the typed client, or 0 if it is missing or beyond belief."""
+    """A size or a count from the typed client, or 0 if it is missing or implausible."""
     return int(value) if value and 0 < value < 2**63 else 0
 
 

@@ -31,7 +31,7 @@ except Exception:  # httpx raises any of several types for a variable that it ca
 
 
 class Client(ollama.AsyncClient):
-    """Every typed call of the package ends in its private `_request`, which this replaces.
+    """The package's client, with the private `_request` that all its calls use replaced.
 
     The package's own has no timeout, breaks a line at U+2028, and loses the cause of a failed
     connection. `tests/unit/test_client.py` holds the contract, and pyproject.toml the version.

@@ -7,7 +7,7 @@ from ctxchat.backends.host import Host
 from ctxchat.backends.http import Transport
 from ctxchat.backends.openai.llama_cpp import LlamaCpp
 from ctxchat.backends.openai.lm_studio import LmStudio
-from ctxchat.backends.openai.plain import PlainServer, entries
+from ctxchat.backends.openai.plain import PlainServer, listed_models
 from ctxchat.backends.openai.refusals import refusal
 from ctxchat.backends.openai.vllm import Vllm
 
@@ -21,7 +21,7 @@ _FLAVOURS: dict[str, tuple[type[Backend], str, str, str]] = {
 async def open_server(host: Host) -> Backend:
     transport = Transport(host, "OpenAI-compatible server", "/v1/models", refusal)
     try:
-        owner = next((text_in(entry, "owned_by") for entry in await entries(transport)), "")
+        owner = next((text_in(entry, "owned_by") for entry in await listed_models(transport)), "")
         if owner == "organization_owner":
             return LmStudio(transport, "")
         if flavour := _FLAVOURS.get(owner):
@@ -36,7 +36,7 @@ async def open_server(host: Host) -> Backend:
 
 
 async def _version(transport: Transport, route: str, field: str) -> str | None:
-    """`None` behind a gateway that passes only `/v1`, which hides the tokenizer too."""
+    """The server's version. `None` behind a gateway that passes only `/v1`, so no tokenizer."""
     try:
         return text_in(await transport.call(route), field)
     except Unreachable:

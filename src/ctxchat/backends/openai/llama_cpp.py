@@ -62,7 +62,7 @@ class LlamaCpp(PlainServer):
                 yield chunk
 
     async def render(self, request: Request) -> str:
-        """Without the token that starts a text, which the server adds as it tokenizes."""
+        """The prompt, without the start token that the server adds as it tokenizes."""
         prompt = (await self.transport.call("/apply-template", request.as_json())).get("prompt")
         if not isinstance(prompt, str):
             raise BackendError("llama.cpp did not apply the model's template.", "Upgrade it.")
@@ -87,7 +87,7 @@ class LlamaCpp(PlainServer):
 
 
 def _takes_tools(props: Json) -> bool:
-    """Otherwise the server leaves them out of the prompt, and says nothing."""
+    """Whether the template writes tools. If not, the server silently leaves them out."""
     told = props.get("chat_template_caps")
     if isinstance(told, dict) and "supports_tool_calls" in told:
         return bool(told["supports_tool_calls"] and told.get("supports_tools", True))
@@ -95,7 +95,7 @@ def _takes_tools(props: Json) -> bool:
 
 
 def _gemma_attention(meta: object) -> int:
-    """The server does not tell it, but Gemma's generation and width do."""
+    """Gemma's sliding attention window, inferred from its generation and width."""
     if count_in(meta, "n_vocab") == 256_000:
         return 4096
     return 512 if (count_in(meta, "n_embd") or 0) < 2560 else 1024

@@ -17,25 +17,25 @@ from ctxchat.core.model import ModelInfo
 from ctxchat.core.request import Json, Request
 
 _WINDOW_FIELDS = ("max_model_len", "loaded_context_length", "context_length", "context_window")
-"""Not `max_context_length`, which is what the model could hold if it were loaded so."""
+"""Fields with a model's context limit. `max_context_length` is only the largest possible one."""
 
 
 class PlainServer(Backend):
     wire = PLAIN
 
     async def models(self) -> list[ListedModel]:
-        return [_listed(entry) for entry in await entries(self.transport)]
+        return [_listed(entry) for entry in await listed_models(self.transport)]
 
     async def loaded(self) -> list[ListedModel]:
-        """Only llama.cpp's router says of a model that it is not in memory."""
+        """The models in memory. Only llama.cpp's router lists any as not loaded."""
         return [
             _listed(entry)
-            for entry in await entries(self.transport)
+            for entry in await listed_models(self.transport)
             if text_in(entry.get("status"), "value") in ("", "loaded")
         ]
 
     async def describe(self, name: str) -> ModelInfo:
-        """What a model can do is not told, so it is left to the server to refuse."""
+        """Describe a model. The server lists no capabilities, so all are assumed."""
         entry = await self._entry(name)
         chats = _listed(entry).chats
         able = {"completion", "vision", "thinking", "tools"} if chats else {"embedding"}
@@ -85,7 +85,7 @@ class PlainServer(Backend):
                     yield self.transport.streamed_item(payload)
 
     async def _entry(self, name: str) -> Json:
-        listed = await entries(self.transport)
+        listed = await listed_models(self.transport)
         if entry := next((each for each in listed if same_model(each["id"], name)), None):
             return entry
         served = ", ".join(each["id"] for each in listed[:10])
@@ -102,11 +102,11 @@ class PlainServer(Backend):
         return tokens
 
     def _digest(self, *traits: object) -> str:
-        """These servers give none, so it is made of whatever tells one model from another."""
+        """A hash of what tells one model from another, since these servers give no digest."""
         return sha256(json.dumps([self.host.url, *traits]).encode()).hexdigest()
 
 
-async def entries(transport: Transport) -> list[Json]:
+async def listed_models(transport: Transport) -> list[Json]:
     """The models in `/v1/models`."""
     answer = await transport.health()
     if "data" not in answer:

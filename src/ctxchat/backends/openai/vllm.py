@@ -16,7 +16,7 @@ class Vllm(PlainServer):
     can_tokenize = True
 
     async def describe(self, name: str) -> ModelInfo:
-        """A model thinks if asking it to changes its prompt."""
+        """Describe a model. It can think if switching that on changes its prompt."""
         model, entry = await super().describe(name), await self._entry(name)
         sample = Request(self.wire, model.name, (PromptMessage("user", "Hi"),))
         try:

@@ -45,7 +45,7 @@ def extras_of(client: ClientRequest) -> Extras:
 
 
 def loading_flags(client: ClientRequest, server: Backend) -> dict[str, Any]:
-    """Apart from the window. Ollama loads a model again for a request in which these differ."""
+    """The flags, other than the context limit, whose change makes Ollama reload a model."""
     flags = {name: value for name, value in client.request.options if name in _RUNNER_OPTIONS}
     if flags.get("num_gpu") == -1:  # The default, spelled out.
         del flags["num_gpu"]

@@ -14,7 +14,7 @@ from ctxchat.core.tools import UNNAMED_TOOL
 
 
 class ClientObjects:
-    """It takes a copy as plain data at once, and changes nothing of the caller's."""
+    """A caller's messages, tools and options, copied as plain data and never changed."""
 
     def __init__(self, messages: object, tools: object, options: object) -> None:
         self.messages = _listed(messages, "messages")
@@ -28,7 +28,7 @@ class ClientObjects:
             raise UnreadableRequest(f"options must be a dict, not {type(options).__name__}.")
 
     def request(self, fields: Request) -> ClientRequest:
-        """With all that is set in `fields`."""
+        """The request that they make, with all that is set in `fields`."""
         sent = {"messages": self._items, "tools": self._tools, "options": self.options}
         client = read_request(CHAT, with_fields(CHAT, sent, fields))
         if not all(tool.name for tool in client.request.tools):
@@ -74,7 +74,7 @@ def _tool(tool: object) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON would hold it. A hash or a path stands for a picture: only its cost matters."""
+    """A value as JSON data. A hash or a path stands for a picture: only its cost matters."""
     if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, (dict, Mapping)):

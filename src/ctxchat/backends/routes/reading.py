@@ -26,7 +26,7 @@ class Route:
     system_field: str = ""
     """The field that holds the system prompt, if that is not a message."""
     sets_window: bool = False
-    """It is one of Ollama's own, where a request can choose its window."""
+    """Whether a request can set its context limit, as on Ollama's own routes."""
 
 
 ROUTES: Mapping[str, Route] = {
@@ -65,7 +65,7 @@ class ClientRequest:
 
     route: str
     sent: Json
-    """As the client wrote it. It is never changed."""
+    """The body as the client wrote it. It is never changed."""
     request: Request
     """Its `window` is 0, and its `think` is `None`, where the client leaves those to the server."""
     entries: tuple[Entry, ...]
@@ -83,7 +83,7 @@ class ClientRequest:
 
     @property
     def truncates(self) -> bool:
-        """Ollama may trim it, rather than refuse it."""
+        """Whether Ollama may trim it, rather than refuse it."""
         return not ROUTES[self.route].sets_window or self.sent.get("truncate") is not False
 
     def items_of(self, positions: Iterable[int]) -> tuple[int, ...]:

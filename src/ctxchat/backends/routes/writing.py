@@ -19,7 +19,7 @@ from ctxchat.backends.routes.reading import (
 from ctxchat.core.errors import UsageError
 from ctxchat.core.request import Json, Request
 
-_OUR_OWN = ("messages", "stream", "stream_options", "truncate", "shift")
+_NOT_COPIED = ("messages", "stream", "stream_options", "truncate", "shift")
 """Fields that ctxchat's requests always have, and that a client's is not given."""
 
 
@@ -56,7 +56,7 @@ def edited(client: ClientRequest, edits: Edits) -> tuple[Json, list[int | None]]
         items[entry.index] = _with_content(items[entry.index], entry.block, text)
     for position, text in edits.prefixes.items():
         entry = client.entries[position]
-        content = _joined(text, _content(items[entry.index], entry.block), "", part)
+        content = _extended(text, _content(items[entry.index], entry.block), "", part)
         items[entry.index] = _with_content(items[entry.index], entry.block, content)
     for index in shared:
         entries = (client.entries[position] for position in edits.left_out)
@@ -73,9 +73,9 @@ def edited(client: ClientRequest, edits: Edits) -> tuple[Json, list[int | None]]
         elif system is None:
             items = {None: {"role": "system", "content": alone}, **items}
         elif (at := client.indexes[system]) is None:
-            sent[route.system_field] = _joined("", sent[route.system_field], addition, part)
+            sent[route.system_field] = _extended("", sent[route.system_field], addition, part)
         else:
-            content = _joined("", items[at].get("content"), addition, part)
+            content = _extended("", items[at].get("content"), addition, part)
             items[at] = _with_content(items[at], None, content)
     if isinstance(sent.get(route.list_field), list):
         sent[route.list_field] = list(items.values())
@@ -83,7 +83,7 @@ def edited(client: ClientRequest, edits: Edits) -> tuple[Json, list[int | None]]
 
 
 def with_window(client: ClientRequest, window: int) -> ClientRequest:
-    """As it is, on a route that cannot set the window."""
+    """The request with this context limit. It is unchanged on a route that cannot set one."""
     if not ROUTES[client.route].sets_window or client.request.window == window:
         return client
     options = as_object(client.sent.get("options")) | {"num_ctx": window}
@@ -95,7 +95,7 @@ def with_fields(route: str, sent: Json, given: Request, system: str | None = Non
     """A request with all that is set in `given`, and `system` in place of its system prompt."""
     native = ROUTES[route].sets_window
     fields = (WIRE if native else PLAIN).encode(given)
-    fields = {name: value for name, value in fields.items() if name not in _OUR_OWN}
+    fields = {name: value for name, value in fields.items() if name not in _NOT_COPIED}
     if not given.model:
         del fields["model"]
     if native:
@@ -113,7 +113,7 @@ def with_fields(route: str, sent: Json, given: Request, system: str | None = Non
 
 
 def body_of(sent: Json, indent: int | None = None) -> bytes:
-    """Half a surrogate pair goes back as the escape that it came as."""
+    """A request as bytes. Half a surrogate pair is written as the escape that it came as."""
     return json.dumps(sent, ensure_ascii=False, indent=indent).encode(errors="backslashreplace")
 
 
@@ -157,7 +157,7 @@ def _with_content(item: Json, block: int | None, content: Any) -> Json:
     return item | {"content": blocks}
 
 
-def _joined(before: str, content: Any, after: str, kind: str) -> Any:
+def _extended(before: str, content: Any, after: str, kind: str) -> Any:
     """Content with more text at its ends. Servers join parts differently, so it extends a part."""
     if content is None or isinstance(content, str):
         return f"{before}{content or ''}{after}"

@@ -63,12 +63,12 @@ class Node(NamedTuple):
 
     @property
     def blank(self) -> bool:
-        """It holds nothing that a model would be sent."""
+        """Whether it holds nothing that a model would be sent."""
         return not (self.text.strip() or self.attachments or self.tool_calls)
 
 
 class _Thought(NamedTuple):
-    """Linked to the one before, so that a long run of them is not copied at each step."""
+    """A piece of thinking, linked to the one before so that a long run is never copied."""
 
     text: str
     earlier: "_Thought | None"
@@ -83,7 +83,7 @@ def _joined(thought: _Thought | None) -> str:
 
 
 class _Place(NamedTuple):
-    """Where a branch stands after a node."""
+    """The state of a branch after a node."""
 
     last_id: int | None = None
     thinking: _Thought | None = None

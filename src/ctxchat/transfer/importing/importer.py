@@ -20,7 +20,7 @@ from ctxchat.store.whole_chat import Archive
 from ctxchat.transfer.exporting import native
 from ctxchat.transfer.importing.foreign import ParsedChat, Skipped, Unreadable
 from ctxchat.transfer.importing.formats import sent_request
-from ctxchat.transfer.importing.sources import Source
+from ctxchat.transfer.importing.sources import ImportSource
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ async def import_file(
 
     With a `name`, the file must hold one chat, which is created even if it is a duplicate.
     """
-    source = Source(path)
+    source = ImportSource(path)
     if name is not None:
         return await _import_as(store, source, checked_name(name))
     imported: list[Imported] = []
@@ -116,7 +116,7 @@ async def import_request(
     return Imported(stored, len(parsed.archive.messages), parsed.remarks)
 
 
-async def _import_as(store: Store, source: Source, name: str) -> ImportReport:
+async def _import_as(store: Store, source: ImportSource, name: str) -> ImportReport:
     if await store.chats.find(name):
         raise NameTaken(name)
     only, skipped = None, []
@@ -139,8 +139,8 @@ async def _import_as(store: Store, source: Source, name: str) -> ImportReport:
     return ImportReport((imported,), skipped=tuple(skipped), unread=tuple(source.unread))
 
 
-async def _chats(source: Source) -> AsyncGenerator[ParsedChat | Skipped, None]:
-    """Read off the event loop, and always on one thread, as a SQLite connection demands."""
+async def _chats(source: ImportSource) -> AsyncGenerator[ParsedChat | Skipped, None]:
+    """The source's chats, read on one worker thread, as a SQLite connection demands."""
     chats, loop = source.chats(), asyncio.get_running_loop()
     reader = ThreadPoolExecutor(1)
     try:
@@ -183,7 +183,7 @@ def _titled(archive: Archive) -> Archive:
     return replace(archive, chat=replace(chat, name=name or next(titles, UNTITLED)))
 
 
-def _no_chat_error(source: Source, skipped: list[Skipped]) -> CtxchatError:
+def _no_chat_error(source: ImportSource, skipped: list[Skipped]) -> CtxchatError:
     causes = [f"{each.what}: {each.why}" for each in skipped[:3]]
     if len(skipped) > 3:
         causes.append(f"and {len(skipped) - 3:,} more")

@@ -46,7 +46,7 @@ _CONVERSATIONS = re.compile(r"(conversations(-\d+)?|[^.].*\.conversation)\.json"
 _ANY_JSON = re.compile(r"[^.].*\.jsonl?", re.IGNORECASE)
 
 
-class Source:
+class ImportSource:
     """The chats in one file, read one at a time. `done` and `total` count its bytes."""
 
     def __init__(self, path: Path) -> None:
@@ -158,7 +158,7 @@ class Source:
                     yield from self._in_one_of(file, name)
 
     def _in_one_of(self, stream: IO[bytes], name: str) -> Iterator[UnparsedChat | Skipped]:
-        """A damaged file does not keep the others out. Its fault is raised after them."""
+        """The chats in one of several files. If it is damaged, its fault is raised at the end."""
         try:
             yield from self._in_json(stream, name)
         except CtxchatError as error:
@@ -193,7 +193,7 @@ def _members(archive: zipfile.ZipFile, pattern: re.Pattern[str]) -> list[zipfile
 
 
 def _other_names(every: Iterable[PurePath], read: Iterable[PurePath]) -> list[str]:
-    """Without hidden files. JSON comes first, as the likeliest to hold what the user wrote."""
+    """The other files' names, without hidden ones. JSON, the likeliest to be chats, is first."""
     others = sorted(set(every) - set(read), key=lambda path: (path.suffix != ".json", path))
     return [path.name for path in others if not path.name.startswith(".")]
 

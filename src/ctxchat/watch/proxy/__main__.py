@@ -64,7 +64,7 @@ class Outbox:
 
 
 def read_messages(deliver: Callable[[ToProxy | None], object]) -> None:
-    """Ends by delivering `None`."""
+    """Deliver each message from the parent, and then `None`."""
     try:
         while len(header := sys.stdin.buffer.read(LENGTH.size)) == LENGTH.size:
             deliver(read_to_proxy(sys.stdin.buffer.read(*LENGTH.unpack(header))))

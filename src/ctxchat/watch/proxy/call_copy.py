@@ -42,7 +42,7 @@ class CallCopy:
     began: Exchange
     max_bytes: int
     secrets: list[bytes] = field(repr=False)
-    """Struck from the copy of a failed answer, since some servers quote them there."""
+    """Credentials to mask in the copy of a failed answer, since some servers quote them there."""
     forwarded: bytes | None = None
     status: int | None = None
     encoding: str = ""

@@ -10,7 +10,7 @@ _LOCAL_ORIGIN = r"https?://(localhost|127\.0\.0\.1|0\.0\.0\.0)(:\d+)?"
 _APP_ORIGIN = r"(app|file|tauri|vscode-webview|vscode-file)://.*"
 
 
-class Guard:
+class OriginGuard:
     def __init__(self, ollama_origins: str) -> None:
         """`ollama_origins` is the value of `OLLAMA_ORIGINS`: origins with `*`, between commas."""
         listed = [origin.strip() for origin in ollama_origins.strip().strip("\"'").split(",")]

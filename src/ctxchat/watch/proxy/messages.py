@@ -21,7 +21,7 @@ class Setup(_Message, frozen=True):
     upstream_is_local: bool
     port: int
     routes: tuple[str, ...]
-    """Those whose POSTs are captured. Only their bodies are held in memory, and so limited."""
+    """The routes whose POSTs are captured. Only their bodies are held in memory, and so limited."""
     no_model: tuple[str, ...] = ()
     """The starts of the routes whose POSTs run no model, such as a download."""
     rewrite: bool = False
@@ -31,7 +31,7 @@ class Setup(_Message, frozen=True):
 class Rewritten(_Message, frozen=True):
     id: int
     body: bytes | None
-    """`None` forwards the client's own."""
+    """The body to forward. `None` forwards the client's own."""
 
 
 class Listening(_Message, frozen=True):
@@ -49,7 +49,7 @@ class UnreadCall(_Message, frozen=True):
 
 
 class Began(_Message, frozen=True):
-    """With `Setup.rewrite`, the call now waits for a `Rewritten`."""
+    """A captured call has arrived. With `Setup.rewrite`, it waits for a `Rewritten`."""
 
     exchange: Exchange
 

@@ -57,7 +57,7 @@ class ProxyProcess:
             self._stdin.write(frame(message))
 
     async def receive(self) -> FromProxy | None:
-        """`None` once the process has ended."""
+        """The next message. `None` once the process has ended."""
         try:
             (length,) = LENGTH.unpack(await self._stdout.readexactly(LENGTH.size))
             message: FromProxy = read_from_proxy(await self._stdout.readexactly(length))
@@ -67,11 +67,11 @@ class ProxyProcess:
         return message
 
     def stop(self) -> None:
-        """Have it hang up on its clients, tell of their calls, and end."""
+        """Ask the process to disconnect its clients, report their calls and end."""
         self._stdin.close()
 
     async def kill(self) -> None:
-        """Nothing may be waiting in `receive`."""
+        """End the process at once. Nothing may be waiting in `receive`."""
         self.stop()
         with suppress(ProcessLookupError):
             self._process.kill()

@@ -18,7 +18,7 @@ from ctxchat.core.display import byte_size, one_line
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.proxy.call_copy import CallCopy, secrets_in
 from ctxchat.watch.proxy.compression import decompressed
-from ctxchat.watch.proxy.guard import Guard
+from ctxchat.watch.proxy.guard import OriginGuard
 from ctxchat.watch.proxy.messages import (
     Began,
     Ended,
@@ -60,11 +60,11 @@ class _Relayed(web.StreamResponse):
 
 
 class ProxyServer:
-    """`tell` must not block, and neither may anything else here: this loop carries the traffic."""
+    """The HTTP proxy. Its loop carries the traffic, so nothing here may block, nor may `tell`."""
 
     def __init__(self, setup: Setup, tell: Callable[[FromProxy], None]) -> None:
         self._setup, self._tell = setup, tell
-        self._guard = Guard(os.environ.get("OLLAMA_ORIGINS", ""))
+        self._guard = OriginGuard(os.environ.get("OLLAMA_ORIGINS", ""))
         self._ids = itertools.count(1)
         self._in_flight = 0
         self._closing = False
@@ -93,7 +93,7 @@ class ProxyServer:
         )
 
     async def listen(self) -> int:
-        """Returns the port."""
+        """Start to listen, and return the port."""
         await self._runner.setup()
         await web.TCPSite(self._runner, LOOPBACK, self._setup.port).start()
         return int(self._runner.addresses[0][1])
@@ -108,7 +108,7 @@ class ProxyServer:
             waiting.set_result(message.body)
 
     async def _expect(self, request: web.Request) -> web.StreamResponse | None:
-        """A client that asks before it sends its body is refused before it does."""
+        """Answer `Expect: 100-continue`, so that a refusal comes before the body is sent."""
         if (refusal := self._refusal(request)) is None:
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             request.writer.output_size = 0
@@ -151,7 +151,7 @@ class ProxyServer:
 
     @contextmanager
     def _counted(self, request: web.Request) -> Iterator[None]:
-        """Any POST may run a model, even on a route that is newer than ctxchat."""
+        """Report an uncaptured POST while it is in flight, since it may run a model."""
         counts = request.method == "POST" and not request.path.startswith(self._setup.no_model)
         if counts and not self._in_flight:
             self._tell(UnreadCall(True))
@@ -255,7 +255,7 @@ async def _next_chunk(content: aiohttp.StreamReader) -> tuple[bytes, bool]:
 
 
 def _no_answer(upstream: str, error: Exception) -> str:
-    """aiohttp's own words may hold the URL, with any key in its query."""
+    """Why a call got no answer. aiohttp's own words may hold a URL with a key in its query."""
     if isinstance(error, aiohttp.ClientSSLError):
         return f"No trusted TLS connection could be made to {upstream}. Check SSL_CERT_FILE."
     if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
@@ -282,7 +282,7 @@ async def _remove_added_headers(request: web.Request, response: web.StreamRespon
 
 
 def _proxy_for(url: URL) -> str | None:
-    """From `HTTPS_PROXY` and the like. aiohttp's `trust_env` would add logins from `.netrc` too."""
+    """The environment's proxy for `url`. aiohttp's `trust_env` would add `.netrc` logins too."""
     if urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
         return None
     return urllib.request.getproxies().get(url.scheme)

@@ -16,7 +16,7 @@ ABSENT_FILE = "(The content of this file was not imported.)"
 
 
 class NodeBuilder:
-    """Takes a message's parts in order. Each tool result becomes a node, and ends a reply."""
+    """Builds nodes from a message's parts. Each tool result becomes a node, and ends a reply."""
 
     def __init__(self, chat: ForeignChat, role: str, model: str = "", created: float = 0.0) -> None:
         self.chat, self.role = chat, usual_role(role)

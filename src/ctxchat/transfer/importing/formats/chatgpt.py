@@ -135,7 +135,7 @@ def _recipient(message: JsonObject) -> str:
 
 
 def _arguments(text: str, content_type: object) -> object:
-    """Most of ChatGPT's tools take plain text, where servers take only an object."""
+    """A call's arguments as an object, which servers need. Most ChatGPT tools take text."""
     if not text or isinstance(parsed(text), dict):
         return text
     return {"code" if content_type == "code" else "text": text}

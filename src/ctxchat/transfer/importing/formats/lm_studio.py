@@ -53,7 +53,7 @@ def _prediction_fields(item: JsonObject) -> JsonObject:
 
 
 def _if_checked(value: Any) -> Any:
-    """A setting that has a checkbox keeps its value while it is off."""
+    """A setting's value, unless it has a checkbox that is off."""
     if isinstance(value, dict) and "checked" in value:
         return value.get("value") if value["checked"] else None
     return value

@@ -68,7 +68,7 @@ def _nodes(chat: ForeignChat, message: JsonObject) -> list[Node]:
 
 
 def _add_reply(builder: NodeBuilder, message: JsonObject) -> None:
-    """A reply is a list of steps, or text with blocks in it. They agree, until it is edited."""
+    """Add a reply from its list of steps or from its text. They differ once it is edited."""
     edited = message.get("originalcontent") and message.get("content")
     items = [] if edited else [as_object(each) for each in as_list(message.get("output"))]
     phases = [as_object(each) for each in as_list(message.get("content_list"))]

@@ -41,7 +41,7 @@ def add_code_run(builder: NodeBuilder, code: str, output: object) -> None:
 
 
 def _add_text(builder: NodeBuilder, text: str) -> None:
-    """A picture that is written into the text would be sent as many thousands of tokens."""
+    """Add text, and its embedded pictures as files: as text they cost thousands of tokens."""
     for address in _EMBEDDED_PICTURE.findall(text):
         builder.file("", address)
     builder.text(_EMBEDDED_PICTURE.sub(picture_mark(), text))
@@ -72,5 +72,5 @@ def _add_block(builder: NodeBuilder, attributes: dict[str, str], body: str) -> N
 
 
 def _unquoted(attribute: str | None) -> Any:
-    """An attribute holds JSON, which may be a string that holds the text itself."""
+    """An attribute's value. It holds JSON, which may be a string around the text itself."""
     return inner if isinstance(inner := parsed(attribute), str) else attribute

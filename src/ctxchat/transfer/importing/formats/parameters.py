@@ -1,8 +1,8 @@
 """A request's fields, or the parameters that a chat app kept, as a chat's settings."""
 
 from collections.abc import Collection
-from typing import Any
 
+from ctxchat.backends.dialects.completions import format_in, think_in
 from ctxchat.backends.dialects.values import as_list, as_text, first
 from ctxchat.config.options import OPTION_NAMES
 from ctxchat.core.display import one_line
@@ -20,7 +20,6 @@ _READ = {
     *("options", "custom_params", "keep_alive", "format", "response_format", "text"),
     *("think", "thinking", "reasoning", "reasoning_effort"),
 }
-_THINK_SWITCH = {"enabled": True, "adaptive": True, "disabled": False, "none": False}
 _ABOUT_DELIVERY = {"stream", "stream_options", "stream_response", "truncate", "shift"}
 
 
@@ -29,10 +28,10 @@ def add_parameters(chat: ForeignChat, given: JsonObject, read: Collection[str] =
     given = {name: value for name, value in given.items() if is_set(value) and name not in read}
     options = {_OPTION_FOR[name]: value for name, value in given.items() if name in _OPTION_FOR}
     options |= as_object(first(given, "options", "custom_params"))
-    think = _think(given)
+    think = given.get("think", think_in(given))
     settings = {
         "options": {name: value for name, value in options.items() if is_set(value)},
-        "format": _format(given),
+        "format": given.get("format", format_in(given)),
         "keep_alive": given.get("keep_alive"),
         "think_level" if isinstance(think, str) else "think": think,
     }
@@ -54,17 +53,3 @@ def add_tools(chat: ForeignChat, given: object) -> None:
             else:
                 label = one_line(as_text(name or function.get("type") or tool), 40)
                 chat.remark(f'the tool "{label}" has no schema, and was left out')
-
-
-def _think(given: JsonObject) -> Any:
-    """On, off, a level, or `None` if it is not said."""
-    wanted = first(given, "think", "reasoning_effort")
-    if wanted is None:
-        wanted = at(given, "reasoning", "effort") or at(given, "thinking", "type")
-    return _THINK_SWITCH.get(as_text(wanted), wanted)
-
-
-def _format(given: JsonObject) -> Any:
-    wanted = given.get("response_format") or at(given, "text", "format")
-    form = {"json_object": "json", "json_schema": wanted}.get(as_text(at(wanted, "type")))
-    return given.get("format", form)

@@ -83,7 +83,7 @@ def joined_text(parts: list[Any]) -> list[Any]:
 
 
 def _with_cited_text_joined(builder: NodeBuilder, parts: list[Any]) -> list[Any]:
-    """Anthropic gives cited words a part of their own, even in the middle of a sentence."""
+    """The parts with sentences rejoined, since Anthropic gives cited words their own part."""
     for part in parts:
         for _ in as_list(at(part, "citations") or at(part, "annotations") or None):
             builder.chat.remark("a citation was left out")
@@ -125,7 +125,7 @@ def _add_file(builder: NodeBuilder, entries: JsonObject) -> None:
 
 
 def _kind_and_entries(part: object) -> tuple[str, JsonObject]:
-    """A part names its kind in `type`, or is an object under that name, as in Gemini's API."""
+    """A part's kind and fields. The kind is in `type` or, in Gemini's API, is a key."""
     entries = as_object(part)
     if kind := _plain(as_text(first(entries, "type", "content_type"))):
         return kind, entries

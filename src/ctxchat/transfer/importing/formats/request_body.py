@@ -40,7 +40,7 @@ def read(outer: JsonObject) -> ForeignChat:
 
 
 def _unwrapped(item: JsonObject) -> JsonObject:
-    """`watch --json` prints a body under `request`, and a batch file has it under `body`."""
+    """The request itself: `watch --json` has it under `request`, a batch file under `body`."""
     inner = as_object(first(item, "request", "body"))
     return inner if "model" in inner and "messages" not in item else item
 

@@ -26,7 +26,7 @@ def read(request: Request, reply: PromptMessage | None, thinking: str) -> Foreig
 
 
 def _node(chat: ForeignChat, message: PromptMessage) -> Node:
-    """The text stays exactly as it was sent, thinking tags and all."""
+    """A message as a node. Its text stays exactly as it was sent, with any thinking tags."""
     builder = NodeBuilder(chat, message.role)
     for image in message.images:
         builder.file("", image)

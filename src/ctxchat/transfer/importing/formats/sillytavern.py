@@ -53,7 +53,7 @@ def read(lines: Sequence[Any]) -> ForeignChat:
 
 
 def _role(item: JsonObject) -> str:
-    """`is_system` marks the program's own notices, which have a type, and hidden messages."""
+    """A message's role. `is_system` marks hidden messages, and notices, which have a type."""
     if item.get("is_system") and at(item, "extra", "type"):
         return "notice"
     if at(item, "extra", "type") == "narrator":
@@ -62,7 +62,7 @@ def _role(item: JsonObject) -> str:
 
 
 def _add_swipes(chat: ForeignChat, item: JsonObject, *, in_group: bool) -> None:
-    """Swipes are the versions of a reply. The message itself is the current one, as edited."""
+    """Add a reply's versions (swipes). The message itself is the current one, as edited."""
     details = dict(enumerate(as_list(item.get("swipe_info"))))
     versions = [
         as_object(details.get(number)) | {"mes": text}
@@ -109,7 +109,7 @@ def _tool_nodes(chat: ForeignChat, item: JsonObject, calls: list[JsonObject]) ->
 
 
 def _time(value: object) -> float:
-    """Older versions wrote the local time in forms of their own. It is read as UTC."""
+    """A message's time. The local time that older versions wrote is read as UTC."""
     for form in _LOCAL_TIMES:
         with suppress(ValueError):
             return as_time(datetime.strptime(as_text(value), form).isoformat())

@@ -56,7 +56,7 @@ def parsed(value: object) -> Any:
 
 
 def at(value: object, *path: str) -> Any:
-    """What stands under these keys in nested objects, or `None`."""
+    """The value under these keys in nested objects, or `None`."""
     for key in path:
         if not isinstance(value, dict):
             return None
