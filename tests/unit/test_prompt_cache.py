@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from ctxchat.backends.ollama.wire import WIRE
+from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.core.model import ModelInfo, request_for
 from ctxchat.core.records import Draft, Usage
 from ctxchat.core.settings import Settings

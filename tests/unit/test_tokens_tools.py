@@ -8,8 +8,8 @@ from ctxchat.tokens.arguments import Spelling, spelled
 from ctxchat.tokens.load_tools import learn_calls, learn_tools
 from ctxchat.tokens.tool_framing import IRREGULAR, NOT_LEARNED, ODD_CALL, ODD_ORDER
 
+from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.backends.errors import BackendError
-from ctxchat.backends.ollama.wire import WIRE
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage, ToolCall
 from ctxchat.core.request import Request

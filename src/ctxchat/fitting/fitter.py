@@ -10,7 +10,7 @@ from ctxchat.backends.base import Backend
 from ctxchat.backends.default_window import DefaultWindows
 from ctxchat.backends.errors import Unavailable
 from ctxchat.backends.routes import ClientRequest
-from ctxchat.backends.routes.fields import wire_like
+from ctxchat.backends.routes.mirror import wire_like
 from ctxchat.config.file import Config
 from ctxchat.context.plan import Plan
 from ctxchat.context.wording import paragraphs

@@ -7,12 +7,14 @@ from contextlib import aclosing, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ctxchat.backends.base import Backend, Chunk, ListedModel, Step, entry_for
+from ctxchat.backends.base import Backend, DownloadStep, ListedModel, entry_for
+from ctxchat.backends.dialects.answer import Chunk
+from ctxchat.backends.dialects.ollama import WIRE, Reader
+from ctxchat.backends.dialects.values import count_in, text_in
 from ctxchat.backends.errors import BackendError, CutOff, TooOld
 from ctxchat.backends.host import Host
-from ctxchat.backends.http import OLLAMA, Transport, count_in, text_in
+from ctxchat.backends.http import OLLAMA, Transport
 from ctxchat.backends.ollama.refusals import refusal
-from ctxchat.backends.ollama.wire import WIRE, chunk_of
 from ctxchat.backends.trimming import Trimming
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage
@@ -46,7 +48,7 @@ class Ollama(Backend):
 
     @classmethod
     async def open(cls, host: Host, presumed: bool = True, **patience: float) -> "Ollama":
-        """Raises unless the server is an Ollama that can be told not to trim.
+        """Connect. Raises unless the server is an Ollama that can be told not to trim.
 
         Unless it is `presumed` to be one, a failure to reach it does not speak of Ollama.
         """
@@ -106,11 +108,15 @@ class Ollama(Backend):
         )
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        chunk = Chunk()
+        reader = Reader()
         async with aclosing(self._client.send(request.path, request.body)) as lines:
             async for line in lines:
-                yield (chunk := chunk_of(line))
-        if not chunk.ending:
+                chunk = reader.feed(line)
+                if chunk.text or chunk.thinking or chunk.tool_calls:
+                    yield chunk
+                if line.get("done"):
+                    yield reader.finish()
+        if not reader.ending:
             raise CutOff(
                 "The reply was cut off: Ollama ended it early, as it does when a model repeats "
                 "itself.",
@@ -145,7 +151,7 @@ class Ollama(Backend):
                         await asyncio.sleep(0.05)
 
     async def _show(self, name: str, *, verbose: bool) -> Json:
-        """The typed answer lacks `system`, `messages`, `remote_host` and the vocabulary."""
+        """The raw answer of `/api/show`. The package's lacks `system`, `messages` and more."""
         return await self.transport.call("/api/show", {"model": name, "verbose": verbose})
 
 
@@ -153,11 +159,11 @@ class _Manager:
     def __init__(self, client: "Client", transport: Transport, version: str) -> None:
         self._client, self._transport, self._version = client, transport, version
 
-    async def pull(self, name: str) -> AsyncGenerator[Step, None]:
+    async def pull(self, name: str) -> AsyncGenerator[DownloadStep, None]:
         reports: Any = await self._client.pull(name, stream=True)
         async with aclosing(reports):
             async for each in reports:
-                yield Step(
+                yield DownloadStep(
                     each.status or "",
                     each.digest or "",
                     _figure(each.completed),
@@ -179,17 +185,17 @@ class _Manager:
         return await self._transport.exists(f"/api/blobs/{digest}")
 
     async def upload_file(self, digest: str, content: AsyncIterable[bytes]) -> None:
-        """The package's `create_blob` reports no progress."""
+        """Upload through our transport, since the package's `create_blob` shows no progress."""
         async for _ in self._transport.lines(f"/api/blobs/{digest}", content):
             pass
 
     async def create(
         self, name: str, files: Mapping[str, str], quantize: str | None
-    ) -> AsyncGenerator[Step, None]:
+    ) -> AsyncGenerator[DownloadStep, None]:
         reports: Any = await self._client.create(name, quantize, files=dict(files), stream=True)
         async with aclosing(reports):
             async for each in reports:
-                yield Step(each.status or "")
+                yield DownloadStep(each.status or "")
 
     async def set_template(self, name: str, template: str, stop: Sequence[str]) -> None:
         parameters = {"stop": list(stop)}
@@ -200,7 +206,7 @@ class _Manager:
 
 
 def _listed(entry: Any) -> ListedModel:
-    """From an entry of `list` or of `ps`."""
+    """The model in an entry of `list` or of `ps`."""
     modified, expires = entry.get("modified_at"), entry.get("expires_at")
     on_gpu = entry.get("size_vram")
     return ListedModel(
@@ -216,7 +222,7 @@ def _listed(entry: Any) -> ListedModel:
 
 
 def _figure(value: int | None) -> int:
-    """A size or a count from the typed client, or 0 if it is missing or beyond belief."""
+    """A size or a count from the typed client, or 0 if it is missing or implausible."""
     return int(value) if value and 0 < value < 2**63 else 0
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from ctxchat.backends.dialects.completions import VLLM
+from ctxchat.backends.dialects.values import text_in
 from ctxchat.backends.errors import BackendError, Unreachable
-from ctxchat.backends.http import text_in
 from ctxchat.backends.openai.plain import PlainServer
-from ctxchat.backends.openai.wire import VLLM
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Request
@@ -16,7 +16,7 @@ class Vllm(PlainServer):
     can_tokenize = True
 
     async def describe(self, name: str) -> ModelInfo:
-        """A model thinks if asking it to changes its prompt."""
+        """Describe a model. It can think if switching that on changes its prompt."""
         model, entry = await super().describe(name), await self._entry(name)
         sample = Request(self.wire, model.name, (PromptMessage("user", "Hi"),))
         try:

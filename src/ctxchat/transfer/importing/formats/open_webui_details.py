@@ -4,11 +4,11 @@ import html
 import re
 from typing import Any
 
-from ctxchat.config.schema import as_list
+from ctxchat.backends.dialects.values import as_list, as_text
 from ctxchat.transfer.attachments.conversion import PICTURE_DATA, picture_mark
 from ctxchat.transfer.importing.formats import parts
 from ctxchat.transfer.importing.formats.builder import NodeBuilder
-from ctxchat.transfer.importing.formats.values import as_object, as_text, parsed
+from ctxchat.transfer.importing.formats.values import as_object, parsed
 
 _OPENING = re.compile(r'<details((?:\s+[\w-]+="[^"]*")+)\s*>')
 _ATTRIBUTE = re.compile(r'\s([\w-]+)="([^"]*)"')
@@ -41,7 +41,7 @@ def add_code_run(builder: NodeBuilder, code: str, output: object) -> None:
 
 
 def _add_text(builder: NodeBuilder, text: str) -> None:
-    """A picture that is written into the text would be sent as many thousands of tokens."""
+    """Add text, and its embedded pictures as files: as text they cost thousands of tokens."""
     for address in _EMBEDDED_PICTURE.findall(text):
         builder.file("", address)
     builder.text(_EMBEDDED_PICTURE.sub(picture_mark(), text))
@@ -72,5 +72,5 @@ def _add_block(builder: NodeBuilder, attributes: dict[str, str], body: str) -> N
 
 
 def _unquoted(attribute: str | None) -> Any:
-    """An attribute holds JSON, which may be a string that holds the text itself."""
+    """An attribute's value. It holds JSON, which may be a string around the text itself."""
     return inner if isinstance(inner := parsed(attribute), str) else attribute

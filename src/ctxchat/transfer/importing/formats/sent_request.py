@@ -26,12 +26,13 @@ def read(request: Request, reply: PromptMessage | None, thinking: str) -> Foreig
 
 
 def _node(chat: ForeignChat, message: PromptMessage) -> Node:
-    """The text stays exactly as it was sent, thinking tags and all."""
+    """A message as a node. Its text stays exactly as it was sent, with any thinking tags."""
     builder = NodeBuilder(chat, message.role)
     for image in message.images:
         builder.file("", image)
     return builder.nodes()[0]._replace(
         text=message.content,
+        thinking=message.thinking,
         tool_calls=message.tool_calls,
         tool_name=message.tool_name,
         tool_call_id=message.tool_call_id,
