@@ -4,6 +4,7 @@ import json
 import os
 import random
 import sqlite3
+import zlib
 from contextlib import closing
 
 import pytest
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 
 from ctxchat.core.errors import StoreError
 from ctxchat.watch.captures import blobs
-from ctxchat.watch.captures.store import Capture, CaptureStore
+from ctxchat.watch.captures.store import CAPTURES, Capture, CaptureStore
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.report import Finding, Report
 
@@ -28,7 +29,7 @@ def call(number, body):
 @pytest.fixture
 def db():
     with closing(sqlite3.connect(":memory:")) as db:
-        db.executescript(blobs.SCHEMA)
+        CAPTURES.migrate(db)
         yield db
 
 
@@ -36,7 +37,7 @@ def db():
 @given(st.lists(st.tuples(st.binary(max_size=300), st.integers(0, 200)), max_size=5))
 def test_blobs_come_back_whole_until_their_last_use_is_released(repeats):
     with closing(sqlite3.connect(":memory:")) as db:
-        db.executescript(blobs.SCHEMA)
+        CAPTURES.migrate(db)
         held = [(blobs.put(db, part * times), part * times) for part, times in repeats * 2]
         while held:
             assert all(blobs.get(db, key) == blob for key, blob in held)
@@ -117,3 +118,41 @@ async def test_a_file_that_is_not_ours_to_write_is_named_and_left(tmp_path):
             with pytest.raises(StoreError, match=problem):
                 await store.captures()
         assert path.read_bytes() == content
+
+
+def stored_text(path):
+    with closing(sqlite3.connect(path)) as db:
+        leaves = db.execute("SELECT data FROM nodes WHERE is_leaf").fetchall()
+    return b"".join(zlib.decompress(data) for (data,) in leaves)
+
+
+@pytest.mark.parametrize("reported_first", [True, False])
+@pytest.mark.parametrize("code", ["no_history", "system_changed", "cache_broken"])
+async def test_a_deleted_call_is_not_quoted_by_the_next(tmp_path, code, reported_first):
+    own = Finding("dropped", "Its own.")
+    second = Report(id=2, route="", previous=1, findings=(own, Finding(code, "Call 1: quokka")))
+    third = Report(id=3, route="", previous=2, findings=(Finding(code, "Call 2: wombat"),))
+    async with CaptureStore(path := tmp_path / "captures.db") as store:
+        capture = await store.numbered(Capture.new("server"))
+        for number, body in enumerate([b"quokka", b"wombat", b"numbat"], 1):
+            await store.add(capture, call(number, body))
+        if not reported_first:
+            await store.delete(capture.id, {1})
+        for report in (second, third):
+            await store.set_report(capture.id, report)
+        if reported_first:
+            assert await store.reports(capture.id) == [second, third]
+            await store.delete(capture.id, {1})
+        cleaned, untouched = await store.reports(capture.id)
+        assert (cleaned.findings, untouched) == ((own,), third) and "Call 1" in cleaned.notes[0]
+        assert (await store.captures())[0].findings == 2
+    assert b"quokka" not in stored_text(path)
+
+
+async def test_opening_captures_of_the_latest_format_changes_nothing(tmp_path):
+    async with CaptureStore(path := tmp_path / "captures.db") as store:
+        await store.add(await store.numbered(Capture.new("server")), call(1, b"Hi"))
+    before = path.read_bytes()
+    async with CaptureStore(path) as store:
+        assert (await store.exchange(1, 1)).body == b"Hi"
+    assert (path.read_bytes(), list(tmp_path.glob("captures*"))) == (before, [path])

@@ -17,14 +17,15 @@ from hypothesis import strategies as st
 from ctxchat.core.errors import CtxchatError, StoreError, UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Attachment, Draft, Message, ToolCall
-from ctxchat.store import schema
+from ctxchat.store import database
 from ctxchat.store.calls import cut
 from ctxchat.store.chats import new_chat
+from ctxchat.store.schema import CHATS
 from ctxchat.store.store import Store
 from harness.chats import opened, run, session_with, small_talk, stored_chat
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX file modes and limits")
-OLDER = range(1, len(schema.MIGRATIONS))
+OLDER = range(1, CHATS.latest)
 
 
 @pytest.fixture
@@ -49,12 +50,12 @@ async def filled(path):
         await store.close()
 
 
-def older(path, version, monkeypatch):
+def older(path, version):
     """A database in an earlier format, with a chat of six messages and a seventh since deleted."""
     path.parent.mkdir()
-    with monkeypatch.context() as patch, closing(sqlite3.connect(path)) as connection, connection:
-        patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:version])
-        schema.migrate(connection)
+    with closing(sqlite3.connect(path)) as connection, connection:
+        replace(CHATS, migrations=CHATS.migrations[:version]).migrate(connection)
+        connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute(
             "INSERT INTO chats (id, name, head_id, created, updated) VALUES ('c', 'old', 6, 1, 1)"
@@ -72,8 +73,8 @@ def older(path, version, monkeypatch):
 
 
 @pytest.mark.parametrize("version", OLDER)
-async def test_an_upgraded_database_takes_tool_messages(path, monkeypatch, version):
-    older(path, version, monkeypatch)
+async def test_an_upgraded_database_takes_tool_messages(path, version):
+    older(path, version)
     store = await Store.open(path)
     calls = (ToolCall("weather", '{"town": "Cádiz"}', "c1"), ToolCall("clock", "not JSON"))
     reply, _ = await store.messages.add("c", Message(0, 6, "assistant", "", state="streaming"))
@@ -92,8 +93,8 @@ async def test_an_upgraded_database_takes_tool_messages(path, monkeypatch, versi
 
 
 @pytest.mark.parametrize("version", OLDER)
-async def test_an_older_database_is_backed_up_and_upgraded(path, tmp_path, monkeypatch, version):
-    older(path, version, monkeypatch)
+async def test_an_older_database_is_backed_up_and_upgraded(path, tmp_path, version):
+    older(path, version)
     store = await Store.open(path)
     branch, hits = await store.messages.branch(6), await store.search.find("T-1002", 9)
     problems = await store.check()
@@ -111,7 +112,7 @@ async def test_an_older_database_is_backed_up_and_upgraded(path, tmp_path, monke
 async def test_a_migration_that_fails_changes_nothing(path, tmp_path, monkeypatch):
     await filled(path)
     (broken := tmp_path / "999.sql").write_text("DELETE FROM messages;\nSELECT * FROM nowhere;\n")
-    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, broken])
+    monkeypatch.setattr(database, "CHATS", replace(CHATS, migrations=[*CHATS.migrations, broken]))
     with pytest.raises(StoreError, match="nowhere"):
         await Store.open(path)
     assert query(path, "SELECT count(*) FROM messages") == [(6,)]
@@ -196,6 +197,50 @@ def test_a_disk_that_takes_no_more_is_named_and_harms_nothing(cli, path):
     assert cli("ask", "--chat", "a", "Again").status == 0
 
 
+def no_room_for_a_backup():
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
+
+
+@posix
+@pytest.mark.parametrize(
+    ("version", "file_mode", "folder_mode", "limit", "cause"),
+    [
+        (1, 0o400, 0o500, obey_file_modes, "read-only"),
+        (5, 0o400, 0o700, obey_file_modes, "read-only"),
+        (OLDER[-1], 0o600, 0o700, no_room_for_a_backup, "Free some space"),
+    ],
+)
+def test_an_older_database_that_cannot_be_upgraded_opens_to_read(
+    path, home, version, file_mode, folder_mode, limit, cause
+):
+    older(path, version)
+    before = path.read_bytes()
+    path.chmod(file_mode)
+    home.chmod(folder_mode)
+    for command, expected in [("list", "old"), ("export old", "T-1002"), ("search 1002", "T-1002")]:
+        assert expected in run(*command.split(), before=limit).stdout
+    refused = run("rename", "old", "new", before=limit)
+    home.chmod(0o700)
+    assert refused.returncode == 1 and cause in refused.stderr and str(path) in refused.stderr
+    assert path.read_bytes() == before
+    assert not [*home.glob("*.bak"), *home.glob(".*partial*")]
+
+
+async def test_what_an_interrupted_backup_left_is_removed(path, home):
+    older(path, 1)
+    leftovers = [home / f".ctxchat-0123456789ab.partial{side}" for side in ("", "-journal", "-wal")]
+    (other := home / ".ctxchat-notes.partial").write_text("Not ours")
+    for leftover in leftovers:
+        leftover.write_text("T-1002")
+    async with await Store.open(path) as store:
+        assert list(home.glob(".*")) == [other]
+        leftovers[0].write_text("T-1002")  # As an earlier upgrade may have left it.
+        assert await store.delete_chat("c") == []
+    assert list(home.glob(".*")) == [other]
+
+
 @posix
 async def test_every_file_is_private(workspace, home):
     await (await session_with(workspace, [])).send(Draft("Hello"))
@@ -253,8 +298,8 @@ async def test_deleting_a_chat_removes_its_text_from_every_file(workspace, scrip
 
 
 @pytest.mark.parametrize("version", OLDER)
-async def test_deleting_a_chat_removes_it_from_a_backup(path, home, monkeypatch, version):
-    older(path, version, monkeypatch)
+async def test_deleting_a_chat_removes_it_from_a_backup(path, home, version):
+    older(path, version)
     query(path, "UPDATE chats SET draft = 'T-1002 again'")
     if version > 1:
         query(path, "INSERT INTO search_text VALUES (1, 'pottery')")

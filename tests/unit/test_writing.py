@@ -62,3 +62,12 @@ def test_an_export_that_does_not_fit_leaves_the_last_one(cli, tmp_path):
     with room_for(100_000):
         done = cli("export", "big", "-o", old)
     assert done.status == 1 and f"Cannot write {old}" in done.err and old.read_text() == "old"
+
+
+def test_writing_a_file_removes_the_abandoned_partial_files_beside_it(tmp_path):
+    abandoned, in_use = (tmp_path / f".ctxchat-{digit * 12}.partial" for digit in "01")
+    abandoned.touch()
+    in_use.touch()
+    os.utime(abandoned, (0, 0))
+    write_file(tmp_path / "chat.md", b"text")
+    assert list(tmp_path.glob(".*")) == [in_use]

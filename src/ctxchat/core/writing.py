@@ -3,6 +3,7 @@
 import os
 import secrets
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,12 +12,16 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.core.paths import private_folder
 
 PRIVATE = 0o600
+_PARTIALS = f".ctxchat-{'[0-9a-f]' * 12}.partial*"
+"""The files that `replacing` writes, and the side files that SQLite puts beside them."""
+_ABANDONED_S = 3600
 
 
 def write_file(path: Path, data: bytes) -> None:
     """Write a file that the user named. A link is followed, and an old file's mode is kept."""
     try:
         real = Path(os.path.realpath(path))
+        remove_partials(real.parent, min_age_s=_ABANDONED_S)
         if not path.exists():
             with replacing(real, 0o666) as partial:
                 partial.write_bytes(data)
@@ -53,6 +58,20 @@ def replacing(path: Path, mode: int) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partials(folder: Path, min_age_s: float = 0) -> list[Path]:
+    """Delete what a killed process left of `replacing`. Returns the files that would not go."""
+    remaining = []
+    for partial in folder.glob(_PARTIALS):
+        try:
+            if not min_age_s or time.time() - partial.stat().st_mtime > min_age_s:
+                partial.unlink()
+        except FileNotFoundError:
+            continue
+        except OSError:
+            remaining.append(partial)
+    return remaining
+
+
 def _replace_existing(path: Path, data: bytes) -> None:
     # Opened first, because a rename would replace even a read-only file.
     with path.open("ab", buffering=0) as old:
@@ -67,7 +86,7 @@ def _replace_existing(path: Path, data: bytes) -> None:
 
 
 def _overwrite(path: Path, data: bytes, old_size: int) -> None:
-    """For a file that a rename cannot replace. The part that needs new space is written first."""
+    """Write in place, where a rename cannot be used. The part that needs new space goes first."""
     try:
         with path.open("ab") as file:
             file.write(data[old_size:])

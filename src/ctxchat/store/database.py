@@ -1,21 +1,30 @@
-"""One SQLite connection: transactions, and SQLite's errors in words that a person can act on."""
+"""Opening a SQLite database, and reading and writing its rows."""
 
 import asyncio
 import json
 import os
 import sqlite3
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, closing, contextmanager
+import time
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import Any, TypeVar
 
 import aiosqlite
 import msgspec
 
-from ctxchat.core.errors import ChatDeleted, StoreError
+from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.paths import private_folder, sqlite_uri
-from ctxchat.store.schema import BUSY_S, migrate, upgrade_file
+from ctxchat.core.writing import PRIVATE
+from ctxchat.store.errors import (
+    as_store_errors,
+    damage_message,
+    is_storage_fault,
+    primary_code,
+    read_only_message,
+)
+from ctxchat.store.schema import CHATS, Schema
 
 Record = TypeVar("Record")
 Params = Sequence[Any] | Mapping[str, Any]
@@ -23,25 +32,45 @@ Row = dict[str, Any]
 """The values of a new row, by column."""
 
 OLDEST_SQLITE = (3, 35)
-"""The first with `AS MATERIALIZED`."""
+"""The first version with `AS MATERIALIZED` and `RETURNING`."""
+BUSY_S = 30.0
+"""How long to wait for a lock that another process holds."""
 _FLUSH_WAIT_MS = 1000
 _EXTENSIONS = {"FTS5": "CREATE VIRTUAL TABLE probe USING fts5 (text)", "JSON": "SELECT json('1')"}
+_PRAGMAS = """
+    PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA synchronous = NORMAL;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA journal_size_limit = 8000000;
+"""
 
 
 class Database:
-    def __init__(self, connection: aiosqlite.Connection, path: Path | None) -> None:
+    """The connection to the chats' database, for use from the event loop."""
+
+    def __init__(
+        self, connection: aiosqlite.Connection, path: Path | None, write_fault: str
+    ) -> None:
         self.path = path
         self._connection = connection
+        self._write_fault = write_fault
         self._writing = asyncio.Lock()
 
     @classmethod
     async def open(cls, path: Path | None) -> "Database":
-        """Open or create the file. Without a path, the database lives in memory alone."""
+        """Open or create the file. Without a path, the database is in memory."""
         with as_store_errors(path):
             # Opened outside aiosqlite, whose thread outlives a failure and prints a traceback.
-            opened = await asyncio.to_thread(_connect, path)
+            opened, write_fault = await asyncio.to_thread(connect, path, CHATS)
+            opened.row_factory = sqlite3.Row
             connection = await aiosqlite.Connection(lambda: opened, iter_chunk_size=256)
-        return cls(connection, path)
+        return cls(connection, path, write_fault)
+
+    def check_writable(self) -> None:
+        """Raise if this is only a copy of a file that could not be upgraded."""
+        if self._write_fault:
+            raise StoreError(self._write_fault)
 
     async def close(self) -> None:
         async with self._writing:
@@ -53,8 +82,13 @@ class Database:
             return list(await self._connection.execute_fetchall(sql, params))
 
     @asynccontextmanager
-    async def write(self) -> AsyncIterator[aiosqlite.Connection]:
-        """One transaction: all of it is stored, or none."""
+    async def write(self, *, index_only: bool = False) -> AsyncIterator[aiosqlite.Connection]:
+        """One transaction: all of it is stored, or none.
+
+        With `index_only`, it writes only what can be rebuilt, so a copy in memory takes it too.
+        """
+        if not index_only:
+            self.check_writable()
         async with self._writing:
             with as_store_errors(self.path):
                 try:
@@ -92,7 +126,7 @@ class Repository:
 
 
 async def insert(connection: aiosqlite.Connection, table: str, row: Row) -> int:
-    """Returns the new row's id."""
+    """Insert a row, and return its id."""
     return (await connection.execute(_insert_sql(table, row), row)).lastrowid or 0
 
 
@@ -111,7 +145,7 @@ def columns(source: object, *names: str) -> Row:
 
 
 def _check_sqlite() -> None:
-    """Python may be built with any SQLite, and an unfit one would fail in the middle of a chat."""
+    """Raise if this Python's SQLite is too old or lacks an extension that ctxchat needs."""
     found = f"This Python has SQLite {sqlite3.sqlite_version}"
     advice = "Install ctxchat with another Python, such as one from python.org, uv or conda-forge."
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
@@ -125,101 +159,99 @@ def _check_sqlite() -> None:
                 raise StoreError(f"{found} without {name}, which ctxchat needs.", advice) from None
 
 
-def _connect(path: Path | None) -> sqlite3.Connection:
+def connect(path: Path | None, schema: Schema) -> tuple[sqlite3.Connection, str]:
+    """Open or create a private database file, in the schema's latest format.
+
+    Returns the connection, and why nothing can be stored through it, which is usually empty.
+    An older file that cannot be upgraded is left as it is, and a copy in memory is opened instead.
+    Without a path, the database is new and in memory.
+    """
     _check_sqlite()
     if path and not path.exists():
         private_folder(path.parent)
         # SQLite gives its side files the mode of this one.
-        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-    connection = sqlite3.connect(
-        _uri(path), timeout=BUSY_S, isolation_level=None, check_same_thread=False, uri=True
-    )
+        os.close(os.open(path, os.O_CREAT | os.O_RDWR, PRIVATE))
+    connection, write_fault = _open(path), ""
     try:
         if path:
-            upgrade_file(connection, path)
+            write_fault = _upgrade(connection, path, schema)
         else:
-            migrate(connection)
-        connection.executescript(
-            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL;"
-            "PRAGMA temp_store = MEMORY"
-        )
+            schema.migrate(connection)
+        if write_fault:
+            with closing(connection) as original:
+                connection = _open(None)
+                original.backup(connection)
+            schema.migrate(connection)
+        connection.executescript(_PRAGMAS)
     except BaseException:
         connection.close()
         raise
-    connection.row_factory = sqlite3.Row
-    return connection
+    return connection, write_fault
 
 
-def _uri(path: Path | None) -> str:
-    if path is None:
-        return ":memory:"
-    writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
-    # Even to read, SQLite would make its side files, unless told that nothing changes.
-    frozen = not (writable or path.with_name(f"{path.name}-wal").exists())
-    return sqlite_uri(path.absolute()) + ("?immutable=1" if frozen else "")
-
-
-@contextmanager
-def as_store_errors(path: Path | None) -> Iterator[None]:
+def _upgrade(connection: sqlite3.Connection, path: Path, schema: Schema) -> str:
+    """Bring a file to the latest format. Returns why an older one had to be left as it is."""
+    version = schema.format_of(connection, path)
+    is_older = 0 < version < schema.latest
+    if is_older and not _is_writable(path):
+        return read_only_message(path)
     try:
-        yield
-    except (sqlite3.IntegrityError, sqlite3.ProgrammingError) as error:
-        if getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY:
+        if version == 0 and schema.shrinks:
+            connection.execute("PRAGMA auto_vacuum = FULL")
+        _use_wal(connection)
+        if version < schema.latest:
+            schema.migrate(connection, back_up_from=path)
+    except (sqlite3.Error, OSError) as error:
+        if not (is_older and is_storage_fault(error)):
             raise
-        raise ChatDeleted from None
-    except sqlite3.Error as error:
-        raise StoreError(_explanation(error, path)) from None
-    except OSError as error:
-        raise StoreError(
-            f"Cannot use {error.filename or path}: {error.strerror or error}. "
-            "Fix that, or set CTXCHAT_HOME to a folder that you can write to, then try again."
-        ) from None
+        return (
+            f"{path} can only be read, since it could not be backed up and upgraded ({error}). "
+            "Free some space and check that its folder is writable, then start again."
+        )
+    return ""
+
+
+def _open(path: Path | None) -> sqlite3.Connection:
+    uri = ":memory:"
+    if path:
+        uri = sqlite_uri(path.absolute())
+        # Even to read, SQLite would make its side files, unless told that nothing changes.
+        if not (_is_writable(path) or path.with_name(f"{path.name}-wal").exists()):
+            uri += "?immutable=1"
+    return sqlite3.connect(
+        uri, timeout=BUSY_S, isolation_level=None, check_same_thread=False, uri=True
+    )
+
+
+def _is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    # This pragma ignores the busy timeout when several processes create the file together.
+    deadline = time.monotonic() + BUSY_S
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
 
 
 def stored_json(text: str) -> Any:
-    """SQLite has no checksums, so damage inside a value shows only when it is read."""
+    """Parse a column of JSON. SQLite has no checksums, so damage to a value shows only here."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
-        raise StoreError(_damaged(None, "a value in it cannot be read")) from None
+        raise StoreError(damage_message(None, "a value in it cannot be read")) from None
 
 
 def record(kind: type[Record], row: sqlite3.Row, **fields: object) -> Record:
-    """A record with these `fields`, and its others from the columns of the same names."""
+    """Build a record from a row's columns, with `fields` added or replaced."""
     stored = dict(zip(row.keys(), row, strict=True))  # Faster than dict(row), which looks each up.
     try:
         return msgspec.convert(stored | fields, kind, strict=False)
     except msgspec.ValidationError:
-        raise StoreError(_damaged(None, "a value in it is of the wrong kind")) from None
-
-
-def _damaged(path: Path | None, cause: object) -> str:
-    return (
-        f"The database {path or '(`ctxchat doctor` shows where)'} is damaged ({cause}) and was "
-        "left as it is. Restore a backup, salvage it with sqlite3's .recover command, or move it "
-        "away to start afresh."
-    )
-
-
-def _explanation(error: sqlite3.Error, path: Path | None) -> str:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code == sqlite3.SQLITE_FULL:
-        return f"The disk is full, so {path} cannot be written. Free some space, then try again."
-    if code == sqlite3.SQLITE_IOERR:
-        return (
-            f"{path} cannot be read or written ({error}). The disk may be full or failing. "
-            "Free some space, then try again."
-        )
-    if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
-        return (
-            f"{path} or its folder is read-only or cannot be opened. "
-            "Make both writable, or set CTXCHAT_HOME to another folder, then start again."
-        )
-    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-        return f"Another program has {path} locked. Let it finish or close it, then try again."
-    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-        return _damaged(path, error)
-    # The one such error without a code comes from Python's decoding of a column, not from SQLite.
-    if isinstance(error, sqlite3.OperationalError) and not code:
-        return _damaged(path, "it holds text that is not UTF-8")
-    return f"The database {path} failed: {error}. Run `ctxchat doctor`."
+        raise StoreError(damage_message(None, "a value in it is of the wrong kind")) from None

@@ -76,7 +76,7 @@ class Search:
 
     async def _index(self, ids: list[int]) -> None:
         marks = ",".join("?" * len(ids))
-        async with self._db.write() as connection:
+        async with self._db.write(index_only=True) as connection:
             # Read again under the write lock: another process may have indexed or deleted some.
             rows = await connection.execute_fetchall(
                 f"""SELECT id, content FROM search_queue JOIN messages ON id = message_id

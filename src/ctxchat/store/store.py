@@ -102,7 +102,11 @@ class Store:
         return warnings
 
     async def check(self) -> list[str]:
-        """What SQLite finds wrong with the database. Empty when it is healthy."""
+        """What SQLite finds wrong with the database. Empty when it is healthy.
+
+        Raises if the file is in an older format and could not be upgraded.
+        """
+        self.db.check_writable()
         found = [str(row[0]) for row in await self.db.rows("PRAGMA integrity_check(10)")]
         orphans = await self.db.rows("PRAGMA foreign_key_check")
         return [line for line in found if line != "ok"] + [

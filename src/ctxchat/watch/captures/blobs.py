@@ -12,11 +12,6 @@ import zlib
 
 import numpy as np
 
-SCHEMA = """
-CREATE TABLE IF NOT EXISTS nodes (hash BLOB NOT NULL UNIQUE, is_leaf INTEGER NOT NULL, data BLOB);
-CREATE TABLE IF NOT EXISTS uses (hash BLOB PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;
-"""
-
 _HASH_BYTES = 16
 _WINDOW = 32
 _SMALLEST_CHUNK, _CUT_ONE_IN, _LARGEST_CHUNK = 256, 512, 4096
@@ -46,11 +41,13 @@ def put(db: sqlite3.Connection, blob: bytes) -> bytes:
             is_leaf, data = nodes[key]
             stored = zlib.compress(data) if is_leaf else data
             db.execute("INSERT INTO nodes VALUES (?, ?, ?)", [key, is_leaf, stored])
-            pending += [] if is_leaf else _children(data)
+            if not is_leaf:
+                pending += _children(data)
     return level[0]
 
 
 def get(db: sqlite3.Connection, key: bytes) -> bytes:
+    """The blob that has this key."""
     is_leaf, data = _node(db, key)
     if not is_leaf:
         return b"".join(get(db, child) for child in _children(data))
@@ -66,8 +63,9 @@ def release(db: sqlite3.Connection, key: bytes) -> None:
         is_leaf, data = _node(db, key)
         db.execute("DELETE FROM nodes WHERE hash = ?", [key])
         db.execute("DELETE FROM uses WHERE hash = ?", [key])
-        for child in [] if is_leaf else _children(data):
-            release(db, child)
+        if not is_leaf:
+            for child in _children(data):
+                release(db, child)
 
 
 def _chunks(blob: bytes) -> list[bytes]:
@@ -84,6 +82,7 @@ def _chunks(blob: bytes) -> list[bytes]:
 
 
 def _groups(keys: list[bytes]) -> list[list[bytes]]:
+    """Group hashes under parent nodes. Each group ends where a hash says, as chunks do."""
     groups: list[list[bytes]] = [[]]
     for key in keys:
         last = groups[-1]
@@ -98,6 +97,7 @@ def _children(data: bytes) -> list[bytes]:
 
 
 def _count_use(db: sqlite3.Connection, key: bytes, change: int) -> int:
+    """Change a node's count of uses, and return the new count."""
     ((count,),) = db.execute(
         "INSERT INTO uses VALUES (?, ?)"
         " ON CONFLICT (hash) DO UPDATE SET count = count + excluded.count RETURNING count",

@@ -13,7 +13,10 @@ MEMORY_BYTES = 100_000_000
 
 
 class Recording:
-    """A capture is created with its first call, so a run that sees none leaves nothing."""
+    """One capture, on disk and, for calls that the disk refuses, in memory.
+
+    It is stored with its first call, so a run that sees none leaves nothing.
+    """
 
     def __init__(self, disk: CaptureStore, capture: Capture, warn: Callable[[str], None]) -> None:
         self.capture = capture
@@ -22,9 +25,9 @@ class Recording:
         """No more reports will come, so calls without one are listed too."""
         self._disk, self._warn = disk, warn
         self._memory = CaptureStore(None, MEMORY_BYTES)
-        self._in_memory = Capture.new(capture.server)
+        self._memory_capture = Capture.new(capture.server)
         self._disk_failing = False
-        self._made_room = False
+        self._warned_of_limit = False
 
     async def close(self) -> None:
         await self._disk.close()
@@ -37,10 +40,10 @@ class Recording:
             deleted = await self._disk.add(self.capture, exchange)
         except StoreError as error:
             self._disk_failed(error)
-            await self._memory.add(self._in_memory, exchange)
+            await self._memory.add(self._memory_capture, exchange)
             return
-        if deleted and not self._made_room:
-            self._made_room = True
+        if deleted and not self._warned_of_limit:
+            self._warned_of_limit = True
             limit = byte_size(self._disk.max_bytes)
             self._warn(f"The captures have reached {limit}, so the oldest calls are being deleted.")
 
@@ -52,7 +55,7 @@ class Recording:
             self._disk_failing = False
         except StoreError as error:
             self._disk_failed(error)
-            await self._memory.add(self._in_memory, exchange)
+            await self._memory.add(self._memory_capture, exchange)
             await self._memory.set_report(0, report)
 
     async def exchange(self, call: int) -> Exchange | None:

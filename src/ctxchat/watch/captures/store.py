@@ -1,7 +1,6 @@
 """The database of captures. A capture is the calls of one run of `watch`."""
 
 import asyncio
-import os
 import sqlite3
 import sys
 import time
@@ -15,9 +14,10 @@ import msgspec
 
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
-from ctxchat.core.paths import Paths, private_folder
-from ctxchat.store.database import as_store_errors
-from ctxchat.store.schema import use_wal
+from ctxchat.core.paths import Paths
+from ctxchat.store.database import connect
+from ctxchat.store.errors import as_store_errors
+from ctxchat.store.schema import Schema, migrations_beside
 from ctxchat.watch.captures import blobs
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.report import Report
@@ -25,25 +25,15 @@ from ctxchat.watch.report import Report
 T = TypeVar("T")
 
 MAX_BYTES = 500_000_000
-FORMAT = 1
-
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS captures (
-  id INTEGER PRIMARY KEY AUTOINCREMENT, started REAL NOT NULL, server TEXT, program TEXT);
--- `facts` is the exchange without its bodies. The columns after it hold keys of blobs.
-CREATE TABLE IF NOT EXISTS calls (
-  capture INTEGER NOT NULL, id INTEGER NOT NULL, findings INTEGER NOT NULL DEFAULT 0,
-  facts BLOB NOT NULL, body BLOB NOT NULL, forwarded BLOB, answer BLOB NOT NULL, report BLOB,
-  UNIQUE (capture, id));
-{blobs.SCHEMA}
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+CAPTURES = Schema(migrations_beside(__file__), shrinks=True)
+_QUOTING_CODES = ("no_history", "system_changed", "cache_broken")
+"""The findings that may quote the call before theirs."""
 
 
 @dataclass(frozen=True)
 class Capture:
+    """One run of `watch`, with the number of its calls and findings."""
+
     id: int
     started: float
     server: str
@@ -54,7 +44,7 @@ class Capture:
 
     @classmethod
     def new(cls, server: str, program: str = "") -> "Capture":
-        """Its id is 0 until it is stored."""
+        """A capture that starts now. Its id is 0 until it is stored."""
         return cls(0, time.time(), server, program)
 
 
@@ -63,7 +53,7 @@ def captures_file(paths: Paths) -> Path:
 
 
 def bare_report(exchange: Exchange, why: str) -> Report:
-    """For a call that was not analysed."""
+    """The report of a call that was not analysed."""
     return Report(
         id=exchange.id,
         route=exchange.route,
@@ -74,15 +64,17 @@ def bare_report(exchange: Exchange, why: str) -> Report:
 
 
 class CaptureStore:
-    """Past `max_bytes`, the oldest calls are deleted. Without a path, it lives in memory.
+    """The database of captures. Without a path, it is in memory.
 
-    A call takes many small statements, so each transaction runs whole on one thread.
+    Past `max_bytes`, the oldest calls are deleted. A call takes many small statements, so each
+    transaction runs whole on one thread.
     """
 
     def __init__(self, path: Path | None, max_bytes: int = MAX_BYTES) -> None:
         self.path, self.max_bytes = path, max_bytes
         self._thread = ThreadPoolExecutor(1, "captures")
         self._db: sqlite3.Connection | None = None
+        self._write_fault = ""
 
     async def __aenter__(self) -> Self:
         return self
@@ -97,7 +89,7 @@ class CaptureStore:
         self._thread.shutdown(wait=False)
 
     async def captures(self) -> list[Capture]:
-        """Oldest first."""
+        """The captures that have calls, oldest first."""
         sql = """SELECT captures.id, started, server, program, count(*), sum(findings)
                  FROM captures JOIN calls ON capture = captures.id GROUP BY captures.id"""
         return await self._read(lambda db: [Capture(*row) for row in db.execute(sql)])
@@ -111,7 +103,7 @@ class CaptureStore:
         )
 
     async def add(self, capture: Capture, exchange: Exchange) -> int:
-        """Returns how many old calls made way for it."""
+        """Store a call. Returns how many old calls were deleted to make room."""
 
         def add(db: sqlite3.Connection) -> int:
             facts = msgspec.json.encode(exchange.without_bodies())
@@ -131,18 +123,16 @@ class CaptureStore:
         return await self._write(add)
 
     async def set_report(self, capture: int, report: Report) -> bool:
-        """Returns whether its call is here."""
+        """Store a call's report. Returns false, and stores nothing, if the call is not here."""
 
         def set_report(db: sqlite3.Connection) -> bool:
-            where, call = "WHERE capture = ? AND id = ?", [capture, report.id]
-            old = db.execute(f"SELECT report FROM calls {where}", call).fetchone()
-            if old is None:
+            if not _has_call(db, capture, report.id):
                 return False
-            key = blobs.put(db, msgspec.json.encode(report))
-            findings = len(report.findings)
-            db.execute(f"UPDATE calls SET report = ?, findings = ? {where}", [key, findings, *call])
-            if old[0]:
-                blobs.release(db, old[0])
+            # The analysis remembers the previous call even after it has been deleted.
+            if report.previous and not _has_call(db, capture, report.previous):
+                _put_report(db, capture, _without_quotes(report))
+            else:
+                _put_report(db, capture, report)
             self._make_room(db)
             return True
 
@@ -201,12 +191,23 @@ class CaptureStore:
             for rowid, call in rows.fetchall():
                 if calls is None or call in calls:
                     _delete_call(db, rowid)
+            if calls:
+                self._remove_quotes(db, capture, calls)
             db.execute("DELETE FROM captures WHERE id NOT IN (SELECT capture FROM calls)")
 
         await self._write(delete)
         await self._run(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall())
 
+    def _remove_quotes(self, db: sqlite3.Connection, capture: int, calls: Collection[int]) -> None:
+        """Take the findings that quote these calls out of the other calls' reports."""
+        sql = "SELECT report FROM calls WHERE capture = ? AND findings > 0"
+        for (key,) in db.execute(sql, [capture]).fetchall():
+            report = self._decoded(blobs.get(db, key), Report)
+            if report.previous in calls:
+                _put_report(db, capture, _without_quotes(report))
+
     def _make_room(self, db: sqlite3.Connection) -> int:
+        """Delete the oldest calls until the database fits its limit. Returns how many."""
         used = """SELECT (page_count - freelist_count) * page_size
                   FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
         deleted = 0
@@ -225,14 +226,16 @@ class CaptureStore:
             raise StoreError(f"{self.path} is damaged.", "Delete it to start afresh.") from None
 
     async def _read(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        return await self._transaction("BEGIN", work)
+        return await self._transaction(work, writes=False)
 
     async def _write(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        return await self._transaction("BEGIN IMMEDIATE", work)
+        return await self._transaction(work, writes=True)
 
-    async def _transaction(self, begin: str, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def _transaction(self, work: Callable[[sqlite3.Connection], T], *, writes: bool) -> T:
         def run(db: sqlite3.Connection) -> T:
-            db.execute(begin)
+            if writes and self._write_fault:
+                raise StoreError(self._write_fault)
+            db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
             with db:
                 return work(db)
 
@@ -241,7 +244,8 @@ class CaptureStore:
     async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         def run() -> T:
             with as_store_errors(self.path):
-                self._db = self._db or _connect(self.path)
+                if self._db is None:
+                    self._db, self._write_fault = connect(self.path, CAPTURES)
                 return work(self._db)
 
         return await asyncio.wrap_future(self._thread.submit(run))
@@ -254,25 +258,26 @@ def _delete_call(db: sqlite3.Connection, rowid: int) -> None:
         blobs.release(db, key)
 
 
-def _connect(path: Path | None) -> sqlite3.Connection:
-    if path and not path.exists():
-        private_folder(path.parent)
-        # SQLite gives its side files the mode of this one.
-        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-    db = sqlite3.connect(path or ":memory:", isolation_level=None)
-    try:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
-            raise StoreError(f"{path} was written by a newer ctxchat.", "Upgrade ctxchat.")
-        if version < FORMAT:
-            db.execute("PRAGMA auto_vacuum = FULL")
-            use_wal(db)
-            db.executescript(_SCHEMA)
-        db.executescript(
-            "PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
-            "PRAGMA journal_size_limit = 8000000"
-        )
-    except BaseException:
-        db.close()
-        raise
-    return db
+def _has_call(db: sqlite3.Connection, capture: int, call: int) -> bool:
+    sql = "SELECT 1 FROM calls WHERE capture = ? AND id = ?"
+    return bool(db.execute(sql, [capture, call]).fetchall())
+
+
+def _put_report(db: sqlite3.Connection, capture: int, report: Report) -> None:
+    """Store the report of a stored call, in place of any that it had."""
+    where, call = "WHERE capture = ? AND id = ?", [capture, report.id]
+    (old_key,) = db.execute(f"SELECT report FROM calls {where}", call).fetchone()
+    key = blobs.put(db, msgspec.json.encode(report))
+    findings = len(report.findings)
+    db.execute(f"UPDATE calls SET report = ?, findings = ? {where}", [key, findings, *call])
+    if old_key:
+        blobs.release(db, old_key)
+
+
+def _without_quotes(report: Report) -> Report:
+    """The report without the findings that quote the previous call, which has been deleted."""
+    kept = tuple(finding for finding in report.findings if finding.code not in _QUOTING_CODES)
+    if kept == report.findings:
+        return report
+    note = f"Call {report.previous} is no longer stored, so findings that quoted it were removed."
+    return replace(report, findings=kept, notes=(*report.notes, note))
