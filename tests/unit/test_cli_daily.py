@@ -77,6 +77,41 @@ def test_continue_takes_the_chat_last_used(cli, scripted):
     assert cli("ask", "-c", "--chat", "b", "Hi").status == 2
 
 
+@pytest.mark.parametrize("command", ["ask", "preview", "why"])
+def test_continue_is_refused_after_an_unsaved_ask(cli, scripted, home, command):
+    cli("ask", "--chat", "a", "One")
+    cli("ask", "The word is xylophone")
+    refused = cli(command, "-c", "Two")
+    assert (refused.status, len(scripted.replies)) == (1, 2) and "--new" in refused.err
+    assert not any(b"xylophone" in file.read_bytes() for file in home.rglob("*") if file.is_file())
+    cli("ask", "--chat", "a", "Three")
+    assert cli(command, "-c", "Four").status == 0
+
+
+def test_new_starts_a_saved_chat_that_continue_takes(cli, scripted):
+    cli("ask", "--chat", "a", "One")
+    cli("ask", "Unsaved")
+    done = cli("ask", "--new", "Plan a day out")
+    assert done.out == "Noted.\n" and "Saved as “Plan a day out”" in done.err
+    cli("ask", "-c", "More")
+    assert [m["content"] for m in scripted.last["messages"][::2]] == ["Plan a day out", "More"]
+    assert "“Plan a day out (2)”" in cli("ask", "--new", "--json", "Plan a day out").err
+    assert names(cli) == ["Plan a day out (2)", "Plan a day out", "a"]
+    for other in (["-c"], ["--chat", "a"], ["--rest"]):
+        assert cli("ask", "--new", *other, "Hi").status == 2
+
+
+def test_continue_is_refused_after_a_new_chat_that_was_never_stored(cli):
+    cli("ask", "--chat", "a", "One")
+    failed = cli("ask", "--new", "--num-ctx", 128, "word " * 500)
+    assert failed.status == 3 and "Saved" not in failed.err
+    assert (cli("ask", "-c", "Two").status, names(cli)) == (1, ["a"])
+
+
+def test_max_is_a_think_level(cli):
+    assert cli("ask", "--think-level", "max", "Hi").status == 0
+
+
 def test_markdown_warns_of_an_excluded_turn_or_leaves_it_out(cli, home):
     cli("ask", "--chat", "a", "Secret")
     assert not cli("export", "a", "--format", "markdown").err

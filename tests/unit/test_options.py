@@ -90,7 +90,7 @@ def test_a_chat_can_lift_the_configs_reply_limit(sent, configure):
         (["--seed", 1, *options("seed=2")], "They are one setting"),
         (["--keep-alive", "2 days"], "such as 10m"),
         (["--keep-alive", "9" * 400], "such as 10m"),
-        (["--think-level", "max"], "'low', 'medium', 'high'"),
+        (["--think-level", "most"], "'low', 'medium', 'high', 'max'"),
         (["--format", "yaml"], "must be json, none or a schema's file"),
         (["--format", '{"name": "Ada"}'], "does not describe a value"),
         (["--format", '{"type": "str"}'], "unknown type 'str'"),

@@ -29,18 +29,21 @@ from ctxchat.cli.common.status import StatusLine
 from ctxchat.cli.report import budget_warning, out_of_room, plan_json, plan_text, refusal
 from ctxchat.context.wording import paragraphs
 from ctxchat.core.decoding import decode_text
-from ctxchat.core.display import byte_size
+from ctxchat.core.display import byte_size, one_line
 from ctxchat.core.errors import DoesNotFit, DraftTooLarge, UsageError
 from ctxchat.core.limits import MAX_DRAFT_BYTES
+from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
 from ctxchat.core.thinking import opens_thinking
 from ctxchat.core.tools import call_text
+from ctxchat.store.unsaved_ask import note_unsaved_ask
 
 
 @click.command()
 @click.argument("text", nargs=-1, type=TEXT)
-@chat_option("Continue this chat, creating it if it is missing. Without it, nothing is saved.")
+@chat_option("Continue this chat, creating it if it is missing. Without a chat, nothing is saved.")
 @continue_option("Continue the chat last used.")
+@click.option("--new", is_flag=True, help="Start a saved chat, which --continue then takes.")
 @click.option("--rest", is_flag=True, help="Ask for the rest of the chat's unfinished reply.")
 @json_option
 @attach_options
@@ -50,6 +53,7 @@ def ask(
     text: tuple[str, ...],
     chat: str | None,
     resume: bool,
+    new: bool,
     rest: bool,
     as_json: bool,
     attach: tuple[str, ...],
@@ -58,15 +62,20 @@ def ask(
     **flags: Any,
 ) -> None:
     """Send one message and print the reply. Piped input follows TEXT."""
+    if new and (resume or chat is not None):
+        raise UsageError("Use only one of --new, --chat and --continue.")
     if rest and (text or attach or not (chat or resume)):
         raise UsageError("--rest takes --chat NAME or --continue, and no text or attachment.")
     message = "" if rest else paragraphs([" ".join(text), _piped(wanted=not text)])
     if not (message.strip() or attach or rest):
         raise UsageError('There is nothing to send. Give some text: ctxchat ask "Hello".')
     chat = chosen_chat(chat, resume)
+    if chat is None:
+        # Also for --new, which may fail before its chat is stored.
+        note_unsaved_ask(Paths.find())
 
     async def run() -> None:
-        async with opened(chat, flags, create=not (resume or rest), sends=True) as (
+        async with opened(chat, flags, create=not (resume or rest), sends=True, new=new) as (
             session,
             status,
             workspace,
@@ -75,7 +84,11 @@ def ask(
             draft = draft.as_passages(passages)
             if rest:
                 draft = await _draft_for_rest(session, status)
-            await _ask(workspace, session, status, draft, as_json, saved=chat is not None)
+            try:
+                await _ask(workspace, session, status, draft, as_json, saved=new or bool(chat))
+            finally:
+                if new and session.chat.head_id is not None:
+                    status.say(f"Saved as “{one_line(session.chat.name)}”. Continue it with -c.")
 
     asyncio.run(run())
 

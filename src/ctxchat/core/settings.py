@@ -1,4 +1,4 @@
-"""What a chat is set to. A field's type declares its allowed values, for `config.checks`."""
+"""A chat's settings. A field's type declares its allowed values, for `config.checks`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -14,7 +14,7 @@ _LARGEST = 2**31 - 1
 ModelName = Annotated[str, Meta(pattern=r"\S", description="a model's name")]
 TokenizerName = Annotated[str, Meta(pattern=r"\S", description="a path or hf:OWNER/REPO")]
 NotNegative = Annotated[float, Meta(ge=0, le=_LARGEST, description="a number, 0 or more")]
-ThinkLevel = Literal["low", "medium", "high"]
+ThinkLevel = Literal["low", "medium", "high", "max"]
 THINK_LEVELS: tuple[str, ...] = get_args(ThinkLevel)
 Options = Annotated[dict[str, Any], Meta(description="a table of names and values")]
 
@@ -25,7 +25,7 @@ def _at_least(least: int) -> Meta:
 
 @dataclass(frozen=True)
 class Settings:
-    """`None` means the documented default, or the model's own."""
+    """A chat's settings. `None` means the documented default, or the model's own."""
 
     model: ModelName | None = None
     strategy: str = "compact"
@@ -38,7 +38,7 @@ class Settings:
     seed: Annotated[int, _at_least(-(2**31))] | None = None
     think: bool = False
     think_level: ThinkLevel | None = None
-    """Holds while `think` is on. Giving a level turns that on."""
+    """Applies while `think` is on. Setting a level turns `think` on."""
     recall: bool = True
     """Whether `compact` also recalls passages for the draft."""
     embed_model: ModelName | None = None
@@ -53,7 +53,7 @@ class Settings:
 
     @property
     def thinking(self) -> bool | str:
-        """Off, on or a level."""
+        """False, true or the think level, as a request takes it."""
         return self.think and (self.think_level or True)
 
 

@@ -14,7 +14,9 @@ from ctxchat.cli.common.status import StatusLine
 from ctxchat.cli.common.store import with_store
 from ctxchat.core.display import one_line
 from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.paths import Paths
 from ctxchat.core.records import Attachment
+from ctxchat.store.unsaved_ask import last_unsaved_ask
 
 
 def chosen_chat(name: str | None, resume: bool) -> str | None:
@@ -24,19 +26,31 @@ def chosen_chat(name: str | None, resume: bool) -> str | None:
     if name is not None:
         raise UsageError("Use only one of --chat and --continue.")
     recent = with_store(lambda store: store.chats.recent(1))
+    start = "Start a saved chat with `ctxchat ask --new`"
     if not recent:
-        raise CtxchatError("There is no chat to continue.", "Start one with --chat NAME.")
-    # An `ask` without a chat is not saved, so this may not be the chat that the user has in mind.
+        raise CtxchatError("There is no chat to continue.", f"{start}.")
+    if last_unsaved_ask(Paths.find()) > recent[0].updated:
+        raise CtxchatError(
+            "The last `ask` was not saved, so it cannot be continued.",
+            f"{start}. For the older chat “{one_line(recent[0].name)}”, use --chat {recent[0].id}.",
+        )
     say(f"ctxchat: Continuing “{one_line(recent[0].name)}”.")
     return recent[0].id
 
 
 @asynccontextmanager
 async def opened(
-    name: str | None, flags: Mapping[str, Any], *, create: bool, sends: bool = False
+    name: str | None,
+    flags: Mapping[str, Any],
+    *,
+    create: bool,
+    sends: bool = False,
+    new: bool = False,
 ) -> AsyncIterator[tuple[Session, StatusLine, Workspace]]:
+    """Open the named chat. Without a name, start one that is saved only if `new` is set."""
+    saved = new or name is not None
     paths, config, settings = configured(flags)
-    workspace = await Workspace.open(paths, config, keep_chats=name is not None)
+    workspace = await Workspace.open(paths, config, keep_chats=saved)
     status = StatusLine()
     workspace.listen(status.on_event)
     stop_on_signals()
@@ -50,7 +64,7 @@ async def opened(
         )
         yield session, status, workspace
     except asyncio.CancelledError:
-        kept = " What was written so far is kept in the chat." if sends and name else ""
+        kept = " What was written so far is kept in the chat." if sends and saved else ""
         raise CtxchatError(f"Stopped.{kept}") from None
     finally:
         status.close()
