@@ -27,6 +27,7 @@ from ctxchat.store.archive import dump_chat, fork_chat, load_chat
 from ctxchat.store.chats import new_chat
 from ctxchat.store.drafts import SavedDraft
 from ctxchat.store.store import Store
+from ctxchat.store.whole_chat import Archive
 from ctxchat.transfer.exporting.exporter import export_chat
 from ctxchat.transfer.importing.importer import import_file
 
@@ -237,3 +238,44 @@ async def test_control_codes_never_reach_a_terminal(tmp_path):
     os.close(screen)
     os.close(terminal)
     assert "␛]0;title␇" in shown
+
+
+@pytest.mark.parametrize("text", ["", "See these"])
+async def test_json_keeps_the_attachments_of_a_draft(store, other, tmp_path, text):
+    chat = await build(store)
+    assert "draft_attachments" not in await export_chat(store, chat, "json")
+    draft = Draft(text, FILES).as_passages(True)
+    await store.drafts.save(chat.id, draft, await store.drafts.of_chat(chat.id))
+    exported = await export_chat(store, chat, "json")
+    (new,) = (await reimport(other, tmp_path, exported)).imported
+    assert (await other.drafts.of_chat(new.chat.id)).draft == draft
+    assert await export_chat(other, new.chat, "json") == exported
+    assert json.loads(exported)["version"] == 1
+    fork = await fork_chat(store, chat.id, chat.head_id)
+    assert (await store.drafts.of_chat(fork.id)).draft == Draft()
+
+
+@pytest.mark.parametrize("edited", [False, True])
+@pytest.mark.parametrize(
+    ("name", "named", "title"),
+    [
+        ("My password is hunter2", False, "Plan a day out"),
+        ("My password is hunter2 (2) (fork)", True, "Plan a day out"),
+        ("My password is hunt...", True, "Plan a day out"),
+        ("Trip", True, "Trip"),
+    ],
+)
+async def test_markdown_without_excluded_has_none_of_their_text(store, name, named, title, edited):
+    file = Attachment("keys.txt", "text", "one\nhunter3")
+    secret = "My password is hunter2. Keep it safe."
+    messages = (
+        Message(1, None, "user", secret, excluded=True, attachments=(file,)),
+        Message(2, 1, "assistant", "I will keep hunter2 safe."),
+        Message(3, None if edited else 2, "user", "Plan a day out"),
+    )
+    chat = replace(new_chat(name), named=named, head_id=3)
+    notes = (secret, "keys.txt line 2: hunter3", "Be brief")
+    chat = await load_chat(store, Archive(chat, messages, notes))
+    text = await export_chat(store, chat, "markdown", without_excluded=True)
+    assert text.startswith(f"# {title}\n") and "Be brief" in text and "hunt" not in text
+    assert "hunter2" in await export_chat(store, chat, "markdown")

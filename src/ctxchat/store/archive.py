@@ -8,10 +8,11 @@ from dataclasses import replace
 import aiosqlite
 
 from ctxchat.core.errors import CtxchatError
-from ctxchat.core.records import Chat, Message
+from ctxchat.core.records import Chat, Draft, Message
 from ctxchat.store.calls import call_row
 from ctxchat.store.chats import MAX_NAME, chat_row, free_name, is_taken, new_chat
 from ctxchat.store.database import insert, insert_all
+from ctxchat.store.drafts import replace_drafts
 from ctxchat.store.memory import summary_row
 from ctxchat.store.messages import attachment_rows, message_row
 from ctxchat.store.store import Store
@@ -50,13 +51,14 @@ async def dump_chat(store: Store, chat_id: str) -> Archive:
     piece_at, link_at = numbering(row[0] for row in pieces), numbering(row[0] for row in links)
     end_of = {row[0]: link_at[row[1]] for row in ends}
     archive = Archive(
-        chat,
-        messages,
-        tuple(note.text for note in await store.notes.of_chat(chat.id)),
-        summaries,
-        tuple(ArchivedCall(call, end_of[call.id]) for call in calls),
-        tuple(row[1].decode() for row in pieces),
-        tuple((piece_at[row[1]], link_at[row[2]]) for row in links),
+        chat=chat,
+        messages=messages,
+        notes=tuple(note.text for note in await store.notes.of_chat(chat.id)),
+        summaries=summaries,
+        calls=tuple(ArchivedCall(call, end_of[call.id]) for call in calls),
+        pieces=tuple(row[1].decode() for row in pieces),
+        links=tuple((piece_at[row[1]], link_at[row[2]]) for row in links),
+        draft_attachments=(await store.drafts.of_chat(chat.id)).draft.attachments,
     )
     return renumbered(archive)
 
@@ -89,6 +91,8 @@ async def load_chat(
         calls_before = await _insert_calls(connection, chat.id, archive) if archive.calls else 0
         await _insert_messages(connection, chat, archive.messages, before, calls_before)
         await _insert_memory(connection, chat.id, archive, before)
+        if archive.draft_attachments:
+            await replace_drafts(connection, chat.id, Draft(chat.draft, archive.draft_attachments))
     return chat
 
 
@@ -109,7 +113,8 @@ async def fork_chat(store: Store, chat_id: str, message_id: int) -> Chat:
     if found != message_id or number > len(whole.messages):
         raise CtxchatError("That message is not in this chat. Select one that is.")
     chat = new_chat(f"{whole.chat.name[: MAX_NAME - 7]} (fork)", whole.chat.settings)
-    return await load_chat(store, only_branch(replace(whole, chat=chat), number))
+    fork = only_branch(replace(whole, chat=chat, draft_attachments=()), number)
+    return await load_chat(store, fork)
 
 
 def _shifted(before: int, number: int | None) -> int | None:

@@ -72,6 +72,12 @@ async def drop_sent_draft(connection: aiosqlite.Connection, chat_id: str, text: 
         await _mirror(connection, chat_id)
 
 
+async def replace_drafts(connection: aiosqlite.Connection, chat_id: str, draft: Draft) -> None:
+    """Make this the chat's only draft."""
+    await connection.execute("DELETE FROM drafts WHERE chat_id = ?", [chat_id])
+    await _insert(connection, chat_id, draft)
+
+
 async def _insert(connection: aiosqlite.Connection, chat_id: str, draft: Draft) -> int:
     row_id = await insert(connection, "drafts", {"chat_id": chat_id, "text": draft.text})
     files = ({"draft_id": row_id, **asdict(file)} for file in draft.attachments)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ctxchat.core.records import Call, Chat, Message, Summary
+from ctxchat.core.records import Attachment, Call, Chat, Message, Summary
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,8 @@ class Archive:
     """The parts of the request bodies, each once."""
     links: tuple[tuple[int, int], ...] = ()
     """The number of a piece, and of the link before it. A body starts after link 0."""
+    draft_attachments: tuple[Attachment, ...] = ()
+    """The files of the unsent draft, whose text is in `chat`."""
 
     def branch(self, last_id: int | None) -> list[Message]:
         found = []

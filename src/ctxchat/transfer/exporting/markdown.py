@@ -6,8 +6,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ctxchat.context.history import split_turns
-from ctxchat.core.display import fenced, markdown_escaped
-from ctxchat.core.records import Message
+from ctxchat.core.display import fenced, markdown_escaped, one_line
+from ctxchat.core.records import Chat, Message
+from ctxchat.core.title import title_for
 from ctxchat.core.tools import tools_in
 from ctxchat.store.whole_chat import Archive
 
@@ -23,6 +24,9 @@ _STATES = {
 _SPEAKER = re.compile(
     r"(user|assistant|tool result|tools offered|system prompt|pinned note)\b", re.IGNORECASE
 )
+_NAME_SUFFIX = re.compile(r"( \((fork|\d+)\))+$")
+_FILE_LINE = re.compile(r"^.+? line \d+: ")
+"""How a note that `/why` pinned from a file starts."""
 _ACTIVE = {"html_block", "html_inline", "image"}
 _PROSE = {"paragraph_open", "paragraph_close", "inline", "text", "code_inline", "fence"}
 # Parsing a huge paste would take seconds, and it reads no worse in a code block.
@@ -36,23 +40,54 @@ def excluded_turns(branch: Sequence[Message]) -> list[Sequence[Message]]:
 
 def write(archive: Archive, *, without_excluded: bool = False) -> str:
     chat, branch = archive.chat, archive.branch(archive.chat.head_id)
-    blocks = [f"# {markdown_escaped(chat.name)}"]
+    title, notes, shown = chat.name, archive.notes, branch
+    skipped = excluded_turns(branch) if without_excluded else []
+    if without_excluded:
+        skipped_ids = {message.id for turn in skipped for message in turn}
+        hidden = [m for m in archive.messages if m.excluded or m.id in skipped_ids]
+        shown = [message for message in branch if message.id not in skipped_ids]
+        notes = tuple(note for note in notes if not any(_quotes(note, m) for m in hidden))
+        if any(_gave_title(message, chat) for message in hidden):
+            title = title_for(shown[0]) if shown else "Chat"
+    blocks = [f"# {markdown_escaped(title)}"]
     if system := chat.settings.get("system"):
         blocks += ["## System prompt", _body(system, formatted=False)]
     if tools := tools_in(chat.settings.get("tools")):
         blocks += ["## Tools offered", _fenced("\n".join(tool.definition for tool in tools))]
-    for note in archive.notes:
+    for note in notes:
         blocks += ["## Pinned note", _body(note, formatted=False)]
-    skipped = excluded_turns(branch) if without_excluded else []
-    skipped_ids = {message.id for turn in skipped for message in turn}
-    for message in branch:
-        if message.id not in skipped_ids:
-            blocks += _message(message)
+    for message in shown:
+        blocks += _message(message)
     if skipped:
         blocks += ["---", f"*Excluded turns that are left out: {len(skipped):,}.*"]
+    if left_out := len(archive.notes) - len(notes):
+        blocks += [
+            "---",
+            f"*Pinned notes that quote an excluded turn and are left out: {left_out:,}.*",
+        ]
     if others := len(archive.messages) - len(branch):
         blocks += ["---", f"*Messages on other branches: {others:,}. The JSON export has them.*"]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _gave_title(message: Message, chat: Chat) -> bool:
+    """Whether the chat's name was made from this message.
+
+    A fork and an imported chat count as named by the user, though their names are copied.
+    """
+    if message.parent_id is None and not chat.named:
+        return True
+    stem = _NAME_SUFFIX.sub("", chat.name)
+    words = stem.rstrip(".…")
+    opening = one_line(message.content[:1000], 1000)
+    return stem == title_for(message) or (bool(words) and opening.startswith(words))
+
+
+def _quotes(note: str, message: Message) -> bool:
+    """Whether a pinned note is a passage of this message or of one of its files."""
+    texts = [message.content, *(file.content for file in message.attachments)]
+    passage = _FILE_LINE.sub("", note).strip("… ")
+    return bool(passage) and any(passage in text for text in texts)
 
 
 def _message(message: Message) -> Iterator[str]:

@@ -28,6 +28,9 @@ def write(archive: Archive) -> str:
         "links": archive.links,
         "checksum": checksum(archive),
     }
+    # Absent when empty, since an import recognizes a chat by a stored hash of this text.
+    if archive.draft_attachments:
+        document["draft_attachments"] = archive.draft_attachments
     lines = []
     for name, value in document.items():
         if isinstance(value, list | tuple) and value and name != "links":
