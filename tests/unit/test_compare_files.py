@@ -1,7 +1,7 @@
 import pytest
 
 from ctxchat.compare.experiment import settings_for
-from ctxchat.compare.scenario import Scenario, holds, strategy_list
+from ctxchat.compare.scenario import Scenario, contains_fact, strategy_list
 from ctxchat.compare.sources import built_in, find_scenario, read_scenario
 from ctxchat.compare.stats import noise, spread
 from ctxchat.context.strategies import strategies
@@ -27,8 +27,10 @@ async def test_each_built_in_fact_is_given_before_it_is_expected():
         assert turns[-1].expect
         for index, turn in enumerate(turns):
             for fact in turn.expect:
-                assert any(holds(earlier.draft.text, fact) for earlier in turns[:index]), fact
-                assert not holds(turn.draft.text, fact)
+                assert any(contains_fact(earlier.draft.text, fact) for earlier in turns[:index]), (
+                    fact
+                )
+                assert not contains_fact(turn.draft.text, fact)
 
 
 async def test_the_sizes_of_outage_and_long():
@@ -149,7 +151,7 @@ def test_all_adds_the_strategies_not_yet_named():
     ],
 )
 def test_a_fact_counts_only_when_whole(text, fact, held):
-    assert holds(text, fact) is held
+    assert contains_fact(text, fact) is held
 
 
 def test_noise_is_welchs_interval():

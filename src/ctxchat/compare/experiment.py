@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from ctxchat.backends.errors import BackendError, Unavailable
 from ctxchat.chat.workspace import Workspace
-from ctxchat.compare.machine import describe
-from ctxchat.compare.results import Design, Ending, Key, Results, Sample
+from ctxchat.compare.machine import describe_machine
+from ctxchat.compare.results import Design, Ending, Results, Sample, SampleKey
 from ctxchat.compare.scenario import Scenario
 from ctxchat.compare.trial import Trial
 from ctxchat.config.checks import with_changes
@@ -20,12 +20,14 @@ from ctxchat.core.settings import Settings
 
 T = TypeVar("T")
 
-FIXED = {"seed": 1, "temperature": 0, "max_reply": 128}
-"""An experiment never leaves these open, since its runs must be alike."""
+REPEATABLE_DEFAULTS = {"seed": 1, "temperature": 0, "max_reply": 128}
+"""Used where these settings have no value, so that the runs are alike."""
 
 
 @dataclass(frozen=True)
 class ExperimentProgress:
+    """How far an experiment has come."""
+
     done: int
     total: int
     strategy: str
@@ -35,13 +37,15 @@ class ExperimentProgress:
 
 
 def settings_for(base: Settings, scenario: Scenario, flags: Mapping[str, Any]) -> Settings:
-    """A flag overrides the scenario, and the scenario overrides the config."""
+    """An experiment's settings. A flag overrides the scenario, which overrides the config."""
     settings = with_changes(with_changes(base, scenario.settings), flags)
-    return with_changes(settings, {k: v for k, v in FIXED.items() if getattr(settings, k) is None})
+    return with_changes(
+        settings, {k: v for k, v in REPEATABLE_DEFAULTS.items() if getattr(settings, k) is None}
+    )
 
 
 class Experiment:
-    """Give it a workspace that keeps no chats."""
+    """Runs every trial of a design. Its workspace must be one that keeps no chats."""
 
     def __init__(
         self, workspace: Workspace, design: Design, report: Callable[[ExperimentProgress], None]
@@ -49,22 +53,22 @@ class Experiment:
         self._workspace = workspace
         self._design = design
         self._report = report
-        self._samples: dict[Key, Sample] = {}
+        self._samples: dict[SampleKey, Sample] = {}
         self._turns = design.scenario.turns
         self._history: dict[int, str | None] = {
             number: turn.reply for number, turn in enumerate(self._turns, 1) if turn.reply
         }
         self._too_slow: dict[str, int] = {}
-        """The step that a strategy is not asked to take again."""
-        self._under_way: Key | None = None
+        """For each strategy, the step that was too slow. Later runs stop before it."""
+        self._current: SampleKey | None = None
         self._skipped = 0
 
     async def run(self) -> Results:
-        """Once the model is ready, a cancellation or a fault still returns what was measured."""
+        """Run the trials. If they are cancelled or fail, return what was measured until then."""
         session = self._workspace.create(None, asdict(self._design.settings))
         await session.settled_plan(Draft())
         model, counter = session.model, session.model.counter
-        machine = await describe(await self._workspace.server(), model.info)
+        machine = await describe_machine(await self._workspace.server(), model.info)
         design = self._design
         self._design = replace(design, settings=replace(design.settings, model=model.info.name))
         ending: Ending = "complete"
@@ -74,9 +78,9 @@ class Experiment:
                 for run in range(1, design.runs + 1):
                     queue = self._trials(run)
                     while queue:
-                        # An estimating counter learns, and no trial may gain from another's lesson.
+                        # An estimating counter learns, so each trial starts with the same one.
                         model.counter = counter
-                        await self._play(queue.popleft(), queue)
+                        await self._run_trial(queue.popleft(), queue)
         except TimeoutError:
             ending, error = "time_limit", f"The time limit of {design.time_limit_s:g} s was up."
         except asyncio.CancelledError:
@@ -85,8 +89,8 @@ class Experiment:
             ending, error = "interrupted", "Stopped before the end."
         except CtxchatError as fault:
             ending, error = "failed", str(fault)
-        if ending != "complete" and self._under_way:
-            self._samples.setdefault(self._under_way, Sample(ending, error))
+        if ending != "complete" and self._current:
+            self._samples.setdefault(self._current, Sample(ending, error))
         limits = limits_for(design.settings, model.info)
         return Results(self._design, limits, machine, self._samples, self._history, ending, error)
 
@@ -97,7 +101,7 @@ class Experiment:
         trials.rotate(1 - run)
         return trials
 
-    async def _play(self, trial: Trial, queue: deque[Trial]) -> None:
+    async def _run_trial(self, trial: Trial, queue: deque[Trial]) -> None:
         try:
             if not await self._take_turns(trial, can_wait=bool(queue) and not trial.waited):
                 trial.waited = True
@@ -112,24 +116,24 @@ class Experiment:
         except BackendError as error:
             self._samples[self._key(trial)] = Sample("failed", str(error))
         self._skipped += len(self._turns) - trial.done
-        self._under_way = None
+        self._current = None
         # Search weighs a word by all the chats in the store, so none may stay behind.
         await self._workspace.delete(trial.session.chat.id)
 
     async def _take_turns(self, trial: Trial, *, can_wait: bool) -> bool:
-        """False if the trial has to wait for another strategy to answer a turn."""
+        """Measure the trial's remaining turns. Returns false if it must wait for another trial."""
         stop = self._too_slow.get(trial.strategy, len(self._turns) + 1) - 1
         before: tuple[Sample, str] | None = None
         for index, turn in enumerate(self._turns[trial.done : stop]):
-            key = self._under_way = self._key(trial)
+            key = self._current = self._key(trial)
             number = key[1]
             if index == 0:
-                self._tell(trial, 0)
-                await self._in_time(trial.start())
-            self._tell(trial, number)
+                self._report_progress(trial, 0)
+                await self._within_step_limit(trial.start())
+            self._report_progress(trial, number)
             if before:
-                await self._in_time(trial.restore_cache(*before))
-            sample = await self._in_time(trial.measure(turn))
+                await self._within_step_limit(trial.restore_cache(*before))
+            sample = await self._within_step_limit(trial.measure(turn))
             kept = trial.run == 1 and bool(turn.expect or number == len(self._turns))
             self._samples[key] = sample if kept else replace(sample, request=None)
             if number not in self._history:
@@ -137,26 +141,26 @@ class Experiment:
                     return False
                 self._history[number] = sample.reply
             if (reply := self._history[number]) is not None:
-                await trial.take(turn, reply)
+                await trial.add_to_history(turn, reply)
             before = None if reply is None else (sample, reply)
             trial.done += 1
         return True
 
-    async def _in_time(self, work: Awaitable[T]) -> T:
+    async def _within_step_limit(self, work: Awaitable[T]) -> T:
         try:
             async with asyncio.timeout(self._design.step_limit_s):
                 return await work
         except TimeoutError:
             raise _TooSlow from None
 
-    def _key(self, trial: Trial) -> Key:
+    def _key(self, trial: Trial) -> SampleKey:
         return trial.strategy, trial.done + 1, trial.run
 
-    def _tell(self, trial: Trial, step: int) -> None:
+    def _report_progress(self, trial: Trial, step: int) -> None:
         taken = sum(s.answered or s.outcome == "overflow" for s in self._samples.values())
         done = min(taken + self._skipped, self._design.size)
         self._report(ExperimentProgress(done, self._design.size, trial.strategy, trial.run, step))
 
 
 class _TooSlow(Exception):
-    """One step passed its limit."""
+    """One step took longer than its limit."""

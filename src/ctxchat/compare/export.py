@@ -5,7 +5,7 @@ import io
 from dataclasses import asdict
 from typing import Any
 
-from ctxchat.compare.results import FIGURES, Results, Sample, Step
+from ctxchat.compare.results import FIGURES, Results, Sample, StepResult
 from ctxchat.compare.verdict import verdict
 from ctxchat.core.display import visible
 
@@ -45,7 +45,7 @@ def as_json(results: Results) -> dict[str, Any]:
     }
 
 
-def _step(step: Step) -> dict[str, Any]:
+def _step(step: StepResult) -> dict[str, Any]:
     spreads = {figure: step.spread(figure) for figure in FIGURES}
     request = next((sample.request for sample in step.samples if sample.request), None)
 
@@ -82,11 +82,13 @@ def as_csv(results: Results) -> bytes:
     ]
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerows([*(list(row) for row in rows[:1]), *(map(_cell, r.values()) for r in rows)])
+    if rows:
+        writer.writerow(rows[0].keys())
+    writer.writerows(map(_cell, row.values()) for row in rows)
     return text.getvalue().encode("utf-8-sig")
 
 
-def _row(results: Results, step: Step, run: int, sample: Sample) -> dict[str, object]:
+def _row(results: Results, step: StepResult, run: int, sample: Sample) -> dict[str, object]:
     machine, settings = results.machine, results.design.settings
 
     def missing(flags: tuple[bool, ...] | None) -> str:
@@ -117,7 +119,7 @@ def _row(results: Results, step: Step, run: int, sample: Sample) -> dict[str, ob
 
 
 def _cell(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """A CSV cell. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if not isinstance(value, str):
         return value
     text = visible(value)
@@ -125,4 +127,4 @@ def _cell(value: object) -> object:
 
 
 def _rounded(value: float | None) -> float | None:
-    return value and round(value, 4)
+    return None if value is None else round(value, 4)

@@ -19,6 +19,8 @@ from ctxchat.provision.models.memory import machine_memory
 
 @dataclass(frozen=True)
 class Machine:
+    """The model, software and hardware of one experiment."""
+
     model: str
     digest: str
     quantization: str
@@ -42,8 +44,8 @@ class Machine:
         return f"{model} · {server} · ctxchat {self.ctxchat}"
 
 
-async def describe(server: Backend, model: ModelInfo) -> Machine:
-    """What is measuring `model`. Only if it is loaded can the server say where it runs."""
+async def describe_machine(server: Backend, model: ModelInfo) -> Machine:
+    """Describe what runs `model`. The server says where it runs only if it is loaded."""
     entry = entry_for(model.name, [*await server.loaded(), *await server.models()])
     hardware = _this_machine() if server.host.local else "another machine"
     if model.remote:

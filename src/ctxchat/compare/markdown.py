@@ -7,7 +7,7 @@ from ctxchat.compare.results import Results
 from ctxchat.compare.verdict import conclusions
 from ctxchat.core.display import markdown_escaped
 
-LONGEST_TEXT = 5000
+MAX_TEXT_LENGTH = 5000
 
 
 def as_markdown(results: Results) -> str:
@@ -42,4 +42,4 @@ def _list(items: Iterable[str]) -> str:
 
 
 def _text(text: str) -> str:
-    return markdown_escaped(text, LONGEST_TEXT)
+    return markdown_escaped(text, MAX_TEXT_LENGTH)

@@ -13,16 +13,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from ctxchat.compare.results import Results, Step
+from ctxchat.compare.results import Results, StepResult
 from ctxchat.compare.scenario import style_for
 from ctxchat.compare.stats import Spread
 from ctxchat.compare.verdict import headline
 from ctxchat.core.display import one_line
 
-# Okabe and Ito's colours, and a marker each, so that the lines differ in any print or eye.
+# Okabe and Ito's colours, and a marker each, for colour-blind readers and grey prints.
 _COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#6B6B6B", "#E69F00", "#56B4E9")
 _MARKERS = ("o", "s", "^", "D", "v", "P", "*", "h")
-_QUIET = "#555555"
+_GREY = "#555555"
 _STYLE: Any = {
     "font.size": 14,
     "text.parse_math": False,
@@ -30,7 +30,7 @@ _STYLE: Any = {
     "svg.fonttype": "none",
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": _QUIET,
+    "axes.edgecolor": _GREY,
     "axes.titlelocation": "left",
     "axes.titlesize": 14,
     "axes.titleweight": "bold",
@@ -44,7 +44,7 @@ FEW_STEPS = 12
 
 
 def render(results: Results, kind: str) -> bytes:
-    """`kind` is png, svg or pdf."""
+    """The figure as a file's bytes. `kind` is png, svg or pdf."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         image = io.BytesIO()
@@ -77,12 +77,13 @@ def draw(results: Results) -> Figure:
     name = one_line(results.design.scenario.name, 30)
     figure.text(0.02, 0.945, headline(results) or "Prompt tokens by step", size=22, weight="bold")
     about = one_line(results.design.scenario.about, 95)
-    figure.text(0.02, 0.9, f"Scenario {name}{about and ': '}{about}", color=_QUIET)
+    subtitle = f"Scenario {name}: {about}" if about else f"Scenario {name}"
+    figure.text(0.02, 0.9, subtitle, color=_GREY)
     figure.legend(
         *tokens.get_legend_handles_labels(),
         loc="upper left", bbox_to_anchor=(0.012, 0.893), ncols=7, frameon=False,
     )  # fmt: skip
-    figure.text(0.02, 0.02, footer, size=10.5, color=_QUIET, linespacing=1.5, va="bottom")
+    figure.text(0.02, 0.02, footer, size=10.5, color=_GREY, linespacing=1.5, va="bottom")
     return figure
 
 
@@ -97,7 +98,9 @@ def _footer(results: Results) -> str:
     return "\n".join(textwrap.fill(one_line(note, 320), 170) for note in notes if note)
 
 
-def _panel(axes: Axes, results: Results, title: str, of: Callable[[Step], Spread | None]) -> None:
+def _panel(
+    axes: Axes, results: Results, title: str, of: Callable[[StepResult], Spread | None]
+) -> None:
     turns = len(results.design.scenario.turns)
     few = turns <= FEW_STEPS
     for index, name in enumerate(results.strategies):
@@ -109,7 +112,7 @@ def _panel(axes: Axes, results: Results, title: str, of: Callable[[Step], Spread
             [found.mean if found else nan for found in spreads],
             errors if any(error > 0 for error in errors) else None,
             label=name, color=style_for(name, _COLOURS), marker=style_for(name, _MARKERS),
-            # Ever smaller, so that strategies with the same value all show.
+            # Each marker is smaller than the last, so that equal values all show.
             markersize=max(10 - index, 3) * (1 if few else 0.4),
             linewidth=2.4 if few else 1.8, elinewidth=1.3 if few else 0.7, capsize=4 if few else 0,
         )  # fmt: skip
@@ -120,7 +123,7 @@ def _panel(axes: Axes, results: Results, title: str, of: Callable[[Step], Spread
 
 def _frame(axes: Axes, title: str, turns: int) -> None:
     axes.set_title(title)
-    axes.set_xlabel("step", color=_QUIET)
+    axes.set_xlabel("step", color=_GREY)
     axes.set_xlim(0.7 - turns * 0.01, turns * 1.01 + 0.3)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
 
@@ -148,10 +151,10 @@ def _annotate(axes: Axes, results: Results) -> None:
     levels = {"budget": results.limits.budget, "context limit": results.limits.window}
     for name, level in levels.items():
         if level < top:
-            axes.axhline(level, color=_QUIET, linestyle=":", linewidth=1.3)
+            axes.axhline(level, color=_GREY, linestyle=":", linewidth=1.3)
             # A growing line crosses a low level on the left, and a high one on the right.
             x = left + (right - left) * (0.7 if level < top * 0.3 else 0.01)
-            axes.text(x, level + top * 0.012, f"{name} {level:,}", color=_QUIET, size=12)
+            axes.text(x, level + top * 0.012, f"{name} {level:,}", color=_GREY, size=12)
     floor = 0.0
     for end, number, colour in sorted(ends):
         floor = max(end, floor + top * 0.045)
@@ -169,9 +172,9 @@ def _facts(axes: Axes, results: Results) -> None:
         found = results.step(name, number).found("in_request")
         if found:
             axes.barh(row, found.mean, 0.36, xerr=found.sd or None, color=style_for(name, _COLOURS))
-        text = f"{name}: {f'{round(found.mean, 1):g} of {total}' if found else 'not measured'}"
-        axes.text(total * 0.02, row - 0.2, text, va="bottom", size=11)
+        count = f"{round(found.mean, 1):g} of {total}" if found else "not measured"
+        axes.text(total * 0.02, row - 0.2, f"{name}: {count}", va="bottom", size=11)
     axes.set_title("Facts in the request")
-    axes.set_xlabel(f"at step {number}", color=_QUIET)
+    axes.set_xlabel(f"at step {number}", color=_GREY)
     axes.set(xlim=(0, total), ylim=(len(results.strategies) - 0.6, -0.8), yticks=[])
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))

@@ -53,14 +53,16 @@ class Sample:
 
     @property
     def cost_tokens(self) -> int | None:
-        """The prompt, and all that was spent on summaries to make it."""
+        """The prompt's tokens, plus those of the summary calls that it needed."""
         if self.prompt_tokens is None or self.summary_tokens is None:
             return None
         return self.prompt_tokens + self.summary_tokens
 
 
 @dataclass(frozen=True)
-class Step:
+class StepResult:
+    """One strategy's samples of one turn, from every run."""
+
     strategy: str
     number: int
     expect: tuple[str, ...]
@@ -93,14 +95,19 @@ class Step:
         return [fact for i, fact in enumerate(self.expect) if not all(run[i] for run in flags)]
 
 
-def per_step(steps: Sequence[Step], figure: str) -> Spread | None:
-    """One value a run, since the steps of a run are not independent. Only whole runs count."""
+def per_step(steps: Sequence[StepResult], figure: str) -> Spread | None:
+    """The mean of a figure over steps, with its spread across the runs that have them all.
+
+    Each run gives one value, since the steps of a run are not independent.
+    """
     runs = zip(*(step.values(figure) for step in steps), strict=True)
     return spread(sum(filter(None, run)) / len(run) for run in runs if None not in run)
 
 
 @dataclass(frozen=True)
 class Design:
+    """What an experiment is to measure, and its time limits."""
+
     scenario: Scenario
     strategies: tuple[str, ...]
     settings: Settings
@@ -110,29 +117,34 @@ class Design:
 
     @property
     def size(self) -> int:
+        """The number of steps in all runs of all strategies."""
         return len(self.scenario.turns) * len(self.strategies) * self.runs
 
 
-Key = tuple[str, int, int]
+SampleKey = tuple[str, int, int]
 """A strategy, a step and a run. Both numbers count from 1."""
 
 
 @dataclass(frozen=True)
 class Results:
+    """An experiment's samples, with what they were measured on and how it ended."""
+
     design: Design
     limits: Limits
     machine: Machine
-    samples: Mapping[Key, Sample]
+    samples: Mapping[SampleKey, Sample]
     history: Mapping[int, str | None]
     """Each step's reply as every strategy saw it. `None` if the turn was left out."""
     ending: Ending
     error: str = ""
 
-    def step(self, strategy: str, number: int) -> Step:
+    def step(self, strategy: str, number: int) -> StepResult:
         runs = (self.samples.get((strategy, number, run + 1)) for run in range(self.design.runs))
-        return Step(strategy, number, self.design.scenario.turns[number - 1].expect, tuple(runs))
+        return StepResult(
+            strategy, number, self.design.scenario.turns[number - 1].expect, tuple(runs)
+        )
 
-    def steps(self, strategy: str) -> list[Step]:
+    def steps(self, strategy: str) -> list[StepResult]:
         """The strategy's steps that at least one run reached."""
         numbers = range(1, len(self.design.scenario.turns) + 1)
         return [step for number in numbers if (step := self.step(strategy, number)).samples]
@@ -145,6 +157,7 @@ class Results:
 
     @property
     def method(self) -> str:
+        """The settings that affect the figures, on one line."""
         settings, runs = self.design.settings, self.design.runs
         parts = [
             counted(runs, "run"),

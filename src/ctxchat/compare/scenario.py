@@ -12,12 +12,14 @@ from ctxchat.core.words import searchable, unspaced
 
 
 def every_strategy() -> tuple[str, ...]:
-    """`FULL` leads, since the first strategy writes the history. `STATELESS` comes last."""
+    """All strategy names. `FULL` is first, since the first strategy writes the history."""
     return (FULL, *(name for name in strategies() if name not in (FULL, STATELESS)), STATELESS)
 
 
 @dataclass(frozen=True)
 class ScenarioTurn:
+    """A user's message, and the facts that its request and its answer should contain."""
+
     draft: Draft
     expect: tuple[str, ...] = ()
     reply: str | None = None
@@ -27,6 +29,8 @@ class ScenarioTurn:
 
 @dataclass(frozen=True)
 class Scenario:
+    """The turns of an experiment, with its settings and strategies."""
+
     name: str
     turns: tuple[ScenarioTurn, ...]
     about: str = ""
@@ -56,11 +60,11 @@ def strategy_list(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(chosen))
 
 
-def holds(text: str, fact: str) -> bool:
-    """Whether the fact stands whole, whatever the case and accents: `50` is not in `1.50`."""
+def contains_fact(text: str, fact: str) -> bool:
+    """Whether the whole fact appears, ignoring case and accents: `50` is not in `1.50`."""
     fact = searchable(fact)
-    before = _edge(fact[:1], r"(?<!\d)(?<!\d[.,])", r"(?<!{})")
-    after = _edge(fact[-1:], r"(?![.,]?\d)", r"(?!{})")
+    before = _boundary(fact[:1], r"(?<!\d)(?<!\d[.,])", r"(?<!{})")
+    after = _boundary(fact[-1:], r"(?![.,]?\d)", r"(?!{})")
     text = searchable(text)
     # Chinese puts no space around a Latin word, so its characters must not count as letters.
     spaced = "".join(f" {c} " if unspaced(c) else c for c in text)
@@ -68,8 +72,8 @@ def holds(text: str, fact: str) -> bool:
     return bool(fact) and re.search(before + re.escape(fact) + after, haystack) is not None
 
 
-def _edge(char: str, of_number: str, of_word: str) -> str:
-    """The pattern that keeps a fact's first or last character from running on into the text."""
+def _boundary(char: str, of_number: str, of_word: str) -> str:
+    """The pattern that stops a fact's first or last character matching inside a longer word."""
     if char.isdigit():
         return of_number
     return of_word.format(r"[^\W\d_]") if char.isalpha() and not unspaced(char) else ""

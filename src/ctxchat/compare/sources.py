@@ -28,21 +28,20 @@ _EXPECT = re.compile(r"expect\s*[:：](.*)", re.IGNORECASE)
 
 
 def built_in() -> list[str]:
+    """The names of the scenarios that come with ctxchat."""
     return sorted(file.stem for file in _FOLDER.glob("*.toml"))
 
 
 async def find_scenario(spec: str, paths: Paths) -> Scenario:
+    """The scenario that `spec` names: a built-in one, else a file, else a stored chat."""
     if spec in built_in():
         return read_scenario(_FOLDER / f"{spec}.toml")
     if os.path.lexists(spec) and not Path(spec).is_dir():
         return read_scenario(Path(spec))
     if paths.database.exists():
-        store = await Store.open(paths.database)
-        try:
+        async with await Store.open(paths.database) as store:
             if chat := await store.chats.find(spec):
                 return await _from_chat(store, chat)
-        finally:
-            await store.close()
     if spec.lower() in built_in():
         return await find_scenario(spec.lower(), paths)
     raise UsageError(
@@ -101,8 +100,11 @@ def _from_lines(path: Path, text: str) -> tuple[ScenarioTurn, ...]:
     # Files that were joined carry a byte order mark each.
     for number, raw in enumerate(text.split("\n"), 1):
         line = raw.lstrip("\ufeff").strip()
-        if not (expect := _EXPECT.fullmatch(line)):
-            turns += [ScenarioTurn(Draft(line))] if line else []
+        if not line:
+            continue
+        expect = _EXPECT.fullmatch(line)
+        if not expect:
+            turns.append(ScenarioTurn(Draft(line)))
             continue
         facts = [fact.strip() for fact in re.split("[;；]", expect[1]) if fact.strip()]
         if not (turns and facts):

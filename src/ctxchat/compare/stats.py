@@ -13,6 +13,8 @@ _T95 = (12.71, 6.02, 4.3, 3.57, 3.18, 2.94, 2.78, 2.57, 2.45, 2.36, 2.31, 2.23, 
 
 @dataclass(frozen=True)
 class Spread:
+    """The mean and standard deviation of one figure over several runs."""
+
     mean: float
     sd: float | None
     """The sample standard deviation. One run has none."""
@@ -38,3 +40,8 @@ def noise(one: Spread, other: Spread) -> float | None:
     degrees = (a + b) ** 2 / (a**2 / (one.runs - 1) + b**2 / (other.runs - 1))
     # Rounding the degrees down errs towards calling a difference noise.
     return _T95[max(bisect_right(_DEGREES, degrees + 1e-9) - 1, 0)] * sqrt(a + b)
+
+
+def percent_difference(own: float, other: float) -> int:
+    """The gap as a percentage of `other`, rounded down so that no saving is overstated."""
+    return int(abs(own - other) * 100 / (other or 1))

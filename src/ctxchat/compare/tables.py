@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ctxchat.compare.results import Results, Step, per_step
-from ctxchat.compare.stats import Spread
+from ctxchat.compare.results import Results, StepResult, per_step
+from ctxchat.compare.stats import Spread, percent_difference
 from ctxchat.compare.verdict import baseline
 
 _TIMES = {"first_token_s": "first token", "read_s": "read", "write_s": "write", "total_s": "total"}
@@ -12,12 +12,12 @@ _FACTS = ["facts sent", "facts said"]
 
 def overview_headings(results: Results) -> list[str]:
     tokens = ["last prompt", f"against {baseline(results)}", "all tokens"]
-    facts = _FACTS * results.design.scenario.has_facts
+    facts = _FACTS if results.design.scenario.has_facts else []
     return ["strategy", "steps", *tokens, *facts, "first token", "time a step"]
 
 
 def overview_cells(results: Results, strategy: str) -> list[str]:
-    """What follows the strategy's name. The figures are over the steps that it answered."""
+    """The cells after a strategy's name. They cover the steps that it answered."""
     steps = [step for step in results.steps(strategy) if step.answered]
     done = f"{len(steps)}/{len(results.design.scenario.turns)}"
     if not steps:
@@ -46,15 +46,15 @@ def overview_key(results: Results) -> str:
 
 
 def step_headings(results: Results) -> list[str]:
-    facts = _FACTS * results.design.scenario.has_facts
+    facts = _FACTS if results.design.scenario.has_facts else []
     return ["step", "prompt tokens", "summary tokens", *_TIMES.values(), *facts]
 
 
-def step_cells(step: Step, facts: bool) -> list[str]:
-    """What follows the step's number. A step that was not answered has fewer cells."""
+def step_cells(step: StepResult, facts: bool) -> list[str]:
+    """The cells after a step's number. A step that was not answered has fewer."""
     if not step.answered:
         size = step.spread("predicted_tokens")
-        return [f"({size.mean:,.0f})" if size else "-", "", trouble(step)]
+        return [f"({size.mean:,.0f})" if size else "-", "", outcome_label(step)]
     summary = step.spread("summary_tokens")
     return [
         _count(step.spread("prompt_tokens")),
@@ -74,12 +74,13 @@ def step_key(results: Results) -> str:
     return key
 
 
-def trouble(step: Step) -> str:
+def outcome_label(step: StepResult) -> str:
+    """Why a step was not answered, in a word or two."""
     outcome = step.samples[0].outcome
     return "stopped" if outcome == "interrupted" else outcome.replace("_", " ")
 
 
-def _facts(step: Step) -> Sequence[str]:
+def _facts(step: StepResult) -> Sequence[str]:
     counts = step.found("in_request"), step.found("in_answer")
     return [f"{round(found.mean, 1):g}/{len(step.expect)}" if found else "" for found in counts]
 
@@ -89,8 +90,7 @@ def _change(own: Spread | None, other: Spread | None) -> str:
         return "-"
     if round(own.mean) == round(other.mean):
         return "same"
-    # Rounded down, so that no saving is overstated.
-    share = int(abs(own.mean - other.mean) * 100 / other.mean)
+    share = percent_difference(own.mean, other.mean)
     return f"{'-' if own.mean < other.mean else '+'}{share}%"
 
 
@@ -103,5 +103,7 @@ def _count(found: Spread | None) -> str:
 def _seconds(found: Spread | None) -> str:
     if not found:
         return "-"
-    digits = 2 if found.mean < 9.995 else 1 if found.mean < 99.95 else 0
+    digits = 2
+    if found.mean >= 9.995:
+        digits = 1 if found.mean < 99.95 else 0
     return f"{found.mean:.{digits}f}" + ("" if found.sd is None else f"±{found.sd:.{digits}f}")

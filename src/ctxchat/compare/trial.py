@@ -12,7 +12,7 @@ from ctxchat.chat.planner import repeats
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.compare.results import Design, Sample
-from ctxchat.compare.scenario import ScenarioTurn, holds
+from ctxchat.compare.scenario import ScenarioTurn, contains_fact
 from ctxchat.context.strategies import STATELESS
 from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.model import request_for
@@ -29,13 +29,15 @@ WARM_UP_REPLY = 8
 
 
 class Trial:
+    """One strategy's pass through the scenario, in a chat of its own."""
+
     def __init__(self, workspace: Workspace, design: Design, strategy: str, run: int) -> None:
         self.strategy = strategy
         self.run = run
         self.done = 0
-        """How many turns are behind it."""
+        """How many turns it has finished."""
         self.waited = False
-        """It has let the other strategies go first, for a reply that it could not get itself."""
+        """Whether it has waited for another strategy to answer a turn that it could not send."""
         self._design = design
         settings = asdict(replace(design.settings, strategy=strategy))
         self.session: Session = workspace.create(None, settings)
@@ -44,15 +46,18 @@ class Trial:
         self._calls_seen = 0
 
     async def start(self) -> None:
+        """Store the chat with the scenario's notes, and load the model afresh."""
         session = self.session
         await session.conversation.keep()
-        for note in () if session.conversation.notes else self._design.scenario.notes:
-            await session.conversation.add_note(note)
-        await self._unmeasured(
+        if not session.conversation.notes:
+            for note in self._design.scenario.notes:
+                await session.conversation.add_note(note)
+        await self._run_unmeasured(
             lambda call: start_cold(call, request_for(session.settings, call.model.info))
         )
 
     async def measure(self, turn: ScenarioTurn) -> Sample:
+        """Send one turn, and return its figures."""
         session, started = self.session, time.monotonic()
         plan = await session.settled_plan(turn.draft, self._unshared_id)
         sample = Sample("ok")
@@ -66,7 +71,7 @@ class Trial:
         total_s, answer = time.monotonic() - started, session.last_turn.answer
         usage, counted = answer.usage, answer.usage.prompt_tokens
         if sample.outcome == "cut_off":
-            counted = await self._unmeasured(lambda call: server_count(call, plan.request))
+            counted = await self._run_unmeasured(lambda call: server_count(call, plan.request))
         request = "\n".join(message.content for message in plan.request.messages)
         return replace(
             await self._with_summaries(sample),
@@ -77,8 +82,8 @@ class Trial:
             read_s=usage.read_s,
             write_s=usage.write_s,
             total_s=total_s,
-            in_request=tuple(holds(request, fact) for fact in turn.expect),
-            in_answer=tuple(holds(answer.text, fact) for fact in turn.expect),
+            in_request=tuple(contains_fact(request, fact) for fact in turn.expect),
+            in_answer=tuple(contains_fact(answer.text, fact) for fact in turn.expect),
             reply=answer.text,
             sent=plan.sentence,
             request=plan.request,
@@ -89,8 +94,8 @@ class Trial:
         settings = replace(self.session.settings, strategy=STATELESS)
         return not (await self.session.plan(turn.draft, settings=settings)).excess
 
-    async def take(self, turn: ScenarioTurn, reply: str) -> None:
-        """Go on with the reply that every strategy gets. This one's own stays as a version."""
+    async def add_to_history(self, turn: ScenarioTurn, reply: str) -> None:
+        """Continue with the reply that all strategies share. Its own reply stays as a version."""
         conversation, draft = self.session.conversation, turn.draft
         own = conversation.messages[self._shared :]
         if own and repeats(draft, own[0]):
@@ -106,22 +111,24 @@ class Trial:
         self._shared += 2
 
     async def restore_cache(self, sample: Sample, reply: str) -> None:
+        """Put the last request and its shared reply in the server's cache."""
         request, turn = sample.request, self.session.last_turn
         # A strategy that sends no history has no use for it in the cache.
         if request and turn and turn.plan.selection.pins:
-            await self._unmeasured(lambda call: as_if_written(call, request, reply))
+            await self._run_unmeasured(lambda call: cache_shared_reply(call, request, reply))
 
     @property
     def _unshared_id(self) -> int | None:
-        """A message that was sent but left out of the shared history. The next one replaces it."""
+        """The id of a sent message that is not in the shared history. The next one replaces it."""
         return next((m.id for m in self.session.conversation.messages[self._shared :]), None)
 
-    async def _unmeasured(self, work: Callable[[ModelCall], Awaitable[T]]) -> T:
+    async def _run_unmeasured(self, work: Callable[[ModelCall], Awaitable[T]]) -> T:
         session = self.session
         await session.prepare()
         return await session.run_user_job(lambda job: work(job.call(session.model, self.strategy)))
 
     async def _with_summaries(self, sample: Sample) -> Sample:
+        """The sample with the cost of the summary calls since the last one."""
         session = self.session
         calls = await session.conversation.store.calls.of_chat(session.chat.id)
         spent = [call.usage for call in calls[self._calls_seen :] if call.kind == "summary"]
@@ -145,7 +152,7 @@ async def start_cold(call: ModelCall, request: Request) -> None:
         await call.read(replace(first, max_reply=WARM_UP_REPLY))
 
 
-async def as_if_written(call: ModelCall, request: Request, reply: str) -> None:
+async def cache_shared_reply(call: ModelCall, request: Request, reply: str) -> None:
     """Leave the cache holding `request` and `reply`, as the next request will spell them.
 
     The shared history puts another strategy's reply in place of this one's own, and a model may

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ctxchat.compare.results import Results, Step, per_step
-from ctxchat.compare.stats import Spread, noise
+from ctxchat.compare.results import Results, StepResult, per_step
+from ctxchat.compare.stats import Spread, noise, percent_difference
 from ctxchat.context.strategies import FULL
 from ctxchat.core.display import counted, one_line
 
-NAMED_FACTS = 4
+MAX_NAMED_FACTS = 4
 RESOLUTION_S = 0.01
 SAME_WITHIN = 0.1
 """Two times are about the same if the runs rule out a difference of more than this share."""
@@ -22,6 +22,8 @@ _PROBLEMS = {
 
 @dataclass(frozen=True)
 class Conclusion:
+    """The sentences of the verdict about one strategy."""
+
     strategy: str
     """Empty for a remark on the whole experiment."""
     sentences: tuple[str, ...]
@@ -44,7 +46,8 @@ def conclusions(results: Results) -> list[Conclusion]:
         sentences = [*(_tokens(pairs) if pairs else [_growth(steps)]), _facts(steps)]
         sentences += [*(_latency(*each) for each in times), *_problems(steps)]
         found.append(Conclusion(name, tuple(filter(None, sentences))))
-        if unsure := [min(a.runs, b.runs) for _, a, b in times if not _difference(a, b)]:
+        unsure = [min(a.runs, b.runs) for _, a, b in times if not _difference(a, b)]
+        if unsure:
             runs = "One run is" if min(unsure) == 1 else f"{min(unsure):,} runs are"
             remarks = [
                 f"{runs} too few to tell some differences in time from chance. Raise --runs."
@@ -56,6 +59,7 @@ def conclusions(results: Results) -> list[Conclusion]:
 
 
 def baseline(results: Results) -> str:
+    """The strategy that the others are compared with."""
     strategies = results.design.strategies
     return FULL if FULL in strategies else strategies[0]
 
@@ -71,20 +75,20 @@ def headline(results: Results) -> str:
     return ""
 
 
-def _pairs(results: Results, name: str, base: str) -> list[tuple[Step, Step]]:
+def _pairs(results: Results, name: str, base: str) -> list[tuple[StepResult, StepResult]]:
     """The steps at which the server counted both strategies' prompts."""
     pairs = ((step, results.step(base, step.number)) for step in results.steps(name))
     return [pair for pair in pairs if all(step.spread("prompt_tokens") for step in pair)]
 
 
-def _growth(steps: Sequence[Step]) -> str:
+def _growth(steps: Sequence[StepResult]) -> str:
     measured = [step for step in steps if step.spread("prompt_tokens")]
     ends = {step.number: _mean(step, "prompt_tokens") for step in measured[:1] + measured[-1:]}
     sizes = " and ".join(f"{size:,.0f} tokens at step {number}" for number, size in ends.items())
-    return sizes and f"Sent {sizes}."
+    return f"Sent {sizes}." if sizes else ""
 
 
-def _tokens(pairs: Sequence[tuple[Step, Step]]) -> list[str]:
+def _tokens(pairs: Sequence[tuple[StepResult, StepResult]]) -> list[str]:
     own, other = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     base, last = other[0].strategy, own[-1].number
     size, base_size = _mean(own[-1], "prompt_tokens"), _mean(other[-1], "prompt_tokens")
@@ -98,7 +102,7 @@ def _tokens(pairs: Sequence[tuple[Step, Step]]) -> list[str]:
     ]
 
 
-def _times(pairs: Sequence[tuple[Step, Step]]) -> Iterator[tuple[str, Spread, Spread]]:
+def _times(pairs: Sequence[tuple[StepResult, StepResult]]) -> Iterator[tuple[str, Spread, Spread]]:
     for figure, label in (("first_token_s", "Time to first token"), ("total_s", "Total time")):
         own, other = (per_step([pair[side] for pair in pairs], figure) for side in (0, 1))
         if own and other:
@@ -111,7 +115,7 @@ def _latency(label: str, own: Spread, other: Spread) -> str:
 
 
 def _difference(own: Spread, other: Spread) -> str:
-    """What the runs show of two times. Empty if they show neither a difference nor its absence."""
+    """How two times differ, in words. Empty if the runs are too few to tell."""
     gap, within = own.mean - other.mean, noise(own, other)
     if within is None:
         return ""
@@ -122,13 +126,16 @@ def _difference(own: Spread, other: Spread) -> str:
     return ""
 
 
-def _facts(steps: Sequence[Step]) -> str:
+def _facts(steps: Sequence[StepResult]) -> str:
     step = next((step for step in reversed(steps) if step.found("in_request")), None)
-    if not (step and (sent := step.found("in_request")) and (said := step.found("in_answer"))):
+    if step is None:
+        return ""
+    sent, said = step.found("in_request"), step.found("in_answer")
+    if not (sent and said):
         return ""
     missing = [f"“{one_line(fact, 30)}”" for fact in step.missing]
-    if len(missing) > NAMED_FACTS:
-        missing[NAMED_FACTS - 1 :] = [f"{len(missing) - NAMED_FACTS + 1} more"]
+    if len(missing) > MAX_NAMED_FACTS:
+        missing[MAX_NAMED_FACTS - 1 :] = [f"{len(missing) - MAX_NAMED_FACTS + 1} more"]
     without = f" (missing: {', '.join(missing)})" if missing else ""
     return (
         f"The request of step {step.number} held {round(sent.mean, 1):g} of {len(step.expect)} "
@@ -136,7 +143,7 @@ def _facts(steps: Sequence[Step]) -> str:
     )
 
 
-def _problems(steps: Sequence[Step]) -> list[str]:
+def _problems(steps: Sequence[StepResult]) -> list[str]:
     sentences = []
     for outcome, words in _PROBLEMS.items():
         found = {
@@ -155,18 +162,19 @@ def _problems(steps: Sequence[Step]) -> list[str]:
 def _change(own: float, other: float, base: str) -> str:
     if round(own) == round(other):
         return f"as many tokens as {base}"
-    # Rounded down, so that no saving is overstated.
-    share = int(abs(own - other) * 100 / (other or 1)) or "under 1"
+    share = percent_difference(own, other) or "under 1"
     return f"{share}% {'fewer' if own < other else 'more'} tokens than {base}"
 
 
 def _versus(own: float, other: float) -> str:
-    return f" ({own:,.0f}{'' if round(own) == round(other) else f' against {other:,.0f}'})"
+    if round(own) == round(other):
+        return f" ({own:,.0f})"
+    return f" ({own:,.0f} against {other:,.0f})"
 
 
-def _mean(step: Step, figure: str) -> float:
+def _mean(step: StepResult, figure: str) -> float:
     return found.mean if (found := step.spread(figure)) else 0
 
 
-def _sum(steps: Sequence[Step], figure: str) -> float:
+def _sum(steps: Sequence[StepResult], figure: str) -> float:
     return sum(_mean(step, figure) for step in steps)

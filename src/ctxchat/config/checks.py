@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ctxchat.config.options import NOT_SENT, checked_options, unknown_option_warnings
 from ctxchat.config.reply_format import checked_format
-from ctxchat.config.schema import Schema, check
+from ctxchat.config.schema import KeyTypes, check
 from ctxchat.config.tools import checked_tools
 from ctxchat.context.strategies import strategies
 from ctxchat.core.errors import SettingError
@@ -16,20 +16,21 @@ from ctxchat.core.model import ModelInfo
 from ctxchat.core.options import SETTING_FOR_OPTION
 from ctxchat.core.settings import Settings, overlaid
 
-_LONGEST_KEEP_ALIVE_S = 2**63 / 1e9
+_MAX_KEEP_ALIVE_S = 2**63 / 1e9
 
 
-def settings_schema() -> Schema:
-    """The types as they may be written. `checked` looks closer at those left open here."""
+def settings_schema() -> KeyTypes:
+    """The type of each setting as a user may write it. `checked` tests the `Any` ones itself."""
     declared = {field.name: field.type for field in fields(Settings)}
     left_open = dict.fromkeys(("format", "tools", "keep_alive"), Any)
     return {**declared, "strategy": Literal[tuple(strategies())], **left_open}
 
 
 def checked(changes: Mapping[str, Any], folder: Path | None = None) -> dict[str, Any]:
-    """Settings from one source, in the form in which they are merged and stored.
+    """Validate settings from one source, and return them in the form that is stored.
 
-    A schema's file is read from `folder`. Give none for settings that the user did not write.
+    A format's or tools' file is read from `folder`. Give none for settings that the user did not
+    write, so that no file is read.
     """
     schema, values = settings_schema(), dict(changes)
     for name, value in changes.items():
@@ -80,14 +81,15 @@ def usable(stored: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def setting_warnings(settings: Settings, model: ModelInfo) -> list[str]:
-    """What is allowed, but will probably not do what was meant."""
+    """Warnings about settings that are allowed but probably do not do what was meant."""
     warnings = unknown_option_warnings(settings.options)
     if settings.think and settings.think_level and not model.thinks:
         warnings.append(f"{model.name} cannot think, so the think level is not sent.")
     return warnings
 
 
-def _move_options_to_settings(values: dict[str, Any], schema: Schema) -> None:
+def _move_options_to_settings(values: dict[str, Any], schema: KeyTypes) -> None:
+    """Turn each option that is also a setting, such as `temperature`, into that setting."""
     for option in [name for name in values["options"] if name in SETTING_FOR_OPTION]:
         name, value = SETTING_FOR_OPTION[option], values["options"].pop(option)
         # -1 and -2 are Ollama's ways to say that a reply has no limit.
@@ -103,9 +105,10 @@ def _move_options_to_settings(values: dict[str, Any], schema: Schema) -> None:
 
 
 def _keep_alive(value: object) -> str:
+    """A checked `keep_alive`, in one spelling."""
     text = "".join(str(value).lower().split())
     seconds = seconds_in(text)
-    if seconds is None or abs(seconds) >= _LONGEST_KEEP_ALIVE_S:
+    if seconds is None or abs(seconds) >= _MAX_KEEP_ALIVE_S:
         raise SettingError(
             "keep_alive",
             f"must be a time such as 10m or 1h30m, a number of seconds, or -1, not {value!r}.",

@@ -29,20 +29,22 @@ _OTHER_KEYS = {
 
 @dataclass(frozen=True)
 class Config:
+    """The contents of `config.toml`, checked."""
+
     settings: Settings = field(default_factory=Settings)
     host: str | None = field(default=None, repr=False)
-    """It may hold a password."""
+    """The server's URL, which may hold a password."""
     backend: str | None = None
-    """The kind of server. `None` has it found by asking the host."""
+    """The kind of server. With `None`, the host is asked."""
     theme: str | None = None
     background: bool = True
     keys: Mapping[str, str] = field(default_factory=dict)
     """An action's name, and its keys with commas between them."""
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-    """What in the file could not be followed."""
+    """Notices about entries of the file that were ignored."""
     kitty_keyboard: bool | None = None
-    """Whether to use the kitty keyboard protocol. `None` has the kind of terminal decide."""
+    """Whether to use the kitty keyboard protocol. With `None`, it depends on the terminal."""
     delays: Delays = field(default_factory=Delays)
     """Not a key of the file: a program that drives ctxchat may want shorter ones."""
 
@@ -54,12 +56,14 @@ class Config:
 
 
 def read_config_file(paths: Paths) -> Config:
+    """The config as the file has it, or the defaults if there is no file."""
     file = paths.config_file
     with faults_in(file):
         return _config(read_toml(file), file.parent) if os.path.lexists(file) else Config()
 
 
 def load_config(paths: Paths) -> Config:
+    """The config, with the host from the environment if that names one."""
     config = read_config_file(paths)
     return replace(config, host=os.environ.get("OLLAMA_HOST", "").strip() or config.host)
 

@@ -12,11 +12,13 @@ from ctxchat.core.errors import SettingError, UsageError
 
 @dataclass(frozen=True)
 class JsonSetting:
+    """Reads and writes the JSON of one setting, and words its errors."""
+
     name: str
     needs: str
     """What the JSON must be, as in "a JSON schema"."""
-    or_a_file: str
-    """The values allowed, for when a file cannot be read."""
+    allowed: str
+    """The values allowed, in words, for the error when a file cannot be read."""
     advice: str = ""
 
     def parsed(self, text: str, source: str) -> Any:
@@ -34,16 +36,17 @@ class JsonSetting:
         try:
             content = read_text(path)
         except UsageError as error:
-            fault = f"must be {self.or_a_file}. {error.problem}"
+            fault = f"must be {self.allowed}. {error.problem}"
             raise SettingError(self.name, fault, error.advice) from None
         return self.parsed(content, str(path)), str(path)
 
-    def as_text(self, value: Any, source: str) -> str:
+    def serialized(self, value: Any, source: str) -> str:
         try:
             return json.dumps(value, ensure_ascii=False, allow_nan=False).encode().decode()
         except (TypeError, ValueError, RecursionError):
             raise self.unusable(source, "has a value that JSON cannot hold") from None
 
     def unusable(self, source: str, fault: str, advice: str = "") -> SettingError:
+        """The error for a value that this setting cannot use."""
         fault = f"needs {self.needs}, but {source} {fault}."
         return SettingError(self.name, fault, advice or self.advice)

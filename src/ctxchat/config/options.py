@@ -14,7 +14,7 @@ from ctxchat.core.options import KNOWN_OPTIONS, SETTING_FOR_OPTION
 
 OPTION_NAMES = (*KNOWN_OPTIONS, *SETTING_FOR_OPTION)
 NOT_SENT = ""
-"""An option's value that takes away what the config, a preset or the chat gave it."""
+"""The value that unsets an option which the config, a preset or the chat has set."""
 
 _FLAG_INSTEAD = {
     **dict.fromkeys(("format", "response_format", "json_schema"), "--format"),
@@ -38,7 +38,7 @@ def option_name(written: str) -> str:
 
 
 def typed_options(pairs: Iterable[str]) -> dict[str, Any]:
-    """Options from `NAME=VALUE` texts. Stop strings add up."""
+    """Parse options from `NAME=VALUE` texts. Several `stop` values make one list."""
     options: dict[str, Any] = {}
     for pair in pairs:
         written, equals, text = pair.partition("=")
@@ -52,7 +52,7 @@ def typed_options(pairs: Iterable[str]) -> dict[str, Any]:
 
 
 def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options under their usual spelling. `None` removes one from a chat."""
+    """Validate options, and return them under their usual names. `None` removes one from a chat."""
     checked = {}
     for written, value in options.items():
         name = option_name(written)
@@ -102,7 +102,7 @@ def _typed_value(text: str) -> Any:
 
 
 def _stop_strings(text: str) -> list[str]:
-    """JSON text or a JSON list of texts. Anything else, such as `[INST]` or `42`, is one string."""
+    """Parse a JSON string or list of strings. Any other text, such as `[INST]`, is one string."""
     try:
         value: str | list[str] = msgspec.json.decode(text, type=str | list[str])
     except (msgspec.DecodeError, ValueError):

@@ -15,7 +15,7 @@ _FORMAT = JsonSetting("format", "a JSON schema", "json, none or a schema's file"
 
 
 def checked_format(value: object, folder: Path | None) -> str:
-    """A file's name is looked up from `folder`. Without one, no file is read."""
+    """Validate a `format` setting. A file is looked for in `folder`, and not read without one."""
     if isinstance(value, dict):
         return _schema_text(value, "the table")
     text = value.strip() if isinstance(value, str) else ""
@@ -43,4 +43,4 @@ def _schema_text(schema: Any, source: str) -> str:
     if not all(kind in _TYPES for kind in as_list(schema.get("type"))):
         advice = f"Types: {', '.join(_TYPES)}."
         raise _FORMAT.unusable(source, f"has the unknown type {schema['type']!r}", advice)
-    return _FORMAT.as_text(schema, source)
+    return _FORMAT.serialized(schema, source)

@@ -12,7 +12,7 @@ import msgspec
 
 from ctxchat.core.errors import SettingError
 
-Schema = Mapping[str, Any]
+KeyTypes = Mapping[str, Any]
 """The type of each key of a table."""
 
 QuotedText = Annotated[str, msgspec.Meta(description="text in quotes")]
@@ -22,6 +22,7 @@ _WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or 
 
 
 def fits(kind: Any, value: object) -> bool:
+    """Whether the value is of this type."""
     try:
         msgspec.convert(value, kind)
     except msgspec.ValidationError:
@@ -42,13 +43,14 @@ def described(kind: Any) -> str:
 
 
 def check(name: str, kind: Any, value: object) -> None:
+    """Raise a `SettingError` unless the value is of this type."""
     if not fits(kind, value):
         given = "" if name == "host" else f", not {value!r}"  # A host may hold a password.
         raise SettingError(name, f"must be {described(kind)}{given}.")
 
 
 def read_table(
-    raw: Mapping[str, Any], schema: Schema, within: str = "", aliases: Mapping[str, str] = {}
+    raw: Mapping[str, Any], schema: KeyTypes, within: str = "", aliases: Mapping[str, str] = {}
 ) -> dict[str, Any]:
     """A table's checked values, under the schema's keys. Errors put `within` before the key.
 
@@ -73,7 +75,7 @@ def read_table(
 
 
 def as_list(value: object) -> list[Any]:
-    """For a value that may be a list, one item alone, or absent."""
+    """The value as a list: itself, a list of that one item, or an empty one for `None`."""
     if value is None:
         return []
     return value if isinstance(value, list) else [value]

@@ -10,12 +10,12 @@ from ctxchat.core.tools import NO_TOOLS, tools_in
 
 _SHAPE = 'A tool is {"type": "function", "function": {"name": ..., "parameters": {...}}}.'
 _SCHEMA_NAMES = {"input_schema": "parameters", "inputSchema": "parameters"}
-"""As Anthropic's API and MCP call it."""
+"""Other names for `parameters`, from Anthropic's API and from MCP."""
 _TOOLS = JsonSetting("tools", "a list of tools", "none or a JSON file of tools", _SHAPE)
 
 
 def checked_tools(value: object, folder: Path | None) -> str:
-    """A file's name is looked up from `folder`. Without one, no file is read."""
+    """Validate a `tools` setting. A file is looked for in `folder`, and not read without one."""
     if isinstance(value, list | tuple | dict):
         return _tools_text(value, "the list")
     text = value.strip() if isinstance(value, str) else ""
@@ -33,16 +33,17 @@ def tools_label(setting: str) -> str:
 
 
 def _tools_text(value: Any, source: str) -> str:
-    """From a list of tools, one tool, or anything that has `tools`, such as a saved request."""
+    """The setting's JSON text, from a list of tools, one tool, or an object that has `tools`."""
     listed = value.get("tools", [value]) if isinstance(value, dict) else value
     if not isinstance(listed, list | tuple):
         raise _TOOLS.unusable(source, "holds no list")
     entries = [_entry(each, number, source) for number, each in enumerate(listed, 1)]
-    text = _TOOLS.as_text(entries, source)
+    text = _TOOLS.serialized(entries, source)
     return text if entries else NO_TOOLS
 
 
 def _entry(tool: Any, number: int, source: str) -> dict[str, Any]:
+    """One tool in OpenAI's shape, checked."""
     if isinstance(tool, dict) and "function" not in tool:
         bare = {_SCHEMA_NAMES.get(key, key): each for key, each in tool.items() if key != "type"}
         tool = {"function": bare}

@@ -1,4 +1,4 @@
-"""The ways that setting up fails. A front tells them apart to offer the right way out."""
+"""The errors of setting up. Each has a class, so that the interface can offer the right remedy."""
 
 from ctxchat.core.errors import CtxchatError
 

@@ -6,7 +6,7 @@ from filelock import AsyncFileLock, BaseAsyncFileLock, BaseFileLock, FileLock, T
 
 
 def try_lock(path: Path, wait: float = 0) -> BaseFileLock | None:
-    """The lock, now held, or `None` if another has it."""
+    """Take the lock and return it, or return `None` if another holder has it."""
     lock = FileLock(path, mode=0o600, thread_local=False)
     try:
         lock.acquire(timeout=wait)
@@ -22,5 +22,5 @@ def is_locked(path: Path) -> bool:
 
 
 def locked(path: Path) -> BaseAsyncFileLock:
-    """For `async with`, which waits without blocking the event loop, and can be cancelled."""
+    """A lock for `async with`. Waiting does not block the event loop, and can be cancelled."""
     return AsyncFileLock(path, mode=0o600, run_in_executor=False)

@@ -27,6 +27,8 @@ from ctxchat.store.whole_chat import (
 
 
 class NameTaken(CtxchatError):
+    """An import was told to use a name that another chat has."""
+
     def __init__(self, name: str) -> None:
         super().__init__(
             f"A chat named {name!r} exists, and an import never adds to one. Choose another name."
@@ -34,6 +36,7 @@ class NameTaken(CtxchatError):
 
 
 async def dump_chat(store: Store, chat_id: str) -> Archive:
+    """Read a chat with everything that belongs to it."""
     # Rows are read before the rows that they refer to, in case another process is adding more.
     chat = await store.chats.get(chat_id)
     summaries = await _summaries(store, chat.id)
@@ -158,8 +161,8 @@ async def _insert_calls(connection: aiosqlite.Connection, chat_id: str, archive:
         ),
     )
     rows = (
-        call_row(chat_id, kept.call, links + kept.link) | {"id": calls + kept.call.id}
-        for kept in archive.calls
+        call_row(chat_id, archived.call, links + archived.link) | {"id": calls + archived.call.id}
+        for archived in archive.calls
     )
     await insert_all(connection, "calls", rows)
     return calls
@@ -194,8 +197,10 @@ async def _insert_memory(
 ) -> None:
     await insert_all(connection, "notes", ({"chat_id": chat_id, "text": n} for n in archive.notes))
     rows = []
-    for kept in archive.summaries:
-        without = tuple(before + each for each in kept.summary.without)
-        summary = replace(kept.summary, last_id=before + kept.summary.last_id, without=without)
-        rows.append(summary_row(chat_id, summary, kept.created) | {"retired": kept.retired})
+    for archived in archive.summaries:
+        without = tuple(before + each for each in archived.summary.without)
+        summary = replace(
+            archived.summary, last_id=before + archived.summary.last_id, without=without
+        )
+        rows.append(summary_row(chat_id, summary, archived.created) | {"retired": archived.retired})
     await insert_all(connection, "summaries", rows)

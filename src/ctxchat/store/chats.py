@@ -45,13 +45,14 @@ def new_chat(name: str | None = None, settings: Mapping[str, Any] | None = None)
 
 
 def checked_name(name: str) -> str:
-    name = _as_text(name)
+    """The name without surrounding space. Raises if it is empty, too long or not UTF-8."""
+    name = _stripped_utf8(name)
     if not name or len(name) > MAX_NAME:
         raise UsageError(f"A chat's name must have 1 to {MAX_NAME} characters.")
     return name
 
 
-def _as_text(name: str) -> str:
+def _stripped_utf8(name: str) -> str:
     try:
         name.encode()
     except UnicodeEncodeError:
@@ -80,7 +81,9 @@ def chat_row(chat: Chat) -> Row:
     return row | {"settings": _json(chat.settings)}
 
 
-class Chats(Repository):
+class StoredChats(Repository):
+    """The queries for chats."""
+
     async def add(self, chat: Chat) -> Chat:
         """Store a new chat. If another process just stored one of the same given name, use that."""
         async with self._db.write() as connection:
@@ -91,13 +94,15 @@ class Chats(Repository):
         return chat
 
     async def find(self, name_or_id: str) -> Chat | None:
+        """The chat that has this id, or else this name."""
         rows = await self._db.rows(
             "SELECT * FROM chats WHERE id = :key OR name = :key ORDER BY id = :key DESC",
-            {"key": _as_text(name_or_id)},
+            {"key": _stripped_utf8(name_or_id)},
         )
         return _chat(rows[0]) if rows else None
 
     async def get(self, name_or_id: str) -> Chat:
+        """Like `find`, but raises if there is no such chat."""
         if chat := await self.find(name_or_id):
             return chat
         raise CtxchatError(f"There is no chat named {name_or_id!r}. See `ctxchat list`.")
@@ -132,7 +137,7 @@ class Chats(Repository):
         return (await self.get(chat_id)).name
 
     async def change_settings(self, chat_id: str, changes: Mapping[str, Any]) -> None:
-        """Merge, so that another process's change to another key stands. `None` removes a key."""
+        """Merge changes into the stored settings, keeping other keys. `None` removes a key."""
         # An option whose value is an object is replaced whole, so it is removed first.
         removal = {"options": dict.fromkeys(changes["options"])} if changes.get("options") else {}
         await self._db.run(
@@ -148,11 +153,11 @@ class Chats(Repository):
         await self._db.run("UPDATE chats SET head_id = ? WHERE id = ?", [message_id, chat_id])
 
     async def remove(self, chat_id: str) -> None:
-        """Quick, for a store in memory. `Store.delete_chat` also wipes the chat's traces."""
+        """Delete a chat's rows. `Store.delete_chat` also erases its text from the files."""
         await self._db.run("DELETE FROM chats WHERE id = ?", [chat_id])
 
     async def drop_if_empty(self, chat_id: str) -> None:
-        """Forget a chat that holds nothing of the user's."""
+        """Delete a chat that has no given name, message, draft, system prompt or note."""
         await self._db.run(
             "DELETE FROM chats WHERE id = :id AND NOT named AND head_id IS NULL"
             " AND NOT EXISTS (SELECT 1 FROM drafts WHERE chat_id = :id)"

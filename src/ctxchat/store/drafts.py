@@ -16,12 +16,14 @@ class SavedDraft:
 
     draft: Draft = field(default_factory=Draft)
     rows: tuple[tuple[int, int], ...] = ()
-    """The id and revision of each row that it stands for."""
+    """The id and revision of each row that it was read from or written to."""
     written: bool = False
-    """This process wrote it, and did not only find it."""
+    """Whether this process wrote it, as opposed to only reading it."""
 
 
 class StoredDrafts(Repository):
+    """The queries for drafts."""
+
     async def of_chat(self, chat_id: str) -> SavedDraft:
         """All of the chat's drafts as one."""
         rows = await self._db.rows("SELECT * FROM drafts WHERE chat_id = ? ORDER BY id", [chat_id])
@@ -44,7 +46,7 @@ class StoredDrafts(Repository):
             rows: tuple[tuple[int, int], ...] = ()
             same_files = len(last.rows) == 1 and draft.attachments == last.draft.attachments
             if draft != Draft() and same_files and await self._is_intact(last):
-                # The usual case, after a key. It spares writing the files again.
+                # The usual case, after a key press. The files need not be written again.
                 ((row_id, revision),) = last.rows
                 await connection.execute(
                     "UPDATE drafts SET text = ?, revision = ? WHERE id = ?",
@@ -57,10 +59,11 @@ class StoredDrafts(Repository):
                 )
                 if draft != Draft():
                     rows = ((await _insert(connection, chat_id, draft), 0),)
-            await _mirror(connection, chat_id)
+            await _copy_to_chat(connection, chat_id)
         return SavedDraft(draft, rows, written=True)
 
     async def _is_intact(self, saved: SavedDraft) -> bool:
+        """Whether no other process has changed or deleted the draft's rows."""
         sql = "SELECT 1 FROM drafts WHERE id = ? AND revision = ?"
         return all([await self._db.rows(sql, row) for row in saved.rows])
 
@@ -69,7 +72,7 @@ async def drop_sent_draft(connection: aiosqlite.Connection, chat_id: str, text: 
     """Remove the draft that has become a message."""
     sql = "DELETE FROM drafts WHERE chat_id = ? AND text = ?"
     if (await connection.execute(sql, [chat_id, text])).rowcount:
-        await _mirror(connection, chat_id)
+        await _copy_to_chat(connection, chat_id)
 
 
 async def replace_drafts(connection: aiosqlite.Connection, chat_id: str, draft: Draft) -> None:
@@ -85,7 +88,7 @@ async def _insert(connection: aiosqlite.Connection, chat_id: str, draft: Draft) 
     return row_id
 
 
-async def _mirror(connection: aiosqlite.Connection, chat_id: str) -> None:
+async def _copy_to_chat(connection: aiosqlite.Connection, chat_id: str) -> None:
     """Keep the drafts' text in the chat's own row, where lists and exports read it."""
     sql = "SELECT text FROM drafts WHERE chat_id = ? ORDER BY id"
     text = _joined(row[0] for row in await connection.execute_fetchall(sql, [chat_id]))
@@ -95,7 +98,7 @@ async def _mirror(connection: aiosqlite.Connection, chat_id: str) -> None:
 
 
 def _joined(texts: Iterable[str]) -> str:
-    """The texts as paragraphs, without any that another only continues."""
+    """The texts as paragraphs, without any text that is the start of another."""
     unique = list(dict.fromkeys(texts))
     return "\n\n".join(
         text for text in unique if not any(o != text and o.startswith(text) for o in unique)

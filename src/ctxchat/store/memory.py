@@ -10,6 +10,8 @@ from ctxchat.store.database import Repository, Row, columns, insert, record, sto
 
 
 class Notes(Repository):
+    """The queries for pinned notes."""
+
     async def of_chat(self, chat_id: str) -> tuple[Note, ...]:
         sql = "SELECT id, text FROM notes WHERE chat_id = ? ORDER BY id"
         return tuple(Note(*row) for row in await self._db.rows(sql, [chat_id]))
@@ -32,8 +34,10 @@ def summary_row(chat_id: str, summary: Summary, created: float) -> Row:
 
 
 class StoredSummaries(Repository):
+    """The queries for summaries."""
+
     async def marks(self, chat_id: str, scope: str | None = None) -> list[Summary]:
-        """The summaries that may hold, without their text: enough to pick the one to use."""
+        """The summaries that may apply, without their text, which is enough to choose one."""
         rows = await self._db.rows(
             "SELECT id, last_id, left_out FROM summaries"
             " WHERE chat_id = ? AND (NOT retired OR scope = ?)",
@@ -47,14 +51,14 @@ class StoredSummaries(Repository):
         return record(Summary, row, facts=facts, without=stored_json(row["left_out"]))
 
     async def add(self, chat_id: str, summary: Summary, scope: str | None = None) -> Summary:
-        """With a `scope`, it holds only for calls that ask for that scope."""
+        """Store a summary. With a `scope`, it applies only to calls that ask for that scope."""
         row = summary_row(chat_id, summary, time.time())
         row |= {"retired": scope is not None, "scope": scope}
         async with self._db.write() as connection:
             return replace(summary, id=await insert(connection, "summaries", row))
 
     async def drop_scoped(self, chat_id: str) -> None:
-        """Once the chat's own summary changes, these would bury the change."""
+        """Delete the summaries that have a scope, which would hide a change to the chat's own."""
         sql = "DELETE FROM summaries WHERE chat_id = ? AND scope IS NOT NULL"
         await self._db.run(sql, [chat_id])
 

@@ -17,21 +17,21 @@ PAGE = 500
 
 
 def message_row(chat_id: str, message: Message) -> Row:
-    """The table computes `role` from `side` and `tool_name`."""
+    """A message's row. It has no `role`, which the table computes from `side` and `tool_name`."""
     place = columns(message, "parent_id", "created", "pinned", "excluded")
     origin = columns(message, "model", "strategy", "call_id", "tool_call_id")
     speaker = {
         "side": "user" if message.role == "user" else "assistant",
         "tool_name": message.tool_name if message.role == "tool" else None,
     }
-    return {"chat_id": chat_id} | place | origin | speaker | _written(message)
+    return {"chat_id": chat_id} | place | origin | speaker | _streamed_columns(message)
 
 
-def _written(message: Message) -> Row:
+def _streamed_columns(message: Message) -> Row:
     """The columns that change while a reply streams."""
     calls = [asdict(call) for call in message.tool_calls]
-    as_json = json.dumps(calls, ensure_ascii=False) if calls else None
-    return columns(message, "state", "content", "thinking") | {"tool_calls": as_json}
+    calls_json = json.dumps(calls, ensure_ascii=False) if calls else None
+    return columns(message, "state", "content", "thinking") | {"tool_calls": calls_json}
 
 
 def attachment_rows(message: Message) -> list[Row]:
@@ -39,6 +39,8 @@ def attachment_rows(message: Message) -> list[Row]:
 
 
 class Messages(Repository):
+    """The queries for messages, their attachments and their token counts."""
+
     async def add(self, chat_id: str, message: Message) -> tuple[Message, int | None]:
         """Store a message as the chat's new head. Returns it with its id, and the old head."""
         message = replace(message, created=time.time())
@@ -78,14 +80,15 @@ class Messages(Repository):
         return added
 
     async def update(self, reply: Message) -> None:
+        """Store the text and the state of a reply that is being written."""
         await self._db.run(
             "UPDATE messages SET content = :content, thinking = :thinking, state = :state,"
             " tool_calls = :tool_calls WHERE id = :id",
-            _written(reply) | {"id": reply.id},
+            _streamed_columns(reply) | {"id": reply.id},
         )
 
     async def mark_cut_off(self, chat_id: str) -> None:
-        """Close the replies that a dead process left open. A live one sets its own again."""
+        """Mark the chat's streaming replies as cut off. A running writer sets its own back."""
         await self._db.run(
             "UPDATE messages SET state = 'cut_off' WHERE chat_id = ? AND state = 'streaming'",
             [chat_id],
@@ -116,7 +119,7 @@ class Messages(Repository):
         return await self._with_attachments(await self._db.rows(sql, [chat_id]))
 
     async def by_id(self, ids: Iterable[int]) -> list[Message]:
-        """Those that still exist, without their usage."""
+        """The messages with these ids that still exist, without their usage."""
         sql = "SELECT *, NULL AS usage FROM messages WHERE id IN (SELECT value FROM json_each(?))"
         return await self._with_attachments(await self._db.rows(sql, [json.dumps(list(ids))]))
 
@@ -159,6 +162,7 @@ class Messages(Repository):
         return int(rows[0][0])
 
     async def counts(self, chat_id: str, counter: str) -> dict[int, int]:
+        """The stored token count of each message, by id, for one counter."""
         rows = await self._db.rows(
             "SELECT id, tokens FROM messages JOIN token_counts ON message_id = id"
             " WHERE chat_id = ? AND meter = ?",

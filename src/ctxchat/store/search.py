@@ -17,6 +17,8 @@ BATCH_CHARACTERS = 1_000_000
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """A message that a search found."""
+
     chat_id: str
     chat_name: str
     message_id: int
@@ -25,6 +27,8 @@ class Hit:
 
 
 class Search:
+    """The full-text index of messages. It is brought up to date before each search."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
         self._indexing = asyncio.Lock()
@@ -44,7 +48,10 @@ class Search:
             (search_query.every_word(typed), min(limit, sys.maxsize)),
         )
         return await asyncio.to_thread(
-            lambda: [Hit(r[0], r[1], r[2], r[3], search_query.snippet(r[4], typed)) for r in rows]
+            lambda: [
+                Hit(chat_id, name, message_id, role, search_query.snippet(content, typed))
+                for chat_id, name, message_id, role, content in rows
+            ]
         )
 
     async def catch_up(self, chat_id: str | None = None) -> None:
@@ -59,6 +66,7 @@ class Search:
         await self._db.run("INSERT INTO search_words (search_words) VALUES ('optimize')")
 
     async def _index_batch(self, chat_id: str | None) -> bool:
+        """Index some of the queued messages. Returns whether there were any."""
         async with self._indexing:
             queued = await self._db.rows(
                 """SELECT id, length(content) FROM search_queue CROSS JOIN messages

@@ -1,13 +1,12 @@
-"""Any text as FTS5 queries. Only letters and digits get through, always in quotes."""
+"""Making FTS5 queries from any text. Only letters and digits are kept, always in quotes."""
 
 import re
 
 from ctxchat.core.words import UNSPACED, normalize, unspaced, words
 
-QUERY_EDGE = 1500
-"""Characters read from each end of a draft: the question comes before or after a paste."""
+MAX_QUERY_LENGTH = 1500
 MAX_WORDS = 48
-SNIPPET = 120
+SNIPPET_LENGTH = 120
 
 _CHARACTER = re.compile(f"([{UNSPACED}])")
 
@@ -18,7 +17,7 @@ def indexed(text: str) -> str:
 
 
 def typed_words(query: str) -> list[str]:
-    return words(normalize(query[:QUERY_EDGE]))[:MAX_WORDS]
+    return words(normalize(query[:MAX_QUERY_LENGTH]))[:MAX_WORDS]
 
 
 def every_word(typed: list[str]) -> str:
@@ -33,11 +32,13 @@ def snippet(text: str, typed: list[str]) -> str:
     at = min((found.start() for found in starts if found), default=0)
     if len(plain) != len(text):
         at = _original_offset(text, at)
-    start = max(0, at - SNIPPET // 4)
+    start = max(0, at - SNIPPET_LENGTH // 4)
     if start and " " in text[start:at]:
         start = text.index(" ", start)
-    line = " ".join(text[start : start + SNIPPET].split())
-    return "…" * (start > 0) + line + "…" * (start + SNIPPET < len(text))
+    line = " ".join(text[start : start + SNIPPET_LENGTH].split())
+    before = "…" if start > 0 else ""
+    after = "…" if start + SNIPPET_LENGTH < len(text) else ""
+    return before + line + after
 
 
 def _original_offset(text: str, at: int) -> int:

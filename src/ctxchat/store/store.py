@@ -13,7 +13,7 @@ from ctxchat.core.log import tolerated
 from ctxchat.core.paths import sqlite_uri
 from ctxchat.store.backups import erase_from_backups
 from ctxchat.store.calls import Calls
-from ctxchat.store.chats import Chats
+from ctxchat.store.chats import StoredChats
 from ctxchat.store.database import Database
 from ctxchat.store.drafts import StoredDrafts
 from ctxchat.store.memory import Notes, StoredSummaries
@@ -25,11 +25,14 @@ T = TypeVar("T")
 
 
 class Store:
-    """Use as `async with await Store.open(path) as store`, or call `close`."""
+    """The chats' database, with a repository for each kind of record.
+
+    Use it as `async with await Store.open(path) as store`, or call `close`.
+    """
 
     def __init__(self, db: Database) -> None:
         self.db = db
-        self.chats = Chats(db)
+        self.chats = StoredChats(db)
         self.messages = Messages(db)
         self.calls = Calls(db)
         self.drafts = StoredDrafts(db)
@@ -40,12 +43,12 @@ class Store:
 
     @classmethod
     async def open(cls, path: Path | None) -> "Store":
-        """Without a path, the store lives in memory alone."""
+        """Open or create the file. Without a path, the store is in memory."""
         return cls(await Database.open(path))
 
     @classmethod
     async def scratch(cls, beside: Path) -> "Store":
-        """A store in memory that knows the memos of the file `beside`, and never writes to it."""
+        """A store in memory, with a copy of the memos in `beside`. It never writes that file."""
         store = await cls.open(None)
         for key, value in await asyncio.to_thread(_memos, beside):
             await store.set_memo(key, value)
@@ -79,7 +82,7 @@ class Store:
     async def delete_chat(self, chat_id: str) -> list[str]:
         """Remove a chat, and leave none of its text in the file, its log, an index or a backup.
 
-        Returns a warning for each place where text remains, for the front to show.
+        Returns a warning for each place where text remains.
         """
         await self.chats.remove(chat_id)
         path, warnings = self.db.path, []

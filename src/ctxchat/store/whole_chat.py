@@ -8,6 +8,8 @@ from ctxchat.core.records import Attachment, Call, Chat, Message, Summary
 
 @dataclass(frozen=True, slots=True)
 class ArchivedSummary:
+    """A summary, with when it was written and whether it is still used."""
+
     summary: Summary
     created: float = 0.0
     retired: bool = False
@@ -15,6 +17,8 @@ class ArchivedSummary:
 
 @dataclass(frozen=True, slots=True)
 class ArchivedCall:
+    """A call, with the place of its request body."""
+
     call: Call
     link: int
     """The last link of its body. `store.calls` explains pieces and links."""
@@ -47,17 +51,19 @@ class Archive:
 def renumbered(archive: Archive) -> Archive:
     """Number messages, calls and summaries from 1, dropping references to any that are absent."""
     ids: dict[int | None, int] = {m.id: n for n, m in enumerate(archive.messages, 1)}
-    calls: dict[int | None, int] = {kept.call.id: n for n, kept in enumerate(archive.calls, 1)}
+    calls: dict[int | None, int] = {
+        archived.call.id: n for n, archived in enumerate(archive.calls, 1)
+    }
     summaries: list[ArchivedSummary] = []
-    for kept in archive.summaries:
-        if kept.summary.last_id in ids:
+    for archived in archive.summaries:
+        if archived.summary.last_id in ids:
             summary = replace(
-                kept.summary,
+                archived.summary,
                 id=len(summaries) + 1,
-                last_id=ids[kept.summary.last_id],
-                without=tuple(ids[each] for each in kept.summary.without if each in ids),
+                last_id=ids[archived.summary.last_id],
+                without=tuple(ids[each] for each in archived.summary.without if each in ids),
             )
-            summaries.append(replace(kept, summary=summary))
+            summaries.append(replace(archived, summary=summary))
     return replace(
         archive,
         chat=replace(archive.chat, head_id=ids.get(archive.chat.head_id)),
@@ -85,17 +91,19 @@ def _calls_of(archive: Archive, branch: Sequence[Message]) -> list[ArchivedCall]
         if call.kind != "summary":
             return call.id in replies
         # Nothing ties a summary to its calls but that it is the first one stored after them.
-        later = (kept.summary for kept in archive.summaries if kept.created >= call.created)
+        later = (
+            archived.summary for archived in archive.summaries if archived.created >= call.created
+        )
         return (summary := next(later, None)) is not None and summary.last_id in ids
 
-    return [kept for kept in archive.calls if wanted(kept.call)]
+    return [archived for archived in archive.calls if wanted(archived.call)]
 
 
 def _with_calls(archive: Archive, calls: Sequence[ArchivedCall]) -> Archive:
     """Keep only these calls, and only the links and pieces that their bodies need."""
     needed: set[int] = set()
-    for kept in calls:
-        link = kept.link
+    for archived in calls:
+        link = archived.link
         while link and link not in needed:
             needed.add(link)
             link = archive.links[link - 1][1]
@@ -104,7 +112,7 @@ def _with_calls(archive: Archive, calls: Sequence[ArchivedCall]) -> Archive:
     piece_at, link_at = numbering(pieces), numbering(sorted(needed))
     return replace(
         archive,
-        calls=tuple(replace(kept, link=link_at[kept.link]) for kept in calls),
+        calls=tuple(replace(archived, link=link_at[archived.link]) for archived in calls),
         pieces=tuple(archive.pieces[piece - 1] for piece in pieces),
         links=tuple((piece_at[piece], link_at[previous]) for piece, previous in links),
     )

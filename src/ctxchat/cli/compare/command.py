@@ -81,7 +81,8 @@ def compare(
         raise UsageError("Use only one of --strategy and --strategies.")
     if not all(map(math.isfinite, (step_limit, time_limit or 0))):
         raise UsageError("--step-limit and --time-limit take a number of seconds.")
-    if prints_markdown := markdown == Path("-"):
+    prints_markdown = markdown == Path("-")
+    if prints_markdown:
         markdown = None
     if prints_markdown and as_json:
         raise UsageError("--json and --markdown - both print. Give --markdown a file.")
@@ -89,7 +90,7 @@ def compare(
     chosen = flags["strategy"] or strategies
     results = asyncio.run(_measure(scenario, chosen, flags, runs, step_limit, time_limit))
 
-    # Files come first, so that a closed pipe cannot cost them, and the report outlives their fault.
+    # Files come first, in case stdout is closed. The report is printed even if a file fails.
     try:
         if csv:
             _write(csv, export.as_csv(results))
@@ -148,7 +149,7 @@ async def _measure(
 def _check_outputs(
     scenario: str, csv: Path | None, markdown: Path | None, plot: Path | None
 ) -> None:
-    """A run takes minutes, so whatever would stop its files being written is said first."""
+    """Raise now if an output file cannot be written, since a run takes minutes."""
     if plot and plot.suffix[1:].lower() not in PLOT_KINDS:
         raise UsageError(f"Cannot tell what to draw in {plot}. End its name in .png, .svg or .pdf.")
     taken = {os.path.realpath(scenario)} if os.path.lexists(scenario) else set()
@@ -163,7 +164,9 @@ def _check_outputs(
             if not existed:
                 path.unlink()
         except OSError as error:
-            raise UsageError(_unwritable(path, error)) from None
+            raise UsageError(
+                f"Cannot write {path}: {error.strerror or error}. Name a file in a writable folder."
+            ) from None
     if plot:
         try:
             import_module("ctxchat.compare.plot")
@@ -177,7 +180,3 @@ def _check_outputs(
 def _write(path: Path, data: bytes) -> None:
     write_file(path, data)
     say(f"ctxchat: wrote {path}")
-
-
-def _unwritable(path: Path, error: OSError) -> str:
-    return f"Cannot write {path}: {error.strerror or error}. Name a file in a writable folder."

@@ -23,18 +23,18 @@ from ctxchat.core.display import one_line, visible
 LOG_EVERY = 10
 TABLE_STEPS = 9
 CHART_STEPS = 5
-WIDEST = 100
+MAX_WIDTH = 100
 _COLOURS = ("red", "blue", "green", "magenta", "default", "cyan", "yellow")
 
 
 class ExperimentBar:
-    """On stderr: a bar in a terminal, and a line for every few steps in a log."""
+    """An experiment's progress on stderr: a bar in a terminal, or else a line every few steps."""
 
     def __init__(self, bar: rich.Progress, design: Design) -> None:
         self._bar = bar
         self._design = design
         self._task = bar.add_task("getting ready", total=design.size, phase="")
-        self._said: set[str] = set()
+        self._shown_notices: set[str] = set()
 
     def on_progress(self, now: ExperimentProgress) -> None:
         turns = len(self._design.scenario.turns)
@@ -48,9 +48,9 @@ class ExperimentBar:
         if isinstance(event, Busy):
             self._bar.update(self._task, phase=event.activity.phase if event.activity else "")
         elif isinstance(event, Notice) and event.severity != "information":
-            if event.text not in self._said:
+            if event.text not in self._shown_notices:
                 say(f"ctxchat: {event.text}")
-            self._said.add(event.text)
+            self._shown_notices.add(event.text)
 
 
 @contextmanager
@@ -67,18 +67,19 @@ def progress_bar(design: Design) -> Iterator[ExperimentBar]:
 
 
 def show(results: Results) -> None:
+    """Print the report: an overview, the steps, a chart and the verdict."""
     console = Console(markup=False, emoji=False, highlight=False)
-    console.width = min(console.width, WIDEST)
+    console.width = min(console.width, MAX_WIDTH)
     scenario, machine = results.design.scenario, results.machine
     about = one_line(scenario.about, 200)
     parts: list[RenderableType] = [
-        Text.assemble((one_line(scenario.name), "bold"), about and f": {about}"),
+        Text.assemble((one_line(scenario.name), "bold"), f": {about}" if about else ""),
     ]
     if results.samples:
         parts += ["", _overview(results), Text(tables.overview_key(results), "dim"), ""]
     parts += (Text(visible(s), "dim") for s in (machine.software, machine.hardware, results.method))
     if results.samples:
-        parts += ["", _table(results), Text(_key(results), "dim"), ""]
+        parts += ["", _steps_table(results), Text(_steps_key(results), "dim"), ""]
         parts += [Text("Prompt tokens", "bold"), _chart(results)]
     for part in (*parts, "", Text("Verdict", "bold"), _verdict(results)):
         console.print(part)
@@ -100,7 +101,7 @@ def _verdict(results: Results) -> Table:
     return grid
 
 
-def _shown(results: Results, most: int) -> list[int]:
+def _shown_steps(results: Results, most: int) -> list[int]:
     """Evenly spaced steps, with the first and the last that was reached."""
     last = max(number for _, number, _ in results.samples)
     if last <= most:
@@ -123,22 +124,22 @@ def _overview(results: Results) -> Table:
     return table
 
 
-def _table(results: Results) -> Table:
+def _steps_table(results: Results) -> Table:
     facts = results.design.scenario.has_facts
     table = _empty_table(tables.step_headings(results))
-    shown = _shown(results, TABLE_STEPS)
+    shown = _shown_steps(results, TABLE_STEPS)
     for name in results.strategies:
         table.add_row(_name(name))
         steps = results.steps(name)
-        trouble = [step.number for step in steps if not step.answered][:1]
+        first_unanswered = [step.number for step in steps if not step.answered][:1]
         for step in steps:
-            if step.number in (*shown, *trouble):
+            if step.number in (*shown, *first_unanswered):
                 table.add_row(f"{step.number:>4}", *tables.step_cells(step, facts))
     return table
 
 
-def _key(results: Results) -> str:
-    key, shown = tables.step_key(results), _shown(results, TABLE_STEPS)
+def _steps_key(results: Results) -> str:
+    key, shown = tables.step_key(results), _shown_steps(results, TABLE_STEPS)
     if shown[-1] > len(shown):
         key += " Some steps are left out: --json, --csv and --markdown have all."
     return key
@@ -147,7 +148,7 @@ def _key(results: Results) -> str:
 def _chart(results: Results) -> Table:
     rows = [
         (step, step.spread("prompt_tokens") if step.answered else None)
-        for number in _shown(results, CHART_STEPS)
+        for number in _shown_steps(results, CHART_STEPS)
         for name in results.strategies
         if (step := results.step(name, number)).samples
     ]
@@ -163,5 +164,7 @@ def _chart(results: Results) -> Table:
             bar = Bar(most, 0, size.mean, color=style_for(step.strategy, _COLOURS))
             chart.add_row(label, step.strategy, f"{size.mean:,.0f}", bar)
         else:
-            chart.add_row(label, step.strategy, "-", "" if step.answered else tables.trouble(step))
+            chart.add_row(
+                label, step.strategy, "-", "" if step.answered else tables.outcome_label(step)
+            )
     return chart

@@ -1,4 +1,4 @@
-"""Everything that a front needs to name, choose, offer and get a model."""
+"""Naming, choosing, offering and getting a model."""
 
 from ctxchat.provision.errors import RegistryUnreachable
 from ctxchat.provision.models.catalog import FALLBACK, Offer, offers

@@ -9,6 +9,8 @@ from ctxchat.provision.models.memory import machine_memory
 
 @dataclass(frozen=True)
 class Offer:
+    """A model that setup suggests."""
+
     spec: str
     """What to pass to `get_model`."""
     size: int
@@ -48,5 +50,5 @@ def offers() -> list[Offer]:
 
 
 def offer_within(room: int) -> Offer | None:
-    """A modest model that runs in `room` bytes."""
+    """A small model that runs in `room` bytes."""
     return next((offer for offer in (_SMALL, _TINY) if offer.memory <= room), None)

@@ -11,12 +11,14 @@ from ctxchat.provision.models.catalog import offer_within
 from ctxchat.provision.models.memory import machine_memory, memory_needed
 from ctxchat.provision.models.names import model_name
 
-QUICK_BYTES = 4_000_000_000
+MAX_QUICK_MODEL_BYTES = 4_000_000_000
 """A larger model may fit a laptop's memory and still take minutes to answer."""
 
 
 @dataclass(frozen=True)
 class ModelChoice:
+    """An installed model, as the list of models shows it."""
+
     name: str
     architecture: str
     size: int
@@ -24,15 +26,15 @@ class ModelChoice:
     memory: int
     """About what it needs, in bytes, at the window asked about."""
     fits: bool | None
-    """`None` when it runs elsewhere, or its server has settled that already."""
+    """Whether it fits in memory. `None` if it runs elsewhere or its server chose it."""
     remote: bool
-    """A cloud model or another machine's, so a chat with it leaves this machine."""
+    """Whether it runs in a cloud or on another machine."""
     chat: bool
     """False for an embedding model."""
 
 
 def name_on(server: Backend, spec: str) -> str:
-    """What the server calls a model. One that imports nothing may call it by a path."""
+    """The server's name for a model. A server that cannot import models may use a path."""
     return model_name(spec) if server.manager else spec.strip()
 
 
@@ -46,7 +48,7 @@ async def list_models(server: Backend, num_ctx: int) -> list[ModelChoice]:
             for entry in sorted(await server.models(), key=lambda entry: entry.name.lower())
         ]
     loaded = await server.loaded()
-    room = _room(loaded)
+    room = _available_memory(loaded)
     names = sorted((entry.name for entry in await server.models()), key=str.lower)
     choices = []
     for name in names:
@@ -64,7 +66,7 @@ async def list_models(server: Backend, num_ctx: int) -> list[ModelChoice]:
                 size=model.size,
                 max_window=model.max_window,
                 memory=needed,
-                fits=None if remote else needed <= room or _running(model, num_ctx, loaded),
+                fits=None if remote else needed <= room or _is_loaded(model, num_ctx, loaded),
                 remote=remote,
                 chat=model.chats,
             )
@@ -109,8 +111,8 @@ async def memory_warning(server: Backend, model: ModelInfo, num_ctx: int) -> str
     if model.remote or not server.host.local or server.manager is None:
         return None
     loaded = await server.loaded()
-    needed, room = memory_needed(model, num_ctx), _room(loaded)
-    if needed <= room or _running(model, num_ctx, loaded):
+    needed, room = memory_needed(model, num_ctx), _available_memory(loaded)
+    if needed <= room or _is_loaded(model, num_ctx, loaded):
         return None
     fitting = [
         choice for choice in await list_models(server, num_ctx) if choice.chat and choice.fits
@@ -130,17 +132,18 @@ async def memory_warning(server: Backend, model: ModelInfo, num_ctx: int) -> str
 
 
 def _best(choices: list[ModelChoice]) -> ModelChoice:
-    quick = [choice for choice in choices if choice.size <= QUICK_BYTES]
+    """The largest model that is still quick, or else the smallest."""
+    quick = [choice for choice in choices if choice.size <= MAX_QUICK_MODEL_BYTES]
     return max(quick, key=lambda c: c.size) if quick else min(choices, key=lambda c: c.size)
 
 
-def _room(loaded: list[ListedModel]) -> int:
+def _available_memory(loaded: list[ListedModel]) -> int:
     """The memory that a model could have. Ollama unloads others for it, so theirs is free."""
     memory = machine_memory()
     return min(memory.free + sum(entry.size for entry in loaded), memory.total)
 
 
-def _running(model: ModelInfo, num_ctx: int, loaded: list[ListedModel]) -> bool:
+def _is_loaded(model: ModelInfo, num_ctx: int, loaded: list[ListedModel]) -> bool:
     """Whether the model is loaded with a window this large, and so is known to fit."""
     window = min(num_ctx, model.max_window or num_ctx)
     return (entry := entry_for(model.name, loaded)) is not None and entry.window >= window

@@ -11,7 +11,7 @@ from ctxchat.core.progress import OnProgress
 from ctxchat.provision.errors import ProvisionError
 from ctxchat.provision.models.catalog import GGUF_BUILDS
 from ctxchat.provision.models.choice import name_on
-from ctxchat.provision.models.hub import Listing, download, look_up
+from ctxchat.provision.models.hub import HubModel, download, look_up
 from ctxchat.provision.models.importing import check_importable, files_at, import_files
 from ctxchat.provision.models.names import came_from_a_file, hub_repo, local_path
 from ctxchat.provision.models.pull import pull
@@ -70,15 +70,15 @@ async def _from_hub(
     async with locked(downloads / f"{folder.name}.lock"):
         if entry_for(name, await server.models()):
             return
-        listing = await _best_build(manager, repo, progress)
-        await check_importable(manager, [file.name for file in listing.files], f"hf:{repo}")
-        files = await download(listing, private_folder(folder), progress)
+        model = await _best_build(manager, repo, progress)
+        await check_importable(manager, [file.name for file in model.files], f"hf:{repo}")
+        files = await download(model, private_folder(folder), progress)
         await import_files(manager, name, files, progress)
         await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
 
-async def _best_build(manager: ModelManager, repo: str, progress: OnProgress) -> Listing:
-    """The makers' GGUF repository if we know of one, unless a mirror lacks it."""
+async def _best_build(manager: ModelManager, repo: str, progress: OnProgress) -> HubModel:
+    """The makers' GGUF build if one is known and can be reached, or else the repository's own."""
     if gguf_repo := GGUF_BUILDS.get(repo.lower()):
         try:
             return await look_up(gguf_repo, progress)

@@ -23,13 +23,15 @@ from ctxchat.provision.models.importing import model_files
 
 @dataclass(frozen=True)
 class RemoteFile:
+    """A file on Hugging Face."""
+
     name: str
     url: str
     size: int
 
 
 @dataclass(frozen=True)
-class Listing:
+class HubModel:
     """The files of a repository that make one model."""
 
     repo: str
@@ -37,18 +39,19 @@ class Listing:
     files: list[RemoteFile]
 
 
-async def look_up(repo: str, progress: OnProgress) -> Listing:
+async def look_up(repo: str, progress: OnProgress) -> HubModel:
+    """Find which files of a repository make its model, and their sizes."""
     progress(Progress(f"Looking up {repo} on Hugging Face"))
     async with _session(repo) as session:
-        return await _listing(session, repo)
+        return await _find_files(session, repo)
 
 
-async def download(listing: Listing, folder: Path, progress: OnProgress) -> dict[str, Path]:
+async def download(model: HubModel, folder: Path, progress: OnProgress) -> dict[str, Path]:
     """Fetch what `folder` still lacks of a model, and return its files by name."""
-    repo, files = listing.repo, listing.files
+    repo, files = model.repo, model.files
     async with _session(repo) as session:
         # Half a file of one revision must never be continued with another's bytes.
-        paths = {file.name: folder / listing.revision / file.name for file in files}
+        paths = {file.name: folder / model.revision / file.name for file in files}
         total = sum(file.size for file in files)
         done = sum(_size(path) for path in paths.values())
         if total - done > (free := shutil.disk_usage(folder).free):
@@ -65,7 +68,7 @@ async def download(listing: Listing, folder: Path, progress: OnProgress) -> dict
 
 
 async def download_named(repo: str, folder: Path, needed: str, optional: Sequence[str]) -> None:
-    """Fetch a few small files. `needed` is written last, so that it stands for them all."""
+    """Fetch a few small files. `needed` is written last, so its presence means all are there."""
     from huggingface_hub import hf_hub_url
 
     async with _session(repo) as session:
@@ -81,6 +84,7 @@ async def download_named(repo: str, folder: Path, needed: str, optional: Sequenc
 
 @asynccontextmanager
 async def _session(repo: str) -> AsyncIterator[Any]:
+    """An HTTP session whose failures are raised as `ProvisionError`."""
     try:
         async with await asyncio.to_thread(_new_session) as session:
             yield session
@@ -110,7 +114,7 @@ def _new_session() -> Any:
     return session
 
 
-async def _listing(session: Any, repo: str) -> Listing:
+async def _find_files(session: Any, repo: str) -> HubModel:
     from huggingface_hub import constants, hf_hub_url
 
     info = _checked(await session.get(f"{constants.ENDPOINT}/api/models/{repo}"), repo).json()
@@ -123,7 +127,7 @@ async def _listing(session: Any, repo: str) -> Listing:
         url = hf_hub_url(repo, name, revision=revision)
         headers = _checked(await session.head(url), repo).headers
         files.append(RemoteFile(name, url, int(headers["Content-Length"])))
-    return Listing(repo, revision, files)
+    return HubModel(repo, revision, files)
 
 
 async def _fetch(session: Any, repo: str, file: RemoteFile, path: Path) -> AsyncIterator[int]:
@@ -145,6 +149,7 @@ async def _fetch(session: Any, repo: str, file: RemoteFile, path: Path) -> Async
 
 
 def _checked(response: Any, repo: str) -> Any:
+    """The response, if it is a success."""
     if response.status_code in (401, 403, 404):
         raise ProvisionError(
             f"Hugging Face would not serve {repo} (HTTP {response.status_code}). Check the name. "

@@ -13,14 +13,14 @@ from ctxchat.core.errors import UsageError
 from ctxchat.core.progress import OnProgress, Progress, Tracker
 from ctxchat.provision.errors import ProvisionError
 
-CHUNK = 4 << 20
+CHUNK_BYTES = 4 << 20
 # Numbered subfolders hold the pooling layers of a sentence-transformers model.
 _SAFETENSORS_PART = re.compile(
     r"(\d+_\w+/)?(\w[\w.-]*\.json|model[\w.-]*\.safetensors|tokenizer\.model)"
 )
 _GGUF = re.compile(r"\w[\w.+ -]*\.gguf", re.IGNORECASE)
 _SHARD = re.compile(r"-\d{5}-of-\d{5}\.")
-_QUANTS = ("q8_0", "q4_k_m", "q4_0", "q5_k_m", "q6_k", "f16")
+_PREFERRED_QUANTIZATIONS = ("q8_0", "q4_k_m", "q4_0", "q5_k_m", "q6_k", "f16")
 
 
 def model_files(names: Iterable[str], source: str, *, prefer_gguf: bool = False) -> list[str]:
@@ -32,7 +32,7 @@ def model_files(names: Iterable[str], source: str, *, prefer_gguf: bool = False)
         if _GGUF.fullmatch(name) and "mmproj" not in name.lower() and not _SHARD.search(name)
     ]
     # Beside safetensors, a GGUF that names no quantization may be an adapter or calibration data.
-    builds = [name for quant in _QUANTS for name in whole if quant in name.lower()]
+    builds = [name for quant in _PREFERRED_QUANTIZATIONS for name in whole if quant in name.lower()]
     if prefer_gguf and builds:
         return builds[:1]
     parts = [name for name in names if _SAFETENSORS_PART.fullmatch(name)]
@@ -73,8 +73,9 @@ async def check_importable(manager: ModelManager, files: Iterable[str], source: 
 async def import_files(
     manager: ModelManager, name: str, files: Mapping[str, Path], progress: OnProgress
 ) -> None:
+    """Upload a model's files to Ollama, and create a model of this name from them."""
     total = sum(path.stat().st_size for path in files.values())
-    reading = _Reader(Tracker("Reading the model", progress), total)
+    reading = _FileReader(Tracker("Reading the model", progress), total)
     digests = {}
     for file, path in files.items():
         digest = hashlib.sha256()
@@ -84,7 +85,7 @@ async def import_files(
 
     missing = [file for file in files if not await manager.has_file(digests[file])]
     total = sum(files[file].stat().st_size for file in missing)
-    sending = _Reader(Tracker("Copying it to Ollama", progress), total)
+    sending = _FileReader(Tracker("Copying it to Ollama", progress), total)
     for file in missing:
         await manager.upload_file(digests[file], sending.chunks(files[file]))
 
@@ -108,7 +109,7 @@ async def import_files(
         raise ProvisionError(f"Ollama broke off importing {name}. Try again.")
 
 
-class _Reader:
+class _FileReader:
     """Reads files off the event loop, counting them towards one total."""
 
     def __init__(self, tracker: Tracker, total: int) -> None:
@@ -116,7 +117,7 @@ class _Reader:
 
     async def chunks(self, path: Path) -> AsyncIterator[bytes]:
         with path.open("rb") as file:
-            while chunk := await asyncio.to_thread(file.read, CHUNK):
+            while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
                 self._done += len(chunk)
                 self._tracker.update(self._done, self._total)
                 yield chunk

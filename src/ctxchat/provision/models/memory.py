@@ -16,6 +16,8 @@ _FULL_ATTENTION_SHARE = {"gemma2": 1 / 2, "gemma3": 1 / 6, "gemma3n": 1 / 5, "ge
 
 @dataclass(frozen=True)
 class Memory:
+    """Amounts of main memory, in bytes."""
+
     total: int
     free: int
 
@@ -65,7 +67,7 @@ def _used(group: Path, key: str) -> int:
 
 
 def memory_needed(model: ModelInfo, num_ctx: int) -> int:
-    """An estimate: the weights, the attention cache for the window, and the runner."""
+    """Estimate a model's memory in bytes: its weights, the attention cache and the runner."""
 
     def shape(key: str) -> int:
         value = model.details.get(f"{model.architecture}.{key}")

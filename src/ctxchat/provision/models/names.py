@@ -53,10 +53,10 @@ def local_path(spec: str) -> Path | None:
 
 
 def came_from_a_file(name: str) -> bool:
-    """Whether `model_name` gave this name to a local model. It does not say where that was."""
+    """Whether `model_name` made this name for a local file or folder."""
     return bool(re.search(r":local-[0-9a-f]{6}$", name))
 
 
 def _part(text: str) -> str:
-    """Ollama allows 80 ASCII letters, digits and `_.-`, and starts with neither `.` nor `-`."""
+    """The text as a part of an Ollama name: up to 80 ASCII letters, digits and `_.-`."""
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip(".-")[:80] or "model"

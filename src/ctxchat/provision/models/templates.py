@@ -10,6 +10,8 @@ from ctxchat.backends.base import Backend, ModelManager
 
 @dataclass(frozen=True)
 class ChatFormat:
+    """An Ollama chat template, and the tokens that end a turn in it."""
+
     template: str
     stop: tuple[str, ...]
 
@@ -29,6 +31,7 @@ GEMMA = ChatFormat(
 
 
 async def ensure_template(server: Backend, manager: ModelManager, name: str) -> None:
+    """Give a model that has no template the one whose tokens are in its vocabulary."""
     if (await server.describe(name)).lacks_template:
         vocabulary = set((await server.vocabulary(name)).get("tokenizer.ggml.tokens") or ())
         if chat := next((c for c in (GEMMA, CHATML) if vocabulary.issuperset(c.stop)), None):

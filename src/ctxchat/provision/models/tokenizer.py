@@ -11,20 +11,20 @@ from ctxchat.provision.models.hub import download_named
 from ctxchat.provision.models.names import hub_repo
 
 NAME = "tokenizer.json"
-_BESIDE = ("tokenizer_config.json", "chat_template.jinja")
+_OPTIONAL_FILES = ("tokenizer_config.json", "chat_template.jinja")
 
 
 def tokenizer_finder(spec: str | None, paths: Paths) -> Callable[[], Awaitable[Path]] | None:
-    """Finding is put off, since a server that has a vocabulary makes it needless."""
+    """A function that finds the file. It is called only if the server has no vocabulary."""
     return partial(tokenizer_file, spec, paths) if spec else None
 
 
 async def tokenizer_file(spec: str, paths: Paths) -> Path:
-    """`hf:OWNER/REPO` is downloaded once: to name it is to consent to that."""
+    """The path of the file. `hf:OWNER/REPO` is downloaded the first time, without asking."""
     if repo := hub_repo(spec):
         folder = paths.cache / "tokenizers" / hashlib.sha256(repo.encode()).hexdigest()[:24]
         if not (folder / NAME).exists():
-            await download_named(repo, folder, NAME, _BESIDE)
+            await download_named(repo, folder, NAME, _OPTIONAL_FILES)
         return folder / NAME
     try:
         path = Path(spec).expanduser().absolute()

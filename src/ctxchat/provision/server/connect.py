@@ -22,12 +22,14 @@ from ctxchat.provision.server.install import INSTALLER_PAGE, find_ollama, is_sup
 
 @dataclass(frozen=True)
 class Connection:
+    """An open server, with its lease if ctxchat started it."""
+
     server: Backend
     _release: Callable[[], None] | None = None
 
     @property
     def managed(self) -> bool:
-        """ctxchat started this server, and keeps it running while the connection is open."""
+        """Whether ctxchat started this server, and so keeps it running until this is closed."""
         return self._release is not None
 
     async def close(self) -> None:
@@ -37,7 +39,7 @@ class Connection:
 
 
 async def connect(paths: Paths, host: str | None, kind: str | None = None) -> Connection:
-    """`host` is what the user named, if anything. Nothing is ever started in its place."""
+    """Connect to `host`. Without one, use the Ollama that is running, or start one."""
     if host:
         return Connection(await open_backend(Host.parse(host, os.environ), kind))
     usual = Host.parse(os.environ.get("CTXCHAT_DEFAULT_HOST"))

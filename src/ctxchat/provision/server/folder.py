@@ -10,15 +10,19 @@ from ctxchat.core.writing import write_private
 
 
 @dataclass(frozen=True)
-class Running:
+class ServerRecord:
+    """The port and the process of a server that ctxchat started."""
+
     port: int
     pid: int
     started: float
-    """With `pid`, tells our process from a later one that was given its number."""
+    """The process's start time, since a later process may get the same `pid`."""
     program: str = ""
 
 
 class ServerFolder:
+    """The folder with a shared server's locks, log and record."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.gate = path / "gate.lock"
@@ -30,14 +34,14 @@ class ServerFolder:
         self.log = path / "ollama.log"
         self.record = path / "running.json"
 
-    def read(self) -> Running | None:
+    def read(self) -> ServerRecord | None:
         """The server that was started last. It may have ended since."""
         try:
-            return msgspec.json.decode(self.record.read_bytes(), type=Running)
+            return msgspec.json.decode(self.record.read_bytes(), type=ServerRecord)
         except (OSError, msgspec.DecodeError):
             return None
 
-    def write(self, running: Running) -> None:
+    def write(self, running: ServerRecord) -> None:
         write_private(self.record, msgspec.json.encode(running))
 
     def stop_server(self) -> None:

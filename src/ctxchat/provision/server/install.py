@@ -23,7 +23,7 @@ _FINISHED = ".finished"
 
 
 def find_ollama(paths: Paths) -> Path | None:
-    """The user's own install comes first, since it may use a GPU."""
+    """The path of the Ollama program. The user's own comes first, since it may use a GPU."""
     found = shutil.which("ollama") or shutil.which(
         "ollama", path=os.pathsep.join(map(str, usual_places()))
     )
@@ -46,6 +46,7 @@ def usual_places() -> list[Path]:
 
 
 def private_copy(paths: Paths) -> Path | None:
+    """The Ollama program that ctxchat installed, if that install finished."""
     prefix = _prefix(paths)
     return _program_in(prefix) if (prefix / _FINISHED).exists() else None
 
@@ -83,7 +84,7 @@ async def _install(prefix: Path, cache: Path, progress: OnProgress, version: str
     (prefix / _FINISHED).unlink(missing_ok=True)
     if prefix.exists():
         await asyncio.to_thread(shutil.rmtree, prefix)
-    reporter = _Reporter(sum(record.size or 0 for record in records), progress)
+    reporter = _DownloadReporter(sum(record.size or 0 for record in records), progress)
     await rattler.install(records, prefix, cache_dir=cache, show_progress=False, reporter=reporter)
     if (program := _program_in(prefix)) is None:
         raise FileNotFoundError("the package holds no ollama program")
@@ -93,8 +94,8 @@ async def _install(prefix: Path, cache: Path, progress: OnProgress, version: str
     return program
 
 
-class _Reporter:
-    """py-rattler calls this from its own threads."""
+class _DownloadReporter:
+    """Passes py-rattler's download progress from its threads to the event loop."""
 
     def __init__(self, total: int, progress: OnProgress) -> None:
         self._total, self._tracker = total, Tracker("Downloading Ollama", progress)

@@ -28,7 +28,7 @@ IDLE_S = 300.0
 
 
 class Lease:
-    """Keeps the server running until it is released or this process ends."""
+    """A lock that keeps the server running until it is released or this process ends."""
 
     def __init__(self, folder: ServerFolder) -> None:
         self._path = folder.leases / f"{os.getpid()}-{os.urandom(6).hex()}"
@@ -50,7 +50,7 @@ async def join(
     start_s: float = 60,
     superseded: Callable[[Path], bool] = lambda program: False,
 ) -> tuple[Backend, Lease]:
-    """The server and a lease. `program` is asked only if one must be started.
+    """Reach the shared server and take a lease. `program` is called only to start one.
 
     A server whose program is `superseded` is restarted on its port, where its users find it again.
     """
@@ -71,6 +71,7 @@ async def join(
 async def _reach(
     folder: ServerFolder, program: Callable[[], Path], environ: Mapping[str, str], start_s: float
 ) -> Backend:
+    """Wait until the server answers, starting its supervisor if none is running."""
     supervisor, deadline = None, time.monotonic() + start_s
     while time.monotonic() < deadline:
         if is_locked(folder.supervisor):
@@ -132,6 +133,7 @@ async def _start(
 
 
 def free_port(preferred: int = 0) -> int:
+    """A free local port: `preferred` if that is free."""
     with socket.socket() as probe:
         if sys.platform != "win32":
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -14,10 +14,11 @@ from pathlib import Path
 import psutil
 
 from ctxchat.provision.locks import is_locked, try_lock
-from ctxchat.provision.server.folder import Running, ServerFolder
+from ctxchat.provision.server.folder import ServerFolder, ServerRecord
 
 
 def supervise(folder: ServerFolder, program: str, port: int, idle: float) -> None:
+    """Run the server until it has been idle for `idle` seconds, unless a supervisor is running."""
     # A client that checks for a live supervisor holds this lock for an instant, hence the wait.
     if (alive := try_lock(folder.supervisor, wait=2)) is None:
         return
@@ -28,7 +29,7 @@ def supervise(folder: ServerFolder, program: str, port: int, idle: float) -> Non
     )
     try:
         started = psutil.Process(server.pid).create_time()
-        folder.write(Running(port, server.pid, started, program))
+        folder.write(ServerRecord(port, server.pid, started, program))
         _watch(folder, server, idle)
     finally:
         folder.stop_server()

@@ -1,4 +1,4 @@
-"""Taking a chat out: as JSON that imports without loss, or as Markdown to read."""
+"""Exporting a chat: as JSON that imports without loss, or as Markdown to read."""
 
 import asyncio
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ ExportFormat = Literal["json", "markdown"]
 async def export_chat(
     store: Store, chat: Chat, format: ExportFormat, *, without_excluded: bool = False
 ) -> str:
+    """The text of a chat's export."""
     if without_excluded and format == "json":
         raise UsageError("--without-excluded is for Markdown. A JSON export holds everything.")
     archive = await dump_chat(store, chat.id)
@@ -26,7 +27,7 @@ async def export_chat(
 
 
 def excluded_warning(branch: Sequence[Message]) -> str:
-    """What to say of a whole Markdown export, which is made to be passed on. It may be empty."""
+    """A warning that a Markdown export holds excluded turns. Empty if it holds none."""
     if not (count := len(markdown.excluded_turns(branch))):
         return ""
     return (

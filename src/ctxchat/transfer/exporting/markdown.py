@@ -27,10 +27,10 @@ _SPEAKER = re.compile(
 _NAME_SUFFIX = re.compile(r"( \((fork|\d+)\))+$")
 _FILE_LINE = re.compile(r"^.+? line \d+: ")
 """How a note that `/why` pinned from a file starts."""
-_ACTIVE = {"html_block", "html_inline", "image"}
-_PROSE = {"paragraph_open", "paragraph_close", "inline", "text", "code_inline", "fence"}
+_ACTIVE_TOKENS = {"html_block", "html_inline", "image"}
+_PROSE_TOKENS = {"paragraph_open", "paragraph_close", "inline", "text", "code_inline", "fence"}
 # Parsing a huge paste would take seconds, and it reads no worse in a code block.
-_LONGEST_PARSED = 100_000
+_MAX_PARSED_LENGTH = 100_000
 
 
 def excluded_turns(branch: Sequence[Message]) -> list[Sequence[Message]]:
@@ -39,6 +39,7 @@ def excluded_turns(branch: Sequence[Message]) -> list[Sequence[Message]]:
 
 
 def write(archive: Archive, *, without_excluded: bool = False) -> str:
+    """The document's text."""
     chat, branch = archive.chat, archive.branch(archive.chat.head_id)
     title, notes, shown = chat.name, archive.notes, branch
     skipped = excluded_turns(branch) if without_excluded else []
@@ -120,7 +121,7 @@ def _body(text: str, *, formatted: bool) -> str:
 
     A model writes `formatted` Markdown on purpose. What a person typed should stay as typed.
     """
-    if len(text) > _LONGEST_PARSED:
+    if len(text) > _MAX_PARSED_LENGTH:
         return _fenced(text)
     found: dict[str, Any] = {}
     blocks = _parser()(f"{text}\n\nend", found)
@@ -131,8 +132,10 @@ def _body(text: str, *, formatted: bool) -> str:
         block.type == "heading_open" and _SPEAKER.match(blocks[n + 1].content)
         for n, block in enumerate(blocks)
     )
-    altered = not formatted and (kinds - _PROSE or re.search(r"\\|&#?\w+;", text))
-    unsafe = kinds & _ACTIVE or found.get("references") or swallows_the_rest or poses_as_speaker
+    altered = not formatted and (kinds - _PROSE_TOKENS or re.search(r"\\|&#?\w+;", text))
+    unsafe = (
+        kinds & _ACTIVE_TOKENS or found.get("references") or swallows_the_rest or poses_as_speaker
+    )
     return _fenced(text) if unsafe or altered else text
 
 

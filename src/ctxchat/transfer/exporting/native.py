@@ -58,5 +58,5 @@ def _message(message: Message) -> dict[str, Any]:
 
 def checksum(archive: Archive) -> str:
     """A hash of the request bodies, by which an import notices that they were edited."""
-    bodies = [archive.pieces, archive.links, [kept.link for kept in archive.calls]]
+    bodies = [archive.pieces, archive.links, [archived.link for archived in archive.calls]]
     return hashlib.sha256(json.dumps(bodies).encode()).hexdigest()
