@@ -159,7 +159,7 @@ async def test_rows_add_up_and_every_message_has_a_place(config):
                     statuses += [row.status] * (row.stop - row.start)
                 elif row.kind == "message":
                     statuses.append(row.status)
-            assert statuses == [ui.plan.status(index) for index in range(80)]
+            assert statuses == [ui.plan.blocks.status(index) for index in range(80)]
             assert (
                 sum(r.tokens for r in rows if not isinstance(r, Run) and r.counts) == ui.plan.tokens
             )

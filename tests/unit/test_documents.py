@@ -103,7 +103,7 @@ async def test_a_file_lives_on_once_its_turn_is_trimmed(workspace, strategy):
     await session.send(Draft("Keep this in mind.", (manual(3),)))
     await go_on(session, 25)
     plan = await session.settled_plan(Draft(QUESTION))
-    assert FACT in sent(plan) and plan.status(0) == "recalled"
+    assert FACT in sent(plan) and plan.blocks.status(0) == "recalled"
     assert "outline of manual.md" in sent(await session.plan(Draft("Summarize the document")))
     await session.conversation.exclude(session.conversation.messages[0].id, True)
     for text in (QUESTION, "Summarize the document"):

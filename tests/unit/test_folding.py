@@ -18,7 +18,7 @@ EDIT = "Only remember that the door code is 4417."
 
 async def statuses(session):
     plan = await session.plan(NEXT)
-    return [plan.status(index) for index in range(len(plan.history.messages))]
+    return [plan.blocks.status(index) for index in range(len(plan.history.messages))]
 
 
 async def body(session, draft=NEXT, **how):
@@ -106,7 +106,7 @@ async def test_a_send_never_waits_for_a_summary(workspace, scripted):
     await session.send(Draft("First"))
     await until(lambda: scripted.summary_calls)
     shown = await session.plan(NEXT)
-    assert "summary pending" in shown.sentence and shown.status(0) == "dropped"
+    assert "summary pending" in shown.sentence and shown.blocks.status(0) == "dropped"
     await session.send(NEXT)
     assert scripted.replies[-1] == shown.request.body and shown.tokens <= 1024
     release.set()
@@ -297,4 +297,4 @@ async def test_a_huge_chat_sends_at_once_and_its_fold_reads_a_bounded_part(works
     plan = await session.settled_plan(NEXT)
     read = sum(count(render(json.loads(call)["messages"][1:-1])) for call in scripted.summary_calls)
     assert 0 < read <= READ_MOST + 50 and "/compact all" in session.conversation.summary.remark
-    assert plan.status(0) == "summarized" and plan.selection.start == plan.selection.covered
+    assert plan.blocks.status(0) == "summarized" and plan.selection.start == plan.selection.covered

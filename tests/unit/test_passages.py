@@ -178,7 +178,7 @@ async def test_passages_never_displace_the_turn_that_is_followed_up(workspace, s
     texts += [*small_talk(20), "Write a poem.", "La la la la. " * 65]
     session = await session_with(workspace, texts, strategy=strategy, budget=BUDGET)
     plan = await session.plan(Draft("Does it suit my kiln?"))
-    assert plan.status(len(texts) - 1) == "sent"
+    assert plan.blocks.status(len(texts) - 1) == "sent"
 
 
 async def test_the_sentence_says_which_turns_made_room(workspace):

@@ -29,7 +29,7 @@ async def chat_with(workspace, said, reply="Noted.", **settings):
 async def test_a_message_is_recalled_by_any_form_of_a_word(workspace, said, draft, word):
     session = await chat_with(workspace, said)
     plan = await session.plan(Draft(draft))
-    assert plan.status(6) == "recalled" and plan.tokens <= BUDGET
+    assert plan.blocks.status(6) == "recalled" and plan.tokens <= BUDGET
     assert plan.recalled[plan.history.ids[6]] == (word,)
     last = plan.request.messages[-1].content
     assert f"[4] user: {said}" in last and last.endswith(draft)
@@ -73,9 +73,9 @@ async def test_embeddings_are_stored_and_find_what_shares_no_word(workspace, scr
     scripted.models["embedder"] = Model(capabilities=("embedding",))
     session = await chat_with(workspace, "ssss ssss ssss")
     draft = Draft("sssssssss")
-    assert (await session.settled_plan(draft)).status(6) == "dropped"
+    assert (await session.settled_plan(draft)).blocks.status(6) == "dropped"
     await session.change(embed_model="embedder")
-    assert (await session.settled_plan(draft)).status(6) == "recalled"
+    assert (await session.settled_plan(draft)).blocks.status(6) == "recalled"
     assert await workspace.store.search.embeddings.remaining(session.chat.id, "embedder") == 0
 
 
@@ -84,7 +84,7 @@ async def test_words_still_match_when_the_embedding_model_is_gone(workspace, scr
     session = await chat_with(workspace, "The safe opens with marmalade.", embed_model="embedder")
     await session.settled_plan(Draft())
     del scripted.models["embedder"]
-    assert (await session.plan(Draft("marmalade?"))).status(6) == "recalled"
+    assert (await session.plan(Draft("marmalade?"))).blocks.status(6) == "recalled"
 
 
 def test_preview_recalls_for_each_line_of_an_imported_chat(scripted, tmp_path):
@@ -100,12 +100,12 @@ def test_preview_recalls_for_each_line_of_an_imported_chat(scripted, tmp_path):
 
 async def test_any_character_can_be_looked_up(workspace):
     session = await chat_with(workspace, 'Step ⑴⑵ of "coŀlegi" NEAR(a b) ﷺ')
-    assert (await session.plan(Draft('⑴⑵ "coŀlegi" NEAR( ﷺ *'))).status(6) == "recalled"
+    assert (await session.plan(Draft('⑴⑵ "coŀlegi" NEAR( ﷺ *'))).blocks.status(6) == "recalled"
 
 
 async def test_deleting_a_chat_leaves_none_of_its_terms(workspace, home):
     session = await chat_with(workspace, "The safe opens with Zq7xylophone9.")
-    assert (await session.plan(Draft("zq7xylophone9"))).status(6) == "recalled"
+    assert (await session.plan(Draft("zq7xylophone9"))).blocks.status(6) == "recalled"
     await workspace.delete(session.chat.id)
     files = list(home.rglob("ctxchat.db*"))
     assert files and not any(b"xylophone" in file.read_bytes() for file in files)
@@ -128,7 +128,7 @@ async def test_a_database_that_cannot_be_written_is_searched_as_it_is(workspace)
     await session.send(Draft("Hello."))
     await workspace.store.db.rows("PRAGMA query_only = ON")
     plan = await session.plan(Draft("marmalade"))
-    assert plan.status(6) == "recalled" and "2 messages not searched yet" in plan.sentence
+    assert plan.blocks.status(6) == "recalled" and "2 messages not searched yet" in plan.sentence
 
 
 async def test_a_preview_may_go_on_without_the_index(workspace):
@@ -136,7 +136,7 @@ async def test_a_preview_may_go_on_without_the_index(workspace):
     session = await session_with(workspace, texts, budget=BUDGET)
     early = await session.plan(Draft("marmalade"), wait=False)
     assert not early.selection.recalled and "322 messages not searched yet" in early.sentence
-    assert (await session.plan(Draft("marmalade"))).status(0) == "recalled"
+    assert (await session.plan(Draft("marmalade"))).blocks.status(0) == "recalled"
 
 
 def test_preview_lists_passages_unless_recall_is_off(cli, tmp_path, home):

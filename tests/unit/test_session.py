@@ -118,7 +118,7 @@ async def test_a_pin_set_during_a_reply_stays(workspace, scripted):
     await session.conversation.pin(session.turn.message.id, True)
     release.set()
     await turn
-    assert (await session.plan(Draft("More"))).status(1) == "pinned"
+    assert (await session.plan(Draft("More"))).blocks.status(1) == "pinned"
 
 
 async def test_a_reply_finishes_into_its_own_chat(workspace, scripted):

@@ -145,7 +145,7 @@ def check_shape(plan):
 
 def check_statuses(plan):
     history, text = plan.history, "\n".join(wire.content for wire in plan.request.messages)
-    statuses = [plan.status(index) for index in range(len(history.messages))]
+    statuses = [plan.blocks.status(index) for index in range(len(history.messages))]
     for message, status in zip(history.messages, statuses, strict=True):
         assert (status == "excluded") == message.excluded
         if message.pinned and not message.excluded:
@@ -181,7 +181,7 @@ def check_budget(plan):
     if strategies()[plan.strategy].budgeted:
         assert plan.over_budget == (plan.tokens > plan.limits.budget)
     if plan.over_budget:
-        statuses = {plan.status(index) for index in range(len(plan.history.messages))}
+        statuses = {plan.blocks.status(index) for index in range(len(plan.history.messages))}
         assert statuses <= {"dropped", "pinned", "excluded"}
         assert "alone pass the budget" in plan.sentence
 

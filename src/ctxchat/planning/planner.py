@@ -118,7 +118,7 @@ class Planner:
             return {}
         with suppress(NotPermitted), tolerated("embedding the draft", BackendError):
             embeddings = await self._embeddings_for(context.settings)
-            if embeddings and await asyncio.to_thread(query_of, draft, context.history):
+            if embeddings is not None and await asyncio.to_thread(query_of, draft, context.history):
                 return await embeddings.nearest(draft, job)
         return {}
 

@@ -8,10 +8,11 @@ from dataclasses import replace
 import aiosqlite
 
 from ctxchat.core.errors import CtxchatError
-from ctxchat.core.records import Chat, Message
+from ctxchat.core.records import Chat, Draft, Message
 from ctxchat.store.calls import call_row
 from ctxchat.store.chats import MAX_NAME, chat_row, free_name, is_taken, new_chat
 from ctxchat.store.database import insert, insert_all
+from ctxchat.store.drafts import replace_drafts
 from ctxchat.store.memory import summary_row
 from ctxchat.store.messages import attachment_rows, message_row
 from ctxchat.store.store import Store
@@ -26,6 +27,8 @@ from ctxchat.store.whole_chat import (
 
 
 class NameTaken(CtxchatError):
+    """An import was told to use a name that another chat has."""
+
     def __init__(self, name: str) -> None:
         super().__init__(
             f"A chat named {name!r} exists, and an import never adds to one. Choose another name."
@@ -33,6 +36,7 @@ class NameTaken(CtxchatError):
 
 
 async def dump_chat(store: Store, chat_id: str) -> Archive:
+    """Read a chat with everything that belongs to it."""
     # Rows are read before the rows that they refer to, in case another process is adding more.
     chat = await store.chats.get(chat_id)
     summaries = await _summaries(store, chat.id)
@@ -50,13 +54,14 @@ async def dump_chat(store: Store, chat_id: str) -> Archive:
     piece_at, link_at = numbering(row[0] for row in pieces), numbering(row[0] for row in links)
     end_of = {row[0]: link_at[row[1]] for row in ends}
     archive = Archive(
-        chat,
-        messages,
-        tuple(note.text for note in await store.notes.of_chat(chat.id)),
-        summaries,
-        tuple(ArchivedCall(call, end_of[call.id]) for call in calls),
-        tuple(row[1].decode() for row in pieces),
-        tuple((piece_at[row[1]], link_at[row[2]]) for row in links),
+        chat=chat,
+        messages=messages,
+        notes=tuple(note.text for note in await store.notes.of_chat(chat.id)),
+        summaries=summaries,
+        calls=tuple(ArchivedCall(call, end_of[call.id]) for call in calls),
+        pieces=tuple(row[1].decode() for row in pieces),
+        links=tuple((piece_at[row[1]], link_at[row[2]]) for row in links),
+        draft_attachments=(await store.drafts.of_chat(chat.id)).draft.attachments,
     )
     return renumbered(archive)
 
@@ -89,6 +94,8 @@ async def load_chat(
         calls_before = await _insert_calls(connection, chat.id, archive) if archive.calls else 0
         await _insert_messages(connection, chat, archive.messages, before, calls_before)
         await _insert_memory(connection, chat.id, archive, before)
+        if archive.draft_attachments:
+            await replace_drafts(connection, chat.id, Draft(chat.draft, archive.draft_attachments))
     return chat
 
 
@@ -109,7 +116,8 @@ async def fork_chat(store: Store, chat_id: str, message_id: int) -> Chat:
     if found != message_id or number > len(whole.messages):
         raise CtxchatError("That message is not in this chat. Select one that is.")
     chat = new_chat(f"{whole.chat.name[: MAX_NAME - 7]} (fork)", whole.chat.settings)
-    return await load_chat(store, only_branch(replace(whole, chat=chat), number))
+    fork = only_branch(replace(whole, chat=chat, draft_attachments=()), number)
+    return await load_chat(store, fork)
 
 
 def _shifted(before: int, number: int | None) -> int | None:
@@ -153,8 +161,8 @@ async def _insert_calls(connection: aiosqlite.Connection, chat_id: str, archive:
         ),
     )
     rows = (
-        call_row(chat_id, kept.call, links + kept.link) | {"id": calls + kept.call.id}
-        for kept in archive.calls
+        call_row(chat_id, archived.call, links + archived.link) | {"id": calls + archived.call.id}
+        for archived in archive.calls
     )
     await insert_all(connection, "calls", rows)
     return calls
@@ -189,8 +197,10 @@ async def _insert_memory(
 ) -> None:
     await insert_all(connection, "notes", ({"chat_id": chat_id, "text": n} for n in archive.notes))
     rows = []
-    for kept in archive.summaries:
-        without = tuple(before + each for each in kept.summary.without)
-        summary = replace(kept.summary, last_id=before + kept.summary.last_id, without=without)
-        rows.append(summary_row(chat_id, summary, kept.created) | {"retired": kept.retired})
+    for archived in archive.summaries:
+        without = tuple(before + each for each in archived.summary.without)
+        summary = replace(
+            archived.summary, last_id=before + archived.summary.last_id, without=without
+        )
+        rows.append(summary_row(chat_id, summary, archived.created) | {"retired": archived.retired})
     await insert_all(connection, "summaries", rows)

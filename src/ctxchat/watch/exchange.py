@@ -15,7 +15,7 @@ class Exchange:
     """Tells one program from another, as far as that can be done."""
     started: float = 0.0
     body: bytes
-    """As the client sent it."""
+    """As the client sent it, but not compressed."""
     forwarded: bytes | None = None
     """What the server got instead, if a strategy or `--num-ctx` changed it."""
     trimming: str = ""

@@ -28,6 +28,9 @@ def write(archive: Archive) -> str:
         "links": archive.links,
         "checksum": checksum(archive),
     }
+    # Absent when empty, since an import recognizes a chat by a stored hash of this text.
+    if archive.draft_attachments:
+        document["draft_attachments"] = archive.draft_attachments
     lines = []
     for name, value in document.items():
         if isinstance(value, list | tuple) and value and name != "links":
@@ -55,5 +58,5 @@ def _message(message: Message) -> dict[str, Any]:
 
 def checksum(archive: Archive) -> str:
     """A hash of the request bodies, by which an import notices that they were edited."""
-    bodies = [archive.pieces, archive.links, [kept.link for kept in archive.calls]]
+    bodies = [archive.pieces, archive.links, [archived.link for archived in archive.calls]]
     return hashlib.sha256(json.dumps(bodies).encode()).hexdigest()
