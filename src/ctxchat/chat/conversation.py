@@ -91,6 +91,7 @@ class Conversation(Owner):
             tuple(replace(message, usage=None) for message in messages),
             tuple(note.text for note in self.notes),
             (ArchivedSummary(self.summary),) if self.summary else (),
+            draft_attachments=self.draft.attachments,
         )
         return renumbered(archive)
 

@@ -118,7 +118,8 @@ class Planner:
             return {}
         with suppress(NotPermitted), tolerated("embedding the draft", BackendError):
             embeddings = await self._embeddings_for(context.settings)
-            if embeddings is not None and await asyncio.to_thread(query_of, draft, context.history):
+            query = await asyncio.to_thread(query_of, draft, context.history) if embeddings else []
+            if embeddings and query:
                 return await embeddings.nearest(draft, job)
         return {}
 
