@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import pytest
 from ctxchat.context.rows import Rows
+from ctxchat.context.tool_trimming import with_short_tools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,7 +21,6 @@ from ctxchat.context.recall.library import Library
 from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.folding import Fold
 from ctxchat.context.tool_forms import NOT_RUN
-from ctxchat.context.tool_trimming import with_short_tools
 from ctxchat.context.why import explain
 from ctxchat.core.records import Draft, Match, Message, PassageId, Summary, ToolCall
 from ctxchat.core.settings import Settings

@@ -25,9 +25,9 @@ def plan_json(
         {"role": message.role, "status": plan.blocks.status(i), "tokens": history.own_tokens(i)}
         for i, message in enumerate(history.messages)
     ]
-    for index in history.short:
-        if statuses[index]["status"] == "shortened":
-            statuses[index]["sent_tokens"] = plan.blocks.message(index).tokens
+    for block in plan.blocks.chosen:
+        if block.status == "shortened" and (index := block.source.message or 0) < len(statuses):
+            statuses[index]["sent_tokens"] = block.tokens
     # An unanswered message that the draft repeats goes as the draft.
     for message in stored[len(statuses) :]:
         tokens = history.counter.text(plan.context.draft_message.content)

@@ -38,6 +38,8 @@ class Blocks(Sequence[Block]):
             block.source.message or 0: block for block in self.chosen[len(head) : -len(self.tail)]
         }
         self._recalled = {history.position[each.message_id] for each in selection.recalled}
+        self._steps = len(context.draft.steps)
+        self._has_gaps = selection.forms is not None
         self._cut = history.first_message(selection.start)
         self._summarized = history.live[selection.covered - 1].stop if selection.covered else 0
 
@@ -60,32 +62,28 @@ class Blocks(Sequence[Block]):
 
     def message(self, index: int) -> Block:
         """The block of the history's message at `index`."""
-        block = self._messages.get(index)
-        return (
-            block
-            if block and block.counts
-            else stored_message(self._history, index, self.status(index))
-        )
+        return self._messages.get(index) or stored_message(self._history, index, self.status(index))
 
     def status(self, index: int) -> Status:
         block, history = self._messages.get(index), self._history
-        if block and block.counts:
+        if block:
             return block.status
         if history.excluded and history.turn_at(index).number in history.excluded:
             return "excluded"
         if index in self._recalled:
             return "recalled"
-        return "summarized" if index < self._summarized and not block else "dropped"
+        return "summarized" if index < self._summarized else "dropped"
 
     def statuses(self) -> list[Status]:
         """Of each message of the history, then of the draft and of its calls and results."""
         stored = [self.status(index) for index in range(len(self._history.messages))]
-        return stored + [block.status for block in self.tail if block.kind in ("draft", "message")]
+        own = {b.source.message: b.status for b in self.tail if b.kind in ("draft", "message")}
+        return stored + [own.get(len(stored) + n, "dropped") for n in range(self._steps + 1)]
 
     def shares(self) -> Counter[str]:
         """The tokens of the fixed parts, the summary, the history and the draft."""
         *tail, template = self.tail
-        shares = Counter(history=sum(b.tokens for b in self._messages.values() if b.counts))
+        shares = Counter(history=sum(b.tokens for b in self._messages.values()))
         for block in (*self.head, *tail):
             if block.counts:
                 shares[_SHARES[block.kind]] += block.tokens
@@ -97,8 +95,7 @@ class Blocks(Sequence[Block]):
         history, spans = self._history, list[tuple[int, int]]()
         # A status changes at few places, so a long chat costs no more than a short one.
         edges = {0, len(history.messages), self._cut, self._summarized}
-        short = (index for index, block in self._messages.items() if not block.counts)
-        for index in (*history.pins, *self._recalled, *short):
+        for index in (*self._recalled, *(self._messages if self._has_gaps else history.pins)):
             edges |= {index, index + 1}
         for number in history.excluded:
             edges |= {history.turns[number - 1].start, history.turns[number - 1].stop}
@@ -129,7 +126,7 @@ class Blocks(Sequence[Block]):
         own_tokens = map(history.own_tokens, range(len(history.messages)))
         sums = history.memo("sums", lambda: [0, *accumulate(own_tokens)])
         label = turn_span(history.turn_at(start).number, history.turn_at(stop - 1).number)
-        if status == "dropped" and start >= self._cut:
-            label = f"calls of {label}"
+        if (start, stop) != (history.turn_at(start).start, history.turn_at(stop - 1).stop):
+            label = f"part of {label}"
         tokens, source = sums[stop] - sums[start], Source(span=(start, stop))
         return Block(kind="turns", label=label, tokens=tokens, status=status, source=source)

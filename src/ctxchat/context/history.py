@@ -1,7 +1,7 @@
 """A branch with its turns and token counts, worked out once so that a keystroke need not."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from heapq import nlargest
@@ -26,23 +26,14 @@ class TurnSpan(NamedTuple):
     stop: int
 
 
-class ShortForm(NamedTuple):
-    """What is sent in place of a call or a result."""
-
-    message: PromptMessage | None
-    """`None` if it is left out."""
-    tokens: int
-    is_mark: bool = False
-
-
 def split_turns(messages: Sequence[Message]) -> list[TurnSpan]:
     starts = [0] if messages else []
     opened = False
     for index, message in enumerate(messages):
-        if message.role == "user":
+        if message.opens_turn:
             before = messages[index - 1]
             # An excluded message that got no reply must not take the next one with it.
-            if opened and (before.role != "user" or before.excluded > message.excluded):
+            if opened and (not before.opens_turn or before.excluded > message.excluded):
                 starts.append(index)
             opened = True
     stops = [*starts[1:], len(messages)]
@@ -93,8 +84,8 @@ class History:
         self.vision = vision
         self.tools_as_text = tools_as_text
         """Calls and results go as plain text, since the model's template has no place for them."""
-        self.short: Mapping[int, ShortForm] = {}
-        """By index, the calls and results that are trimmed. Turns are counted with these."""
+        self.is_reduced = False
+        """Its turns count as small as they may be sent, with their long messages shortened."""
         self._prompt_messages: dict[int, PromptMessage] = {}
         self._memos: dict[Hashable, Any] = {}
 
@@ -120,9 +111,11 @@ class History:
             r: counter.message(r, "a") - counter.text("a") for r in ("user", "assistant")
         }
         if any(message.role == "tool" for message in messages):
-            result = self.short_form(PromptMessage("tool", "a"))
-            self._frames["tool"] = result.tokens - counter.text("a")
+            result = self.for_template(PromptMessage("tool", "a"))
+            self._frames["tool"] = counter.whole_message(result) - counter.text("a")
         self._turn_sums = [0, *accumulate(self._tokens_of_turn(turn) for turn in self.live)]
+        self.whole_tokens = self._turn_sums[-1]
+        """Of all live turns, with no message shortened."""
         self._pin_sums = [0, *accumulate(self.quote_tokens(index) for index in self.pins)]
         self.covered = self._covered_by(summary)
         """How many live turns the summary stands for."""
@@ -132,14 +125,10 @@ class History:
         other.summary, other.covered, other._memos = summary, self._covered_by(summary), {}
         return other
 
-    def with_short_forms(self, forms: Mapping[int, ShortForm]) -> "History":
-        """From a history that has none."""
-        other, saved = copy(self), [0] * (len(self.live) + 1)
-        for index, form in forms.items():
-            saved[self.live_before(index + 1)] += self.tokens[index] - form.tokens
-        pairs = zip(self._turn_sums, accumulate(saved), strict=True)
-        other._turn_sums = [tokens - less for tokens, less in pairs]
-        other.short, other._memos = forms, {}
+    def with_turn_tokens(self, sizes: Iterable[int]) -> "History":
+        """With these sizes for its live turns."""
+        other = copy(self)
+        other._turn_sums, other.is_reduced, other._memos = [0, *accumulate(sizes)], True, {}
         return other
 
     @cached_property
@@ -151,6 +140,11 @@ class History:
             if (message.tool_calls or message.role == "tool")
             and not (self.excluded and self.turn_at(index).number in self.excluded)
         ]
+
+    @cached_property
+    def has_steps(self) -> bool:
+        """Whether it holds an agent's loop, with results as tool messages or as the user's."""
+        return bool(self.with_tools) or any(message.is_output for message in self.messages)
 
     @cached_property
     def with_files(self) -> list[int]:
@@ -200,18 +194,6 @@ class History:
             self._prompt_messages[index] = message
         return self._prompt_messages[index]
 
-    def form_of(self, index: int, restored: Set[int]) -> ShortForm | None:
-        """`None` for a message that is not trimmed."""
-        form = self.short.get(index)
-        return None if form and form.is_mark and self.ids[index] in restored else form
-
-    def short_form(self, message: PromptMessage) -> ShortForm:
-        return ShortForm(message, self.counter.whole_message(self.for_template(message)))
-
-    def form_tokens(self, form: ShortForm) -> int:
-        """`own_tokens`, of a result's short form."""
-        return max(form.tokens - self._frames["tool"], 0)
-
     def quote(self, index: int) -> str:
         return quote(self.turn_at(index).number, self.prompt_message(index))
 
@@ -237,24 +219,6 @@ class History:
     def turn_tokens(self, start: int, stop: int | None = None) -> int:
         """The tokens of these live turns, framing included."""
         return self._turn_sums[len(self.live) if stop is None else stop] - self._turn_sums[start]
-
-    def peak_tokens(self, number: int, most: float) -> int:
-        """The most that a live turn took as a draft, when each result in turn went whole.
-
-        A result of more than `most` tokens counts as its mark.
-        """
-        _, start, stop = self.live[number]
-        peak = size = self.own_tokens(start)
-        saved = 0
-        for index in range(start + 1, stop if self.short else start):
-            form, tokens = self.short.get(index), self.tokens[index]
-            size += form.tokens if form else tokens
-            if self.messages[index].role != "tool":
-                saved = 0
-                continue
-            saved += tokens - form.tokens if form and form.is_mark and tokens <= most else 0
-            peak = max(peak, size + saved)
-        return peak
 
     def pins_before(self, start: int) -> list[int]:
         """The pins that must be quoted, because they are older than the live turn `start`."""

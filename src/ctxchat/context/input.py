@@ -1,5 +1,6 @@
 """What a strategy is given, and what it answers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -28,8 +29,8 @@ class Candidates:
     draft_files: History | None = None
     """The draft's files that go as passages, as a chat of their own."""
     draft_matches: tuple[Match, ...] = ()
-    sent_whole: frozenset[int] = frozenset()
-    """The ids of marked results that will go whole, and so need not be recalled."""
+    sent_whole: frozenset[int] | None = None
+    """If messages are being shortened, the positions of those that are not."""
     excerpt_tokens: int = 0
     """What is quoted from files, which a strategy makes room for as a part of the draft."""
 
@@ -46,9 +47,11 @@ class ContextInput:
     held_back: int = field(default=0, compare=False)
     """Tokens of the budget to leave unused, because the server counted more than we did."""
     whole_history: History | None = None
-    """The history as stored, if `history` has large files or tool results shortened."""
-    short_steps: History | None = field(default=None, compare=False)
-    """`whole_steps`, trimmed to the budget."""
+    """The history as stored, if `history` has large files or long messages shortened."""
+    step_tokens: int | None = field(default=None, compare=False)
+    """What a strategy reckons for the draft's steps, if they may be shortened."""
+    _steps: list[History] = field(default_factory=list, compare=False, repr=False)
+    """Holds `steps` once it is built, for this context and those made from it."""
 
     @property
     def matches(self) -> tuple[Match, ...]:
@@ -84,21 +87,24 @@ class ContextInput:
         offered = tools_in(self.settings.tools) if self.model.takes_tools else ()
         return tuple(Tool(escape(tool.name), escape(tool.definition)) for tool in offered)
 
-    @cached_property
-    def whole_steps(self) -> History:
-        """The draft's calls and results as one turn, behind an empty message that stands for it."""
-        history = self.history
-        return History(
-            [Message(-1, None, "user", ""), *self.draft.steps],
-            history.counter,
-            vision=history.vision,
-            tools_as_text=history.tools_as_text,
-        )
-
     @property
     def steps(self) -> History | None:
-        """The open turn's calls and results as they are sent, if the draft has any."""
-        return (self.short_steps or self.whole_steps) if self.draft.steps else None
+        """The draft's steps as one turn, behind an empty message that stands for the draft."""
+        history, steps = self.history, self.draft.steps
+        if steps and not (self._steps and self._steps[0].messages[-1] is steps[-1]):
+            messages, as_text = [Message(-1, None, "user", ""), *steps], history.tools_as_text
+            self._steps[:] = [
+                History(messages, history.counter, vision=history.vision, tools_as_text=as_text)
+            ]
+        return self._steps[0] if steps else None
+
+    @property
+    def has_steps(self) -> bool:
+        return bool(self.draft.steps) or self.history.has_steps
+
+    @property
+    def _whole_step_tokens(self) -> int:
+        return self.steps.whole_tokens - self.steps.tokens[0] if self.steps else 0
 
     @cached_property
     def message_tokens(self) -> int:
@@ -109,7 +115,7 @@ class ContextInput:
     @cached_property
     def draft_tokens(self) -> int:
         """What the draft adds to an empty one, with its excerpts, calls and results."""
-        steps = self.steps.turn_tokens(0) - self.steps.tokens[0] if self.steps else 0
+        steps = self._whole_step_tokens if self.step_tokens is None else self.step_tokens
         return self.message_tokens + self.candidates.excerpt_tokens + steps
 
     @property
@@ -131,19 +137,15 @@ class ContextInput:
         return needed <= (self.room if room is None else room)
 
     def everything_fits_whole(self, room: int | None = None) -> bool:
-        """Whether the history fits without a mark in place of any result."""
-        history = self.history
-
-        def saved() -> int:
-            return sum(history.tokens[i] - form.tokens for i, form in history.short.items())
-
-        return self.everything_fits(
-            (self.room if room is None else room) - history.memo("saved", saved)
-        )
+        """Whether the history fits without any message being shortened."""
+        draft = self.message_tokens + self.candidates.excerpt_tokens + self._whole_step_tokens
+        return self.history.whole_tokens + draft <= (self.room if room is None else room)
 
     def under(self, strategy: str) -> "ContextInput":
         settings, history = replace(self.settings, strategy=strategy), self.whole_history
-        return ContextInput(history or self.history, settings, self.model, self.draft)
+        return ContextInput(
+            history or self.history, settings, self.model, self.draft, _steps=self._steps
+        )
 
     def with_summary(self, summary: Summary | None) -> "ContextInput":
         whole = self.whole_history and self.whole_history.with_summary(summary)
@@ -205,8 +207,11 @@ class Selection:
     """In the order of the chat."""
     excerpts: tuple[Quotation, ...] = ()
     """From the draft's own files. Assembly adds them, under any strategy."""
-    restored: frozenset[int] = frozenset()
-    """The ids of results that go whole, in place of their marks. Assembly adds them."""
+    fills: bool = False
+    """Earlier turns may be sent too, for the sake of the task or of a file or result in them."""
+    forms: Mapping[int, PromptMessage | None] | None = None
+    """Assembly sets this where messages are shortened. By position, it then has each message that
+    is sent, with its short form if it has one."""
     displaces: bool = False
     """Recalled passages took the place of recent turns, or of lines of the summary."""
     follows_draft: bool = False

@@ -53,12 +53,15 @@ def opening_blocks(context: ContextInput, selection: Selection) -> Iterator[Bloc
 
 
 def history_blocks(context: ContextInput, selection: Selection, start: int) -> list[Block]:
-    """The pins that are quoted, and the messages of the live turns from `start` on."""
-    history = context.history
+    """The pins that are quoted, and the messages that are sent of the turns from `start` on."""
+    history, forms = context.history, selection.forms
     pins = history.pins_before(selection.start) if selection.pins else []
-    indexes = (index for turn in history.live[start:] for index in range(turn.start, turn.stop))
     quoted = [history.memo(("pin", index), _quoted_pin, history, index) for index in pins]
-    return [*quoted, *(_sent_message(history, index, selection) for index in indexes)]
+    if forms is None:
+        turns = history.live[start:]
+        forms = dict.fromkeys(index for turn in turns for index in range(turn.start, turn.stop))
+    stored = (index for index in forms if index < len(history.messages))
+    return [*quoted, *(_sent_message(history, index, forms[index]) for index in stored)]
 
 
 def closing_blocks(context: ContextInput, selection: Selection) -> Iterator[Block]:
@@ -78,9 +81,12 @@ def closing_blocks(context: ContextInput, selection: Selection) -> Iterator[Bloc
     place = Source(message=len(history.messages), turn=len(history.turns) + 1)
     yield replace(_text_block(context, "draft", "draft", draft.text), source=place)
     if steps := context.steps:
-        for index in range(1, len(steps.messages)):
-            source = replace(place, message=len(history.messages) + index)
-            yield replace(_sent_message(steps, index, selection), source=source)
+        offset, forms = len(history.messages), selection.forms
+        if forms is None:
+            forms = dict.fromkeys(range(offset + 1, offset + len(steps.messages)))
+        for position in (position for position in forms if position > offset):
+            block = _sent_message(steps, position - offset, forms[position])
+            yield replace(block, source=replace(place, message=position))
 
 
 def stored_message(history: History, index: int, status: Status) -> Block:
@@ -88,7 +94,7 @@ def stored_message(history: History, index: int, status: Status) -> Block:
     message = history.messages[index]
     return Block(
         kind="message",
-        label=message.role,
+        label="output" if message.is_output else message.role,
         text=text_with_calls(message),
         tokens=history.own_tokens(index),
         status=status,
@@ -142,16 +148,12 @@ def _quoted_pin(history: History, index: int) -> Block:
     )
 
 
-def _sent_message(history: History, index: int, selection: Selection) -> Block:
-    form = history.form_of(index, selection.restored)
-    if form and not form.message:
-        return stored_message(history, index, "dropped")
+def _sent_message(history: History, index: int, form: PromptMessage | None) -> Block:
     whole = history.memo(("block", index), _whole_message, history, index)
-    if form and form.message:
-        block = _in_form(history, whole, form.message)
-        tokens, content = history.form_tokens(form), form.message.content
-        return replace(block, status="shortened", tokens=tokens, short_form=content)
-    return whole
+    if form is None:
+        return whole
+    block, tokens = _in_form(history, whole, form), history.counter.text(form.content)
+    return replace(block, status="shortened", tokens=tokens, short_form=form.content)
 
 
 def _whole_message(history: History, index: int) -> Block:

@@ -20,7 +20,10 @@ from ctxchat.core.tools import tools_in
 def counted_part(context: ContextInput, selection: Selection) -> tuple[list[PromptMessage], int]:
     """The messages whose prompt is counted whole, and the tokens of the turns left out of them."""
     history, start = context.history, selection.start
-    if history.turn_tokens(start) > FAR_TOO_LARGE * context.limits.window:
+    if (
+        selection.forms is None
+        and history.turn_tokens(start) > FAR_TOO_LARGE * context.limits.window
+    ):
         # Add up the turns, rather than render them all on each keystroke.
         start = len(history.live) - 1
     blocks = [
@@ -85,22 +88,30 @@ class Plan:
         if self.excess:
             return "this request is too large to send"
         if self.coverage and not self.history.turns:
-            return "; ".join([described(self.coverage), *self._tool_clauses()])
+            return "; ".join([described(self.coverage), *self._form_clauses()])
         selection = self.selection
-        only_tools = self.shortens and not (selection.start or selection.recalled)
-        own = "every turn is sent" if only_tools else selection.sentence
-        clauses = [described(self.coverage), own, *self._tool_clauses()]
+        own = (
+            ""
+            if self.shortens and not (selection.start or selection.recalled)
+            else selection.sentence
+        )
+        clauses = [described(self.coverage), own, *self._form_clauses()]
         if left := self.context.candidates.unindexed:
             clauses.append(f"{counted(left, 'message')} not searched yet")
         return "; ".join(filter(None, clauses))
 
     @property
     def shortens(self) -> bool:
-        """Whether a message of a turn that is sent is shortened or left out."""
-        return any(
-            block.kind == "message" and block.status in ("shortened", "dropped")
-            for block in self.blocks.chosen
-        )
+        """Whether a message of the selected turns is shortened or left out."""
+        forms = self.selection.forms
+        return forms is not None and (any(forms.values()) or self._left_out > 0)
+
+    @cached_property
+    def _left_out(self) -> int:
+        """How many messages of the selected turns and of the draft's steps are not sent."""
+        turns, sent = self.history.live[self.selection.start :], self.selection.forms or ()
+        selected = sum(turn.stop - turn.start for turn in turns) + len(self.context.draft.steps)
+        return selected - sum(position >= self.cut for position in sent)
 
     @cached_property
     def coverage(self) -> list[Coverage]:
@@ -194,16 +205,18 @@ class Plan:
         if (index := self.history.position.get(message_id)) is not None:
             return self.blocks.status(index)
         steps = (block for block in self.blocks.tail if block.kind == "message")
-        return next((block.status for block in steps if block.id == message_id), None)
+        is_step = any(step.id == message_id for step in self.context.draft.steps)
+        return next((b.status for b in steps if b.id == message_id), "dropped" if is_step else None)
 
-    def _tool_clauses(self) -> Iterator[str]:
-        history = self.history
-        if not (history.with_tools or self.context.steps):
-            return
-        messages = [block for block in self.blocks.chosen if block.kind == "message"]
-        if shortened := sum(block.status == "shortened" for block in messages):
-            yield f"{counted(shortened, 'tool result')} shortened"
-        if dropped := sum((block.status, block.label) == ("dropped", "tool") for block in messages):
-            yield f"{counted(dropped, 'old tool call')} of a long turn dropped"
-        if history.tools_as_text and (self.context.steps or history.with_tools[-1] >= self.cut):
+    def _form_clauses(self) -> Iterator[str]:
+        history, forms = self.history, self.selection.forms
+        if forms is not None:
+            if earlier := {history.turn_at(at).number for at in forms if at < self.cut}:
+                yield f"{counted(len(earlier), 'earlier turn')} kept for the work in hand"
+            if shortened := sum(form is not None for form in forms.values()):
+                yield f"{counted(shortened, 'long message')} shortened"
+            if self._left_out:
+                yield f"{counted(self._left_out, 'older message')} left out"
+        has_tools = any(step.role == "tool" for step in self.context.draft.steps)
+        if history.tools_as_text and (has_tools or history.with_tools[-1:] >= [self.cut]):
             yield "calls and results are plain text, since this model's template lacks tools"

@@ -1,7 +1,6 @@
-"""The forms in which calls and results are sent: whole, as plain text, cut, or as a mark."""
+"""Making calls and results valid for a server, or plain text for a template without tools."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from ctxchat.context.counter import TokenCounter
 from ctxchat.core.display import one_line
@@ -20,6 +19,8 @@ def reads_tool_messages(model: ModelInfo, counter: TokenCounter) -> bool:
 
 def speaker_of(message: Message | PromptMessage) -> str:
     """Who is named where a message is quoted."""
+    if isinstance(message, Message) and message.is_output:
+        return "output"
     if message.role != "tool":
         return message.role
     return f"output of {_tool_named(message)}"
@@ -41,23 +42,6 @@ def as_text(message: PromptMessage) -> PromptMessage:
     calls = [f"[called the tool {call_text(call)}]" for call in message.tool_calls]
     content = "\n".join(filter(None, [message.content, *calls]))
     return PromptMessage(message.role, content, message.images)
-
-
-def as_mark(result: Message, tokens: int, counter: TokenCounter) -> PromptMessage:
-    """One line in place of a result of so many tokens."""
-    line, name = (
-        f"(old result left out: {tokens:,} tokens)",
-        counter.escape_control_tokens(result.tool_name),
-    )
-    return PromptMessage("tool", line, tool_name=name, tool_call_id=result.tool_call_id)
-
-
-def cut_to(result: PromptMessage, characters: int) -> PromptMessage:
-    """A result's start and end, around a line that says how much is missing."""
-    text, head = result.content, characters * 2 // 3
-    gap = f"({len(text) - characters:,} characters left out)"
-    parts = text[:head], gap, text[len(text) - (characters - head) :]
-    return replace(result, content="\n".join(filter(None, parts)))
 
 
 def paired(messages: Sequence[PromptMessage]) -> Iterator[PromptMessage]:

@@ -183,11 +183,15 @@ def _loss(focus: Mention, plan: Plan) -> str:
     """What the request lacks of this place and its reply, and why."""
     place = focus.place
     if not focus.sent:
-        who = {"user": "You said", "tool": "A tool returned"}.get(place.speaker, "The model said")
+        who = {"user": "You said", "tool": "A tool returned", "output": "A program returned"}.get(
+            place.speaker, "The model said"
+        )
         said = f"{who} {'it' if focus.exact else 'that'}"
         said = f"{one_line(place.file, 40)} was attached" if place.file else said
         cause = _cause(focus.status, plan)
-        if focus.status in ("shortened", "dropped") and (place.index or 0) >= plan.cut:
+        if focus.status == "shortened" or (
+            focus.status == "dropped" and (place.index or 0) >= plan.cut
+        ):
             cause = f"in a message that {plan.strategy} {focus.status} to make room"
         return f"{said} in turn {focus.turn}, {cause}."
     if focus.reply and focus.reply_is_missing:

@@ -6,6 +6,8 @@ from ctxchat.core.errors import DraftTooLarge
 MAX_DRAFT_BYTES = 5_000_000
 FAR_TOO_LARGE = 2
 """A request of this many context limits is counted roughly, since it cannot be sent anyway."""
+MIN_FILL = 0.62
+"""The share of its room that a trimmed request still uses, where there is that much to send."""
 MIN_ROOM = 64
 """A prompt must leave the reply at least this many tokens."""
 

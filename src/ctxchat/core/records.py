@@ -156,6 +156,13 @@ class Message:
     tool_calls: tuple[ToolCall, ...] = ()
     tool_name: str = ""
     tool_call_id: str = ""
+    is_output: bool = False
+    """It has the user's role, but a program wrote it: a command's output, or a reminder."""
+
+    @property
+    def opens_turn(self) -> bool:
+        """Whether it is the user's own."""
+        return self.role == "user" and not self.is_output
 
     @property
     def as_draft(self) -> Draft:

@@ -1,7 +1,7 @@
 """The fitter, which plans another program's request as it would a turn of our own."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self, cast
@@ -21,7 +21,7 @@ from ctxchat.core.limits import FAR_TOO_LARGE, MIN_ROOM, check_size
 from ctxchat.core.model import Limits, limits_for, request_for, require_window
 from ctxchat.core.options import LOADING_OPTIONS
 from ctxchat.core.paths import Paths
-from ctxchat.core.records import Count
+from ctxchat.core.records import Count, Draft
 from ctxchat.core.request import Request
 from ctxchat.core.settings import THINK_LEVELS, Settings, ThinkLevel
 from ctxchat.fitting.known import (
@@ -30,7 +30,8 @@ from ctxchat.fitting.known import (
     KnownConversation,
     KnownConversations,
 )
-from ctxchat.fitting.rewriting import Rewritten, as_read, rewritten
+from ctxchat.fitting.loops import SPEAKERS, conversation_of
+from ctxchat.fitting.rewriting import NO_DRAFT, Rewritten, as_read, rewritten
 from ctxchat.models.connection import Model, ServerConnection
 from ctxchat.models.events import Emit, Notice, Reporter
 from ctxchat.models.job import Job, Permissions, Priority
@@ -40,7 +41,6 @@ from ctxchat.planning.planner import Planner
 from ctxchat.planning.saved import Saved
 from ctxchat.store.store import Store
 
-SPEAKERS = ("user", "assistant", "tool")
 TRIMMING_SETTINGS = ("strategy", "budget", "last", "recall", "embed_model", "tokenizer")
 """Those that are ours to choose. The others are the request's own."""
 NOTHING_TRIMMED = "nothing is trimmed: the request fits"
@@ -104,9 +104,12 @@ class Fitter:
 
         The window is the request's own, else with `server_window` the one that the server gives
         it, else that of the settings. With `only_if_needed` the budget is by default all that the
-        window allows, and a request within it is left alone, whatever the strategy.
+        window allows, and a request within it is left alone, whatever the strategy. No summary
+        is then written by the model, since the client would wait for it.
         """
-        settings, messages = _settings_for(client, settings), client.request.messages
+        messages = client.request.messages
+        conversation = conversation_of(messages)
+        settings = _settings_for(client, conversation, settings)
         job = self._job(Reporter("", emit))
         if odd := {message.role for message in messages} - {*SPEAKERS, "system"}:
             roles = some_of([repr(one_line(role, 30)) for role in sorted(odd)], 3)
@@ -117,20 +120,20 @@ class Fitter:
             if only_if_needed:
                 settings = _using_whole_window(settings, model)
             limits = limits_for(settings, model.info)
-            has_draft = any(message.role == "user" for message in messages)
-            if only_if_needed or not has_draft:
+            if only_if_needed or not conversation:
                 whole = await self._whole(job, client, settings, model)
-                if not has_draft or _most_tokens(whole, model) <= limits.budget:
+                if not conversation or _most_tokens(whole, model) <= limits.budget:
                     return _checked(whole, model)
-            spoken = [at for at, message in enumerate(messages) if message.role in SPEAKERS]
             # A summary is written under a system prompt, and may repeat what that says.
             scope = model.info.name, settings.strategy, limits, settings.system
-            known = self._known.find(scope, [messages[at] for at in spoken])
+            known = self._known.find(scope, list(conversation.values()))
             given = known.given
             async with known.lock:
                 known.listener = emit
                 known.update(given)
-                return _checked(await self._trimmed(known, client, spoken, settings, model), model)
+                spoken, by_model = list(conversation), not only_if_needed
+                fit = await self._trimmed(known, client, spoken, settings, model, by_model)
+                return _checked(fit, model)
         except Unavailable:
             await self._connection.reset()
             raise
@@ -200,18 +203,23 @@ class Fitter:
         spoken: list[int],
         settings: Settings,
         model: Model,
+        by_model: bool,
     ) -> Fit:
         """`spoken` has the position in the request of each of the conversation's messages."""
         planner, job, server = known.planner, self._job(known.reporter), await self.server()
-        asked = max(at for at, message in enumerate(known.messages) if message.role == "user")
-        draft = replace(known.messages[asked].as_draft, steps=known.messages[asked + 1 :])
+        messages = known.messages
+        asked = next((at for at in reversed(range(len(messages))) if messages[at].opens_turn), None)
+        if asked is None:
+            asked, draft, spoken = 0, Draft(steps=messages), [NO_DRAFT, *spoken]
+        else:
+            draft = replace(messages[asked].as_draft, steps=messages[asked + 1 :])
         check_size(draft.text)
         gather = partial(planner.context, known.branch(asked), draft, settings, model, job)
         context = await gather()
         if await learn_about_tools(context, model, job):
             context = await gather()
         try:
-            context, summary = await planner.catch_up(context, model, job)
+            context, summary = await planner.catch_up(context, model, job, by_model=by_model)
         finally:
             known.reporter.show(None)
         known.summaries += [summary] if summary else []
@@ -221,7 +229,11 @@ class Fitter:
             messages = as_read(rewritten(client, plan, spoken, server).client, server)
             return request_for(settings, model.info, messages)
 
+        if known.held_back:
+            context = replace(context.under(settings.strategy), held_back=known.held_back)
         plan = await within_budget(await planner.plan(context, model, job), model, job, sent_as)
+        # Holding back the same next time keeps the steps of trimming where they are.
+        known.held_back = min(plan.context.held_back, plan.limits.budget // 8)
         planner.report_fault(plan)
         fit = Fit(
             rewritten(client, plan, spoken, server),
@@ -240,10 +252,10 @@ class Fitter:
         return fit
 
 
-def _settings_for(client: ClientRequest, ours: Settings) -> Settings:
+def _settings_for(client: ClientRequest, conversation: Container[int], ours: Settings) -> Settings:
     """Our settings for trimming, and the request's own for all that decides its prompt."""
     request = client.request
-    system = [message.content for message in request.messages if message.role not in SPEAKERS]
+    system = [m.content for at, m in enumerate(request.messages) if at not in conversation]
     definitions = ", ".join(tool.definition for tool in request.tools)
     return Settings(
         **{name: getattr(ours, name) for name in TRIMMING_SETTINGS},

@@ -7,6 +7,7 @@ from itertools import count
 from typing import cast
 
 from ctxchat.core.records import Attachment, Message, PromptMessage, Role, Summary
+from ctxchat.fitting.loops import OUTPUT
 from ctxchat.models.events import Emit, Reporter
 from ctxchat.planning.histories import Branch
 from ctxchat.planning.planner import Planner
@@ -33,6 +34,8 @@ class KnownConversation:
         """As the latest call to arrive gave them."""
         self.messages: tuple[Message, ...] = ()
         self.summaries: list[Summary] = []
+        self.held_back = 0
+        """What the last plan left unused, since the server counts more than we do."""
         self.characters = 0
         """Of every message that it has had, since the index keeps them all."""
         self._held: Sequence[PromptMessage] = ()
@@ -123,7 +126,8 @@ def _message(id_: int, message: PromptMessage) -> Message:
     return Message(
         id=id_,
         parent_id=None,
-        role=cast(Role, message.role),
+        role="user" if message.role == OUTPUT else cast(Role, message.role),
+        is_output=message.role == OUTPUT,
         content=message.content,
         attachments=tuple(Attachment("picture", "image", image) for image in message.images),
         tool_calls=message.tool_calls,

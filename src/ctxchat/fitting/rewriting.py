@@ -10,6 +10,9 @@ from ctxchat.context.layout import quoted_text
 from ctxchat.context.plan import Plan
 from ctxchat.core.records import PromptMessage, Status
 
+NO_DRAFT = -1
+"""The draft's position in a request that has no message of the user's."""
+
 
 class Rewritten(NamedTuple):
     client: ClientRequest
@@ -30,7 +33,8 @@ def rewritten(
     """`positions` has the place in the client's request of each message that was planned."""
     blocks, statuses = plan.blocks, list(Rewritten.unchanged(client).statuses)
     for position, status in zip(positions, blocks.statuses(), strict=True):
-        statuses[position] = status
+        if position != NO_DRAFT:
+            statuses[position] = status
     passages = [block.sent for block in blocks.tail if block.kind == "passage"]
     draft_at = positions[len(plan.history.messages)]
     edits = Edits(

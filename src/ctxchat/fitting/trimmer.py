@@ -27,6 +27,8 @@ class Trimmed:
     """What the strategy did, if it did anything."""
     notices: tuple[str, ...] = ()
     trim: Trim | None = None
+    tokens: int = 0
+    """Of the request that the strategy made."""
 
 
 class Trimmer:
@@ -50,10 +52,10 @@ class Trimmer:
     async def trim(self, route: str, body: bytes) -> Trimmed:
         """It raises nothing: what cannot be trimmed goes on untrimmed, with a notice.
 
-        It may wait for the model to write a summary. Calls may overlap, and may be cancelled.
+        Calls may overlap, and may be cancelled.
         """
         notices, self._unsaid = self._unsaid, []
-        sentence, trim = "", None
+        sentence, trim, tokens = "", None, 0
         try:
             given = client = read_request(route, body)
         except UnreadableRequest:
@@ -72,6 +74,7 @@ class Trimmer:
                 )
                 if fit.request.client is not client:
                     client, origins, statuses = fit.request
+                    tokens = fit.count.tokens
                     sentence = f"{self._settings.strategy}: {fit.sentence}"
                     trim = Trim(
                         tuple(origins), tuple(statuses), to_records(fit.added, client.request)
@@ -79,7 +82,7 @@ class Trimmer:
         except Exception as error:
             notices.append(f"A request went on untrimmed. {explained(error, 'trimming')}")
         forwarded = None if client is given else body_of(client.sent)
-        return Trimmed(forwarded, sentence, tuple(notices), trim)
+        return Trimmed(forwarded, sentence, tuple(notices), trim, tokens)
 
     def window_only(self, route: str, body: bytes) -> bytes | None:
         """The request with the window that `trim` will give it, which is known at once."""

@@ -20,7 +20,7 @@ from ctxchat.models.connection import Model
 from ctxchat.models.job import Job
 from ctxchat.tokens.measure import NotAsked, learn_tools, measure
 
-MAX_REPLANS = 6
+MAX_REPLANS = 8
 
 
 async def within_budget(
@@ -39,10 +39,22 @@ async def within_budget(
             excess = counted.tokens + margin - plan.limits.budget
             if excess <= 0 or plan.over_budget or not strategies()[plan.strategy].budgeted:
                 return counted
-            unused = max(plan.limits.budget - margin - context.held_back - plan.tokens, 0)
-            context = replace(context, held_back=context.held_back + unused + excess)
+            context = _with_less_room(plan, counted.tokens)
         plan = await asyncio.to_thread(assemble, replace(context))
     return await measured(plan, model, job, sent_as)
+
+
+def _with_less_room(plan: Plan, real: int) -> ContextInput:
+    """Takes the history's real tokens to be in proportion to those that we reckoned."""
+    context, budget = plan.context, plan.limits.budget
+    room = context.room + context.held_back
+    fixed = budget - plan.history.counter.margin(budget) - room
+    fitting = room * max(plan.tokens - fixed, 0) // max(real - fixed, 1)
+    # In large steps, so that the next request is likely to hold back the same.
+    step = max(budget // 32, 1)
+    held_back = max(room - fitting, context.held_back) // step * step + step
+    # Sizes are worked out again for the new room.
+    return replace(context.under(plan.strategy), candidates=context.candidates, held_back=held_back)
 
 
 async def measured(

@@ -8,12 +8,13 @@ from ctxchat.backends.errors import BackendError
 from ctxchat.context.assemble import assemble
 from ctxchat.context.documents.excerpts import wants_matches
 from ctxchat.context.documents.oversized import without_oversized_files
+from ctxchat.context.forms.sizes import with_least_sizes
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
 from ctxchat.context.recall.query import query_of
-from ctxchat.context.strategies import STATELESS, strategies
+from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.text import tokens_after_fold
-from ctxchat.context.tool_trimming import with_short_tools
+from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.log import tolerated
 from ctxchat.core.records import Draft, Summary
 from ctxchat.core.settings import Settings
@@ -25,7 +26,7 @@ from ctxchat.planning.histories import Branch, Histories
 from ctxchat.planning.matching import Matcher
 from ctxchat.planning.measuring import within_budget
 from ctxchat.planning.saved import Saved
-from ctxchat.planning.summary_writer import SummaryWriter
+from ctxchat.planning.summary_writer import SummaryWriter, summary_by_code
 
 
 @dataclass(frozen=True)
@@ -88,15 +89,23 @@ class Planner:
         return await within_budget(plan, model, job) if model.counter.served else plan
 
     async def catch_up(
-        self, context: ContextInput, model: Model, job: Job
+        self, context: ContextInput, model: Model, job: Job, *, by_model: bool = True
     ) -> tuple[ContextInput, Summary | None]:
-        """Write the summary that is due, and embed what is new. The summary is not yet stored."""
+        """Write the summary that is due, and embed what is new. The summary is not yet stored.
+
+        Unless it is to be written `by_model`, it only quotes the chat, and takes no time.
+        """
         strategy, summary = strategies()[context.settings.strategy], None
         # A draft that cannot be sent at all is no reason to run the model.
-        if (await self.plan(context.under(STATELESS), model, job, embed=False)).excess:
+        limits = context.limits
+        if limits.budget - context.room + context.message_tokens + MIN_ROOM > limits.window:
             return context, None
         if target := await asyncio.to_thread(strategy.fold_due, context):
-            summary = await SummaryWriter(context, target, job.call(model, strategy.name)).write()
+            if by_model:
+                call = job.call(model, strategy.name)
+                summary = await SummaryWriter(context, target, call).write()
+            else:
+                summary = await summary_by_code(context, target, "no call waits for the model")
             context = await asyncio.to_thread(context.with_summary, summary)
         await self.embed_history(context, job)
         return context, summary
@@ -143,6 +152,4 @@ def cost_once_summarized(plan: Plan) -> Cost:
 
 
 async def _shortened(context: ContextInput) -> ContextInput:
-    if not (context.history.with_files or context.history.with_tools or context.draft.steps):
-        return context
-    return await asyncio.to_thread(lambda: with_short_tools(without_oversized_files(context)))
+    return await asyncio.to_thread(lambda: with_least_sizes(without_oversized_files(context)))

@@ -29,7 +29,7 @@ class Edits:
 
     left_out: Collection[int] = ()
     replaced: Mapping[int, str] = field(default_factory=dict)
-    """New content for tool results."""
+    """New text for messages that are shortened."""
     prefixes: Mapping[int, str] = field(default_factory=dict)
     """Text to put before a message's own."""
     summary: str = ""
@@ -53,7 +53,8 @@ def edited(client: ClientRequest, edits: Edits) -> tuple[Json, list[int | None]]
     shared = gone.intersection(client.items_of(kept))
     for position, text in edits.replaced.items():
         entry = client.entries[position]
-        items[entry.index] = _with_content(items[entry.index], entry.block, text)
+        content = _with_text(_content(items[entry.index], entry.block), text)
+        items[entry.index] = _with_content(items[entry.index], entry.block, content)
     for position, text in edits.prefixes.items():
         entry = client.entries[position]
         content = _extended(text, _content(items[entry.index], entry.block), "", part)
@@ -172,3 +173,13 @@ def _extended(before: str, content: Any, after: str, kind: str) -> Any:
     at = texts[0] if before else texts[-1]
     parts[at] = parts[at] | {"text": f"{before}{parts[at]['text']}{after}"}
     return parts
+
+
+def _with_text(content: Any, text: str) -> Any:
+    """Content with `text` in place of its own. Pictures, results and the like stay."""
+    parts = content if isinstance(content, list) else []
+    texts = [part for part in parts if as_object(part).get("type") in TEXT_PARTS]
+    if len(texts) in (0, len(parts)):
+        return text
+    others = [part for part in parts if as_object(part).get("type") not in TEXT_PARTS]
+    return [*others, texts[0] | {"text": text}]

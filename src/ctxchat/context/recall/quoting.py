@@ -55,9 +55,9 @@ def is_sent(context: ContextInput, id_: PassageId, start: int) -> bool:
     index = history.position[id_.message_id]
     message = history.messages[index]
     left_out = id_.file and message.attachments[id_.file - 1].as_passages
-    if history.form_of(index, context.candidates.sent_whole):
-        return False
-    return (index >= history.first_message(start) or message.pinned) and not left_out
+    whole = context.candidates.sent_whole
+    is_whole = index >= history.first_message(start) if whole is None else index in whole
+    return (is_whole or message.pinned) and not left_out
 
 
 def needs_latest_turn(context: ContextInput) -> bool:

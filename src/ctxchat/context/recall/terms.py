@@ -41,7 +41,12 @@ def indexed_passages(message: Message) -> Iterator[tuple[PassageId, list[str]]]:
             terms = [term for term, _ in terms_of("\n".join([own, *around, name]))]
             # A reply may open by repeating the user's correction, in the user's manner.
             role = "user" if number == 0 else message.role
-            said = not file and passage.kind != "code" and message.role != "tool"
+            said = (
+                not file
+                and passage.kind != "code"
+                and message.role != "tool"
+                and not message.is_output
+            )
             if said and announces_correction(own, role):
                 terms.append(CORRECTION)
             yield PassageId(message.id, file, number), list(dict.fromkeys(terms))

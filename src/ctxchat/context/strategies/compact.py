@@ -13,12 +13,15 @@ from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
 from ctxchat.context.summary.text import current_summary, summary_room
 from ctxchat.core.display import counted
+from ctxchat.core.limits import MIN_FILL
 from ctxchat.core.records import Match
 from ctxchat.core.words import sentences
 
 DUE_AT = 0.9
 """A fold is due once this share of the room is in use."""
 TAIL_SHARE = 0.25
+FULLEST = 0.8
+"""The most of the room that a request uses just after a fold."""
 FAIR, STRONG = 0.2, 0.3
 """Scores of the best passage that is not sent anyway. Below the first, nothing is recalled."""
 NEW_SUBJECT = 0.15
@@ -28,7 +31,7 @@ SURE = 0.6
 FAIR_PASSAGES = 2
 BESIDE_BEST = 0.25
 """A passage must have this share of the best one's score."""
-PASSAGE_SHARE = 0.55
+PASSAGE_SHARE, PASSAGE_SHARE_IN_LOOP = 0.55, 0.15
 MIN_SUMMARY_SHARE, MIN_SUMMARY_TOKENS = 0.25, 128
 """What passages leave of a summary: this share of the room, or these tokens if they are more."""
 
@@ -40,7 +43,7 @@ def fold_due(context: ContextInput) -> int | None:
     # No summary makes room for a draft that fills the budget alone.
     draft = context.draft_tokens - context.candidates.excerpt_tokens
     draft = draft if draft < room else 0
-    used = current_summary(context)[1] + history.turn_tokens(history.covered) + draft
+    used = current_summary(context)[1] + history.turn_tokens(_first_turn(context)) + draft
     if room <= 0 or used <= room * DUE_AT:
         return None
     free = room * DUE_AT - summary_room(context, len(history.live)) - draft
@@ -60,9 +63,10 @@ def select(context: ContextInput, room: int) -> Selection:
     covered = history.covered
     most = room - context.draft_tokens - history.pin_tokens(len(history.live))
     text, cost = current_summary(context, most)
-    start = usual_start = stepped_start(
-        history, room - cost, context.draft_tokens, covered, context.steps
-    )
+    first = _first_turn(context)
+    if history.turn_tokens(first) > most - cost:
+        first = covered
+    start = usual_start = stepped_start(history, room - cost, context.draft_tokens, first)
     usual_text = text
     start, text, cost, recalled = _with_passages(context, room, start, text, cost)
 
@@ -72,6 +76,8 @@ def select(context: ContextInput, room: int) -> Selection:
         shrunk = ", cut to fit this draft" if cost < current_summary(context)[1] else ""
         kind = "summary (extracts)" if extracts else "summary"
         clauses.append(f"{context.span_is(0, covered)} in the {kind}{shrunk}")
+        if start < covered:
+            clauses.append(f"{context.span_is(start, covered)} sent too")
     elif covered:
         clauses.append(f"{context.span_is(0, covered)} dropped: no room for the summary")
     pending = usual_start > covered and fold_due(context) is not None
@@ -88,9 +94,29 @@ def select(context: ContextInput, room: int) -> Selection:
         summary=text,
         covered=covered if text else 0,
         pending=pending,
+        fills=True,
         recalled=recalled,
         displaces=start > usual_start or text != usual_text,
     )
+
+
+def _first_turn(context: ContextInput) -> int:
+    """Where the verbatim turns start: before the summary ends, if the request would be sparse.
+
+    It depends on the turns that were there at the last fold, so it stands still between folds.
+    """
+    history, covered = context.history, context.history.covered
+    if not covered or context.everything_fits_whole():
+        return covered
+    room = context.room - history.pin_tokens(len(history.live))
+    stop = min(covered + 1, len(history.live))
+    while stop < len(history.live) and history.turn_tokens(covered, stop + 1) <= room * TAIL_SHARE:
+        stop += 1
+    free = room - current_summary(context)[1]
+    first = history.newest_within(free - room * (1 - MIN_FILL), 0, stop)
+    if first and history.turn_tokens(first - 1, stop) <= free - room * (1 - FULLEST):
+        first -= 1
+    return min(first, covered)
 
 
 def _with_passages(
@@ -103,7 +129,7 @@ def _with_passages(
     """
     history, latest = context.history, len(context.history.live) - 1
     unchanged = start, summary, summary_tokens, ()
-    if not (start or history.short) or not (context.matches or context.candidates.corrections):
+    if not (start or history.is_reduced) or not (context.matches or context.candidates.corrections):
         return unchanged
     matches, strong = _worth_reading(context, start)
     fixes = pin_corrections(context)
@@ -113,7 +139,7 @@ def _with_passages(
     def free(first: int) -> int:
         return room - summary_tokens - history.turn_tokens(first)
 
-    most = int(room * PASSAGE_SHARE)
+    most = int(room * (PASSAGE_SHARE_IN_LOOP if context.has_steps else PASSAGE_SHARE))
     least_summary = min(summary_tokens, max(int(room * MIN_SUMMARY_SHARE), MIN_SUMMARY_TOKENS))
     leaves_enough = room - least_summary - history.turn_tokens(latest) >= most / 2
     keeps_latest = leaves_enough or not strong or needs_latest_turn(context)

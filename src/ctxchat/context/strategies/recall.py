@@ -20,18 +20,14 @@ def select(context: ContextInput, room: int) -> Selection:
     def free(start: int) -> int:
         return room - context.draft_tokens - history.pin_tokens(start) - history.turn_tokens(start)
 
-    # With marks for old results every turn may fit, and passages then take only what is left.
+    # With long messages shortened, every turn may fit, and passages then take only what is left.
     start = 0 if context.everything_fits(room) else _recent(context, room)
     matches = [match for match in context.matches if match.score >= LEAST_SCORE]
     recalled = quotations(context, [*pin_corrections(context), *matches], start, free(start))
     # What is left goes to more recent turns, which then need not be quoted.
     while start > 1:
         first_id = history.ids[history.first_message(start - 1)]
-        older = tuple(
-            q
-            for q in recalled
-            if q.message_id < first_id or history.position[q.message_id] in history.short
-        )
+        older = tuple(q for q in recalled if q.message_id < first_id or history.is_reduced)
         if tokens_of(context, older) > free(start - 1):
             break
         start, recalled = start - 1, older
@@ -44,7 +40,7 @@ def select(context: ContextInput, room: int) -> Selection:
     else:
         until = "until the draft matches" if context.draft.blank else "as nothing that fits matches"
         sentence = f"{context.span_is(0, start)} dropped {until}"
-    return Selection(start, sentence, recalled=recalled, follows_draft=start > 0)
+    return Selection(start, sentence, recalled=recalled, follows_draft=start > 0, fills=True)
 
 
 def _recent(context: ContextInput, room: int) -> int:

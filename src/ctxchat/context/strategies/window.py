@@ -8,21 +8,17 @@ alone, so separate processes agree on it.
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.strategy import Strategy
+from ctxchat.core.limits import MIN_FILL
 
-KEEP = 0.55
+KEEP = 0.65
 """The share of the room that is still in use after a step."""
 HEADROOM = 1 / 16
 """Once trimming has begun, a step comes this early, while there is time to warm the new prefix."""
 
 
-def stepped_start(
-    history: History, room: int, draft_tokens: int, first: int = 0, steps: History | None = None
-) -> int:
-    """The first live turn to send, from `first` on. `steps` are the draft's calls and results."""
+def stepped_start(history: History, room: int, draft_tokens: int, first: int = 0) -> int:
+    """The first live turn to send, from `first` on."""
     start = history.memo(("steps", room, first), lambda: _replay(history, room, first))
-    if steps and start > first:
-        now = steps.turn_tokens(0) - steps.tokens[0]
-        draft_tokens += max(steps.peak_tokens(0, room * (1 - KEEP)) - now, 0)
     return _step(history, room, start, len(history.live), draft_tokens)
 
 
@@ -30,9 +26,6 @@ def _replay(history: History, room: int, first: int) -> int:
     start = first
     for stop in range(first, len(history.live)):
         draft = history.own_tokens(history.live[stop].start)
-        if start > first and history.short:
-            # A step that a tool's result once forced must not be taken back when that is marked.
-            draft = history.peak_tokens(stop, room * (1 - KEEP))
         start = _step(history, room, start, stop, draft)
         early = int(room * HEADROOM) if start > first else 0
         start = _step(history, room, start, stop + 1, 0, early)
@@ -45,7 +38,10 @@ def _step(history: History, room: int, start: int, stop: int, draft: int, early:
     room -= history.pin_tokens(stop)
     target = history.newest_within(min(room * KEEP, room - draft), start, stop)
     latest_fits = start < stop and history.turn_tokens(stop - 1, stop) + draft <= room
-    return min(target, stop - 1) if latest_fits else target
+    target = min(target, stop - 1) if latest_fits else target
+    is_sparse = target > start and history.turn_tokens(target, stop) + draft < room * MIN_FILL
+    one_more = is_sparse and history.turn_tokens(target - 1, stop) + draft + early <= room
+    return target - 1 if one_more else target
 
 
 def _last_messages(history: History, count: int) -> int:
@@ -61,7 +57,7 @@ def _last_messages(history: History, count: int) -> int:
 def select(context: ContextInput, room: int) -> Selection:
     history, last = context.history, context.settings.last
     if last is None:
-        start = stepped_start(history, room, context.draft_tokens, steps=context.steps)
+        start = stepped_start(history, room, context.draft_tokens)
         reason = f"to stay within {context.limits.budget:,} tokens"
     else:
         start = wanted = _last_messages(history, last)
@@ -78,7 +74,7 @@ def select(context: ContextInput, room: int) -> Selection:
         )
     if start == 0:
         return Selection(0, "nothing is trimmed yet: every turn fits")
-    return Selection(start, f"{context.span_is(0, start)} dropped {reason}")
+    return Selection(start, f"{context.span_is(0, start)} dropped {reason}", fills=last is None)
 
 
 STRATEGY = Strategy(

@@ -32,7 +32,7 @@ def user_messages(history: History, first: int, stop: int) -> Iterator[tuple[int
     """Each with the number of its turn."""
     for turn in history.live[first:stop]:
         for message in history.messages[turn.start : turn.stop]:
-            if message.role == "user":
+            if message.opens_turn:
                 yield turn.number, message
 
 

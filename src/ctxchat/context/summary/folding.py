@@ -54,11 +54,13 @@ class Fold:
         free = min(free - MIN_ROOM, READ_MOST)
         if free < MIN_ROOM:
             return None, first
-        stop = first + 1
-        while stop < self.target and history.turn_tokens(first, stop + 1) <= free:
+        stop, size = first, 0
+        while stop < self.target and (stop == first or size <= free):
+            size += sum(map(counter.whole_message, _conversation(history, stop, stop + 1)))
             stop += 1
+        stop = max(stop - (size > free), first + 1)
         turns = alternating(_conversation(history, first, stop))
-        if history.turn_tokens(first, stop) > free:
+        if sum(map(counter.whole_message, turns)) > free:
             turns = [self._shortened(message, free // 2 - 16) for message in turns]
         # A stop string or a format would spoil the gist. Other options may govern model loading.
         options = without_sampling(context.settings.options)
@@ -112,5 +114,5 @@ def _conversation(history: History, first: int, stop: int) -> Iterator[PromptMes
     """What the model reads for a gist. Tool output stays out, lest it pass for the user's words."""
     for turn in history.live[first:stop]:
         for index in range(turn.start, turn.stop):
-            if history.messages[index].role != "tool" and index not in history.short:
+            if history.messages[index].role != "tool" and not history.messages[index].is_output:
                 yield as_text(replace(history.prompt_message(index), images=()))

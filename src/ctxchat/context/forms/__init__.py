@@ -1,0 +1,6 @@
+"""The form in which each message is sent: whole, shortened, or not at all.
+
+A strategy selects from a history in which each long message has its least size (`sizes`). `choice`
+then shares out the room among the `units` that go or stay together, and `digest` writes the short
+forms. `names` finds the identifiers by which one message refers to another.
+"""
