@@ -65,7 +65,7 @@ def _with_forms(context: ContextInput, selection: Selection, budget: int) -> tup
     without = count(context, replace(alone, recalled=(), excerpts=()))
     room, taken = most - without + context.message_tokens, with_passages - without
     while True:
-        selection = replace(selection, forms=chooser.forms(room, taken))
+        selection = chooser.choose(room, taken)
         tokens = count(context, selection)
         if tokens <= most or taken >= room:
             return selection, tokens

@@ -16,6 +16,7 @@ _SHARES = {
     **dict.fromkeys(("message", "excerpt", "file", "draft"), "draft"),
     "summary": "summary",
     "passage": "history",
+    "ledger": "summary",
 }
 
 

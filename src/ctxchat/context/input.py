@@ -212,6 +212,8 @@ class Selection:
     forms: Mapping[int, PromptMessage | None] | None = None
     """Assembly sets this where messages are shortened. By position, it then has each message that
     is sent, with its short form if it has one."""
+    ledger: str = ""
+    """The ids of the results that are left out. Assembly adds it."""
     displaces: bool = False
     """Recalled passages took the place of recent turns, or of lines of the summary."""
     follows_draft: bool = False

@@ -50,6 +50,8 @@ def opening_blocks(context: ContextInput, selection: Selection) -> Iterator[Bloc
         )
         block = _text_block(context, "summary", label, selection.summary)
         yield replace(block, text=editable(selection.summary))
+    if selection.ledger:
+        yield _text_block(context, "ledger", "ids", selection.ledger)
 
 
 def history_blocks(context: ContextInput, selection: Selection, start: int) -> list[Block]:
@@ -123,7 +125,9 @@ def lay_out(context: ContextInput, blocks: Iterable[Block]) -> list[PromptMessag
             content = quoted + paragraphs([*texts["file"], block.sent])
             turns.append(PromptMessage("user", content, tuple(images)))
     system = context.system_message(pins_text(texts["note"], texts["message"]), *texts["summary"])
-    return [*system, *alternating(turns)]
+    first, *rest = alternating(turns)
+    # Not in the system prompt, where each change would spoil the cache of the tools' schemas.
+    return [*system, replace(first, content=paragraphs([*texts["ledger"], first.content])), *rest]
 
 
 def quoted_text(passages: list[str], excerpts: list[str]) -> str:

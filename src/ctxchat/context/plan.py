@@ -217,6 +217,8 @@ class Plan:
                 yield f"{counted(shortened, 'long message')} shortened"
             if self._left_out:
                 yield f"{counted(self._left_out, 'older message')} left out"
+            if self.selection.ledger:
+                yield "the ids of earlier steps are listed"
         has_tools = any(step.role == "tool" for step in self.context.draft.steps)
         if history.tools_as_text and (has_tools or history.with_tools[-1:] >= [self.cut]):
             yield "calls and results are plain text, since this model's template lacks tools"

@@ -11,11 +11,12 @@ Limit = Literal["max_reply", "window", "server"]
 """What ended a reply that ran out of room: the reply limit, the window, or the server's limit."""
 CallKind = Literal["reply", "summary", "warm-up", "embedding"]
 Kind = Literal[
-    "model", "system", "tool", "note", "summary", "message", "turns", "passage", "excerpt", "file",
-    "draft", "template",
+    "model", "system", "tool", "note", "summary", "ledger", "message", "turns", "passage",
+    "excerpt", "file", "draft", "template",
 ]  # fmt: skip
 """What a block is. `model` is one of the model's built-in messages, `tool` a schema, `turns` a run
-of messages that are left out, and `excerpt` a passage of one of the draft's own files."""
+of messages that are left out, `ledger` the ids in them, and `excerpt` a passage of one of the
+draft's own files."""
 Status = Literal[
     "sent", "pinned", "shortened", "recalled", "summarized", "dropped", "excluded",
     "dropped by the server", "cut by the server", "not sent again",

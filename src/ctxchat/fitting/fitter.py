@@ -241,7 +241,11 @@ class Fitter:
             plan.limits,
             Count(plan.tokens, plan.why_estimated),
             plan.sentence,
-            [block for block in plan.blocks.chosen if block.kind in ("summary", "passage")],
+            [
+                block
+                for block in plan.blocks.chosen
+                if block.kind in ("summary", "ledger", "passage")
+            ],
         )
         if plan.over_budget and not plan.excess:
             text = (

@@ -10,6 +10,7 @@ from ctxchat.context.layout import quoted_text
 from ctxchat.context.plan import Plan
 from ctxchat.core.records import PromptMessage, Status
 
+SENT = ("sent", "shortened")
 NO_DRAFT = -1
 """The draft's position in a request that has no message of the user's."""
 
@@ -36,15 +37,20 @@ def rewritten(
         if position != NO_DRAFT:
             statuses[position] = status
     passages = [block.sent for block in blocks.tail if block.kind == "passage"]
-    draft_at = positions[len(plan.history.messages)]
+    prefixes = (
+        {positions[len(plan.history.messages)]: quoted_text(passages, [])} if passages else {}
+    )
+    if plan.selection.ledger:
+        first = next(at for at in positions if at != NO_DRAFT and statuses[at] in SENT)
+        prefixes[first] = f"{plan.selection.ledger}\n\n{prefixes.get(first, '')}"
     edits = Edits(
-        left_out={at for at, status in enumerate(statuses) if status not in ("sent", "shortened")},
+        left_out={at for at, status in enumerate(statuses) if status not in SENT},
         replaced={
             positions[block.source.message or 0]: block.short_form
             for block in blocks.chosen
             if block.status == "shortened"
         },
-        prefixes={draft_at: quoted_text(passages, [])} if passages else {},
+        prefixes=prefixes,
         summary=plan.selection.summary,
         default_system=plan.context.model.system,
         reads_developer=not server.loads_on_demand,

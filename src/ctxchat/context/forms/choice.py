@@ -10,34 +10,41 @@ follow from the messages alone, so separate processes agree on them.
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 from ctxchat.context.forms.digest import digest, is_json
-from ctxchat.context.forms.names import names_in
+from ctxchat.context.forms.ledger import ledger
 from ctxchat.context.forms.references import referred_to
-from ctxchat.context.forms.sizes import is_result
 from ctxchat.context.forms.units import Timeline, Unit
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.core.limits import MIN_FILL
-from ctxchat.core.records import Message, PromptMessage
+from ctxchat.core.records import PromptMessage
 
-KEEP = 0.72
-"""The share of the room that is still in use after a step."""
-KEEP_ON_DROPPING = 0.9
-"""Once units must go, the least sizes of the others take this share of what they may have."""
-REACH = 3
+KEEP = 0.68
+"""The share of the room that is still in use after a step, unless less needs to be freed."""
+CALLS_PER_STEP, MIN_CALLS_PER_STEP = 8, 2
+"""A step frees room for so many calls. If it cannot for the least, the cache is not worth it."""
+REACH = 2
 """Units are considered, newest first, until their least sizes fill the room so many times."""
-ID_WEIGHT = 5
-"""A unit that brings ids counts as this many times as recent."""
 IDS_RESERVE = 0.6
-"""The share of the room that a whole JSON result leaves to other results' ids."""
-TASK_SHARE = 0.25
+"""The share of the room that a whole JSON result leaves to others, since its digest has its ids."""
+TASK_SHARE, LEDGER_SHARE = 0.25, 0.25
 
 Allocation = dict[int, int]
 """The most tokens for each message that is sent, by its position."""
+
+
+class _Moment(NamedTuple):
+    """The end of one of the requests so far."""
+
+    stop: int
+    keep: float
+    """The share of the room that a step taken here leaves in use."""
 
 
 class Chooser:
@@ -45,45 +52,48 @@ class Chooser:
         self._timeline = Timeline(context)
         self._context, self._selection = context, selection
 
-    def forms(self, room: int, for_passages: int) -> dict[int, PromptMessage | None]:
-        """By position, each message that is sent: its short form, or `None` if it goes whole.
+    def choose(self, room: int, for_passages: int) -> Selection:
+        """The selection with a form for each message that is sent, and with the ledger.
 
         They pass `room` only if the draft, the pins and the latest step do. `for_passages` tokens
         of it are taken, but only in this request.
         """
-        allocation, timeline = self._allocation(room, for_passages), self._timeline
+        (allocation, ids), timeline = self._replay(room, for_passages), self._timeline
         forms: dict[int, PromptMessage | None] = {}
         for position in sorted(allocation.keys() - {timeline.draft}):
             tokens, (history, index) = allocation[position], timeline.owner(position)
             is_whole = tokens >= timeline.tokens[position]
             key = "form", index, tokens
             forms[position] = None if is_whole else history.memo(key, _form, history, index, tokens)
-        return forms
+        return replace(self._selection, forms=forms, ledger=ids)
 
-    def _allocation(self, room: int, for_passages: int) -> Allocation:
-        timeline, stops = self._timeline, self._since_last_step()
-        allocation = self._allocate(stops[0], room)
-        for before, stop in pairwise(stops):
-            new = [position for position in range(before, stop) if self._is_selected(position)]
+    def _replay(self, room: int, for_passages: int) -> tuple[Allocation, str]:
+        timeline, moments = self._timeline, self._since_last_step()
+        allocation, ids = self._allocate(moments[0], room)
+        for before, moment in pairwise(moments):
+            new = filter(self._is_selected, range(before.stop, moment.stop))
             allocation |= {position: timeline.tokens[position] for position in new}
-            is_full = sum(allocation.values()) > room
-            if is_full or (
-                timeline.messages[stop - 1].opens_turn and self._lacks(allocation, stop)
-            ):
-                allocation = self._allocate(stop, room)
-        if sum(allocation.values()) > room - for_passages:
-            return self._allocate(stops[-1], room - for_passages, keep=1)
-        return allocation
+            is_full = sum(allocation.values()) + self._count(ids) > room
+            if is_full or self._lacks_referred(allocation, moment.stop):
+                allocation, ids = self._allocate(moment, room)
+        if sum(allocation.values()) + self._count(ids) > room - for_passages:
+            return self._allocate(moments[-1]._replace(keep=1), room - for_passages)
+        return allocation, ids
 
-    def _since_last_step(self) -> list[int]:
-        """Where each request has ended, from the last one that had to take a step."""
-        room, used, stops = self._context.room, 0, list[int]()
+    def _since_last_step(self) -> list[_Moment]:
+        """From the last request that had to take a step, or else from the first."""
+        room, used, moments = max(self._context.room, 1), 0.0, list[_Moment]()
+        recent = deque[int](maxlen=CALLS_PER_STEP)
         for stop, added in self._timeline.moments():
+            recent.append(added)
+            growth = sum(recent) / len(recent) / room
+            is_worth_it = growth * MIN_CALLS_PER_STEP <= 1 - KEEP
+            keep = max(1 - growth * CALLS_PER_STEP, KEEP) if is_worth_it else 1
             used += added
             if used > room:
-                used, stops = int(room * KEEP), []
-            stops.append(stop)
-        return stops
+                used, moments = room * keep, []
+            moments.append(_Moment(stop, keep))
+        return moments
 
     def _is_selected(self, position: int) -> bool:
         timeline, history = self._timeline, self._timeline.history
@@ -92,51 +102,72 @@ class Chooser:
         is_live = history.turn_at(position).number not in history.excluded
         return is_live and position >= history.first_message(self._selection.start)
 
-    def _lacks(self, allocation: Allocation, stop: int) -> bool:
+    def _lacks_referred(self, allocation: Allocation, stop: int) -> bool:
         """Whether a user's new message refers to something that is not whole, but could be."""
         timeline = self._timeline
-        return any(
+        return timeline.messages[stop - 1].opens_turn and any(
             allocation.get(position, 0) < timeline.tokens[position] < self._context.room
             and not is_json(timeline.messages[position].content)
             and (self._selection.fills or self._is_selected(position))
             for position in referred_to(timeline, stop, [stop - 1])
         )
 
-    def _allocate(self, stop: int, room: int, keep: float = KEEP) -> Allocation:
-        """For the request that ends at `stop`."""
-        timeline = self._timeline
-        units = self._candidates(stop, room)
-        fixed = self._essentials(units, stop, room)
+    def _allocate(self, moment: _Moment, room: int) -> tuple[Allocation, str]:
+        """For the request that ends at this moment. Also returns its ledger."""
+        units = self._candidates(moment.stop, room)
+        fixed = self._essentials(units, moment.stop, room)
         taken = sum(fixed.values())
-        target = room * keep if taken < room * MIN_FILL else taken + (room - taken) * keep
-        others = self._without_oldest(
-            units, fixed, target - taken, room - taken, room * MIN_FILL - taken
+        is_crowded = taken > room * MIN_FILL
+        free = int((room - taken) * moment.keep if is_crowded else room * moment.keep - taken)
+        for_ids = min(int(room * LEDGER_SHARE), room - taken)
+        kept = {position for unit in units for position in unit.positions} - fixed.keys()
+        ids = self._ledger(kept | fixed.keys(), moment.stop, for_ids)
+        # The oldest leave first, and a turn's own unit only after its steps.
+        leaving = sorted(
+            units, key=lambda u: ((u.turn or u).positions[:1], not u.turn, u.positions)
         )
-        ages = {position: age for age, position in enumerate(sorted(others, reverse=True))}
-        return fixed | _shared_out(timeline, ages, int(target) - taken)
+        size, is_stale = self._least(kept), False
+        for unit in leaving:
+            if size + self._count(ids) <= free and is_stale:
+                ids, is_stale = self._ledger(kept | fixed.keys(), moment.stop, for_ids), False
+            used, own = size + self._count(ids), self._least(kept.intersection(unit.positions))
+            is_needed_to_fill = taken + used <= room and taken + used - own < room * MIN_FILL
+            if used <= free or (is_needed_to_fill and not is_stale):
+                break
+            kept, size, is_stale = kept.difference(unit.positions), size - own, True
+        if is_stale:
+            ids = self._ledger(kept | fixed.keys(), moment.stop, for_ids)
+        ages = {position: age for age, position in enumerate(sorted(kept, reverse=True))}
+        return fixed | _shared_out(self._timeline, ages, free - self._count(ids)), ids
+
+    def _ledger(self, sent: Set[int], stop: int, room: int) -> str:
+        timeline = self._timeline
+        if not (self._selection.fills and self._context.has_steps):
+            return ""
+        left_out = [timeline.messages[p] for p in timeline.with_ids if p < stop and p not in sent]
+        known = frozenset().union(*(timeline.names(position) for position in sent))
+        escape = timeline.history.counter.escape_control_tokens
+        return escape(ledger(left_out, known, room, self._count))
+
+    def _count(self, ids: str) -> int:
+        return self._timeline.history.counter.text(ids) + 2 if ids else 0
 
     def _candidates(self, stop: int, room: int) -> list[Unit]:
-        """Newest first, but with each turn's own unit before its steps."""
-        timeline, selection = self._timeline, self._selection
-        units, reach = [], REACH * room
-        for number in range(timeline.turn_at(stop - 1), -1, -1):
-            is_selected = number >= selection.start
-            if reach < 0 and not (is_selected and timeline.history.pins):
-                break
-            if not (is_selected or self._may_carry(number)):
-                continue
+        """The selected turns' units, newest first, but with each turn's own before its steps."""
+        timeline, units, reach = self._timeline, [], REACH * room
+        for number in range(timeline.turn_at(stop - 1), self._selection.start - 1, -1):
             for unit in timeline.units(number, stop):
                 if reach >= 0 or not unit.turn or self._is_pinned(unit):
                     units.append(unit)
                     reach -= self._least(unit.positions)
+                elif not timeline.history.pins:
+                    break
         return units
 
-    def _may_carry(self, number: int, *, for_ids: bool = True) -> bool:
+    def _may_carry(self, number: int) -> bool:
         """Whether a turn before the strategy's first may be sent. One with a pin is quoted."""
         messages = self._timeline.messages[slice(*self._timeline.turn_span(number))]
-        if not self._selection.fills or any(message.pinned for message in messages):
-            return False
-        return not for_ids or (self._context.has_steps and any(map(_brings_ids, messages)))
+        return self._selection.fills and not any(message.pinned for message in messages)
 
     def _essentials(self, units: list[Unit], stop: int, room: int) -> Allocation:
         """What does not share the room with the rest, in order of need."""
@@ -150,9 +181,7 @@ class Chooser:
             if sum((fixed | sizes).values()) <= most:
                 fixed.update(sizes)
 
-        if not units:
-            return fixed
-        current = units[0]
+        current = units[0] if units else Unit(())
         take(current, math.inf, current.positions if stop > timeline.draft else ())
         for unit in filter(self._is_pinned, units):
             take(unit, math.inf)
@@ -183,46 +212,11 @@ class Chooser:
 
     def _unit_at(self, position: int, stop: int) -> Unit | None:
         number = self._timeline.turn_at(position)
-        if number < self._selection.start and not self._may_carry(number, for_ids=False):
+        if number < self._selection.start and not self._may_carry(number):
             return None
         return next(
             (u for u in self._timeline.units(number, stop) if position in u.positions), None
         )
-
-    def _without_oldest(
-        self, units: list[Unit], fixed: Allocation, target: float, most: float, least: float
-    ) -> set[int]:
-        """The positions beside the `fixed` ones that stay. If some must go, those worth least do.
-
-        Their least sizes come to about `target` tokens, and where possible to `least` or more.
-        """
-        kept = {position for unit in units for position in unit.positions} - fixed.keys()
-        size = self._least(kept)
-        if size <= target:
-            return kept
-        for unit in self._in_order_of_leaving(units):
-            own = kept.intersection(unit.positions)
-            smaller = size - self._least(own)
-            if size <= target * KEEP_ON_DROPPING or (size <= most and smaller < least and own):
-                break
-            kept, size = kept - own, smaller
-        return kept
-
-    def _in_order_of_leaving(self, units: list[Unit]) -> list[Unit]:
-        """A turn's own unit leaves only after its steps."""
-        messages, ages = self._timeline.messages, dict[Unit, float]()
-        by_position = sorted(units, key=lambda unit: unit.positions[-1:], reverse=True)
-        for age, unit in enumerate(by_position, 1):
-            has_ids = self._context.has_steps and any(
-                _brings_ids(messages[p]) for p in unit.positions
-            )
-            is_step = any(is_result(messages[position]) for position in unit.positions)
-            bulk = math.sqrt(self._least(unit.positions) / 100) if is_step else 1
-            ages[unit] = age * bulk / (ID_WEIGHT if has_ids else 1)
-        for unit in units:
-            if unit.turn:
-                ages[unit.turn] = min(ages[unit.turn], ages[unit])
-        return sorted(units, key=lambda unit: (ages[unit], unit.turn is not None), reverse=True)
 
     def _is_pinned(self, unit: Unit) -> bool:
         messages = self._timeline.messages
@@ -234,10 +228,6 @@ class Chooser:
 
 def _with_turn(unit: Unit) -> Iterator[int]:
     return chain(unit.positions, unit.turn.positions if unit.turn else ())
-
-
-def _brings_ids(message: Message) -> bool:
-    return message.role != "assistant" and bool(names_in(message.content))
 
 
 def _shared_out(timeline: Timeline, ages: dict[int, int], room: int) -> Allocation:

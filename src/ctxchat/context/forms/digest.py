@@ -9,11 +9,13 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ctxchat.context.forms.names import is_name, names_in
+from ctxchat.context.forms.names import DATE, is_name, names_in
 from ctxchat.core.words import sentence_spans, words
 
 LONG_VALUE = 80
 """In characters. A longer string is prose, and a longer line is cut into sentences."""
+MAX_IDS = 200
+_ONE_WORD = re.compile(r"[\w@./:#+-]{1,80}")
 MAX_PARSED = 1_000_000
 MAX_PIECES = 4000
 """Of a text with more lines, those at its two ends are considered."""
@@ -40,6 +42,7 @@ class Need(IntEnum):
 class _Value(NamedTuple):
     need: Need
     path: Path
+    value: Any
     characters: int
     """What it adds to the digest, with its key."""
 
@@ -50,8 +53,23 @@ def needed_characters(text: str) -> tuple[int, int]:
         values = parsed[1]
         ids = sum(value.characters for value in values if value.need is Need.ID)
         return ids, sum(value.characters for value in values if value.need < Need.DETAIL)
-    named = sum(len(name) + LONG_VALUE // 4 for name in names_in(text))
+    named = sum(len(name) + 2 for name in names_in(text))
     return named, named
+
+
+@lru_cache(maxsize=1024)
+def ids_in(text: str) -> dict[str, str]:
+    """Each id and date in a text, in order, with its key if the text is JSON."""
+    if not (parsed := _parsed(text)):
+        return dict.fromkeys(sorted(names_in(text), key=text.find)[:MAX_IDS], "")
+    found: dict[str, str] = {}
+    for need, path, value, _ in parsed[1]:
+        if len(found) < MAX_IDS and (need is Need.ID or DATE.fullmatch(str(value))):
+            key = next((part for part in reversed(path) if isinstance(part, str)), "")
+            # Neither may bring free text, which could pass for the user's.
+            if _ONE_WORD.fullmatch(str(value)):
+                found.setdefault(str(value), key if _ONE_WORD.fullmatch(key) else "")
+    return found
 
 
 def is_json(text: str) -> bool:
@@ -92,7 +110,7 @@ def _values(node: Any, path: Path, seen: set[object]) -> Iterator[_Value]:
         need = Need.DETAIL
     if need < Need.DETAIL:
         seen.update([node, *(path[:n] for n in range(1, len(path)))])
-    yield _Value(need, path, len(_written(node)) + 2 + sum(len(key) + 4 for key in new_keys))
+    yield _Value(need, path, node, len(_written(node)) + 2 + sum(len(key) + 4 for key in new_keys))
 
 
 def _need(value: Any, keys: list[str]) -> Need:
@@ -106,7 +124,7 @@ def _need(value: Any, keys: list[str]) -> Need:
     if isinstance(value, str) and is_name(value) and any(map(str.isdigit, value)):
         return Need.ID
     is_named = any(_NAME_OR_AMOUNT_KEY.search(key) for key in keys[-2:])
-    return Need.NAME_OR_AMOUNT if is_named else Need.DETAIL
+    return Need.NAME_OR_AMOUNT if is_named or DATE.fullmatch(str(value)) else Need.DETAIL
 
 
 def _json_digest(document: Any, values: list[_Value], characters: int) -> str:

@@ -8,11 +8,11 @@ _CANDIDATE = re.compile(r"[A-Za-z0-9_][\w@./-]{2,79}", re.ASCII)
 _IS_NAME = re.compile(
     r"[A-Za-z]\w*?[-_]?\d|\d[A-Z]|[^\W_]_[^\W_]|[a-z][A-Z]|\w\w\.[a-z]{1,4}\Z|\w@\w|\A\d{5,}\Z|\A[A-Z]{5,}\Z"
 )
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def is_name(word: str) -> bool:
-    return bool(_CANDIDATE.fullmatch(word) and _IS_NAME.search(word) and not _DATE.match(word))
+    return bool(_CANDIDATE.fullmatch(word) and _IS_NAME.search(word) and not DATE.match(word))
 
 
 @lru_cache(maxsize=4096)

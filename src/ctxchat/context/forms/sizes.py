@@ -10,7 +10,7 @@ from ctxchat.context.input import ContextInput
 from ctxchat.context.strategies import strategies
 from ctxchat.core.records import Message
 
-MARK_TOKENS = 20
+MARK_TOKENS = 16
 """What a short form takes beside the ids that it keeps."""
 IDS_SHARE = 0.12
 """The most of the room that one message's ids may claim."""
@@ -19,7 +19,7 @@ BULKY_SHARE = 0.25
 TURN_SHARE = 0.3
 """The most of the room that a strategy reckons for one turn of many messages."""
 MIN_SAVING = 16
-ID_DENSITY = 1.25
+ID_DENSITY = 1.1
 """Ids take this many times the tokens of the text around them, for their length."""
 
 

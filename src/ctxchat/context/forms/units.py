@@ -1,13 +1,16 @@
 """A request's messages as units that go or stay together, so that what stays is a valid chat."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Set
+from functools import cache, cached_property
 from typing import NamedTuple
 
+from ctxchat.context.forms.digest import ids_in
+from ctxchat.context.forms.names import names_in
 from ctxchat.context.forms.sizes import Sizes, sizes_of
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
 from ctxchat.core.records import Message
+from ctxchat.core.tools import text_with_calls
 
 
 class Unit(NamedTuple):
@@ -32,6 +35,20 @@ class Timeline:
         """Of each message when it is whole."""
         self._room, self._in_loop = context.room, context.has_steps
         self.sizes = cache(self._sizes)
+
+    @cached_property
+    def with_ids(self) -> list[int]:
+        """The positions of the live results and user's messages that have an id."""
+        spans = map(self.turn_span, range(len(self.history.live) + 1))
+        positions = (position for span in spans for position in range(*span))
+        return [p for p in positions if self.messages[p].role != "assistant" and self.names(p)]
+
+    def names(self, position: int) -> Set[str]:
+        """The ids that a message has in any of its forms."""
+        message = self.messages[position]
+        if message.tool_calls:
+            return names_in(text_with_calls(message))
+        return frozenset() if message.role == "assistant" else ids_in(message.content).keys()
 
     def owner(self, position: int) -> tuple[History, int]:
         """The history that holds a message other than the draft, and its index there."""

@@ -73,7 +73,7 @@ def select(context: ContextInput, room: int) -> Selection:
             else f"because the last {last} messages pass the budget of {context.limits.budget:,}"
         )
     if start == 0:
-        return Selection(0, "nothing is trimmed yet: every turn fits")
+        return Selection(0, "nothing is trimmed yet: every turn fits", fills=last is None)
     return Selection(start, f"{context.span_is(0, start)} dropped {reason}", fills=last is None)
 
 
