@@ -1,8 +1,15 @@
-"""What each release stored still opens whole, and what it offered to programs still works."""
+"""What each release stored still opens whole, and what it offered to programs still works.
+
+These tests use the command, the apps and `ctxchat.*`, so that they hold while the inside changes.
+"""
 
 import gzip
+import inspect
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,9 +19,16 @@ from ctxchat.cli.main import ctxchat as root_command
 from ctxchat.config.file import load_config
 from ctxchat.core.paths import Paths
 from tests.driver import running
+from tests.releases.plugins import install_plugin
+from tests.scripted import MODEL, Model
+from tests.ui.watching import watching
 
 CHAT = "trip 旅行"
 RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("*/interface.json"))
+
+since_90801e5 = pytest.mark.parametrize(
+    "release", [each for each in RELEASES if each.name != "1d7b2bc"], ids=lambda each: each.name
+)
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -28,11 +42,18 @@ def interface(release):
 
 
 @pytest.fixture
-def upgraded(release, home):
+def upgraded(release, home, scripted):
     """A home as the release left it."""
     home.mkdir()
     shutil.copy(release / "config.toml", home)
-    (home / "ctxchat.db").write_bytes(gzip.decompress((release / "ctxchat.db.gz").read_bytes()))
+    for packed in release.glob("*.db.gz"):
+        (home / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+    scripted.models[MODEL] = Model(capabilities=("completion", "tools"))
+
+
+def json_args(call):
+    """A recorded call's arguments. `fit` prints JSON without being asked."""
+    return call["args"] if call["args"][0] == "fit" else [*call["args"], "--json"]
 
 
 def assert_holds(new, old, *, values, place="the top"):
@@ -121,7 +142,8 @@ async def test_its_slash_commands_and_keys_exist(interface, config):
 
 def test_its_json_fields_keep_their_names_and_types(upgraded, cli, interface):
     for name, call in interface["json"].items():
-        assert_holds(cli(*call["args"], "--json").json, call["printed"], values=False, place=name)
+        printed = cli(*json_args(call), stdin=call.get("stdin", "")).json
+        assert_holds(printed, call["printed"], values=False, place=name)
 
 
 @pytest.mark.parametrize(
@@ -139,3 +161,100 @@ def test_its_json_fields_keep_their_names_and_types(upgraded, cli, interface):
 )
 def test_its_exit_statuses_hold(upgraded, cli, args, status):
     assert cli(*args).status == status
+
+
+@since_90801e5
+@pytest.mark.parametrize("chat", ["tools", "manual"])
+@pytest.mark.parametrize("imported", [False, True], ids=["stored", "imported"])
+def test_its_tool_messages_and_files_stay_whole(release, request, cli, chat, imported):
+    file = release / f"export-{chat}.json"
+    if imported:
+        assert cli("import", file).status == 0
+    else:
+        request.getfixturevalue("upgraded")
+    assert_holds(cli("export", chat).json, json.loads(file.read_bytes()), values=True)
+    markdown = cli("export", chat, "--format", "markdown").out
+    assert markdown == file.with_suffix(".md").read_text("utf-8")
+
+
+@since_90801e5
+def test_its_chats_go_on_with_their_tools_and_passages(upgraded, cli, scripted):
+    assert cli("ask", "--chat", "tools", "And then?").status == 0
+    assert [tool["function"]["name"] for tool in scripted.last["tools"]] == ["weather"]
+    assert "Oslo" in str(scripted.last) and "-7 °C, snow" in str(scripted.last)
+    assert cli("ask", "--chat", "manual", "The hangar opens?").status == 0
+    assert "06:40" in str(scripted.last) and "valve 40 " not in str(scripted.last)
+
+
+@since_90801e5
+async def test_its_draft_keeps_its_attachment(upgraded, config, scripted):
+    async with running(config, chat="manual") as ui:
+        assert ui.draft == "Who works tonight?"
+        await ui.see("rota.txt")
+        await ui.press("enter")
+        await ui.answered()
+    assert "Ana has the night shift." in scripted.last["messages"][-1]["content"]
+
+
+@since_90801e5
+def test_its_captures_are_listed_printed_and_deleted(release, upgraded, cli):
+    stored = json.loads((release / "captures.json").read_bytes())
+    listed = cli("watch", "--list", "--json").json
+    for new, old in zip(listed, stored["list"], strict=True):
+        assert_holds(new, old | {"started": new["started"]}, values=True)  # It is in local time.
+    for capture, calls in stored["calls"].items():
+        lines = cli("watch", "--open", capture, "--json").out.splitlines()
+        assert_holds([json.loads(line) for line in lines], calls, values=True)
+    assert cli("watch", "--delete", "all").status == 0
+    assert cli("watch", "--list", "--json").json == []
+
+
+@since_90801e5
+async def test_its_trimmed_call_opens_in_the_app(upgraded, config, interface):
+    async with watching(config) as ui:
+        for name, action in interface["watch_actions"].items():
+            assert set(filter(None, action["keys"].split(","))) <= set(
+                ui.watching.keymap.keys(name)
+            )
+        assert ui.selected == 2
+        await ui.see("◇")
+        await ui.see("T-1008")
+        await ui.press("f")
+        await ui.see("T-1008")
+        await ui.press("c")
+        await ui.see("back to the calls")
+        assert "T-1001" in ui.texts[0]
+
+
+@since_90801e5
+def test_its_python_interface_holds(upgraded, interface, scripted):
+    python = interface["python"]
+    assert set(python["names"]) <= set(ctxchat.__all__)
+    assert all(getattr(ctxchat, name) for name in python["names"])
+    assert set(python["strategy_fields"]) <= set(inspect.signature(ctxchat.Strategy).parameters)
+    assert issubclass(ctxchat.DoesNotFit, ctxchat.CtxchatError)
+    assert issubclass(ctxchat.UsageError, ctxchat.CtxchatError)
+    unset = dict.fromkeys(python["fit_settings"])
+    fitted = ctxchat.fit(**unset | python["fit"]["arguments"] | {"host": scripted.url})
+    result = {name: getattr(fitted, name) for name in python["fit"]["result"]}
+    assert_holds(json.loads(json.dumps(result)), python["fit"]["result"], values=True)
+
+
+@since_90801e5
+@pytest.mark.parametrize("command", ["preview", "fit"])
+@pytest.mark.parametrize("strategy", ["sliding", "digest"])
+def test_its_plugin_works_unchanged(
+    release, upgraded, interface, scripted, tmp_path, command, strategy
+):
+    install_plugin(release / "plugin.py", site := tmp_path / "site")
+    call = interface["plugin"][f"{command} {strategy}"]
+    paths = [str(site), *filter(None, [os.environ.get("PYTHONPATH")])]
+    done = subprocess.run(
+        [sys.executable, "-m", "ctxchat", *json_args(call)],
+        input=call["stdin"].encode(),
+        env=os.environ | {"OLLAMA_HOST": scripted.url, "PYTHONPATH": os.pathsep.join(paths)},
+        capture_output=True,
+        check=False,
+    )
+    assert done.returncode == 0 and b"stands in" not in done.stderr, done.stderr
+    assert_holds(json.loads(done.stdout), call["printed"], values=True)
