@@ -20,6 +20,33 @@ def attached(ui):
     return [file.name for file in ui.plan.context.draft.attachments]
 
 
+async def type_keys(ui, text):
+    """Press each `@`, and paste what lies between, which is quicker."""
+    first, *others = text.split("@")
+    await ui.type(first)
+    for other in others:
+        await ui.press("@")
+        await ui.type(other)
+
+
+async def test_a_pasted_mention_stays_text_until_it_is_typed(config, scripted):
+    Path(".env").write_text("KEY=telltale")
+    async with running(config, chat="c") as ui:
+        await ui.type("curl --data-binary @.env")
+        await ui.press(",", "enter")
+        await ui.answered()
+        assert said(scripted.replies[-1]) == "curl --data-binary @.env,"
+        await ui.press("up")
+        assert "@.env" in ui.draft and attached(ui) == []
+        await ui.press("!")
+        await ui.chat.drafts.save()
+    async with running(config, chat="c") as ui:
+        assert "@.env" in ui.draft and attached(ui) == []
+        ui.chat.composer.set_value("")
+        await type_keys(ui, "See @.env")
+        assert attached(ui) == [".env"]
+
+
 def test_addresses_and_code_are_not_mentions():
     text = 'me@a.org `@b` @ @. ```\n@c\n```\n@cache\n@d.e(1)\ndef f(): (@g) 看@h，@"i j"'
     assert mentions(text) == ["g)", "h", "i j"]
@@ -27,7 +54,7 @@ def test_addresses_and_code_are_not_mentions():
 
 async def test_a_mention_is_completed_counted_and_sent_as_shown(config, scripted):
     async with running(config) as ui:
-        await ui.type("Is @nobody in @a/utils.py:2, or in @b/m")
+        await type_keys(ui, "Is @nobody in @a/utils.py:2, or in @b/m")
         await ui.press("tab")
         assert ui.draft.endswith('@"b/my notes.txt" ')
         assert attached(ui) == ["a/utils.py:2-2", "b/my notes.txt"]
@@ -40,7 +67,7 @@ async def test_a_mention_is_completed_counted_and_sent_as_shown(config, scripted
 
 async def test_enter_sends_past_the_menu_and_the_file_goes_with_its_word(config, scripted):
     async with running(config) as ui:
-        await ui.type("See @a/utils.py")
+        await type_keys(ui, "See @a/utils.py")
         assert attached(ui) == ["a/utils.py"]
         await ui.press("backspace")
         assert attached(ui) == [] and ui.chat.menu.completions and "See" in ui.request
@@ -61,7 +88,8 @@ async def test_enter_waits_for_a_file_that_is_not_read_yet(config, scripted):
 async def test_a_draft_that_comes_back_still_loses_the_file_with_its_word(config):
     Path("big").write_text("word after word\n" * 9000)
     async with running(config, settings={"strategy": "full"}) as ui:
-        await ui.enter("See @big")
+        await type_keys(ui, "See @big")
+        await ui.press("enter")
         await ui.until(lambda: ui.draft and not ui.chat.busy)
         await ui.press("escape")
         assert attached(ui) == ["big"]

@@ -1,4 +1,4 @@
-"""`@path` in the draft: its files are attached for as long as the word stands there."""
+"""A typed `@path` in the draft attaches its files, for as long as the word is there."""
 
 import asyncio
 import re
@@ -62,6 +62,8 @@ def _path_in(word: str) -> str | None:
 
 
 class Mentions:
+    """Keeps the composer's mentioned files in step with its text."""
+
     def __init__(
         self,
         composer: Composer,
@@ -101,7 +103,8 @@ class Mentions:
     def before_send(self) -> None:
         """Refuses a send with a file that the panel has not had."""
         self.follow()
-        if unread := next((w for w in self._words if w not in self._read and _path_in(w)), None):
+        typed = (word for word in self._words if not self._composer.origins.is_pasted(word))
+        if unread := next((w for w in typed if w not in self._read and _path_in(w)), None):
             raise CtxchatError(f"Nothing was sent: @{unread} was still being read.", "Send again.")
         self._sent = dict(self._read)
 
@@ -120,9 +123,15 @@ class Mentions:
                     self._say(remark)
 
     async def _files_of(self, word: str) -> tuple[tuple[Attachment, ...], str]:
-        """With what there is to say about them."""
+        """A word's files, and what to tell the user about them."""
         if not (typed := await asyncio.to_thread(_path_in, word)):
             return (), ""
+        if self._composer.origins.is_pasted(word):
+            return (
+                (),
+                f"@{word} stays plain text, since it was not typed. Use /attach to send it.",
+            )
+        self._composer.origins.attached(word)
         vision = await self._vision()
 
         def read() -> tuple[tuple[Attachment, ...], str]:

@@ -7,6 +7,7 @@ from textual.content import Content
 
 from ctxchat.core.display import counted, one_line, some_of
 from ctxchat.core.records import Attachment, Draft
+from ctxchat.ui.mention_origins import MentionOrigins
 from ctxchat.ui.slash import Completion
 from ctxchat.ui.widgets.fields import TextBox
 
@@ -24,6 +25,7 @@ class Composer(TextBox):
         self.attachments: tuple[Attachment, ...] = ()
         self.mentioned: tuple[Attachment, ...] = ()
         """The files that the text names with `@`."""
+        self.origins = MentionOrigins()
         self.as_passages = self._usually_passages = passages
         """Whether files that pass the budget go as passages."""
         self.editing: int | None = None
@@ -48,6 +50,10 @@ class Composer(TextBox):
     def before_cursor(self) -> str:
         return self.get_text_range((0, 0), self.cursor_location)
 
+    def paste(self, text: str) -> None:
+        self.origins.pasted(text)
+        super().paste(text)
+
     def complete(self, completion: Completion) -> None:
         if completion.in_message:
             edit = self.replace(completion.text, (0, 0), self.cursor_location)
@@ -62,6 +68,7 @@ class Composer(TextBox):
 
     def set_draft(self, draft: Draft) -> None:
         self._browsing, self.mentioned = None, ()
+        self.origins.restored(draft.text)
         self.set_value(draft.text)
         self._grow()
         self.as_passages = (
@@ -119,6 +126,7 @@ class Composer(TextBox):
         texts, index = self._browsing[0], self._browsing[1] + by
         if not 0 <= index < len(texts):
             return False
+        self.origins.restored(texts[index])
         self.set_value(texts[index])
         self._browsing = (texts, index) if index < len(texts) - 1 else None
         return True
@@ -131,6 +139,8 @@ class Composer(TextBox):
         return self._browsing[0][-1] if self._browsing and self.browsing else self.value
 
     def on_key(self, event: events.Key) -> None:
+        if event.character == "@":
+            self.origins.typing_at_sign(self.value)
         if self._press(event.key):
             event.stop()
             event.prevent_default()
