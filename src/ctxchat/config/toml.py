@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,19 @@ def read_text(path: Path) -> str:
         if len(data) > MAX_DRAFT_BYTES:
             raise UsageError(f"{path} is over {byte_size(MAX_DRAFT_BYTES)}.", "Use a part of it.")
         # DOS tools end a file with Ctrl+Z.
-        return with_unix_line_ends(decode_text(data, str(path))).rstrip("\x1a")
+        return with_unix_line_ends(_decode(data, path)).rstrip("\x1a")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror or error}.") from error
     except CtxchatError as error:
         raise UsageError(error.problem, error.advice) from error
+
+
+def _decode(data: bytes, path: Path) -> str:
+    """TOML is UTF-8 by its specification, so a launch need not import the encoding detector."""
+    if b"\0" not in data:  # UTF-16 and binary data can be valid UTF-8 too.
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
+    return decode_text(data, str(path))
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:

@@ -1,21 +1,14 @@
 """Turning bytes that another program saved into text."""
 
-import math
 import re
 from typing import NamedTuple
 
 from ctxchat.core.errors import CtxchatError, UsageError
 
-# With all of the library's code pages as candidates, "¿Qué tal?" is read as Arabic.
-_CANDIDATES = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030", "cp950", "cp932", "cp949"]
-# Any space or line end gives these a zero byte. As candidates without one, "café" is Chinese.
-_WIDE_WITHOUT_MARK = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
-_MAX_CHAOS = 0.2  # The library's default limit for how garbled a reading may look.
-# Bell, backspace, tab, line ends and escape are left out: logs are full of them.
-_CONTROL_CODE = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
-
 
 class Decoded(NamedTuple):
+    """A text, and the encoding that it was read in."""
+
     text: str
     """Without a byte order mark, and with its line ends as they were."""
     encoding: str
@@ -42,25 +35,20 @@ def with_unix_line_ends(text: str) -> str:
 
 
 def _likeliest_encoding(data: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    candidates = _CANDIDATES + (_WIDE_WITHOUT_MARK if b"\0" in data else [])
-    # No arguments make the library rank valid UTF-8 first: it takes "a→b" for a legacy encoding.
-    # Without a threshold it does at least list UTF-8, so that reading is taken from its list.
-    matches = from_bytes(
-        data, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False
+    detected = chardet.detect(
+        data,
+        max_bytes=len(data) or 1,  # By default it reads only the first 200 kB.
+        prefer_superset=True,
+        compat_names=False,
+        encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
+        exclude_encodings=["hz", "utf-7"],  # Plain ASCII can pass for these.
+        no_match_encoding=None,
     )
-    usable = [match for match in matches if not _is_binary(str(match))]
-    if any("utf_8" in match.could_be_from_charset for match in usable):
-        return "utf_8"
-    if usable and (usable[0].bom or usable[0].chaos < _MAX_CHAOS):
-        return usable[0].encoding
-    raise CtxchatError(
-        f"{name} is binary data, or text in an unknown encoding.",
-        "If it is text, save it as UTF-8.",
-    )
-
-
-def _is_binary(text: str) -> bool:
-    sample = text[:65_536]
-    return len(_CONTROL_CODE.findall(sample)) > 2 + len(sample) // 50
+    if detected["encoding"] is None:
+        raise CtxchatError(
+            f"{name} is binary data, or text in an unknown encoding.",
+            "If it is text, save it as UTF-8.",
+        )
+    return detected["encoding"]

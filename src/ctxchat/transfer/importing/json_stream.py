@@ -57,7 +57,9 @@ class _TextWindow:
         start = read(CHUNK_BYTES)
         # A read may end within a character, whereas a quotation mark begins one.
         sample = start if len(start) < CHUNK_BYTES else start.rpartition(b'"')[0]
-        self._encoding = decode(sample, name).encoding
+        text, encoding = decode(sample, name)
+        # A start that is plain ASCII says nothing of the rest, and JSON is UTF-8 by default.
+        self._encoding = "utf-8" if text.encode() == sample else encoding
         self._decoder = codecs.getincrementaldecoder(self._encoding)()
         self._append(start)
 
