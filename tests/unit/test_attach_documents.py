@@ -205,3 +205,18 @@ def test_a_refusal_names_its_cause(attach, cause):
 def test_a_word_document_is_limited_by_its_unpacked_size(attach):
     with pytest.raises(CtxchatError, match="too much text"):
         attach("a.docx", docx(" " * 20_000_001))
+
+
+def test_a_folder_counts_word_documents_by_their_text(tmp_path):
+    data = docx(f"<w:p>{run('a' * 2_000_000)}</w:p>")
+    for number in range(20):
+        (tmp_path / f"{number}.docx").write_bytes(data)
+    gathered = gather([str(tmp_path)], vision=False)
+    assert len(gathered.files) == 2 and len(gathered.left_out["over the limit of 5.0 MB"]) == 18
+
+
+@pytest.mark.parametrize("cell", ["colspan=1000 rowspan=999", "data-covered=99999999"])
+def test_merged_cells_cannot_inflate_a_page(attach, cell):
+    text, said = attach("a.html", "<table>" + f"<tr><td {cell}>x" * 350)
+    assert text.count("x") == 350 and len(text) < 5000
+    assert ("without 1 table layout" in said) == ("colspan" in cell)

@@ -140,3 +140,38 @@ def test_the_encoding_is_named_and_can_be_given():
     assert read("p/r", encoding="cp1251").files[0].content == russian
     with pytest.raises(UsageError, match="not an encoding"):
         read("p", encoding="klingon")
+
+
+def test_likely_secrets_are_named_and_go_only_by_their_own_name():
+    secrets = ["credentials.json", "id_rsa", "prod.env", "server.key", "terraform.tfstate"]
+    write({f"p/{name}": "x" for name in [*secrets, "secrets.py", "id_rsa.pub"]})
+    write({"p/z": "-----BEGIN PRIVATE KEY-----\n" + "A" * 64})
+    assert names("p") == names("p/*") == ["p/id_rsa.pub", "p/secrets.py"]
+    assert all(f"p/{name}" in read("p").remarks[0] for name in [*secrets, "z"])
+    assert names("p/id_rsa", "p/z") == ["p/id_rsa", "p/z"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links")
+@pytest.mark.parametrize("target", [".env", "a.log", "out/a", ".git/config", "id_rsa"])
+def test_a_link_is_judged_by_its_target_too(target):
+    write({"p/.gitignore": "*.log\nout/", f"p/{target}": "x", "p/sub/a": "a"})
+    Path("p/sub/link").symlink_to(f"../{target}")
+    assert names("p") == names("p/**") == ["p/sub/a"]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {".git/HEAD": "x", ".gitignore": "build/\n*.tmp"},
+        {".git/info/exclude": "*.tmp"},
+        {".git": "gitdir: ../g/w", "../g/w/commondir": "..", "../g/info/exclude": "*.tmp"},
+        {".gitignore": "*.tmp"},
+        {".gitignore": "*.tmp\n" + "*a" * 30 + "*b\n" + "**/a/" * 20 + "b"},
+    ],
+)
+def test_ignore_rules_hold_in_a_named_folder(rules):
+    write(rules | {"build/" + "a" * 60: "x", "build/b.tmp": "x"})
+    assert names("build") == ["build/" + "a" * 60]
+    if os.name != "nt":
+        Path("../link").symlink_to(Path("build").absolute())
+        assert names("../link") == ["link/" + "a" * 60]

@@ -1,22 +1,21 @@
 """Finding the files of a folder, or those that match a glob, as git would list them."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-
-Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
-"""Each `.gitignore` in force, with its folder, the innermost first."""
+from ctxchat.transfer.attachments.ignore_rules import IgnoreRules
+from ctxchat.transfer.attachments.secrets import LIKELY_SECRET, has_secret_name
 
 
 class Entry(NamedTuple):
+    """A file that was found, or a file or folder that is left out."""
+
     path: Path
     left_out: str = ""
-    """Why, if it is. A folder that is left out is one entry."""
+    """The reason, if it is left out."""
 
 
 def walk(root: Path, glob: Sequence[str], proceed: Callable[[], bool]) -> Iterator[Entry]:
@@ -24,78 +23,63 @@ def walk(root: Path, glob: Sequence[str], proceed: Callable[[], bool]) -> Iterat
 
     `proceed` is asked before each file or folder is looked at.
     """
-    pending, real_root = [(root, _inherited_rules(root))], root.resolve()
+    pending, checks = [root], _Checks(root)
     while pending:
-        folder, rules = pending.pop()
+        folder = pending.pop()
         try:
             paths = sorted(folder.iterdir())
         except OSError:
             yield Entry(folder, "unreadable")
             continue
-        rules, folders = _own_rules(folder) + rules, []
+        folders = []
         for path in paths:
             if not proceed():
                 return
             is_folder = os.path.isdir(path)  # noqa: PTH112 (Path's own raises without permission)
             if glob and not _matches(glob, path.relative_to(root).parts, is_folder):
                 continue
-            if reason := _reason_to_skip(path, is_folder, rules, real_root):
+            if reason := checks.reason_to_skip(path, is_folder, allow_hidden=bool(glob)):
                 yield Entry(path, reason)
-            elif not glob and path.name.startswith("."):  # Such as `.env`, which holds secrets.
-                yield Entry(path, "hidden")
             elif is_folder:
-                folders.append((path, rules))
+                folders.append(path)
             else:
                 yield Entry(path)
         pending += reversed(folders)
 
 
-def _reason_to_skip(path: Path, is_folder: bool, rules: Rules, real_root: Path) -> str:
-    if path.name == ".git":
-        return "git's own data"
-    if _ignored(path, is_folder, rules):
-        return "in .gitignore"
-    if os.path.islink(path):  # noqa: PTH114
-        if not Path(os.path.realpath(path)).is_relative_to(real_root):
+class _Checks:
+    """Decides what to leave out of one attached folder."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._real_root = root, root.resolve()
+        # A folder that is named through a link is under the rules of both places.
+        self._rules = {place: IgnoreRules(place) for place in (root, self._real_root)}
+
+    def reason_to_skip(self, path: Path, is_folder: bool, *, allow_hidden: bool) -> str:
+        reason = self._reason_by_name(path.relative_to(self._root), is_folder, allow_hidden)
+        if reason or not os.path.islink(path):  # noqa: PTH114
+            return reason
+        target = Path(os.path.realpath(path))
+        if not target.is_relative_to(self._real_root):
             return "a link that leads outside"
         if is_folder:
             return "a link to a folder"
-    return ""
+        target = target.relative_to(self._real_root)
+        for step in [*reversed(target.parents[:-1]), target]:
+            if reason := self._reason_by_name(step, step != target, allow_hidden=False):
+                return f"a link to a file that is left out: {reason}"
+        return ""
 
-
-def _ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
-    for folder, spec in rules:
-        verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
-        if verdict is not None:
-            return verdict
-    return False
-
-
-def _own_rules(folder: Path) -> Rules:
-    file = folder / ".gitignore"
-    if not os.path.isfile(file):  # noqa: PTH113
-        return ()
-    lines = file.read_text("utf-8-sig", "surrogateescape").splitlines()
-    return ((folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines))),)
-
-
-def _is_pattern(line: str) -> bool:
-    """Git passes over a malformed line, where the library raises."""
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except (ValueError, re.error):
-        return False
-    return True
-
-
-def _inherited_rules(root: Path) -> Rules:
-    """Those of the folders above, in the same repository, unless they ignore `root` itself."""
-    rules: Rules = ()
-    for depth, folder in enumerate([root, *root.parents]):
-        if os.path.lexists(folder / ".git"):
-            rules = tuple(rule for above in root.parents[:depth] for rule in _own_rules(above))
-            break
-    return () if _ignored(root, True, rules) else rules
+    def _reason_by_name(self, relative: Path, is_folder: bool, allow_hidden: bool) -> str:
+        if relative.name == ".git":
+            return "git's own data"
+        if any(rules.ignores(root / relative, is_folder) for root, rules in self._rules.items()):
+            return "in .gitignore"
+        if relative.name.startswith(".") and not allow_hidden:
+            return "hidden"
+        if not is_folder and has_secret_name(relative.name):
+            return LIKELY_SECRET
+        return ""
 
 
 def _matches(glob: Sequence[str], parts: Sequence[str], is_folder: bool) -> bool:

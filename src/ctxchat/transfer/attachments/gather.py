@@ -8,11 +8,13 @@ from pathlib import Path
 from ctxchat.core.display import byte_size, counted, one_line, some_of
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Attachment
+from ctxchat.transfer.attachments.conversion import TooMuchText
 from ctxchat.transfer.attachments.folders import walk
-from ctxchat.transfer.attachments.reader import Reading, Unusable, read_file
+from ctxchat.transfer.attachments.reader import LoadedFile, Unusable, read_file
+from ctxchat.transfer.attachments.secrets import LIKELY_SECRET, holds_secret
 from ctxchat.transfer.attachments.sources import Names, Source
 
-# These three hold for each folder or glob.
+# Limits for each folder or glob.
 MAX_FILES = 500
 MAX_BYTES = 5_000_000
 MAX_ENTRIES = 50_000
@@ -20,19 +22,21 @@ MAX_ENTRIES = 50_000
 
 @dataclass
 class Gathered:
+    """The files that were read, and what to tell the user about them."""
+
     by_name: dict[str, Attachment] = field(default_factory=dict)
     left_out: dict[str, list[str]] = field(default_factory=dict)
     """Names, by the reason."""
     encodings: dict[str, list[str]] = field(default_factory=dict)
     """The names of the files that were not read as UTF-8, by their encoding."""
-    converted: dict[str, Reading] = field(default_factory=dict)
+    converted: dict[str, LoadedFile] = field(default_factory=dict)
     """The files of which only the text and code go, by name."""
 
     @property
     def files(self) -> tuple[Attachment, ...]:
         return tuple(self.by_name.values())
 
-    def add(self, reading: Reading) -> None:
+    def add(self, reading: LoadedFile) -> None:
         self.by_name[reading.file.name] = reading.file
         if reading.encoding:
             self.encodings.setdefault(reading.encoding, []).append(reading.file.name)
@@ -47,17 +51,22 @@ class Gathered:
         """The files left out, what is left out of files, and the encodings that were taken."""
         remarks = []
         if self.left_out:
-            groups = (f"{some_of(names)} ({why})" for why, names in self.left_out.items())
+            groups = (
+                f"{', '.join(names) if why == LIKELY_SECRET else some_of(names)} ({why})"
+                for why, names in self.left_out.items()
+            )
             remarks.append(f"Left out: {'; '.join(groups)}.")
+        if LIKELY_SECRET in self.left_out:
+            remarks.append("To send a likely secret, attach it by its own name.")
         if self.converted:
-            remarks.append(_only_text(list(self.converted.values())))
+            remarks.append(_conversion_remark(list(self.converted.values())))
         if self.encodings:
             groups = (f"{some_of(names)} as {name}" for name, names in self.encodings.items())
             remarks.append(f"Read {'; '.join(groups)}. If that is wrong, give --encoding NAME.")
         return remarks
 
 
-def _only_text(readings: Sequence[Reading]) -> str:
+def _conversion_remark(readings: Sequence[LoadedFile]) -> str:
     files = [
         each.file.name + (f" (without {', '.join(each.left_out)})" if each.left_out else "")
         for each in sorted(readings, key=lambda each: not each.left_out)
@@ -75,7 +84,7 @@ def gather(
     names: Names | None = None,
     wanted: Callable[[], bool] = lambda: True,
 ) -> Gathered:
-    """Each of `typed` must give a file. A folder is read only for as long as it is `wanted`."""
+    """Read the typed paths. Each must give a file. Reading stops once `wanted` returns False."""
     gathered, names = Gathered(), names or Names()
     sources = [Source.parse(each) for each in typed]
     for each, source in zip(typed, sources, strict=True):
@@ -86,9 +95,9 @@ def gather(
             # The lines that an editor shows of a web page are those of its source.
             raw = source.raw or (bool(source.lines) and source.path.suffix.lower() != ".ipynb")
             reading = read_file(
-                source.path, _shown(name), vision=vision, encoding=encoding, raw=raw
+                source.path, _display_name(name), vision=vision, encoding=encoding, raw=raw
             )
-            gathered.add(_cut(reading, *source.lines) if source.lines else reading)
+            gathered.add(_line_range(reading, *source.lines) if source.lines else reading)
             continue
         if source.lines:
             raise UsageError(f"{source.path} is a folder, so it has no lines.")
@@ -111,7 +120,7 @@ def _add_folder(
     encoding: str | None,
     wanted: Callable[[], bool],
 ) -> int:
-    """Returns how many files it added."""
+    """Add the files of a folder or a glob, and return how many were added."""
     count = size = entries = 0
 
     def proceed() -> bool:
@@ -120,17 +129,32 @@ def _add_folder(
         return entries <= MAX_ENTRIES and wanted()
 
     for path, reason in walk(source.absolute, source.glob, proceed) if source.exists else ():
-        name = _shown(root_name / path.relative_to(source.absolute))
+        name = _display_name(root_name / path.relative_to(source.absolute))
         if not reason and count == MAX_FILES:
             reason = f"over the limit of {MAX_FILES} files"
         try:
-            if not reason and size + (file_size := path.stat().st_size) > MAX_BYTES:
-                reason = f"over the limit of {byte_size(MAX_BYTES)}"
             if not reason:
-                gathered.add(
-                    read_file(path, name, vision=pictures, unless_utf8=encoding, raw=source.raw)
+                room = MAX_BYTES - size
+                file_size = path.stat().st_size
+                if file_size > room:
+                    raise TooMuchText(name)
+                loaded = read_file(
+                    path,
+                    name,
+                    vision=pictures,
+                    unless_utf8=encoding,
+                    raw=source.raw,
+                    max_text_bytes=room,
                 )
-                count, size = count + 1, size + file_size
+                text = loaded.file.content if loaded.file.kind == "text" else ""
+                if holds_secret(text):
+                    reason = LIKELY_SECRET
+                else:
+                    gathered.add(loaded)
+                    count += 1
+                    size += max(file_size, len(text.encode()))
+        except TooMuchText:
+            reason = f"over the limit of {byte_size(MAX_BYTES)}"
         except Unusable as error:
             reason = error.kind
         except UsageError:
@@ -138,14 +162,14 @@ def _add_folder(
         except (CtxchatError, OSError):
             reason = "unreadable"
         if reason:
-            gathered.leave_out(name + "/" * os.path.isdir(path), reason)  # noqa: PTH112
+            gathered.leave_out(f"{name}/" if os.path.isdir(path) else name, reason)  # noqa: PTH112
     if entries > MAX_ENTRIES:
         reason = f"the search ends after {counted(MAX_ENTRIES, 'name')}"
-        gathered.leave_out(f"the rest of {_shown(root_name)}/", reason)
+        gathered.leave_out(f"the rest of {_display_name(root_name)}/", reason)
     return count
 
 
-def _cut(reading: Reading, first: int, last: int) -> Reading:
+def _line_range(reading: LoadedFile, first: int, last: int) -> LoadedFile:
     file = reading.file
     if file.kind != "text":
         raise UsageError(f"{file.name} is a picture, so it has no lines.")
@@ -160,5 +184,5 @@ def _cut(reading: Reading, first: int, last: int) -> Reading:
     return reading._replace(file=replace(file, name=name, content=text), has_source=False)
 
 
-def _shown(name: Path) -> str:
+def _display_name(name: Path) -> str:
     return one_line(name.as_posix(), 1000)

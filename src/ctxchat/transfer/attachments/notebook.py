@@ -56,7 +56,7 @@ class _Notebook(msgspec.Struct):
 
 
 def notebook_text(text: str) -> Converted | None:
-    """`None` if the text is not a notebook."""
+    """A notebook as Markdown, or `None` if the text is not a notebook."""
     try:
         # Unlike msgspec's parser, json's takes the NaN that some outputs hold.
         notebook = msgspec.convert(json.loads(text), _Notebook)
@@ -64,7 +64,7 @@ def notebook_text(text: str) -> Converted | None:
         return None
     cells = notebook.cells + [cell for sheet in notebook.worksheets for cell in sheet.cells]
     language, left_out = _language(notebook.metadata or {}), Counter[str]()
-    blocks = [block for cell in cells for block in _blocks(cell, language, left_out)]
+    blocks = [block for cell in cells for block in _cell_markdown(cell, language, left_out)]
     joined = "\n\n".join(block for block in blocks if block.strip())
     # JSON can spell half of a character, which no request can hold.
     return Converted(re.sub("[\ud800-\udfff]", "\ufffd", joined), left_out)
@@ -77,18 +77,18 @@ def _language(metadata: dict[str, Any]) -> str:
     return ""
 
 
-def _blocks(cell: _Cell, language: str, left_out: Counter[str]) -> Iterator[str]:
+def _cell_markdown(cell: _Cell, language: str, left_out: Counter[str]) -> Iterator[str]:
     source = _joined(cell.source or cell.input)
     if cell.cell_type != "code":
-        yield _without_data(source, left_out)
+        yield _without_embedded_data(source, left_out)
     elif source.strip():
         yield fenced(source, language)
-    shown = (_shown(output, left_out).strip("\n") for output in cell.outputs or ())
+    shown = (_output_text(output, left_out).strip("\n") for output in cell.outputs or ())
     if results := "\n".join(filter(None, shown)):
         yield f"Output:\n{fenced(results)}"
 
 
-def _shown(output: _Output, left_out: Counter[str]) -> str:
+def _output_text(output: _Output, left_out: Counter[str]) -> str:
     forms = output.data
     plain = _joined(forms.get("text/plain") or output.text)
     if _PLACEHOLDER.fullmatch(plain.strip()) or (len(forms) > 1 and _BARE_OBJECT.fullmatch(plain)):
@@ -104,10 +104,10 @@ def _shown(output: _Output, left_out: Counter[str]) -> str:
         # A progress bar draws itself again after each carriage return.
         lines = _TERMINAL_CODE.sub("", plain).split("\n")
         plain = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
-        return _without_data(plain, left_out)
+        return _without_embedded_data(plain, left_out)
     for form in ("text/markdown", "text/latex", "application/json"):
         if form in forms:
-            return _without_data(_joined(forms[form]), left_out)
+            return _without_embedded_data(_joined(forms[form]), left_out)
     if "text/html" in forms:
         from ctxchat.transfer.attachments.web_page import page_text
 
@@ -118,7 +118,7 @@ def _shown(output: _Output, left_out: Counter[str]) -> str:
     return ""
 
 
-def _without_data(text: str, left_out: Counter[str]) -> str:
+def _without_embedded_data(text: str, left_out: Counter[str]) -> str:
     text, count = _PICTURE.subn(picture_mark(), text)
     left_out["picture"] += count
     text, count = _OTHER_DATA.subn("[file]", text)

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 import pypdfium2 as pdfium
 
 from ctxchat.core.errors import CtxchatError
-from ctxchat.transfer.attachments.conversion import Converted
+from ctxchat.transfer.attachments.conversion import Converted, TooMuchText
 from ctxchat.transfer.attachments.pdf_annotations import annotation_lines
 
-_PDFIUM = threading.Lock()  # The library is not thread-safe, even across documents.
+_PDFIUM_LOCK = threading.Lock()  # The library is not thread-safe, even across documents.
 
 # A font without a map to Unicode gives its glyphs' numbers, and that of a space is a control code.
 _UNMAPPED = re.compile("[\x00-\x08\x0b\x0e-\x1f]")
-_MOST_UNMAPPED = 0.1
+_MAX_UNMAPPED_SHARE = 0.1
 _UNREADABLE = "unreadable character"
 
 # Its warnings about unusual forms would be printed over the app.
@@ -27,11 +27,11 @@ def pdf_text(data: bytes, name: str, max_characters: int) -> Converted:
     """All pages, each with its form's values and its comments. A page without text is marked."""
     pages, size, left_out = [], 0, Counter[str]()
     try:
-        with _PDFIUM, pdfium.PdfDocument(data) as document:
+        with _PDFIUM_LOCK, pdfium.PdfDocument(data) as document:
             for page in _page_texts(document, left_out):
                 pages.append(page)
                 if (size := size + len(page)) > max_characters:
-                    raise CtxchatError(f"{name} holds too much text.", "Attach a part of it.")
+                    raise TooMuchText(name)
     except pdfium.PdfiumError as error:
         if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
             advice = "Save or print a copy without the protection."
@@ -45,7 +45,7 @@ def pdf_text(data: bytes, name: str, max_characters: int) -> Converted:
     marked = (page or f"[page {n} has no text]" for n, page in enumerate(pages, 1))
     text, replaced = _UNMAPPED.subn("\ufffd", "\n\n".join(marked))
     left_out[_UNREADABLE] += replaced
-    if left_out[_UNREADABLE] > len(text) * _MOST_UNMAPPED:
+    if left_out[_UNREADABLE] > len(text) * _MAX_UNMAPPED_SHARE:
         raise CtxchatError(
             f"{name} has fonts that do not say which letters they draw, so its text is gibberish.",
             "Run OCR on it, or attach its pages as pictures to a model with vision.",

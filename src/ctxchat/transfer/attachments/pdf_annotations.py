@@ -1,4 +1,4 @@
-"""What is written over a PDF's page and is no part of its text: form values and comments."""
+"""A PDF page's form values and comments, which are not part of its text."""
 
 import ctypes
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from typing import Any
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-_LABEL_CHARACTERS = 60
+_MAX_LABEL_CHARACTERS = 60
 _NOT_COMMENTS = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
 
 
@@ -39,13 +39,13 @@ def _value(form: Any, field: Any) -> str:
 
 
 def _label(form: Any, field: Any, printed: pdfium.PdfTextPage) -> str:
-    """A field's name may be as opaque as `f1_01`, so the words to its left are given too."""
+    """A field's name and the words to its left, since a name may be as opaque as `f1_01`."""
     name = _text(raw.FPDFAnnot_GetFormFieldAlternateName, form, field)
     name = name or _text(raw.FPDFAnnot_GetFormFieldName, form, field)
     name = name or _entry(field, b"T")
     raw.FPDFAnnot_GetRect(field, box := raw.FS_RECTF())
     left = printed.get_text_bounded(0, box.bottom, box.left, box.top, errors="replace")
-    words = " ".join(left.split())[-_LABEL_CHARACTERS:]
+    words = " ".join(left.split())[-_MAX_LABEL_CHARACTERS:]
     return f'form field "{name}"' + (f', after "{words}"' if words else "")
 
 

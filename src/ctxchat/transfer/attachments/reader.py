@@ -12,7 +12,7 @@ from ctxchat.core.decoding import decode, with_unix_line_ends
 from ctxchat.core.display import byte_size, counted
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Attachment
-from ctxchat.transfer.attachments.conversion import Converted
+from ctxchat.transfer.attachments.conversion import Converted, TooMuchText
 
 MAX_ATTACHMENT_BYTES = 20_000_000
 
@@ -31,10 +31,12 @@ _TEMPLATE_SUFFIXES = {
 }
 
 
-class Reading(NamedTuple):
+class LoadedFile(NamedTuple):
+    """An attachment, and how its file was read."""
+
     file: Attachment
     encoding: str = ""
-    """That of a text which was not read as UTF-8."""
+    """The text's encoding, unless it is UTF-8."""
     left_out: tuple[str, ...] = ()
     """What the file holds and its text does not, such as "2 pictures"."""
     has_source: bool = False
@@ -58,11 +60,12 @@ def read_file(
     encoding: str | None = None,
     unless_utf8: str | None = None,
     raw: bool = False,
-) -> Reading:
+    max_text_bytes: int = MAX_ATTACHMENT_BYTES,
+) -> LoadedFile:
     """Read text, a document's text or, for a model with `vision`, a picture.
 
     A notebook or a web page gives its text and code, unless it is wanted `raw`. Text is read in
-    `encoding`, or in `unless_utf8` if it is not UTF-8, or else in the declared or likeliest one.
+    `encoding`, or in `unless_utf8` if it is not UTF-8, or else in the likeliest one.
     """
     data = _read(path, name)
     if picture := as_picture(name, data):
@@ -72,15 +75,17 @@ def read_file(
                 f"{name} is a picture, and this model cannot see pictures.",
                 "Switch to a model with vision, such as gemma3:4b.",
             )
-        return Reading(picture)
+        return LoadedFile(picture)
     if _OTHER_PICTURE.match(data):
         problem = f"{name} is a kind of picture that is not read."
         raise Unusable("a picture", problem, "Save it as PNG or JPEG.")
     try:
-        document, taken, has_source = _document(data, name), "", False
+        document, taken, has_source = _document(data, name, max_text_bytes), "", False
         if document is None:
             suffix = path.suffix.lower()
-            text, taken = _text(data, name, _encoding(data, suffix, encoding, unless_utf8))
+            if unless_utf8 and data.decode(errors="ignore").encode() != data:
+                encoding = unless_utf8
+            text, taken = _text(data, name, encoding)
             converted = None if raw else _converted(text, name, suffix)
             document, has_source = converted or Converted(text, Counter()), bool(converted)
     except RecursionError:
@@ -88,17 +93,19 @@ def read_file(
         raise Unusable("nested too deeply", f"{name} is nested too deeply.", advice) from None
     if not document.text.strip():
         raise Unusable("empty", f"{name} is empty, so there is nothing to attach.")
+    if len(document.text.encode()) > max_text_bytes:
+        raise TooMuchText(name)
     file = Attachment(name, "text", with_unix_line_ends(document.text))
     left_out = tuple(counted(count, noun) for noun, count in document.left_out.items() if count)
-    return Reading(file, taken, left_out, has_source)
+    return LoadedFile(file, taken, left_out, has_source)
 
 
-def _document(data: bytes, name: str) -> Converted | None:
+def _document(data: bytes, name: str, max_text_bytes: int) -> Converted | None:
     """The text of a PDF or a Word document."""
     if data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-"):
         from ctxchat.transfer.attachments.pdf import pdf_text
 
-        return pdf_text(data, name, MAX_ATTACHMENT_BYTES)
+        return pdf_text(data, name, max_text_bytes)
     if data.startswith(_OLD_OFFICE):
         problem = f"{name} is a binary file: an old office document, or one with a password."
         raise Unusable("binary", problem, "Save it as .docx, text or PDF, without a password.")
@@ -112,11 +119,11 @@ def _document(data: bytes, name: str) -> Converted | None:
         )
     from ctxchat.transfer.attachments.word import word_text
 
-    return word_text(data, name, MAX_ATTACHMENT_BYTES)
+    return word_text(data, name, MAX_ATTACHMENT_BYTES, max_text_bytes)
 
 
 def _holds_word_document(data: bytes) -> bool:
-    """By the name in a member's header, so that a file that breaks off is known too."""
+    """Whether a zip is a Word document. It reads the headers, so a truncated one counts too."""
     return bool(re.search(rb"PK\x03\x04.{26}word/document\d*\.xml", data, re.DOTALL))
 
 
@@ -139,18 +146,8 @@ def _converted(text: str, name: str, suffix: str) -> Converted | None:
     return page if page.text else None  # A page without text is a program.
 
 
-def _encoding(data: bytes, suffix: str, given: str | None, unless_utf8: str | None) -> str | None:
-    """The encoding that the user or the file names, if either does."""
-    if given or data.decode(errors="ignore").encode() == data:
-        return given
-    if unless_utf8 or suffix not in _PAGE_SUFFIXES:
-        return unless_utf8
-    from ctxchat.transfer.attachments.web_page import declared_encoding
-
-    return declared_encoding(data)
-
-
 def _text(data: bytes, name: str, encoding: str | None) -> tuple[str, str]:
+    """The file's text, and its encoding unless that is UTF-8."""
     kind = f"binary, or not {encoding}" if encoding else "binary, or an unknown encoding"
     try:
         text, taken = decode(data, name, encoding)
@@ -159,10 +156,10 @@ def _text(data: bytes, name: str, encoding: str | None) -> tuple[str, str]:
     except CtxchatError as error:
         advice = "If it is text, name its encoding with --encoding."
         raise Unusable(kind, error.problem, advice) from error
-    if encoding and "\0" in text:
+    is_utf8 = text.encode() == data.removeprefix(codecs.BOM_UTF8)
+    if encoding and "\0" in text and not is_utf8:
         raise Unusable(kind, f"{name} is binary data, or not {encoding} text.")
-    taken = codecs.lookup(taken).name
-    return text, "" if taken == "utf-8" else taken
+    return text, "" if is_utf8 else codecs.lookup(taken).name
 
 
 def as_picture(name: str, data: bytes) -> Attachment | None:

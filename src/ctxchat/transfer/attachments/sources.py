@@ -1,4 +1,4 @@
-"""What a typed path stands for: a file, some of its lines, a folder or a glob. And its name."""
+"""Parsing a typed path, and choosing the name that its attachment gets."""
 
 import os
 import re
@@ -12,6 +12,8 @@ _WILDCARD = re.compile(r"[*?]|\[.+\]")
 
 @dataclass(frozen=True)
 class Source:
+    """What a typed path stands for: a file, some of its lines, a folder or a glob."""
+
     path: Path
     """For a glob, the folder before its first wildcard."""
     lines: tuple[int, int] | None = None
@@ -21,7 +23,7 @@ class Source:
 
     @classmethod
     def parse(cls, typed: str) -> "Source":
-        """A path that exists is taken as it is, whatever signs it holds."""
+        """Parse a typed path. One that exists is taken literally, even with `*` or `:` in it."""
         if typed.startswith("file://"):
             from urllib.request import url2pathname
 

@@ -1,6 +1,5 @@
 """The text and code of an HTML page, as Markdown."""
 
-import codecs
 import re
 import textwrap
 import warnings
@@ -8,7 +7,6 @@ from collections import Counter
 from typing import Any
 
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
-from bs4.dammit import EncodingDetector
 from bs4.element import ProcessingInstruction
 from markdownify import MarkdownConverter
 
@@ -28,31 +26,21 @@ _BLOCKS = [
     *("address", "aside", "details", "fieldset", "figure", "footer", "form", "header", "legend"),
     *("main", "summary", "center", "button", "option", "textarea"),
 ]
-_WIDEST_CELL = 1000  # In columns, as in a browser.
-# Browsers read these labels as wider encodings, and pages rely on that.
-_WIDER = {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"}
-_WIDER |= {"shift_jis": "cp932", "euc_kr": "cp949", "big5": "cp950"}
+_MAX_COLSPAN = 1000  # As in a browser.
+_MAX_SPAN_GROWTH = 50
+"""How many Markdown cells a table may have for each of its own, once merged cells are filled in."""
 
 # The warnings that markup looks like XML or like a file's name would be printed over the app.
 warnings.filterwarnings("ignore", category=UnusualUsageWarning)
 
 
-def declared_encoding(data: bytes) -> str | None:
-    """The legacy encoding that a page's `<meta>` names, if Python knows it."""
-    label = EncodingDetector.find_declared_encoding(data, is_html=True)
-    try:
-        name = codecs.lookup(label or "utf-8").name
-    except (LookupError, ValueError):
-        return None
-    return None if name.startswith("utf") else _WIDER.get(name, name)
-
-
 def page_text(html: str) -> Converted:
+    """A page's text, tables and code as Markdown."""
     # Python's own parser nests each `<p>`, `<li>` or `<td>` that has no end tag in the last.
     page = BeautifulSoup(html, "lxml")
     _keep_values(page)
     left_out = _leave_out(page)
-    _simplify_layout(page)
+    _simplify_layout(page, left_out)
     converter = _Markdown(
         heading_style="atx",
         escape_asterisks=False,
@@ -77,7 +65,7 @@ def _leave_out(page: BeautifulSoup) -> Counter[str]:
 
 
 def _keep_values(page: BeautifulSoup) -> None:
-    """A formula's source and what is written in a form, which are not the page's plain text."""
+    """Turn formulas and form values into text, so that the conversion keeps them."""
     for formula in page("math"):
         source = formula.find("annotation", encoding="application/x-tex")
         if tex := source.get_text() if source else formula.get("alttext"):
@@ -94,46 +82,56 @@ def _keep_values(page: BeautifulSoup) -> None:
 
 
 def _replace(element: Tag, text: str) -> None:
-    """In place, since taking an element out searches all of its siblings."""
+    """Replace an element with text. It is done in place, since removal searches all siblings."""
     element.clear(decompose=True)
     element.name, element.string = "span", text
 
 
-def _simplify_layout(page: BeautifulSoup) -> None:
+def _simplify_layout(page: BeautifulSoup, left_out: Counter[str]) -> None:
     for element in page(_BLOCKS):
         element.name = "div"
+    for cell in page(["td", "th"]):
+        # A colspan counts only once `_lay_out_table` has accepted it.
+        cell.attrs = {"rowspan": cell.get("rowspan") or "1", "width": cell.get("colspan") or "1"}
     for table in page("table"):
         # A table that lays out a page or numbers lines of code would put all of it on one line.
         if table.find(["pre", "table", "h1", "h2"]):
             parts = table(["thead", "tbody", "tfoot", "tr", "th", "td"])
             for part in [table, *(each for each in parts if each.find_parent("table") is table)]:
                 part.name = "div"
-        elif table.find(rowspan=True):
-            _mark_covered_columns(table)
-    for cell in page(colspan=True):
-        cell["colspan"] = str(_number(cell, "colspan"))
+        elif not _lay_out_table(table):
+            left_out["table layout"] += 1
     for numbered in page("ol"):
         for number, item in enumerate(numbered("li", recursive=False), _number(numbered, "start")):
             item["data-bullet"] = f"{number}."
 
 
-def _mark_covered_columns(table: Tag) -> None:
-    """Count, for each cell, the columns before it that a cell from a row above reaches into."""
+def _lay_out_table(table: Tag) -> bool:
+    """Give each cell its width, and the number of columns before it that a row above covers.
+
+    If merged cells would make the table far larger, this changes nothing and returns False.
+    """
+    room = _MAX_SPAN_GROWTH * len(table(["td", "th"]))
     covered_until: dict[int, int] = {}
+    layout = []
     for number, row in enumerate(table("tr")):
         column = 0
         for cell in row(["td", "th"]):
             start = column
             while covered_until.get(column, 0) > number:
                 column += 1
-            cell["data-covered"] = str(column - start)
-            for _ in range(_width(cell)):
-                covered_until[column] = number + _number(cell, "rowspan")
-                column += 1
-
-
-def _width(cell: Tag) -> int:
-    return min(max(_number(cell, "colspan"), 1), _WIDEST_CELL)
+            covered = column - start
+            width = min(max(_number(cell, "width"), 1), _MAX_COLSPAN)
+            room -= covered + width
+            if room < 0:
+                return False
+            layout.append((cell, covered, width))
+            end_row = number + _number(cell, "rowspan")
+            covered_until.update(dict.fromkeys(range(column, column + width), end_row))
+            column += width
+    for cell, covered, width in layout:
+        cell["data-covered"], cell["colspan"] = str(covered), str(width)
+    return True
 
 
 def _number(element: Tag, attribute: str, default: int = 1) -> int:
@@ -148,15 +146,15 @@ class _Markdown(MarkdownConverter):
         return f"\n\nTitle: {text.strip()}\n\n" if text.strip() else ""
 
     def convert_a(self, element: Tag, text: str, parent_tags: set[str]) -> str:
-        """Only an address that means something away from the page is worth its tokens."""
+        """A link. Only an absolute address is kept."""
         address = str(element.get("href", ""))
-        is_whole = address.startswith(("http://", "https://", "mailto:"))
-        if "_noformat" in parent_tags or not is_whole or text.strip() in ("", address):
+        is_absolute = address.startswith(("http://", "https://", "mailto:"))
+        if "_noformat" in parent_tags or not is_absolute or text.strip() in ("", address):
             return text
         return f"[{text}]({address})"
 
     def convert_li(self, element: Tag, text: str, **_: Any) -> str:
-        """The library's own counts the items before each one: 1.7 s for a list of 3,000."""
+        """A list item. The library's version recounts the list: 1.7 s for 3,000 items."""
         bullet = f"{element.get('data-bullet', '-')} "
         return bullet + textwrap.indent(text.strip(), " " * len(bullet)).lstrip() + "\n"
 
@@ -171,15 +169,15 @@ class _Markdown(MarkdownConverter):
         return f"\n\n{fenced(code, language[1] if language else '')}\n\n" if code.strip() else ""
 
     def convert_td(self, element: Tag, text: str, **_: Any) -> str:
-        """A pipe in a cell would move the cells after it to other columns."""
+        """A table cell. Its pipes are escaped, or they would start new columns."""
         cell = text.strip().replace("\n", " ").replace("|", "\\|")
         covered = _number(element, "data-covered", default=0)
-        return " |" * covered + f" {cell}" + " |" * _width(element)
+        return " |" * covered + f" {cell}" + " |" * _number(element, "colspan")
 
     convert_th = convert_td
 
     def convert_sup(self, element: Tag, text: str, **_: Any) -> str:
-        """Without a mark, ten squared would read as 102. A footnote's `[1]` needs none."""
+        """A superscript, marked so that ten squared does not read as 102."""
         if not text.strip() or text.startswith("["):
             return text
         return f"^{text}" if text.isalnum() else f"^({text})"

@@ -8,7 +8,7 @@ from collections import Counter
 import mammoth
 
 from ctxchat.core.errors import CtxchatError
-from ctxchat.transfer.attachments.conversion import Converted
+from ctxchat.transfer.attachments.conversion import Converted, TooMuchText
 from ctxchat.transfer.attachments.web_page import page_text
 
 _STYLES = "\n".join(
@@ -21,15 +21,15 @@ _STYLES = "\n".join(
         ),
     ]
 )
-# What the library passes over, by the element that holds it.
-_UNREAD = {
+# What mammoth skips, by the element that holds it.
+_SKIPPED = {
     "equation": rb"<m:oMath[ >]",
     "chart": rb"<c:chart ",
     "diagram": rb"<dgm:relIds ",
     "embedded object": rb"<(?:o:OLEObject|w:altChunk) ",
     "tracked deletion": rb"<w:del [^<>]*[^/<>]>",
 }
-# It also passes over these elements with their text, so they become ones that it reads.
+# It also skips these elements with their text, so they become ones that it reads.
 _REWRITTEN = {
     rb"</?w:(?:fldSimple|dir|bdo|ruby|rubyBase)(?: [^<>]*)?/?>": b"",
     rb'<w:(?:cr|br w:type="(?:page|column)") ?/>': b"<w:br/>",
@@ -39,13 +39,16 @@ _REWRITTEN = {
 _INDENT = re.compile(r"(?:(?<=<p>)|(?<=<br />))(?:</?(?:strong|em)>|[ \t])+")
 _HIDE_SPACE = str.maketrans(" \t", "\ufdd0\ufdd1")
 _SHOW_SPACE = str.maketrans("\ufdd0\ufdd1", " \t")
-_MARGIN = re.compile(r"word/(header|footer)\d*\.xml")
+_TEXT_RUN = re.compile(rb"<w:t(?: [^<>]*)?>([^<]*)")
+_HEADER_OR_FOOTER = re.compile(r"word/(header|footer)\d*\.xml")
 
 
-def word_text(data: bytes, name: str, max_bytes: int) -> Converted:
-    """With tables, footnotes and comments, and with tracked changes taken as accepted."""
+def word_text(data: bytes, name: str, max_unpacked_bytes: int, max_text_bytes: int) -> Converted:
+    """A document's text, with tables, footnotes and comments. Tracked changes are accepted."""
     try:
-        parts = _xml_parts(data, name, max_bytes)
+        parts = _xml_parts(data, name, max_unpacked_bytes)
+        if _text_size(parts) > max_text_bytes:
+            raise TooMuchText(name)
         html = mammoth.convert_to_html(
             _simplified(parts),
             style_map=_STYLES,
@@ -59,15 +62,20 @@ def word_text(data: bytes, name: str, max_bytes: int) -> Converted:
         raise CtxchatError(problem, "Save or download it again.") from error
     html = html.replace("↑</a>", "</a>")  # The link back from each note.
     page = page_text(_INDENT.sub(lambda indent: indent[0].translate(_HIDE_SPACE), html))
-    return Converted(page.text.translate(_SHOW_SPACE), page.left_out + _unread(parts))
+    return Converted(page.text.translate(_SHOW_SPACE), page.left_out + _count_skipped(parts))
 
 
 def _xml_parts(data: bytes, name: str, max_bytes: int) -> dict[str, bytes]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))]
         if sum(part.file_size for part in parts) > max_bytes:
-            raise CtxchatError(f"{name} holds too much text.", "Attach a part of it.")
+            raise TooMuchText(name)
         return {part.filename: archive.read(part) for part in parts}
+
+
+def _text_size(parts: dict[str, bytes]) -> int:
+    """The bytes of text in the document, which are far quicker to count than to convert."""
+    return sum(len(text) for xml in parts.values() for text in _TEXT_RUN.findall(xml))
 
 
 def _simplified(parts: dict[str, bytes]) -> io.BytesIO:
@@ -79,11 +87,11 @@ def _simplified(parts: dict[str, bytes]) -> io.BytesIO:
     return document
 
 
-def _unread(parts: dict[str, bytes]) -> Counter[str]:
+def _count_skipped(parts: dict[str, bytes]) -> Counter[str]:
     found = Counter[str]()
     for name, xml in parts.items():
-        if margin := _MARGIN.fullmatch(name):
+        if margin := _HEADER_OR_FOOTER.fullmatch(name):
             found[f"page {margin[1]}"] += bool(re.search(rb"<w:t[ >]", xml))
         elif name.startswith("word/document"):
-            found.update({noun: len(re.findall(tag, xml)) for noun, tag in _UNREAD.items()})
+            found.update({noun: len(re.findall(tag, xml)) for noun, tag in _SKIPPED.items()})
     return found
