@@ -1,3 +1,4 @@
+import io
 import random
 import sys
 import zlib
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from ctxchat.config.toml import read_toml
 from ctxchat.core.decoding import decode, decode_text
 from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.transfer.importing.json_stream import CHUNK_BYTES, json_items
 
 CASES = Path(__file__).parent / "attachments"
 SENTENCES = {
@@ -125,3 +127,8 @@ def test_bad_toml_names_file_and_cause(tmp_path, data, cause):
 @pytest.mark.parametrize("text", ["started\0\nstopped\n", "hello world\0", "señor\0 de la tienda"])
 def test_a_stray_nul_is_kept_in_a_named_encoding(text):
     assert decode(text.encode(), "log", "utf-8").text == text
+
+
+def test_json_that_starts_as_ascii_goes_on_as_utf8():
+    data = f'["{"a" * CHUNK_BYTES}", "año"]'.encode()
+    assert list(json_items(io.BytesIO(data).read, "f"))[1] == "año"
