@@ -5,7 +5,6 @@ import json
 import re
 
 import pytest
-from ctxchat.context.rows import Rows
 
 from ctxchat.chat.why import ask_why
 from ctxchat.context.documents.intent import about_whole_file
@@ -47,7 +46,7 @@ def sent(plan):
 async def test_a_file_goes_as_the_passages_that_bear_on_the_draft(workspace, strategy):
     session = await session_with(workspace, small_talk(3), strategy=strategy, budget=900)
     turn = await session.send(in_passages(QUESTION))
-    plan, rows = turn.plan, Rows(turn.plan)
+    plan, rows = turn.plan, turn.plan.blocks
     assert FACT in sent(plan) and "Crate 3 " not in sent(plan)
     assert plan.exact and plan.tokens == turn.answer.usage.prompt_tokens <= 900
     assert re.match(r"(under )?\d+% of manual.md is sent, in \d+ passage", plan.sentence)

@@ -119,6 +119,15 @@ async def test_an_export_is_a_duplicate_of_its_own_chat_until_that_changes(store
     assert (new.chat.name, new.chat.id != chat.id) == ("Trip (2)", True)
 
 
+async def test_an_export_without_the_drafts_files_is_still_a_duplicate(store, tmp_path):
+    chat = await build(store)
+    await store.drafts.save(chat.id, Draft("See", FILES), await store.drafts.of_chat(chat.id))
+    exported = json.loads(await export_chat(store, chat, "json"))
+    del exported["draft_attachments"]
+    report = await reimport(store, tmp_path, json.dumps(exported))
+    assert report.duplicates == (chat.name,) and not report.imported
+
+
 async def test_an_edited_export_is_checked(store, other, tmp_path):
     document = json.loads(await export_chat(store, await build(store), "json"))
     del document["messages"][1]

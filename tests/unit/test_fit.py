@@ -89,6 +89,37 @@ def test_interleaved_conversations_keep_their_own_summaries(fit, scripted):
     assert len(scripted.summary_calls) == calls
 
 
+def test_chats_that_open_alike_under_different_system_prompts_share_no_summary(fit, scripted):
+    def opening(name):
+        system = {"role": "system", "content": f"You are talking to {name}."}
+        return fit([system, *chat(12)[1:]]).messages[0]["content"]
+
+    scripted.summaries += [Say(f"The chat covered tickets and {x}.") for x in ("sailing", "pottery")]
+    first, second = opening("Amara"), opening("Pavel")
+    assert "tickets and sailing" in first and "tickets and sailing" not in second
+    assert (opening("Amara"), opening("Pavel")) == (first, second)
+    assert len(scripted.summary_calls) == 2
+
+
+@pytest.mark.parametrize("last", [[], [{"role": "assistant", "content": "Well,"}]])
+@pytest.mark.parametrize("thinking", ["", "Let me think about that. " * 4])
+def test_thinking_and_a_last_reply_are_counted_as_the_server_renders_them(
+    fit, scripted, monkeypatch, thinking, last
+):
+    def rendered(messages):
+        prompt = render([m | {"content": m.get("thinking", "") + m["content"]} for m in messages])
+        if messages[-1]["role"] == "assistant":
+            return prompt.removesuffix("<|im_end|>\n<|im_start|>assistant\n")
+        return prompt
+
+    monkeypatch.setattr("tests.scripted.render", rendered)
+    messages = [m | {"thinking": thinking} if m["role"] == "assistant" else m for m in chat(12)]
+    for given in (messages[-3:] + last, messages + last):
+        fitted = fit(given, strategy="window")
+        assert fitted.exact and fitted.tokens == count(rendered(fitted.messages)) <= 900
+        assert fitted.messages[-1] is given[-1] and len(fitted.messages) >= 3
+
+
 def test_an_edit_keeps_the_summary_only_if_it_comes_after_it(fit, scripted):
     fit(messages := chat(30), budget=2000)
     calls = len(scripted.summary_calls)

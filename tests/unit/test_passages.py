@@ -1,7 +1,6 @@
 """Which passages `compact` and `recall` quote, in the chats that people have."""
 
 import pytest
-from ctxchat.context.rows import Rows
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -244,12 +243,12 @@ async def test_a_debugging_chat_keeps_what_later_drafts_ask_for(workspace):
 async def test_rows_of_passages_take_the_place_of_their_message(workspace, strategy):
     reply = "Lighthouses guide ships.\n\n" + "Fog is a cloud on the ground. " * 60
     plan = await (await trimmed(workspace, ["Hi.", reply], strategy)).plan(Draft("lighthouses"))
-    rows = list(Rows(plan))
+    rows = list(plan.blocks)
     assert (
         plan.recalled_in_part(plan.history.messages[1])
-        and not rows[len(Rows(plan).head) + 1].counts
+        and not rows[len(plan.blocks.head) + 1].counts
     )
-    assert "matches lighthouses" in [row.why for row in rows if row.kind == "passage"]
+    assert "matches lighthouses" in [row.reason for row in rows if row.kind == "passage"]
     assert sum(row.tokens for row in rows if row.counts) == plan.tokens
 
 

@@ -1,4 +1,4 @@
-"""The belief about the server's cache, and how the server's own figures correct it."""
+"""The belief about the server's cache."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.core.model import ModelInfo, request_for
 from ctxchat.core.records import Draft, Usage
 from ctxchat.core.settings import Settings
-from ctxchat.models.prompt_cache import NEGLIGIBLE_TOKENS, CachedPrompt, PromptCache, Rewind, Rules
+from ctxchat.models.prompt_cache import CachedPrompt, PromptCache
 from ctxchat.models.speeds import Speeds
 from ctxchat.ui.text.words import usage_lines
 from harness.chats import session_with, small_talk, until
@@ -22,19 +22,12 @@ REQUEST = request_for(Settings(), PLAIN)
 NEXT = Draft("And now?")
 
 
-class Characters:
-    """A counter with a token for each character."""
-
-    text = staticmethod(len)
-
-
-def after(*calls, model=SLIDING):
+def after(*calls):
     """The cache after calls, each a prompt and the server's cached count."""
     cache = PromptCache().for_request(REQUEST)
     for prompt, cached in calls:
         usage = Usage(prompt_tokens=len(prompt), cached_tokens=cached)
-        cache = cache.corrected(prompt, usage, model, Characters)
-        cache = cache.holding(CachedPrompt.of(prompt, len(prompt)))
+        cache = cache.holding(CachedPrompt(prompt, len(prompt)), usage)
     return cache
 
 
@@ -54,45 +47,25 @@ def test_without_counts_a_model_past_its_attention_window_reuses_strict_extensio
     assert replace(cache, window=2048).shared(REQUEST, PLAIN, "a" * 601) == 0
 
 
-def test_with_counts_it_steps_back_by_a_batch_or_to_a_checkpoint():
+def test_with_counts_it_steps_back_by_a_batch():
     cache = after(("a" * 400, 0), ("a" * 3000, 400))
-    shared = [cache.shared(REQUEST, SLIDING, "a" * n + "X") for n in (2900, 2485, 1000, 300)]
-    assert shared == [2900, 2484, 396, 0]
+    shared = [cache.shared(REQUEST, SLIDING, "a" * n + "X") for n in (2900, 2490, 2485, 300)]
+    assert shared == [2900, 2490, 0, 0]
+    assert cache.shared(REQUEST, PLAIN, "a" * 300 + "X") == 300
 
 
-@pytest.mark.parametrize(
-    ("cached", "rewind"), [(1000, Rewind.ANYWHERE), (396, Rewind.CHECKPOINTS), (0, Rewind.NEVER)]
-)
-@pytest.mark.parametrize("model", [PLAIN, SLIDING])
-def test_one_count_tells_how_the_server_steps_back(model, cached, rewind):
-    cache = after(("a" * 400, 0), ("a" * 3000, 400), ("a" * 1000 + "X", cached), model=model)
-    assert cache.rules(model) == Rules(rewind, keeps_displaced=True)
-
-
-def test_a_prompt_is_overwritten_by_a_close_one_and_outlives_a_distant_one():
+def test_a_prompt_takes_the_place_of_the_one_before():
     chat = "a" * 900
     assert after((chat, 0), ("a" * 600 + "X", 600)).shared(REQUEST, SLIDING, chat) == 600
-    assert after((chat, 0), ("a" * 100 + "X", 100)).shared(REQUEST, SLIDING, chat) == 900
+    assert after((chat, 0), ("b" * 900, 0)).shared(REQUEST, SLIDING, chat) == 0
 
 
-def test_a_loss_that_no_rule_explains_empties_the_belief_and_keeps_the_rules():
-    cache = after(("a" * 900, 0), ("b" * 900, 0), ("b" * 950, 0))
-    assert cache.shared(REQUEST, SLIDING, "a" * 950) == 0
-    assert cache.rules(SLIDING) == Rules(Rewind.CHECKPOINTS, keeps_displaced=True)
-
-
-@pytest.mark.parametrize("keeps", [True, False])
-async def test_the_forecast_learns_whether_another_prompt_evicts_the_chat(
-    workspace, reporting, keeps
-):
-    reporting.displaced = [] if keeps else None
+async def test_the_forecast_knows_that_another_prompt_evicts_the_chat(workspace, reporting):
     chats = [await session_with(workspace, small_talk(6), n, system=n * 9) for n in ("a", "b")]
-    for number, session in enumerate(chats * 3):
+    for session in chats * 2:
         forecast = await session.forecast(await session.plan(NEXT))
         cached = (await session.send(NEXT)).answer.usage.cached_tokens
-        if number > 2:
-            assert abs(forecast.cached - cached) <= NEGLIGIBLE_TOKENS
-            assert (cached > 200) == keeps
+        assert abs(forecast.cached - cached) <= 16 and cached < 200
 
 
 async def test_an_edit_is_forecast_to_keep_what_comes_before_it(workspace, reporting):

@@ -1,7 +1,12 @@
 import pytest
 
 from ctxchat.context.recall.terms import terms_of
-from ctxchat.store import passages
+from ctxchat.context.recall import index
+from ctxchat.core.records import Draft
+from ctxchat.models.events import Reporter
+from ctxchat.planning.indexer import Indexer
+from ctxchat.planning.saved import Saved
+from ctxchat.store.archive import dump_chat
 from ctxchat.store.store import Store
 from harness.chats import stored_chat
 
@@ -26,9 +31,14 @@ async def store():
     await store.close()
 
 
+async def index_of(store, chat):
+    indexer = Indexer(Reporter(chat.id, lambda event: None), Saved())
+    await indexer.catch_up((await dump_chat(store, chat.id)).messages)
+    return indexer.index
+
+
 async def frequencies(store, chat, draft):
-    await store.passages.catch_up(chat.id)
-    return (await store.passages.postings(chat.id, dict(terms_of(draft)))).frequency
+    return (await index_of(store, chat)).postings(dict(terms_of(draft))).frequency
 
 
 async def found(store, query):
@@ -85,7 +95,7 @@ async def test_a_word_counts_by_its_rarity_in_this_chat_alone(store):
 
 
 async def test_a_common_word_is_counted_whole_and_read_in_part(store, monkeypatch):
-    monkeypatch.setattr(passages, "MOST_FOUND", 5)
+    monkeypatch.setattr(index, "MAX_POSTINGS", 5)
     chat = await stored_chat(store, ["harp"] * 9)
     assert await frequencies(store, chat, "harp") == {"harp": 9}
-    assert len((await store.passages.postings(chat.id, ["harp"])).found["harp"]) == 5
+    assert len((await index_of(store, chat)).postings(["harp"]).found["harp"]) == 5

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import pytest
-from ctxchat.context.rows import Rows
 
 from ctxchat.backends.host import Host
 from ctxchat.context.strategies import strategies
@@ -52,7 +51,7 @@ async def test_the_count_on_show_is_the_servers(workspace, strategy):
         assert shown.exact and shown.tokens == usage.prompt_tokens
         assert shown.tokens <= 900 or strategy == "full"
         assert shown.history.own_tokens(0) == count(shown.history.messages[0].content)
-        assert Rows(shown).tail[-1].tokens > 0
+        assert shown.blocks.tail[-1].tokens > 0
 
 
 async def test_passages_are_counted_by_the_server(workspace):

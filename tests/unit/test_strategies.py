@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
-from ctxchat.context.rows import Rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,8 +16,8 @@ from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.config.checks import with_changes
 from ctxchat.context.assemble import assemble
 from ctxchat.context.history import History, split_turns
-from ctxchat.context.input import ContextInput
-from ctxchat.context.plan import IN_REQUEST
+from ctxchat.context.input import Candidates, ContextInput
+from ctxchat.core.blocks import IN_REQUEST
 from ctxchat.context.recall.library import Library
 from ctxchat.context.strategies import strategies
 from ctxchat.context.strategies.compact import fold_due
@@ -107,7 +106,7 @@ def scenes(draw, counter, strategy):
     passages = [id_ for message in messages for id_ in Library(history).passages_of(message)]
     found = [Match(id_, chance.random(), ("a", "b")) for id_ in passages if chance.random() < 0.3]
     matches = tuple(sorted(found, key=lambda match: -match.score))
-    return ContextInput(history, chosen, INFO, Draft(f"draft {text(60)}"), matches)
+    return ContextInput(history, chosen, INFO, Draft(f"draft {text(60)}"), Candidates(matches))
 
 
 def test_the_registry_lists_the_strategies_in_order():
@@ -187,7 +186,7 @@ def check_budget(plan):
 
 
 def check_rows(plan):
-    rows = list(Rows(plan))
+    rows = list(plan.blocks)
     assert sum(row.tokens for row in rows if row.counts) == plan.tokens
     assert [row.id for row in rows if row.kind == "message"] == plan.history.ids
 

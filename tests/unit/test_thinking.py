@@ -8,6 +8,7 @@ import pytest
 from ctxchat.cli.common.reply_printer import ReplyPrinter
 from ctxchat.core.thinking import ThinkingSplitter, split_thinking
 from ctxchat.models.answer import Answer
+from tests.scripted import MODEL, Model
 
 THOUGHTS = [
     ("<think>\nA < b.\n</think>\n\nHi </think>", "Hi </think>", "A < b."),
@@ -54,6 +55,7 @@ def test_thinking_that_is_cut_short_is_still_thinking():
 
 @pytest.mark.parametrize("opening", ["<think>\n", ""])
 def test_ask_prints_the_answer_and_stores_the_thinking(cli, scripted, opening):
+    scripted.models[MODEL] = Model(capabilities=("completion", "thinking"))
     for _ in range(2):
         scripted.say(f"{opening}A greeting.\n</think>\n\nHello.", chunk=2)
     assert cli("ask", "Hi", "--chat", "a").out == "Hello.\n"
@@ -63,18 +65,27 @@ def test_ask_prints_the_answer_and_stores_the_thinking(cli, scripted, opening):
     assert "A greeting." in cli("export", "a").out
 
 
+def test_a_closing_tag_from_a_model_that_does_not_think_is_text(cli, scripted):
+    reply = "The tag that ends it is\n</think>\n\nand then the answer follows."
+    for _ in range(2):
+        scripted.say(reply, chunk=2)
+    assert cli("ask", "Hi").out == f"{reply}\n"
+    report = cli("ask", "Hi", "--json").json
+    assert report["reply"] == reply and not report["thinking"]
+
+
 @pytest.mark.parametrize(
-    ("text", "thinking", "formatted", "doubtful"),
+    ("text", "thinking", "may_think", "doubtful"),
     [
-        ("Hi", "", False, True),
-        ("Hi", "A", False, False),
-        ("{", "", True, False),
-        ("<think></think>Hi", "", False, False),
+        ("Hi", "", True, True),
+        ("Hi", "A", True, False),
+        ("{", "", False, False),
+        ("<think></think>Hi", "", True, False),
     ],
 )
-def test_only_text_that_may_be_thinking_needs_holding(text, thinking, formatted, doubtful):
+def test_only_text_that_may_be_thinking_needs_holding(text, thinking, may_think, doubtful):
     answer = Answer()
-    answer.add(text, thinking, formatted=formatted)
+    answer.add(text, thinking, may_start_thinking=may_think)
     assert answer.may_be_thinking == doubtful
 
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from ctxchat.tokens.tool_framing import NOT_LEARNED
+from ctxchat.tokens.counter import TOOLS
 
 from ctxchat.backends.host import Host
 from ctxchat.core.records import Draft, PromptMessage, ToolCall
@@ -33,17 +33,26 @@ async def test_a_chat_without_tools_asks_nothing_about_them(workspace, scripted)
     assert scripted.replies and not scripted.renderings
 
 
-async def test_tools_are_learned_in_the_background_and_never_on_a_key(workspace, scripted):
+async def test_a_key_gives_an_estimate_and_the_server_makes_it_exact(workspace, scripted):
     session = await session_with(workspace, small_talk(2), tools=OFFERED)
     scripted.renderings.clear()
-    assert (await session.plan(Draft("H"))).why_estimated == NOT_LEARNED
-    assert not scripted.renderings
+    rough = await session.plan(Draft("Hi"))
+    assert rough.why_estimated == TOOLS and not scripted.renderings
+    shown = await session.measured(rough)
+    assert shown.exact and len(scripted.renderings) == 1
+    turn = await session.send(Draft("Hi"), shown=shown)
+    assert shown.tokens == turn.answer.usage.prompt_tokens
+    assert turn.plan.request is shown.request and len(scripted.renderings) == 1
+
+
+async def test_the_estimate_is_calibrated_in_the_background(workspace, scripted):
+    session = await session_with(workspace, small_talk(2), tools=OFFERED)
     await settle(workspace, session)
     scripted.renderings.clear()
     shown = await session.plan(Draft("Hi"))
+    assert shown.why_estimated == TOOLS and not scripted.renderings
     turn = await session.send(Draft("Hi"), shown=shown)
-    assert shown.exact and shown.tokens == turn.answer.usage.prompt_tokens
-    assert not scripted.renderings
+    assert shown.tokens == turn.answer.usage.prompt_tokens
 
 
 async def test_an_estimate_on_show_is_sent_as_it_is_with_an_exact_count(workspace):
@@ -54,12 +63,12 @@ async def test_an_estimate_on_show_is_sent_as_it_is_with_an_exact_count(workspac
     assert turn.plan.exact and turn.plan.tokens == turn.answer.usage.prompt_tokens
 
 
-async def test_a_later_launch_asks_only_about_the_tool_set(config, scripted):
-    for name in ("first", "second"):
-        async with opened(config) as workspace:
-            session = await session_with(workspace, [], name, tools=OFFERED)
-            scripted.renderings.clear()
-            assert (await session.settled_plan(Draft("Hi"))).exact
+async def test_a_tool_set_is_learned_once_and_each_send_is_rendered(workspace, scripted):
+    session = await session_with(workspace, [], tools=OFFERED)
+    assert (await session.settled_plan(Draft("Hi"))).exact
+    scripted.renderings.clear()
+    for text in ("One", "Two"):
+        assert (await session.send(Draft(text))).plan.exact
     assert len(scripted.renderings) == 2
 
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
-from ctxchat.context.rows import Rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,7 +14,7 @@ from ctxchat.backends.kinds import parse_request
 from ctxchat.context.assemble import assemble
 from ctxchat.context.history import History, split_turns
 from ctxchat.context.input import ContextInput
-from ctxchat.context.plan import IN_REQUEST
+from ctxchat.core.blocks import IN_REQUEST
 from ctxchat.context.recall.library import Library
 from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.folding import Fold
@@ -117,7 +116,7 @@ def agent_contexts(draw, counter, strategy):
         context = context.with_summary(Summary(1, last_id, "A gist."))
     passages = [id_ for m in history.messages for id_ in Library(history).passages_of(m)]
     found = [Match(id_, chance.random(), ("a", "b")) for id_ in passages if chance.random() < 0.05]
-    return replace(context, matches=tuple(sorted(found, key=lambda match: -match.score)))
+    return context.with_candidates(matches=tuple(sorted(found, key=lambda match: -match.score)))
 
 
 @pytest.mark.parametrize("strategy", list(strategies()))
@@ -129,16 +128,16 @@ def test_every_plan_with_tools_keeps_the_promises(counter, strategy, data):
     plan = assemble(context)
     check_pairs(plan)
     check_statuses(plan)
-    rows = Rows(plan)
+    rows = plan.blocks
     assert sum(row.tokens for row in rows if row.counts) == plan.tokens
     assert rows.tail[-1].tokens >= 0
-    in_runs = [position for run in rows.unsent() for position in range(run.start, run.stop)]
+    in_runs = [len(rows.head) + index for run in rows.runs() for index in range(*run.source.span)]
     stored = range(len(rows.head), len(rows) - len(rows.tail))
     assert in_runs == [position for position in stored if rows[position].status not in IN_REQUEST]
     if strategies()[strategy].budgeted:
         assert plan.over_budget == (plan.tokens > plan.limits.budget)
     else:
-        assert not plan.short_forms
+        assert not plan.shortens
     if not plan.excess:
         assert plan.tokens == counter.prompt(plan.request.messages, plan.request.tools)
     assert parse_request(plan.request.body) == plan.request
@@ -164,20 +163,22 @@ def check_pairs(plan):
 def check_statuses(plan):
     text, quoted = text_of(plan), "\n".join(each.sent for each in plan.selection.recalled)
     messages = [*plan.history.messages, *plan.context.draft.steps]
+    chosen = [block for block in plan.blocks.chosen if block.kind == "message"]
+    short_forms = {block.id: block.short_form for block in chosen}
+    dropped = {block.id for block in chosen if block.status == "dropped"}
     for message in messages:
-        status, form = plan.status_of(message.id), plan.short_forms.get(message.id)
-        assert (status == "shortened") == bool(form and form.message)
+        status, form = plan.status_of(message.id), short_forms.get(message.id, "")
+        assert (status == "shortened") == bool(form)
         if status in ("sent", "pinned"):
             assert text.count(mark(message.id)) == 1
             assert plan.history.counter.escape_control_tokens(message.content) in text
         elif status == "shortened":
-            assert message.role == "tool" and form.message.content in text
+            assert message.role == "tool" and form in text
         else:
             assert (mark(message.id) in text) == (mark(message.id) in quoted)
     for before, message in pairwise(messages):
         if message.role == "tool" and (before.tool_calls or before.role == "tool"):
-            forms = [plan.short_forms.get(each.id) for each in (before, message)]
-            assert len({bool(form and not form.message) for form in forms}) == 1
+            assert (before.id in dropped) == (message.id in dropped)
     results = {message.id for message in messages if message.role == "tool"}
     assert all("output of" in q.source for q in plan.selection.recalled if q.message_id in results)
 
@@ -192,10 +193,10 @@ def test_old_results_are_marked_before_a_turn_is_dropped(counter, strategy):
     assert plan.cut == 0 and plan.tokens <= 2400
     assert results == sorted(results, reverse=True) and set(results) == {"shortened", "sent"}
     assert plan.sentence == (
-        f"every turn is sent; {results.count('shortened')} old tool results shortened to a line"
+        f"every turn is sent; {results.count('shortened')} tool results shortened"
     )
     roomy = assemble(context_of(counter, chat, strategy=strategy, budget=6000))
-    assert not roomy.short_forms and "nothing is trimmed" in roomy.sentence
+    assert not roomy.shortens and "nothing is trimmed" in roomy.sentence
 
 
 def requests_of_an_agent(counter, chat, **chosen):
@@ -233,7 +234,7 @@ def test_one_huge_turn_fits_and_keeps_the_task_and_the_newest_result(counter, st
     answer = chat.add("assistant", "It builds now.")
     plan = assemble(context_of(counter, chat, strategy=strategy, budget=1500))
     assert plan.tokens <= 1500 and plan.status_of(task.id) == plan.status_of(answer.id) == "sent"
-    assert [run.label for run in Rows(plan).unsent()] == ["calls of turn 2"]
+    assert [run.label for run in plan.blocks.runs()] == ["calls of turn 2"]
 
 
 def test_a_new_result_is_cut_only_if_it_cannot_fit(counter):
@@ -244,7 +245,7 @@ def test_a_new_result_is_cut_only_if_it_cannot_fit(counter):
     *_, small, large = (message.content for message in plan.request.messages)
     assert 600 < plan.tokens <= 1000 and plan.cut == 0 and small == chat[-2].content
     assert "start data" in large and "characters left out" in large and large.endswith("end")
-    assert "1 new tool result cut to fit" in plan.sentence
+    assert "1 tool result shortened" in plan.sentence
     passed = assemble(context_of(counter, chat, is_open=True, budget=20, num_ctx=16384))
     assert passed.over_budget and passed.request.messages[-1].content == chat[-1].content
 
@@ -266,7 +267,7 @@ def test_a_passage_is_recalled_from_a_marked_result_as_the_tools(counter, strate
     chat = Chat().turn("The port is 8142.\n\n" + "More data follows here. " * 200).turn()
     context = context_of(counter, chat, strategy=strategy, budget=1500)
     match = Match(PassageId(3, 0, 0), 1.0, ("port", "is"))
-    plan = assemble(replace(context, matches=(match,)))
+    plan = assemble(context.with_candidates(matches=(match,)))
     assert plan.status_of(3) == "shortened" and plan.cut == 0
     assert "[1] output of the tool read: §3§The port is 8142." in text_of(plan)
 
@@ -299,6 +300,6 @@ def test_a_pinned_call_is_quoted_and_priced_as_text(counter):
     plan = assemble(context_of(counter, chat, strategy="window", last=0))
     quoted = '§2§\n[called the tool read({"n": 1})]'
     assert plan.request.messages[0].content.endswith(f"[1] assistant: {quoted}")
-    rows = Rows(plan)
+    rows = plan.blocks
     assert rows[1].tokens == counter.text(quoted)
     assert sum(row.tokens for row in rows if row.counts) == plan.tokens

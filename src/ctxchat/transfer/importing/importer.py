@@ -172,7 +172,12 @@ async def _existing_copy(store: Store, archive: Archive, origin: str) -> str | N
     if name := await name_by_origin(store, origin):
         return name
     own = await store.chats.find(archive.chat.id) if archive.chat.id else None
-    return own.name if own and _fingerprint(await dump_chat(store, own.id)) == origin else None
+    if not own:
+        return None
+    stored = await dump_chat(store, own.id)
+    # An export from an earlier release lacks the draft's files.
+    forms = (stored, replace(stored, draft_attachments=()))
+    return own.name if any(_fingerprint(form) == origin for form in forms) else None
 
 
 def _titled(archive: Archive) -> Archive:
