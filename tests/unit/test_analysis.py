@@ -8,6 +8,7 @@ import pytest
 from ctxchat.backends.host import Host
 from ctxchat.backends.kinds import open_backend
 from ctxchat.backends.routes.reading import CHAT, COMPLETIONS, GENERATE, MESSAGES, RESPONSES
+from ctxchat.core.records import BlockRecord, Trim
 from ctxchat.watch.analysis import conversations
 from ctxchat.watch.analysis.analyst import Analyst
 from ctxchat.watch.analysis.why import why_in_call
@@ -108,8 +109,8 @@ async def test_dropped_messages_are_named_with_their_cost_and_a_remedy(watched):
         assert part in text(report, "dropped")
     view = await watched.analyst.view(*watched.calls[-1])
     assert view.prompt() == render(kept)
-    assert [row.id for row in view.rows if row.status == "dropped"] == [1, 2, 3]
-    assert sum(row.tokens for row in view.rows if row.counts) == view.tokens == report.read
+    assert [b.source.message for b in view.blocks if b.status == "dropped by the server"] == [1, 2, 3]
+    assert sum(row.tokens for row in view.blocks if row.counts) == view.tokens == report.read
     why = watched.why("ADA")
     assert (why.read, [m.fate for m in why.mentions]) == (False, ["dropped by the server"])
 
@@ -258,15 +259,18 @@ async def test_the_server_is_not_asked_where_that_could_load_the_model(watched):
 async def test_what_we_left_out_is_told_from_what_the_server_dropped(watched):
     ours = [system("Be brief.\n\nThe user is Ada."), *STORY[3:]]
     forwarded = {"model": MODEL, "messages": ours, "options": {"num_ctx": WINDOW}}
-    report = await watched.chat(STORY, forwarded=json.dumps(forwarded).encode())
+    statuses = ("sent", "summarized", "summarized", "sent", "sent", "sent")
+    summary = BlockRecord("summary", "summary", 12, "The user is Ada.")
+    trim = Trim((0, 3, 4, 5), statuses, (summary,))
+    report = await watched.chat(STORY, forwarded=json.dumps(forwarded).encode(), trim=trim)
     assert (report.left_out, report.dropped) == ((1, 2), (3,))
     assert (report.sent, report.forwarded) == (count(render(STORY)), count(render(ours)))
     own, trimmed = [
         await watched.analyst.view(*watched.calls[-1], forwarded=f) for f in (False, True)
     ]
-    whys = ["", *["left out by our strategy"] * 2, "dropped by the server", "", ""]
-    assert [row.why for row in own.rows[:6]] == whys
-    assert (json.loads(trimmed.body()), trimmed.rows[0].text) == (forwarded, ours[0]["content"])
+    fates = ["sent", "summarized", "summarized", "dropped by the server", "sent", "sent"]
+    assert [block.status for block in own.blocks[:6]] == fates
+    assert (json.loads(trimmed.body()), trimmed.blocks[0].text) == (forwarded, ours[0]["content"])
     assert [m.fate for m in watched.why("Ada").mentions] == ["left out by our strategy", "read"]
 
 
@@ -321,7 +325,7 @@ def test_old_conversations_are_forgotten():
     fields = {"client": "", "started": 0, "model": "", "tools": (), "answered": False, "reply": ""}
 
     def add(number, words):
-        call = conversations.Call(id=number, messages=(replace(message, content=words),), **fields)
+        call = conversations.LastCall(id=number, messages=(replace(message, content=words),), **fields)
         return known.add(call).conversation
 
     large = conversations.MOST_CHARACTERS // 2

@@ -11,6 +11,7 @@ from ctxchat.chat.past_calls import blocks_of_call, look_back
 from ctxchat.context.assemble import assemble
 from ctxchat.context.history import History
 from ctxchat.context.strategies import strategies
+from ctxchat.core.blocks import from_records, to_records
 from ctxchat.core.records import Attachment, Draft, Note
 from ctxchat.core.tools import text_with_calls
 from ctxchat.store.archive import fork_chat
@@ -77,6 +78,10 @@ def test_the_blocks_account_for_any_request(counter, strategy, data, exact):
     assert blocks[-1].kind == "template"
     assert sum(block.tokens for block in blocks if block.counts) == plan.tokens
     assert plan.blocks.shares().total() == plan.tokens
+    stored = from_records(to_records(blocks, request), request)
+    for block, back in zip(blocks, stored, strict=True):
+        assert back.text in (block.text, block.sent)
+        assert described([replace(back, text=block.text)]) == described([block])
 
 
 def described(blocks):
@@ -122,3 +127,11 @@ async def test_a_call_without_blocks_still_opens(workspace):
     view = await look_back(session, bare.id)
     assert [block.text for block in view.blocks] == [*small_talk(1), "And now?"]
     assert view.tokens == turn.plan.tokens and view.prompt() == turn.plan.prompt
+
+
+def test_a_run_of_plain_messages_is_one_record(counter):
+    messages = test_strategies.messages_of(["Again.", "Noted."] * 40)
+    plan = test_strategies.plan_of(counter, messages, strategy="full")
+    records = to_records(plan.blocks, plan.request)
+    assert [record.kind for record in records] == ["message", "draft", "template"]
+    assert described(from_records(records, plan.request)) == described(plan.blocks)

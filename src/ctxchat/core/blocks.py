@@ -132,32 +132,74 @@ def compared(old: Sequence[Block], new: Sequence[Block]) -> tuple[list[Block], D
 
 
 def to_records(blocks: Iterable[Block], request: Request) -> tuple[BlockRecord, ...]:
-    """Blocks as they are stored with a call: each one's text is a range of the request's."""
-    whole, records = _text_of(request), []
+    """Blocks as they are stored with a call: each one's text is a range of the request's.
+
+    A run of plain messages is one record, since every call of a long chat repeats them.
+    """
+    whole, runs = _RequestText(request), list[list[BlockRecord]]()
     for block in blocks:
         text = block.text if block.text in block.sent or not block.sent else block.sent
-        start = whole.find(text)
-        place = text if start < 0 else (start, start + len(text))
-        fields = {name: getattr(block, name) for name in _RECORDED}
-        records.append(BlockRecord(text=place, **fields))
-    return tuple(records)
+        record = BlockRecord(text=text, **{name: getattr(block, name) for name in _RECORDED})
+        last = runs[-1][-1] if runs else None
+        follower = last and whole.follower(last, block.tokens)
+        if follower and replace(follower, text=whole.of(follower)) == record:
+            runs[-1].append(follower)
+        else:
+            runs.append([replace(record, text=whole.place(text, last))])
+    return tuple(replace(first, followers=tuple(r.tokens for r in rest)) for first, *rest in runs)
 
 
 def from_records(records: Iterable[BlockRecord], request: Request) -> list[Block]:
-    whole, blocks = _text_of(request), []
+    whole, unfolded, blocks = _RequestText(request), [], []
     for record in records:
-        text = record.text if isinstance(record.text, str) else whole[slice(*record.text)]
-        block = Block(text=text, **{name: getattr(record, name) for name in _RECORDED})
-        blocks.append(replace(block, sent=text) if block.counts else block)
+        unfolded.append(record)
+        for tokens in record.followers:
+            if follower := whole.follower(unfolded[-1], tokens):
+                unfolded.append(follower)
+    for record in unfolded:
+        block = Block(text=whole.of(record), **{name: getattr(record, name) for name in _RECORDED})
+        blocks.append(replace(block, sent=block.text) if block.counts else block)
     return blocks
 
 
 _RECORDED = ("kind", "label", "tokens", "status", "source", "reason", "words")
 
 
-def _text_of(request: Request) -> str:
-    tools = (tool.definition for tool in request.tools)
-    return "\n".join([*map(text_with_calls, request.messages), *tools])
+class _RequestText:
+    """A request's messages and tools as one text, which records hold ranges of."""
+
+    def __init__(self, request: Request) -> None:
+        texts = list(map(text_with_calls, request.messages))
+        self._text = "\n".join([*texts, *(tool.definition for tool in request.tools)])
+        self._messages: dict[int, tuple[str, int]] = {}
+        """Each message's role and end, by its start."""
+        start = 0
+        for message, text in zip(request.messages, texts, strict=True):
+            self._messages[start] = message.role, start + len(text)
+            start += len(text) + 1
+
+    def of(self, record: BlockRecord) -> str:
+        return record.text if isinstance(record.text, str) else self._text[slice(*record.text)]
+
+    def place(self, text: str, after: BlockRecord | None) -> tuple[int, int] | str:
+        """A range that has the text, if possible behind the record `after`. Or else the text."""
+        begin = after.text[1] if after and not isinstance(after.text, str) else 0
+        start = self._text.find(text, begin)
+        if start < 0:
+            start = self._text.find(text)
+        return text if start < 0 else (start, start + len(text))
+
+    def follower(self, record: BlockRecord, tokens: int) -> BlockRecord | None:
+        """The record of the request's next message, if that is plain and next in the chat too."""
+        index, turn = record.source.message, record.source.turn
+        if isinstance(record.text, str) or index is None or turn is None:
+            return None
+        start = record.text[1] + 1
+        if start not in self._messages:
+            return None
+        role, stop = self._messages[start]
+        source = Source(index + 1, turn + 1 if role == "user" else turn)
+        return BlockRecord("message", role, tokens, (start, stop), source=source)
 
 
 def _is_text(block: Block) -> bool:

@@ -275,6 +275,8 @@ class BlockRecord:
     source: Source = Source()
     reason: str = ""
     words: tuple[str, ...] = ()
+    followers: tuple[int, ...] = ()
+    """The tokens of each plain message that comes next. The request has the rest of its block."""
 
 
 @dataclass(frozen=True, slots=True)
