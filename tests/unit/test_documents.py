@@ -195,7 +195,7 @@ async def test_a_file_is_indexed_once_with_progress(workspace):
     file = manual(1500)
     await asyncio.gather(*(session.plan(in_passages(text, file)) for text in ("zeppelin", "crate")))
     await session.plan(in_passages(QUESTION, file))
-    percents = [each.amount for each in events if each and each.phase == "indexing files"]
+    percents = [each.amount for each in events if each and each.phase == "indexing"]
     assert len(percents) > 1 and percents == sorted(set(percents)) and session.activity is None
 
 

@@ -86,7 +86,7 @@ async def test_an_irregular_template_is_counted_whole(workspace, monkeypatch):
 async def test_while_the_server_is_away_the_count_is_marked_as_an_estimate(workspace, scripted):
     session = await session_with(workspace, small_talk(3))
     scripted.stop()
-    assert "not counted" in (await session.plan(DRAFT)).why_estimated
+    assert "Cannot reach" in (await session.plan(DRAFT)).why_estimated
     scripted.start()
     shown = await session.plan(DRAFT)
     assert shown.exact and shown.tokens == (await session.send(DRAFT)).answer.usage.prompt_tokens
@@ -99,10 +99,11 @@ async def test_another_machine_counts_nothing_before_a_send_and_no_draft_ever(
     session = await session_with(workspace, small_talk(20))
     await use_without_sending(workspace, session, strategy)
     assert not any(text in arrived(scripted) for text in (b"ticket", b"Private", b"unsent"))
-    for why in ("before you send", "until you send it"):
-        shown = await session.plan(DRAFT)
-        assert why in shown.why_estimated
-        turn = await session.send(DRAFT, shown=shown)
+    another = replace(DRAFT, text="And the zeppelin? 你好")
+    for draft, why in ((DRAFT, "before you send"), (another, "until you send it")):
+        shown = await session.plan(draft)
+        assert why in shown.why_estimated and b"zeppelin" not in arrived(scripted)
+        turn = await session.send(draft, shown=shown)
         assert turn.plan.request is shown.request and scripted.replies[-1] == shown.request.body
         assert turn.plan.exact and turn.plan.tokens == turn.answer.usage.prompt_tokens
         await use_without_sending(workspace, session, strategy)

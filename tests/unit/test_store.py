@@ -88,7 +88,7 @@ async def test_an_upgraded_database_takes_tool_messages(path, version):
     assert [m.role for m in branch[:6]] == ["user", "assistant"] * 3
     assert branch[6:] == [reply, result, nameless] and reply.id == 8
     assert [(hit.message_id, hit.role) for hit in hits] == [(result.id, "tool")]
-    for table in ("messages", "search_text", "passage_queue"):
+    for table in ("messages", "search_text", "message_terms"):
         assert query(path, f"SELECT * FROM {table}") == []
 
 

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
 
@@ -29,6 +30,8 @@ class Indexer:
         self._reporter, self._saved = reporter, saved
         self._loaded = False
         self._stepping = threading.Lock()
+        self._long_run = asyncio.Lock()
+        """Held while progress is shown, so that two callers do not each show their own."""
         self._begun: dict[int, tuple[Iterator[Terms], list[Terms]]] = {}
         """For a message that takes several steps: its passages to come, and those done."""
 
@@ -41,7 +44,11 @@ class Indexer:
 
     async def catch_up(self, messages: Sequence[Message]) -> None:
         """Index the backlog. If that takes time, show the progress."""
-        left = deque(await self.backlog(messages))
+        backlog = await self.backlog(messages)
+        async with self._long_run if characters(backlog) >= BRIEF_CHARACTERS else nullcontext():
+            await self._index(deque(await self.backlog(backlog)))
+
+    async def _index(self, left: deque[Message]) -> None:
         total, reporter = characters(left), self._reporter
         activity, done = Activity("indexing"), 0
         try:

@@ -103,8 +103,7 @@ class ModelTokenCounter:
         if message.role == "system":
             return self.message(message.role, message.content)
         tokens = self.correction.scaled(self._count(self.framed_whole(message)))
-        offset = self.result_offset if message.role == "tool" else 0
-        return max(tokens + offset, 1) + len(message.images) * self.picture()
+        return max(tokens + self._offset(message), 1) + len(message.images) * self.picture()
 
     def framed_whole(self, message: PromptMessage) -> str:
         """A message of any role but `system`, with its calls and its share of the template."""
@@ -165,7 +164,7 @@ class ModelTokenCounter:
     def prompt(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> int:
         tokens = self.correction.scaled(self._prompt(messages, tools)) + self.correction.offset
         tokens += self.tool_offsets.get(tuple(tools), 0)
-        tokens += self.result_offset * sum(message.role == "tool" for message in messages)
+        tokens += sum(map(self._offset, messages)) if self.result_offset else 0
         return max(tokens, 1) + self.picture() * sum(len(message.images) for message in messages)
 
     def render(self, messages: Sequence[PromptMessage], tools: Sequence[Tool] = ()) -> str:
@@ -242,6 +241,11 @@ class ModelTokenCounter:
                 pending = []
             pending += (opening, content)
         return tokens + self._count(*pending)
+
+    def _offset(self, message: PromptMessage) -> int:
+        """A call and its result each take half of `result_offset`."""
+        half = self.result_offset // 2
+        return self.result_offset - half if message.role == "tool" else half * len(message.tool_calls)
 
     def _system(self, text: str) -> int:
         user = PromptMessage("user", "Hi")
