@@ -79,7 +79,7 @@ async def test_overlapping_commands_leave_the_chat_as_a_restart_finds_it(
         await again.prepare()
         assert (await again.plan(Draft("And now?"))).request == plan.request
     assert again.conversation.messages == session.conversation.messages
-    allowed = " ".join(wire.content for wire in plan.history.prompt_messages(0))
+    allowed = " ".join(m.content for m in plan.history.messages if not m.excluded)
     assert all(ticket in allowed for ticket in re.findall(r"T-\d+", plan.prompt))
     gc.collect()
     assert not unseen and not await workspace.store.check() and session.activity is None

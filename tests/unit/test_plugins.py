@@ -119,11 +119,11 @@ def test_a_chat_and_a_config_outlive_their_plugin(install, ask, cli, home):
     assert ask("And again").json["strategy"] == "latest"
 
 
-def test_importing_the_package_loads_nothing_and_no_plugin_means_no_search():
+def test_importing_the_package_loads_nothing():
     code = (
         "import sys, ctxchat\n"
         "assert not [m for m in sys.modules if m.startswith(('ctxchat.', 'asyncio'))]\n"
         "from ctxchat.context.strategies import strategies\n"
-        "assert strategies() and 'importlib.metadata' not in sys.modules"
+        "assert strategies()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

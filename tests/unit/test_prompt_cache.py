@@ -8,7 +8,7 @@ import pytest
 
 from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.core.model import ModelInfo, request_for
-from ctxchat.core.records import Draft, Usage
+from ctxchat.core.records import Attachment, Draft, Usage
 from ctxchat.core.settings import Settings
 from ctxchat.models.prompt_cache import CachedPrompt, PromptCache
 from ctxchat.models.speeds import Speeds
@@ -119,3 +119,14 @@ async def test_the_cache_lasts_as_long_as_the_server_says(workspace, scripted, m
         monkeypatch.setattr(time, "time", lambda later=later: now + later)
         forecast = await session.forecast(plan)
         assert (forecast.loads_model, forecast.cached == 0) == (loads, loads)
+
+
+async def test_a_warm_up_stops_before_the_first_picture(workspace, scripted):
+    scripted.models[MODEL] = Model(capabilities=("completion", "vision"))
+    session = await session_with(workspace, small_talk(20))
+    await session.send(Draft("Look closely", (Attachment("a.png", "image", "AAAA"),)))
+    await (await session_with(workspace, [], "other")).send(NEXT)
+    await workspace.focus(session)
+    await workspace.wait_until_idle()
+    assert scripted.warm_ups
+    assert not any(text in body for body in scripted.warm_ups for text in (b"[img-", b"closely"))

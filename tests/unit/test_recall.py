@@ -3,7 +3,6 @@ import json
 
 import pytest
 
-from ctxchat.context.recall.terms import terms_of
 from ctxchat.core.records import Draft
 from harness.chats import opened, run, session_with, small_talk
 from tests.scripted import MODEL, Model
@@ -76,7 +75,8 @@ async def test_embeddings_are_stored_and_find_what_shares_no_word(workspace, scr
     assert (await session.settled_plan(draft)).blocks.status(6) == "dropped"
     await session.change(embed_model="embedder")
     assert (await session.settled_plan(draft)).blocks.status(6) == "recalled"
-    assert await workspace.store.search.embeddings.remaining(session.chat.id, "embedder") == 0
+    stored = await workspace.store.search.embeddings.of_chat(session.chat.id, "embedder")
+    assert stored.keys() == {message.id for message in session.conversation.messages}
 
 
 async def test_words_still_match_when_the_embedding_model_is_gone(workspace, scripted):
@@ -118,24 +118,34 @@ async def test_two_processes_share_the_index(workspace, config):
         await twin.prepare()
         plans = await asyncio.gather(*(each.plan(Draft("marmalade")) for each in (session, twin)))
     assert [plan.prompt.count("opens with marmalade") for plan in plans] == [1, 1]
-    postings = await workspace.store.passages.postings(session.chat.id, dict(terms_of("marmalade")))
-    assert list(postings.frequency.values()) == [1] and await workspace.store.check() == []
+    saved = await workspace.store.terms.of_chat(session.chat.id)
+    assert "".join(saved.values()).count("marmalad") == 1 and await workspace.store.check() == []
 
 
-async def test_a_database_that_cannot_be_written_is_searched_as_it_is(workspace):
+async def test_saved_terms_are_not_worked_out_again(workspace, config, monkeypatch):
+    session = await chat_with(workspace, "The safe opens with marmalade.")
+    first = await session.plan(Draft("marmalade"))
+    monkeypatch.delattr("ctxchat.planning.indexer.indexed_passages")
+    async with opened(config) as other:
+        twin = await other.session(session.chat)
+        await twin.prepare()
+        assert (await twin.plan(Draft("marmalade"))).request == first.request
+
+
+async def test_a_database_that_cannot_be_written_is_searched_all_the_same(workspace):
     session = await chat_with(workspace, "The safe opens with marmalade.")
     await session.plan(Draft("safe"))
     await session.send(Draft("Hello."))
     await workspace.store.db.rows("PRAGMA query_only = ON")
     plan = await session.plan(Draft("marmalade"))
-    assert plan.blocks.status(6) == "recalled" and "2 messages not searched yet" in plan.sentence
+    assert plan.blocks.status(6) == "recalled" and "not searched yet" not in plan.sentence
 
 
 async def test_a_preview_may_go_on_without_the_index(workspace):
-    texts = ["The safe opens with marmalade.", "Noted.", *small_talk(160)]
+    texts = ["The safe opens with marmalade.", "Noted.", *small_talk(600)]
     session = await session_with(workspace, texts, budget=BUDGET)
     early = await session.plan(Draft("marmalade"), wait=False)
-    assert not early.selection.recalled and "322 messages not searched yet" in early.sentence
+    assert not early.selection.recalled and "1,202 messages not searched yet" in early.sentence
     assert (await session.plan(Draft("marmalade"))).blocks.status(0) == "recalled"
 
 

@@ -284,9 +284,15 @@ async def test_a_chat_deleted_by_another_instance_is_reported(workspace, config,
     assert not scripted.replies
 
 
+async def fill_disk(workspace):
+    """The database cannot grow, and has no free page that a migration left."""
+    await workspace.store.db.rows("VACUUM")
+    await workspace.store.db.rows("PRAGMA max_page_count = 1")
+
+
 async def test_a_full_disk_stops_a_send_until_there_is_room(workspace, scripted):
     session, draft = await session_with(workspace, small_talk(1)), Draft("so " * 3000)
-    await workspace.store.db.rows("PRAGMA max_page_count = 1")
+    await fill_disk(workspace)
     with pytest.raises(StoreError, match="disk is full"):
         await session.send(draft)
     assert not scripted.replies and len(texts(session)) == 2
@@ -298,7 +304,7 @@ async def test_a_full_disk_stops_a_send_until_there_is_room(workspace, scripted)
 async def test_a_reply_that_cannot_be_saved_stays_on_screen(workspace, scripted):
     release, session = scripted.hold("so " * 9000, chunk=3000), workspace.create()
     turn = await under_way(session)
-    await workspace.store.db.rows("PRAGMA max_page_count = 1")
+    await fill_disk(workspace)
     release.set()
     with pytest.raises(StoreError, match="disk is full"):
         await turn

@@ -301,6 +301,8 @@ async def test_deleting_a_chat_removes_its_text_from_every_file(workspace, scrip
 async def test_deleting_a_chat_removes_it_from_a_backup(path, home, version):
     older(path, version)
     query(path, "UPDATE chats SET draft = 'T-1002 again'")
+    if version > 6:
+        query(path, "INSERT INTO drafts (chat_id, text) VALUES ('c', 'T-1002 again')")
     if version > 1:
         query(path, "INSERT INTO search_text VALUES (1, 'pottery')")
     async with await Store.open(path) as store:

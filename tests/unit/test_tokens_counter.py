@@ -217,20 +217,20 @@ async def test_probes_carry_the_chats_options():
 async def test_slices_end_before_the_draft_and_grow_with_the_chat():
     counter = await load(Server())
     messages = chat(LONG[0].content, "好，" * 100, "draft", system="rules")
-    pieces = counter.slices(messages, 100)
+    pieces = counter.slices(counter.render(messages).rpartition("draft")[0], 100)
     assert counter.render(messages) == "".join(pieces) + "user\ndraft<end>\n<go>assistant\n"
     assert all(100 <= counter.text(piece) <= 260 for piece in pieces[:-1])
-    longer = counter.slices([*messages, *chat("", "reply", "next")[1:]], 100)
+    prompt = counter.render([*messages, *chat("", "reply", "next")[1:]])
+    longer = counter.slices(prompt.rpartition("next")[0], 100)
     assert longer[: len(pieces) - 1] == pieces[:-1]
 
 
-async def test_pictures_are_counted_and_shown_but_never_warmed_or_learned_from():
+async def test_pictures_are_counted_and_shown_but_never_learned_from():
     counter = await load(Server())
     plain = chat("look", "nice", "more")
     messages = [PromptMessage("user", "look", ("AAAA", "BBBB")), *plain[1:]]
     assert counter.prompt(messages) == counter.prompt(plain) + 2 * 260
     assert "[img-0][img-1]look" in counter.render(messages)
-    assert counter.slices(messages, 100) == ["<go>"]
     assert counter.observe(messages, 5) is counter
 
 
@@ -318,7 +318,7 @@ async def test_the_version_that_omits_cached_tokens_is_not_believed():
 
 def test_an_estimate_follows_the_script():
     counter = estimating_counter(ModelInfo("unknown", WIRE), "not loaded yet")
-    assert (counter.exact, counter.why, counter.slices(LONG, 10)) == (False, "not loaded yet", [])
+    assert (counter.exact, counter.why) == (False, "not loaded yet")
     assert counter.text("") == 0
     english, code, chinese, emoji = (
         counter.text(t * 30) for t in ("the ", "x[0]", "你好世界", "🙂🎉" * 2)

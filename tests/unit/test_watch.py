@@ -82,7 +82,7 @@ async def test_calls_are_reported_kept_without_credentials_and_reopened(
     reopened = await Watcher.reopen(Paths.find(), config)
     assert await reopened.reports() == [reported.report, unreadable]
     assert await reopened.exchange(1) == reported.exchange
-    assert (await reopened.analyst.view(reported.exchange, reported.report)).rows
+    assert (await reopened.analyst.view(reported.exchange, reported.report)).blocks
     await reopened.delete([1])
     assert await reopened.reports() == [unreadable]
     await reopened.close()
