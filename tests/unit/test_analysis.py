@@ -109,7 +109,11 @@ async def test_dropped_messages_are_named_with_their_cost_and_a_remedy(watched):
         assert part in text(report, "dropped")
     view = await watched.analyst.view(*watched.calls[-1])
     assert view.prompt() == render(kept)
-    assert [b.source.message for b in view.blocks if b.status == "dropped by the server"] == [1, 2, 3]
+    assert [b.source.message for b in view.blocks if b.status == "dropped by the server"] == [
+        1,
+        2,
+        3,
+    ]
     assert sum(row.tokens for row in view.blocks if row.counts) == view.tokens == report.read
     why = watched.why("ADA")
     assert (why.read, [m.fate for m in why.mentions]) == (False, ["dropped by the server"])
@@ -325,7 +329,9 @@ def test_old_conversations_are_forgotten():
     fields = {"client": "", "started": 0, "model": "", "tools": (), "answered": False, "reply": ""}
 
     def add(number, words):
-        call = conversations.LastCall(id=number, messages=(replace(message, content=words),), **fields)
+        call = conversations.LastCall(
+            id=number, messages=(replace(message, content=words),), **fields
+        )
         return known.add(call).conversation
 
     large = conversations.MOST_CHARACTERS // 2

@@ -49,7 +49,9 @@ def odd_contexts(draw, counter, strategy):
             return message
         attached = files() if message.role == "user" else ()
         pinned = chance.random() < 0.2
-        return replace(message, content=chance.choice(ODD_TEXTS), attachments=attached, pinned=pinned)
+        return replace(
+            message, content=chance.choice(ODD_TEXTS), attachments=attached, pinned=pinned
+        )
 
     history = History(
         [odd(message) for message in history.messages],
@@ -95,7 +97,9 @@ async def last_blocks(store, chat):
 
 
 @pytest.mark.parametrize("strategy", ["compact", "recall"])
-async def test_a_calls_blocks_survive_storing_export_and_fork(workspace, scripted, tmp_path, strategy):
+async def test_a_calls_blocks_survive_storing_export_and_fork(
+    workspace, scripted, tmp_path, strategy
+):
     scripted.models[MODEL] = Model(capabilities=("completion", "tools"))
     chosen = {"strategy": strategy, "budget": 1800, "system": "Be brief.", "tools": TOOLS}
     session = await session_with(workspace, small_talk(30), **chosen)
@@ -110,7 +114,9 @@ async def test_a_calls_blocks_survive_storing_export_and_fork(workspace, scripte
     fork = await fork_chat(store, session.chat.id, turn.message.id)
     assert described(await last_blocks(store, fork)) == described(planned)
 
-    (file := tmp_path / "chat.json").write_text(await export_chat(store, session.chat, "json"), "utf-8")
+    (file := tmp_path / "chat.json").write_text(
+        await export_chat(store, session.chat, "json"), "utf-8"
+    )
     other = await Store.open(None)
     try:
         (imported,) = (await import_file(other, file)).imported

@@ -94,7 +94,9 @@ def test_chats_that_open_alike_under_different_system_prompts_share_no_summary(f
         system = {"role": "system", "content": f"You are talking to {name}."}
         return fit([system, *chat(12)[1:]]).messages[0]["content"]
 
-    scripted.summaries += [Say(f"The chat covered tickets and {x}.") for x in ("sailing", "pottery")]
+    scripted.summaries += [
+        Say(f"The chat covered tickets and {x}.") for x in ("sailing", "pottery")
+    ]
     first, second = opening("Amara"), opening("Pavel")
     assert "tickets and sailing" in first and "tickets and sailing" not in second
     assert (opening("Amara"), opening("Pavel")) == (first, second)

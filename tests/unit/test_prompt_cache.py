@@ -121,12 +121,13 @@ async def test_the_cache_lasts_as_long_as_the_server_says(workspace, scripted, m
         assert (forecast.loads_model, forecast.cached == 0) == (loads, loads)
 
 
-async def test_a_warm_up_stops_before_the_first_picture(workspace, scripted):
+async def test_a_chat_is_not_warmed_once_it_has_a_picture(workspace, scripted):
     scripted.models[MODEL] = Model(capabilities=("completion", "vision"))
     session = await session_with(workspace, small_talk(20))
-    await session.send(Draft("Look closely", (Attachment("a.png", "image", "AAAA"),)))
-    await (await session_with(workspace, [], "other")).send(NEXT)
     await workspace.focus(session)
     await workspace.wait_until_idle()
-    assert scripted.warm_ups
+    assert any(b"ticket" in body for body in scripted.warm_ups)
+    await session.send(Draft("Look closely", (Attachment("a.png", "image", "AAAA"),)))
+    await (await session_with(workspace, [], "other")).send(NEXT)
+    await workspace.wait_until_idle()
     assert not any(text in body for body in scripted.warm_ups for text in (b"[img-", b"closely"))

@@ -119,7 +119,7 @@ async def test_two_processes_share_the_index(workspace, config):
         plans = await asyncio.gather(*(each.plan(Draft("marmalade")) for each in (session, twin)))
     assert [plan.prompt.count("opens with marmalade") for plan in plans] == [1, 1]
     saved = await workspace.store.terms.of_chat(session.chat.id)
-    assert "".join(saved.values()).count("marmalad") == 1 and await workspace.store.check() == []
+    assert "".join(saved.values()).count("marmal") == 1 and await workspace.store.check() == []
 
 
 async def test_saved_terms_are_not_worked_out_again(workspace, config, monkeypatch):

@@ -1,8 +1,7 @@
 import pytest
 
-from ctxchat.context.recall.terms import terms_of
 from ctxchat.context.recall import index
-from ctxchat.core.records import Draft
+from ctxchat.context.recall.terms import terms_of
 from ctxchat.models.events import Reporter
 from ctxchat.planning.indexer import Indexer
 from ctxchat.planning.saved import Saved

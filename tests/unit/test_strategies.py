@@ -17,10 +17,10 @@ from ctxchat.config.checks import with_changes
 from ctxchat.context.assemble import assemble
 from ctxchat.context.history import History, split_turns
 from ctxchat.context.input import Candidates, ContextInput
-from ctxchat.core.blocks import IN_REQUEST
 from ctxchat.context.recall.library import Library
 from ctxchat.context.strategies import strategies
 from ctxchat.context.strategies.compact import fold_due
+from ctxchat.core.blocks import IN_REQUEST
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.model import Limits, ModelInfo, limits_for, request_for
 from ctxchat.core.records import Draft, Fact, Match, Message, Note, Summary

@@ -2,12 +2,9 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import pytest
-from ctxchat.tokens.counter import DISAGREED
-from ctxchat.tokens.counter import TOOLS as HAS_TOOLS
-from ctxchat.tokens.measure import NotAsked, learn_tools, measure, render_on
-from functools import partial
 
 from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.backends.errors import BackendError
@@ -15,8 +12,10 @@ from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage, ToolCall
 from ctxchat.core.request import Request
 from ctxchat.core.tools import arguments_of
-from ctxchat.tokens.counter import estimating_counter
+from ctxchat.tokens.counter import DISAGREED, estimating_counter
+from ctxchat.tokens.counter import TOOLS as HAS_TOOLS
 from ctxchat.tokens.framing import learn_framing
+from ctxchat.tokens.measure import NotAsked, learn_tools, measure, render_on
 from harness.tool_chats import TOOLS, varied_chats
 
 REQUEST = Request(WIRE, "m")
@@ -84,7 +83,9 @@ async def counter_for(template, *tool_sets):
     counter = estimating_counter(ModelInfo("m", WIRE), "")
     counter = replace(counter, framing=framing, template_known=True)
     for tools in tool_sets:
-        counter = await learn_tools(counter, replace(REQUEST, tools=tools), partial(render_on, template))
+        counter = await learn_tools(
+            counter, replace(REQUEST, tools=tools), partial(render_on, template)
+        )
     return counter
 
 
@@ -123,7 +124,10 @@ async def test_a_prompt_that_is_called_exact_is_the_servers(habits):
 async def test_learning_brings_the_estimate_close(habits):
     template = Template(**dict.fromkeys(habits.split(), True))
     blank, counter = await counter_for(template), await counter_for(template, TOOLS)
-    for chat in ((USER,), (*chat_with('{"city": "Oslo"}'), PromptMessage("assistant", "Cold."), USER)):
+    for chat in (
+        (USER,),
+        (*chat_with('{"city": "Oslo"}'), PromptMessage("assistant", "Cold."), USER),
+    ):
         real = counter.rendered(await template.render(replace(REQUEST, messages=chat, tools=TOOLS)))
         assert abs(counter.prompt(chat, TOOLS) - real) <= 5 < abs(blank.prompt(chat, TOOLS) - real)
 

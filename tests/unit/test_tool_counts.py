@@ -4,10 +4,10 @@ import json
 from dataclasses import replace
 
 import pytest
-from ctxchat.tokens.counter import TOOLS
 
 from ctxchat.backends.host import Host
 from ctxchat.core.records import Draft, PromptMessage, ToolCall
+from ctxchat.tokens.counter import TOOLS
 from harness.chats import opened, session_with, small_talk
 from harness.tool_chats import SCHEMAS, session_for
 from tests.scripted import MODEL, Model

@@ -14,13 +14,13 @@ from ctxchat.backends.kinds import parse_request
 from ctxchat.context.assemble import assemble
 from ctxchat.context.history import History, split_turns
 from ctxchat.context.input import ContextInput
-from ctxchat.core.blocks import IN_REQUEST
 from ctxchat.context.recall.library import Library
 from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.folding import Fold
 from ctxchat.context.tool_forms import NOT_RUN
 from ctxchat.context.tool_trimming import with_short_tools
 from ctxchat.context.why import explain
+from ctxchat.core.blocks import IN_REQUEST
 from ctxchat.core.records import Draft, Match, Message, PassageId, Summary, ToolCall
 from ctxchat.core.settings import Settings
 from ctxchat.core.tools import text_with_calls

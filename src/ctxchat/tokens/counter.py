@@ -245,7 +245,9 @@ class ModelTokenCounter:
     def _offset(self, message: PromptMessage) -> int:
         """A call and its result each take half of `result_offset`."""
         half = self.result_offset // 2
-        return self.result_offset - half if message.role == "tool" else half * len(message.tool_calls)
+        return (
+            self.result_offset - half if message.role == "tool" else half * len(message.tool_calls)
+        )
 
     def _system(self, text: str) -> int:
         user = PromptMessage("user", "Hi")
