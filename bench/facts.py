@@ -67,11 +67,8 @@ async def roll_summary(session):
         while stop < len(history.live) and history.turn_tokens(first, stop + 1) <= PLAIN_PIECE:
             stop += 1
         so_far = [PromptMessage("system", summary)] if summary else []
-        messages = [
-            *so_far,
-            *history.prompt_messages(first, stop),
-            PromptMessage("user", PLAIN_ASK),
-        ]
+        piece = range(history.first_message(first), history.first_message(stop))
+        messages = [*so_far, *map(history.prompt_message, piece), PromptMessage("user", PLAIN_ASK)]
         request = request_for(context.settings, context.model, messages)
         summary = await answer(session, replace(request, max_reply=PLAIN_TOKENS))
         first = stop

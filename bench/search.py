@@ -19,6 +19,9 @@ from ctxchat.context.recall.query import query_of
 from ctxchat.context.recall.ranking import rank
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import Message
+from ctxchat.models.events import Reporter
+from ctxchat.planning.indexer import Indexer
+from ctxchat.planning.saved import Saved
 from ctxchat.store.archive import dump_chat, load_chat
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store
@@ -57,9 +60,9 @@ async def milliseconds(work):
     return (time.perf_counter() - started) * 1000
 
 
-async def ranked(store, chat, history, draft):
+async def ranked(index, history, draft):
     query = query_of(draft, history)
-    postings = await store.passages.postings(chat.id, [term.term for term in query])
+    postings = index.postings(term.term for term in query)
     return rank(draft, history, query, postings, {})
 
 
@@ -68,11 +71,12 @@ async def measure(path, size, queries):
     try:
         chats = [await load_chat(store, writer.chat(f"chat {n}", size)) for n in range(CHATS)]
         indexing = await milliseconds(store.search.catch_up())
-        await store.passages.catch_up(chats[CHATS // 2].id)
         times = {"keystroke": [], "LIKE scan": [], "recall": [], "recall, long draft": []}
         chat = chats[CHATS // 2]
         counter = estimating_counter(ModelInfo("any", WIRE), "no model is needed")
         history = History((await dump_chat(store, chat.id)).messages, counter)
+        indexer = Indexer(Reporter(chat.id, lambda event: None), Saved())
+        await indexer.catch_up(history.messages)
         for _ in range(queries):
             query = writer.text(2)
             for end in range(1, len(query) + 1):
@@ -81,7 +85,7 @@ async def measure(path, size, queries):
                 scan = store.db.rows(SCAN, (f"%{first}%", f"%{second}%", HITS))
                 times["LIKE scan"].append(await milliseconds(scan))
             for name, words in (("recall", 12), ("recall, long draft", 300)):
-                matches = ranked(store, chat, history, writer.text(words))
+                matches = ranked(indexer.index, history, writer.text(words))
                 times[name].append(await milliseconds(matches))
     finally:
         await store.close()

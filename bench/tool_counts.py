@@ -1,11 +1,10 @@
-"""Counts of chats with tools against real servers', and what learning and counting cost."""
+"""Counts of chats with tools against real servers', and how close the estimates are."""
 
 import asyncio
 import statistics
 import time
 from dataclasses import replace
-
-from ctxchat.tokens.load_tools import learn_tools
+from functools import partial
 
 from bench import keep
 from ctxchat.core.model import request_for
@@ -13,36 +12,42 @@ from ctxchat.core.paths import Paths
 from ctxchat.core.settings import Settings
 from ctxchat.provision.server.connect import connect
 from ctxchat.tokens.load import load_counter
+from ctxchat.tokens.measure import learn_tools, measure, render_on
 from harness import llama, real
 from harness.tool_chats import TOOLS, varied_chats
 
 LONG_CHAT = 1000
 
 
-async def measure(url, name, chats):
+async def compare(url, name, chats):
     connection = await connect(Paths.under(real.CACHE), url, None)
     server = connection.server
     try:
         model = await server.describe(name)
-        request = request_for(Settings(max_reply=1), model)
-        counter, seconds = await load_counter(server, model, request, None), []
-        for tools in (TOOLS[1:], TOOLS):
-            started = time.perf_counter()
-            counter = await learn_tools(server, counter, replace(request, tools=tools))
-            seconds.append(round(time.perf_counter() - started, 2))
-        equal = 0
+        request = replace(request_for(Settings(max_reply=1), model), tools=TOOLS)
+        counter = await load_counter(server, model, replace(request, tools=()), None)
+        render = partial(render_on, server)
+        started = time.perf_counter()
+        counter = await learn_tools(counter, request, render)
+        calibrating = time.perf_counter() - started
+        equal, errors, seconds = 0, [], []
         for chat in varied_chats(chats, seed=1):
+            sent = replace(request, messages=chat)
             if counter.served:
                 await counter.served.learn(server, [counter.render(chat, TOOLS)])
-            usage = await server.usage_of(replace(request, messages=chat, tools=TOOLS))
-            exact = counter.exact and not counter.why_tools_estimated(chat, TOOLS)
-            equal += exact and counter.prompt(chat, TOOLS) == usage.prompt_tokens
+            started = time.perf_counter()
+            count = await measure(sent, counter, render)
+            seconds.append(time.perf_counter() - started)
+            actual = (await server.usage_of(sent)).prompt_tokens
+            equal += not count.why_estimated and count.tokens == actual
+            errors.append(abs(counter.prompt(chat, TOOLS) - actual) / actual)
     finally:
         await connection.close()
     return {
         "exact and equal": f"{equal} of {chats}",
-        "first tool set, s": seconds[0],
-        "another tool set, s": seconds[1],
+        "largest error of an estimate, %": round(100 * max(errors), 1),
+        "calibrating for a tool set, s": round(calibrating, 2),
+        "measuring a request, ms": round(statistics.median(seconds) * 1000, 1),
         f"counting {LONG_CHAT:,} messages again, ms": counting_ms(counter),
     }
 
@@ -64,10 +69,10 @@ def counting_ms(counter):
 def main(quick):
     chats = 2 if quick else 12
     with real.ollama() as ollama:
-        results = {"Ollama": asyncio.run(measure(ollama.url, ollama.smol_tools(), chats))}
+        results = {"Ollama": asyncio.run(compare(ollama.url, ollama.smol_tools(), chats))}
         gguf = llama.gguf_of(ollama, ollama.smol())
         with llama.server(gguf, template=llama.CHATML_TOOLS, name="smol") as url:
-            results["llama.cpp"] = asyncio.run(measure(url, "smol", chats))
+            results["llama.cpp"] = asyncio.run(compare(url, "smol", chats))
     print(results)
     if not quick:
         keep.save("tool_counts", results)

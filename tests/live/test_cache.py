@@ -30,15 +30,15 @@ async def test_ollama_shows_whose_call_was_the_last(ollama_url, smol):
         await workspace.focus(session)
         request = (await session.send(NEXT)).plan.request
 
-        async def works_ahead(system):
+        async def preloads(system):
             await workspace.wait_until_idle()
             before = entry_for(smol, await server.loaded())
             await session.change(system=system * 12)
             await workspace.wait_until_idle()
             return entry_for(smol, await server.loaded()) != before
 
-        assert await works_ahead("Be kind. ")
+        assert await preloads("Be kind. ")
         await server.usage_of(replace(request, max_reply=16))  # As another client would.
-        assert not await works_ahead("Be brief. ")
+        assert not await preloads("Be brief. ")
         await session.send(NEXT)
-        assert await works_ahead("Be exact. ")
+        assert await preloads("Be exact. ")

@@ -1,10 +1,8 @@
 """Our counts of requests with tools against real servers', with no tolerance."""
 
 from dataclasses import replace
-from functools import partial
 
 import pytest
-from ctxchat.chat.tool_counts import learn_calls
 
 from ctxchat.backends.host import Host
 from ctxchat.backends.ollama.backend import Ollama
@@ -45,11 +43,12 @@ async def test_chats_with_tools_are_counted_before_they_are_sent(workspace):
         tools = (SCHEMAS, SCHEMAS[1:], SCHEMAS, None)[number]
         session, draft, instead_of = await session_for(workspace, chat, str(number), tools)
         await session.settled_plan(draft, instead_of)
-        shown = await session.plan(draft, instead_of)
-        request, counter = shown.request, shown.history.counter
+        typed = await session.plan(draft, instead_of)
+        shown = await session.measured(typed)
         assert shown.exact, shown.why_estimated
-        assert not counter.why_tools_estimated(request.messages, request.tools)
-        assert shown.prompt == await server.render(request)
+        assert shown.request == typed.request
+        assert shown.prompt == await server.render(shown.request)
+        assert abs(typed.tokens - shown.tokens) <= 16 + shown.tokens / 5
         if number == 1:  # Reading a prompt takes the model seconds. The benchmark reads all.
             usage = (await session.send(draft, instead_of, shown=shown)).answer.usage
             assert shown.tokens == usage.prompt_tokens, shown.prompt
@@ -62,11 +61,6 @@ async def test_chats_with_tools_are_counted_before_they_are_sent(workspace):
     assert turn.plan.exact and turn.plan.tokens == turn.answer.usage.prompt_tokens
     assert turn.plan.prompt == await server.render(shown.request)
     assert session.model.counter.exact
-
-    assert await session.run_user_job(partial(learn_calls, shown, session.model))
-    counter, request = session.model.counter, shown.request
-    assert not counter.why_tools_estimated(request.messages, request.tools)
-    assert counter.render(request.messages, request.tools) == turn.plan.prompt
 
 
 async def test_a_counter_loaded_without_running_the_model_is_unchecked_until_confirmed(
