@@ -103,7 +103,8 @@ async def test_slices_sent_raw_are_counted_as_the_start_of_the_chat(ollama_url, 
     async with await Ollama.open(Host.parse(ollama_url)) as server:
         counter, request = await counter_for(server, name, cache)
         messages = chat(counter, SUMMARY, *CHATS["code"][1:])
-        pieces = counter.slices(messages, 30)
+        before_draft = counter.render(messages).rpartition(messages[-1].content.strip())[0]
+        pieces = counter.slices(before_draft, 30)
         assert len(pieces) > 1
         for end in range(1, len(pieces) + 1):
             start = "".join(pieces[:end])
