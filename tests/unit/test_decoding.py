@@ -35,7 +35,7 @@ def test_a_sentence_in_a_legacy_encoding(encoding):
     assert (text, taken) == (SENTENCES[encoding], encoding.replace("cp950", "big5hkscs"))
 
 
-@pytest.mark.parametrize("text", ["café", "José", "año", "prix: 5€"])
+@pytest.mark.parametrize("text", ["café", "José", "año", "Qué tal?", "prix: 5€"])
 def test_a_few_western_letters_are_not_read_as_utf16(text):
     assert decode_text(text.encode("cp1252"), "f") == text
 

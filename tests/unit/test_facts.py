@@ -4,7 +4,7 @@ import textwrap
 import pytest
 
 from ctxchat.context.summary.facts.extract import RULE, extract_facts, file_facts
-from ctxchat.context.summary.facts.pick import MOST_FACTS, likely, merge_facts, pick_facts
+from ctxchat.context.summary.facts.pick import MAX_FACTS, likely, merge_facts, pick_facts
 from ctxchat.core.records import Attachment, Fact
 
 
@@ -193,7 +193,7 @@ def test_a_repeated_fact_is_kept_once_with_its_latest_turn():
 def test_the_list_is_bounded_and_keeps_an_old_fact_over_newer_chatter():
     chatter = [Fact(turn, f"my socks are damp, take {turn}", 0.5) for turn in range(2, 400)]
     merged = merge_facts(facts_of("I can't eat sesame."), chatter)
-    assert len(merged) == MOST_FACTS
+    assert len(merged) == MAX_FACTS
     assert merged[0].text == "I can't eat sesame." and likely(merged[0])
 
 

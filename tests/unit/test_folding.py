@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from ctxchat.context.strategies import strategies
-from ctxchat.context.summary.folding import READ_MOST
+from ctxchat.context.summary.folding import MAX_READ_TOKENS
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Draft
 from harness.chats import notices, opened, session_with, small_talk, until
@@ -296,5 +296,7 @@ async def test_a_huge_chat_sends_at_once_and_its_fold_reads_a_bounded_part(works
     assert reply.plan.tokens <= 4096 and not scripted.summary_calls
     plan = await session.settled_plan(NEXT)
     read = sum(count(render(json.loads(call)["messages"][1:-1])) for call in scripted.summary_calls)
-    assert 0 < read <= READ_MOST + 50 and "/compact all" in session.conversation.summary.remark
+    assert (
+        0 < read <= MAX_READ_TOKENS + 50 and "/compact all" in session.conversation.summary.remark
+    )
     assert plan.blocks.status(0) == "summarized" and plan.selection.start == plan.selection.covered

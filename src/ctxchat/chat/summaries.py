@@ -17,7 +17,7 @@ from ctxchat.models.job import Job, Priority
 from ctxchat.models.scheduler import Interrupted, Scheduler
 from ctxchat.planning.summary_writer import SummaryWriter, summary_by_code
 
-MOST_INTERRUPTIONS = 2
+MAX_INTERRUPTIONS = 2
 """After so many, code writes the summary: each call that a send cut short spoiled the cache."""
 
 
@@ -46,8 +46,8 @@ class Summaries:
         if not self._scheduler.permissions.background:
             summary = await summary_by_code(context, target, "background work is off")
             await self._conversation.add_summary(summary)
-        elif self._interruptions >= MOST_INTERRUPTIONS:
-            self._interruptions = MOST_INTERRUPTIONS - 1
+        elif self._interruptions >= MAX_INTERRUPTIONS:
+            self._interruptions = MAX_INTERRUPTIONS - 1
             why = "new messages kept interrupting the model"
             await self.store(await summary_by_code(context, target, why))
         elif job.may_call(model):
@@ -58,7 +58,7 @@ class Summaries:
                 if self._scheduler.is_running(self._conversation, Priority.SEND):
                     # Where the call costs the chat its whole cache, the model gets one try.
                     cheap = call.connection.prompt_cache.steps_back(model.info)
-                    self._interruptions += 1 if cheap else MOST_INTERRUPTIONS
+                    self._interruptions += 1 if cheap else MAX_INTERRUPTIONS
                 raise
             self._interruptions = 0
             await self.store(summary)

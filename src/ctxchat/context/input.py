@@ -210,6 +210,6 @@ class Selection:
     displaces: bool = False
     """Recalled passages took the place of recent turns, or of lines of the summary."""
     follows_draft: bool = False
-    """Another word in the draft could move `start`, so the history is not worth reading ahead."""
+    """Another word in the draft could move `start`, so the history is not worth preloading."""
     fault: str = ""
     """How a plugin's strategy failed, if another made this selection in its place."""

@@ -25,7 +25,7 @@ KEEP = 0.5
 """The share of their room that results or rounds still use after a step."""
 HISTORY_SHARE = 0.3
 """The share of the room that a long open turn leaves to the turns before it."""
-MOST_OF_ROOM, THINNED_SHARE = 0.9, 0.3
+MAX_SHARE_OF_ROOM, THINNED_SHARE = 0.9, 0.3
 """A finished turn that passes the first share of the room loses rounds, down to the second."""
 
 ShortForms = dict[int, ShortForm]
@@ -139,10 +139,10 @@ def _marks(history: History) -> ShortForms:
 def _shortened(history: History, room: int) -> History:
     forms = dict(_marks(history))
     for number, turn in enumerate(history.live):
-        if history.turn_tokens(number, number + 1) <= room * MOST_OF_ROOM:
+        if history.turn_tokens(number, number + 1) <= room * MAX_SHARE_OF_ROOM:
             continue
         size = _size(history, forms, range(turn.start, turn.stop))
-        if size > room * MOST_OF_ROOM:
+        if size > room * MAX_SHARE_OF_ROOM:
             rounds = _rounds(history, turn.start, turn.stop)
             sizes = [_size(history, forms, each) for each in rounds]
             first = _newest_within(sizes, 0, room * THINNED_SHARE - (size - sum(sizes)))

@@ -15,7 +15,7 @@ RECALL_END = "Now the user says:"
 EXCERPTS_HEADING = "Parts of the attached files:"
 OPENING_HEADING = "The assistant opened this chat with:"
 OPENING_CALL = "(The assistant opened this chat.)"
-MOST_NAMES = 3
+MAX_NAMES = 3
 
 
 def paragraphs(parts: Iterable[str]) -> str:
@@ -39,8 +39,8 @@ def pins_text(notes: Sequence[str], quotes: Sequence[str]) -> str:
 def files_line(files: Sequence[Attachment]) -> str:
     """What stands in a turn for the files that go as passages."""
     names = [file.name for file in files if file.as_passages]
-    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-    return f"(attached: {', '.join(names[:MOST_NAMES])}{more})" if names else ""
+    more = f" and {len(names) - MAX_NAMES:,} more" if len(names) > MAX_NAMES else ""
+    return f"(attached: {', '.join(names[:MAX_NAMES])}{more})" if names else ""
 
 
 def to_prompt_message(

@@ -5,6 +5,13 @@ from typing import NamedTuple
 
 from ctxchat.core.errors import CtxchatError, UsageError
 
+# With every code page to choose from, "¿Qué tal?" in cp1252 is read as Greek.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1250", "cp1251", "cp1252", "gb18030", "big5hkscs", "cp932", "cp949"),
+)
+
 
 class Decoded(NamedTuple):
     """A text, and the encoding that it was read in."""
@@ -42,8 +49,7 @@ def _likeliest_encoding(data: bytes, name: str) -> str:
         max_bytes=len(data) or 1,  # By default it reads only the first 200 kB.
         prefer_superset=True,
         compat_names=False,
-        encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
-        exclude_encodings=["hz", "utf-7"],  # Plain ASCII can pass for these.
+        include_encodings=_ENCODINGS,
         no_match_encoding=None,
     )
     if detected["encoding"] is None:

@@ -23,7 +23,7 @@ SAME_EXPIRY_S = 0.25
 SETTLING_S = (0.02, 0.1, 0.3)
 """The server sets the new time just after a call ends, so a first look may be too early."""
 CLOSING_S = 1.0
-MOST_LOADED = 3
+MAX_LOADED = 3
 """By default Ollama unloads a model to load one more than this."""
 
 
@@ -117,7 +117,7 @@ def has_room(server: Backend, loaded: Sequence[ListedModel], model: ModelInfo, w
     unknown = not server.host.local or any(other.size_on_gpu for other in loaded)
     return (
         not unknown
-        and len(loaded) < MOST_LOADED
+        and len(loaded) < MAX_LOADED
         and memory_needed(model, window) <= machine_memory().free
     )
 

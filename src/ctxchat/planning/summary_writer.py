@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ctxchat.backends.errors import BackendError, Unavailable
 from ctxchat.context.input import ContextInput
-from ctxchat.context.summary.folding import READ_MOST, Fold
+from ctxchat.context.summary.folding import MAX_READ_TOKENS, Fold
 from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.records import Summary, Usage
 from ctxchat.core.request import Request
@@ -37,7 +37,7 @@ class SummaryWriter:
         """The new summary, not yet stored."""
         fold, history = Fold(self.context, self.target), self.context.history
         summary, first, backlog = fold.base, history.covered, ""
-        recent = min(history.newest_within(READ_MOST, first, self.target), self.target - 1)
+        recent = min(history.newest_within(MAX_READ_TOKENS, first, self.target), self.target - 1)
         if recent > first and not self.read_all:
             backlog = (
                 f"{self.context.span_is(first, recent)} covered by extracts, "

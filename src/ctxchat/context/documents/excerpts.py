@@ -19,7 +19,7 @@ HISTORY_SHARE = 0.3
 MINOR_SHARE = 0.3
 """What stored files get of their room when the draft is more likely about something else."""
 OUTLINE_SHARE = 0.7
-LEAST_SCORE = 0.15
+MIN_SCORE = 0.15
 """Below this, the draft is taken not to be about a stored file."""
 SURE_OF_SEVERAL, SURE_OF_ONE = 0.3, 0.55
 """Below these, a match on several words or on one may be chance: a long file has most words."""
@@ -132,7 +132,7 @@ def _from_stored(
         sure = named or recent or speaks_of_a_file(draft.text)
         return _overview(context, meant, room if sure else minor) if meant else ()
     matches = [match for match in context.matches if match.passage[:2] in files]
-    if not matches or matches[0].score < max(LEAST_SCORE, context.matches[0].score * BESIDE_BEST):
+    if not matches or matches[0].score < max(MIN_SCORE, context.matches[0].score * BESIDE_BEST):
         return ()
     if _may_be_chance(matches) and not (named or speaks_of_a_file(draft.text)):
         matches = matches[:DOUBTFUL_PASSAGES]

@@ -8,7 +8,7 @@ from ctxchat.context.strategies import strategies
 
 LONGEST_TOKEN = 20
 """In characters, on average over a file. It spares counting a huge one."""
-MOST_OF_ROOM = 0.9
+MAX_SHARE_OF_ROOM = 0.9
 """A larger turn would be trimmed as soon as it was answered."""
 
 
@@ -33,7 +33,7 @@ def without_oversized_files(context: ContextInput) -> ContextInput:
     def is_oversized(index: int) -> bool:
         turn, message = history.turn_at(index), history.messages[index]
         whole = any(f.kind == "text" and not f.as_passages for f in message.attachments)
-        large = sum(history.tokens[turn.start : turn.stop]) > context.room * MOST_OF_ROOM
+        large = sum(history.tokens[turn.start : turn.stop]) > context.room * MAX_SHARE_OF_ROOM
         return whole and large and not message.pinned
 
     if not (indexes := tuple(filter(is_oversized, history.with_files))):

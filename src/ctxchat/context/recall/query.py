@@ -12,7 +12,7 @@ from ctxchat.core.words import listed, normalize, searchable
 
 DRAFT_END = 1500
 """Characters read from each end of a draft: the question comes before or after a paste."""
-MOST_TERMS = 48
+MAX_TERMS = 48
 FOLLOW_UP_TERMS = 3
 """A draft with more terms of its own names its subject itself."""
 
@@ -125,6 +125,6 @@ def _terms(text: str) -> dict[str, Term]:
         if normalize(word) not in _CONVERSATIONAL
     }
     distinct = list(found.items())
-    if len(distinct) > MOST_TERMS:
-        distinct = distinct[: MOST_TERMS // 2] + distinct[-MOST_TERMS // 2 :]
+    if len(distinct) > MAX_TERMS:
+        distinct = distinct[: MAX_TERMS // 2] + distinct[-MAX_TERMS // 2 :]
     return dict(distinct)

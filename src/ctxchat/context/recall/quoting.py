@@ -13,7 +13,7 @@ from ctxchat.context.wording import RECALL_END, RECALL_HEADING
 from ctxchat.core.records import Match, PassageId
 
 CORRECTS = "a later correction"
-MOST_MISSES = 12
+MAX_MISSES = 12
 """After this many passages in a row that do not fit, the room counts as full."""
 
 
@@ -35,7 +35,7 @@ def quotations(
         if tokens <= room:
             taken |= group
             room, misses = room - tokens, 0
-        elif (misses := misses + 1) == MOST_MISSES:
+        elif (misses := misses + 1) == MAX_MISSES:
             break
     by_source = groupby(sorted(taken), key=lambda id_: id_[:2])
     return tuple(q for _, ids in by_source for q in _quoted(library, list(ids), taken))

@@ -10,7 +10,7 @@ from ctxchat.core.records import Match, PassageId
 from ctxchat.core.words import normalize
 
 LOOK_BACK = 200
-MOST_PASSAGES = 4
+MAX_PASSAGES = 4
 NAMED = 0.5
 """From this score on, the draft's words say which list or code it means."""
 
@@ -60,7 +60,7 @@ def referred_to(draft: str, library: Library, scores: Mapping[PassageId, float])
     for kind, _, candidates in _pointers(draft, library):
         best = max(candidates, key=score)
         chosen = best if score(best) >= NAMED else candidates[0]
-        found += [Match(id_, 1.0, reason=_REASONS[kind]) for id_ in chosen[:MOST_PASSAGES]]
+        found += [Match(id_, 1.0, reason=_REASONS[kind]) for id_ in chosen[:MAX_PASSAGES]]
     return found
 
 

@@ -9,7 +9,7 @@ from ctxchat.core.display import counted
 
 RECENT = 0.1
 """The share of the room that the newest turns get first. They also get what passages leave."""
-LEAST_SCORE = 0.05
+MIN_SCORE = 0.05
 
 
 def select(context: ContextInput, room: int) -> Selection:
@@ -22,7 +22,7 @@ def select(context: ContextInput, room: int) -> Selection:
 
     # With marks for old results every turn may fit, and passages then take only what is left.
     start = 0 if context.everything_fits(room) else _recent(context, room)
-    matches = [match for match in context.matches if match.score >= LEAST_SCORE]
+    matches = [match for match in context.matches if match.score >= MIN_SCORE]
     recalled = quotations(context, [*pin_corrections(context), *matches], start, free(start))
     # What is left goes to more recent turns, which then need not be quoted.
     while start > 1:

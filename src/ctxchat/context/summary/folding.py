@@ -16,9 +16,9 @@ from ctxchat.core.options import without_sampling
 from ctxchat.core.records import PromptMessage, Summary
 from ctxchat.core.request import Request
 
-READ_MOST = 4096
+MAX_READ_TOKENS = 4096
 """The most tokens of history that the model reads for one gist."""
-GIST_LEAST = 48
+MIN_GIST_TOKENS = 48
 _SENTENCE_ENDS = tuple(".!?。！？\"'”)）")
 
 
@@ -35,7 +35,7 @@ class Fold:
 
     @property
     def _gist_tokens(self) -> int:
-        return max(summary_room(self.context, self.target) // 8, GIST_LEAST)
+        return max(summary_room(self.context, self.target) // 8, MIN_GIST_TOKENS)
 
     def request(self, summary: Summary, first: int, seed: int | None) -> tuple[Request | None, int]:
         """A request for a gist of as many turns as fit the window, and where those turns stop.
@@ -51,7 +51,7 @@ class Fold:
         ask = PromptMessage("user", instruction("\n".join(said[-20:]), self._gist_tokens // 2))
         window = context.limits.window
         free = window - counter.margin(window) - counter.prompt([*system, ask]) - self._gist_tokens
-        free = min(free - MIN_ROOM, READ_MOST)
+        free = min(free - MIN_ROOM, MAX_READ_TOKENS)
         if free < MIN_ROOM:
             return None, first
         stop = first + 1

@@ -30,7 +30,7 @@ UNFOLDED_READ = 200
 
 Cost = Callable[[str], int]
 SUMMARY_SHARE = 0.62
-SUMMARY_MOST = 1200
+MAX_SUMMARY_TOKENS = 1200
 BESIDE_SUMMARY = 280
 """Where this many tokens are still left for recent turns, a summary may pass its share."""
 
@@ -123,7 +123,7 @@ def summary_room(context: ContextInput, covered: int) -> int:
     framing = _framing_tokens(context)
     share = max(int(room * SUMMARY_SHARE), min(room - BESIDE_SUMMARY, room * 3 // 4))
     return min(
-        max(min(share, SUMMARY_MOST), min(edit * 5 // 4 + 16, room)),
+        max(min(share, MAX_SUMMARY_TOKENS), min(edit * 5 // 4 + 16, room)),
         history.turn_tokens(0, covered) - history.pin_tokens(covered) - framing - 1 + edit,
     )
 

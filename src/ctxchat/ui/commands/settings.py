@@ -157,7 +157,7 @@ def _need_thinking_model(ui: ChatUI) -> None:
 def background(ui: ChatUI, argument: str) -> None:
     on = switched(argument, ui.workspace.background_enabled)
     ui.workspace.set_background(on)
-    off = "off: nothing is read ahead, and summaries are extracts unless you ask"
+    off = "off: nothing is preloaded, and summaries are extracts unless you ask"
     ui.say(f"Background work is {'on' if on else off}.")
 
 

@@ -12,7 +12,7 @@ from ctxchat.ui.slash import Completion
 from ctxchat.ui.widgets.fields import TextBox
 
 MOST_LINES = 8
-MOST_NAMES = 3
+MAX_NAMES = 3
 
 
 class Composer(TextBox):
@@ -93,7 +93,7 @@ class Composer(TextBox):
         names = [file.name for file in self._files]
         ends = [name if len(name) <= 30 else f"…{name[-29:]}" for name in names]
         label = "  ".join(f"+ {one_line(end)}" for end in ends)
-        if len(names) > MOST_NAMES:
+        if len(names) > MAX_NAMES:
             label = f"+ {counted(len(names), 'file')}: {one_line(some_of(ends), 200)}"
         how = "as passages: " if names and self.as_passages else ""
         self.border_subtitle = Content(how + label)

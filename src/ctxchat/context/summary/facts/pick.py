@@ -11,7 +11,7 @@ from ctxchat.context.summary.facts.extract import LONGEST, statements
 from ctxchat.core.records import Fact
 from ctxchat.core.words import searchable
 
-MOST_FACTS = 200
+MAX_FACTS = 200
 LIKELY = 2
 _FIGURE = re.compile(r"\d+(?:[.,:/-]\d+)*")
 
@@ -29,7 +29,7 @@ def merge_facts(old: Sequence[Fact], new: Sequence[Fact]) -> tuple[Fact, ...]:
         if _announces(fact.text) and (stale := _restated(key, latest)):
             fact = replace(fact, weight=max(fact.weight, latest.pop(stale).weight))
         latest[key] = fact
-    return tuple(pick_facts(tuple(latest.values()), MOST_FACTS, lambda _: 1))
+    return tuple(pick_facts(tuple(latest.values()), MAX_FACTS, lambda _: 1))
 
 
 def _restated(correction: str, earlier: Iterable[str]) -> str | None:
