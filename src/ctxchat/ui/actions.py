@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from ctxchat.backends.replay import FORMS
 from ctxchat.context.strategies import strategies
@@ -31,6 +32,11 @@ def _one_of(*options: str) -> Callable[[ChatUI, str], Iterable[str]]:
 _ON_OFF = _one_of("on", "off")
 
 # fmt: off
+# `watch` has these three too.
+PANEL: Action[Any] = Action("panel", "Show or hide the panel", requests.panel, "ctrl+o")
+PALETTE: Action[Any] = Action("palette", "List every command", view.palette, "ctrl+p")
+THEME: Action[Any] = Action("theme", "Change the colours", view.theme, "", "[NAME]",
+                            lambda ui, typed: ui.themes.usable)
 _NEXT = Action("strategy", "Go to the next strategy, or to the one named", settings.strategy,
                "ctrl+t", "[NAME]", lambda ui, typed: strategies())
 _FOLD_NOW = Action("compact", "Fold all but the latest turn into a summary, now", memory.compact,
@@ -46,7 +52,7 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
         Action("unpin", "Remove a pin or a note", memory.unpin),
     ],
     "The panel": [
-        Action("panel", "Show or hide the panel", requests.panel, "ctrl+o"),
+        PANEL,
         Action("tab", "Go to the panel's next tab", requests.tab, "f7", "[NAME]", _one_of(*TABS)),
         Action("request", "Copy or save the request as JSON, curl or Python", requests.request,
                "", "[FORM [FILE]]", _one_of(*FORMS)),
@@ -121,12 +127,11 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
         Action("think", "Turn thinking on or off", settings.think, "", "[on|off]", _ON_OFF),
         Action("background", "Turn background work on or off, for battery life",
                settings.background, "", "[on|off]", _ON_OFF),
-        Action("theme", "Change the colours", view.theme, "", "[NAME]",
-               lambda ui, typed: ui.themes.usable),
+        THEME,
         Action("setup", "Get Ollama or a model", first_run.setup, "", "[MODEL]"),
     ],
     "The app": [
-        Action("palette", "List every command", view.palette, "ctrl+p"),
+        PALETTE,
         Action("help", "Show the keys and commands", view.help_, "f1"),
         Action("quit", "Quit", view.quit_, "ctrl+q", aliases="exit,bye"),
     ],

@@ -1,4 +1,4 @@
-"""The chat on screen, as commands see it: its session, its widgets, and ways to tell and ask."""
+"""The chat on screen, as its commands see it: the session and the widgets."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -55,8 +55,9 @@ class ChatUI(ScreenUI):
         press: Callable[["ChatUI", str], bool],
     ) -> None:
         """`press` gets each key typed in the composer, and says whether it took it."""
-        super().__init__(screen, keymap, themes, launch.config.delays.notice)
-        self.launch, self.workspace, self.session = launch, workspace, session
+        super().__init__(screen, launch, keymap, themes)
+        self.workspace, self.session = workspace, session
+        self.remember_theme = partial(remember_theme, workspace)
         self.status = ActivityLine()
         self.transcript = Transcript(session, partial(lesson_text.welcome, keymap))
         self.lesson, self.guide = Lesson(session), LineView(id="guide")
@@ -88,9 +89,6 @@ class ChatUI(ScreenUI):
     @property
     def selected_text(self) -> str:
         return self.screen.get_selected_text() or self.composer.selected_text
-
-    async def remember_theme(self, name: str) -> None:
-        await remember_theme(self.workspace, name)
 
     async def open(self, session: Session) -> None:
         if session is not self.session:

@@ -1,6 +1,7 @@
 """What the app is started with."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,15 @@ class Launch:
     attach: tuple[str, ...] = ()
     encoding: str | None = None
     passages: bool = False
+
+    @asynccontextmanager
+    async def brief_workspace(self) -> AsyncIterator[Workspace]:
+        """The database of chats, open only for one small job."""
+        workspace = await Workspace.open(self.paths, self.config)
+        try:
+            yield workspace
+        finally:
+            await workspace.close()
 
     async def first_session(self, workspace: Workspace) -> Session:
         chats = workspace.store.chats

@@ -23,7 +23,7 @@ Stage = Literal["forget", "ask", "remember", "ask again", "done"]
 
 
 @dataclass(frozen=True)
-class Step:
+class Instruction:
     """What the user is to do next."""
 
     stage: Stage
@@ -35,7 +35,7 @@ class Step:
 
 class Lesson:
     def __init__(self, session: Session) -> None:
-        self.step: Step | None = None
+        self.step: Instruction | None = None
         self._session = session
         self._over = bool(session.chat.head_id)
         self._begun = False
@@ -58,13 +58,13 @@ class Lesson:
             self.end()
         elif self._begun and last.strategy == STATELESS and len(messages) > 2:
             self._forgotten = _first_stateless_try(messages)
-            self.step = Step("remember" if stateless else "ask again", *self._forgotten)
+            self.step = Instruction("remember" if stateless else "ask again", *self._forgotten)
         elif self._forgotten and _same_question(messages[-2].content, self._forgotten[0].content):
-            self.step = Step("done", *self._forgotten, last)
+            self.step = Instruction("done", *self._forgotten, last)
         elif self._forgotten or len(messages) > PATIENCE_MESSAGES:
             self.end()
         elif self._begun:
-            self.step = Step("ask" if stateless else "forget")
+            self.step = Instruction("ask" if stateless else "forget")
 
     def asking_again(self, draft: Draft) -> tuple[Draft, int] | None:
         """What to send and in place of which message, if `draft` is the last step.

@@ -5,7 +5,6 @@ from functools import partial
 from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Vertical
-from textual.screen import Screen
 
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
@@ -17,14 +16,15 @@ from ctxchat.ui.commands import dropped, files, first_run, requests, rescue, set
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.panel.panel import Panel
+from ctxchat.ui.screen_ui import PanelScreen
 from ctxchat.ui.themes import Themes
 from ctxchat.ui.widgets.debouncer import Debouncer, reported, start
-from ctxchat.ui.widgets.status import ShowNotice
 
 _ROW_ACTIONS = {"summary": "summary", "note": "unpin", "system": "settings"}
 
 
-class ChatScreen(Screen[None]):
+class ChatScreen(PanelScreen):
+    ui: ChatUI
     AUTO_FOCUS = "Composer"
 
     def __init__(
@@ -75,24 +75,17 @@ class ChatScreen(Screen[None]):
         if isinstance(what, Call):
             ui.spawn(requests.show_call(ui, what.id), "the panel")
         elif what.kind in _ROW_ACTIONS:
-            ui.perform(ui.keymap.actions[_ROW_ACTIONS[what.kind]])
+            ui.perform_named(_ROW_ACTIONS[what.kind])
         elif what.id is not None:
             ui.show_message(what.id)
 
     def on_row_list_chosen(self) -> None:
         self.ui.composer.complete(self.ui.menu.current)
 
-    def action_clicked(self, action: str) -> None:
-        name, _, argument = action.partition(" ")
-        self.ui.perform(self.ui.keymap.actions[name], argument)
-
     @on(ChatUI.Deleted)
     def offer_copy(self) -> None:
         if self.is_active:
             self.ui.spawn(rescue.offer_copy(self.ui), "saving the copy")
-
-    def on_show_notice(self, said: ShowNotice) -> None:
-        self.ui.say(said.text, said.severity)
 
     def on_key(self, event: events.Key) -> None:
         if not self.ui.composer.has_focus and _press_elsewhere(self.ui, event):
@@ -102,9 +95,6 @@ class ChatScreen(Screen[None]):
     def on_paste(self, event: events.Paste) -> None:
         with reported(self, "pasting"):
             dropped.paste(self.ui, event.text)
-
-    def on_resize(self) -> None:
-        self.ui.layout.arrange()
 
     def on_descendant_focus(self) -> None:
         self.ui.draw_activity()

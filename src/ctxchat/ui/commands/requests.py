@@ -23,12 +23,21 @@ def panel(ui: ScreenUI, argument: str) -> None:
 
 
 def tab(ui: ScreenUI, argument: str) -> None:
-    names = ui.panel.tabs
-    following = names[(names.index(ui.panel.tab) + ui.panel.display) % len(names)]
-    if argument and argument.lower() not in names:
-        raise UsageError(f"The tabs are {', '.join(names)}.")
+    if not argument:
+        step_tab(1, ui, "")
+    elif argument.lower() in ui.panel.tabs:
+        ui.layout.show_panel(True)
+        ui.panel.switch(argument.lower())
+    else:
+        raise UsageError(f"The tabs are {', '.join(ui.panel.tabs)}.")
+
+
+def step_tab(by: int, ui: ScreenUI, argument: str) -> None:
+    """Go to a neighbouring tab. A hidden panel is only shown, on the tab that it had."""
+    tabs = ui.panel.tabs
+    position = tabs.index(ui.panel.tab) + (by if ui.panel.display else 0)
     ui.layout.show_panel(True)
-    ui.panel.switch(argument.lower() or following)
+    ui.panel.switch(tabs[position % len(tabs)])
 
 
 async def inspect(ui: ChatUI, argument: str) -> None:
@@ -57,12 +66,17 @@ async def show_call(ui: ChatUI, call_id: int) -> None:
             ui.panel.switch("messages")
 
 
+async def ask_form(ui: ScreenUI, note: str = "") -> str:
+    """The form in which the user wants a request. Empty if the dialog is closed."""
+    options = [Option(form, form, about) for form, about in FORMS.items()]
+    return await ui.ask(Choose("Copy the request as", note, options)) or ""
+
+
 async def request(ui: ChatUI, argument: str) -> None:
     """The request in the panel: copied, or saved if a file follows the form."""
     form, _, name = argument.partition(" ")
-    options = [Option(each, each, about) for each, about in FORMS.items()]
-    text = "/request FORM FILE saves it instead."
-    if not (form := form or await ui.ask(Choose("Copy the request as", text, options)) or ""):
+    form = form or await ask_form(ui, "/request FORM FILE saves it instead.")
+    if not form:
         return
     if not (view := ui.past):
         subject = ui.subject()

@@ -8,22 +8,22 @@ from ctxchat.context.why import Mention, Why
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.dialogs.dialog import Ask
 from ctxchat.ui.dialogs.picker import Picker, among
-from ctxchat.ui.dialogs.why import WhyDialog, excerpt
+from ctxchat.ui.dialogs.why import WhyDialog, ask_phrase, excerpt
 from ctxchat.ui.widgets.options import Option
 
-Step = Callable[[], Awaitable[bool]]
-"""What an option does. It says whether the request has changed."""
+Choice = Callable[[], Awaitable[bool]]
+"""What an option does. It returns whether the request has changed."""
 
 
 async def why(ui: ChatUI, argument: str) -> None:
     session = ui.session
     await session.conversation.check_exists()
-    phrase = argument or await ui.ask(Ask("Why did it forget?", "A word or phrase that it missed:"))
+    phrase = argument or await ui.ask(ask_phrase())
     if not phrase:
         return
     answer = await ask_why(session, phrase, ui.composer.draft)
-    focus, findings = answer.focus, answer.findings
-    options: list[Option[Step | None]] = []
+    focus, mentions = answer.focus, answer.findings
+    options: list[Option[Choice | None]] = []
     if answer.remedy and answer.remedy != "pin":
         label = (
             "Let that turn back in" if answer.remedy == "include" else f"Switch to {answer.remedy}"
@@ -33,31 +33,31 @@ async def why(ui: ChatUI, argument: str) -> None:
         options += _options_for(ui, focus)
     else:
         options.append(Option(partial(_write_note, ui, phrase), "Pin a note", "sent every time"))
-    if len(findings) > 1:
-        options.append(Option(partial(_browse, ui, answer), f"List all {len(findings):,} places"))
+    if len(mentions) > 1:
+        options.append(Option(partial(_browse, ui, answer), f"List all {len(mentions):,} places"))
     # With nothing to mend, Enter changes nothing.
     options.insert(len(options) if answer.remedy else 0, Option(None, "Close"))
-    step = await ui.ask(WhyDialog(f"Why: {phrase}", answer.text, findings, focus, options))
-    if step and await step():
+    choice = await ui.ask(WhyDialog(f"Why: {phrase}", answer.text, mentions, focus, options))
+    if choice and await choice():
         ui.say((await ask_why(session, phrase, ui.composer.draft)).text)
 
 
-def _options_for(ui: ChatUI, finding: Mention) -> list[Option[Step | None]]:
+def _options_for(ui: ChatUI, mention: Mention) -> list[Option[Choice | None]]:
     async def pinned(with_reply: bool) -> bool:
-        await pin(ui.session, finding, with_reply=with_reply)
+        await pin(ui.session, mention, with_reply=with_reply)
         return True
 
     async def show() -> bool:
-        ui.show_message(finding.message_id)
+        ui.show_message(mention.message_id)
         return False
 
-    what = "that line, as a note" if finding.place.line else "that message"
-    options: list[Option[Step | None]] = [
-        Option(partial(pinned, False), f"Pin {what}", finding.where)
+    what = "that line, as a note" if mention.place.line else "that message"
+    options: list[Option[Choice | None]] = [
+        Option(partial(pinned, False), f"Pin {what}", mention.where)
     ]
-    if finding.reply:
-        both: Option[Step | None] = Option(partial(pinned, True), "Pin it with its reply")
-        options.insert(0 if finding.sent and finding.reply_is_missing else 1, both)
+    if mention.reply:
+        both: Option[Choice | None] = Option(partial(pinned, True), "Pin it with its reply")
+        options.insert(0 if mention.sent and mention.reply_is_missing else 1, both)
     return [*options, Option(show, "Show where it was said")]
 
 
@@ -77,9 +77,9 @@ async def _browse(ui: ChatUI, answer: Why) -> bool:
         Option(each, each.where, excerpt(each), aside="" if each.sent else "not sent", warns=True)
         for each in answer.findings
     ]
-    if not (finding := await ui.ask(Picker("Places", among(rows)))):
+    if not (mention := await ui.ask(Picker("Places", among(rows)))):
         return False
-    options = _options_for(ui, finding) if finding.message_id is not None else []
+    options = _options_for(ui, mention) if mention.message_id is not None else []
     options.append(Option(None, "Close"))
-    step = await ui.ask(WhyDialog(finding.where, finding.place.text, [finding], finding, options))
-    return bool(step and await step())
+    choice = await ui.ask(WhyDialog(mention.where, mention.place.text, [mention], mention, options))
+    return bool(choice and await choice())

@@ -3,16 +3,14 @@
 from typing import Any
 
 from rich.segment import Segment
-from textual.app import ComposeResult
-from textual.containers import VerticalScroll
 
 from ctxchat.core.records import Status
-from ctxchat.ui.dialogs.dialog import Dialog
+from ctxchat.ui.dialogs.reading import Page
 from ctxchat.ui.keys import Keymap, key_label
 from ctxchat.ui.text.lines import Line, fit, paragraph, wrap
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import MARKS, status_style
-from ctxchat.ui.widgets.line_view import Draw, LineView
+from ctxchat.ui.widgets.line_view import Draw
 
 KEY_CELLS = 9
 COMMAND_CELLS = 24
@@ -41,20 +39,13 @@ def _statuses(palette: Palette, width: int) -> list[Line]:
     return lines
 
 
-class Help(Dialog[None]):
-    def __init__(self, keymap: Keymap[Any], lead: str = _ABOUT, glossary: Draw = _statuses) -> None:
-        super().__init__("Help", "↑↓ scroll · Esc closes")
-        self._keymap, self._lead, self._glossary = keymap, lead, glossary
-
-    def body(self) -> ComposeResult:
-        yield VerticalScroll(LineView(self._lines))
-
-    def _lines(self, palette: Palette, width: int) -> list[Line]:
-        lines = paragraph(self._lead, palette.muted, width)
-        for title, actions in self._keymap.groups.items():
+def help_page(keymap: Keymap[Any], lead: str = _ABOUT, glossary: Draw = _statuses) -> Page:
+    def draw(palette: Palette, width: int) -> list[Line]:
+        lines = paragraph(lead, palette.muted, width)
+        for title, actions in keymap.groups.items():
             lines += [[], [Segment(title, palette.secondary + BOLD)]]
             for action in actions:
-                key = next(map(key_label, self._keymap.keys(action.name)), "")
+                key = next(map(key_label, keymap.keys(action.name)), "")
                 command = [Segment(f"/{action.name} "), Segment(action.argument, palette.muted)]
                 left = [
                     *fit([Segment(key, palette.primary)], KEY_CELLS),
@@ -63,4 +54,6 @@ class Help(Dialog[None]):
                 for line in wrap([Segment(action.about)], width - KEY_CELLS - COMMAND_CELLS - 1):
                     lines.append([*left, Segment(" "), *line])
                     left = fit([], KEY_CELLS + COMMAND_CELLS)
-        return [*lines, [], *self._glossary(palette, width)]
+        return [*lines, [], *glossary(palette, width)]
+
+    return Page("Help", draw)

@@ -1,4 +1,4 @@
-"""The answer to `/why`: a verdict, as many places as the screen has room for, and a choice."""
+"""The dialogs of `/why`: the question, and the answer with the places that hold the phrase."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from ctxchat.context.why import Mention
 from ctxchat.core.display import one_line
 from ctxchat.core.words import searchable
-from ctxchat.ui.dialogs.dialog import Choose, T
+from ctxchat.ui.dialogs.dialog import Ask, Choose, T
 from ctxchat.ui.text.lines import Line, fit, paragraph, spread
 from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.widgets.line_view import LineView
@@ -19,39 +19,51 @@ FRAME_LINES = 6
 MOST_PLACES = 8
 
 
-def excerpt(finding: Mention) -> str:
+def ask_phrase() -> Ask:
+    return Ask("Why did it forget?", "A word or phrase that it missed:")
+
+
+def excerpt(mention: Mention) -> str:
     """The place's text, from shortly before the phrase."""
-    text = finding.place.text
-    at = searchable(text).find(finding.place.words[0])
+    text = mention.place.text
+    at = searchable(text).find(mention.place.words[0])
     return one_line(text if at < 30 else f"…{text[at - 15 :]}", 200)
 
 
 class WhyDialog(Choose[T]):
+    """A verdict, as many places as the screen has room for, and a choice of remedies."""
+
     def __init__(
         self,
         title: str,
         text: str,
-        findings: Sequence[Mention],
+        mentions: Sequence[Mention],
         focus: Mention | None,
         options: Sequence[Option[T]],
     ) -> None:
-        """The `focus` is shown however few places are."""
+        """`focus` is always listed, even if there is room for only one place."""
         super().__init__(title, text, options)
-        self._findings, self._focus = findings, focus
+        self._mentions, self._focus = mentions, focus
 
     def body(self) -> ComposeResult:
-        if self._findings:
+        if self._mentions:
             yield LineView(self._places, classes="about")
         yield from super().body()
 
     def _places(self, palette: Palette, width: int) -> list[Line]:
         taken = FRAME_LINES + len(paragraph(self.about, None, width)) + len(self.options)
         room = min(max((self.app.size.height - taken) // 2, 1), MOST_PLACES)
-        findings, lines = self._findings, []
-        first = sorted(range(len(findings)), key=lambda i: findings[i] is not self._focus)
-        for finding in (findings[i] for i in sorted(first[:room])):
-            fine = finding.sent and not finding.reply_is_missing
-            fate = Segment(finding.fate, palette.muted if fine else palette.warning)
-            lines.append(spread([Segment(one_line(finding.where), palette.primary)], [fate], width))
-            lines.append(fit([Segment(f"  {excerpt(finding)}", palette.muted)], width))
+        mentions, lines = self._mentions, []
+        first = sorted(range(len(mentions)), key=lambda i: mentions[i] is not self._focus)
+        for mention in (mentions[i] for i in sorted(first[:room])):
+            fine = mention.sent and not mention.reply_is_missing
+            fate = Segment(mention.fate, palette.muted if fine else palette.warning)
+            lines += place_lines(mention.where, fate, excerpt(mention), palette, width)
         return lines
+
+
+def place_lines(where: str, fate: Segment, text: str, palette: Palette, width: int) -> list[Line]:
+    return [
+        spread([Segment(one_line(where), palette.primary)], [fate], width),
+        fit([Segment(f"  {text}", palette.muted)], width),
+    ]

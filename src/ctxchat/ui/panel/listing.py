@@ -36,7 +36,7 @@ class Listing:
         self._entries += range(listed, tail)
         for position in range(tail, len(blocks)):
             self._entries.append(position)
-            if blocks[position].kind in QUOTED:
+            if _is_sent_passage(blocks[position]):
                 self._texts.add(len(self._entries))
                 self._entries.append(position)
 
@@ -50,9 +50,14 @@ class Listing:
 
     def draw(self, index: int, palette: Palette, width: int) -> Line:
         row = self[index]
-        if row.kind in QUOTED:
+        if _is_sent_passage(row):
             return (_passage_text if index in self._texts else _passage_head)(row, palette, width)
         return _row_line(row, len(str(self._view.turns)), palette, width)
+
+
+def _is_sent_passage(block: Block) -> bool:
+    """A passage that only the request before had is listed like anything else that left."""
+    return block.kind in QUOTED and block.change != "left"
 
 
 def _passage_head(row: Block, palette: Palette, width: int) -> Line:

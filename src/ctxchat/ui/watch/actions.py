@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from ctxchat.backends.replay import FORMS
+from ctxchat.ui.actions import PALETTE, PANEL, THEME
 from ctxchat.ui.commands import requests, view
 from ctxchat.ui.keys import Action, Keymap
 from ctxchat.ui.watch import commands
@@ -31,11 +32,11 @@ _GROUPS: dict[str, list[Action[WatchUI]]] = {
         Action("inspect", "Go to its messages. Enter on one shows it in full", commands.inspect,
                "enter"),
         Action("back", "Go back to the list of calls", commands.back, "escape"),
-        Action("next-tab", "Go to the panel's next tab", partial(commands.step_tab, 1), "right"),
-        Action("previous-tab", "Go to its previous tab", partial(commands.step_tab, -1), "left"),
+        Action("next-tab", "Go to the panel's next tab", partial(requests.step_tab, 1), "right"),
+        Action("previous-tab", "Go to its previous tab", partial(requests.step_tab, -1), "left"),
         Action("tab", "Go to the tab named", requests.tab, "f7", "[NAME]",
                lambda ui, typed: ui.panel.tabs),
-        Action("panel", "Show or hide the panel", requests.panel, "ctrl+o"),
+        PANEL,
     ],
     "Captures": [
         Action("captures", "Open an earlier capture, or this run again", commands.captures,
@@ -45,9 +46,8 @@ _GROUPS: dict[str, list[Action[WatchUI]]] = {
     ],
     "The app": [
         Action("command", "Type a command", commands.command, "/"),
-        Action("palette", "List every command", view.palette, "ctrl+p"),
-        Action("theme", "Change the colours", view.theme, "", "[NAME]",
-               lambda ui, typed: ui.themes.usable),
+        PALETTE,
+        THEME,
         Action("help", "Show the keys and commands", commands.help_, "f1,?"),
         Action("quit", "Quit, and stop the proxy", view.quit_, "ctrl+q,ctrl+c", aliases="exit,bye"),
     ],

@@ -1,8 +1,6 @@
 """The app of `ctxchat watch`: the calls, and above them any call that is opened as a chat."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from ctxchat.backends.routes import read_request
@@ -18,10 +16,8 @@ from ctxchat.ui.app import BaseApp
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.keys import Action
 from ctxchat.ui.launch import Launch
-from ctxchat.ui.themes import remember_theme
 from ctxchat.ui.watch.call import ShownCall
 from ctxchat.ui.watch.screen import WatchScreen
-from ctxchat.ui.watch.watch_ui import Chats
 from ctxchat.ui.widgets.debouncer import start
 from ctxchat.watch.watcher import Watcher
 
@@ -32,28 +28,15 @@ class WatchApp(BaseApp, inherit_bindings=False):
     def __init__(self, launch: Launch, watcher: Watcher) -> None:
         back = Action("watch", "Go back to the list of calls", self._leave_chat, "ctrl+y")
         super().__init__(launch, {"Watching": [back], **action_groups()})
-        chats = Chats(self._open_as_chat, self._remember_theme)
-        self._calls_screen = WatchScreen(launch, watcher, self.themes, chats)
+        self._calls_screen = WatchScreen(launch, watcher, self.themes, self._open_as_chat)
         self.watching = self._calls_screen.ui
         self._switching = asyncio.Lock()
 
     async def on_mount(self) -> None:
         with tolerated("reading the theme", CtxchatError):
-            async with self._brief_workspace() as workspace:
+            async with self.launch.brief_workspace() as workspace:
                 await self.use_chosen_theme(workspace)
         await self.push_screen(self._calls_screen)
-
-    @asynccontextmanager
-    async def _brief_workspace(self) -> AsyncIterator[Workspace]:
-        workspace = await Workspace.open(self.launch.paths, self.launch.config)
-        try:
-            yield workspace
-        finally:
-            await workspace.close()
-
-    async def _remember_theme(self, name: str) -> None:
-        async with self._brief_workspace() as workspace:
-            await remember_theme(workspace, name)
 
     async def _open_as_chat(self, call: ShownCall) -> None:
         async with self._switching:

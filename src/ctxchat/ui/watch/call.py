@@ -27,7 +27,7 @@ class ShownCall:
 
 
 async def read_call(watcher: Watcher, call: int) -> ShownCall | None:
-    """`None` if it was deleted."""
+    """A call from the capture, or `None` if it was deleted."""
     stored = await watcher.report(call)
     if not (exchange := await watcher.exchange(call)):
         return None
@@ -52,7 +52,7 @@ def outline(exchange: Exchange) -> Report:
 
 
 def _brief(view: RequestView, report: Report) -> RequestView:
-    """Without what the findings beside it say. Until it is counted, its rows are its count."""
+    """The view without what the findings already say. An uncounted one gets its blocks' sum."""
     since = f"since call {report.previous}: " if report.previous and report.changes else ""
     refusal = view.refusal and "The server refused it, so the model read nothing."
     view = replace(view, sentence=since + report.changes, refusal=refusal)

@@ -1,10 +1,10 @@
 """The list of calls, by conversation. It holds only the reports of rows lately in view."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from cachetools import LRUCache
 from rich.segment import Segment
 from textual.message import Message
 
@@ -30,7 +30,7 @@ class CallList(RowList):
     FOCUS_ON_CLICK = True
 
     class Changed(Message):
-        """The calls have, or the selection has."""
+        """The calls or the selection have changed."""
 
     def __init__(self, watcher: Watcher) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class CallList(RowList):
         """Each new call is selected, until the user selects an older one."""
         self.reader = Debouncer(self, self._read_missing, 0, "the list of calls")
         self._newest: Slot | None = None
-        self._held: OrderedDict[int, Report] = OrderedDict()
+        self._held: LRUCache[int, Report] = LRUCache(HELD_REPORTS)
         self._missing: set[Slot] = set()
 
     async def open(self, watcher: Watcher) -> None:
@@ -101,7 +101,7 @@ class CallList(RowList):
         self.action_move(position.item - self.cursor)
 
     async def report(self, call: int) -> Report | None:
-        """Without its reply."""
+        """A call's report, which may lack the reply."""
         return self._held.get(call) or await self.watcher.report(call)
 
     def _add(self, report: Report) -> None:
@@ -115,8 +115,6 @@ class CallList(RowList):
 
     def _hold(self, report: Report) -> None:
         self._held[report.id] = replace(report, reply="", thinking="", tool_calls=())
-        while len(self._held) > HELD_REPORTS:
-            self._held.popitem(last=False)
 
     def _select_row(self, row: int, direction: int) -> None:
         """A heading is passed over in that `direction`, and shown with its first call."""
@@ -150,9 +148,7 @@ class CallList(RowList):
         return _heading(joined([name, route], palette.muted), len(rows), palette, width)
 
     def _report_if_held(self, slot: Slot) -> Report | None:
-        if slot.call in self._held:
-            self._held.move_to_end(slot.call)
-        elif slot not in self._missing:
+        if slot.call not in self._held and slot not in self._missing:
             self._missing.add(slot)
             self.reader.wake()
         return self._held.get(slot.call)

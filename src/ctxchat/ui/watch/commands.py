@@ -2,27 +2,33 @@
 
 import asyncio
 from datetime import datetime
+from functools import partial
 
-from ctxchat.backends.replay import FORMS, replay_text
+from rich.segment import Segment
+
+from ctxchat.backends.replay import replay_text
 from ctxchat.core.display import counted, one_line
 from ctxchat.core.errors import CtxchatError
 from ctxchat.ui import clipboard
-from ctxchat.ui.dialogs.dialog import Ask, Choose
-from ctxchat.ui.dialogs.help import Help
+from ctxchat.ui.commands.requests import ask_form
+from ctxchat.ui.dialogs.dialog import Choose
+from ctxchat.ui.dialogs.help import help_page
 from ctxchat.ui.dialogs.picker import Picker, among
-from ctxchat.ui.text.lines import Line
+from ctxchat.ui.dialogs.reading import Page
+from ctxchat.ui.dialogs.why import ask_phrase, place_lines
+from ctxchat.ui.text.lines import Line, paragraph
 from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.watch import findings, listing
-from ctxchat.ui.watch.dialogs import CallWhyDialog
 from ctxchat.ui.watch.index import IN_FLIGHT, Slot
 from ctxchat.ui.watch.watch_ui import WatchUI
 from ctxchat.ui.widgets.options import Option
-from ctxchat.watch.analysis.why import why_in_call
+from ctxchat.watch.analysis.why import CallWhy, why_in_call
 from ctxchat.watch.captures.store import Capture
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.report import Report
 from ctxchat.watch.watcher import Watcher, list_captures
 
+MOST_PLACES = 200
 MOST_EARLIER_CALLS = 200
 MOST_EARLIER_BYTES = 20_000_000
 """How far back `/why` looks in a conversation."""
@@ -34,7 +40,7 @@ _ABOUT = (
 
 
 async def help_(ui: WatchUI, argument: str) -> None:
-    await ui.ask(Help(ui.keymap, _ABOUT, _glossary))
+    await ui.ask(help_page(ui.keymap, _ABOUT, _glossary))
 
 
 def command(ui: WatchUI, argument: str) -> None:
@@ -54,13 +60,6 @@ def inspect(ui: WatchUI, argument: str) -> None:
 
 def back(ui: WatchUI, argument: str) -> None:
     ui.focus_main()
-
-
-def step_tab(by: int, ui: WatchUI, argument: str) -> None:
-    panel = ui.panel
-    at = panel.tabs.index(panel.tab) + by * panel.display
-    ui.layout.show_panel(True)
-    panel.switch(panel.tabs[at % len(panel.tabs)])
 
 
 def next_finding(by: int, ui: WatchUI, argument: str) -> None:
@@ -84,21 +83,20 @@ async def why(ui: WatchUI, argument: str) -> None:
     call, watcher = ui.call, ui.watcher
     if call.in_flight:
         raise CtxchatError("That call is still in flight. Ask again once it is answered.")
-    phrase = argument or await ui.ask(Ask("Why did it forget?", "A word or phrase that it missed:"))
+    phrase = argument or await ui.ask(ask_phrase())
     if phrase:
         earlier = await _earlier_calls(watcher, call.report)
         answer = await asyncio.to_thread(why_in_call, phrase, call.exchange, call.report, earlier)
-        await ui.ask(CallWhyDialog(f"Why, in call {call.report.id}: {phrase}", answer))
+        await ui.ask(Page(f"Why, in call {call.report.id}: {phrase}", partial(_why_lines, answer)))
 
 
 async def chat(ui: WatchUI, argument: str) -> None:
-    await ui.chats.open_call(ui.call)
+    await ui.open_as_chat(ui.call)
 
 
 async def request(ui: WatchUI, argument: str) -> None:
     view, host = ui.view, ui.watcher.server.host
-    options = [Option(each, each, about) for each, about in FORMS.items()]
-    if form := argument.lower() or await ui.ask(Choose("Copy the request as", "", options)):
+    if form := argument.lower() or await ask_form(ui):
         try:
             text = await asyncio.to_thread(replay_text, form, host, view.path, view.body())
         except (ValueError, AttributeError, RecursionError):
@@ -138,6 +136,19 @@ async def delete(ui: WatchUI, argument: str) -> None:
         ui.say(f"Deleted {counted(len(slots), 'call')}.")
 
 
+def _why_lines(answer: CallWhy, palette: Palette, width: int) -> list[Line]:
+    """The verdict on a watched call, and the places that hold the phrase."""
+    lines = paragraph(answer.text, None, width)
+    if answer.mentions:
+        lines.append([])
+    for mention in answer.mentions[:MOST_PLACES]:
+        fate = Segment(mention.fate, palette.success if mention.read else palette.error)
+        lines += place_lines(mention.where, fate, one_line(mention.text, width), palette, width)
+    if more := len(answer.mentions[MOST_PLACES:]):
+        lines.append([Segment(f"and {more:,} more", palette.muted)])
+    return lines
+
+
 def _glossary(palette: Palette, width: int) -> list[Line]:
     return [*findings.glossary(palette, width), [], *listing.glossary(palette, width)]
 
@@ -147,7 +158,7 @@ def _label(capture: Capture) -> str:
 
 
 async def _earlier_calls(watcher: Watcher, report: Report) -> list[tuple[Exchange, Report]]:
-    """Those of its conversation, newest first."""
+    """The earlier calls of a report's conversation, newest first."""
     found: list[tuple[Exchange, Report]] = []
     call, size = report.previous, 0
     while call is not None and len(found) < MOST_EARLIER_CALLS and size < MOST_EARLIER_BYTES:

@@ -52,12 +52,8 @@ def heading(call: ShownCall, focused: bool, palette: Palette, width: int) -> lis
     return [fit([*line, Segment(" " + "─" * (width - cells(line) - 1), rule)], width)]
 
 
-def sections(call: ShownCall, strategy: str) -> list[Draw]:
-    """`strategy` is the one that requests are trimmed by, if that is known."""
-    return list(_sections(call, strategy))
-
-
-def _sections(call: ShownCall, strategy: str) -> Iterator[Draw]:
+def sections(call: ShownCall, strategy: str) -> Iterator[Draw]:
+    """The parts of a call's details. `strategy` is the one that trims requests, if it is known."""
     report = call.report
     if call.in_flight:
         yield partial(_remark, "Its findings follow once the server has answered.")
@@ -66,7 +62,7 @@ def _sections(call: ShownCall, strategy: str) -> Iterator[Draw]:
     if report.reply.strip() or report.tool_calls:
         yield partial(_reply_start, report)
     for finding in sorted(report.findings, key=lambda finding: not kind_of(finding).grave):
-        yield partial(_finding, finding, call)
+        yield partial(_finding_lines, finding, call)
     if not report.findings and report.read:
         yield partial(_all_read, report)
     calls = "\n".join(f"{each.name}({each.arguments})" for each in report.tool_calls)
@@ -127,7 +123,7 @@ def _reply_start(report: Report, palette: Palette, width: int) -> list[Line]:
     return hang(label, Segment(" " * LABEL_CELLS), lines)
 
 
-def _finding(finding: Finding, call: ShownCall, palette: Palette, width: int) -> list[Line]:
+def _finding_lines(finding: Finding, call: ShownCall, palette: Palette, width: int) -> list[Line]:
     kind = kind_of(finding)
     style = kind.style(palette)
     lines = [[], *paragraph(f"{kind.mark} {kind.headline}", style + BOLD, width)]

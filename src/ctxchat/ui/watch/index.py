@@ -44,7 +44,7 @@ class CallIndex:
         return bisect_left(self._rows, slot.key)
 
     def rows_of(self, conversation: int) -> range:
-        """Those of its calls."""
+        """The rows of a conversation's calls."""
         return range(self.row_of(Slot(conversation, 1)), self.row_of(Slot(conversation + 1)))
 
     def add(self, slot: Slot, *, flagged: bool = False) -> None:

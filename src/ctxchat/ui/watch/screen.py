@@ -1,35 +1,41 @@
 """The screen of `watch`. It mounts the widgets, and hands on events, keys and clicks."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
-from textual.screen import Screen
 
 from ctxchat.core.blocks import Block
 from ctxchat.core.display import counted
 from ctxchat.ui import slash
+from ctxchat.ui.dialogs.reading import Reader
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.panel.panel import Panel
+from ctxchat.ui.screen_ui import PanelScreen
 from ctxchat.ui.themes import Themes
 from ctxchat.ui.watch.actions import watch_keymap
-from ctxchat.ui.watch.dialogs import Reader
-from ctxchat.ui.watch.watch_ui import Chats, WatchUI
+from ctxchat.ui.watch.call import ShownCall
+from ctxchat.ui.watch.watch_ui import WatchUI
 from ctxchat.ui.widgets.debouncer import start
-from ctxchat.ui.widgets.status import ShowNotice
 from ctxchat.watch.watcher import Watcher
 
 
-class WatchScreen(Screen[None]):
+class WatchScreen(PanelScreen):
+    ui: WatchUI
     AUTO_FOCUS = ""
 
-    def __init__(self, launch: Launch, watcher: Watcher, themes: Themes, chats: Chats) -> None:
+    def __init__(
+        self,
+        launch: Launch,
+        watcher: Watcher,
+        themes: Themes,
+        open_as_chat: Callable[[ShownCall], Awaitable[None]],
+    ) -> None:
         super().__init__()
         keymap = watch_keymap(launch.config.keys, launch.paths.config_file)
-        self.ui = WatchUI(self, launch, watcher, keymap, themes, chats)
-        self.ui.guide.add_class("guide")
-        self.ui.command_line.select_on_focus = False
+        self.ui = WatchUI(self, launch, watcher, keymap, themes, open_as_chat)
 
     def compose(self) -> ComposeResult:
         ui = self.ui
@@ -66,13 +72,6 @@ class WatchScreen(Screen[None]):
         if not text and ui.command_line.display:
             self._close_command_line()
 
-    def action_clicked(self, action: str) -> None:
-        name, _, argument = action.partition(" ")
-        self.ui.perform(self.ui.keymap.actions[name], argument)
-
-    def on_show_notice(self, said: ShowNotice) -> None:
-        self.ui.say(said.text, said.severity)
-
     def on_key(self, event: events.Key) -> None:
         ui = self.ui
         if ui.command_line.display:
@@ -90,11 +89,8 @@ class WatchScreen(Screen[None]):
 
     def on_paste(self, event: events.Paste) -> None:
         if event.text.startswith("/"):
-            self.ui.perform(self.ui.keymap.actions["command"])
+            self.ui.perform_named("command")
             self.ui.command_line.insert_text_at_cursor(event.text[1:])
-
-    def on_resize(self) -> None:
-        self.ui.layout.arrange()
 
     def on_descendant_focus(self) -> None:
         self.ui.draw()

@@ -1,7 +1,7 @@
 """The calls on screen, as the commands of `watch` see them."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from rich.segment import Segment
@@ -20,7 +20,7 @@ from ctxchat.ui.panel.panel import Panel
 from ctxchat.ui.screen_ui import ScreenUI
 from ctxchat.ui.text.lines import Line, clickable, spread
 from ctxchat.ui.text.palette import BOLD, Palette
-from ctxchat.ui.themes import Themes
+from ctxchat.ui.themes import Themes, remember_theme
 from ctxchat.ui.watch import details, guide
 from ctxchat.ui.watch.call import ShownCall, read_call
 from ctxchat.ui.watch.call_list import CallList
@@ -45,14 +45,6 @@ _READING = {"back": "calls", "next-tab": "next tab", "why": "why", "chat": "try 
 _READING |= {"help": "help", "quit": "quit", "request": "copy"}
 
 
-@dataclass(frozen=True)
-class Chats:
-    """What the app does for this screen with the database of chats."""
-
-    open_call: Callable[[ShownCall], Awaitable[None]]
-    remember_theme: Callable[[str], Awaitable[None]]
-
-
 class WatchUI(ScreenUI):
     keymap: Keymap["WatchUI"]
 
@@ -63,18 +55,20 @@ class WatchUI(ScreenUI):
         watcher: Watcher,
         keymap: Keymap["WatchUI"],
         themes: Themes,
-        chats: Chats,
+        open_as_chat: Callable[[ShownCall], Awaitable[None]],
     ) -> None:
-        super().__init__(screen, keymap, themes, launch.config.delays.notice)
-        self.launch, self.chats = launch, chats
+        super().__init__(screen, launch, keymap, themes)
+        self.open_as_chat = open_as_chat
+        self.remember_theme = self._remember_theme
         self.own_watcher = watcher
-        """The one that the app was started with. It goes on while another capture is shown."""
+        """The watcher that the app started with. It goes on while another capture is shown."""
         self.calls, self.details = CallList(watcher), details.Details()
         self.heading, self.guide = LineView(id="heading"), details.Details()
         self.columns = LineView(_columns, id="columns")
         self.main = Vertical(self.columns, self.calls, self.heading, self.details, id="main")
         self.command_line = Field(id="command")
-        self.command_line.display = False
+        self.command_line.display = self.command_line.select_on_focus = False
+        self.guide.add_class("guide")
         self.panel = Panel(self._series, listing=CallListing, from_top=True)
         self.layout = PanelLayout(self.main, self.panel, self._on_layout)
         self.shown: ShownCall | None = None
@@ -85,7 +79,7 @@ class WatchUI(ScreenUI):
 
     @property
     def watcher(self) -> Watcher:
-        """The one on screen."""
+        """The watcher whose calls are on screen."""
         return self.calls.watcher
 
     @property
@@ -98,8 +92,9 @@ class WatchUI(ScreenUI):
     def view(self) -> RequestView:
         return (self.shows_forwarded and self.call.forwarded_view) or self.call.view
 
-    async def remember_theme(self, name: str) -> None:
-        await self.chats.remember_theme(name)
+    async def _remember_theme(self, name: str) -> None:
+        async with self.launch.brief_workspace() as workspace:
+            await remember_theme(workspace, name)
 
     async def open(self, watcher: Watcher) -> None:
         before = self.watcher
@@ -183,7 +178,7 @@ class WatchUI(ScreenUI):
                 return
             self.shown, self._shown_for = call, (watcher, slot)
             self.panel.expanded.clear()
-            self.details.show(details.sections(call, watcher.settings.get("strategy", "")))
+            self.details.show(list(details.sections(call, watcher.settings.get("strategy", ""))))
         self.draw()
 
     async def _series(self) -> Series:

@@ -10,7 +10,7 @@ from ctxchat.context.strategies import FULL, STATELESS
 from ctxchat.core.display import counted, one_line
 from ctxchat.core.records import Message
 from ctxchat.ui.keys import Keymap
-from ctxchat.ui.lesson import Step
+from ctxchat.ui.lesson import Instruction
 from ctxchat.ui.text.lines import Line, cells, clickable, fit, hang, paragraph, wrap
 from ctxchat.ui.text.palette import BOLD, Palette
 
@@ -34,7 +34,7 @@ def welcome(keymap: Keymap[Any], palette: Palette, width: int) -> list[Line]:
     return lines
 
 
-def guide(keymap: Keymap[Any], step: Step, palette: Palette, width: int) -> list[Line]:
+def guide(keymap: Keymap[Any], step: Instruction, palette: Palette, width: int) -> list[Line]:
     """What stands above the composer once the greeting has gone."""
     hides = f"{keymap.label('stop')} hides this"
     if step.without and step.with_history:

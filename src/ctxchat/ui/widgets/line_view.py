@@ -16,7 +16,7 @@ Draw = Callable[[Palette, int], list[Line]]
 
 
 class LineWidget(Widget):
-    """Their base. It repaints only the rows that changed."""
+    """A widget that draws its own lines, and repaints only those that changed."""
 
     auto_links = False  # Text that can be clicked keeps its own style.
     _in_view: list[Line] | None = None
