@@ -4,7 +4,6 @@ import threading
 from dataclasses import replace
 
 import pytest
-from ctxchat.context.rows import Run
 
 from harness.chats import small_talk
 from tests.driver import running, said, seed
@@ -155,14 +154,12 @@ async def test_rows_add_up_and_every_message_has_a_place(config):
             rows = listed(ui)
             statuses = []
             for row in rows:
-                if isinstance(row, Run):
-                    statuses += [row.status] * (row.stop - row.start)
+                if row.kind == "turns":
+                    statuses += [row.status] * len(range(*row.source.span))
                 elif row.kind == "message":
                     statuses.append(row.status)
             assert statuses == [ui.plan.blocks.status(index) for index in range(80)]
-            assert (
-                sum(r.tokens for r in rows if not isinstance(r, Run) and r.counts) == ui.plan.tokens
-            )
+            assert sum(r.tokens for r in rows if r.kind != "turns" and r.counts) == ui.plan.tokens
         await ui.press("f2")
         await ui.click("turns 22-40 dropped")
         assert "40 you   dropped" in ui.screen

@@ -26,7 +26,7 @@ async def test_selecting_a_reply_shows_its_request_and_what_changed(config, scri
         await ui.send("alpha", "beta", "gamma")
         await ui.press("tab")
         await ui.see("Sent for turn 3")
-        changes = {(row.change, row.text) for row in ui.chat.panel.view.rows}
+        changes = {(row.change, row.text) for row in ui.chat.panel.view.blocks}
         assert {("left", "alpha"), ("kept", "beta"), ("entered", "gamma")} <= changes
         assert "− you    alpha" in ui.screen and "+ you    gamma" in ui.screen
         await ui.press("up", "up")
@@ -34,6 +34,25 @@ async def test_selecting_a_reply_shows_its_request_and_what_changed(config, scri
         assert await ui.json_view() == scripted.replies[1]
         await ui.press("escape")
         assert "Sent for" not in ui.screen and b"gamma" in await ui.json_view()
+
+
+async def test_a_past_call_shows_its_summary_and_passages_as_their_own_rows(config):
+    await seed(["My cat is called Bartholomew.", "Nice name.", *small_talk(30)], budget=900)
+    async with running(config, chat="test") as ui:
+        await ui.press("f4")
+        await ui.see("in the summary")
+        await ui.rest()
+        await ui.send("How are the cats?", "Thanks")
+        await ui.press("tab", "up", "up")
+        await ui.see("Sent for turn 32")
+        rows = {row.kind: row for row in ui.chat.panel.listing}
+        assert "The user said" in rows["summary"].text and rows["summary"].tokens
+        assert rows["draft"].text == "How are the cats?"
+        assert "+ summary " in ui.screen
+        assert "[1] user matches “cats”" in ui.screen and "┆ My cat is called" in ui.screen
+        await ui.press("down", "down")
+        await ui.see("Sent for turn 33")
+        assert "− [1] user My cat is called" in ui.screen and "┆ My cat" not in ui.screen
 
 
 async def test_summary_and_warm_up_calls_can_be_inspected(config, scripted):
@@ -45,7 +64,7 @@ async def test_summary_and_warm_up_calls_can_be_inspected(config, scripted):
         await ui.rest()
         for kind, listed, sent in (
             ("summary", "summarizing", scripted.summary_calls),
-            ("warm-up", "reading ahead", scripted.warm_ups),
+            ("warm-up", "preloading", scripted.warm_ups),
         ):
             await ui.click("Calls")
             await ui.click(f" {listed} compact")
@@ -171,6 +190,6 @@ async def test_enter_hands_over_the_plan_on_show(config, monkeypatch):
 def test_an_embedding_call_lists_its_texts():
     call = Call(1, "embedding", "/api/embed", "nomic", "recall", 0, 0.0, Usage())
     body = json.dumps({"model": "nomic", "input": ["one", "two"]}).encode()
-    view = view_of_call(call, body, b"", None, "A past embedding call")
-    assert [row.text for row in view.rows] == ["one", "two"] and view.body() == body
+    view = view_of_call(call, body, [], None, "A past embedding call")
+    assert [row.text for row in view.blocks] == ["one", "two"] and view.body() == body
     assert not view.exact and view.prompt() == "one\n\ntwo"

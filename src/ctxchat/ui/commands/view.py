@@ -4,7 +4,7 @@ from collections.abc import Awaitable
 
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import messages, turn
-from ctxchat.ui.dialogs.help import help_page
+from ctxchat.ui.dialogs.help import Help
 from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.screen_ui import ScreenUI
 from ctxchat.ui.widgets.options import Option
@@ -12,7 +12,7 @@ from ctxchat.ui.widgets.pager import Pager
 
 
 async def help_(ui: ChatUI, argument: str) -> None:
-    await ui.ask(help_page(ui.keymap))
+    await ui.ask(Help(ui.keymap))
 
 
 async def palette(ui: ScreenUI, argument: str) -> None:

@@ -1,5 +1,6 @@
 """Every key and command, from the table of actions."""
 
+from functools import partial
 from typing import Any
 
 from rich.segment import Segment
@@ -39,21 +40,25 @@ def _statuses(palette: Palette, width: int) -> list[Line]:
     return lines
 
 
-def help_page(keymap: Keymap[Any], lead: str = _ABOUT, glossary: Draw = _statuses) -> Page:
-    def draw(palette: Palette, width: int) -> list[Line]:
-        lines = paragraph(lead, palette.muted, width)
-        for title, actions in keymap.groups.items():
-            lines += [[], [Segment(title, palette.secondary + BOLD)]]
-            for action in actions:
-                key = next(map(key_label, keymap.keys(action.name)), "")
-                command = [Segment(f"/{action.name} "), Segment(action.argument, palette.muted)]
-                left = [
-                    *fit([Segment(key, palette.primary)], KEY_CELLS),
-                    *fit(command, COMMAND_CELLS),
-                ]
-                for line in wrap([Segment(action.about)], width - KEY_CELLS - COMMAND_CELLS - 1):
-                    lines.append([*left, Segment(" "), *line])
-                    left = fit([], KEY_CELLS + COMMAND_CELLS)
-        return [*lines, [], *glossary(palette, width)]
+class Help(Page):
+    def __init__(self, keymap: Keymap[Any], lead: str = _ABOUT, glossary: Draw = _statuses) -> None:
+        super().__init__("Help", partial(_lines, keymap, lead, glossary))
 
-    return Page("Help", draw)
+
+def _lines(
+    keymap: Keymap[Any], lead: str, glossary: Draw, palette: Palette, width: int
+) -> list[Line]:
+    lines = paragraph(lead, palette.muted, width)
+    for title, actions in keymap.groups.items():
+        lines += [[], [Segment(title, palette.secondary + BOLD)]]
+        for action in actions:
+            key = next(map(key_label, keymap.keys(action.name)), "")
+            command = [Segment(f"/{action.name} "), Segment(action.argument, palette.muted)]
+            left = [
+                *fit([Segment(key, palette.primary)], KEY_CELLS),
+                *fit(command, COMMAND_CELLS),
+            ]
+            for line in wrap([Segment(action.about)], width - KEY_CELLS - COMMAND_CELLS - 1):
+                lines.append([*left, Segment(" "), *line])
+                left = fit([], KEY_CELLS + COMMAND_CELLS)
+    return [*lines, [], *glossary(palette, width)]

@@ -12,7 +12,7 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.ui import clipboard
 from ctxchat.ui.commands.requests import ask_form
 from ctxchat.ui.dialogs.dialog import Choose
-from ctxchat.ui.dialogs.help import help_page
+from ctxchat.ui.dialogs.help import Help
 from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.dialogs.reading import Page
 from ctxchat.ui.dialogs.why import ask_phrase, place_lines
@@ -40,7 +40,7 @@ _ABOUT = (
 
 
 async def help_(ui: WatchUI, argument: str) -> None:
-    await ui.ask(help_page(ui.keymap, _ABOUT, _glossary))
+    await ui.ask(Help(ui.keymap, _ABOUT, _glossary))
 
 
 def command(ui: WatchUI, argument: str) -> None:
