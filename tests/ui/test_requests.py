@@ -38,7 +38,7 @@ async def test_selecting_a_reply_shows_its_request_and_what_changed(config, scri
 
 async def test_a_past_call_shows_its_summary_and_passages_as_their_own_rows(config):
     await seed(["My cat is called Bartholomew.", "Nice name.", *small_talk(30)], budget=900)
-    async with running(config, chat="test") as ui:
+    async with running(config, (140, 70), chat="test") as ui:
         await ui.press("f4")
         await ui.see("in the summary")
         await ui.rest()
@@ -48,7 +48,7 @@ async def test_a_past_call_shows_its_summary_and_passages_as_their_own_rows(conf
         rows = {row.kind: row for row in ui.chat.panel.listing}
         assert "The user said" in rows["summary"].text and rows["summary"].tokens
         assert rows["draft"].text == "How are the cats?"
-        assert "+ summary " in ui.screen
+        assert "+ summary of turns 1-30 The user said" in ui.screen
         assert "[1] user matches “cats”" in ui.screen and "┆ My cat is called" in ui.screen
         await ui.press("down", "down")
         await ui.see("Sent for turn 33")
