@@ -89,7 +89,7 @@ def _row_line(row: Block, digits: int, palette: Palette, width: int) -> Line:
         role = _ROLES["user"] if row.kind == "draft" else role
         left, tokens = [Segment(f"{sign} {role:<6} ", colour), text], tokens if row.tokens else ""
     elif row.kind == "message":
-        who = f"{row.source.turn:>{digits}} {role:<5} "
+        who = f"{row.source.turn or '':>{digits}} {role:<5} "
         left = [mark, Segment(who, palette.muted), text]
         if row.status != "sent":
             why = "quoted below" if row.status == "recalled" else row.status
