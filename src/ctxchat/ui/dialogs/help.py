@@ -1,18 +1,17 @@
 """Every key and command, from the table of actions."""
 
+from functools import partial
 from typing import Any
 
 from rich.segment import Segment
-from textual.app import ComposeResult
-from textual.containers import VerticalScroll
 
 from ctxchat.core.records import Status
-from ctxchat.ui.dialogs.dialog import Dialog
+from ctxchat.ui.dialogs.reading import Page
 from ctxchat.ui.keys import Keymap, key_label
 from ctxchat.ui.text.lines import Line, fit, paragraph, wrap
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import MARKS, status_style
-from ctxchat.ui.widgets.line_view import Draw, LineView
+from ctxchat.ui.widgets.line_view import Draw
 
 KEY_CELLS = 9
 COMMAND_CELLS = 24
@@ -41,26 +40,25 @@ def _statuses(palette: Palette, width: int) -> list[Line]:
     return lines
 
 
-class Help(Dialog[None]):
+class Help(Page):
     def __init__(self, keymap: Keymap[Any], lead: str = _ABOUT, glossary: Draw = _statuses) -> None:
-        super().__init__("Help", "↑↓ scroll · Esc closes")
-        self._keymap, self._lead, self._glossary = keymap, lead, glossary
+        super().__init__("Help", partial(_lines, keymap, lead, glossary))
 
-    def body(self) -> ComposeResult:
-        yield VerticalScroll(LineView(self._lines))
 
-    def _lines(self, palette: Palette, width: int) -> list[Line]:
-        lines = paragraph(self._lead, palette.muted, width)
-        for title, actions in self._keymap.groups.items():
-            lines += [[], [Segment(title, palette.secondary + BOLD)]]
-            for action in actions:
-                key = next(map(key_label, self._keymap.keys(action.name)), "")
-                command = [Segment(f"/{action.name} "), Segment(action.argument, palette.muted)]
-                left = [
-                    *fit([Segment(key, palette.primary)], KEY_CELLS),
-                    *fit(command, COMMAND_CELLS),
-                ]
-                for line in wrap([Segment(action.about)], width - KEY_CELLS - COMMAND_CELLS - 1):
-                    lines.append([*left, Segment(" "), *line])
-                    left = fit([], KEY_CELLS + COMMAND_CELLS)
-        return [*lines, [], *self._glossary(palette, width)]
+def _lines(
+    keymap: Keymap[Any], lead: str, glossary: Draw, palette: Palette, width: int
+) -> list[Line]:
+    lines = paragraph(lead, palette.muted, width)
+    for title, actions in keymap.groups.items():
+        lines += [[], [Segment(title, palette.secondary + BOLD)]]
+        for action in actions:
+            key = next(map(key_label, keymap.keys(action.name)), "")
+            command = [Segment(f"/{action.name} "), Segment(action.argument, palette.muted)]
+            left = [
+                *fit([Segment(key, palette.primary)], KEY_CELLS),
+                *fit(command, COMMAND_CELLS),
+            ]
+            for line in wrap([Segment(action.about)], width - KEY_CELLS - COMMAND_CELLS - 1):
+                lines.append([*left, Segment(" "), *line])
+                left = fit([], KEY_CELLS + COMMAND_CELLS)
+    return [*lines, [], *glossary(palette, width)]
