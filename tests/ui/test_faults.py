@@ -145,6 +145,7 @@ async def test_a_full_disk_keeps_the_text_on_screen(config, scripted):
     await seed(small_talk(1))
     async with running(config, chat="test") as ui:
         database, text = ui.app.workspace.store.db, "so " * 3000
+        await database.rows("VACUUM")
         await database.rows("PRAGMA max_page_count = 1")
         await ui.send(text)
         assert "disk is full" in ui.notice and ui.draft == text and not scripted.replies

@@ -131,12 +131,12 @@ async def test_a_passage_leads_to_its_message_which_shows_as_sent_in_part(config
 
 
 async def test_the_preview_goes_on_while_a_chat_is_indexed(config):
-    await seed(["My cat is called Bartholomew.", "Nice.", *small_talk(160)], budget=700)
+    await seed(["My cat is called Bartholomew.", "Nice.", *small_talk(600)], budget=700)
     slow = replace(config, background=False, delays=replace(config.delays, after_opening=600))
     async with running(slow, chat="test", ready=False) as ui:
         await ui.session.prepare()
         await ui.type("What is my cat called?")
-        assert "322 messages not searched yet" in ui.plan.sentence
+        assert "1,202 messages not searched yet" in ui.plan.sentence
         ui.session.background.restart(0)
         await ui.until(lambda: ui.plan.selection.recalled)
         assert "Bartholomew" in ui.request and "not searched" not in ui.plan.sentence

@@ -306,6 +306,7 @@ async def test_raw_text_saving_code_and_links(config, tmp_path, monkeypatch):
 
 async def test_thinking_in_tags_is_collapsed_stored_and_not_sent_again(config, scripted):
     reply = (CASES / "reply-think.md").read_text("utf-8")
+    scripted.models[config.settings.model].capabilities += ("thinking",)
     async with running(config) as ui:
         for text in (reply, reply.removeprefix("<think>\n")):
             scripted.say(text, chunk=3)

@@ -203,7 +203,8 @@ class _RequestText:
 
 
 def _is_text(block: Block) -> bool:
-    return block.kind not in ("tool", "template", "turns", "model")
+    """Whether it is a piece of the conversation that is itself in the request."""
+    return block.counts and block.kind not in ("tool", "template", "turns", "model")
 
 
 def _identity(block: Block) -> tuple[str, str]:

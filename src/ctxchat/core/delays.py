@@ -20,6 +20,8 @@ class Delays:
     """After a key, until a file that the draft names with `@` is read."""
     before_costs: float = 0.05
     """After the preview, until the other strategies are counted."""
+    before_measuring: float = 0.3
+    """The pause in typing after which the server is asked to count an estimated request."""
     paint_after_send: float = 0.02
     """About how long a request takes to leave. One paint after it beats several before it."""
     preview_after_send: float = 0.4

@@ -57,13 +57,14 @@ class Previewer:
         self._subject, self._ready, self._delays = subject, ready, delays
         self._planning = Debouncer(owner, self._plan, delays.before_preview, "the preview")
         self._pricing = Debouncer(owner, self._price, delays.before_costs, "the preview")
+        self._measuring = Debouncer(owner, self._measure, 0, "the preview")
         self._preview: Preview | None = None
         self._resumes = 0.0
         self.wake = self._planning.wake
 
     @property
     def running(self) -> bool:
-        return self._planning.running or self._pricing.running
+        return self._planning.running or self._pricing.running or self._measuring.running
 
     def preview_for(self, session: Session) -> Preview | None:
         return self._preview if self._preview and self._preview.session is session else None
@@ -102,13 +103,14 @@ class Previewer:
         self._preview = Preview(session, plan, view, costs, forecast, in_flight)
         self._ready()
         self._pricing.wake()
+        if not (view.exact or in_flight or plan.measured):
+            self._measuring.wake()
 
     async def _price(self) -> None:
         await asyncio.sleep(self._resumes - time.monotonic())
         if not (priced := self._preview):
             return
         with tolerated("counting the other strategies", CtxchatError):
-            priced = await self._measured(priced)
             forecast = await priced.session.forecast(priced.plan)
             costs = await priced.session.costs(priced.plan, wait=False)
             if now := self.preview_for(priced.session):
@@ -116,12 +118,16 @@ class Previewer:
                 self._preview = replace(now, costs=costs, forecast=forecast)
                 self._ready()
 
-    async def _measured(self, shown: Preview) -> Preview:
-        """With the server's count, which takes too long for each key, in place of an estimate."""
-        if shown.view.exact or shown.in_flight or shown.plan.measured:
-            return shown
-        plan = await shown.session.measured(shown.plan)
-        view = await asyncio.to_thread(view_of_plan, plan)
-        if self._preview is shown:
-            self._preview = replace(shown, plan=plan, view=view)
-        return replace(shown, plan=plan)
+    async def _measure(self) -> None:
+        """After a pause, replace an estimate with the server's count. That is too slow per key."""
+        before = self._preview
+        await asyncio.sleep(self._delays.before_measuring)
+        if not (before and self._preview and self._preview.plan is before.plan) or before.in_flight:
+            return
+        with tolerated("counting the request", CtxchatError):
+            plan = await before.session.measured(before.plan)
+            view = await asyncio.to_thread(view_of_plan, plan)
+            if (now := self._preview).plan is before.plan:
+                costs = {**now.costs, plan.strategy: Cost.of(plan)}
+                self._preview = replace(now, plan=plan, view=view, costs=costs)
+                self._ready()
