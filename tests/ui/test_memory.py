@@ -138,8 +138,8 @@ async def test_the_preview_goes_on_while_a_chat_is_indexed(config):
         await ui.type("What is my cat called?")
         assert "1,202 messages not searched yet" in ui.plan.sentence
         ui.session.background.restart(0)
-        await ui.until(lambda: ui.plan.selection.recalled)
-        assert "Bartholomew" in ui.request and "not searched" not in ui.plan.sentence
+        await ui.until(lambda: "not searched" not in ui.plan.sentence)
+        assert ui.plan.selection.recalled and "Bartholomew" in ui.request
 
 
 async def test_rows_add_up_and_every_message_has_a_place(config):
