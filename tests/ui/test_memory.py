@@ -4,7 +4,6 @@ import threading
 from dataclasses import replace
 
 import pytest
-from ctxchat.context.rows import Run
 
 from harness.chats import small_talk
 from tests.driver import running, said, seed
@@ -132,15 +131,15 @@ async def test_a_passage_leads_to_its_message_which_shows_as_sent_in_part(config
 
 
 async def test_the_preview_goes_on_while_a_chat_is_indexed(config):
-    await seed(["My cat is called Bartholomew.", "Nice.", *small_talk(160)], budget=700)
+    await seed(["My cat is called Bartholomew.", "Nice.", *small_talk(600)], budget=700)
     slow = replace(config, background=False, delays=replace(config.delays, after_opening=600))
     async with running(slow, chat="test", ready=False) as ui:
         await ui.session.prepare()
         await ui.type("What is my cat called?")
-        assert "322 messages not searched yet" in ui.plan.sentence
+        assert "1,202 messages not searched yet" in ui.plan.sentence
         ui.session.background.restart(0)
-        await ui.until(lambda: ui.plan.selection.recalled)
-        assert "Bartholomew" in ui.request and "not searched" not in ui.plan.sentence
+        await ui.until(lambda: "not searched" not in ui.plan.sentence)
+        assert ui.plan.selection.recalled and "Bartholomew" in ui.request
 
 
 async def test_rows_add_up_and_every_message_has_a_place(config):
@@ -155,14 +154,12 @@ async def test_rows_add_up_and_every_message_has_a_place(config):
             rows = listed(ui)
             statuses = []
             for row in rows:
-                if isinstance(row, Run):
-                    statuses += [row.status] * (row.stop - row.start)
+                if row.kind == "turns":
+                    statuses += [row.status] * len(range(*row.source.span))
                 elif row.kind == "message":
                     statuses.append(row.status)
             assert statuses == [ui.plan.blocks.status(index) for index in range(80)]
-            assert (
-                sum(r.tokens for r in rows if not isinstance(r, Run) and r.counts) == ui.plan.tokens
-            )
+            assert sum(r.tokens for r in rows if r.kind != "turns" and r.counts) == ui.plan.tokens
         await ui.press("f2")
         await ui.click("turns 22-40 dropped")
         assert "40 you   dropped" in ui.screen

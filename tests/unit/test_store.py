@@ -88,7 +88,7 @@ async def test_an_upgraded_database_takes_tool_messages(path, version):
     assert [m.role for m in branch[:6]] == ["user", "assistant"] * 3
     assert branch[6:] == [reply, result, nameless] and reply.id == 8
     assert [(hit.message_id, hit.role) for hit in hits] == [(result.id, "tool")]
-    for table in ("messages", "search_text", "passage_queue"):
+    for table in ("messages", "search_text", "message_terms"):
         assert query(path, f"SELECT * FROM {table}") == []
 
 
@@ -301,6 +301,8 @@ async def test_deleting_a_chat_removes_its_text_from_every_file(workspace, scrip
 async def test_deleting_a_chat_removes_it_from_a_backup(path, home, version):
     older(path, version)
     query(path, "UPDATE chats SET draft = 'T-1002 again'")
+    if version > 6:
+        query(path, "INSERT INTO drafts (chat_id, text) VALUES ('c', 'T-1002 again')")
     if version > 1:
         query(path, "INSERT INTO search_text VALUES (1, 'pottery')")
     async with await Store.open(path) as store:
