@@ -1,4 +1,4 @@
-"""How often the request holds what a question about a public chat needs.
+"""How often the request holds what a question about a public chat or document needs.
 
 Give the files of `bench.public_chats` as arguments, or in CTXCHAT_PUBLIC_CHATS with the system's
 path separator between them. Summaries are made by code, so no model's gist can help.
@@ -6,28 +6,30 @@ path separator between them. Summaries are made by code, so no model's gist can 
 
 import argparse
 import asyncio
+import math
 import os
+import statistics
 import tempfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 from bench import keep, public_chats
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.file import Config
-from ctxchat.context.strategies import strategies
+from ctxchat.context.recall.quoting import tokens_of
+from ctxchat.core.delays import Delays
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
-from ctxchat.planning.summary_writer import summary_by_code
 from harness import real
 
-STRATEGIES = ("compact", "window", "recall")
-
-
-async def fold_if_due(session):
-    context = (await session.plan(Draft())).context
-    if target := strategies()[context.settings.strategy].fold_due(context):
-        await session.conversation.add_summary(await summary_by_code(context, target, "no model"))
+WAYS = {
+    "compact": {"strategy": "compact", "embed_model": None},
+    "recall": {"strategy": "recall", "embed_model": None},
+    "compact, words": {"strategy": "compact", "embed_model": "none"},
+    "recall, words": {"strategy": "recall", "embed_model": "none"},
+    "window": {"strategy": "window", "embed_model": "none"},
+}
 
 
 def evidence_in(plan, question, needs):
@@ -36,50 +38,60 @@ def evidence_in(plan, question, needs):
     return within and public_chats.holds(sent.removesuffix(question), needs)
 
 
+async def ask_all(workspace, chat, settings):
+    """For each question: its kind, whether its evidence is sent, and the passages' tokens."""
+    session = await public_chats.opened(workspace, chat)
+    await session.change(**settings)
+    await public_chats.settle(session, Draft("?", chat.files).as_passages(True))
+    for kind, (question, needs) in zip(chat.kinds, chat.questions, strict=True):
+        plan = await session.plan(Draft(question, chat.files).as_passages(True))
+        assert plan.exact and not plan.context.candidates.by_words, plan.sentence
+        quoted = tokens_of(plan.context, [*plan.selection.recalled, *plan.selection.excerpts])
+        yield kind, evidence_in(plan, question, needs), quoted
+
+
 async def measure(home, config, chats, ways):
-    tallies = defaultdict(Counter)
+    rows = defaultdict(list)
     workspace = await Workspace.open(Paths.under(Path(home)), config, keep_chats=False)
     try:
         for chat in chats:
-            session = await public_chats.opened(workspace, chat)
-            for name, settings in ways.items():
-                await session.change(**settings)
-                await fold_if_due(session)
-                if "embed_model" in settings:
-                    await session.settled_plan(Draft())
-                for question, needs in chat.questions:
-                    plan = await session.plan(Draft(question))
-                    assert plan.exact, plan.why_estimated
-                    found = evidence_in(plan, question, needs)
-                    tallies[name].update(questions=1, found=found, tokens=plan.tokens)
+            for way in ways:
+                async for kind, *row in ask_all(workspace, chat, WAYS[way]):
+                    rows[f"{way}, {kind}" if " on " in kind else way].append(row)
     finally:
         await workspace.close()
-    return tallies
+    return {
+        name: {
+            "questions": len(each),
+            "found": sum(found for found, _ in each),
+            "passage_tokens": statistics.median(tokens for _, tokens in each),
+        }
+        for name, each in rows.items()
+    }
 
 
-def main(quick, paths=(), model="gemma", embed=False):
+def main(quick, paths=(), model="gemma", ways=tuple(WAYS)):
     paths = paths or list(
         filter(None, os.environ.get("CTXCHAT_PUBLIC_CHATS", "").split(os.pathsep))
     )
     if not paths:
         print("Skipped. Set CTXCHAT_PUBLIC_CHATS to the data's files.")
         return
-    ways, results = {name: {"strategy": name} for name in STRATEGIES}, {}
+    results = {}
     # One home, since a second would take the first for another client and not probe the model.
     with real.ollama() as server, tempfile.TemporaryDirectory() as home:
         name = (model == "gemma" and server.gemma()) or server.smol()
-        if embed:
-            ways["recall with MiniLM"] = {"strategy": "recall", "embed_model": server.minilm()}
+        config = Config(Settings(model=name), host=server.url, delays=Delays(for_vectors=math.inf))
         for path in map(Path, paths):
             chats = public_chats.read(path)[: 1 if quick else None]
-            config = Config(Settings(model=name), host=server.url)
             results[path.stem] = asyncio.run(measure(home, config, chats, ways))
-            for way, tally in results[path.stem].items():
-                found, asked = tally["found"], tally["questions"]
-                figures = (
-                    f"{found:>4}/{asked} ({found / asked:.1%}), {tally['tokens'] // asked} tokens"
+            for way, row in results[path.stem].items():
+                found, asked = row["found"], row["questions"]
+                print(
+                    f"{path.stem:<20}{way:<26}{found:>4}/{asked} ({found / asked:.1%}), "
+                    f"median {row['passage_tokens']:.0f} tokens of passages",
+                    flush=True,
                 )
-                print(f"{path.stem:<18}{way:<20}{figures}", flush=True)
     if not quick:
         keep.save("evidence", {"model": name, "results": results})
 
@@ -89,5 +101,5 @@ if __name__ == "__main__":
     parser.add_argument("paths", nargs="*")
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--model", choices=["gemma", "smol"], default="gemma", help="whose tokens")
-    parser.add_argument("--embed", action="store_true", help="also try recall with MiniLM")
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
     main(**vars(parser.parse_args()))

@@ -1,7 +1,7 @@
 """Other people's chats with questions about them. The data is its authors', and is not shipped.
 
 A file is LoCoMo's own JSON, or else
-`{budget, chats: [{name, messages, questions: [{question, needs}]}]}`.
+`{budget, chats: [{name, messages, files, questions: [{question, kind, needs}]}]}`.
 """
 
 import json
@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ctxchat.core.records import Message
+from ctxchat.core.records import Attachment, Message
 from ctxchat.store.archive import load_chat
 from ctxchat.store.chats import new_chat
 from ctxchat.store.whole_chat import Archive
@@ -25,6 +25,12 @@ class PublicChat:
     questions: list
     """Each question, and the strings that must be in the request for it to be answerable."""
     budget: int
+    kinds: list
+    """Of each question."""
+    files: tuple = ()
+    """To attach to each question, as passages."""
+    sessions: tuple = ()
+    """For a chat that was held on several days, the number of messages on each."""
 
 
 def read(path):
@@ -36,6 +42,8 @@ def read(path):
             [(message["role"], message["content"]) for message in chat["messages"]],
             [(item["question"], item["needs"]) for item in chat["questions"]],
             data["budget"],
+            [item.get("kind", "") for item in chat["questions"]],
+            tuple(Attachment(name, "text", text.removeprefix("\ufeff")) for name, text in chat.get("files", {}).items()),
         )
         for chat in data["chats"]
     ]
@@ -59,7 +67,7 @@ def _locomo(sample):
         and item["evidence"]
         and all(name in said for name in item["evidence"])
     ]
-    return PublicChat(list(said.values()), questions, LOCOMO_BUDGET)
+    return PublicChat(list(said.values()), questions, LOCOMO_BUDGET, [""] * len(questions), sessions=tuple(len(talk[f"session_{number}"]) for number in sessions))
 
 
 async def opened(workspace, chat):
@@ -68,10 +76,23 @@ async def opened(workspace, chat):
         Message(number, number - 1 or None, role, text)
         for number, (role, text) in enumerate(chat.messages, 1)
     )
-    record = replace(new_chat(None, {"budget": chat.budget}), head_id=len(messages))
+    record = replace(new_chat(None, {"budget": chat.budget}), head_id=len(messages) or None)
     session = await workspace.session(await load_chat(workspace.store, Archive(record, messages)))
     await session.prepare()
     return session
+
+
+async def settle(session, draft):
+    """Write the summary that is due by code, and make every vector."""
+
+    async def work(job):
+        planner = session.planner
+        context = await planner.context(draft)
+        _, summary = await planner.core.catch_up(context, session.model, job, by_model=False)
+        if summary:
+            await session.conversation.add_summary(summary)
+
+    await session.run_user_job(work)
 
 
 def holds(text, needs):

@@ -82,8 +82,10 @@ class BackgroundWork:
                 await self._setup.prepare(self._scheduler.unscheduled_job(self._conversation))
                 await asyncio.sleep(delay)
                 draft, delay = self.draft, self._delays.after_typing
-                await self._scheduler.run(self._conversation, Priority.BACKGROUND, self._work)
-                done_for = draft
+                more = await self._scheduler.run(
+                    self._conversation, Priority.BACKGROUND, self._work
+                )
+                done_for, delay = (None, 0) if more else (draft, delay)
             except Interrupted:
                 return False
             except Exception as error:
@@ -95,7 +97,8 @@ class BackgroundWork:
                 return False
         return True
 
-    async def _work(self, job: Job) -> None:
+    async def _work(self, job: Job) -> bool:
+        """Returns whether it should run again. Vectors are made a few seconds' worth at a time."""
         await self._setup.prepare(job)
         model = self._setup.model
         draft = self.draft if len(self.draft.text) < LONGEST_DRAFT else Draft()
@@ -109,7 +112,11 @@ class BackgroundWork:
                 plan = await self._plan_to_warm(draft)
                 if not plan.excess:
                     await job.call(model, plan.strategy).warm(_stable_part(plan))
-            await self._planner.core.embed_history(context, job)
+            matcher = self._planner.core.matcher
+            if await matcher.embed(context, job, matcher.deadline()):
+                self._conversation.reporter.changed()
+                return True
+        return False
 
     async def _plan_to_warm(self, draft: Draft) -> Plan:
         """Half a draft often matches strongly by chance, and must not spoil the server's cache."""

@@ -1,7 +1,7 @@
 """Planning for a stored chat: its branch, settings and model go to the `Planner`."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ctxchat.chat.conversation import Conversation, is_withdrawn
@@ -12,9 +12,10 @@ from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import tolerated
-from ctxchat.core.records import Draft, Message
+from ctxchat.core.records import Draft, Message, PassageId
 from ctxchat.core.settings import Settings
-from ctxchat.models.connection import Model, ServerConnection
+from ctxchat.models.connection import Model
+from ctxchat.models.embedders import Embedders
 from ctxchat.models.job import Job
 from ctxchat.planning.histories import Branch
 from ctxchat.planning.planner import Cost, Planner, cost_once_summarized
@@ -34,19 +35,24 @@ class _InDatabase(Saved):
         with tolerated("storing token counts", StoreError):
             await self._store.messages.keep_counts(counter, counts)
 
-    async def terms(self) -> dict[int, str]:
-        return await self._store.terms.of_chat(self._conversation.chat.id)
+    async def terms(self, messages: Sequence[int]) -> dict[int, str]:
+        return await self._store.terms.of_messages(messages)
 
     async def save_terms(self, terms: Mapping[int, str]) -> None:
         with tolerated("storing passages' terms", StoreError):
             await self._store.terms.save(terms)
 
-    async def vectors(self, model: str) -> dict[int, bytes]:
-        return await self._store.search.embeddings.of_chat(self._conversation.chat.id, model)
+    async def vectors(self, model: str, messages: Sequence[int]) -> dict[PassageId, bytes]:
+        return await self._store.vectors.of_messages(model, messages)
 
-    async def save_vectors(self, model: str, vectors: Mapping[int, bytes]) -> None:
+    async def vectors_by_text(self, model: str, digests: Iterable[bytes]) -> dict[bytes, bytes]:
+        return await self._store.vectors.of_texts(model, digests)
+
+    async def save_vectors(
+        self, model: str, vectors: Mapping[PassageId, tuple[bytes, bytes]]
+    ) -> None:
         with tolerated("storing vectors", StoreError):
-            await self._store.search.embeddings.save(model, vectors)
+            await self._store.vectors.save(model, vectors)
 
 
 class ChatPlanner:
@@ -56,10 +62,10 @@ class ChatPlanner:
         self,
         conversation: Conversation,
         setup: ChatSetup,
-        connection: ServerConnection,
+        embedders: Embedders,
         unasked: Job,
     ) -> None:
-        self.core = Planner(connection, conversation.reporter, _InDatabase(conversation))
+        self.core = Planner(embedders, conversation.reporter, _InDatabase(conversation))
         self._conversation, self._setup, self._unasked = conversation, setup, unasked
         self._models: dict[str, Model] = {}
         """By name, the model that a context was last made for."""
@@ -103,13 +109,13 @@ class ChatPlanner:
     async def plan(
         self, context: ContextInput, job: Job | None = None, *, wait: bool = True
     ) -> Plan:
-        """Without a `job` to embed the draft, it is matched by its words alone."""
-        model, embed = self.model_of(context), job is not None
-        return await self.core.plan(context, model, job or self._unasked, wait=wait, embed=embed)
+        return await self.core.plan(
+            context, self.model_of(context), job or self._unasked, wait=wait
+        )
 
     async def index(self) -> None:
         await self._conversation.load()
-        await self.core.matcher.indexer.catch_up(self._conversation.messages)
+        await self.core.matcher.stored.indexer.catch_up(self._conversation.messages)
 
     async def alternatives(self, plan: Plan, *, wait: bool = True) -> dict[str, Plan]:
         return {

@@ -22,6 +22,7 @@ from ctxchat.core.log import tolerated
 from ctxchat.core.records import Chat, Draft, Message
 from ctxchat.core.settings import Settings
 from ctxchat.models.connection import Model, ServerConnection
+from ctxchat.models.embedders import Embedders
 from ctxchat.models.events import Activity
 from ctxchat.models.job import Job, Priority
 from ctxchat.models.prompt_cache import Forecast
@@ -39,6 +40,7 @@ class Session:
         self,
         conversation: Conversation,
         connection: ServerConnection,
+        embedders: Embedders,
         scheduler: Scheduler,
         config: Config,
         overrides: Mapping[str, Any],
@@ -55,7 +57,7 @@ class Session:
         self._connection, self._scheduler = connection, scheduler
         self._setup = setup = ChatSetup(conversation, connection, config, overrides)
         unasked = scheduler.unscheduled_job(conversation)
-        self._planner = planner = ChatPlanner(conversation, setup, connection, unasked)
+        self.planner = planner = ChatPlanner(conversation, setup, embedders, unasked)
         self.summaries = Summaries(conversation, setup, planner, scheduler)
         self.background = BackgroundWork(
             conversation, setup, planner, self.summaries, scheduler, config.delays
@@ -142,16 +144,16 @@ class Session:
         `wait` says whether to wait until the whole chat is indexed for recall.
         """
         check_size(draft.text)
-        context = await self._planner.context(draft, instead_of, settings)
+        context = await self.planner.context(draft, instead_of, settings)
         job = self._scheduler.unscheduled_job(self.conversation)
-        return await self._planner.plan(context, job, wait=wait)
+        return await self.planner.plan(context, job, wait=wait)
 
     async def measured(self, plan: Plan) -> Plan:
         """The plan with the server's count, where that is needed and may be asked for unbidden."""
         if not (self.ready and self.model.measured):
             return plan
         job = self._scheduler.unscheduled_job(self.conversation)
-        return await within_budget(plan, self._planner.model_of(plan.context), job)
+        return await within_budget(plan, self.planner.model_of(plan.context), job)
 
     async def settled_plan(self, draft: Draft, instead_of: int | None = None) -> Plan:
         """The plan once the model is known, a due summary is written and embeddings are made."""
@@ -167,10 +169,10 @@ class Session:
 
     async def alternatives(self, plan: Plan) -> dict[str, Plan]:
         """What each strategy would send for the same draft. This calls no model."""
-        return await self._planner.alternatives(plan)
+        return await self.planner.alternatives(plan)
 
     async def costs(self, plan: Plan, *, wait: bool = True) -> dict[str, Cost]:
-        return await self._planner.costs(plan, wait=wait)
+        return await self.planner.costs(plan, wait=wait)
 
     async def forecast(self, plan: Plan) -> Forecast | None:
         """How much of the plan's prompt the server probably holds, and how long the rest takes."""
@@ -238,7 +240,7 @@ class Session:
         model = await self._setup.model_for(settings, job)
         # A send keeps to the history as the panel counted it, so that it sends what was shown.
         gather = partial(
-            self._planner.context, draft, instead_of, settings, model, job if thorough else None
+            self.planner.context, draft, instead_of, settings, model, job if thorough else None
         )
         context = await gather()
         # A plan on show is kept, unless the template turns out to skip its calls or results.
@@ -246,8 +248,8 @@ class Session:
         learned = worth_learning and await learn_about_tools(context, model, job)
         if learned and (not shown or model.counter.hides_tool_messages):
             context = await gather()
-        replaced = self._planner.replaced_by(draft, instead_of)
-        turn = Turn(self.conversation, self._planner, job, replaced)
+        replaced = self.planner.replaced_by(draft, instead_of)
+        turn = Turn(self.conversation, self.planner, job, replaced)
         await turn.prepare(context, shown=shown, thorough=thorough)
         return turn
 

@@ -43,6 +43,7 @@ class Summaries:
         target = await asyncio.to_thread(strategy.fold_due, context) if self.folds_when_due else 0
         if not target:
             return
+        context = await self._planner.core.matcher.for_fold(context, target, job)
         if not self._scheduler.permissions.background:
             summary = await summary_by_code(context, target, "background work is off")
             await self._conversation.add_summary(summary)
@@ -134,6 +135,7 @@ class Summaries:
         if target <= context.history.covered:
             notice("There is nothing to fold: only the latest turn is sent verbatim.")
             return
+        context = await self._planner.core.matcher.for_fold(context, target, job)
         call = job.call(self._setup.model, COMPACT)
         summary = await SummaryWriter(context, target, call, read_all, in_slices=True).write()
         old = await self._planner.plan(before)
@@ -150,6 +152,7 @@ class Summaries:
         current, target = self._versions.required(), context.history.covered
         earlier = await self._versions.extended_by(current, self._conversation.messages)
         context = await asyncio.to_thread(context.with_summary, earlier)
+        context = await self._planner.core.matcher.for_fold(context, target, job)
         call, seed = job.call(self._setup.model, context.settings.strategy), random.getrandbits(31)
         await self.store(
             await SummaryWriter(context, target, call, in_slices=True, seed=seed).write()

@@ -51,14 +51,16 @@ class Turn:
     ) -> None:
         """Plan a step. Its request is `shown`, if that was planned from this very context.
 
-        A `thorough` step first waits for a summary that is due, and for missing embeddings.
+        A `thorough` step first waits for a summary that is due.
         """
         planner, job, model = self._planner, self._job, self._planner.model_of(context)
         if thorough:
             context, self.summary = await planner.core.catch_up(context, model, job)
-        if shown and shown.context == context:
+        if shown and shown.context == context and not shown.context.candidates.is_provisional:
             plan = await measured(shown, model, job)
         else:
+            if not thorough:
+                await planner.core.matcher.embed(context, job, planner.core.matcher.deadline())
             plan = await within_budget(await planner.plan(context, job), model, job)
         planner.core.report_fault(plan)
         self.step = Step(self._conversation, plan)

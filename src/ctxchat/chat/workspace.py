@@ -14,6 +14,7 @@ from ctxchat.core.log import tolerated
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Chat
 from ctxchat.models.connection import ServerConnection
+from ctxchat.models.embedders import Embedders
 from ctxchat.models.events import Changed, Emit, Event
 from ctxchat.models.job import Priority
 from ctxchat.models.scheduler import Scheduler
@@ -31,6 +32,7 @@ class Workspace:
         """The chat on screen. Background work is done for it alone."""
         cache = None if incognito else paths.cache
         self._connection = ServerConnection(paths, config, store, cache)
+        self._embedders = Embedders(self._connection, config.delays.for_vectors)
         self._scheduler = Scheduler(
             self._connection,
             background=config.background,
@@ -55,6 +57,7 @@ class Workspace:
         for session in list(self._sessions):
             await self._end_work(session)
             await self._tidy(session)
+        self._embedders.close()
         await self._connection.close()
         await self.store.close()
 
@@ -156,7 +159,9 @@ class Workspace:
 
     def _open(self, chat: Chat, overrides: Mapping[str, Any], *, stored: bool) -> Session:
         conversation = Conversation(self.store, chat, self._emit, stored=stored)
-        session = Session(conversation, self._connection, self._scheduler, self.config, overrides)
+        session = Session(
+            conversation, self._connection, self._embedders, self._scheduler, self.config, overrides
+        )
         self._sessions.append(session)
         return session
 

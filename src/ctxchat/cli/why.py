@@ -1,7 +1,6 @@
 """`why`: where a phrase stands in a chat, and whether the next request holds it."""
 
 import asyncio
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -57,8 +56,7 @@ def why(
         async with opened(chat, flags, create=False) as (session, status, _):
             await session.prepare()
             files = await attachments(session, attach, encoding)
-            by_words = replace(session.settings, embed_model=None)
-            plan = await session.plan(Draft(draft, files).as_passages(passages), settings=by_words)
+            plan = await session.plan(Draft(draft, files).as_passages(passages))
             answer = await why_in(session, phrase, plan)
             status.clear()
             if as_json:

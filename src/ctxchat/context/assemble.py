@@ -13,7 +13,7 @@ from ctxchat.context.strategies import strategies
 
 def assemble(context: ContextInput) -> Plan:
     context = with_least_sizes(without_oversized_files(context))
-    if not (_shortens(context) and (context.matches or context.candidates.corrections)):
+    if not (_shortens(context) and (context.matches or context.candidates.revisions)):
         return _selected(context)
     # Passages are recalled only from what does not go whole, and may then displace some of that.
     plan = _selected(context.without_candidates())

@@ -38,7 +38,7 @@ class Blocks(Sequence[Block]):
         self._messages = {
             block.source.message or 0: block for block in self.chosen[len(head) : -len(self.tail)]
         }
-        self._recalled = {history.position[each.message_id] for each in selection.recalled}
+        self._recalled = {history.position[q.message_id] for q in selection.recalled if not q.chat}
         self._steps = len(context.draft.steps)
         self._has_gaps = selection.forms is not None
         self._cut = history.first_message(selection.start)

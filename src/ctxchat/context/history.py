@@ -3,12 +3,14 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from copy import copy
+from datetime import date
 from functools import cached_property
 from heapq import nlargest
 from itertools import accumulate, count
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from ctxchat.context.counter import TokenCounter
+from ctxchat.context.project import OtherChat
 from ctxchat.context.tool_forms import as_text
 from ctxchat.context.wording import alternating, quote, stored_prompt_message
 from ctxchat.core.records import Message, Note, PromptMessage, Summary
@@ -75,6 +77,7 @@ class History:
         summary: Summary | None = None,
         vision: bool = False,
         tools_as_text: bool = False,
+        project: Sequence[OtherChat] = (),
         known_tokens: Mapping[int, int] | None = None,
     ) -> None:
         self.messages = tuple(messages)
@@ -84,6 +87,9 @@ class History:
         self.vision = vision
         self.tools_as_text = tools_as_text
         """Calls and results go as plain text, since the model's template has no place for them."""
+        self.project = project
+        """The other chats that passages may be recalled from."""
+        self.today = date.today()
         self.is_reduced = False
         """Its turns count as small as they may be sent, with their long messages shortened."""
         self._prompt_messages: dict[int, PromptMessage] = {}

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from ctxchat.context.history import History
+from ctxchat.context.recall.revisions import Revisions
 from ctxchat.context.wording import paragraphs, pins_text, to_prompt_message
 from ctxchat.core.display import turn_span
 from ctxchat.core.model import Limits, ModelInfo, limits_for
-from ctxchat.core.records import Draft, Match, Message, PassageId, PromptMessage, Summary, Tool
+from ctxchat.core.records import Draft, Match, Message, PromptMessage, Summary, Tool
 from ctxchat.core.settings import Settings
 from ctxchat.core.tools import tools_in
 
@@ -22,10 +23,15 @@ class Candidates:
 
     matches: tuple[Match, ...] = ()
     """The stored passages that are relevant to the draft, best first."""
-    corrections: tuple[PassageId, ...] = ()
-    """The passages that may correct an earlier one, oldest first."""
+    revisions: Revisions | None = None
     unindexed: int = 0
     """How many messages were not searched, since they are not indexed yet."""
+    by_words: str = ""
+    """Says how much was matched by words alone, and why, unless the user chose that."""
+    is_provisional: bool = False
+    """It was found for a keystroke, without waiting for what a send would wait for."""
+    statement_vectors: Mapping[str, bytes] = field(default_factory=dict)
+    """For a fold: the built-in embedder's vectors of the user's statements, by their text."""
     draft_files: History | None = None
     """The draft's files that go as passages, as a chat of their own."""
     draft_matches: tuple[Match, ...] = ()
@@ -62,7 +68,7 @@ class ContextInput:
         return replace(self, candidates=replace(self.candidates, **found))
 
     def without_candidates(self) -> "ContextInput":
-        return self.with_candidates(matches=(), corrections=())
+        return self.with_candidates(matches=(), revisions=None)
 
     @cached_property
     def limits(self) -> Limits:
@@ -183,6 +189,8 @@ class Quotation:
     reason: str
     span: tuple[int, int] | None = None
     """Its characters in the message or the file."""
+    chat: str = ""
+    """The id of the project's other chat that it is from, if any."""
 
     @property
     def why(self) -> str:

@@ -172,7 +172,7 @@ def _in_form(history: History, block: Block, form: PromptMessage) -> Block:
 
 
 def _passage(history: History, quotation: Quotation, kind: Kind) -> Block:
-    index = history.position[quotation.message_id] if kind == "passage" else None
+    index = history.position.get(quotation.message_id) if kind == "passage" else None
     has_pictures = index is not None and not quotation.file
     return Block(
         kind=kind,
@@ -181,9 +181,9 @@ def _passage(history: History, quotation: Quotation, kind: Kind) -> Block:
         sent=quotation.sent,
         tokens=quotation.tokens,
         status="recalled" if kind == "passage" else "sent",
-        source=Source(message=index, file=quotation.file, span=quotation.span),
+        source=Source(message=index, file=quotation.file, span=quotation.span, chat=quotation.chat),
         reason=quotation.why,
         words=quotation.words,
-        id=None if index is None else quotation.message_id,
+        id=quotation.message_id if kind == "passage" else None,
         images=history.prompt_message(index or 0).images if has_pictures else (),
     )

@@ -87,8 +87,11 @@ class Plan:
             return f"{fixed} pins and draft alone pass the budget of {self.limits.budget:,}, {fate}"
         if self.excess:
             return "this request is too large to send"
+        by_words = self.context.candidates.by_words
         if self.coverage and not self.history.turns:
-            return "; ".join([described(self.coverage), *self._form_clauses()])
+            return "; ".join(
+                filter(None, [described(self.coverage), *self._form_clauses(), by_words])
+            )
         selection = self.selection
         own = (
             ""
@@ -98,7 +101,7 @@ class Plan:
         clauses = [described(self.coverage), own, *self._form_clauses()]
         if left := self.context.candidates.unindexed:
             clauses.append(f"{counted(left, 'message')} not searched yet")
-        return "; ".join(filter(None, clauses))
+        return "; ".join(filter(None, [*clauses, by_words]))
 
     @property
     def shortens(self) -> bool:

@@ -8,6 +8,7 @@ from functools import partial
 from importlib import metadata
 
 from ctxchat.context.input import ContextInput, Selection
+from ctxchat.context.recall.library import Library
 from ctxchat.context.strategy import Strategy
 
 GROUP = "ctxchat.strategies"
@@ -92,7 +93,7 @@ def _flaw(selection: object, context: ContextInput, no_room: bool) -> str:
         return f"had its summary cover {selection.covered!r} turns of {turns}"
     if not (isinstance(selection.sentence, str) and isinstance(selection.summary, str)):
         return "gave a sentence or a summary that is not text"
-    if any(quotation.message_id not in history.position for quotation in selection.recalled):
+    if any(not Library(history).holds(quotation.message_id) for quotation in selection.recalled):
         return "quoted a message that is not in the chat"
     # Assembly offers less and less room until the selection fits, which this would never do.
     if no_room and (selection.start < turns or selection.summary or selection.recalled):

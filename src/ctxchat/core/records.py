@@ -199,6 +199,8 @@ class Fact:
     turn: int
     text: str
     weight: float
+    follows: str = ""
+    """The text of the earlier statement whose subject it is on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -268,6 +270,8 @@ class Source:
     file: str = ""
     span: tuple[int, int] | None = None
     """A passage's characters in its text, or the positions of a run of messages."""
+    chat: str = ""
+    """For a passage from another chat of the project, that chat's id."""
 
 
 @dataclass(frozen=True, slots=True)

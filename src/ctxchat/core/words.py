@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 UNSPACED = "\u0e01-\u0e5b\u3041-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf900-\ufaff"
 """Scripts whose words cannot be found by spaces, as the inside of a character class."""
@@ -51,7 +51,6 @@ FUNCTION_WORDS = {
     "Italian": listed("che con da del della di e gli ho il io la le mia mio nel non per sono "
                       "un una"),
 }  # fmt: skip
-STOP_WORDS = FUNCTION_WORDS["English"] | FUNCTION_WORDS["Spanish"]
 STOP_CHARACTERS = frozenset("的了是在我你您他她它们們吗嗎呢吧啊呀嘛哦这這那很也都就和与么麼什怎")
 _SCRIPTS = {
     "Japanese": re.compile("[\u3041-\u30fa]"),
@@ -92,11 +91,24 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
-def content_words(text: str) -> Iterator[str]:
-    """The words that carry meaning, as written. Without spaces, each pair of characters is one."""
-    for word in words(text):
+def spaced_language(found: Sequence[str]) -> str:
+    """The language whose function words are commonest among these words. English by default."""
+    plain = Counter(map(normalize, found))
+    return max(
+        FUNCTION_WORDS, key=lambda n: sum(plain[w] for w in plain.keys() & FUNCTION_WORDS[n])
+    )
+
+
+def content_words(text: str, language: str = "") -> Iterator[str]:
+    """The words that carry meaning, as written. Without spaces, each pair of characters is one.
+
+    Only the function words of the text's own language go, since "Ella" and "soy" are English too.
+    """
+    found = words(text)
+    function_words = FUNCTION_WORDS[language or spaced_language(found)]
+    for word in found:
         if not unspaced(word):
-            if normalize(word) not in STOP_WORDS:
+            if normalize(word) not in function_words:
                 yield word
             continue
         for run in "".join(" " if c in STOP_CHARACTERS else c for c in word).split():

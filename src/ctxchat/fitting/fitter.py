@@ -33,6 +33,7 @@ from ctxchat.fitting.known import (
 from ctxchat.fitting.loops import SPEAKERS, conversation_of
 from ctxchat.fitting.rewriting import NO_DRAFT, Rewritten, as_read, rewritten
 from ctxchat.models.connection import Model, ServerConnection
+from ctxchat.models.embedders import Embedders
 from ctxchat.models.events import Emit, Notice, Reporter
 from ctxchat.models.job import Job, Permissions, Priority
 from ctxchat.models.owner import Owner
@@ -66,8 +67,9 @@ class Fitter:
         self._memos = memos
         self._connection = connection = ServerConnection(paths, config, memos, paths.cache)
         self._permissions = Permissions(connection, background=False)
+        self._embedders = embedders = Embedders(connection, config.delays.for_vectors)
         self._known = KnownConversations(
-            lambda reporter: Planner(connection, reporter, Saved()), conversations, characters
+            lambda reporter: Planner(embedders, reporter, Saved()), conversations, characters
         )
         self._default_windows = DefaultWindows()
         self._models: dict[object, tuple[Model, Model]] = {}
@@ -85,6 +87,7 @@ class Fitter:
         return cls(paths, config, await Store.scratch(paths.database), conversations, characters)
 
     async def close(self) -> None:
+        self._embedders.close()
         await self._connection.close()
         await self._memos.close()
 

@@ -31,7 +31,7 @@ _WORDS: dict[Phase, str] = {
     "summarizing": "summarizing",
     "warming": "preloading {:,} tokens",
     "indexing": "indexing, {}% done",
-    "embedding": "embedding, {:,} messages to go",
+    "embedding": "embedding, {:,} passages to go",
 }
 
 

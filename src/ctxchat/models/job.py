@@ -1,5 +1,6 @@
 """A job: one piece of work's access to the models, and the rules on what it may do unasked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import partial
@@ -120,14 +121,14 @@ class Job:
         with self._connection.residency.calling(server, model.info, request.window):
             return await render_on(server, request)
 
-    async def embed_draft(self, embedder: Model, text: str) -> list[float]:
+    async def embed_draft(self, embedder: Model, texts: Sequence[str]) -> list[list[float]]:
         """The draft may never be sent, so this call is not recorded and stays on this machine."""
         if not self.may_show(embedder, draft=True):
             raise NotPermitted("An unsent draft does not leave this machine.")
         await self._require_loading(embedder, 0)
         server = await self._connection.server()
         with self._connection.residency.calling(server, embedder.info, 0):
-            return (await server.embed(embedder.info.name, [text]))[0]
+            return await server.embed(embedder.info.name, texts)
 
     async def load_counter(self, model: Model, request: Request) -> None:
         """Probe the model's template and vocabulary. The probes hold none of the user's text."""

@@ -1,64 +1,117 @@
-"""Matching messages by meaning, with an embedding model on the server."""
+"""Making the vectors of passages, drafts and statements, and never the same one twice."""
 
 import asyncio
-from collections.abc import Sequence
+import hashlib
+import math
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from cachetools import LRUCache
-
-from ctxchat.core.records import Message
-from ctxchat.models.connection import Model
+from ctxchat.context.recall.index import PassageIndex
+from ctxchat.context.recall.library import Library
+from ctxchat.context.recall.query import ends_of
+from ctxchat.context.recall.terms import in_context
+from ctxchat.core.records import Message, PassageId
+from ctxchat.models.embedders import Embedder
 from ctxchat.models.events import Activity
 from ctxchat.models.job import Job
 from ctxchat.planning.saved import Saved
 
 if TYPE_CHECKING:
-    from ctxchat.planning.vectors import Vectors
+    from ctxchat.context.recall.vectors import PassageVectors
 
-NEAREST = 300
-BATCH = 16
-"""Small, because a send waits for the batch that the server is working on."""
-EMBEDDED_CHARACTERS = 1000
+EMBEDDED_AT_EACH_END = 500
+SAVED_TOGETHER = 32
 
 
 class Embeddings:
-    """Some messages' vectors from one model."""
+    """Some messages' vectors from one model. They are `of_draft` if those may never be sent."""
 
-    def __init__(self, embedder: Model, saved: Saved) -> None:
-        self.embedder = embedder
-        self._saved = saved
-        self._vectors: Vectors | None = None
-        self._drafts = LRUCache[str, list[float]](32)
+    def __init__(
+        self, embedder: Embedder, vectors: "PassageVectors", saved: Saved, *, of_draft: bool
+    ) -> None:
+        self.embedder, self.vectors = embedder, vectors
+        self._saved, self._of_draft = saved, of_draft
+        self._missing: dict[int, list[PassageId]] = {}
+        """For each message met so far, its passages that have no vector."""
+        self._adding = asyncio.Lock()
 
-    async def add(self, messages: Sequence[Message], strategy: str, job: Job) -> None:
-        """Give each message that lacks one a vector, newest first, while the job may."""
-        vectors = await self._loaded()
-        left = [m for m in messages if m.id not in vectors.packed and m.state != "streaming"]
-        while left and job.may_call(self.embedder):
-            job.owner.reporter.show(Activity("embedding", len(left)))
-            left, batch = left[:-BATCH], left[: -BATCH - 1 : -1]
-            # The server skips an empty text, as a message with only an attachment has.
-            texts = [message.content[:EMBEDDED_CHARACTERS].strip() or "-" for message in batch]
-            found = await job.call(self.embedder, strategy).embed(texts)
-            added = vectors.add(dict(zip((m.id for m in batch), found, strict=True)))
-            await self._saved.save_vectors(self.embedder.info.name, added)
+    @classmethod
+    async def open(cls, embedder: Embedder, saved: Saved, *, of_draft: bool) -> "Embeddings":
+        # On the event loop, importing numpy would hold up typing.
+        module = await asyncio.to_thread(import_module, "ctxchat.context.recall.vectors")
+        return cls(embedder, module.PassageVectors(), saved, of_draft=of_draft)
 
-    async def nearest(self, draft: str, job: Job) -> dict[int, float]:
-        """How far each of the messages closest in meaning stands out, by id."""
-        vectors, text = await self._loaded(), draft.strip()
-        if not vectors.packed:
-            return {}
-        if len(text) > EMBEDDED_CHARACTERS:
-            text = f"{text[: EMBEDDED_CHARACTERS // 2]} {text[-EMBEDDED_CHARACTERS // 2 :]}"
-        if text not in self._drafts:
-            self._drafts[text] = await job.embed_draft(self.embedder, text)
-        return await asyncio.to_thread(vectors.nearest, self._drafts[text], NEAREST)
+    async def missing(self, messages: Sequence[Message], index: PassageIndex) -> list[PassageId]:
+        """The passages of the indexed messages that have no vector yet, the newest first."""
+        if new := [m.id for m in messages if m.id not in self._missing and m.id in index.messages]:
+            vectors = self.vectors
+            vectors.add(await self._saved.vectors(self.embedder.name, new))
+            for id_ in new:
+                self._missing[id_] = [p for p in index.passages_of(id_) if p not in vectors]
+        return [id_ for message in reversed(messages) for id_ in self._missing.get(message.id, ())]
 
-    async def _loaded(self) -> "Vectors":
-        if self._vectors is None:
-            # On the event loop, importing numpy would hold up typing.
-            module = await asyncio.to_thread(import_module, "ctxchat.planning.vectors")
-            saved = await self._saved.vectors(self.embedder.info.name)
-            self._vectors = self._vectors or module.Vectors(saved)
-        return self._vectors
+    async def add(self, library: Library, index: PassageIndex, job: Job, deadline: float) -> bool:
+        """Make those that are missing, until `deadline`. Returns whether there were any."""
+        async with self._adding:
+            left = await self.missing(library.messages, index)
+            for start in range(0, len(left), SAVED_TOGETHER):
+                if time.monotonic() > deadline or not self._may_embed(job):
+                    return start > 0
+                if len(left) > SAVED_TOGETHER:
+                    job.owner.reporter.show(Activity("embedding", len(left) - start))
+                await self._add(library, left[start : start + SAVED_TOGETHER], job, deadline)
+            return bool(left)
+
+    def _may_embed(self, job: Job) -> bool:
+        return self.embedder.may_embed(job, draft=self._of_draft)
+
+    async def _add(
+        self, library: Library, ids: Sequence[PassageId], job: Job, deadline: float
+    ) -> None:
+        embedder = self.embedder
+        texts = {p: in_context(library.source(p)[0], library.siblings(p)[p.number]) for p in ids}
+        digests = map(_digest, texts.values())
+        embedder.remembered.update(await self._saved.vectors_by_text(embedder.name, digests))
+        made = await vectors_of(embedder, texts.values(), job, deadline, draft=self._of_draft)
+        found = {id_: (_digest(text), made[text]) for id_, text in texts.items() if text in made}
+        self.vectors.add({id_: vector for id_, (_, vector) in found.items()})
+        for message_id in {id_.message_id for id_ in found}:
+            self._missing[message_id] = [p for p in self._missing[message_id] if p not in found]
+        await self._saved.save_vectors(embedder.name, found)
+
+
+async def vectors_of(
+    embedder: Embedder, texts: Iterable[str], job: Job, deadline: float = math.inf, *, draft: bool
+) -> dict[str, bytes]:
+    """By text. Those that it does not get to before `deadline` are left out."""
+    known = {text: embedder.remembered.get(_digest(text)) for text in texts}
+    vectors = {text: vector for text, vector in known.items() if vector}
+    for batch in _batches((text for text in known if not known[text]), embedder.batch_characters):
+        if time.monotonic() > deadline:
+            break
+        shortened = [ends_of(text, EMBEDDED_AT_EACH_END) for text in batch]
+        made = await embedder.embed(shortened, job, draft=draft)
+        for text, vector in zip(batch, made, strict=True):
+            vectors[text] = embedder.remembered[_digest(text)] = vector
+    return vectors
+
+
+def is_remembered(embedder: Embedder, text: str) -> bool:
+    return _digest(text) in embedder.remembered
+
+
+def _batches(texts: Iterable[str], characters: int) -> Iterator[list[str]]:
+    batch: list[str] = []
+    for text in texts:
+        if batch and sum(map(len, batch)) + len(text) > characters:
+            yield batch
+            batch = []
+        batch.append(text)
+    if batch:
+        yield batch
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=12).digest()

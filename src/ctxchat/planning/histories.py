@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ctxchat.backends.errors import BackendError
 from ctxchat.context.history import History
+from ctxchat.context.project import OtherChat
 from ctxchat.context.tool_forms import as_text, reads_tool_messages
 from ctxchat.context.wording import stored_prompt_message
 from ctxchat.core.log import tolerated
@@ -24,6 +25,7 @@ class Branch(NamedTuple):
     messages: tuple[Message, ...]
     notes: tuple[Note, ...] = ()
     summary: Summary | None = None
+    project: tuple[OtherChat, ...] = ()
 
 
 class Histories:
@@ -66,6 +68,7 @@ class Histories:
             counter,
             notes=branch.notes,
             summary=branch.summary,
+            project=branch.project,
             vision=vision,
             tools_as_text=tools_as_text,
             known_tokens=known,

@@ -28,7 +28,7 @@ class Indexer:
     def __init__(self, reporter: Reporter, saved: Saved) -> None:
         self.index = PassageIndex()
         self._reporter, self._saved = reporter, saved
-        self._loaded = False
+        self._looked_up: set[int] = set()
         self._stepping = threading.Lock()
         self._long_run = asyncio.Lock()
         """Held while progress is shown, so that two callers do not each show their own."""
@@ -37,10 +37,12 @@ class Indexer:
 
     async def backlog(self, messages: Sequence[Message]) -> list[Message]:
         """The messages that are not indexed yet."""
-        if not self._loaded:
-            await asyncio.to_thread(self._load, await self._saved.terms())
         known = self.index.messages
-        return [m for m in messages if m.id not in known and m.state != "streaming"]
+        left = [m for m in messages if m.id not in known and m.state != "streaming"]
+        if new := [message.id for message in left if message.id not in self._looked_up]:
+            await asyncio.to_thread(self._load, await self._saved.terms(new))
+            self._looked_up.update(new)
+        return [message for message in left if message.id not in known]
 
     async def catch_up(self, messages: Sequence[Message]) -> None:
         """Index the backlog. If that takes time, show the progress."""
@@ -92,10 +94,9 @@ class Indexer:
 
     def _load(self, saved: Mapping[int, str]) -> None:
         with self._stepping:
-            for id_ in sorted(saved.keys() - self.index.messages):
+            for id_ in sorted(saved.keys() - self.index.messages.keys()):
                 lines = (line.split() for line in saved[id_].split("\n") if line)
                 self.index.add(id_, ((PassageId(id_, int(f), int(n)), t) for f, n, *t in lines))
-            self._loaded = True
 
 
 def characters(messages: Sequence[Message]) -> int:

@@ -9,7 +9,6 @@ from ctxchat.core.log import tolerated
 from ctxchat.core.records import Role
 from ctxchat.store import search_query
 from ctxchat.store.database import Database
-from ctxchat.store.embeddings import Embeddings
 
 BATCH = 500
 BATCH_CHARACTERS = 1_000_000
@@ -32,7 +31,6 @@ class Search:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._indexing = asyncio.Lock()
-        self.embeddings = Embeddings(db)
 
     async def find(self, query: str, limit: int) -> list[Hit]:
         """Messages of any chat that have every word, the last one as a prefix. Newest first."""

@@ -1,19 +1,18 @@
 """The terms of each message's passages, saved so that a chat is indexed only once."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ctxchat.context.recall.terms import INDEX_VERSION
 from ctxchat.store.database import Repository
 
 
 class MessageTerms(Repository):
-    async def of_chat(self, chat_id: str) -> dict[int, str]:
-        """By message id, oldest first."""
+    async def of_messages(self, ids: Sequence[int]) -> dict[int, str]:
         rows = await self._db.rows(
-            "SELECT id, terms FROM messages JOIN message_terms ON message_id = id"
-            " WHERE chat_id = ? AND version = ? ORDER BY id",
-            [chat_id, INDEX_VERSION],
+            "SELECT message_id, terms FROM message_terms"
+            " WHERE message_id IN (SELECT value FROM json_each(?)) AND version = ?",
+            [json.dumps(ids), INDEX_VERSION],
         )
         return {row[0]: row[1] for row in rows}
 

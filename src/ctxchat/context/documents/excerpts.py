@@ -55,8 +55,8 @@ class Excerpts:
             return selection
         # A file's passage brings the messages that correct it, which may be sent anyway.
         cut = history.first_message(selection.start)
-        needed = (q for q in self.stored if q.file or history.position[q.message_id] < cut)
-        distinct = {each.sent: each for each in (*needed, *selection.recalled)}
+        needed = (q for q in self.stored if q.file or history.position.get(q.message_id, -1) < cut)
+        distinct = {(q.message_id, q.file, q.span): q for q in (*needed, *selection.recalled)}
         recalled = sorted(distinct.values(), key=lambda each: each.message_id)
         return replace(selection, recalled=tuple(recalled), excerpts=self.own)
 
@@ -109,7 +109,7 @@ def _room(context: ContextInput, usual: Selection, budgeted: bool) -> int:
 def _from_draft(context: ContextInput, room: int) -> tuple[Quotation, ...]:
     files, text = context.draft.passage_files, context.draft.text
     history = context.candidates.draft_files or draft_history(files, context.history.counter)
-    alone = replace(context, history=history).with_candidates(corrections=())
+    alone = replace(context, history=history).with_candidates(revisions=None)
     if context.candidates.draft_matches and not about_whole_file(
         text, (file.name for file in files)
     ):
@@ -139,7 +139,9 @@ def _from_stored(
     # A message that is sent anyway, such as the question before, is no rival.
     recent_from = history.first_message(max(len(history.live) - RECENT_TURNS, 0))
     said = (match for match in context.matches if not match.passage.file)
-    older = (match for match in said if history.position[match.passage.message_id] < recent_from)
+    older = (
+        match for match in said if history.position.get(match.passage.message_id, -1) < recent_from
+    )
     outranked = (rival := next(older, None)) is not None and rival.score > matches[0].score
     return _best(context, matches, minor if outranked or draft.attachments else room)
 

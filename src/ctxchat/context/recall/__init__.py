@@ -1,6 +1,6 @@
 """Recall: older text that bears on the draft, quoted a passage at a time.
 
-`splitting` cuts a text into passages and `terms` says what each is indexed by. `query` reads the
-draft, `ranking` scores the passages, `references` finds what "the second option" points at and
-`revisions` what a later message put right, as `corrections` judges it. `quoting` fills the room.
+`splitting` cuts a text into passages, which `index` finds by their `terms` and `vectors` by their
+meaning. `query` reads the draft, `ranking` scores the passages, `revisions` finds what the user
+said later on the same `subjects`, and `quoting` fills the room.
 """

@@ -23,26 +23,30 @@ class PassageIndex:
     """It only grows, so one thread may read it while another adds to it."""
 
     def __init__(self) -> None:
-        self.messages: set[int] = set()
-        """The ids of the messages that it holds."""
+        self.messages: dict[int, range] = {}
+        """The passages' numbers for each message that it holds, by the message's id."""
         self._passages: list[tuple[PassageId, int]] = []
         self._numbers = defaultdict[str, "array[int]"](lambda: array("I"))
         self._length = 0
 
     def add(self, message_id: int, passages: Iterable[tuple[PassageId, Sequence[str]]]) -> None:
+        first = len(self._passages)
         for id_, terms in passages:
             number = len(self._passages)
             self._passages.append((id_, len(terms)))
             self._length += len(terms)
             for term in terms:
                 self._numbers[term].append(number)
-        self.messages.add(message_id)
+        self.messages[message_id] = range(first, len(self._passages))
 
-    def postings(self, terms: Iterable[str]) -> Postings:
+    def passages_of(self, message_id: int) -> list[PassageId]:
+        return [self._passages[number][0] for number in self.messages.get(message_id, ())]
+
+    def postings(self, terms: Iterable[str], limit: int = MAX_POSTINGS) -> Postings:
         frequency, found = {}, {}
         for term in terms:
             numbers = self._numbers.get(term, ())
             frequency[term] = len(numbers)
-            found[term] = [self._passages[number] for number in numbers[-MAX_POSTINGS:]]
+            found[term] = [self._passages[number] for number in numbers[-limit:]]
         count = len(self._passages)
         return Postings(count, self._length / count if self._length else 1.0, frequency, found)

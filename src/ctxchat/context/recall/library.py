@@ -1,27 +1,47 @@
-"""The passages of a branch, found by their ids."""
+"""The passages of a branch and of its project's other chats, found by their ids."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from ctxchat.context.history import History
+from ctxchat.context.project import OtherChat
 from ctxchat.context.recall.splitting import Passage, split
 from ctxchat.core.records import Message, PassageId
 
 
-@dataclass(frozen=True)
 class Library:
-    history: History
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self._elsewhere = history.memo("other chats", _places, history.project)
+
+    @property
+    def messages(self) -> Sequence[Message]:
+        """The other chats' messages, and then this chat's."""
+        others = (message for chat in self.history.project for message in chat.messages)
+        return self.history.memo("every message", lambda: (*others, *self.history.messages))
 
     def holds(self, message_id: int) -> bool:
-        """Whether the message is on this branch, and not excluded."""
+        """Whether the message may be quoted: it is on a current branch, and not excluded."""
         history, index = self.history, self.history.position.get(message_id)
         if index is None:
-            return False
+            return message_id in self._elsewhere
         return not history.excluded or history.turn_at(index).number not in history.excluded
 
+    def other_chat(self, id_: PassageId) -> OtherChat | None:
+        """`None` for a passage of this chat."""
+        place = self._elsewhere.get(id_.message_id)
+        return place[0] if place else None
+
     def message(self, id_: PassageId) -> Message:
-        return self.history.messages[self.history.position[id_.message_id]]
+        messages, index = self._place(id_)
+        return messages[index]
+
+    def messages_from(self, id_: PassageId, count: int) -> Sequence[Message]:
+        """The passage's message, and those after it in its chat."""
+        messages, index = self._place(id_)
+        return messages[index : index + count]
 
     def turn(self, id_: PassageId) -> int:
+        """For a passage of this chat."""
         return self.history.turn_at(self.history.position[id_.message_id]).number
 
     def source(self, id_: PassageId) -> tuple[str, str]:
@@ -42,6 +62,10 @@ class Library:
     def exists(self, id_: PassageId) -> bool:
         return self.holds(id_.message_id) and id_.number < len(self.siblings(id_))
 
+    def is_users(self, id_: PassageId) -> bool:
+        """Whether the user wrote it: it is no reply, tool output or file."""
+        return not id_.file and self.message(id_).opens_turn
+
     def text(self, id_: PassageId) -> str:
         passage = self.siblings(id_)[id_.number]
         return self.source(id_)[0][passage.start : passage.stop]
@@ -50,10 +74,19 @@ class Library:
         """The passage just before (-1) or after (1). A message's go on into the next message."""
         if 0 <= id_.number + step < len(self.siblings(id_)):
             return PassageId(id_.message_id, id_.file, id_.number + step)
-        index = self.history.position[id_.message_id] + step
-        if id_.file or not 0 <= index < len(self.history.ids):
+        messages, index = self._place(id_)
+        if id_.file or not 0 <= index + step < len(messages):
             return None
-        other = PassageId(self.history.ids[index], 0, 0)
+        other = PassageId(messages[index + step].id, 0, 0)
         if not self.exists(other):
             return None
         return other if step > 0 else other._replace(number=len(self.siblings(other)) - 1)
+
+    def _place(self, id_: PassageId) -> tuple[Sequence[Message], int]:
+        if place := self._elsewhere.get(id_.message_id):
+            return place[0].messages, place[1]
+        return self.history.messages, self.history.position[id_.message_id]
+
+
+def _places(chats: Sequence[OtherChat]) -> dict[int, tuple[OtherChat, int]]:
+    return {m.id: (chat, index) for chat in chats for index, m in enumerate(chat.messages)}

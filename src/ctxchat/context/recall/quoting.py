@@ -1,18 +1,24 @@
-"""Filling a request's room with the best passages, each with its later corrections."""
+"""Filling a request's room with the best passages, each with what the user said later of it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from dataclasses import replace
+from datetime import date
+from itertools import groupby, islice
 
 from ctxchat.context.input import ContextInput, Quotation
 from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.lines import citation
 from ctxchat.context.recall.query import follows_up
-from ctxchat.context.recall.revisions import Revisions
 from ctxchat.context.tool_forms import speaker_of
 from ctxchat.context.wording import RECALL_END, RECALL_HEADING
+from ctxchat.core.display import one_line
 from ctxchat.core.records import Match, PassageId
 
-CORRECTS = "a later correction"
+LATER = "said later on the same subject"
+REVISED_BY_MEANING = 3
+"""For so many of the best passages, later statements are sought by their meaning too."""
+THIS_CHAT_TODAY = "(in this chat, today)\n"
+MAX_PINNED = 200
 MAX_MISSES = 12
 """After this many passages in a row that do not fit, the room counts as full."""
 
@@ -21,24 +27,27 @@ def quotations(
     context: ContextInput, matches: Iterable[Match], start: int, room: int
 ) -> tuple[Quotation, ...]:
     """As many of `matches` as fit, of those that pins and the turns from `start` on do not hold."""
-    library, revisions = Library(context.history), _revisions(context)
+    library, revisions = Library(context.history), context.candidates.revisions
     room -= frame_tokens(context)
     taken: dict[PassageId, Match] = {}
-    misses = 0
-    for match in matches:
+    origins, misses = {""}, 0
+    for place, match in enumerate(matches):
         if match.passage in taken or is_sent(context, match.passage, start):
             continue
-        fixes = (Match(id_, 0, reason=CORRECTS) for id_ in revisions.of(match.passage))
-        group = {each.passage: each for each in (match, *fixes) if each.passage not in taken}
-        group = {id_: each for id_, each in group.items() if not is_sent(context, id_, start)}
-        tokens = sum(_tokens(library, id_) for id_ in group)
+        later = revisions.of(match.passage, place < REVISED_BY_MEANING) if revisions else []
+        group = [match, *(Match(id_, 0, reason=LATER) for id_ in later if id_ not in taken)]
+        new = {each.passage: each for each in group if not is_sent(context, each.passage, start)}
+        headings = {_origin(library, id_) for id_ in new} - origins
+        tokens = sum(_tokens(library, id_) for id_ in new)
+        tokens += sum(map(context.history.counter.text, headings))
         if tokens <= room:
-            taken |= group
-            room, misses = room - tokens, 0
+            taken |= new
+            room, origins, misses = room - tokens, origins | headings, 0
         elif (misses := misses + 1) == MAX_MISSES:
             break
     by_source = groupby(sorted(taken), key=lambda id_: id_[:2])
-    return tuple(q for _, ids in by_source for q in _quoted(library, list(ids), taken))
+    quoted = [q for _, ids in by_source for q in _quoted(library, list(ids), taken)]
+    return tuple(_with_origins(library, quoted))
 
 
 def frame_tokens(context: ContextInput) -> int:
@@ -52,7 +61,9 @@ def tokens_of(context: ContextInput, quoted: Sequence[Quotation]) -> int:
 def is_sent(context: ContextInput, id_: PassageId, start: int) -> bool:
     """Whether the passage goes anyway: in a pin, or in the live turns from `start` on."""
     history = context.history
-    index = history.position[id_.message_id]
+    index = history.position.get(id_.message_id)
+    if index is None:
+        return False
     message = history.messages[index]
     left_out = id_.file and message.attachments[id_.file - 1].as_passages
     whole = context.candidates.sent_whole
@@ -66,21 +77,36 @@ def needs_latest_turn(context: ContextInput) -> bool:
     return follows_up(context.draft.text) or any(is_sent(context, m.passage, latest) for m in best)
 
 
-def pin_corrections(context: ContextInput) -> list[Match]:
+def pin_revisions(context: ContextInput) -> list[Match]:
     """These come before any match, since a pin is sent whatever the draft."""
-    history, library = context.history, Library(context.history)
+    history, revisions = context.history, context.candidates.revisions
+    if not revisions:
+        return []
+    library = Library(history)
+    pinned = (id_ for i in history.pins for id_ in library.passages_of(history.messages[i]))
+    later = {each for id_ in islice(pinned, MAX_PINNED) for each in revisions.of(id_, False)}
+    return [Match(id_, 0, reason="said later of a pin") for id_ in sorted(later, reverse=True)]
 
-    def find() -> list[Match]:
-        pinned = (id_ for i in history.pins for id_ in library.passages_of(history.messages[i]))
-        fixes = {fix for id_ in pinned for fix in _revisions(context).of(id_)}
-        return [Match(id_, 0, reason="corrects a pin") for id_ in sorted(fixes, reverse=True)]
 
-    return history.memo(("pin corrections", len(context.candidates.corrections)), find)
+def _origin(library: Library, id_: PassageId) -> str:
+    """The line that stands over passages from another chat or another day. Otherwise empty."""
+    chat, created = library.other_chat(id_), library.message(id_).created
+    day = date.fromtimestamp(created) if created > 0 else library.history.today
+    parts = [f'in the chat "{one_line(chat.name, 40)}"'] if chat else []
+    parts += [f"on {day}"] if day != library.history.today else []
+    return f"({' '.join(parts)})\n" if parts else ""
 
 
-def _revisions(context: ContextInput) -> Revisions:
-    history, marked = context.history, context.candidates.corrections
-    return history.memo(("revisions", len(marked)), lambda: Revisions(Library(history), marked))
+def _with_origins(library: Library, quoted: Iterable[Quotation]) -> Iterator[Quotation]:
+    counter, last = library.history.counter, ""
+    for quotation in quoted:
+        origin = _origin(library, PassageId(quotation.message_id, 0, 0))
+        if origin == last:
+            yield quotation
+            continue
+        sent = counter.escape_control_tokens(origin or THIS_CHAT_TODAY) + quotation.sent
+        yield replace(quotation, sent=sent, tokens=counter.text(sent))
+        last = origin
 
 
 def _tokens(library: Library, id_: PassageId) -> int:
@@ -95,7 +121,7 @@ def _quoted(
 ) -> Iterator[Quotation]:
     """One source's passages, with neighbours joined into one quotation."""
     (text, name), passages = library.source(ids[0]), library.siblings(ids[0])
-    counter, leads = library.history.counter, set()
+    counter, chat, leads = library.history.counter, library.other_chat(ids[0]), set()
     for _, pairs in groupby(enumerate(ids), key=lambda pair: pair[1].number - pair[0]):
         run = [id_ for _, id_ in pairs]
         first, last = passages[run[0].number], passages[run[-1].number]
@@ -108,7 +134,8 @@ def _quoted(
             source = citation(text, name, first.start, last.stop)
             label = f"[{source}]\n"
         else:
-            source = f"[{library.turn(run[0])}] {speaker_of(library.message(run[0]))}"
+            source = speaker_of(library.message(run[0]))
+            source = source if chat else f"[{library.turn(run[0])}] {source}"
             label = f"{source}: "
         found = [matches[id_] for id_ in run if id_ in matches]
         words = tuple(dict.fromkeys(word for match in found for word in match.words))
@@ -117,11 +144,12 @@ def _quoted(
         yield Quotation(
             message_id=run[0].message_id,
             file=name,
-            source=source,
+            source=f"{chat.name} · {source}" if chat else source,
             text=quoted,
             sent=whole,
             tokens=counter.text(whole),
             words=words,
             reason=reason,
             span=(first.start, last.stop),
+            chat=chat.id if chat else "",
         )

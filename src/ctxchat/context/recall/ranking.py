@@ -1,43 +1,50 @@
-"""Scoring passages against a draft. A score of 1 is a passage that has all of the draft's terms."""
+"""Scoring passages against a draft, by their words and their meaning together.
+
+A passage that has all of the draft's terms scores 1 for its words. Its meaning adds to that.
+"""
 
 import heapq
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
-from ctxchat.context.history import History
 from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.query import Term
-from ctxchat.context.recall.references import referred_to
 from ctxchat.core.records import Match, PassageId, Postings
+
+if TYPE_CHECKING:
+    from ctxchat.context.recall.vectors import Likeness
 
 SEEDS = 60
 """How many of the best passages lend their terms to their neighbours."""
-LENT = {1: 0.6, -1: 0.45}
+LENT_TO_NEIGHBOUR = {1: 0.6, -1: 0.45}
 """What a term is worth to the passage after it and to the one before it.
 
 An answer seldom repeats the words of its question, and a subject lasts several messages.
 """
-OTHER_HALF = 0.9
+LENT_TO_OTHER_HALF = 0.9
 """And to the rest of a message that is only a little too long for one passage."""
-AGAIN = 0.15
+LENT_AGAIN = 0.15
 """What a term adds when it is lent once more: a subject that lasts is likelier the one meant."""
 HALF_LIFE = 350
 """That worth halves over so many bytes of text."""
-LEAST_LENT, MOST_STEPS = 0.25, 8
+MIN_LENT, MAX_STEPS = 0.25, 8
 LENGTH_PENALTY = 0.25
-GENERAL = 0.4
-"""The weight of a word that would fit a request on any subject."""
-UNSEEN = 0.5
+UNSEEN_WEIGHT = 0.5
 """The weight of a word that the chat never had. Many of them mean that the subject is new."""
-MOST_INHERITED = 0.5
-REPLY = 0.9
+MAX_INHERITED = 0.5
+REPLY_WEIGHT = 0.9
 """The model says most things several times, and the user once."""
 REPEATED = 0.97
 """What is left of a term's weight for each better passage that has it."""
-MEANING = 0.1
-"""What one standard deviation of an embedding's likeness adds to a score."""
+MEANING_WEIGHT = 0.12
+"""What one standard deviation of likeness in meaning adds to a score."""
+USUAL_LIKENESS, USUAL_FOR_REMARK = 0.75, 0.0
+"""Likeness counts from here on. A short message of the user's is likelier to bear on a request."""
+MEANING_LENT = 0.2
+NEAREST = 200
 
 Strengths = dict[PassageId, dict[int, float]]
 """Terms go by their place in the query, which is quicker to hash than a `Term`."""
@@ -69,45 +76,31 @@ class _OwnTerms(Strengths):
 
 
 def rank(
-    draft: str,
-    history: History,
-    query: Sequence[Term],
-    postings: Postings,
-    likeness: Mapping[int, float],
+    library: Library, query: Sequence[Term], postings: Postings, likeness: "Likeness | None"
 ) -> tuple[Match, ...]:
-    """Best first. `likeness` is how far each message's meaning stands out, where that is known."""
-    library, weighted = Library(history), _weights(query, postings)
+    """Best first."""
+    weighted = _weights(query, postings)
     query, weights = list(weighted), list(weighted.values())
     own = _OwnTerms(query, postings)
-    bonus = {id_: MEANING * value for id_, value in likeness.items() if library.holds(id_)}
-    totals = own.totals(weights)
-    for message_id in bonus.keys() - {id_.message_id for id_ in totals} if bonus else ():
-        totals[PassageId(message_id, 0, 0)] = 0
-    shares = {
-        message.id: 1 if message.role == "user" else REPLY
-        for message in history.messages
-        if not history.excluded or library.holds(message.id)
-    }
+    meaning = _meaning(library, likeness) if likeness else {}
+    shares = library.history.memo("shares of word scores", _shares, library)
 
-    def scaled(id_: PassageId, total: float) -> float:
-        return total * (1 if id_.file else shares[id_.message_id]) + bonus.get(id_.message_id, 0)
+    def fused(id_: PassageId, words: float) -> float:
+        return words * (1 if id_.file else shares[id_.message_id]) + meaning.get(id_, 0)
 
     def score(id_: PassageId) -> float:
-        total = 0.0
-        for term, strength in near[id_].items():
-            total += weights[term] * strength
-        return scaled(id_, total)
+        return fused(id_, sum(weights[term] * strength for term, strength in near[id_].items()))
 
-    held = ((scaled(id_, total), id_) for id_, total in totals.items() if id_.message_id in shares)
+    totals = dict.fromkeys(meaning, 0.0) | own.totals(weights)
+    held = ((fused(id_, total), id_) for id_, total in totals.items() if id_.message_id in shares)
     seeds = [id_ for _, id_ in heapq.nlargest(SEEDS, held) if library.exists(id_)]
     near = _with_neighbours(library, seeds, own)
-    subjects = {place for place, term in enumerate(query) if term.names_subject}
+    asked = {place for place, term in enumerate(query) if not term.inherited}
     queue = [
         (-score(id_), -id_.message_id, id_)
         for id_, strengths in near.items()
-        if id_.message_id in bonus or not subjects.isdisjoint(strengths)
+        if id_ in meaning or not asked.isdisjoint(strengths)
     ]
-    pointed_at = referred_to(draft, library, {id_: -value for value, _, id_ in queue})
     heapq.heapify(queue)
     ranked: list[Match] = []
     while queue:
@@ -117,14 +110,32 @@ def rank(
             heapq.heappush(queue, (-value, age, id_))
             continue
         terms = sorted(own[id_], key=weights.__getitem__, reverse=True)
-        words = tuple(dict.fromkeys(query[t].word for t in terms if not query[t].general))
-        alike = not words and bonus.get(id_.message_id, 0) > value / 2
-        reason = "" if words else "close in meaning" if alike else "next to a match"
+        words = tuple(dict.fromkeys(query[term].word for term in terms))
+        is_alike = meaning.get(id_, 0) > value / 3
+        reason = "" if words else "close in meaning" if is_alike else "next to a match"
         ranked.append(Match(id_, value, words, reason))
         for term in terms:
             weights[term] *= REPEATED
-    top = max([1.0, *(match.score for match in ranked[:1])])
-    return (*(replace(match, score=top) for match in pointed_at), *ranked)
+    return tuple(ranked)
+
+
+def _shares(library: Library) -> dict[int, float]:
+    """For each message that may be quoted, how much its words count."""
+    held = (message for message in library.messages if library.holds(message.id))
+    return {message.id: 1 if message.role == "user" else REPLY_WEIGHT for message in held}
+
+
+def _meaning(library: Library, likeness: "Likeness") -> dict[PassageId, float]:
+    """What their meaning adds to the nearest passages, and to the passage after each."""
+    added = defaultdict[PassageId, float](float)
+    for id_ in filter(library.exists, likeness.nearest(NEAREST)):
+        is_remark = library.is_users(id_) and len(library.siblings(id_)) == 1
+        above = likeness.of(id_) - (USUAL_FOR_REMARK if is_remark else USUAL_LIKENESS)
+        if above > 0:
+            added[id_] += MEANING_WEIGHT * above
+            if following := library.neighbour(id_, 1):
+                added[following] += MEANING_LENT * MEANING_WEIGHT * above
+    return added
 
 
 def _weights(query: Sequence[Term], postings: Postings) -> dict[Term, float]:
@@ -133,13 +144,13 @@ def _weights(query: Sequence[Term], postings: Postings) -> dict[Term, float]:
     for term in query:
         having = postings.frequency.get(term.term, 0)
         rarity = math.log(1 + (postings.passages - having + 0.5) / (having + 0.5))
-        weights[term] = rarity * (GENERAL if term.general else 1) * (1 if having else UNSEEN)
+        weights[term] = rarity * (1 if having else UNSEEN_WEIGHT)
     # However long the turn before was, the draft's own words count for more than that turn's.
     own = sum(weights[term] for term in query if not term.inherited)
     inherited = sum(weights.values()) - own
     for term in query:
         if term.inherited:
-            weights[term] *= min(MOST_INHERITED * own / inherited, 1)
+            weights[term] *= min(MAX_INHERITED * own / inherited, 1)
     total = sum(weights.values()) or 1
     return {term: weight / total for term, weight in weights.items()}
 
@@ -154,19 +165,21 @@ def _with_neighbours(library: Library, seeds: Sequence[PassageId], own: _OwnTerm
     near = {seed: dict(own[seed]) for seed in seeds}
     for seed in seeds:
         lending = own[seed].items()
-        for step, share in LENT.items():
+        for step, share in LENT_TO_NEIGHBOUR.items():
             other = library.neighbour(seed, step)
             if other and other[:2] == seed[:2] and len(library.siblings(seed)) == 2:
-                share = OTHER_HALF
-            for _ in range(MOST_STEPS):
-                if other is None or share < LEAST_LENT:
+                share = LENT_TO_OTHER_HALF
+            for _ in range(MAX_STEPS):
+                if other is None or share < MIN_LENT:
                     break
                 strengths = near.get(other)
                 if strengths is None:
                     strengths = near[other] = dict(own[other])
                 for term, strength in lending:
                     had, lent = strengths.get(term, 0), share * strength
-                    strengths[term] = lent + AGAIN * had if had < lent else had + AGAIN * lent
+                    strengths[term] = (
+                        lent + LENT_AGAIN * had if had < lent else had + LENT_AGAIN * lent
+                    )
                 other, across = beyond(other, step)
                 share *= across
     return near

@@ -1,18 +1,15 @@
-"""The terms by which a passage is indexed and a draft is looked up."""
+"""What a passage is indexed by, and a draft looked up by: its terms, and the text to embed."""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ctxchat.context.recall.corrections import announces_correction
-from ctxchat.context.recall.splitting import split
+from ctxchat.context.recall.splitting import Passage, split
 from ctxchat.core.records import Message, PassageId
-from ctxchat.core.words import content_words, normalize
+from ctxchat.core.words import content_words, normalize, spaced_language, words
 
-INDEX_VERSION = 2
+INDEX_VERSION = 3
 """Raise this when passages or their terms change, and every chat is indexed again."""
-CORRECTION = "ⅽorrection"
-"""Marks a passage that may correct an earlier one. No normalized word is spelled so."""
 LONGEST_WORD = 64
 
 _NOT_A_LETTER = re.compile(r"[^0-9a-z\x80-\U0010ffff]")
@@ -23,11 +20,25 @@ _HUMP = re.compile(
 
 
 def terms_of(text: str) -> Iterator[tuple[str, str]]:
-    """Each term, with the word as it was written. `parseConfig` and `http2` give parts too."""
-    for word in content_words(text):
+    """Each term, with the word as it was written. `parseConfig` and `http2` give parts too.
+
+    A word always has its English stem, so that a name is the same term in any sentence.
+    """
+    language = spaced_language(words(text))
+    for word in content_words(text, language):
         if len(word) <= LONGEST_WORD:
             for part in dict.fromkeys([word, *_HUMP.split(word)]):
-                yield _stem(part), word
+                yield _stem(part, "English"), word
+                if language != "English":
+                    yield _stem(part, language), word
+
+
+def in_context(text: str, passage: Passage) -> str:
+    """A passage's text behind its heading and its lead, by which it is found too."""
+    spans = [span for span in (passage.heading, passage.lead) if span and span[1] <= passage.start]
+    if len(spans) == 2 and spans[1][0] <= spans[0][0] < spans[1][1]:
+        del spans[0]
+    return "\n".join(text[start:stop] for start, stop in (*spans, passage[:2])).strip()
 
 
 def indexed_passages(message: Message) -> Iterator[tuple[PassageId, list[str]]]:
@@ -36,31 +47,17 @@ def indexed_passages(message: Message) -> Iterator[tuple[PassageId, list[str]]]:
     texts += [(file.name, file.content * (file.kind == "text")) for file in message.attachments]
     for file, (name, text) in enumerate(texts):
         for number, passage in enumerate(split(text, name)):
-            own = text[passage.start : passage.stop]
-            around = [text[slice(*span)] for span in (passage.lead, passage.heading) if span]
-            terms = [term for term, _ in terms_of("\n".join([own, *around, name]))]
-            # A reply may open by repeating the user's correction, in the user's manner.
-            role = "user" if number == 0 else message.role
-            said = (
-                not file
-                and passage.kind != "code"
-                and message.role != "tool"
-                and not message.is_output
-            )
-            if said and announces_correction(own, role):
-                terms.append(CORRECTION)
+            terms = (term for term, _ in terms_of(f"{in_context(text, passage)}\n{name}"))
             yield PassageId(message.id, file, number), list(dict.fromkeys(terms))
 
 
 @lru_cache(maxsize=50_000)
-def _stem(word: str) -> str:
-    """English and Spanish endings both go, so a word's term does not depend on its sentence."""
+def _stem(word: str, language: str) -> str:
     plain = _NOT_A_LETTER.sub("", normalize(word))
     if len(plain) <= 3 or not (plain.isascii() and plain.isalpha()):
         return plain
     import snowballstemmer
 
     # A stemmer keeps state, and this runs in several threads.
-    for language in ("english", "spanish"):
-        plain = snowballstemmer.stemmer(language).stemWord(plain)
-    return plain
+    stem: str = snowballstemmer.stemmer(language.lower()).stemWord(plain)
+    return stem

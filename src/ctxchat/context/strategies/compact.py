@@ -1,16 +1,16 @@
 """`compact`: a summary of older turns, recent turns verbatim, and passages for the draft."""
 
 from ctxchat.context.input import ContextInput, Quotation, Selection
-from ctxchat.context.recall.query import looks_back
 from ctxchat.context.recall.quoting import (
     is_sent,
     needs_latest_turn,
-    pin_corrections,
+    pin_revisions,
     quotations,
     tokens_of,
 )
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
+from ctxchat.context.summary.backlog import unfolded_follow_ups
 from ctxchat.context.summary.text import current_summary, summary_room
 from ctxchat.core.display import counted
 from ctxchat.core.limits import MIN_FILL
@@ -22,16 +22,14 @@ DUE_AT = 0.9
 TAIL_SHARE = 0.25
 FULLEST = 0.8
 """The most of the room that a request uses just after a fold."""
-FAIR, STRONG = 0.2, 0.3
+FAIR_SCORE, STRONG_SCORE = 0.25, 0.35
 """Scores of the best passage that is not sent anyway. Below the first, nothing is recalled."""
-NEW_SUBJECT = 0.15
-"""How much more it takes for a draft that does not speak of the past."""
-SURE = 0.6
-"""Below this, a match on one word alone is chance, unless the draft speaks of the past."""
-FAIR_PASSAGES = 2
-BESIDE_BEST = 0.25
+PASSAGES_IF_FAIR = 2
+BESIDE_BEST = 0.5
 """A passage must have this share of the best one's score."""
 PASSAGE_SHARE, PASSAGE_SHARE_IN_LOOP = 0.55, 0.15
+MAX_PASSAGE_TOKENS = 500
+"""The server has never cached passages, so the user waits for each of their tokens."""
 MIN_SUMMARY_SHARE, MIN_SUMMARY_TOKENS = 0.25, 128
 """What passages leave of a summary: this share of the room, or these tokens if they are more."""
 
@@ -127,31 +125,34 @@ def _with_passages(
     A fair match takes only what is free, so that the server's cache stays whole. A strong one
     also displaces recent turns, and then the summary's least valuable lines.
     """
-    history, latest = context.history, len(context.history.live) - 1
+    history, latest = context.history, max(len(context.history.live) - 1, 0)
     unchanged = start, summary, summary_tokens, ()
-    if not (start or history.is_reduced) or not (context.matches or context.candidates.corrections):
+    if not (start or history.is_reduced or history.project):
         return unchanged
     matches, strong = _worth_reading(context, start)
-    fixes = pin_corrections(context)
+    fixes = [*pin_revisions(context), *history.memo("follow-ups", unfolded_follow_ups, history)]
+    if not (matches or fixes):
+        return unchanged
     matches = [*fixes, *matches]
-    room -= context.draft_tokens + history.pin_tokens(latest + 1)
+    room -= context.draft_tokens + history.pin_tokens(len(history.live))
 
     def free(first: int) -> int:
         return room - summary_tokens - history.turn_tokens(first)
 
-    most = int(room * (PASSAGE_SHARE_IN_LOOP if context.has_steps else PASSAGE_SHARE))
+    share = PASSAGE_SHARE_IN_LOOP if context.has_steps else PASSAGE_SHARE
+    most = min(int(room * share), MAX_PASSAGE_TOKENS)
     least_summary = min(summary_tokens, max(int(room * MIN_SUMMARY_SHARE), MIN_SUMMARY_TOKENS))
     leaves_enough = room - least_summary - history.turn_tokens(latest) >= most / 2
     keeps_latest = leaves_enough or not strong or needs_latest_turn(context)
-    last_start = max(start, latest if keeps_latest else latest + 1)
+    last_start = max(start, latest if keeps_latest else len(history.live))
     most = min(most, room - least_summary - history.turn_tokens(last_start))
-    if context.everything_fits_whole() and not history.with_files:
+    if context.everything_fits_whole() and not (history.with_files or history.project):
         # A short chat, folded by hand: passages take less than the fold saved, or the best alone.
         saved = history.turn_tokens(0, start) - history.pin_tokens(start) - summary_tokens - 1
         best = [match for match in matches if not is_sent(context, match.passage, start)]
         least = tokens_of(context, quotations(context, best[: len(fixes) + 1], start, most))
         most = min(most, max(saved, least))
-    # A pin's corrections get their room however weak the match is.
+    # What was said later of a pin or a fact gets its room however weak the match is.
     needed = quotations(context, matches if strong else fixes, start, most)
     # Passages that repeat the summary would only push out other lines like them.
     news = any("".join(sentences(passage.text)[:1]) not in summary for passage in needed)
@@ -169,24 +170,20 @@ def _with_passages(
 def _worth_reading(context: ContextInput, start: int) -> tuple[list[Match], bool]:
     """The matches that earn their reading time, and whether they are strong."""
     older = [match for match in context.matches if not is_sent(context, match.passage, start)]
-    if not older:
+    if not older or older[0].score < FAIR_SCORE:
         return [], False
-    best, score = context.matches[0], older[0].score
-    matches = [match for match in context.matches if match.score >= best.score * BESIDE_BEST]
-    older = [match for match in older if match.score >= best.score * BESIDE_BEST]
-    by_chance = score < SURE and all(len(match.words) < 2 for match in older)
-    if not looks_back(context.draft.text):
-        score = 0 if by_chance else score - NEW_SUBJECT
-        # The chat is on this subject already, and the recent turns say more about it.
-        by_chance = is_sent(context, best.passage, start)
-    if score < FAIR:
-        return [], False
-    return (older[:FAIR_PASSAGES], False) if score < STRONG or by_chance else (matches, True)
+    best = context.matches[0]
+    good = [match for match in older if match.score >= older[0].score * BESIDE_BEST]
+    # If a recent turn matches far better, the chat is on this subject already.
+    if older[0].score < max(STRONG_SCORE, best.score * BESIDE_BEST):
+        return good[:PASSAGES_IF_FAIR], False
+    return good, True
 
 
 def _needs_matches(context: ContextInput) -> bool:
-    trimmed = context.history.covered or not context.everything_fits_whole()
-    wanted = context.history.pins or not context.draft.blank
+    history = context.history
+    trimmed = history.covered or history.project or not context.everything_fits_whole()
+    wanted = history.pins or not context.draft.blank
     return bool(trimmed and wanted and context.settings.recall)
 
 
@@ -203,7 +200,7 @@ STRATEGY = Strategy(
     select,
     position=30,
     key="f4",
-    options=("recall",),
+    options=("recall", "embed_model"),
     needs_matches=_needs_matches,
     recalls=lambda context: context.settings.recall,
     fold_due=fold_due,

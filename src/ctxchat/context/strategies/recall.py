@@ -2,7 +2,7 @@
 
 from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.recall.query import follows_up
-from ctxchat.context.recall.quoting import pin_corrections, quotations, tokens_of
+from ctxchat.context.recall.quoting import pin_revisions, quotations, tokens_of
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
 from ctxchat.core.display import counted
@@ -14,20 +14,22 @@ MIN_SCORE = 0.05
 
 def select(context: ContextInput, room: int) -> Selection:
     history = context.history
-    if not history.live or context.everything_fits_whole(room):
+    if not history.project and (not history.live or context.everything_fits_whole(room)):
         return Selection(0, "nothing is trimmed yet: every turn fits")
 
     def free(start: int) -> int:
         return room - context.draft_tokens - history.pin_tokens(start) - history.turn_tokens(start)
 
     # With long messages shortened, every turn may fit, and passages then take only what is left.
-    start = 0 if context.everything_fits(room) else _recent(context, room)
+    start = 0 if not history.live or context.everything_fits(room) else _recent(context, room)
     matches = [match for match in context.matches if match.score >= MIN_SCORE]
-    recalled = quotations(context, [*pin_corrections(context), *matches], start, free(start))
+    recalled = quotations(context, [*pin_revisions(context), *matches], start, free(start))
     # What is left goes to more recent turns, which then need not be quoted.
     while start > 1:
         first_id = history.ids[history.first_message(start - 1)]
-        older = tuple(q for q in recalled if q.message_id < first_id or history.is_reduced)
+        older = tuple(
+            q for q in recalled if q.message_id < first_id or q.chat or history.is_reduced
+        )
         if tokens_of(context, older) > free(start - 1):
             break
         start, recalled = start - 1, older
@@ -55,7 +57,7 @@ def _recent(context: ContextInput, room: int) -> int:
 
 def _needs_matches(context: ContextInput) -> bool:
     wanted = context.history.pins or not context.draft.blank
-    return bool(wanted) and not context.everything_fits_whole()
+    return bool(wanted and (context.history.project or not context.everything_fits_whole()))
 
 
 STRATEGY = Strategy(

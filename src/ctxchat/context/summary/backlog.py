@@ -1,31 +1,38 @@
 """The facts of the turns that a fold covers, in bounded time however many those are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ctxchat.context.history import History
-from ctxchat.context.summary.facts.cues import may_hold_rule
-from ctxchat.context.summary.facts.extract import RULE, extract_facts, file_facts
-from ctxchat.context.summary.facts.pick import corrections_in, merge_facts
-from ctxchat.core.records import Fact, Message
+from ctxchat.context.summary.facts.extract import file_facts, statements
+from ctxchat.context.summary.facts.linking import Subjects
+from ctxchat.context.summary.facts.pick import likely, merge_facts
+from ctxchat.context.summary.facts.weighing import weight
+from ctxchat.core.records import Fact, Match, Message, PassageId
 
-OPENING, CLOSING = 30, 500
+OPENING, CLOSING = 30, 300
 """The turns at each end that are read closely. Those between are skimmed."""
-SKIMMED_RULES = 500
-"""How many messages that look like rules are read, from each end of the skimmed turns."""
+SKIMMED_MESSAGES, SKIMMED_CHARACTERS = 2500, 200
+"""So many messages of up to this length are skimmed, from each end. Recall finds the rest."""
 
 
-def facts_with(known: Sequence[Fact], history: History, first: int, stop: int) -> tuple[Fact, ...]:
-    """The known facts, and those of these live turns."""
-    if stop - first > OPENING + CLOSING:
-        known = facts_with(known, history, first, first + OPENING)
-        known = _skimmed(known, list(user_messages(history, first + OPENING, stop - CLOSING)))
-        first = stop - CLOSING
-    found = [
-        fact
-        for turn, message in user_messages(history, first, stop)
-        for fact in (*file_facts(turn, message.attachments), *extract_facts(turn, message.content))
-    ]
-    return merge_facts(known, found)
+def facts_with(
+    known: Sequence[Fact], history: History, first: int, stop: int, vectors: Mapping[str, bytes]
+) -> tuple[Fact, ...]:
+    """The known facts, and those of these live turns. `vectors` has those of some statements."""
+    said = list(user_messages(history, first, stop))
+    found = [fact for turn, m in said if m.attachments for fact in file_facts(turn, m.attachments)]
+    skimmed = [(t, m) for t, m in said[OPENING:-CLOSING] if len(m.content) <= SKIMMED_CHARACTERS]
+    del skimmed[SKIMMED_MESSAGES:-SKIMMED_MESSAGES], said[OPENING:-CLOSING]
+    found += filter(likely, _weighed(skimmed, vectors))
+    return merge_facts(known, [*found, *_weighed(said, vectors)], vectors)
+
+
+def texts_to_embed(history: History, stop: int) -> list[str]:
+    """The statements that a fold up to the live turn `stop` reads closely, the newest first."""
+    said = list(user_messages(history, history.covered, stop))
+    del said[OPENING:-CLOSING]
+    known = [fact.text for fact in history.summary.facts] if history.summary else []
+    return [*known, *(text for _, message in said for text in statements(message.content))][::-1]
 
 
 def user_messages(history: History, first: int, stop: int) -> Iterator[tuple[int, Message]]:
@@ -36,12 +43,20 @@ def user_messages(history: History, first: int, stop: int) -> Iterator[tuple[int
                 yield turn.number, message
 
 
-def _skimmed(known: Sequence[Fact], said: list[tuple[int, Message]]) -> tuple[Fact, ...]:
-    """With only the rules, files and corrections of these messages. Recall finds the rest."""
-    likely = [(turn, m.content) for turn, m in said if may_hold_rule(m.content)]
-    del likely[SKIMMED_RULES:-SKIMMED_RULES]
-    found = [f for turn, text in likely for f in extract_facts(turn, text) if f.weight >= RULE]
-    found += [f for turn, m in said if m.attachments for f in file_facts(turn, m.attachments)]
-    facts = merge_facts(known, found)
-    corrections = [f for turn, m in said for f in corrections_in(turn, m.content, facts)]
-    return merge_facts(facts, corrections)
+def _weighed(said: Sequence[tuple[int, Message]], vectors: Mapping[str, bytes]) -> Iterator[Fact]:
+    for turn, message in said:
+        for text in statements(message.content):
+            yield Fact(turn, text, weight(text, vectors.get(text), message.content))
+
+
+def unfolded_follow_ups(history: History) -> list[Match]:
+    """Messages on the subject of a summary's fact, in turns that it does not cover yet."""
+    subjects, stop = Subjects(history.summary.facts if history.summary else ()), len(history.live)
+    said = user_messages(history, max(history.covered, stop - CLOSING), stop)
+    return [
+        Match(PassageId(message.id, 0, 0), 0, reason="said later of a fact in the summary")
+        for turn, message in said
+        if len(message.content) <= SKIMMED_CHARACTERS
+        and (fact := subjects.followed_by(message.content, turn))
+        and likely(fact)
+    ][::-1]

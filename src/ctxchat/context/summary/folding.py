@@ -93,12 +93,12 @@ class Fold:
         return replace(extended, gist=gist, source="extracts", remark=why)
 
     def _with_facts(self, summary: Summary, first: int, stop: int) -> Summary:
-        history = self.context.history
+        history, vectors = self.context.history, self.context.candidates.statement_vectors
         covered = history.messages[: history.live[stop - 1].stop]
         return replace(
             summary,
             last_id=covered[-1].id,
-            facts=facts_with(summary.facts, history, first, stop),
+            facts=facts_with(summary.facts, history, first, stop, vectors),
             without=tuple(message.id for message in covered if message.excluded),
         )
 

@@ -48,7 +48,7 @@ def tidy(gist: str, cut_off: bool) -> str:
     gist = _PREAMBLE.sub("", gist.strip()).strip()
     if cut_off and not _WHOLE.search(gist):
         whole = gist.removesuffix("".join(sentences(gist)[-1:])).strip()
-        if len(whole) * 3 >= len(gist):
+        if whole:
             return whole
     return gist
 

@@ -8,10 +8,8 @@ from typing import NamedTuple
 from ctxchat.context.counter import TokenCounter
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
-from ctxchat.context.summary.backlog import user_messages
+from ctxchat.context.recall.subjects import figures
 from ctxchat.context.summary.facts.pick import (
-    corrections_in,
-    figures,
     likely,
     pick_facts,
     stale_figures,
@@ -25,8 +23,6 @@ GIST_SHARE = 1 / 8
 """What the model's gist may take before statements that are probably small talk."""
 ROOMY = 900
 """With this much room, the gist keeps its share however many facts there are."""
-UNFOLDED_READ = 200
-"""How many of the newest turns are searched for corrections that no fold has met yet."""
 
 Cost = Callable[[str], int]
 SUMMARY_SHARE = 0.62
@@ -70,15 +66,6 @@ def summary_text(
     gist = shorten(gist, room - sum(map(cost, facts)), cost)
     lines = [line for line in (edit, gist, *facts) if line]
     return counter.escape_control_tokens("\n".join([SUMMARY_HEADING, *lines])) if lines else ""
-
-
-def with_later_corrections(summary: Summary, history: History) -> Summary:
-    """With corrections from turns that it does not cover yet, as any of those may be dropped."""
-    facts = list(summary.facts)
-    stop = len(history.live)
-    for turn, message in user_messages(history, max(history.covered, stop - UNFOLDED_READ), stop):
-        facts += corrections_in(turn, message.content, facts)
-    return replace(summary, facts=tuple(facts))
 
 
 def pinned_texts(history: History) -> list[str]:
@@ -137,8 +124,7 @@ def current_summary(context: ContextInput, most: int | None = None) -> tuple[str
 
     def within(room: int) -> tuple[str, int]:
         def render() -> tuple[str, int]:
-            corrected = history.memo("corrected", lambda: with_later_corrections(summary, history))
-            text = summary_text(corrected, room, history.counter, pinned_texts(history))
+            text = summary_text(summary, room, history.counter, pinned_texts(history))
             return text, history.counter.text(text) + _framing_tokens(context) if text else 0
 
         return history.memo(("summary", room, bool(context.system)), render)

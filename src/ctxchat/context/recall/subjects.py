@@ -1,0 +1,68 @@
+"""Whether a later statement is on the subject of an earlier one, judged by their words alone."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from ctxchat.core.words import normalize, sentences, terms
+
+SAME = 0.5
+"""From this `overlap` on, the earlier statement is not sent without the later."""
+NEARBY_TURNS = 3
+BRIEF_TERMS = 2
+"""A figure with so few other words, as in "Actually 0.19", has the subject of an earlier one."""
+
+_FIGURE = re.compile(r"\d+(?:[.,:/-]\d+)*")
+_QUESTION = re.compile(r"[?？؟]\W{0,4}\Z")
+
+
+class Claim(NamedTuple):
+    """What a sentence is about, and the figures that it gives."""
+
+    subject: frozenset[str]
+    figures: frozenset[str]
+
+    @property
+    def is_bare(self) -> bool:
+        return bool(self.figures) and len(self.subject) <= BRIEF_TERMS
+
+
+def is_question(text: str) -> bool:
+    return _QUESTION.search(text) is not None
+
+
+def figures(text: str) -> frozenset[str]:
+    return frozenset(figure.replace(",", ".") for figure in _FIGURE.findall(text))
+
+
+@lru_cache(maxsize=8192)
+def claims_in(text: str) -> tuple[Claim, ...]:
+    """One for each sentence that is no question."""
+    stated = (each for each in sentences(normalize(text)) if not is_question(each))
+    return tuple(Claim(terms(_FIGURE.sub(" ", each)), figures(each)) for each in stated)
+
+
+def overlap(later: str, earlier: str, turns_apart: int) -> float:
+    """From 0 to 1, how surely `later` says something new about what `earlier` said."""
+    pairs = ((new, old) for new in claims_in(later) for old in claims_in(earlier))
+    return max((_overlap(new, old, turns_apart) for new, old in pairs), default=0)
+
+
+def _overlap(new: Claim, old: Claim, turns_apart: int) -> float:
+    if new.subject <= old.subject and new.figures <= old.figures:
+        return 0
+    shared = len(new.subject & old.subject)
+    forms = set(map(_form, old.figures - new.figures))
+    replaces = not forms.isdisjoint(map(_form, new.figures - old.figures))
+    if shared:
+        share = shared / (len(new.subject) * len(old.subject)) ** 0.5
+        return min(share + 0.1 + 0.25 * replaces, 1)
+    # Small whole numbers stand for too many things, unless they are close together.
+    is_telling = turns_apart <= NEARBY_TURNS or forms != {"short"}
+    return SAME * (replaces and new.is_bare and is_telling)
+
+
+def _form(figure: str) -> str:
+    """0.21 has the form of 0.19, and 10:30 that of 9:15."""
+    whole, *rest = re.split(r"([.:/-])", figure)
+    return ("long" if len(whole) > 2 else "short") + "".join(rest[::2])

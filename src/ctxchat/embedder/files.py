@@ -1,0 +1,30 @@
+"""Which embedding model a setting names, and its files in Hugging Face's cache."""
+
+from pathlib import Path
+
+DEFAULT = "ibm-granite/granite-embedding-107m-multilingual"
+DEFAULT_BYTES = 219_000_000
+NONE = "none"
+HUB_PREFIX = "hf:"
+REQUIRED = ("config.json", "1_Pooling/config.json", "model.safetensors")
+TOKENIZERS = ("sentencepiece.bpe.model", "tokenizer.json")
+"""A model needs one of these. The first is preferred."""
+
+
+def repository_for(setting: str | None) -> str | None:
+    """`None` unless the `embed_model` setting names a model that runs on this machine."""
+    if setting is None:
+        return DEFAULT
+    return setting.removeprefix(HUB_PREFIX) if setting.startswith(HUB_PREFIX) else None
+
+
+def folder_of(repository: str) -> Path | None:
+    """`None` until the model is downloaded. This uses no network."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(repository, REQUIRED[0])
+    if not isinstance(config, str):
+        return None
+    folder = Path(config).parent
+    has_tokenizer = any((folder / name).exists() for name in TOKENIZERS)
+    return folder if has_tokenizer and all((folder / name).exists() for name in REQUIRED) else None
