@@ -1,6 +1,7 @@
 """Our counts of requests with tools against real servers', with no tolerance."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -10,6 +11,7 @@ from ctxchat.config.file import Config
 from ctxchat.core.model import request_for
 from ctxchat.core.records import PromptMessage, ToolCall
 from ctxchat.core.settings import Settings
+from ctxchat.planning.measuring import within_budget
 from ctxchat.tokens.counter import UNCHECKED
 from ctxchat.tokens.load import is_cached, load_counter_without_running
 from harness.chats import opened
@@ -44,7 +46,7 @@ async def test_chats_with_tools_are_counted_before_they_are_sent(workspace):
         session, draft, instead_of = await session_for(workspace, chat, str(number), tools)
         await session.settled_plan(draft, instead_of)
         typed = await session.plan(draft, instead_of)
-        shown = await session.measured(typed)
+        shown = await session.run_user_job(partial(within_budget, typed, session.model))
         assert shown.exact, shown.why_estimated
         assert shown.request == typed.request
         assert shown.prompt == await server.render(shown.request)

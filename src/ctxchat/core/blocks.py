@@ -203,8 +203,9 @@ class _RequestText:
 
 
 def _is_text(block: Block) -> bool:
-    """Whether it is a piece of the conversation that is itself in the request."""
-    return block.counts and block.kind not in ("tool", "template", "turns", "model")
+    """Whether it is a piece of the conversation. A recalled message's passages stand for it."""
+    is_quoted = (block.kind, block.status) == ("message", "recalled")
+    return not is_quoted and block.kind not in ("tool", "template", "turns", "model")
 
 
 def _identity(block: Block) -> tuple[str, str]:
