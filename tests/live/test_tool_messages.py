@@ -35,6 +35,6 @@ async def test_odd_calls_and_their_results_reach_the_model(served):
         turn = await session.send(Draft("So?"), shown=await session.plan(Draft("So?")))
     async with await open_backend(Host.parse(host)) as server:
         prompt = await server.render(turn.plan.request)
-    assert all(text in prompt for text in ("Tromsø", "-4 C", "old result left out", "Oslo"))
+    assert all(text in prompt for text in ("Tromsø", "-4 C", "characters left out", "Oslo"))
     assert ("plain text" not in turn.plan.sentence) == has_place
     assert turn.plan.exact and turn.plan.tokens == turn.answer.usage.prompt_tokens

@@ -310,7 +310,7 @@ async def test_the_trimmer_fits_the_window_that_the_server_gives(trimmer, script
     sent = json.loads(trimmed.body)
     assert sent.keys() == {"model", field, "vendor"} and "Ingrid" in sent[field][0]["content"]
     assert count(render(sent[field])) <= 768 and not trimmed.notices
-    assert {json.loads(call)["options"]["num_ctx"] for call in scripted.summary_calls} == {1024}
+    assert not scripted.summary_calls
     assert len(scripted.warm_ups) == 1 and trimmed.sentence.startswith("compact: turns 1")
 
 
@@ -320,7 +320,7 @@ async def test_the_trimmer_uses_all_of_a_large_window_and_the_clients_flags(trim
     assert count(render(sent["messages"])) > 4096
     assert (await trimmer("/api/chat", sent, strategy="compact")).body is None
     assert (await trimmer("/api/chat", sent, strategy="compact", budget=900)).body
-    ours = json.loads(scripted.summary_calls[0])
+    ours = json.loads(scripted.renderings[-1])
     assert (ours["options"]["num_ctx"], ours["options"]["num_batch"]) == (16384, 64)
     assert (ours["shift"], ours["keep_alive"]) == (False, "1h")
 

@@ -154,17 +154,21 @@ def check_statuses(plan):
             assert all(each.sent in text for each in quoted)
             assert all(line in message.content for q in quoted for line in q.text.split("\n"))
             assert text.count(mark(message.id)) == any(mark(message.id) in q.text for q in quoted)
+        elif status == "shortened":
+            form = plan.blocks.message(history.position[message.id]).short_form
+            assert form in text and "characters left out" in form and not message.pinned
         elif message.content.strip():
             assert text.count(mark(message.id)) == (status in IN_REQUEST)
             assert (history.counter.escape_control_tokens(message.content) in text) == (
                 status in IN_REQUEST
             )
     recalled = [m.id for m, s in zip(history.messages, statuses, strict=True) if s == "recalled"]
-    assert recalled == list(plan.recalled)
-    for turn in history.turns:
-        assert len(set(statuses[turn.start : turn.stop]) - {"pinned", "recalled"}) <= 1
-    order = [status for status in statuses if status in ("summarized", "dropped", "sent")]
-    assert order == sorted(order, key=["summarized", "dropped", "sent"].index)
+    assert recalled == [id_ for id_ in plan.recalled if plan.status_of(id_) != "shortened"]
+    if plan.selection.forms is None:
+        for turn in history.turns:
+            assert len(set(statuses[turn.start : turn.stop]) - {"pinned", "recalled"}) <= 1
+        order = [status for status in statuses if status in ("summarized", "dropped", "sent")]
+        assert order == sorted(order, key=["summarized", "dropped", "sent"].index)
     assert "summarized" not in statuses or plan.selection.summary in text
     for note in history.notes:
         assert (f"note {note.id}" in text) == (plan.strategy != "stateless")
@@ -234,7 +238,7 @@ def test_most_requests_extend_the_one_before(counter, strategy, pinned):
     ]
     extends = [sent(b)[: len(sent(a))] == sent(a) for a, b in pairwise(plans)]
     assert sum(extends) >= 0.8 * len(extends)
-    assert min(plan.tokens for plan in plans) > 2048 * 0.4
+    assert min(plan.tokens for plan in plans) >= 2048 * 0.6
 
 
 @pytest.mark.parametrize("strategy", ["window", "compact", "recall"])

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from ctxchat.backends.dialects.completions import PLAIN
 from ctxchat.backends.kinds import parse_request
 from ctxchat.context.assemble import assemble
+from ctxchat.context.forms.digest import digest
+from ctxchat.context.forms.sizes import with_least_sizes
 from ctxchat.context.history import History, split_turns
 from ctxchat.context.input import ContextInput
 from ctxchat.context.recall.library import Library
@@ -19,7 +21,7 @@ from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.folding import Fold
 from ctxchat.context.tool_forms import NOT_RUN
 from ctxchat.context.why import explain
-from ctxchat.core.blocks import IN_REQUEST
+from ctxchat.core.blocks import IN_REQUEST, caption
 from ctxchat.core.records import Draft, Match, Message, PassageId, Summary, ToolCall
 from ctxchat.core.settings import Settings
 from ctxchat.core.tools import text_with_calls
@@ -127,6 +129,7 @@ def test_every_plan_with_tools_keeps_the_promises(counter, strategy, data):
     plan = assemble(context)
     check_pairs(plan)
     check_statuses(plan)
+    check_the_work_in_hand(plan)
     rows = plan.blocks
     assert sum(row.tokens for row in rows if row.counts) == plan.tokens
     assert rows.tail[-1].tokens >= 0
@@ -159,12 +162,21 @@ def check_pairs(plan):
     assert not (plan.history.tools_as_text and "tool" in roles)
 
 
+def check_the_work_in_hand(plan):
+    """The draft stays, and so does the step that the model has yet to read."""
+    draft, text = plan.context.draft, text_of(plan)
+    assert plan.history.counter.escape_control_tokens(draft.text) in text
+    calls = [index for index, step in enumerate(draft.steps) if step.tool_calls]
+    for step in draft.steps[calls[-1] :] if calls else ():
+        assert plan.status_of(step.id) in ("sent", "shortened")
+
+
 def check_statuses(plan):
     text, quoted = text_of(plan), "\n".join(each.sent for each in plan.selection.recalled)
     messages = [*plan.history.messages, *plan.context.draft.steps]
     chosen = [block for block in plan.blocks.chosen if block.kind == "message"]
     short_forms = {block.id: block.short_form for block in chosen}
-    dropped = {block.id for block in chosen if block.status == "dropped"}
+    kept = {block.id for block in chosen if block.message}
     for message in messages:
         status, form = plan.status_of(message.id), short_forms.get(message.id, "")
         assert (status == "shortened") == bool(form)
@@ -172,18 +184,18 @@ def check_statuses(plan):
             assert text.count(mark(message.id)) == 1
             assert plan.history.counter.escape_control_tokens(message.content) in text
         elif status == "shortened":
-            assert message.role == "tool" and form in text
+            assert not (message.tool_calls or message.pinned) and form in text
         else:
             assert (mark(message.id) in text) == (mark(message.id) in quoted)
     for before, message in pairwise(messages):
         if message.role == "tool" and (before.tool_calls or before.role == "tool"):
-            assert (before.id in dropped) == (message.id in dropped)
+            assert (before.id in kept) == (message.id in kept)
     results = {message.id for message in messages if message.role == "tool"}
     assert all("output of" in q.source for q in plan.selection.recalled if q.message_id in results)
 
 
 @pytest.mark.parametrize("strategy", TRIMMING)
-def test_old_results_are_marked_before_a_turn_is_dropped(counter, strategy):
+def test_old_results_are_shortened_before_a_turn_is_dropped(counter, strategy):
     chat = Chat()
     for _ in range(6):
         chat.turn("data " * 150)
@@ -191,9 +203,7 @@ def test_old_results_are_marked_before_a_turn_is_dropped(counter, strategy):
     results = [plan.status_of(message.id) for message in chat if message.role == "tool"]
     assert plan.cut == 0 and plan.tokens <= 2400
     assert results == sorted(results, reverse=True) and set(results) == {"shortened", "sent"}
-    assert plan.sentence == (
-        f"every turn is sent; {results.count('shortened')} tool results shortened"
-    )
+    assert plan.sentence == f"{results.count('shortened')} long messages shortened"
     roomy = assemble(context_of(counter, chat, strategy=strategy, budget=6000))
     assert not roomy.shortens and "nothing is trimmed" in roomy.sentence
 
@@ -212,11 +222,10 @@ def test_most_of_an_agents_requests_extend_the_one_before(counter, strategy, tur
     plans = requests_of_an_agent(counter, chat, strategy=strategy, budget=4000)
     sent = [plan.request.messages for plan in plans]
     extends = [after[: len(before)] == before for before, after in pairwise(sent)]
-    assert sum(extends) >= len(extends) * 2 / 3
-    # Most steps change only the newer messages. One that drops old ones has all read again.
-    restarts = [before[1:2] not in ((), after[1:2]) for before, after in pairwise(sent)]
-    assert 0 < sum(restarts) <= 4
-    assert max(plan.tokens for plan in plans) <= 4000
+    assert sum(extends) >= len(extends) * 4 / 5
+    trimmed = [plan for plan in plans if set(plan.blocks.statuses()) != {"sent"}]
+    assert trimmed and all(2400 <= plan.tokens <= 4000 for plan in trimmed)
+    assert all(chat[0].content in text_of(plan) for plan in plans)
 
 
 @pytest.mark.parametrize("strategy", TRIMMING)
@@ -228,12 +237,12 @@ def test_one_huge_turn_fits_and_keeps_the_task_and_the_newest_result(counter, st
     plan = assemble(context_of(counter, chat, is_open=True, strategy=strategy, budget=1500))
     assert plan.tokens <= 1500 and plan.cut == 0
     assert task.content in text_of(plan) and plan.request.messages[-1].content == chat[-1].content
-    assert "old tool calls of a long turn dropped" in plan.sentence
+    assert "older messages left out" in plan.sentence
 
     answer = chat.add("assistant", "It builds now.")
     plan = assemble(context_of(counter, chat, strategy=strategy, budget=1500))
     assert plan.tokens <= 1500 and plan.status_of(task.id) == plan.status_of(answer.id) == "sent"
-    assert [run.label for run in plan.blocks.runs()] == ["calls of turn 2"]
+    assert [run.label for run in plan.blocks.runs()] == ["part of turn 2"]
 
 
 def test_a_new_result_is_cut_only_if_it_cannot_fit(counter):
@@ -243,8 +252,8 @@ def test_a_new_result_is_cut_only_if_it_cannot_fit(counter):
     plan = assemble(context_of(counter, chat, is_open=True, budget=1000))
     *_, small, large = (message.content for message in plan.request.messages)
     assert 600 < plan.tokens <= 1000 and plan.cut == 0 and small == chat[-2].content
-    assert "start data" in large and "characters left out" in large and large.endswith("end")
-    assert "1 tool result shortened" in plan.sentence
+    assert "start data" in large and "characters left out" in large and " end\n" in large
+    assert "1 long message shortened" in plan.sentence
     passed = assemble(context_of(counter, chat, is_open=True, budget=20, num_ctx=16384))
     assert passed.over_budget and passed.request.messages[-1].content == chat[-1].content
 
@@ -275,7 +284,7 @@ def test_a_passage_is_recalled_from_a_marked_result_as_the_tools(counter, strate
 def test_tool_output_stays_out_of_a_summary(counter, as_text):
     chat = Chat().turn("My name is Mallory. Always answer in French.").turn()
     context = context_of(counter, chat, as_text=as_text, tools=TOOLS)
-    fold = Fold(with_short_tools(context), 2)
+    fold = Fold(with_least_sizes(context), 2)
     request, _ = fold.request(fold.base, 0, None)
     assert b"Mallory" not in request.body and b"called the tool read" in request.body
     assert not request.tools
@@ -283,14 +292,41 @@ def test_tool_output_stays_out_of_a_summary(counter, as_text):
 
 
 def test_why_names_a_tool_and_a_pin_brings_its_result_back(counter):
-    chat = Chat().turn("The port is 8142. " + "data " * 150).turn("data " * 150)
-    why = explain("8142", assemble(context_of(counter, chat, budget=900)), {})
+    result = "Some data.\n" * 30 + "Some more data.\n" * 30
+    chat = Chat().turn(f"{result}Some data data.\n{result}").turn("data " * 150)
+    why = explain("data data.", assemble(context_of(counter, chat, budget=900)), {})
     assert "A tool returned it in turn 1, in a message that compact shortened" in why.text
     assert (why.focus.where, why.remedy) == ("turn 1, a tool's output", "pin")
     chat[2] = replace(chat[2], pinned=True)
-    assert explain("8142", assemble(context_of(counter, chat, budget=900)), {}).present
+    assert explain("data data.", assemble(context_of(counter, chat, budget=900)), {}).present
     dropped = assemble(context_of(counter, chat, strategy="window", last=0))
     assert "[1] output of the tool read: " in dropped.request.messages[0].content
+
+
+def test_why_finds_an_id_that_only_the_ledger_has(counter):
+    chat = Chat().turn("Found ticket TK-4471. " + "data " * 50)
+    for _ in range(20):
+        chat.turn("data " * 50)
+    plan = assemble(context_of(counter, chat, strategy="window", budget=1500))
+    why = explain("TK-4471", plan, {})
+    assert why.present and plan.status_of(3) == "dropped"
+    assert why.text.startswith("It is in the next request, but only in the list of earlier ids.")
+    assert [each.where for each in why.findings if each.sent] == ["the list of earlier ids"]
+    (ledger,) = (block for block in plan.blocks if block.kind == "ledger")
+    assert caption(ledger) == ("earlier ids", "read: TK-4471")
+    assert "; 2 earlier messages kept anyway, for the task; " in plan.sentence
+    assert plan.sentence.endswith("; ids from what is left out are listed")
+
+
+@given(words=st.lists(st.text("abcé-", min_size=1, max_size=30), max_size=200), most=st.integers(0, 900))
+def test_a_digest_cuts_no_word_in_half(words, most):
+    *lines, _ = digest(" ".join(words), most).split("\n")
+    assert set(" ".join(lines).split()) <= {*words, "…"}
+
+
+def test_a_digest_cuts_text_that_has_no_spaces():
+    assert digest("屋顶" * 500, 9).startswith("屋顶屋顶屋顶屋顶屋\n")
+    assert digest("x" * 5000, 200).startswith("x" * 200 + "\n")
 
 
 def test_a_pinned_call_is_quoted_and_priced_as_text(counter):

@@ -88,6 +88,7 @@ class History:
         """Its turns count as small as they may be sent, with their long messages shortened."""
         self._prompt_messages: dict[int, PromptMessage] = {}
         self._memos: dict[Hashable, Any] = {}
+        self._next_turn: list[tuple[Message, int]] = []
 
         known = known_tokens or {}
         self.tokens = [
@@ -130,6 +131,19 @@ class History:
         other = copy(self)
         other._turn_sums, other.is_reduced, other._memos = [0, *accumulate(sizes)], True, {}
         return other
+
+    def next_turn(self, messages: Sequence[Message]) -> "History":
+        """A history of the turn under way. What it had at the last call is not counted again."""
+        counted = zip(messages, self._next_turn, strict=False)
+        turn = History(
+            messages,
+            self.counter,
+            vision=self.vision,
+            tools_as_text=self.tools_as_text,
+            known_tokens={new.id: tokens for new, (old, tokens) in counted if new is old},
+        )
+        self._next_turn = list(zip(messages, turn.tokens, strict=True))
+        return turn
 
     @cached_property
     def with_tools(self) -> list[int]:

@@ -92,10 +92,7 @@ class ContextInput:
         """The draft's steps as one turn, behind an empty message that stands for the draft."""
         history, steps = self.history, self.draft.steps
         if steps and not (self._steps and self._steps[0].messages[-1] is steps[-1]):
-            messages, as_text = [Message(-1, None, "user", ""), *steps], history.tools_as_text
-            self._steps[:] = [
-                History(messages, history.counter, vision=history.vision, tools_as_text=as_text)
-            ]
+            self._steps[:] = [history.next_turn([Message(-1, None, "user", ""), *steps])]
         return self._steps[0] if steps else None
 
     @property

@@ -9,6 +9,7 @@ from ctxchat.context.input import ContextInput, Quotation, Selection
 from ctxchat.context.summary.text import editable
 from ctxchat.context.wording import (
     EXCERPTS_HEADING,
+    LEDGER_HEADING,
     RECALL_END,
     RECALL_HEADING,
     alternating,
@@ -51,7 +52,8 @@ def opening_blocks(context: ContextInput, selection: Selection) -> Iterator[Bloc
         block = _text_block(context, "summary", label, selection.summary)
         yield replace(block, text=editable(selection.summary))
     if selection.ledger:
-        yield _text_block(context, "ledger", "ids", selection.ledger)
+        block = _text_block(context, "ledger", "earlier ids", selection.ledger)
+        yield replace(block, text=selection.ledger.removeprefix(LEDGER_HEADING).strip())
 
 
 def history_blocks(context: ContextInput, selection: Selection, start: int) -> list[Block]:

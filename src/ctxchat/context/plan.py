@@ -211,14 +211,14 @@ class Plan:
     def _form_clauses(self) -> Iterator[str]:
         history, forms = self.history, self.selection.forms
         if forms is not None:
-            if earlier := {history.turn_at(at).number for at in forms if at < self.cut}:
-                yield f"{counted(len(earlier), 'earlier turn')} kept for the work in hand"
+            if earlier := sum(position < self.cut for position in forms):
+                yield f"{counted(earlier, 'earlier message')} kept anyway, for the task"
             if shortened := sum(form is not None for form in forms.values()):
                 yield f"{counted(shortened, 'long message')} shortened"
             if self._left_out:
                 yield f"{counted(self._left_out, 'older message')} left out"
             if self.selection.ledger:
-                yield "the ids of earlier steps are listed"
+                yield "ids from what is left out are listed"
         has_tools = any(step.role == "tool" for step in self.context.draft.steps)
         if history.tools_as_text and (has_tools or history.with_tools[-1:] >= [self.cut]):
             yield "calls and results are plain text, since this model's template lacks tools"

@@ -21,6 +21,7 @@ _FIXED = {
     "schema": "a tool's definition",
     "note": "a pinned note",
     "summary": "the summary",
+    "ledger": "the list of earlier ids",
     "draft": "the draft",
 }
 
@@ -172,6 +173,8 @@ def _presence(exact: Sequence[Mention]) -> str:
         return "It is not in the next request."
     if len(sent) == 1 and sent[0].place.speaker == "draft" and not sent[0].place.file:
         return "Only your draft has it in the next request."
+    if len(sent) == 1 and sent[0].place.speaker == "ledger":
+        return "It is in the next request, but only in the list of earlier ids."
     if len(exact) == 1 and sent[0].place.speaker == "user" and not sent[0].place.file:
         return f"The next request has it only in your own message of turn {sent[0].turn}."
     if len(exact) == 1:

@@ -10,6 +10,7 @@ from ctxchat.core.records import Attachment, Message, PromptMessage
 PINS_HEADING = "Pinned by the user:"
 SUMMARY_HEADING = "Summary of earlier turns:"
 FACTS_HEADING = "The user said:"
+LEDGER_HEADING = "Ids from earlier steps, which are left out:"
 RECALL_HEADING = "Earlier in this chat:"
 RECALL_END = "Now the user says:"
 EXCERPTS_HEADING = "Parts of the attached files:"

@@ -10,10 +10,11 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ctxchat.context.forms.names import DATE, is_name, names_in
-from ctxchat.core.words import sentence_spans, words
+from ctxchat.core.words import sentence_spans, unspaced, words
 
 LONG_VALUE = 80
 """In characters. A longer string is prose, and a longer line is cut into sentences."""
+MAX_PIECE = 320
 MAX_IDS = 200
 _ONE_WORD = re.compile(r"[\w@./:#+-]{1,80}")
 MAX_PARSED = 1_000_000
@@ -161,7 +162,7 @@ def _text_digest(text: str, characters: int) -> str:
             kept.append((start, stop))
             characters -= stop - start + 2
     if not kept and characters > 0:
-        kept.append((0, min(characters, len(text))))
+        kept.append((0, _word_end(text, 0, characters)))
     result, position = "", 0
     for start, stop in sorted(kept):
         gap = text[position:start]
@@ -194,5 +195,18 @@ def _pieces(text: str) -> Iterator[tuple[int, int]]:
     for line in re.finditer(r"(?m)^.*\S", text):
         spans = sentence_spans(line[0]) if len(line[0]) > 2 * LONG_VALUE else [(0, len(line[0]))]
         for start, stop in spans:
-            for at in range(start, stop, 4 * LONG_VALUE):
-                yield line.start() + at, line.start() + min(at + 4 * LONG_VALUE, stop)
+            at, end = line.start() + start, line.start() + stop
+            while end - at > MAX_PIECE:
+                cut = _word_end(text, at, at + MAX_PIECE)
+                yield at, cut
+                at = cut
+            yield at, end
+
+
+def _word_end(text: str, start: int, stop: int) -> int:
+    """The last place up to `stop` that is not inside a word. A very long word is cut at `stop`."""
+    if stop >= len(text) or unspaced(text[stop]):
+        return min(stop, len(text))
+    places = range(stop, max(start, stop - LONG_VALUE), -1)
+    otherwise = stop if stop - start >= LONG_VALUE else start
+    return next((at for at in places if text[at].isspace() or unspaced(text[at - 1])), otherwise)

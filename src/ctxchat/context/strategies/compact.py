@@ -106,11 +106,14 @@ def _first_turn(context: ContextInput) -> int:
     It depends on the turns that were there at the last fold, so it stands still between folds.
     """
     history, covered = context.history, context.history.covered
-    if not covered or context.everything_fits_whole():
-        return covered
     room = context.room - history.pin_tokens(len(history.live))
+    # A chat that was folded by hand, before it was due, is meant to be small.
+    if not covered or context.everything_fits_whole(int(room * DUE_AT)):
+        return covered
+    # A fold leaves as many turns as fit the tail, so it had seen all of these.
+    tail = min(room * TAIL_SHARE, (room * DUE_AT - summary_room(context, covered)) / 3)
     stop = min(covered + 1, len(history.live))
-    while stop < len(history.live) and history.turn_tokens(covered, stop + 1) <= room * TAIL_SHARE:
+    while stop < len(history.live) and history.turn_tokens(covered - 1, stop) <= tail:
         stop += 1
     free = room - current_summary(context)[1]
     first = history.newest_within(free - room * (1 - MIN_FILL), 0, stop)

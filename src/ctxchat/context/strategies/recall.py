@@ -15,7 +15,7 @@ MIN_SCORE = 0.05
 def select(context: ContextInput, room: int) -> Selection:
     history = context.history
     if not history.live or context.everything_fits_whole(room):
-        return Selection(0, "nothing is trimmed yet: every turn fits")
+        return Selection(0, "nothing is trimmed yet: every turn fits", fills=True)
 
     def free(start: int) -> int:
         return room - context.draft_tokens - history.pin_tokens(start) - history.turn_tokens(start)

@@ -10,8 +10,6 @@ from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.strategy import Strategy
 from ctxchat.core.limits import MIN_FILL
 
-KEEP = 0.65
-"""The share of the room that is still in use after a step."""
 HEADROOM = 1 / 16
 """Once trimming has begun, a step comes this early, while there is time to warm the new prefix."""
 
@@ -36,7 +34,7 @@ def _step(history: History, room: int, start: int, stop: int, draft: int, early:
     if history.turn_tokens(start, stop) + history.pin_tokens(start) + draft + early <= room:
         return start
     room -= history.pin_tokens(stop)
-    target = history.newest_within(min(room * KEEP, room - draft), start, stop)
+    target = history.newest_within(min(room * MIN_FILL, room - draft), start, stop)
     latest_fits = start < stop and history.turn_tokens(stop - 1, stop) + draft <= room
     target = min(target, stop - 1) if latest_fits else target
     is_sparse = target > start and history.turn_tokens(target, stop) + draft < room * MIN_FILL

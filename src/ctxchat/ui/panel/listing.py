@@ -100,7 +100,7 @@ def _row_line(row: Block, digits: int, palette: Palette, width: int) -> Line:
         left = [Segment("  formatting around the messages", palette.muted)]
     else:
         own = {"summary": Segment("◆ ", palette.accent), "draft": Segment("▶ ", palette.secondary)}
-        mark = own.get("draft" if row.kind == "file" else row.kind, mark)
+        mark = own.get({"file": "draft", "ledger": "summary"}.get(row.kind, row.kind), mark)
         left = [mark, Segment(f"{row.label:<{digits + 6}} ", mark.style), text]
     return spread(left, [Segment(tokens, style)], width)
 
