@@ -165,7 +165,9 @@ def test_steps_without_any_user_message_are_trimmed(fit, strategy):
 def test_a_growing_run_fills_its_budget_and_mostly_extends_the_call_before(fit, strategy, run):
     messages = run(45)
     stops = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
-    calls = [fit(messages[:stop], strategy=strategy, budget=3000) for stop in stops]
+    # A recalled passage is in one request alone, and this small talk always matches itself.
+    how = {"strategy": strategy, "budget": 3000, "recall": run is not small_chat}
+    calls = [fit(messages[:stop], **how) for stop in stops]
     trimmed = [(a, b) for a, b in pairwise(calls) if set(b.statuses) != {"sent"}]
     assert len(trimmed) >= 10 and [b.tokens for _, b in trimmed if not 1800 <= b.tokens <= 3000] == []
     extends = [b.messages[: len(a.messages)] == a.messages for a, b in trimmed]

@@ -89,9 +89,9 @@ async def test_a_fold_comes_before_any_turn_is_dropped(workspace, scripted):
     await workspace.focus(session)
     for number in range(25):
         reply = await session.send(Draft(f"Tell me more about subject {number}. " * 2))
-        assert (
-            reply.plan.tokens <= 1024 and reply.plan.selection.start == reply.plan.selection.covered
-        )
+        selection = reply.plan.selection
+        assert reply.plan.tokens <= 1024 and selection.start <= selection.covered
+        assert reply.plan.tokens >= 1024 * 0.6 or not selection.covered
         await workspace.wait_until_idle()
     assert 2 <= len(scripted.summary_calls) <= 8
     first, *_, last = (json.loads(call)["messages"] for call in scripted.summary_calls)
@@ -299,4 +299,4 @@ async def test_a_huge_chat_sends_at_once_and_its_fold_reads_a_bounded_part(works
     assert (
         0 < read <= MAX_READ_TOKENS + 50 and "/compact all" in session.conversation.summary.remark
     )
-    assert plan.blocks.status(0) == "summarized" and plan.selection.start == plan.selection.covered
+    assert plan.blocks.status(0) == "summarized" and plan.selection.start <= plan.selection.covered

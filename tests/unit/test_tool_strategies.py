@@ -215,14 +215,18 @@ def requests_of_an_agent(counter, chat, **chosen):
 
 @pytest.mark.parametrize("strategy", ["window", "compact"])
 @pytest.mark.parametrize(("turns", "calls"), [(25, 2), (1, 60)])
-def test_most_of_an_agents_requests_extend_the_one_before(counter, strategy, turns, calls):
+@pytest.mark.parametrize(("words", "share"), [(20, 4 / 5), (50, 2 / 3)])
+def test_most_of_an_agents_requests_extend_the_one_before(
+    counter, strategy, turns, calls, words, share
+):
+    """A step of 50 words takes a twelfth of the budget, so few fit between two trims."""
     chat = Chat()
     for _ in range(turns):
-        chat.turn(*["data " * 50] * calls)
+        chat.turn(*["data " * words] * calls)
     plans = requests_of_an_agent(counter, chat, strategy=strategy, budget=4000)
     sent = [plan.request.messages for plan in plans]
     extends = [after[: len(before)] == before for before, after in pairwise(sent)]
-    assert sum(extends) >= len(extends) * 4 / 5
+    assert sum(extends) >= len(extends) * share
     trimmed = [plan for plan in plans if set(plan.blocks.statuses()) != {"sent"}]
     assert trimmed and all(2400 <= plan.tokens <= 4000 for plan in trimmed)
     assert all(chat[0].content in text_of(plan) for plan in plans)

@@ -157,7 +157,7 @@ class Chooser:
         timeline, units, reach = self._timeline, [], REACH * room
         for number in range(timeline.turn_at(stop - 1), self._selection.start - 1, -1):
             for unit in timeline.units(number, stop):
-                if reach >= 0 or not unit.turn or self._is_pinned(unit):
+                if reach >= 0 or len(units) < 2 or not unit.turn or self._is_pinned(unit):
                     units.append(unit)
                     reach -= self._least(unit.positions)
                 elif not timeline.history.pins:
@@ -188,12 +188,13 @@ class Chooser:
         latest = next((unit for unit in units[1:] if unit.positions), None)
         if latest and latest.turn is current and latest.positions > current.positions:
             # The model has yet to read this step, so it stays however little room there is.
-            free, whole = (
-                room - sum(fixed.values()),
-                sum(timeline.tokens[p] for p in latest.positions),
-            )
-            if whole > free:
-                new = {position: 0 for position in latest.positions if position not in fixed}
+            taken, limits = sum(fixed.values()), self._context.limits
+            new = {position: 0 for position in latest.positions if position not in fixed}
+            free = room - taken
+            if taken + self._least(new) > self._context.room:
+                # The budget cannot be kept anyway, so only the context limit counts.
+                free += max(limits.window - limits.reserve - limits.budget, 0)
+            if sum(timeline.tokens[position] for position in new) > free:
                 fixed |= _shared_out(timeline, new, int(free * KEEP))
             else:
                 take(latest, math.inf, latest.positions)

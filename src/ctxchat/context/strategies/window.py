@@ -33,11 +33,12 @@ def _replay(history: History, room: int, first: int) -> int:
 def _step(history: History, room: int, start: int, stop: int, draft: int, early: int = 0) -> int:
     if history.turn_tokens(start, stop) + history.pin_tokens(start) + draft + early <= room:
         return start
+    least = room * MIN_FILL - history.pin_tokens(stop)
     room -= history.pin_tokens(stop)
-    target = history.newest_within(min(room * MIN_FILL, room - draft), start, stop)
+    target = history.newest_within(min(least, room - draft), start, stop)
     latest_fits = start < stop and history.turn_tokens(stop - 1, stop) + draft <= room
     target = min(target, stop - 1) if latest_fits else target
-    is_sparse = target > start and history.turn_tokens(target, stop) + draft < room * MIN_FILL
+    is_sparse = target > start and history.turn_tokens(target, stop) + draft < least
     one_more = is_sparse and history.turn_tokens(target - 1, stop) + draft + early <= room
     return target - 1 if one_more else target
 
