@@ -12,6 +12,7 @@ from ctxchat.backends.errors import Unavailable
 from ctxchat.backends.routes import ClientRequest
 from ctxchat.backends.routes.mirror import wire_like
 from ctxchat.config.file import Config
+from ctxchat.context.input import Selection
 from ctxchat.context.plan import Plan
 from ctxchat.context.wording import paragraphs
 from ctxchat.core.blocks import Block
@@ -224,9 +225,18 @@ class Fitter:
             known.reporter.show(None)
         known.summaries += [summary] if summary else []
 
+        last: tuple[Selection, Rewritten] | None = None
+
+        def applied(plan: Plan) -> Rewritten:
+            """The plan that was measured last is the one sent, and is not applied twice."""
+            nonlocal last
+            if last is None or last[0] is not plan.selection:
+                last = plan.selection, rewritten(client, plan, spoken, server)
+            return last[1]
+
         def sent_as(plan: Plan) -> Request:
             # A plan repairs roles and escapes control tokens, but kept messages go as they came.
-            messages = as_read(rewritten(client, plan, spoken, server).client, server)
+            messages = as_read(applied(plan).client, server)
             return request_for(settings, model.info, messages)
 
         if known.held_back:
@@ -236,7 +246,7 @@ class Fitter:
         known.held_back = min(plan.context.held_back, plan.limits.budget // 8)
         planner.report_fault(plan)
         fit = Fit(
-            rewritten(client, plan, spoken, server),
+            applied(plan),
             model.info.name,
             plan.limits,
             Count(plan.tokens, plan.why_estimated),

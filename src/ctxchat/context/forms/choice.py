@@ -10,7 +10,6 @@ follow from the messages alone, so separate processes agree on them.
 
 import math
 from bisect import bisect_left
-from collections import deque
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from itertools import chain, pairwise
@@ -82,18 +81,20 @@ class Chooser:
 
     def _since_last_step(self) -> list[_Moment]:
         """From the last request that had to take a step, or else from the first."""
-        room, used, moments = max(self._context.room, 1), 0.0, list[_Moment]()
-        recent = deque[int](maxlen=CALLS_PER_STEP)
-        for stop, added in self._timeline.moments():
-            recent.append(added)
+        room, used, last_step = max(self._context.room, 1), 0.0, 0
+        stops, added = zip(*self._timeline.moments(), strict=True)
+
+        def keep(number: int) -> float:
+            recent = added[max(number + 1 - CALLS_PER_STEP, 0) : number + 1]
             growth = sum(recent) / len(recent) / room
             is_worth_it = growth * MIN_CALLS_PER_STEP <= 1 - KEEP
-            keep = max(1 - growth * CALLS_PER_STEP, KEEP) if is_worth_it else 1
-            used += added
+            return max(1 - growth * CALLS_PER_STEP, KEEP) if is_worth_it else 1
+
+        for number, tokens in enumerate(added):
+            used += tokens
             if used > room:
-                used, moments = room * keep, []
-            moments.append(_Moment(stop, keep))
-        return moments
+                used, last_step = room * keep(number), number
+        return [_Moment(stops[number], keep(number)) for number in range(last_step, len(stops))]
 
     def _is_selected(self, position: int) -> bool:
         timeline, history = self._timeline, self._timeline.history

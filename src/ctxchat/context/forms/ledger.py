@@ -2,7 +2,9 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from ctxchat.context.forms.digest import ids_in
 from ctxchat.context.wording import LEDGER_HEADING
@@ -14,29 +16,37 @@ OLDEST, NEWEST = 4, 40
 IDS_IN_A_LINE = (40, 24, 16, 12, 9, 6, 4, 3, 2, 1)
 
 
+class _Entry(NamedTuple):
+    source: str
+    text: str
+
+
 def ledger(
-    messages: Sequence[Message], sent: Set[str], room: int, count: Callable[[str], int]
+    messages: Sequence[Message], sent: frozenset[str], room: int, count: Callable[[str], int]
 ) -> str:
     """Within `room` tokens, and without the ids that are `sent` anyway. May be empty."""
-    messages = [*messages[:OLDEST], *messages[OLDEST:][-NEWEST:]]
-
-    def text(most: int) -> str:
-        lines = list(_lines(messages, set(sent), most))
-        return "\n".join([LEDGER_HEADING, *lines]) if lines else ""
-
-    while messages and count(text(1)) > room:
-        messages = [*messages[:1], *messages[len(messages) // 2 + 1 :]] if messages[1:] else []
-    longest = max((len(ids_in(message.content)) for message in messages), default=0)
+    entries = tuple(
+        _Entry("user" if message.opens_turn else message.tool_name, message.content)
+        for message in (*messages[:OLDEST], *messages[OLDEST:][-NEWEST:])
+    )
+    while entries and count(_text(entries, sent, 1)) > room:
+        entries = (entries[0], *entries[len(entries) // 2 + 1 :]) if entries[1:] else ()
+    longest = max((len(ids_in(entry.text)) for entry in entries), default=0)
     lengths = sorted({min(most, longest) for most in IDS_IN_A_LINE})
-    too_long = bisect_left(lengths, True, lo=1, key=lambda most: count(text(most)) > room)
-    return text(lengths[too_long - 1])
+    too_long = bisect_left(
+        lengths, True, lo=1, key=lambda most: count(_text(entries, sent, most)) > room
+    )
+    return _text(entries, sent, lengths[too_long - 1])
 
 
-def _lines(messages: Sequence[Message], seen: set[str], most: int) -> Iterable[str]:
-    for message in messages:
+@lru_cache(maxsize=64)
+def _text(entries: tuple[_Entry, ...], sent: frozenset[str], most: int) -> str:
+    """With at most so many ids in a line."""
+    lines, seen = [], set(sent)
+    for source, text in entries:
         by_key = defaultdict[str, list[str]](list)
         ranks: dict[str, int] = {}
-        for value, key in ids_in(message.content).items():
+        for value, key in ids_in(text).items():
             if value not in seen:
                 ranks[value] = len(by_key[key])
                 by_key[key].append(value)
@@ -45,5 +55,5 @@ def _lines(messages: Sequence[Message], seen: set[str], most: int) -> Iterable[s
         seen |= kept
         groups = ((key, [v for v in values if v in kept]) for key, values in by_key.items())
         if parts := [f"{key} {', '.join(values)}".strip() for key, values in groups if values]:
-            source = one_line(message.tool_name, 40) or "output"
-            yield f"{'user' if message.opens_turn else source}: {'; '.join(parts)}"
+            lines.append(f"{one_line(source, 40) or 'output'}: {'; '.join(parts)}")
+    return "\n".join([LEDGER_HEADING, *lines]) if lines else ""
