@@ -1,4 +1,4 @@
-"""What `fit` and `watch --strategy` keep of an agent's run, however its client lays out the loop."""
+"""What `fit` and `watch --strategy` keep of an agent's run, however its loop is laid out."""
 
 import json
 import os
@@ -169,7 +169,9 @@ def test_a_growing_run_fills_its_budget_and_mostly_extends_the_call_before(fit, 
     how = {"strategy": strategy, "budget": 3000, "recall": run is not small_chat}
     calls = [fit(messages[:stop], **how) for stop in stops]
     trimmed = [(a, b) for a, b in pairwise(calls) if set(b.statuses) != {"sent"}]
-    assert len(trimmed) >= 10 and [b.tokens for _, b in trimmed if not 1800 <= b.tokens <= 3000] == []
+    assert (
+        len(trimmed) >= 10 and [b.tokens for _, b in trimmed if not 1800 <= b.tokens <= 3000] == []
+    )
     extends = [b.messages[: len(a.messages)] == a.messages for a, b in trimmed]
     # In a chat, `recall` chooses anew for each message.
     assert sum(extends) >= 0.8 * len(extends) or (strategy, run) == ("recall", small_chat)

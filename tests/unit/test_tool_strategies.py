@@ -322,7 +322,10 @@ def test_why_finds_an_id_that_only_the_ledger_has(counter):
     assert plan.sentence.endswith("; ids from what is left out are listed")
 
 
-@given(words=st.lists(st.text("abcé-", min_size=1, max_size=30), max_size=200), most=st.integers(0, 900))
+@given(
+    words=st.lists(st.text("abcé-", min_size=1, max_size=30), max_size=200),
+    most=st.integers(0, 900),
+)
 def test_a_digest_cuts_no_word_in_half(words, most):
     *lines, _ = digest(" ".join(words), most).split("\n")
     assert set(" ".join(lines).split()) <= {*words, "…"}

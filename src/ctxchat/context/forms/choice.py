@@ -155,7 +155,7 @@ class Chooser:
 
     def _candidates(self, stop: int, room: int) -> list[Unit]:
         """The selected turns' units, newest first, but with each turn's own before its steps."""
-        timeline, units, reach = self._timeline, [], REACH * room
+        timeline, units, reach = self._timeline, list[Unit](), REACH * room
         for number in range(timeline.turn_at(stop - 1), self._selection.start - 1, -1):
             for unit in timeline.units(number, stop):
                 if reach >= 0 or len(units) < 2 or not unit.turn or self._is_pinned(unit):
