@@ -232,6 +232,16 @@ def test_most_of_an_agents_requests_extend_the_one_before(
     assert all(chat[0].content in text_of(plan) for plan in plans)
 
 
+@pytest.mark.parametrize("strategy", ["window", "compact"])
+def test_one_long_message_long_ago_does_not_make_a_chat_sparse(counter, strategy):
+    chat = Chat()
+    for words in [400, *[10, 40, 5, 25] * 10]:
+        chat.add("user", "data " * words)
+        chat.add("assistant", "data " * words)
+    plans = requests_of_an_agent(counter, chat, strategy=strategy, budget=3000)[12:]
+    assert all(1800 <= plan.tokens <= 3000 and not plan.shortens for plan in plans)
+
+
 @pytest.mark.parametrize("strategy", TRIMMING)
 def test_one_huge_turn_fits_and_keeps_the_task_and_the_newest_result(counter, strategy):
     chat = Chat().turn()

@@ -67,7 +67,10 @@ class Chooser:
         return replace(self._selection, forms=forms, ledger=ids)
 
     def _replay(self, room: int, for_passages: int) -> tuple[Allocation, str]:
-        timeline, moments = self._timeline, self._since_last_step()
+        timeline = self._timeline
+        if whole := self._whole_chat(room - for_passages):
+            return whole, ""
+        moments = self._since_last_step()
         allocation, ids = self._allocate(moments[0], room)
         for before, moment in pairwise(moments):
             new = filter(self._is_selected, range(before.stop, moment.stop))
@@ -78,6 +81,16 @@ class Chooser:
         if sum(allocation.values()) + self._count(ids) > room - for_passages:
             return self._allocate(moments[-1]._replace(keep=1), room - for_passages)
         return allocation, ids
+
+    def _whole_chat(self, room: int) -> Allocation | None:
+        """The selected turns as they are, if they fit and a chat without steps needs no more."""
+        timeline = self._timeline
+        if self._context.has_steps:
+            return None
+        first, stop = timeline.history.first_message(self._selection.start), timeline.draft + 1
+        whole = {p: timeline.tokens[p] for p in filter(self._is_selected, range(first, stop))}
+        is_enough = sum(whole.values()) <= room and not self._lacks_referred(whole, stop)
+        return whole if is_enough else None
 
     def _since_last_step(self) -> list[_Moment]:
         """From the last request that had to take a step, or else from the first."""
@@ -127,13 +140,18 @@ class Chooser:
         leaving = sorted(
             units, key=lambda u: ((u.turn or u).positions[:1], not u.turn, u.positions)
         )
+
+        def is_enough(used: int, next_unit: int) -> bool:
+            """Whether enough has left: the rest fits, or would be sparse without the next unit."""
+            is_sparse = taken + used - next_unit < room * MIN_FILL
+            return used <= free or (is_sparse and taken + used <= room)
+
         size, is_stale = self._least(kept), False
         for unit in leaving:
-            if size + self._count(ids) <= free and is_stale:
+            own = self._least(kept.intersection(unit.positions))
+            if is_stale and is_enough(size + self._count(ids), own):
                 ids, is_stale = self._ledger(kept | fixed.keys(), moment.stop, for_ids), False
-            used, own = size + self._count(ids), self._least(kept.intersection(unit.positions))
-            is_needed_to_fill = taken + used <= room and taken + used - own < room * MIN_FILL
-            if used <= free or (is_needed_to_fill and not is_stale):
+            if not is_stale and is_enough(size + self._count(ids), own):
                 break
             kept, size, is_stale = kept.difference(unit.positions), size - own, True
         if is_stale:

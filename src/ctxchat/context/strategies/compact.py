@@ -63,9 +63,7 @@ def select(context: ContextInput, room: int) -> Selection:
     covered = history.covered
     most = room - context.draft_tokens - history.pin_tokens(len(history.live))
     text, cost = current_summary(context, most)
-    first = _first_turn(context)
-    if history.turn_tokens(first) > most - cost:
-        first = covered
+    first = min(history.newest_within(most - cost, _first_turn(context)), covered)
     start = usual_start = stepped_start(history, room - cost, context.draft_tokens, first)
     usual_text = text
     start, text, cost, recalled = _with_passages(context, room, start, text, cost)
