@@ -126,9 +126,9 @@ def test_an_edit_keeps_the_summary_only_if_it_comes_after_it(fit, scripted):
     fit(messages := chat(30), budget=2000)
     calls = len(scripted.summary_calls)
     fit([*messages[:-1], user("Another draft.")], budget=2000)
-    longer = chat(36)
+    longer = chat(32)
     fit(longer, budget=2000)
-    longer[-12] = {"role": "assistant", "content": "Edited."}
+    longer[-4] = {"role": "assistant", "content": "Edited."}
     assert "Ingrid" in fit(longer, budget=2000).messages[0]["content"]
     assert len(scripted.summary_calls) == calls > 0
     longer[1] = user("My name is Pavel.")

@@ -238,8 +238,9 @@ def test_one_long_message_long_ago_does_not_make_a_chat_sparse(counter, strategy
     for words in [400, *[10, 40, 5, 25] * 10]:
         chat.add("user", "data " * words)
         chat.add("assistant", "data " * words)
-    plans = requests_of_an_agent(counter, chat, strategy=strategy, budget=3000)[12:]
-    assert all(1800 <= plan.tokens <= 3000 and not plan.shortens for plan in plans)
+    plans = requests_of_an_agent(counter, chat, strategy=strategy, budget=3000)[1:]
+    assert all(1800 <= plan.tokens <= 3000 for plan in plans)
+    assert plans[-1].cut and not any(plan.shortens for plan in plans if plan.cut)
 
 
 @pytest.mark.parametrize("strategy", TRIMMING)

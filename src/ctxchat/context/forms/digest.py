@@ -156,13 +156,17 @@ def _written(value: Any) -> str:
 
 
 def _text_digest(text: str, characters: int) -> str:
-    kept = []
+    kept, too_long = [], []
     for start, stop in _ranked_pieces(text):
         if stop - start + 2 <= characters:
             kept.append((start, stop))
             characters -= stop - start + 2
-    if not kept and characters > 0:
-        kept.append((0, _word_end(text, 0, characters)))
+        else:
+            too_long.append(start)
+    # What room is left goes to the start of the best piece that did not fit.
+    if too_long and characters > (LONG_VALUE // 2 if kept else 0):
+        start = too_long[0]
+        kept.append((start, _word_end(text, start, start + characters)))
     result, position = "", 0
     for start, stop in sorted(kept):
         gap = text[position:start]

@@ -16,6 +16,8 @@ IDS_SHARE = 0.12
 """The most of the room that one message's ids may claim."""
 BULKY_SHARE = 0.25
 """Prose outside an agent's loop is shortened only if it takes more of the room than this."""
+PROSE_SHARE = 0.15
+"""The least that such prose keeps. A turn of it can leave without making the request sparse."""
 TURN_SHARE = 0.3
 """The most of the room that a strategy reckons for one turn of many messages."""
 MIN_SAVING = 16
@@ -49,6 +51,8 @@ def sizes_of(history: History, index: int, room: int, *, in_loop: bool) -> Sizes
         least, core = min(ids, MARK_TOKENS + int(room * IDS_SHARE)), min(named, core)
         # A reply only repeats the ids that a result or the user gave.
         least = least if is_result(message) else MARK_TOKENS
+    elif own >= core + MIN_SAVING:
+        least = int(room * PROSE_SHARE)
     least, core = (own if own - n < MIN_SAVING else n for n in (least, max(core, least)))
     return Sizes(whole - own + least, whole - own + core, whole)
 
