@@ -126,9 +126,9 @@ def test_an_edit_keeps_the_summary_only_if_it_comes_after_it(fit, scripted):
     fit(messages := chat(30), budget=2000)
     calls = len(scripted.summary_calls)
     fit([*messages[:-1], user("Another draft.")], budget=2000)
-    longer = chat(36)
+    longer = chat(32)
     fit(longer, budget=2000)
-    longer[-12] = {"role": "assistant", "content": "Edited."}
+    longer[-4] = {"role": "assistant", "content": "Edited."}
     assert "Ingrid" in fit(longer, budget=2000).messages[0]["content"]
     assert len(scripted.summary_calls) == calls > 0
     longer[1] = user("My name is Pavel.")
@@ -310,7 +310,7 @@ async def test_the_trimmer_fits_the_window_that_the_server_gives(trimmer, script
     sent = json.loads(trimmed.body)
     assert sent.keys() == {"model", field, "vendor"} and "Ingrid" in sent[field][0]["content"]
     assert count(render(sent[field])) <= 768 and not trimmed.notices
-    assert {json.loads(call)["options"]["num_ctx"] for call in scripted.summary_calls} == {1024}
+    assert not scripted.summary_calls
     assert len(scripted.warm_ups) == 1 and trimmed.sentence.startswith("compact: turns 1")
 
 
@@ -320,7 +320,7 @@ async def test_the_trimmer_uses_all_of_a_large_window_and_the_clients_flags(trim
     assert count(render(sent["messages"])) > 4096
     assert (await trimmer("/api/chat", sent, strategy="compact")).body is None
     assert (await trimmer("/api/chat", sent, strategy="compact", budget=900)).body
-    ours = json.loads(scripted.summary_calls[0])
+    ours = json.loads(scripted.renderings[-1])
     assert (ours["options"]["num_ctx"], ours["options"]["num_batch"]) == (16384, 64)
     assert (ours["shift"], ours["keep_alive"]) == (False, "1h")
 

@@ -10,7 +10,6 @@ follow from the messages alone, so separate processes agree on them.
 
 import math
 from bisect import bisect_left
-from collections import deque
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from itertools import chain, pairwise
@@ -68,7 +67,10 @@ class Chooser:
         return replace(self._selection, forms=forms, ledger=ids)
 
     def _replay(self, room: int, for_passages: int) -> tuple[Allocation, str]:
-        timeline, moments = self._timeline, self._since_last_step()
+        timeline = self._timeline
+        if whole := self._whole_chat(room - for_passages):
+            return whole, ""
+        moments = self._since_last_step()
         allocation, ids = self._allocate(moments[0], room)
         for before, moment in pairwise(moments):
             new = filter(self._is_selected, range(before.stop, moment.stop))
@@ -80,20 +82,32 @@ class Chooser:
             return self._allocate(moments[-1]._replace(keep=1), room - for_passages)
         return allocation, ids
 
+    def _whole_chat(self, room: int) -> Allocation | None:
+        """The selected turns as they are, if they fit and a chat without steps needs no more."""
+        timeline = self._timeline
+        if self._context.has_steps:
+            return None
+        first, stop = timeline.history.first_message(self._selection.start), timeline.draft + 1
+        whole = {p: timeline.tokens[p] for p in filter(self._is_selected, range(first, stop))}
+        is_enough = sum(whole.values()) <= room and not self._lacks_referred(whole, stop)
+        return whole if is_enough else None
+
     def _since_last_step(self) -> list[_Moment]:
         """From the last request that had to take a step, or else from the first."""
-        room, used, moments = max(self._context.room, 1), 0.0, list[_Moment]()
-        recent = deque[int](maxlen=CALLS_PER_STEP)
-        for stop, added in self._timeline.moments():
-            recent.append(added)
+        room, used, last_step = max(self._context.room, 1), 0.0, 0
+        stops, added = zip(*self._timeline.moments(), strict=True)
+
+        def keep(number: int) -> float:
+            recent = added[max(number + 1 - CALLS_PER_STEP, 0) : number + 1]
             growth = sum(recent) / len(recent) / room
             is_worth_it = growth * MIN_CALLS_PER_STEP <= 1 - KEEP
-            keep = max(1 - growth * CALLS_PER_STEP, KEEP) if is_worth_it else 1
-            used += added
+            return max(1 - growth * CALLS_PER_STEP, KEEP) if is_worth_it else 1
+
+        for number, tokens in enumerate(added):
+            used += tokens
             if used > room:
-                used, moments = room * keep, []
-            moments.append(_Moment(stop, keep))
-        return moments
+                used, last_step = room * keep(number), number
+        return [_Moment(stops[number], keep(number)) for number in range(last_step, len(stops))]
 
     def _is_selected(self, position: int) -> bool:
         timeline, history = self._timeline, self._timeline.history
@@ -126,13 +140,18 @@ class Chooser:
         leaving = sorted(
             units, key=lambda u: ((u.turn or u).positions[:1], not u.turn, u.positions)
         )
+
+        def is_enough(used: int, next_unit: int) -> bool:
+            """Whether enough has left: the rest fits, or would be sparse without the next unit."""
+            is_sparse = taken + used - next_unit < room * MIN_FILL
+            return used <= free or (is_sparse and taken + used <= room)
+
         size, is_stale = self._least(kept), False
         for unit in leaving:
-            if size + self._count(ids) <= free and is_stale:
+            own = self._least(kept.intersection(unit.positions))
+            if is_stale and is_enough(size + self._count(ids), own):
                 ids, is_stale = self._ledger(kept | fixed.keys(), moment.stop, for_ids), False
-            used, own = size + self._count(ids), self._least(kept.intersection(unit.positions))
-            is_needed_to_fill = taken + used <= room and taken + used - own < room * MIN_FILL
-            if used <= free or (is_needed_to_fill and not is_stale):
+            if not is_stale and is_enough(size + self._count(ids), own):
                 break
             kept, size, is_stale = kept.difference(unit.positions), size - own, True
         if is_stale:
@@ -154,10 +173,10 @@ class Chooser:
 
     def _candidates(self, stop: int, room: int) -> list[Unit]:
         """The selected turns' units, newest first, but with each turn's own before its steps."""
-        timeline, units, reach = self._timeline, [], REACH * room
+        timeline, units, reach = self._timeline, list[Unit](), REACH * room
         for number in range(timeline.turn_at(stop - 1), self._selection.start - 1, -1):
             for unit in timeline.units(number, stop):
-                if reach >= 0 or not unit.turn or self._is_pinned(unit):
+                if reach >= 0 or len(units) < 2 or not unit.turn or self._is_pinned(unit):
                     units.append(unit)
                     reach -= self._least(unit.positions)
                 elif not timeline.history.pins:
@@ -188,12 +207,13 @@ class Chooser:
         latest = next((unit for unit in units[1:] if unit.positions), None)
         if latest and latest.turn is current and latest.positions > current.positions:
             # The model has yet to read this step, so it stays however little room there is.
-            free, whole = (
-                room - sum(fixed.values()),
-                sum(timeline.tokens[p] for p in latest.positions),
-            )
-            if whole > free:
-                new = {position: 0 for position in latest.positions if position not in fixed}
+            taken, limits = sum(fixed.values()), self._context.limits
+            new = {position: 0 for position in latest.positions if position not in fixed}
+            free = room - taken
+            if taken + self._least(new) > self._context.room:
+                # The budget cannot be kept anyway, so only the context limit counts.
+                free += max(limits.window - limits.reserve - limits.budget, 0)
+            if sum(timeline.tokens[position] for position in new) > free:
                 fixed |= _shared_out(timeline, new, int(free * KEEP))
             else:
                 take(latest, math.inf, latest.positions)
