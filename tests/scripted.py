@@ -59,6 +59,7 @@ class Model:
     cloud: bool = field(default=False, repr=False)
     attention: int | None = field(default=None, repr=False)
     listed: bool = field(default=True, repr=False)
+    template: str = field(default="{{ .Messages }}", repr=False)
 
 
 @dataclass
@@ -249,7 +250,7 @@ class _Handler(BaseHTTPRequestHandler):
             info |= _vocabulary()
         shown = {"model_info": info, "capabilities": model.capabilities, "system": model.system}
         shown |= {"remote_host": "https://cloud.example"} if model.cloud else {}
-        self.answer(shown | {"template": "{{ .Messages }}"})
+        self.answer(shown | {"template": model.template})
 
     def api_embed(self, body, raw, model):
         self.owner.embeddings.append(raw)

@@ -14,6 +14,7 @@ from ctxchat.backends.kinds import open_backend
 from ctxchat.backends.routes.answers import read_answer
 from ctxchat.backends.routes.reading import CHAT, COMPLETIONS, GENERATE, MESSAGES, RESPONSES
 from ctxchat.watch.analysis.analyst import Analyst
+from ctxchat.watch.analysis.why import why_in_call
 from ctxchat.watch.exchange import Exchange
 from tests.spellings import assistant, spelled, system, tool_call, tool_result, user
 
@@ -211,3 +212,55 @@ async def test_llama_server_refuses_and_drops_nothing(connected, llama_smol):
     for each in (await client.predict(COMPLETIONS, large), await client.call(COMPLETIONS, large)):
         assert (each.read, each.dropped, codes(each)) == (0, (), ["refused"])
         assert each.sent > each.window
+
+
+_TOOLS = "{{ range .Tools }}{{ . }}\n{{ end }}"
+_CALLS = "{{ range .ToolCalls }}{{ .Function.Name }}{{ .Function.Arguments }}{{ end }}"
+# Tools take the place of the system prompt, a reply's text that of its calls, and other roles go.
+EITHER = (
+    "<|im_start|>system\n{{ if .Tools }}" + _TOOLS + "{{ else }}{{ .System }}{{ end }}<|im_end|>\n"
+    '{{ range .Messages }}{{ if or (eq .Role "user") (eq .Role "assistant") (eq .Role "tool") }}'
+    "<|im_start|>{{ .Role }}\n{{ if .Content }}{{ .Content }}{{ else }}" + _CALLS + "{{ end }}"
+    "<|im_end|>\n{{ end }}{{ end }}<|im_start|>assistant\n"
+)
+
+
+def offering(*names, **room):
+    parameters = {"type": "object", "properties": {"room": room or {"type": "string"}}}
+    functions = (
+        {"name": name, "description": f'Does <{name}> & says "done".', "parameters": parameters}
+        for name in names
+    )
+    return {"tools": [{"type": "function", "function": function} for function in functions]}
+
+
+async def test_text_that_a_real_template_leaves_out_is_not_said_to_be_read(client, smol):
+    for name, template in {"either": EITHER, "bare": "{{ .Prompt }}"}.items():
+        recipe = {"model": name, "from": smol, "template": template, "stream": False}
+        client.post("/api/create", recipe | {"parameters": {"num_ctx": 256}}).raise_for_status()
+    rules, asked = system("Sign as Marigold."), user("Name a river.")
+    call, result = tool_call("Marigold"), tool_result("Marigold", "Rain")
+    lost = ["not_rendered"]
+    for model, messages, fields, found in [
+        ("either", [rules, asked], {}, []),
+        ("either", [asked, call, result], offering("book"), []),
+        ("either", [rules | {"role": "developer"}, asked], {}, lost),
+        ("either", [rules, asked], offering("book"), lost),
+        ("either", [asked, call | {"content": "Let me look."}, result], offering("book"), lost),
+        ("either", [asked], offering("book", oneOf=[{"const": "Marigold"}]), lost),
+        ("either", [asked], offering("Marigold", *(f"task_{n}" for n in range(6))), ["cut"]),
+        ("bare", [rules, asked], {}, lost),
+    ]:
+        if model == "bare":
+            client.post(GENERATE, {"model": "either", "keep_alive": 0})
+        body = {"model": model, "messages": messages, **fields}
+        number = next(_ids)
+        exchange = Exchange(
+            id=number, route=CHAT, client=str(number), body=json.dumps(body).encode()
+        )
+        report = await client.analyst.report_saved(exchange)
+        assert [code for code in codes(report) if code != "no_room"] == found, body
+        assert why_in_call("Marigold", exchange, report).read == (not found), body
+        assert why_in_call("Name a river", exchange, report).read
+        assert min(row.tokens for row in (await client.analyst.view(exchange, report)).blocks) >= 0
+    client.post(GENERATE, {"model": "bare", "keep_alive": 0})

@@ -69,3 +69,13 @@ def test_the_count_is_the_servers_with_either_package(ollama_url, real_server):
     with openai.OpenAI(base_url=f"{ollama_url}/v1", api_key="none") as client:
         answer = client.chat.completions.create(model=model, messages=fitted.messages, max_tokens=1)
     assert fitted.exact and fitted.tokens == answer.usage.prompt_tokens <= 300
+
+
+def test_a_request_that_ends_with_the_assistant_is_counted_exactly(ollama_url, smol):
+    for ending in ("The longest is", "It is:\n", "The "):
+        messages = [{"role": "user", "content": "Name a river."}]
+        messages.append({"role": "assistant", "content": ending})
+        fitted = ctxchat.fit(messages, smol, host=ollama_url, num_ctx=512, max_reply=1)
+        with ollama.Client(ollama_url) as client:
+            answer = client.chat(smol, fitted.messages, options=fitted.options)
+        assert (fitted.exact, fitted.tokens) == (True, answer.prompt_eval_count), ending

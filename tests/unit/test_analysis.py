@@ -34,11 +34,24 @@ class _Trims(base._Handler):
         self.owner.renderings.append(raw)
         while body["truncate"] and len(messages) > 1 and count(render(messages)) > window:
             messages = messages[1:]
-        self.answer({"_debug_info": {"rendered_template": render(messages)}})
+        self.answer({"_debug_info": {"rendered_template": self.owner.template(messages, body)}})
+
+
+def calls_of(message):
+    calls = (call["function"] for call in message.get("tool_calls", ()))
+    return "".join(call["name"] + json.dumps(call["arguments"]) for call in calls)
+
+
+def with_tools(messages, body):
+    """A template that writes everything, with JSON's escapes in tools and calls."""
+    tools = [system(json.dumps(body["tools"]))] if "tools" in body else []
+    written = [m | {"content": m["content"] + calls_of(m)} for m in messages]
+    return render([*tools, *written])
 
 
 class Trimming(Scripted):
     handler = _Trims
+    template = staticmethod(with_tools)
 
 
 @pytest.fixture

@@ -146,7 +146,7 @@ def test_ollama_takes_each_part_as_a_message_and_knows_no_developer():
 
 def test_our_calls_take_the_clients_flags():
     ours = read_request("/api/chat", {"model": "m"}).request.as_json()
-    assert ours["shift"] is True and "num_ctx" not in ours["options"]
+    assert "shift" not in ours and "num_ctx" not in ours["options"]
     assert read_request("/api/chat", {"shift": False}).request.as_json()["shift"] is False
 
 

@@ -19,6 +19,8 @@ class Trimming:
     """It drops down to the window that was asked for, even if the model's is smaller."""
     shift_reloads: bool = False
     """`shift` is among the flags that a model is loaded with."""
+    always_cuts: bool = True
+    """If not, it refuses a chat with a picture or a Jinja template that it would have to cut."""
 
     @classmethod
     def of(cls, version: tuple[int, ...]) -> "Trimming":
@@ -26,7 +28,9 @@ class Trimming:
         if any(version) and version < (0, 30):
             return cls()
         halves = not any(version) or version >= (0, 30, 11)
-        return cls(spare=1, halves=halves, drops_to_asked=False, shift_reloads=True)
+        return cls(
+            spare=1, halves=halves, drops_to_asked=False, shift_reloads=True, always_cuts=False
+        )
 
     def drop_limit(self, asked: int, window: int) -> int:
         """The most that the messages may cost, without the token that starts a text."""

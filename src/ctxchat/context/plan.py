@@ -11,6 +11,7 @@ from ctxchat.context.input import ContextInput, Selection
 from ctxchat.context.layout import closing_blocks, history_blocks, lay_out, opening_blocks
 from ctxchat.core.display import counted
 from ctxchat.core.limits import FAR_TOO_LARGE, MIN_ROOM
+from ctxchat.core.locating import is_written
 from ctxchat.core.model import Limits, request_for
 from ctxchat.core.records import Count, Message, PromptMessage, Status
 from ctxchat.core.request import Request
@@ -171,12 +172,29 @@ class Plan:
 
     @property
     def warning(self) -> str:
+        if self._loses_system_prompt:
+            return (
+                f"The template of {self.context.model.name} leaves out the system prompt, so the "
+                "model reads no instructions, notes or summary. Use another model or template."
+            )
         room = self.limits.window - self.tokens
         if not self.excess and room < self.limits.reserve:
             return f"Only {room:,} tokens of the context limit are left for the reply."
         if tools_in(self.context.settings.tools) and not self.context.tools:
             return f"{self.context.model.name} cannot call tools, so none is offered to it."
         return ""
+
+    @cached_property
+    def _loses_system_prompt(self) -> bool:
+        kinds = ("system", "note", "summary")
+        texts = [block.sent for block in self.blocks.head if block.kind in kinds and block.sent]
+        prompt = self.measured.prompt if self.measured else None
+        if texts and prompt is None:
+            # A short chat shows the same as the whole one, which is slow to render.
+            roles = ["user", "assistant", "user"] if self.history.turns else ["user"]
+            chat = [PromptMessage(role, "…") for role in roles]
+            prompt = self.history.counter.render([PromptMessage("system", "\n".join(texts)), *chat])
+        return not all(is_written(text, prompt or "") for text in texts)
 
     @property
     def cut(self) -> int:

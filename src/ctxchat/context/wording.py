@@ -57,6 +57,8 @@ def to_prompt_message(
 def stored_prompt_message(message: Message, counter: TokenCounter, vision: bool) -> PromptMessage:
     """A stored message as the server gets it, with its calls or the call that it answers."""
     sent = to_prompt_message(message.role, message.content, message.attachments, counter, vision)
+    if message.sends_thinking:
+        sent = replace(sent, thinking=message.thinking)
     if not (message.tool_calls or message.role == "tool"):
         return sent
     calls = tuple(escaped_call(call, counter) for call in message.tool_calls)

@@ -10,8 +10,9 @@ from ctxchat.core.records import Attachment, BlockRecord, Kind, PromptMessage, S
 from ctxchat.core.request import Request
 from ctxchat.core.tools import text_with_calls
 
-IN_REQUEST: tuple[Status, ...] = ("sent", "pinned", "shortened", "recalled", "cut by the server")
-BY_SERVER: tuple[Status, ...] = ("dropped by the server", "cut by the server")
+IN_PART: tuple[Status, ...] = ("cut by the server", "partly rendered")
+IN_REQUEST: tuple[Status, ...] = ("sent", "pinned", "shortened", "recalled", *IN_PART)
+BY_SERVER: tuple[Status, ...] = ("dropped by the server", "not rendered", *IN_PART)
 QUOTED: tuple[Kind, ...] = ("passage", "excerpt")
 Change = Literal["kept", "entered", "left"]
 NO_SOURCE = Source()

@@ -35,6 +35,8 @@ class ModelInfo:
     """The model's own messages, which the server puts before every chat."""
     lacks_template: bool = False
     """The server has no way to mark who said what."""
+    jinja_template: bool = False
+    """From 0.30, Ollama leaves such a model's chats to llama.cpp, which cuts no text."""
     remote: bool = False
     """The server passes its requests on to a cloud service."""
     details: Mapping[str, Any] = field(default_factory=dict)

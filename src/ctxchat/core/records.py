@@ -19,7 +19,8 @@ of messages that are left out, `ledger` the ids in them, and `excerpt` a passage
 draft's own files."""
 Status = Literal[
     "sent", "pinned", "shortened", "recalled", "summarized", "dropped", "excluded",
-    "dropped by the server", "cut by the server", "not sent again",
+    "dropped by the server", "cut by the server", "not rendered", "partly rendered",
+    "not sent again",
 ]  # fmt: skip
 """What became of a block."""
 
@@ -159,6 +160,8 @@ class Message:
     tool_call_id: str = ""
     is_output: bool = False
     """It has the user's role, but a program wrote it: a command's output, or a reminder."""
+    sends_thinking: bool = False
+    """Its `thinking` goes into the prompt. Only another program's request has such a message."""
 
     @property
     def opens_turn(self) -> bool:

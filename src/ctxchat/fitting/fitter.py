@@ -18,10 +18,11 @@ from ctxchat.core.blocks import Block
 from ctxchat.core.display import one_line, some_of
 from ctxchat.core.errors import CtxchatError, DoesNotFit
 from ctxchat.core.limits import FAR_TOO_LARGE, MIN_ROOM, check_size
+from ctxchat.core.log import tolerated
 from ctxchat.core.model import Limits, limits_for, request_for, require_window
 from ctxchat.core.options import LOADING_OPTIONS
 from ctxchat.core.paths import Paths
-from ctxchat.core.records import Count, Draft
+from ctxchat.core.records import Count, Draft, PromptMessage
 from ctxchat.core.request import Request
 from ctxchat.core.settings import THINK_LEVELS, Settings, ThinkLevel
 from ctxchat.fitting.known import (
@@ -40,6 +41,7 @@ from ctxchat.planning.measuring import count, learn_about_tools, within_budget
 from ctxchat.planning.planner import Planner
 from ctxchat.planning.saved import Saved
 from ctxchat.store.store import Store
+from ctxchat.tokens.measure import NotAsked, writes_thinking
 
 TRIMMING_SETTINGS = ("strategy", "budget", "last", "recall", "embed_model", "tokenizer")
 """Those that are ours to choose. The others are the request's own."""
@@ -72,6 +74,7 @@ class Fitter:
         self._default_windows = DefaultWindows()
         self._models: dict[object, tuple[Model, Model]] = {}
         """The connection's model, and its copy with a client's flags, whose counter learns on."""
+        self._writes_thinking: dict[str, bool] = {}
 
     @classmethod
     async def open(
@@ -126,7 +129,8 @@ class Fitter:
                     return _checked(whole, model)
             # A summary is written under a system prompt, and may repeat what that says.
             scope = model.info.name, settings.strategy, limits, settings.system
-            known = self._known.find(scope, list(conversation.values()))
+            said = await self._as_written(list(conversation.values()), job, settings, model)
+            known = self._known.find(scope, said)
             given = known.given
             async with known.lock:
                 known.listener = emit
@@ -166,6 +170,24 @@ class Fitter:
         if key not in self._models or self._models[key][0] is not shared:
             self._models[key] = shared, replace(shared, info=info)
         return self._models[key][1], replace(settings, model=info.name)
+
+    async def _as_written(
+        self, messages: list[PromptMessage], job: Job, settings: Settings, model: Model
+    ) -> list[PromptMessage]:
+        """The messages, with their thinking only if the model's template writes it."""
+        if not any(message.thinking for message in messages):
+            return messages
+        key = model.counter.name
+        if key not in self._writes_thinking:
+            with tolerated("learning whether thinking is written", NotAsked):
+                request, render = (
+                    request_for(settings, model.info),
+                    partial(job.render, model, draft=False),
+                )
+                self._writes_thinking[key] = await writes_thinking(request, render)
+        if self._writes_thinking.get(key):
+            return messages
+        return [replace(message, thinking="") for message in messages]
 
     async def _default_window(self, job: Job, model: Model, settings: Settings) -> int | None:
         """The window of a request that names none."""

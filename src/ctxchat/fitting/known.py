@@ -129,6 +129,8 @@ def _message(id_: int, message: PromptMessage) -> Message:
         role="user" if message.role == OUTPUT else cast(Role, message.role),
         is_output=message.role == OUTPUT,
         content=message.content,
+        thinking=message.thinking,
+        sends_thinking=bool(message.thinking),
         attachments=tuple(Attachment("picture", "image", image) for image in message.images),
         tool_calls=message.tool_calls,
         tool_name=message.tool_name,

@@ -14,6 +14,7 @@ from ctxchat.tokens.counter import PICTURES, ModelTokenCounter
 
 MAX_TOOL_SETS = 32
 _ARGUMENT, _RESULT = "Zq0argument0qZ", "Zq0result0qZ"
+_THOUGHT = "Zq0thought0qZ"
 _QUESTION = PromptMessage("user", "Hi")
 _ROUND = (
     PromptMessage("assistant", "", tool_calls=(ToolCall("f", f'{{"q":"{_ARGUMENT}"}}', "a" * 9),)),
@@ -72,6 +73,13 @@ async def measure(request: Request, counter: ModelTokenCounter, render: Renderer
         tokens = await asyncio.to_thread(counter.prompt, messages)
     why = PICTURES if pictures else counter.why_extrapolated(messages, tokens) or counter.why
     return Count(tokens, why, prompt)
+
+
+async def writes_thinking(request: Request, render: Renderer) -> bool:
+    """Whether the template writes the thinking of earlier turns. No text of the user's is sent."""
+    reply = PromptMessage("assistant", "Yes", thinking=_THOUGHT)
+    prompt, _ = await render(replace(request, messages=(_QUESTION, reply, _QUESTION), tools=()))
+    return _THOUGHT in (prompt or "")
 
 
 async def learn_tools(

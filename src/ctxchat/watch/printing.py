@@ -14,6 +14,7 @@ LONG_RUN = 8
 
 
 _FATES = {"dropped by the server": "dropped", "cut by the server": "cut"}
+_FATES |= {"not rendered": "omitted", "partly rendered": "in part"}
 
 
 def report_line(report: Report) -> str:

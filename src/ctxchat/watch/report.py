@@ -46,7 +46,15 @@ class Report:
     start: int = 0
     """Of the messages that reached the server, it kept these onward, and earlier system ones."""
     cut: tuple[tuple[int, int, int], ...] = ()
-    """Text that the server then cut: a place among those messages, and a range of characters."""
+    """Text that the server then cut: a place among those messages, and a range of characters.
+
+    The places of the request's tools follow that of its last message."""
+    unrendered: tuple[tuple[int, int, int], ...] = ()
+    """Text that the template never put in the prompt, in the same form."""
+    omitted_keywords: tuple[str, ...] = ()
+    """Words of the tools' schemas that the prompt lacks, and that are too minor for a finding."""
+    located: bool = False
+    """The request's text was looked for in the real prompt. If not, reading is assumed."""
     changes: str = ""
     """How it differs from the call before."""
     findings: tuple[Finding, ...] = ()

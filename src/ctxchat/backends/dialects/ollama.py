@@ -28,8 +28,9 @@ from ctxchat.core.tools import arguments_of
 class OllamaWire:
     """Writes our requests."""
 
-    shift: bool = False
-    """Whether a reply may shift the window. Calls made for another client take that one's flag."""
+    shift: bool | None = False
+    """Whether a reply may shift the window. A call made for another client takes that one's flag,
+    or `None` if it sent none."""
     truncate: bool = False
     """On only for a probe of how the server trims."""
 
@@ -63,7 +64,7 @@ class OllamaWire:
             "stream": True,
             "think": request.think or False,
             "truncate": self.truncate,
-            "shift": self.shift,
+            **({} if self.shift is None else {"shift": self.shift}),
         }
 
 
@@ -86,10 +87,10 @@ def read_fields(sent: Json) -> Request:
     """All of a request but its messages."""
     options = {k: v for k, v in as_object(sent.get("options")).items() if v is not None}
     window, limit = as_limit(options.pop("num_ctx", 0)), as_limit(options.pop("num_predict", 0))
-    form = sent.get("format")
+    form, shift = sent.get("format"), sent.get("shift")
     think, raw = sent.get("think"), sent.get("raw") and "messages" not in sent
     return Request(
-        OllamaWire(shift=sent.get("shift") is not False),
+        OllamaWire(shift=shift if isinstance(shift, bool) else None),
         as_text(sent.get("model")),
         window=window or 0,
         max_reply=limit,

@@ -103,6 +103,7 @@ class Ollama(Backend):
                 PromptMessage(m["role"], m["content"]) for m in shown.get("messages") or ()
             ),
             lacks_template=bare and not rendered and "completion" in capabilities,
+            jinja_template="{%" in shown.get("template", "") and not rendered,
             remote=remote,
             details={k: v for k, v in info.items() if isinstance(v, str | int | float)},
         )

@@ -28,6 +28,8 @@ class Extras:
     own_template: bool = False
     """The prompt is not laid out as a chat in the model's template."""
     render_only: bool = False
+    is_chat: bool = True
+    """It is not for `/api/generate`."""
 
 
 def extras_of(client: ClientRequest) -> Extras:
@@ -41,6 +43,7 @@ def extras_of(client: ClientRequest) -> Extras:
         continues=bool(earlier or sent.get("previous_response_id") or sent.get("conversation")),
         own_template=generate and bool(sent.get("template") or sent.get("suffix")),
         render_only=bool(sent.get("_debug_render_only")),
+        is_chat=not generate,
     )
 
 
@@ -63,7 +66,7 @@ def mirrored(client: ClientRequest, server: Backend, model: ModelInfo) -> Reques
     think = True if request.think is None else request.think
     return replace(
         request,
-        wire=OllamaWire(shift=extras_of(client).shifts),
+        wire=wire_like(request, OllamaWire()),
         options=tuple(pair for pair in request.options if pair[0] in _RUNNER_OPTIONS),
         think=think if model.thinks else None,
         format=None,
@@ -75,7 +78,7 @@ def wire_like(request: Request, servers: WireFormat) -> WireFormat:
     """The server's wire format with a client's flags, since other flags would reload the model."""
     if not isinstance(servers, OllamaWire):
         return servers
-    return request.wire if isinstance(request.wire, OllamaWire) else OllamaWire(shift=True)
+    return request.wire if isinstance(request.wire, OllamaWire) else OllamaWire(shift=None)
 
 
 def trimmed_by_server(request: Request) -> Request:

@@ -47,6 +47,16 @@ ROUTES: Mapping[str, Route] = {
     ),
 }
 
+_V1_IGNORED = ("num_ctx", "options")
+_IGNORED_BY_OLLAMA: Mapping[str, tuple[str, ...]] = {
+    CHAT: ("system", "prompt", "context", "num_ctx", "max_tokens", "max_completion_tokens"),
+    GENERATE: ("messages", "tools", "num_ctx", "max_tokens", "max_completion_tokens"),
+    COMPLETIONS: (*_V1_IGNORED, "system", "functions", "max_completion_tokens"),
+    RESPONSES: (*_V1_IGNORED, "messages", "previous_response_id", "conversation"),
+    MESSAGES: _V1_IGNORED,
+}
+"""Fields that would decide what the model reads or how much it writes, but that Ollama skips."""
+
 NO_MODEL_ROUTES = (
     *("/api/show", "/api/pull", "/api/push", "/api/copy", "/api/create", "/api/blobs/"),
     *("/tokenize", "/detokenize", "/apply-template"),
@@ -70,6 +80,8 @@ class ClientRequest:
     """Its `window` is 0, and its `think` is `None`, where the client leaves those to the server."""
     entries: tuple[Entry, ...]
     """One for each of the request's messages."""
+    ignored: tuple[str, ...] = ()
+    """Fields of `sent` that the server ignores on this route. `request` holds nothing of them."""
 
     @cached_property
     def indexes(self) -> tuple[int | None, ...]:
@@ -101,13 +113,14 @@ def read_request(route: str, body: bytes | Json, *, as_ollama: bool = False) -> 
     `developer` is not the system's role.
     """
     sent, spelling = _parsed(body) if isinstance(body, bytes) else body, ROUTES[route]
+    ignored = tuple(name for name in _IGNORED_BY_OLLAMA[route] if as_ollama and sent.get(name))
     try:
         entries = _with_tool_names(spelling.entries(sent, as_ollama))
-        request = spelling.fields(sent)
+        request = spelling.fields({name: sent[name] for name in sent if name not in ignored})
     except RecursionError:
         raise UnreadableRequest("The request is nested too deeply.") from None
     messages = tuple(entry.message for entry in entries)
-    return ClientRequest(route, sent, replace(request, messages=messages), tuple(entries))
+    return ClientRequest(route, sent, replace(request, messages=messages), tuple(entries), ignored)
 
 
 def route_for(sent: Json) -> str:
@@ -118,13 +131,14 @@ def route_for(sent: Json) -> str:
         return GENERATE
     items = [as_object(item) for item in as_list(sent.get("messages"))]
     parts = [part for item in items if isinstance(c := item.get("content"), list) for part in c]
+    is_native = any(name in sent for name in ("options", "think", "keep_alive", "format"))
     if (
-        "system" in sent
+        ("system" in sent and not is_native)
         or any(as_object(part).get("type") in ("tool_use", "tool_result") for part in parts)
         or any("input_schema" in as_object(tool) for tool in as_list(sent.get("tools")))
     ):
         return MESSAGES
-    if any(name in sent for name in ("options", "think", "keep_alive", "format")):
+    if is_native:
         return CHAT
     calls = (as_object(call) for item in items for call in as_list(item.get("tool_calls")))
     as_text = any(isinstance(as_object(c.get("function")).get("arguments"), str) for c in calls)

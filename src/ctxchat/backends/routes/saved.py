@@ -17,7 +17,8 @@ def saved_request(
     """The route and the request, from a request, a list of messages, or a message on each line.
 
     Unless the server is an `ollama`, its own routes are not among those that it may be for.
-    With `raw`, a prompt that bypasses the template will do in place of messages.
+    With `raw`, a prompt that bypasses the template will do in place of messages, and so will
+    messages that the route ignores.
     """
     value = _parsed(text, source)
     if reported := as_object(as_object(value).get("request")):  # A line of `watch --json`.
@@ -37,7 +38,7 @@ def saved_request(
         request = read_request(route, value).request
     except UnreadableRequest as error:
         raise UnreadableRequest(f"{source}: {error.problem}", _SHAPES) from None
-    if not (request.messages or (raw and request.raw_prompt)):
+    if not (request.messages or (raw and (request.raw_prompt or value.get("messages")))):
         raise UnreadableRequest(f"{source} holds no messages.", _SHAPES)
     window = as_object(value.get("options")).get("num_ctx")
     if ROUTES[route].sets_window and window is not None and not request.window:

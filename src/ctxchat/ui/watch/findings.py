@@ -29,6 +29,8 @@ class Kind(NamedTuple):
 _KINDS = {
     "dropped": Kind("dropped", "The model never read some messages", grave=True),
     "cut": Kind("text cut", "The server cut into the text", grave=True),
+    "not_rendered": Kind("not rendered", "Some text never reached the prompt", grave=True),
+    "ignored_field": Kind("ignored field", "The server ignored a field"),
     "refused": Kind("refused", "The server refused it as too large", grave=True),
     "failed": Kind("failed", "The program got no whole reply", grave=True),
     "unreadable": Kind("unreadable", "ctxchat could not read the request"),

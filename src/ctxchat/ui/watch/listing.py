@@ -44,7 +44,7 @@ class CallListing(Listing):
         who = f"{number:>{self._digits}} {one_line(row.label, ROLE_CELLS):<{ROLE_CELLS}} "
         words = (
             style
-            if row.status == "dropped by the server"
+            if row.status in ("dropped by the server", "not rendered")
             else None
             if row.counts
             else palette.muted
@@ -73,6 +73,8 @@ def _looks(palette: Palette) -> dict[str, _Look]:
         _NEW: _Look("+", "", palette.success, "the model read it, and it is new in this call"),
         "dropped by the server": _Look("×", "never read: ", palette.error, "the server dropped it"),
         "cut by the server": _Look("◐", "cut: ", palette.error, "the server cut a part of it"),
+        "not rendered": _Look("⊘", "not rendered: ", palette.error, "the template left it out"),
+        "partly rendered": _Look("◑", "in part: ", palette.error, "the template left out a part"),
         "shortened": _Look("◒", "shortened: ", palette.accent, "--strategy forwarded a part of it"),
         "dropped": _Look("◇", "trimmed: ", palette.accent, "--strategy left it out"),
         "not sent again": _Look(

@@ -18,6 +18,7 @@ from ctxchat.context.view import RequestView
 from ctxchat.core.blocks import Block, compared, message_block
 from ctxchat.core.display import one_line
 from ctxchat.core.keep_alive import seconds_in
+from ctxchat.core.locating import omitted_keywords
 from ctxchat.core.log import explained
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage
@@ -25,8 +26,15 @@ from ctxchat.core.tools import text_with_calls
 from ctxchat.tokens.counter import ModelTokenCounter, estimating_counter
 from ctxchat.watch.analysis import differences
 from ctxchat.watch.analysis.blocks import blocks_of
+from ctxchat.watch.analysis.cache import cache_broken
 from ctxchat.watch.analysis.conversations import Conversations, LastCall, changes
-from ctxchat.watch.analysis.findings import Facts, about_call, about_failure
+from ctxchat.watch.analysis.findings import (
+    Facts,
+    about_call,
+    about_failure,
+    about_fields,
+    about_overflow,
+)
 from ctxchat.watch.analysis.forms import (
     Forms,
     dropped_positions,
@@ -43,6 +51,7 @@ from ctxchat.watch.report import Finding, Report
 
 USUAL_KEEP_ALIVE_S = 300.0
 HELD_PROMPTS, HELD_CHARACTERS = 200, 8_000_000
+ASSUMED = "The prompt could not be seen, so it is assumed that the template left nothing out."
 
 
 class Analyst:
@@ -62,11 +71,13 @@ class Analyst:
         self._models = Models(server, cache)
         self._measurer = Measurer(server, self._models, pending)
         self._conversations = Conversations()
+        self._latest: LRUCache[str, LastCall] = LRUCache(8)
+        """Each model's last answered call, whose prompt the server's cache holds."""
         self._loadings: LRUCache[str, differences.Loading] = LRUCache(32)
         self._prompts: LRUCache[int, str] = LRUCache(HELD_CHARACTERS, _held_size)
 
     async def report(self, exchange: Exchange) -> Report:
-        """LastCall it once for each exchange, one at a time. It raises nothing."""
+        """Call it once for each exchange, one at a time. It raises nothing."""
         report, failures = self._blank(exchange), []
         try:
             answer = await asyncio.to_thread(
@@ -84,6 +95,8 @@ class Analyst:
         except Exception as error:
             cause = explained(error, "the analysis of a call").problem
             report = replace(report, notes=(f"Its tokens are not known. {cause}",))
+        if any(finding.code == "failed" for finding in report.findings):
+            return report  # The analysis has named the failure with its cause.
         return replace(report, findings=(*report.findings, *failures))
 
     async def report_saved(self, exchange: Exchange) -> Report:
@@ -140,10 +153,14 @@ class Analyst:
         self, report: Report, exchange: Exchange, forms: Forms, answer: ServerAnswer, *, saved: bool
     ) -> Report:
         request = forms.served.request
+        report = replace(report, findings=tuple(about_fields(forms)))
         if not (request.messages or request.raw_prompt):
             if answer.ending and self._is_ollama:
-                report = replace(report, findings=await self._loaded(exchange, forms, answer))
-            return replace(report, notes=("It holds no messages, so the model read nothing.",))
+                reloads = await self._loaded(exchange, forms, answer)
+                report = replace(report, findings=(*report.findings, *reloads))
+            return replace(
+                report, notes=("The server found no messages in it, so the model read nothing.",)
+            )
         measured = await self._measurer.measure(exchange, forms, answer, saved=saved)
         if measured.outcome.prompt.prompt is not None:
             self._prompts[report.id] = measured.outcome.text_read
@@ -182,23 +199,38 @@ class Analyst:
             left_out=forms.left_out,
             notes=(window.note,) if window.note else (),
         )
+        request = forms.served.request
+        dropped = forms.whole_indexes(dropped_positions(request.messages, outcome.start))
         if not (call.answered or outcome.refused) and exchange.status not in (None, 200):
-            return report  # It failed before the model read anything.
+            # It failed before the model read anything.
+            if overflow := about_overflow(facts):
+                findings = (*report.findings, *overflow)
+                return replace(report, dropped=dropped, start=outcome.start, findings=findings)
+            return report
         reload = self._reload(exchange, forms, answer, window, outcome.read)
-        findings = [
+        latest = self._latest.get(call.model)
+        if call.answered:
+            self._latest[call.model] = call
+        found = [
             *about_call(facts),
+            *report.findings,
             differences.no_history(facts, link, call),
             differences.system_changed(facts, link, call),
-            reload or differences.cache_broken(facts, link, call, counter),
+            reload or cache_broken(facts, link.before, latest, call, counter),
         ]
-        messages = forms.served.request.messages
+        if outcome.located:
+            omitted = omitted_keywords(outcome.prompt.prompt or "", request.tools)
+            report = replace(report, located=True, omitted_keywords=omitted)
+        elif not outcome.refused:
+            report = replace(report, notes=(*report.notes, ASSUMED))
         return replace(
             report,
             read=outcome.read,
-            dropped=forms.whole_indexes(dropped_positions(messages, outcome.start)),
+            dropped=dropped,
             start=outcome.start,
             cut=outcome.cut,
-            findings=tuple(filter(None, findings)),
+            unrendered=outcome.unrendered,
+            findings=tuple(filter(None, found)),
         )
 
     async def _loaded(
@@ -268,7 +300,7 @@ def _call(facts: Facts) -> LastCall:
         structured=bool(request.format),
         continues=extras_of(facts.forms.client).continues,
         read_messages=read,
-        prompt=outcome.text_read or "\n".join(map(text_with_calls, read)),
+        prompt=outcome.text_read if outcome.located else "",
         read=outcome.read,
     )
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 from ctxchat.backends.routes import read_request
 from ctxchat.context.counter import TokenCounter
 from ctxchat.core.blocks import Block, from_records, message_block
-from ctxchat.core.records import PromptMessage, Source
-from ctxchat.core.tools import text_with_calls
-from ctxchat.watch.analysis.forms import Forms, dropped_positions
+from ctxchat.core.locating import texts_of
+from ctxchat.core.records import PromptMessage, Source, Tool
+from ctxchat.core.tools import json_text
+from ctxchat.watch.analysis.forms import Forms, dropped_positions, without
 from ctxchat.watch.report import Report
 
 
@@ -20,7 +21,8 @@ def blocks_of(
     """
     shown, served = forms.served if forwarded else forms.client, forms.served.request
     dropped = set(dropped_positions(served.messages, report.start))
-    cuts = {place: (begin, end) for place, begin, end in report.cut}
+    gaps, texts = (*report.cut, *report.unrendered), texts_of(served.messages, served.tools)
+    cut, unrendered = ({gap[0] for gap in each} for each in (report.cut, report.unrendered))
 
     def tokens(message: PromptMessage) -> int:
         return counter.whole_message(message) if counter else 0
@@ -28,27 +30,44 @@ def blocks_of(
     def after_server(block: Block, place: int) -> Block:
         if place in dropped:
             return replace(block, status="dropped by the server", sent="")
-        if place not in cuts:
+        if place not in cut and place not in unrendered:
             return block
-        text, (begin, end) = text_with_calls(served.messages[place]), cuts[place]
-        left = max(block.tokens - counter.text(text[begin:end]), 0) if counter else 0
-        sent = f"{text[:begin]}…{text[end:]}"
-        return replace(block, status="cut by the server", sent=sent, tokens=left)
-
-    blocks = [
-        Block(
-            kind="tool",
-            label=tool.name,
-            text=tool.definition,
-            sent=tool.definition,
-            tokens=counter.tool(tool) if counter else 0,
+        left = without(texts[place], place, gaps).strip()
+        if not left and place not in cut:
+            return replace(block, status="not rendered", sent="")
+        lost = counter.text(texts[place]) - counter.text(left) if counter else 0
+        return replace(
+            block,
+            status="cut by the server" if place in cut else "partly rendered",
+            sent=without(texts[place], place, gaps, "…"),
+            tokens=max(block.tokens - lost, 0) if left else 0,
         )
-        for tool in shown.request.tools
-    ]
+
+    def tool_block(tool: Tool) -> Block:
+        size, text = counter.tool(tool) if counter else 0, tool.definition
+        block = Block(kind="tool", label=tool.name, text=text, sent=text, tokens=size)
+        if tool not in served.tools:
+            return replace(block, status="dropped", sent="")
+        block = after_server(block, len(served.messages) + served.tools.index(tool))
+        for word in report.omitted_keywords:
+            block = replace(block, sent=block.sent.replace(json_text(word), "…"))
+        return block
+
+    def added_block(block: Block) -> Block:
+        """What we add shares the fate of the message that holds it."""
+        place = next((at for at, text in enumerate(texts) if block.text in text), None)
+        if place is None or (
+            place not in dropped and block.text in without(texts[place], place, gaps)
+        ):
+            return block
+        return after_server(block, place)
+
+    blocks = list(map(tool_block, shown.request.tools))
     if served.raw_prompt is not None:
         block = message_block(PromptMessage("text", served.raw_prompt), report.read or 0)
-        cut = replace(block, status="cut by the server", sent="")
-        return [*blocks, block if report.read == report.sent else cut]
+        if report.read != report.sent:
+            block = replace(block, status="cut by the server", sent="")
+        return [*blocks, block]
     for position, message in enumerate(shown.request.messages):
         block = message_block(message, tokens(message), Source(shown.indexes[position]))
         place = position if forwarded else forms.places.get(position)
@@ -60,7 +79,6 @@ def blocks_of(
             block = replace(block, status="shortened", sent=short.content, tokens=tokens(short))
         blocks.append(after_server(block, place))
     if forms.trim and not forwarded:
-        blocks += from_records(
-            forms.trim.added, read_request(forms.served.route, forms.served.sent).request
-        )
+        written = read_request(forms.served.route, forms.served.sent).request
+        blocks += map(added_block, from_records(forms.trim.added, written))
     return blocks

@@ -50,6 +50,7 @@ class LastCall:
     read_messages: tuple[PromptMessage, ...] = ()
     """What reached the model."""
     prompt: str = ""
+    """Empty if it is not known."""
     read: int = 0
 
     @cached_property
@@ -93,31 +94,41 @@ class Link:
     before: LastCall | None = None
     forgets: bool = False
     """It follows `before`, but holds nothing of it."""
+    quotes: bool = False
+    """It quotes `before` in one message. The client may yet carry on from `before` itself."""
 
 
 class Conversations:
     def __init__(self) -> None:
-        self._last: LRUCache[int, LastCall] = LRUCache(MOST_CHARACTERS, _weight)
-        """By the conversation's id. Those that were added to last come last."""
+        self._last: LRUCache[tuple[int, bool], LastCall] = LRUCache(MOST_CHARACTERS, _weight)
+        """By the conversation's id and `Link.quotes`. Those that were added to last come last."""
 
     def add(self, call: LastCall) -> Link:
         link = self._link(call)
         # After a call that failed, the client's next one is still compared with the one before.
         if call.turns and (call.answered or not link.before):
-            self._last.pop(link.conversation, None)
-            self._last[link.conversation] = call
+            self._last.pop((link.conversation, link.quotes), None)
+            self._last[link.conversation, link.quotes] = call
         return link
 
     def _link(self, call: LastCall) -> Link:
-        known = [pair for pair in self._last.items() if pair[1].client == call.client][::-1]
+        known = [(key[0], c) for key, c in self._last.items() if c.client == call.client][::-1]
         if not (known and call.turns):
             return Link(call.id)
         best = max(known, key=lambda pair: _kinship(pair[1], call))
         if _kinship(best[1], call):
             return Link(*best)
         conversation, latest = known[0]
-        if call.continues or _quotes(latest, call):
+        if call.continues:
             return Link(conversation, latest)
+        if _quotes(latest, call):
+            same_task = latest.system in call.system or _alike(latest.system, call.system)
+            # Otherwise it is a side call about the chat, such as one for a title.
+            return (
+                Link(conversation, latest, quotes=True)
+                if latest.lone and same_task
+                else Link(call.id)
+            )
         if _forgets(latest, call):
             return Link(conversation, latest, forgets=True)
         if call.lone and latest.lone and call.system and _alike(latest.system, call.system):
@@ -153,6 +164,11 @@ def _kinship(before: LastCall, call: LastCall) -> float:
         m.role == "assistant" and m.content.strip() == reply for m in call.turns[-8:]
     )
     if not shared:
+        # Some clients add a document to the last message only, and send that one bare next time.
+        opening = call.turns[0].content.strip()
+        sent_bare = before.lone and not call.lone and len(opening) >= 12
+        if sent_bare and opening in before.question:
+            return 0.5
         return 0.5 * (echoes and len(reply) >= TEMPLATE_CHARACTERS)
     # Two chats may open with the same words, or both say "go on".
     same_task = _alike(before.system, call.system)

@@ -1,18 +1,16 @@
 """Findings that come from comparing a call with the one before it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ctxchat.backends.routes import ROUTES
-from ctxchat.core.display import counted, duration, one_line, some_of
-from ctxchat.core.records import PromptMessage
-from ctxchat.core.tools import text_with_calls
-from ctxchat.tokens.counter import ModelTokenCounter
+from ctxchat.core.display import counted, duration, one_line
 from ctxchat.watch.analysis.conversations import SYSTEM_ROLES, LastCall, Link, shared_start
-from ctxchat.watch.analysis.findings import Facts, quote
-from ctxchat.watch.analysis.forms import kept_positions
+from ctxchat.watch.analysis.findings import Facts, message_list, quote
 from ctxchat.watch.report import Finding
+
+_CLAUDE_CODE_MARKS = ("x-anthropic-billing-header", "<total_tokens>")
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,16 @@ def system_changed(facts: Facts, link: Link, call: LastCall) -> Finding | None:
     before = link.before
     if not before or before.system == call.system:
         return None
+    later = [n for n, m in enumerate(call.messages) if m.role in SYSTEM_ROLES and m.content]
+    if later and not call.system:
+        same = [n for n in later if call.messages[n].content.strip() in before.system]
+        indexes = facts.forms.client.items_of(same or later)
+        how = "has moved to" if same else "is gone, and other instructions are in"
+        text = (
+            f"The system prompt of call {before.id} ({quote(before.system)}) {how} "
+            f"{message_list(indexes)}. Keep it first, and the same within a conversation."
+        )
+        return Finding("system_changed", text, indexes)
     if not call.system:
         instead = "its own default" if facts.model.system else "none"
         text = (
@@ -53,62 +61,20 @@ def system_changed(facts: Facts, link: Link, call: LastCall) -> Finding | None:
         )
         return Finding("system_changed", text)
     how = f"Call {before.id} had no system prompt, and this one has: {quote(call.system)}"
-    if before.system:
+    if any(m.role in SYSTEM_ROLES and m.content == call.system for m in before.messages):
+        how = f"The system prompt has moved to the start since call {before.id}"
+    elif before.system:
         how = (
             f"The system prompt changed since call {before.id}, "
-            f"{_difference(before.system, call.system)}"
+            f"{first_change(before.system, call.system)}"
         )
     text = (
         f"{how}, so the model now has other instructions than its earlier replies had. "
         "Keep it the same within a conversation, and put what varies in the last message."
+        f"{client_advice(call)}"
     )
     leading = range(next(n for n, m in enumerate(call.messages) if m.role not in SYSTEM_ROLES))
     return Finding("system_changed", text, facts.forms.client.items_of(leading))
-
-
-def cache_broken(
-    facts: Facts, link: Link, call: LastCall, counter: ModelTokenCounter
-) -> Finding | None:
-    """Only where text that the server had read is sent again, behind something that changed."""
-    before = link.before
-    if not (before and before.answered and call.answered and before.model == call.model):
-        return None
-    old, new = before.read_messages, call.read_messages
-    place = _first_difference(old, new)
-    retooled = before.tools != call.tools and bool(set(old) & set(new))
-    if not (retooled or _is_rewritten(old, new, place)):
-        return None
-    by_client = _is_rewritten(
-        before.messages, call.messages, _first_difference(before.messages, call.messages)
-    )
-    if not (retooled or by_client or facts.outcome.start):
-        return None  # Our strategy took a step, as it is meant to now and then.
-    usage = facts.answer.usage
-    shared = counter.added + counter.tokenizer.count(
-        call.prompt[: shared_start(before.prompt, call.prompt)]
-    )
-    kept = shared if usage.cached_tokens is None else usage.cached_tokens
-    if kept >= min(before.read, call.read) - 1:
-        return None
-    positions = kept_positions(facts.forms.served.request.messages, facts.outcome.start)
-    in_system = place < min(len(old), len(new)) and new[place].role in SYSTEM_ROLES
-    if retooled and not in_system:
-        where, advice = _tool_change(before, call), "Offer the same tools each time, in one order."
-    else:
-        where, advice = _message_change(facts, old, new, place, positions[place], by_client)
-    indexes = () if retooled and not in_system else facts.forms.indexes([positions[place]])
-    seconds = usage.read_s or facts.exchange.first_byte_s
-    took = ""
-    if seconds:
-        took = f", in {duration(seconds)}" if usage.read_s else ""
-        took = took or f"; the first byte came after {duration(seconds)}"
-    about = "about " if usage.cached_tokens is None else ""
-    text = (
-        f"The prompt first differs from that of call {before.id} {where}, and the server's cache "
-        f"ends there. So it read {about}{call.read - kept:,} of {counted(call.read, 'token')} "
-        f"again{took}. {advice}"
-    )
-    return Finding("cache_broken", text, indexes)
 
 
 def reload(
@@ -143,65 +109,21 @@ def _value(flags: Mapping[str, Any], name: str) -> str:
     return one_line(str(flags.get(name, "the default")).lower(), 20)
 
 
-def _first_difference(old: Sequence[PromptMessage], new: Sequence[PromptMessage]) -> int:
-    pairs = enumerate(zip(old, new, strict=False))
-    return next((n for n, (a, b) in pairs if not _same(a, b)), min(len(old), len(new)))
-
-
-def _same(one: PromptMessage, other: PromptMessage) -> bool:
-    """Some clients give calls new ids each time, which few templates show."""
-    return one == other or (
-        (one.role, text_with_calls(one), one.images)
-        == (other.role, text_with_calls(other), other.images)
-    )
-
-
-def _is_rewritten(old: Sequence[PromptMessage], new: Sequence[PromptMessage], place: int) -> bool:
-    """Whether the change at `place` is more than a new, edited or repeated last turn."""
-    if place >= min(len(old), len(new)):
-        return False
-    if place == 0 and old[0].role == new[0].role in SYSTEM_ROLES:
-        return True
-    return bool(set(old[place:]) & set(new[place:]))
-
-
-def _message_change(
-    facts: Facts,
-    old: Sequence[PromptMessage],
-    new: Sequence[PromptMessage],
-    place: int,
-    position: int,
-    by_client: bool,
-) -> tuple[str, str]:
-    """Where the messages differ, and what to change."""
-    name = facts.forms.name(position)
-    if new[place] in old[place + 1 :]:
-        if facts.outcome.start and not (by_client and new[place].role in SYSTEM_ROLES):
-            return (
-                f"at {name}, since Ollama dropped what stood before it",
-                "That will recur on most calls until the request fits the context limit.",
-            )
-        return (
-            f"at {name}: what stood before it is gone ({quote(text_with_calls(old[place]), 40)})",
-            "Trim seldom and in large steps, as `ctxchat watch --strategy compact` does.",
-        )
-    if old[place] in new[place + 1 :]:
-        return f"at {name}, which is new there", "Add messages only at the end."
-    return (
-        f"in {name}, {_difference(text_with_calls(old[place]), text_with_calls(new[place]))}",
-        "Leave earlier text as it was, and put what varies, such as the time, in the last message.",
-    )
-
-
-def _tool_change(before: LastCall, call: LastCall) -> str:
-    changed = sorted({tool.name for tool in set(before.tools) ^ set(call.tools)})
-    return f"in its tools ({one_line(some_of(changed)) or 'their order'})"
-
-
-def _difference(old: str, new: str) -> str:
+def first_change(old: str, new: str) -> str:
     """The place of the first difference, with both texts from a word or two before it."""
     at = shared_start(old, new)
     lead = max(at - 24, 0)
     begin = lead and (new.find(" ", lead, at) + 1 or lead)
     was, now = (quote("…" * bool(begin) + text[begin : at + 80], 50) for text in (old, new))
     return f"at character {at:,}: {was} became {now}"
+
+
+def client_advice(call: LastCall) -> str:
+    """A further sentence, for a client that is known to change its earlier text."""
+    marked = any(mark in m.content for m in call.messages for mark in _CLAUDE_CODE_MARKS)
+    if not (marked or call.client.startswith("claude-cli")):
+        return ""
+    return (
+        " Claude Code changes a billing line and a countdown on each call. Stop both with "
+        "CLAUDE_CODE_ATTRIBUTION_HEADER=0 and CLAUDE_CODE_TOTAL_TOKENS_REMINDER=off."
+    )

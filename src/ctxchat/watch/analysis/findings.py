@@ -1,15 +1,17 @@
 """Findings about one call: what the server dropped, cut or refused, and the reply's room."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from ctxchat.backends.default_window import how_to_set_default
+from ctxchat.backends.dialects.values import as_object
 from ctxchat.backends.routes import ROUTES
 from ctxchat.backends.routes.answers import ServerAnswer
 from ctxchat.backends.routes.mirror import extras_of
 from ctxchat.core.display import counted, one_line, some_of
 from ctxchat.core.limits import MIN_ROOM
+from ctxchat.core.locating import Gap, texts_of
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.tools import text_with_calls
 from ctxchat.watch.analysis.forms import Forms, dropped_positions
@@ -19,6 +21,19 @@ from ctxchat.watch.report import Finding
 
 REPLY_ROOM = 512
 """What a suggested window leaves for a reply that has no limit of its own."""
+_NO_MEMORY = "the model read nothing of the earlier exchange. Send its messages again."
+_NO_LIMIT = "it did not limit the reply. Use "
+_IF_IGNORED = {
+    "messages": "the model read none of them. Send them to /api/chat or /v1/chat/completions.",
+    "system": "the model never read it. Send it as a first message with the role `system`.",
+    "prompt": "the model never read it. Send it as a message with the role `user`.",
+    "tools": "the model was offered none. Send them to /api/chat.",
+    "functions": "the model was offered none. Send them as `tools`.",
+    "options": "none of them took effect. Set them in a Modelfile.",
+    "num_ctx": "the call got the default context limit. ",
+    **dict.fromkeys(("max_tokens", "max_completion_tokens"), _NO_LIMIT),
+    **dict.fromkeys(("context", "previous_response_id", "conversation"), _NO_MEMORY),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +55,43 @@ class Facts:
 
 def about_call(facts: Facts) -> list[Finding]:
     found = [_refused(facts)] if facts.outcome.refused else [_dropped(facts), _cut(facts)]
-    return list(filter(None, [*found, _no_room(facts)]))
+    return list(filter(None, [*found, _not_rendered(facts), _no_room(facts)]))
+
+
+def about_overflow(facts: Facts) -> list[Finding]:
+    """For a call that failed. Many templates raise an error for a chat with no user's message."""
+    messages, start = facts.forms.served.request.messages, facts.outcome.start
+    asked = [position for position, message in enumerate(messages) if message.role == "user"]
+    dropped = _dropped(facts)
+    if not (dropped and asked and asked[-1] < start and facts.exchange.status == 500):
+        return []
+    cause = (
+        "The likely cause is that the request overflowed the context limit: Ollama dropped the "
+        f"user's last message, and many templates need one. {_larger_window(facts)}"
+    )
+    failures = about_failure(facts.exchange, facts.answer)
+    return [dropped, *(replace(each, text=f"{each.text} {cause}") for each in failures)]
+
+
+def about_fields(forms: Forms) -> list[Finding]:
+    """One finding for each field that the server ignored."""
+    served, findings = forms.served, []
+    for name in served.ignored:
+        effect = _IF_IGNORED[name]
+        if name in ("max_tokens", "max_completion_tokens"):
+            if served.request.max_reply:
+                continue
+            effect += "options.num_predict." if ROUTES[served.route].sets_window else "max_tokens."
+        elif name == "num_ctx" or "num_ctx" in as_object(served.sent[name]):
+            name = "options.num_ctx" if name == "options" else name
+            effect = _IF_IGNORED["num_ctx"]
+            if ROUTES[served.route].sets_window:
+                effect += "Put it in `options`."
+            else:
+                effect += "Set OLLAMA_CONTEXT_LENGTH for the server, or num_ctx in a Modelfile."
+        text = f"Ollama ignores `{name}` on {served.route}, so {effect}"
+        findings.append(Finding("ignored_field", text))
+    return findings
 
 
 def about_failure(exchange: Exchange, answer: ServerAnswer) -> list[Finding]:
@@ -105,17 +156,8 @@ def _cut(facts: Facts) -> Finding | None:
     forms, outcome = facts.forms, facts.outcome
     if not outcome.cut_tokens:
         return None
-    messages, parts = forms.served.request.messages, []
-    for position, begin, end in outcome.cut:
-        content, name = messages[position].content, forms.name(position)
-        if not (content[:begin] + content[end:]).strip():
-            parts.append(f"all of {name}")
-        elif not content[:begin].strip():
-            parts.append(f"the start of {name}, up to about {quote(content[end:], 40)}")
-        else:
-            parts.append(f"a part of {name}, from about {quote(content[begin:], 40)}")
+    messages, parts = forms.served.request.messages, _lost_parts(forms, outcome.cut)
     otherwise = "the template's opening"
-    otherwise += " and the tools' definitions" if forms.served.request.tools else ""
     if extras_of(forms.served).earlier_tokens:
         otherwise = "the start of `context`"
     elif not messages:
@@ -127,6 +169,42 @@ def _cut(facts: Facts) -> Finding | None:
         f"{_larger_window(facts)} Or send less at a time."
     )
     return Finding("cut", text, forms.indexes(position for position, _, _ in outcome.cut))
+
+
+def _not_rendered(facts: Facts) -> Finding | None:
+    forms, gaps = facts.forms, facts.outcome.unrendered
+    if not gaps:
+        return None
+    messages, places = forms.served.request.messages, [gap[0] for gap in gaps]
+    roles = {messages[place].role for place in places if place < len(messages)}
+    advice = "Use a model whose template writes it, or move it into a user's message."
+    if facts.model.lacks_template:
+        advice = "The model has no chat template. Give it a TEMPLATE in a Modelfile."
+    elif "developer" in roles:
+        advice = "Use the role `system` in place of `developer`."
+    elif not roles:
+        advice = "Servers drop schema keywords that they do not know, so say it in a description."
+    text = (
+        "The server and the model's template left text out of the prompt, so the model never read "
+        f"it: {some_of(_lost_parts(forms, gaps))}. {advice}"
+    )
+    return Finding("not_rendered", text, forms.indexes(places))
+
+
+def _lost_parts(forms: Forms, gaps: Sequence[Gap]) -> list[str]:
+    """A clause for the first gap of each message or tool. Tools come first, as in most prompts."""
+    request = forms.served.request
+    texts, parts = texts_of(request.messages, request.tools), dict[int, str]()
+    for place, begin, end in sorted(gaps, key=lambda gap: gap[0] < len(request.messages)):
+        text, name = texts[place], forms.name(place)
+        if begin:
+            part = f"a part of {name}, from about {quote(text[begin:end], 40)}"
+        elif end < len(text):
+            part = f"the start of {name}, up to about {quote(text[end:], 40)}"
+        else:
+            part = f"all of {name}"
+        parts.setdefault(place, part)
+    return list(parts.values())
 
 
 def _refused(facts: Facts) -> Finding:

@@ -7,6 +7,8 @@ from functools import cached_property
 
 from ctxchat.backends.routes import ROUTES, ClientRequest, UnreadableRequest, read_request
 from ctxchat.core.blocks import difference
+from ctxchat.core.display import one_line
+from ctxchat.core.locating import Gap
 from ctxchat.core.records import PromptMessage, Status, Trim
 from ctxchat.watch.exchange import Exchange
 
@@ -80,7 +82,10 @@ class Forms:
         return tuple(index for index in self.client.items_of(positions) if index not in others)
 
     def name(self, served: int) -> str:
-        """What to call the message at one of the server's positions."""
+        """What to call the message at one of the server's positions, or a tool behind them."""
+        request = self.served.request
+        if served >= len(request.messages):
+            return f"the tool {one_line(request.tools[served - len(request.messages)].name, 40)}"
         origins = self.origins([served])
         if origins:
             client = self.client
@@ -103,6 +108,15 @@ def name_of(index: int | None, role: str) -> str:
     if index is None:
         return "the system prompt"
     return f"message {index} ({'the system prompt' if role == 'system' else role})"
+
+
+def without(text: str, place: int, gaps: Iterable[Gap], mark: str = "") -> str:
+    """The text of the message or tool at `place`, with `mark` for each of its gaps."""
+    parts, done = [], 0
+    for _, begin, end in sorted(gap for gap in gaps if gap[0] == place):
+        parts.append(text[done:begin])
+        done = max(done, end)
+    return mark.join([*parts, text[done:]])
 
 
 def dropped_positions(messages: Sequence[PromptMessage], start: int) -> list[int]:

@@ -18,7 +18,14 @@ from ctxchat.tokens.measure import NotAsked, Rendering, measure, render_on
 from ctxchat.watch.analysis.forms import Forms
 from ctxchat.watch.analysis.guard import LoadFlags, ProbeGuard, Traffic
 from ctxchat.watch.analysis.models import Models
-from ctxchat.watch.analysis.outcome import OllamaPrediction, Outcome, Window, checked, untrimmed
+from ctxchat.watch.analysis.outcome import (
+    OllamaPrediction,
+    Outcome,
+    Window,
+    checked,
+    untrimmed,
+    with_gaps,
+)
 from ctxchat.watch.exchange import Exchange
 
 
@@ -47,8 +54,13 @@ class Measurer:
         model = await self._models.describe(forms.served.request.model)
         if rules := self._server.trimming:
             guard = self._guard(exchange, forms, model, saved=saved)
-            return await self._on_ollama(forms, answer, guard, rules)
-        return await self._on_other(forms, answer, model)
+            measured = await self._on_ollama(forms, answer, guard, rules)
+        else:
+            measured = await self._on_other(forms, answer, model)
+        outcome = await asyncio.to_thread(
+            with_gaps, measured.outcome, forms.served, measured.counter
+        )
+        return replace(measured, outcome=outcome)
 
     async def window(self, exchange: Exchange, forms: Forms) -> Window:
         """On Ollama."""

@@ -6,9 +6,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+from ctxchat.backends.routes import ClientRequest
 from ctxchat.backends.routes.answers import ServerAnswer
-from ctxchat.backends.routes.mirror import Extras
+from ctxchat.backends.routes.mirror import Extras, extras_of
 from ctxchat.backends.trimming import Trimming
+from ctxchat.core.locating import Gap, locate
 from ctxchat.core.records import Count, PromptMessage
 from ctxchat.core.request import Request
 from ctxchat.tokens.counter import ModelTokenCounter
@@ -41,8 +43,12 @@ class Outcome:
     """How many of the model's own `MESSAGE` lines it dropped."""
     dropped_tokens: int = 0
     cut_tokens: int = 0
-    cut: tuple[tuple[int, int, int], ...] = ()
-    """A message's position, and the range of its characters that the cut took."""
+    cut: tuple[Gap, ...] = ()
+    """What the cut took of the messages and tools."""
+    unrendered: tuple[Gap, ...] = ()
+    """What the prompt never had of the tools and of the messages that were kept."""
+    located: bool = False
+    """The server's own prompt was searched, so `unrendered` is known."""
     cut_range: tuple[int, int] = (0, 0)
     """In the prompt's text."""
     refused: bool = False
@@ -145,9 +151,11 @@ class OllamaPrediction:
         read = rules.after_cut(outcome.read, self._window, head)
         if read == outcome.read:
             return outcome
-        if rules.shift_reloads and not self._extras.shifts:
-            return _refused(outcome)
         kept = [self._messages[p] for p in kept_positions(self._messages, outcome.start)]
+        is_jinja_chat = self._counter.model.jinja_template and self._extras.is_chat
+        cuts = rules.always_cuts or not (is_jinja_chat or any(m.images for m in kept))
+        if not cuts or (rules.shift_reloads and not self._extras.shifts):
+            return _refused(outcome)
         text = outcome.prompt.prompt or self._counter.render(kept, self._request.tools)
         in_head = 0 if self._extras.earlier_tokens else head - added
         begin = _characters(text, in_head, self._counter, from_end=False)
@@ -156,7 +164,6 @@ class OllamaPrediction:
             outcome,
             read=read,
             cut_tokens=outcome.read - read,
-            cut=_within(text, begin, end, self._messages, outcome.start),
             cut_range=(begin, end),
         )
 
@@ -177,6 +184,29 @@ def checked(outcome: Outcome, answer: ServerAnswer, *, counts_cached: bool) -> O
     why += f", as {outcome.why_estimated}" if outcome.why_estimated else ""
     whole = max(outcome.whole, count) if outcome.trimmed or not outcome.why_estimated else count
     return replace(outcome, whole=whole, read=count, why_estimated=why)
+
+
+def with_gaps(outcome: Outcome, client: ClientRequest, counter: ModelTokenCounter) -> Outcome:
+    """The outcome, with what the prompt lacks of the request and what the cut took."""
+    messages, tools = client.request.messages, client.request.tools
+    known = outcome.prompt.prompt is not None and not extras_of(client).own_template
+    if outcome.refused or not (known or outcome.cut_tokens):
+        return outcome
+    positions = kept_positions(messages, outcome.start)
+    kept = [messages[position] for position in positions]
+    prompt = outcome.prompt.prompt
+    found = locate(counter.render(kept, tools) if prompt is None else prompt, kept, tools)
+    places = [*positions, *range(len(messages), len(messages) + len(tools))]
+
+    def in_request(gaps: Sequence[Gap]) -> tuple[Gap, ...]:
+        return tuple((places[place], begin, end) for place, begin, end in gaps)
+
+    return replace(
+        outcome,
+        cut=in_request(found.within(*outcome.cut_range)),
+        unrendered=in_request(found.missing()) if known else (),
+        located=known,
+    )
 
 
 def _refused(outcome: Outcome) -> Outcome:
@@ -206,22 +236,3 @@ def _characters(text: str, tokens: int, counter: ModelTokenCounter, *, from_end:
 
     lengths = range(min(len(text), max(tokens, 0) * LONGEST_TOKEN) + 1)
     return max(bisect_left(lengths, tokens + 1, key=count) - 1, 0)
-
-
-def _within(
-    prompt: str, begin: int, end: int, messages: Sequence[PromptMessage], start: int
-) -> tuple[tuple[int, int, int], ...]:
-    """The parts of messages that lie in a range of the prompt."""
-    parts, cursor = [], 0
-    for position in kept_positions(messages, start):
-        content = messages[position].content
-        text = content.strip()
-        # A template may move a system message, or write one's text in a form of its own.
-        found = prompt.rfind(text) if position == len(messages) - 1 else prompt.find(text, cursor)
-        found = prompt.find(text) if found < 0 else found
-        if not text or found < 0:
-            continue
-        cursor, offset = found + len(text), content.find(text) - found
-        if max(begin, found) < min(end, cursor):
-            parts.append((position, max(begin, found) + offset, min(end, cursor) + offset))
-    return tuple(parts)

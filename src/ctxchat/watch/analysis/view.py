@@ -7,7 +7,7 @@ from ctxchat.context.view import RequestView
 from ctxchat.core.blocks import Block, with_template
 from ctxchat.core.display import counted
 from ctxchat.tokens.counter import ModelTokenCounter
-from ctxchat.watch.analysis.forms import Forms, kept_positions
+from ctxchat.watch.analysis.forms import Forms, kept_positions, without
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.report import Report
 
@@ -57,13 +57,15 @@ def prompt_of(forms: Forms, report: Report, counter: ModelTokenCounter) -> str:
     request = forms.served.request
     if request.raw_prompt is not None:
         return request.raw_prompt
-    messages = list(request.messages)
-    for place, begin, end in report.cut:
-        content = messages[place].content
-        messages[place] = replace(messages[place], content=content[:begin] + content[end:])
+    messages = [
+        replace(message, content=without(message.content, place, report.cut))
+        for place, message in enumerate(request.messages)
+    ]
     kept = [messages[position] for position in kept_positions(messages, report.start)]
     text = counter.render(kept, request.tools)
-    is_known = not (report.cut or counter.why_server_needed(kept, request.tools))
+    is_known = not (
+        report.cut or report.unrendered or counter.why_server_needed(kept, request.tools)
+    )
     return text if is_known else APPROXIMATE + text
 
 
@@ -77,4 +79,6 @@ def _trimming(report: Report) -> list[str]:
         clauses.append(f"the server dropped {counted(len(report.dropped), 'message')}")
     if any(finding.code == "cut" for finding in report.findings):
         clauses.append("the server cut the text")
+    if report.unrendered:
+        clauses.append("the template left out some text")
     return clauses

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from ctxchat.backends.dialects.values import as_text
 from ctxchat.backends.routes import UnreadableRequest
-from ctxchat.context.places import find_phrase, is_sent
+from ctxchat.context.places import Place, find_phrase, is_sent
 from ctxchat.core.blocks import BY_SERVER, Block
 from ctxchat.core.display import counted, one_line
 from ctxchat.core.errors import UsageError
@@ -15,6 +16,8 @@ from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.report import Report
 
 READ = "read"
+ASSUMED = "assumed to be read"
+NOT_KNOWN = "not known to have read it"
 LEFT_OUT = "left out by our strategy"
 
 
@@ -48,14 +51,17 @@ def why_in_call(
         raise UsageError("Name what the model forgot, as in /why order number.")
     mentions = list(_in_request(wanted, exchange, report))
     read, lost = [m for m in mentions if m.read], [m for m in mentions if not m.read]
+    did_read = "read" if report.located else "is assumed to have read"
     if read and lost:
         sentences = [
-            f"The model read it in {read[0].where}, but {lost[0].where} also has it, and that was "
-            f"{lost[0].fate}."
+            f"The model {did_read} it in {read[0].where}, but {lost[0].where} also has it, and "
+            f"that was {lost[0].fate}."
         ]
     elif read:
         places = read[0].where if len(read) == 1 else counted(len(read), "place")
-        sentences = [f"The model read it, in {places}."]
+        sentences = [f"The model {did_read} it, in {places}."]
+    elif lost and lost[0].fate == NOT_KNOWN:
+        sentences = [f"It is in {lost[0].where}, but the model is {NOT_KNOWN}."]
     elif lost:
         sentences = [f"The model did not read it: it is in {lost[0].where}, {lost[0].fate}."]
     else:
@@ -67,7 +73,7 @@ def why_in_call(
         sentences.append(f"It was {only} in {past.where}, which the client did not send again.")
     elif not mentions:
         sentences.append("Nor was it in an earlier call of this conversation.")
-    elif not lost and wanted not in searchable(report.reply) and report.reply:
+    elif not lost and report.located and wanted not in searchable(report.reply) and report.reply:
         sentences.append("If the reply missed it, the model overlooked it.")
     if report.why_estimated and (report.start or report.cut):
         sentences.append(f"Where the server trimmed is an estimate, since {report.why_estimated}.")
@@ -90,17 +96,35 @@ def _last_seen(
 
 def _in_request(wanted: str, exchange: Exchange, report: Report) -> Iterator[CallMention]:
     try:
-        blocks = blocks_of(read_forms(exchange, as_ollama=report.as_ollama), report)
+        forms = read_forms(exchange, as_ollama=report.as_ollama)
     except UnreadableRequest:
         return
     # To a client, the passages that we add are places of their own.
-    blocks = [replace(b, kind="summary") if b.kind == "passage" else b for b in blocks]
+    blocks = [
+        replace(b, kind="summary") if b.kind == "passage" else b for b in blocks_of(forms, report)
+    ]
     for place in find_phrase(wanted, blocks):
-        block, read = place.block, is_sent(place, place.block)
-        fate = READ if read else block.status if block.status in BY_SERVER else LEFT_OUT
-        if read and report.read == 0:
-            fate, read = "refused with the whole request", False
-        yield CallMention(_where(block), fate, place.text, read)
+        fate = _fate(wanted, place, report)
+        yield CallMention(_where(place.block), fate, place.text, fate in (READ, ASSUMED))
+    for name in forms.served.ignored:
+        field = Block(kind="message", label=name, text=as_text(forms.served.sent[name]))
+        for place in find_phrase(wanted, [field]):
+            yield CallMention(f"the field `{name}`", "ignored by the server", place.text, False)
+
+
+def _fate(wanted: str, place: Place, report: Report) -> str:
+    block = place.block
+    # A tool that counts as sent may still have lost minor keywords.
+    held = wanted in searchable(block.sent) if block.kind == "tool" else is_sent(place, block)
+    if not held:
+        if block.status in ("sent", "partly rendered"):
+            return "not rendered"
+        return block.status if block.status in BY_SERVER else LEFT_OUT
+    if report.read is None:
+        return NOT_KNOWN
+    if report.read == 0:
+        return "refused with the whole request"
+    return READ if report.located else ASSUMED
 
 
 def _where(block: Block) -> str:
