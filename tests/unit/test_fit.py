@@ -65,11 +65,8 @@ def test_a_long_history_comes_back_within_the_budget_with_the_name(fit, scripted
     assert fitted.statuses[:2] == ["sent", "summarized"] and not (home / "ctxchat.db").exists()
     assert fitted.options == {"num_thread": 1, "top_k": 5, "num_ctx": 2048}
     ours = json.loads(scripted.summary_calls[0])
-    assert (ours["options"]["num_ctx"], ours["options"]["num_thread"], ours["shift"]) == (
-        2048,
-        1,
-        True,
-    )
+    assert (ours["options"]["num_ctx"], ours["options"]["num_thread"]) == (2048, 1)
+    assert "shift" not in ours
 
 
 def test_passages_are_recalled_into_the_draft(fit):
