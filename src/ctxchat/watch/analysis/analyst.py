@@ -323,7 +323,11 @@ def _since(
 ) -> list[Block]:
     """The blocks, with the messages marked by how they compare with the `old` ones."""
     before = [message_block(message, counter.whole_message(message)) for message in old]
-    marked, _ = compared(before, [block for block in blocks if block.kind == "message"])
+    messages = [block for block in blocks if block.kind == "message"]
+    # The client sent a message again even if the model did not get to read it.
+    both, found = compared(before, [replace(block, status="sent") for block in messages])
+    marked = both[: len(found.left)]
+    marked += (replace(b, change=change) for b, change in zip(messages, found.changes, strict=True))
     tools = [block for block in blocks if block.kind == "tool"]
     return [*tools, *marked, *(block for block in blocks if block.kind not in ("tool", "message"))]
 
