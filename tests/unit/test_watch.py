@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 
 import httpx
@@ -17,9 +18,10 @@ from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.fitting.trimmer import Trimmer
 from ctxchat.watch.events import CallBegan, CallReported, WatchNotice
+from ctxchat.watch.printing import report_text
 from ctxchat.watch.upstream import past_the_proxy
 from ctxchat.watch.watcher import Watcher
-from tests.scripted import MODEL
+from tests.scripted import MODEL, _Handler
 
 posix = pytest.mark.skipif(os.name != "posix", reason="signals and limits")
 
@@ -29,7 +31,9 @@ assert os.environ["OPENAI_BASE_URL"] == os.environ["OLLAMA_HOST"] + "/v1"
 for body in sys.argv[1:]:
     body = body.replace("NOISE", random.randbytes(300_000).hex())
     call = urllib.request.Request(os.environ["OLLAMA_HOST"] + "/api/chat", body.encode())
-    print(json.loads(urllib.request.urlopen(call).readline())["message"]["content"], flush=True)
+    # To leave before the last line would be a hang-up, and so a finding.
+    lines = urllib.request.urlopen(call).readlines()
+    print(json.loads(lines[0])["message"]["content"], flush=True)
 sys.exit(7)
 """
 
@@ -180,6 +184,15 @@ def test_a_command_s_capture_can_be_listed_printed_and_deleted(cli):
         (["--open", 3, "--json"], 2, "no capture 3"),
         (["--delete", "everything"], 2, "not a capture's id"),
         ([], 2, "needs a terminal"),
+        (["--fail-on", "dropped,droped", "--", "true"], 2, "no finding 'droped'"),
+        (["--fail-on", "", "--", "true"], 2, "Choose from: dropped, cut"),
+        (["--expect", " ", "--", "true"], 2, "Name a phrase"),
+        (["--fail-on", "any"], 2, "need a COMMAND"),
+        (["--fail-on", "any", "--list", "--json"], 2, "need a COMMAND"),
+        (["--export", 1, "a.pdf"], 2, "End its name with .html"),
+        (["--export", 1, "a.html"], 2, "no capture 1"),
+        (["--no-mask", "--json"], 2, "needs --export"),
+        (["--open", "missing.jsonl", "--json"], 2, "Cannot read missing.jsonl"),
     ],
 )
 def test_a_wrong_call_is_named(cli, args, status, problem):
@@ -237,3 +250,119 @@ def test_a_full_disk_is_named_and_calls_still_pass_and_are_reported(scripted):
     assert (watch.returncode, out.count("Noted.\n"), out.count('"reply": "Noted."')) == (7, 3, 3)
     assert err.count("disk may be full") == 1
     assert "kept in memory" in err
+
+
+def long_chat(first="Message number 0.", turns=20):
+    roles = ["user", "assistant"] * turns + ["user"]
+    messages = [{"role": role, "content": f"Message number {n}."} for n, role in enumerate(roles)]
+    messages[0]["content"] = first
+    return chat("", messages=messages, options={"num_ctx": 512})
+
+
+def watch_calls(cli, *bodies, flags=(), status=0):
+    client = CLIENT.replace("exit(7)", f"exit({status})")
+    return cli("watch", "--port", 0, *flags, "--", sys.executable, "-c", client, *bodies)
+
+
+def test_each_client_s_variable_names_the_proxy(cli, tmp_path):
+    dump = "import json, os, sys; json.dump(dict(os.environ), open(sys.argv[1], 'w'))"
+    cli("watch", "--port", 0, "--", sys.executable, "-c", dump, tmp_path / "env")
+    seen = json.loads((tmp_path / "env").read_text())
+    url = seen["OLLAMA_HOST"]
+    assert url.startswith("http://127.0.0.1:")
+    for name in "OLLAMA_API_BASE", "OLLAMA_URL", "ANTHROPIC_BASE_URL":
+        assert seen[name] == url
+    for name in "OPENAI_BASE_URL", "OPENAI_API_BASE", "OLLAMA_BASE_URL", "CODEX_OSS_BASE_URL":
+        assert seen[name] == f"{url}/v1"
+
+
+@pytest.mark.parametrize("hangs_up", [True, False])
+async def test_a_call_is_whole_at_its_last_line_however_it_then_ends(
+    watched, scripted, monkeypatch, hangs_up
+):
+    write, go_on = _Handler.line, threading.Event()
+
+    def linger(handler, line):
+        write(handler, line)
+        if line.get("done"):
+            go_on.wait(30)
+
+    monkeypatch.setattr(_Handler, "line", linger)
+    url = f"{watched.watcher.url}/api/chat"
+    async with watched.client.stream("POST", url, content=chat("Hi")) as answer:
+        lines = answer.aiter_lines()
+        while not json.loads(await anext(lines))["done"]:
+            pass
+        if not hangs_up:
+            watched.watcher.stop()
+            reported = await watched.next(CallReported)
+    if hangs_up:
+        reported = await watched.next(CallReported)
+    go_on.set()
+    assert (reported.exchange.fault, reported.report.findings) == ("", ())
+
+
+@posix
+def test_calls_pass_while_nobody_reads_the_json(scripted):
+    with start_watch(scripted, "--json", "--strategy", "window") as watch:
+        try:
+            url = watch.stderr.readline().split()[3].rstrip(",")
+            for _ in range(8):
+                body = chat("Hi", padding="x" * 100_000)
+                answer = httpx.post(f"{url}/api/chat", content=body, trust_env=False, timeout=20)
+                assert "Noted." in answer.text
+            watch.terminate()
+            assert watch.wait(30) == 0
+        finally:
+            watch.kill()
+        assert "not read in time" in watch.stderr.read()
+
+
+@posix
+def test_json_ends_when_its_reader_does(scripted):
+    with start_watch(scripted, "--json") as watch:
+        try:
+            url = watch.stderr.readline().split()[3].rstrip(",")
+            watch.stdout.close()
+            httpx.post(f"{url}/api/chat", content=chat("Hi"), trust_env=False)
+            assert watch.wait(30) == 1
+        finally:
+            watch.kill()
+
+
+def test_the_closing_report_says_what_the_strategy_left_out(cli):
+    done = watch_calls(cli, long_chat("My locker is 4417."), flags=["--strategy", "window"])
+    assert "--strategy trimmed 1 call" in done.err
+    assert "message 0 (user), dropped: My locker is 4417." in done.err
+
+
+def test_a_watched_call_waits_for_no_summary_by_the_model(cli, scripted):
+    done = watch_calls(cli, long_chat(), long_chat(turns=40), flags=["--strategy", "compact"])
+    assert "--strategy trimmed 2 calls" in done.err
+    assert (len(scripted.replies), scripted.summary_calls) == (2, [])
+
+
+@pytest.mark.parametrize("watched", [{"strategy": "compact"}], indirect=True)
+async def test_a_flat_prompt_gets_one_notice(watched):
+    await watched.post(chat("Hi"))
+    await watched.next(CallBegan)
+    assert isinstance(await watched.next(CallReported | WatchNotice), CallReported)
+    for _ in range(2):
+        await watched.post(json.dumps({"model": MODEL, "prompt": "A: Hi\nB: Hi"}), "/api/generate")
+    assert "one prompt" in (await watched.next(WatchNotice)).text
+    await watched.next(CallReported)
+    assert isinstance(await watched.next(CallReported | WatchNotice), CallReported)
+
+
+@pytest.mark.parametrize("watched", [{"strategy": "compact", "budget": 1200}], indirect=True)
+async def test_a_shortened_result_s_row_says_so(watched):
+    messages = [{"role": "user", "content": "Check the stock."}]
+    for result in json.dumps([{"id": n, "note": "on the shelf"} for n in range(60)]), "Done.":
+        calls = [{"function": {"name": "stock", "arguments": {}}}]
+        messages.append({"role": "assistant", "content": "", "tool_calls": calls})
+        messages.append({"role": "tool", "tool_name": "stock", "content": result})
+    await watched.post(chat("", messages=messages))
+    reported = await watched.next(CallReported)
+    view = await watched.watcher.view(reported.exchange, reported.report)
+    rows = report_text(reported.report, view.blocks).splitlines()
+    assert next(row for row in rows if " 2 tool" in row).startswith("shortened")

@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import sys
 from typing import Any
 
 import click
 
 from ctxchat.backends.routes import read_request
 from ctxchat.backends.routes.saved import saved_request
+from ctxchat.cli.common.checks import checks_from, expect_option, fail_on_option, verdict
 from ctxchat.cli.common.options import TEXT, backend_option, configured, json_option
 from ctxchat.cli.common.output import print_json
 from ctxchat.cli.common.request_file import read_request_file, route_option
@@ -32,12 +34,22 @@ from ctxchat.watch.report import report_json
 @click.option("--host", metavar="URL", help="The server. Nothing is started for it.")
 @backend_option
 @json_option
+@fail_on_option
+@expect_option
 def inspect(
-    file: str, route: str | None, model: str | None, phrase: str | None, as_json: bool, **flags: Any
+    file: str,
+    route: str | None,
+    model: str | None,
+    phrase: str | None,
+    as_json: bool,
+    fail_on: tuple[str, ...],
+    expect: tuple[str, ...],
+    **flags: Any,
 ) -> None:
     """Say what the model would be left with of a saved request. Nothing is generated."""
     if phrase is not None and not searchable(phrase):
         raise UsageError("Name a phrase after --why.")
+    checks = checks_from(fail_on, expect)
     paths, config, _ = configured(flags)
     text, source = read_request_file(file, "inspect")
     # A wrong file is named before any server is looked for.
@@ -52,6 +64,7 @@ def inspect(
             exchange = _exchange(*saved, model, config.settings.model)
             analyst = Analyst(connection.server, paths.cache)
             report = await analyst.report_saved(exchange)
+            checks.add(exchange, report)
             why = None if phrase is None else why_in_call(phrase, exchange, report)
             if as_json:
                 print_json(report_json(exchange, report) | ({"why": _why_json(why)} if why else {}))
@@ -67,6 +80,7 @@ def inspect(
         asyncio.run(run())
     except asyncio.CancelledError:
         raise CtxchatError("Stopped.") from None
+    sys.exit(verdict(checks.failures()))
 
 
 def _exchange(route: str, sent: Json, model: str | None, usual: str | None) -> Exchange:

@@ -16,18 +16,24 @@ LONG_RUN = 8
 _FATES = {"dropped by the server": "dropped", "cut by the server": "cut"}
 
 
+def token_figures(report: Report) -> str:
+    """The tokens that were sent, forwarded and read. Empty if they are not known."""
+    if report.sent is None:
+        return ""
+    about = "" if report.exact else "~"
+    figures = [f"sent {about}{counted(report.sent, 'token')}"]
+    if report.forwarded is not None:
+        figures.append(f"forwarded {about}{report.forwarded:,}")
+    if report.read is not None:
+        counted_by_server = report.usage and report.usage.prompt_tokens == report.read
+        figures.append(f"read {'' if counted_by_server else about}{report.read:,}")
+    return ", ".join(figures)
+
+
 def report_line(report: Report) -> str:
     """One line: the call, and how much of it the model read."""
     parts = [f"call {report.id}", one_line(report.route), one_line(report.model)]
-    if report.sent is not None:
-        about = "" if report.exact else "~"
-        figures = [f"sent {about}{counted(report.sent, 'token')}"]
-        if report.forwarded is not None:
-            figures.append(f"forwarded {about}{report.forwarded:,}")
-        if report.read is not None:
-            counted_by_server = report.usage and report.usage.prompt_tokens == report.read
-            figures.append(f"read {'' if counted_by_server else about}{report.read:,}")
-        parts.append(", ".join(figures))
+    parts.append(token_figures(report))
     parts.append(f"context limit {report.window:,}" if report.window else "")
     return " · ".join(filter(None, parts))
 
@@ -67,4 +73,4 @@ def _line(block: Block) -> str:
     tokens = f"{block.tokens:,} " if block.counts else f"({block.tokens:,})"
     label, text = ("tool", block.label) if block.kind == "tool" else (block.label, block.text)
     label = one_line(label, 20) if index is None else f"{index} {one_line(label, 20)}"
-    return f"{fate:<8}{tokens:>9} {label}{': ' if text else ''}{one_line(text, 60)}"
+    return f"{fate:<9}{tokens:>8} {label}{': ' if text else ''}{one_line(text, 60)}"

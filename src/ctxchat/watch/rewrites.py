@@ -4,10 +4,29 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
+from ctxchat.backends.routes import read_request
 from ctxchat.core.log import explained, tolerated
 from ctxchat.fitting.trimmer import Trimmed, Trimmer
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.proxy.messages import Rewritten
+from ctxchat.watch.report import Report
+
+ONE_PROMPT = (
+    "--strategy cannot trim a request that is one prompt, so it went on as it was. "
+    "Have the program send its history as messages, on a chat route."
+)
+
+
+def is_untrimmable_prompt(exchange: Exchange, report: Report, budget: int | None) -> bool:
+    """Whether a call is one prompt that is too large, or is on the route for flat prompts."""
+    if exchange.trimming or not report.sent:
+        return False
+    if exchange.route != "/api/generate" and report.sent <= (
+        budget or report.window or report.sent
+    ):
+        return False
+    messages = read_request(exchange.route, exchange.body).request.messages
+    return sum(message.role != "system" for message in messages) <= 1
 
 
 class Rewrites:

@@ -1,7 +1,7 @@
 """The watcher, which joins the proxy, the captures and the analyst for either front."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any
@@ -11,6 +11,7 @@ from ctxchat.backends.routes import ROUTES
 from ctxchat.backends.routes.answers import read_answer
 from ctxchat.backends.routes.reading import NO_MODEL_ROUTES
 from ctxchat.config.file import Config
+from ctxchat.context.view import RequestView
 from ctxchat.core.errors import UsageError
 from ctxchat.core.log import explained
 from ctxchat.core.paths import Paths
@@ -23,10 +24,11 @@ from ctxchat.watch.captures.recording import Recording
 from ctxchat.watch.captures.store import Capture, CaptureStore, bare_report, captures_file
 from ctxchat.watch.events import CallBegan, CallReported, Listener, WatchEvent, WatchNotice
 from ctxchat.watch.exchange import Exchange
-from ctxchat.watch.proxy.messages import Began, Ended, Setup, Trouble, UnreadCall
+from ctxchat.watch.export.lines import Export, ExportedCall
+from ctxchat.watch.proxy.messages import STOPPED, Began, Ended, Setup, Trouble, UnreadCall
 from ctxchat.watch.proxy.process import ProxyProcess
 from ctxchat.watch.report import Report
-from ctxchat.watch.rewrites import Rewrites
+from ctxchat.watch.rewrites import ONE_PROMPT, Rewrites, is_untrimmable_prompt
 from ctxchat.watch.upstream import past_the_proxy, server_for_capture
 
 DEFAULT_PORT = 11435
@@ -35,7 +37,7 @@ HUNG_UP = "The client hung up before the answer ended."
 
 
 class Watcher:
-    """Made by `start` or `reopen`, and ended by `close`."""
+    """Made by `start`, `reopen` or `of_export`, and ended by `close`."""
 
     def __init__(
         self,
@@ -62,7 +64,8 @@ class Watcher:
         self._to_store: asyncio.Queue[tuple[Exchange, bool]] = asyncio.Queue(QUEUED_CALLS)
         self._to_analyse: asyncio.Queue[int] = asyncio.Queue()
         self._tasks: list[asyncio.Task[None]] = []
-        self._stopping = False
+        self._exported: Mapping[int, ExportedCall] = {}
+        self._stopping = self._said_one_prompt = False
         self._proxy_ended = asyncio.Event()
         self._resources = AsyncExitStack()
         self._resources.push_async_callback(self._recording.close)
@@ -104,6 +107,17 @@ class Watcher:
         watcher = cls(paths, config, connection.server, capture)
         watcher._resources.push_async_callback(connection.close)
         watcher._recording.finished = True
+        return watcher
+
+    @classmethod
+    async def of_export(cls, paths: Paths, config: Config, export: Export) -> "Watcher":
+        """An exported capture. It is held in memory, and does not join the stored ones."""
+        connection = await server_for_capture(paths, config, "")
+        watcher = cls(paths, config, connection.server, export.capture)
+        watcher._resources.push_async_callback(connection.close)
+        watcher._exported = {call.report.id: call for call in export.calls}
+        for call in export.calls:
+            await watcher._recording.hold(call.exchange, call.report)
         return watcher
 
     def stop(self) -> None:
@@ -164,6 +178,40 @@ class Watcher:
         """`None` if it was deleted. A call in flight has its request alone."""
         return await self._recording.exchange(call) or self._backlog.get(call)
 
+    async def calls(self) -> AsyncIterator[tuple[Exchange, Report]]:
+        """Every call that has a report, oldest first."""
+        after = 0
+        while page := await self.reports(after=after):
+            for report in page:
+                if exchange := await self.exchange(report.id):
+                    yield exchange, report
+            after = page[-1].id
+
+    async def view(
+        self,
+        exchange: Exchange,
+        report: Report,
+        before: Exchange | None = None,
+        *,
+        forwarded: bool = False,
+    ) -> RequestView:
+        """The analyst's view of a call. An exported call keeps the blocks that it came with."""
+        view = await self.analyst.view(exchange, report, before, forwarded=forwarded)
+        if call := self._exported.get(report.id):
+            return replace(view, blocks=call.forwarded_blocks if forwarded else call.blocks)
+        return view
+
+    async def export(self) -> Export:
+        calls = []
+        async for exchange, report in self.calls():
+            before = None if report.previous is None else await self.exchange(report.previous)
+            blocks = (await self.view(exchange, report, before)).blocks
+            served = exchange.forwarded and await self.view(
+                exchange, report, before, forwarded=True
+            )
+            calls.append(ExportedCall.of(exchange, report, blocks, served.blocks if served else ()))
+        return Export(self.capture, calls)
+
     async def delete(self, calls: Collection[int] | None = None) -> None:
         """Remove these calls for good, or all of this capture's."""
         await self._recording.delete(calls)
@@ -211,9 +259,12 @@ class Watcher:
         while True:
             exchange, hung_up = await self._to_store.get()
             try:
-                # Some clients hang up as soon as they have read the answer's last line.
-                if hung_up and not await asyncio.to_thread(_has_ending, exchange):
-                    exchange = replace(exchange, fault=HUNG_UP)
+                # A client may hang up, or exit and so stop watch, right after the last line.
+                if hung_up or exchange.fault == STOPPED:
+                    is_whole = await asyncio.to_thread(_has_ending, exchange)
+                    exchange = replace(
+                        exchange, fault="" if is_whole else exchange.fault or HUNG_UP
+                    )
                 await self._recording.add(exchange)
                 self._backlog.stored(exchange)
             except Exception as error:
@@ -232,6 +283,7 @@ class Watcher:
                 if self._backlog.is_emptied(call):
                     exchange = await self.exchange(call) or exchange
                 report = await self.analyst.report(exchange)
+                self._explain_untrimmed(exchange, report)
             except Exception as error:
                 self._notice(str(explained(error, "the analysis of a call")))
             try:
@@ -241,6 +293,13 @@ class Watcher:
             self._backlog.remove(call)
             self._emit(CallReported(exchange, report))
             self._to_analyse.task_done()
+
+    def _explain_untrimmed(self, exchange: Exchange, report: Report) -> None:
+        if self._said_one_prompt or "strategy" not in self.settings:
+            return
+        if is_untrimmable_prompt(exchange, report, self.settings.get("budget")):
+            self._said_one_prompt = True
+            self._notice(ONE_PROMPT)
 
     def _notice(self, text: str, severity: Severity = "warning") -> None:
         if not self._listeners and len(self._unheard) < HELD_NOTICES:

@@ -26,5 +26,9 @@ def safe_json(text: str) -> str:
     return _RAW_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
+def json_line(value: object) -> str:
+    return safe_json(json.dumps(value, ensure_ascii=False))
+
+
 def print_json(value: object) -> None:
-    print(safe_json(json.dumps(value, ensure_ascii=False)), flush=True)
+    print(json_line(value), flush=True)

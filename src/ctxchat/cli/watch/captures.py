@@ -1,15 +1,22 @@
-"""Listing, printing and deleting stored captures."""
+"""Listing, opening, exporting and deleting stored captures."""
 
+from collections.abc import AsyncIterator
 from dataclasses import asdict
+from pathlib import Path
 
 from ctxchat.cli.common.output import print_json, say
 from ctxchat.cli.common.table import local_time, print_table
-from ctxchat.core.display import counted, one_line
+from ctxchat.config.file import Config
+from ctxchat.core.display import byte_size, counted, one_line
 from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths
-from ctxchat.watch.captures.store import CaptureStore, captures_file
-from ctxchat.watch.report import report_json
-from ctxchat.watch.watcher import find_capture, list_captures
+from ctxchat.core.writing import write_file
+from ctxchat.watch.captures.store import MAX_BYTES, CaptureStore, captures_file
+from ctxchat.watch.exchange import Exchange
+from ctxchat.watch.export.lines import from_lines, read_export, to_lines
+from ctxchat.watch.export.masking import mask_secrets
+from ctxchat.watch.report import Report
+from ctxchat.watch.watcher import Watcher, find_capture, list_captures
 
 NEWEST = "newest"
 
@@ -46,16 +53,56 @@ async def show_list(paths: Paths, as_json: bool) -> None:
         print_table(["id", "started", "length", "found", "server", "program"], rows)
 
 
-async def show_calls(paths: Paths, which: int | None) -> None:
-    """The lines that `--json` printed, or would have, while the capture was made."""
-    capture = await find_capture(paths, which)
+def _names_file(typed: str) -> bool:
+    return typed != NEWEST and not typed.isdecimal()
+
+
+async def opened(paths: Paths, config: Config, typed: str) -> Watcher:
+    """The stored capture with this id, or the exported one in this file."""
+    if _names_file(typed):
+        return await Watcher.of_export(paths, config, read_export(Path(typed).expanduser()))
+    return await Watcher.reopen(paths, config, capture_id(typed))
+
+
+async def calls_of(paths: Paths, typed: str) -> AsyncIterator[tuple[Exchange, Report]]:
+    """The calls of a stored or exported capture, oldest first. No server is asked."""
+    if _names_file(typed):
+        for call in read_export(Path(typed).expanduser()).calls:
+            yield call.exchange, call.report
+        return
+    capture = await find_capture(paths, capture_id(typed))
     async with CaptureStore(captures_file(paths)) as store:
         after = 0
         while page := await store.reports(capture.id, after=after, bare=True):
             for report in page:
                 if exchange := await store.exchange(capture.id, report.id):
-                    print_json(report_json(exchange, report))
+                    yield exchange, report
             after = page[-1].id
+
+
+async def export(paths: Paths, config: Config, typed: str, file: str, *, mask: bool) -> None:
+    path = Path(file).expanduser()
+    if (suffix := path.suffix.lower()) not in (".html", ".jsonl"):
+        advice = "End its name with .html to read it, or with .jsonl for `watch --open FILE`."
+        raise UsageError(f"The format of {file} is not known.", advice)
+    watcher = await opened(paths, config, typed)
+    try:
+        lines = to_lines(await watcher.export())
+    finally:
+        await watcher.close()
+    lines, secrets = mask_secrets(lines) if mask else (lines, None)
+    if suffix == ".html":
+        from ctxchat.cli.watch.page import page_of
+
+        data = page_of(from_lines(lines, "the capture"), secrets).encode()
+    elif len(data := b"\n".join([*lines, b""])) > MAX_BYTES:
+        problem = f"The file would be over {byte_size(MAX_BYTES)}, the most that --open reads."
+        raise UsageError(problem, "Delete some of the calls in the app, or export a page.")
+    write_file(path, data)
+    masking = "Secrets are not masked."
+    if secrets is not None:
+        masking = f"Masked {counted(secrets, 'likely secret')}. Read it before you share it."
+    say(f"Wrote {counted(len(lines) - 1, 'call')} to {file}. {masking}")
 
 
 async def delete(paths: Paths, typed: str) -> None:

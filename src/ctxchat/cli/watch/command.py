@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from ctxchat.cli.common.checks import checks_from, expect_option, fail_on_option, verdict
 from ctxchat.cli.common.options import (
     StrategyChoice,
     backend_option,
@@ -16,16 +17,21 @@ from ctxchat.cli.common.options import (
     given,
     json_option,
 )
-from ctxchat.cli.common.output import say
+from ctxchat.cli.common.output import print_json, say
 from ctxchat.cli.common.signals import stop_on_signals
 from ctxchat.cli.watch import captures
-from ctxchat.cli.watch.printing import JsonLines, Summary, say_notice
+from ctxchat.cli.watch.printing import JsonLines, Summary
 from ctxchat.cli.watch.program import find_program, run_program
 from ctxchat.config.file import Config
 from ctxchat.core.display import counted
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.paths import Paths
+from ctxchat.watch.checks import Checks
+from ctxchat.watch.report import report_json
 from ctxchat.watch.watcher import DEFAULT_PORT, Watcher
+
+LAST_LINES_S = 5
+"""How long a stopped `--json` waits for its reader."""
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -44,23 +50,37 @@ from ctxchat.watch.watcher import DEFAULT_PORT, Watcher
     "--num-ctx", type=int, metavar="N", help="Set the context limit, where the route allows."
 )
 @json_option
+@fail_on_option
+@expect_option
 @click.option("--list", "listing", is_flag=True, help="List the stored captures.")
 @click.option(
     "--open",
     "opening",
     is_flag=False,
     flag_value=captures.NEWEST,
-    metavar="[ID]",
-    help="Open a stored capture. [default: the newest]",
+    metavar="[ID|FILE]",
+    help="Open a stored or exported capture. [default: the newest]",
 )
+@click.option(
+    "--export",
+    "exporting",
+    nargs=2,
+    metavar="ID FILE",
+    help="Write a capture as .html to read, or as .jsonl for --open.",
+)
+@click.option("--no-mask", is_flag=True, help="Export what look like keys and tokens as they are.")
 @click.option("--delete", "deleting", metavar="ID|all", help="Delete a stored capture, or all.")
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND ...]")
 def watch(
     command: tuple[str, ...],
     port: int | None,
     as_json: bool,
+    fail_on: tuple[str, ...],
+    expect: tuple[str, ...],
     listing: bool,
     opening: str | None,
+    exporting: tuple[str, str] | None,
+    no_mask: bool,
     deleting: str | None,
     **flags: Any,
 ) -> None:
@@ -71,8 +91,16 @@ def watch(
     """
     trimming = given(flags).keys() - {"host", "backend"}
     listens = bool(command or trimming) or port is not None
-    if listing + (opening is not None) + (deleting is not None) + listens > 1:
-        raise UsageError("--list, --open and --delete each go alone, since they start no proxy.")
+    if listing + (opening is not None) + bool(exporting) + (deleting is not None) + listens > 1:
+        raise UsageError(
+            "--list, --open, --export and --delete each go alone, since they start no proxy."
+        )
+    if no_mask and not exporting:
+        raise UsageError("--no-mask needs --export.")
+    checks = checks_from(fail_on, expect)
+    has_calls = command or opening is not None or as_json
+    if checks and (listing or exporting or deleting is not None or not has_calls):
+        raise UsageError("--fail-on and --expect need a COMMAND, --open or a proxy with --json.")
     if trimming & {"budget", "last"} and "strategy" not in trimming:
         raise UsageError("--budget and --last need --strategy. Without it, nothing is trimmed.")
     paths, config, settings = configured(flags)
@@ -81,14 +109,16 @@ def watch(
         asyncio.run(captures.show_list(paths, as_json))
     elif deleting is not None:
         asyncio.run(captures.delete(paths, deleting))
+    elif exporting:
+        asyncio.run(captures.export(paths, config, *exporting, mask=not no_mask))
     elif command:
-        sys.exit(asyncio.run(_around(command, paths, config, settings, port, as_json)))
-    elif not (as_json or (sys.stdin.isatty() and sys.stdout.isatty())):
-        raise UsageError("The app needs a terminal. In a pipe or a script, add --json.")
-    elif opening is not None and as_json:
-        asyncio.run(captures.show_calls(paths, captures.capture_id(opening)))
+        sys.exit(asyncio.run(_around(command, paths, config, settings, port, as_json, checks)))
+    elif opening is not None and (as_json or checks):
+        sys.exit(asyncio.run(_replay(paths, opening, as_json, checks)))
     elif as_json:
-        asyncio.run(_as_json(paths, config, settings, port))
+        sys.exit(asyncio.run(_as_json(paths, config, settings, port, checks)))
+    elif not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("The app needs a terminal. In a pipe or a script, add --json.")
     else:
         asyncio.run(_in_app(paths, config, settings, port, opening))
 
@@ -101,7 +131,7 @@ async def _in_app(
     if opening is None:
         watcher = await Watcher.start(paths, config, settings, port=port)
     else:
-        watcher = await Watcher.reopen(paths, config, captures.capture_id(opening))
+        watcher = await captures.opened(paths, config, opening)
     stop_on_signals()
     try:
         with suppress(asyncio.CancelledError):
@@ -110,21 +140,34 @@ async def _in_app(
         await watcher.close()
 
 
-async def _as_json(paths: Paths, config: Config, settings: Mapping[str, Any], port: int) -> None:
+async def _replay(paths: Paths, opening: str, as_json: bool, checks: Checks) -> int:
+    """Check a finished capture, or print the lines that `--json` would have printed."""
+    async for exchange, report in captures.calls_of(paths, opening):
+        checks.add(exchange, report)
+        if as_json:
+            print_json(report_json(exchange, report))
+    return verdict(checks.failures())
+
+
+async def _as_json(
+    paths: Paths, config: Config, settings: Mapping[str, Any], port: int, checks: Checks
+) -> int:
     """Until Ctrl+C, a signal, or the end of whatever reads the lines."""
     watcher = await Watcher.start(paths, config, settings, port=port)
     stop_on_signals()
+    lines = JsonLines(on_failure=watcher.stop, notices=True)
     try:
-        lines = JsonLines(on_failure=watcher.stop)
-        watcher.listen(say_notice)
-        watcher.listen(lines.on_event)
         say(f"ctxchat: Watching at {watcher.url}, in front of {watcher.server.host.url}.")
+        watcher.listen(lines.on_event)
         with suppress(asyncio.CancelledError):
             await watcher.proxy_ended()
-            raise lines.failure or CtxchatError("No more calls can pass.")
+            raise lines.stdout.failure or CtxchatError("No more calls can pass.")
         await _finish(watcher)
+        failures = await _failures(watcher, checks)
     finally:
         await watcher.close()
+        await lines.close(LAST_LINES_S)
+    return verdict(failures)
 
 
 async def _around(
@@ -134,6 +177,7 @@ async def _around(
     settings: Mapping[str, Any],
     port: int,
     as_json: bool,
+    checks: Checks,
 ) -> int:
     program = find_program(command[0])
     watcher = await Watcher.start(paths, config, settings, port=port, program=Path(program).name)
@@ -141,15 +185,29 @@ async def _around(
     try:
         summary = Summary()
         watcher.listen(summary.on_event)
-        if as_json:
-            watcher.listen(JsonLines(on_failure=lambda: None).on_event)
+        lines = JsonLines(notices=False) if as_json else None
+        if lines:
+            watcher.listen(lines.on_event)
         status = await run_program(program, command, watcher.url)
         stop_on_signals()
         await _finish(watcher)
+        if lines:
+            await lines.close()
         summary.show(watcher.url, watcher.capture.id)
+        checked = verdict(await _failures(watcher, checks))
     finally:
         await watcher.close()
-    return status
+    return status or checked
+
+
+async def _failures(watcher: Watcher, checks: Checks) -> list[str]:
+    if not checks:
+        return []
+    if skipped := len(watcher.pending()):
+        return [f"The checks failed, with {counted(skipped, 'call')} not analysed."]
+    async for exchange, report in watcher.calls():
+        checks.add(exchange, report)
+    return checks.failures()
 
 
 async def _finish(watcher: Watcher) -> None:

@@ -1,36 +1,45 @@
 """What `watch` prints in place of the app: JSON lines, or the findings at a program's end."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from ctxchat.cli.common.output import print_json, say
-from ctxchat.core.display import counted
+from ctxchat.cli.common.output import json_line, say
+from ctxchat.cli.watch.outlet import Outlet
+from ctxchat.core.display import counted, one_line, visible
+from ctxchat.watch.analysis.blocks import blocks_of
+from ctxchat.watch.analysis.findings import message_list
+from ctxchat.watch.analysis.forms import name_of, read_forms
 from ctxchat.watch.events import CallBegan, CallReported, WatchEvent, WatchNotice
+from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.printing import report_text
 from ctxchat.watch.report import Report, report_json
 
 SHOWN_OF_A_KIND = 3
 
 
-def say_notice(event: WatchEvent) -> None:
-    if isinstance(event, WatchNotice):
-        say(f"ctxchat: {event.text}")
-
-
 class JsonLines:
-    def __init__(self, on_failure: Callable[[], None]) -> None:
-        self.failure: OSError | None = None
-        """Why stdout took no more, such as a closed pipe."""
-        self._on_failure = on_failure
+    """A line on stdout for each call. Without a program, notices go to stderr as they come."""
+
+    def __init__(self, on_failure: Callable[[], None] = lambda: None, *, notices: bool) -> None:
+        self.stdout = Outlet(sys.stdout, on_failure)
+        self._stderr = Outlet(sys.stderr)
+        self._notices = notices
 
     def on_event(self, event: WatchEvent) -> None:
-        if isinstance(event, CallReported) and not self.failure:
-            try:
-                print_json(report_json(event.exchange, event.report))
-            except OSError as error:
-                self.failure = error
-                self._on_failure()
+        if isinstance(event, CallReported):
+            self.stdout.print(json_line(report_json(event.exchange, event.report)))
+        elif isinstance(event, WatchNotice) and self._notices:
+            self._stderr.print(visible(f"ctxchat: {event.text}"))
+
+    async def close(self, wait_s: float | None = None) -> None:
+        if await self.stdout.close(wait_s):
+            self._stderr.print(
+                "ctxchat: Some lines were not read in time. "
+                "`ctxchat watch --open --json` prints them all."
+            )
+        await self._stderr.close(wait_s=1)
 
 
 class Summary:
@@ -41,6 +50,8 @@ class Summary:
         self._notices: Counter[str] = Counter()
         self._codes: Counter[str] = Counter()
         self._lines: list[str] = []
+        self._trimmed = 0
+        self._last_trimmed: tuple[Exchange, Report] | None = None
 
     def on_event(self, event: WatchEvent) -> None:
         match event:
@@ -48,7 +59,10 @@ class Summary:
                 self._notices[text] += 1
             case CallBegan():
                 self._began += 1
-            case CallReported(_, report):
+            case CallReported(exchange, report):
+                if report.left_out:
+                    self._trimmed += 1
+                    self._last_trimmed = exchange, report
                 self._add(report)
 
     def _add(self, report: Report) -> None:
@@ -64,8 +78,8 @@ class Summary:
             say(f"ctxchat: {text}" + (f" ({times:,} times)" if times > 1 else ""))
         if not self._began:
             say(
-                "ctxchat: No call to a model came through the proxy. If the program reads neither "
-                f"OLLAMA_HOST nor OPENAI_BASE_URL, give it the address {url}."
+                "ctxchat: No call to a model came through the proxy. If the program does not read "
+                f"OLLAMA_HOST, OPENAI_BASE_URL or the like, give it the address {url}."
             )
             return
         found = counted(self._codes.total(), "finding") if self._codes else "no findings"
@@ -78,5 +92,21 @@ class Summary:
         for code, times in self._codes.items():
             if times > SHOWN_OF_A_KIND:
                 say(f"{code}: in {counted(times - SHOWN_OF_A_KIND, 'more call')}")
+        if self._last_trimmed:
+            say(f"--strategy trimmed {counted(self._trimmed, 'call')}.")
+            say(_left_out(*self._last_trimmed))
         if capture_id:
             say(f"To see each call: ctxchat watch --open {capture_id}")
+
+
+def _left_out(exchange: Exchange, report: Report) -> str:
+    """What our strategy did not forward whole, with the start of the first few messages."""
+    blocks = blocks_of(read_forms(exchange, as_ollama=report.as_ollama), report)
+    lost = [b for b in blocks if b.kind == "message" and b.source.message in report.left_out]
+    lines = [f"In call {report.id}, it left out or shortened {message_list(report.left_out)}:"]
+    for block in lost[:SHOWN_OF_A_KIND]:
+        name = name_of(block.source.message, block.label)
+        lines.append(f"  {name}, {block.status}: {one_line(block.text, 60)}")
+    if len(lost) > SHOWN_OF_A_KIND:
+        lines.append(f"  and {len(lost) - SHOWN_OF_A_KIND:,} more")
+    return "\n".join(lines)

@@ -13,6 +13,17 @@ from ctxchat.core.errors import CtxchatError
 
 _FROM_KEYS = "SIGINT", "SIGQUIT", "SIGBREAK"
 _FROM_OTHERS = "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"
+_ADDRESSES = {
+    "OLLAMA_HOST": "",
+    "OLLAMA_API_BASE": "",
+    "OLLAMA_URL": "",
+    "OLLAMA_BASE_URL": "/v1",
+    "OPENAI_BASE_URL": "/v1",
+    "OPENAI_API_BASE": "/v1",
+    "CODEX_OSS_BASE_URL": "/v1",
+    "ANTHROPIC_BASE_URL": "",
+}
+"""The variables in which clients look for their server, and the path that each one needs."""
 
 
 class ProgramMissing(CtxchatError):
@@ -50,7 +61,7 @@ async def run_program(program: str, command: Sequence[str], proxy_url: str) -> i
 
 
 def _environment(proxy_url: str) -> dict[str, str]:
-    environment = {**os.environ, "OLLAMA_HOST": proxy_url, "OPENAI_BASE_URL": f"{proxy_url}/v1"}
+    environment = {**os.environ, **{name: proxy_url + path for name, path in _ADDRESSES.items()}}
     # Some clients send even a loopback call to the HTTP proxy that the environment names.
     if any(name.lower() in ("http_proxy", "all_proxy") for name in environment):
         exempt = environment.get("no_proxy") or environment.get("NO_PROXY")

@@ -17,12 +17,16 @@ _DATA_FILE = re.compile(
     r"|credentials"
 )
 _SAMPLE_ENDINGS = (".example", ".sample", ".template")
+PRIVATE_KEY_HEADER = r"PRIVATE KEY(?: BLOCK)?-----"
+ACCESS_TOKEN = (
+    r"AKIA(?![A-Z0-9]{9}EXAMPLE)[A-Z2-7]{16}\b"
+    r"|gh[pousr]_[A-Za-z0-9]{36}\b|github_pat_\w{80}"
+    r"|sk-(?:ant|proj)-[\w-]{60}|sk_live_\w{24}"
+)
 _CREDENTIALS = [
     # A key's header with its body. Code that only mentions the header is no secret.
-    re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?s:.){0,200}?[A-Za-z0-9+/]{60}"),
-    re.compile(r"AKIA(?![A-Z0-9]{9}EXAMPLE)[A-Z2-7]{16}\b"),
-    re.compile(r"gh[pousr]_[A-Za-z0-9]{36}\b|github_pat_\w{80}"),
-    re.compile(r"sk-(?:ant|proj)-[\w-]{60}|sk_live_\w{24}"),
+    re.compile(PRIVATE_KEY_HEADER + r"(?s:.){0,200}?[A-Za-z0-9+/]{60}"),
+    re.compile(ACCESS_TOKEN),
 ]
 
 

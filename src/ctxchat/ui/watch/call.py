@@ -33,9 +33,9 @@ async def read_call(watcher: Watcher, call: int) -> ShownCall | None:
         return None
     report = stored or await asyncio.to_thread(outline, exchange)
     before = None if report.previous is None else await watcher.exchange(report.previous)
-    view, forwarded = _brief(await watcher.analyst.view(exchange, report, before), report), None
+    view, forwarded = _brief(await watcher.view(exchange, report, before), report), None
     if stored and exchange.forwarded is not None:
-        forwarded = await watcher.analyst.view(exchange, report, before, forwarded=True)
+        forwarded = await watcher.view(exchange, report, before, forwarded=True)
         forwarded = _brief(forwarded, report)
     messages = await asyncio.to_thread(_messages, exchange) if report.findings else {}
     return ShownCall(exchange, report, stored is None, view, forwarded, messages)

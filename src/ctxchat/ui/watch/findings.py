@@ -49,6 +49,10 @@ def kind_of(finding: Finding) -> Kind:
     return kind
 
 
+def finding_codes() -> list[str]:
+    return list(_KINDS)
+
+
 def glossary(palette: Palette, width: int) -> list[Line]:
     lines = [[Segment("Findings", palette.secondary + BOLD)]]
     for kind in _KINDS.values():

@@ -20,10 +20,8 @@ def title_bar(watcher: Watcher, index: CallIndex, palette: Palette, width: int) 
         Segment(flagged, clickable(palette.error, "next")),
     ]
     right = joined(counts, palette.muted)
-    left = [
-        name,
-        Segment(_address(watcher.url) if watcher.url else f"capture {watcher.capture.id}"),
-    ]
+    stored = f"capture {watcher.capture.id}" if watcher.capture.id else "exported capture"
+    left = [name, Segment(_address(watcher.url) if watcher.url else stored)]
     onward = Segment(f" {'→' if watcher.url else 'of'} {_address(server)}", palette.muted)
     return [
         spread([*left, onward] if cells([*left, onward, *right]) < width else left, right, width)

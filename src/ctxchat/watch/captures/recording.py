@@ -55,8 +55,12 @@ class Recording:
             self._disk_failing = False
         except StoreError as error:
             self._disk_failed(error)
-            await self._memory.add(self._memory_capture, exchange)
-            await self._memory.set_report(0, report)
+            await self.hold(exchange, report)
+
+    async def hold(self, exchange: Exchange, report: Report) -> None:
+        """Keep a reported call in memory only."""
+        await self._memory.add(self._memory_capture, exchange)
+        await self._memory.set_report(0, report)
 
     async def exchange(self, call: int) -> Exchange | None:
         if (found := await self._memory.exchange(0, call)) or not self.capture.id:

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import unquote_to_bytes
 
 from ctxchat.core.display import byte_size, one_line
-from ctxchat.core.masking import MIN_KEY_LENGTH, masked
+from ctxchat.core.masking import MIN_KEY_LENGTH, SECRET_NAME, masked
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.proxy.compression import decompressed
 
-_SECRET_NAME = re.compile("auth|cookie|key|password|secret|signature|token", re.IGNORECASE)
 _SECRET = re.compile(rf"[^\s;,=]{{{MIN_KEY_LENGTH},}}")
 """Anything shorter is a placeholder such as "ollama", or a word such as "Bearer"."""
 _ERROR = re.compile(rb'"error"\s*:\s*["{]|:\s*"error"|^error:', re.MULTILINE)
@@ -24,7 +23,7 @@ def secrets_in(headers: Iterable[tuple[str, str]], query: str) -> list[bytes]:
     parameters = (parameter.partition("=")[::2] for parameter in query.split("&"))
     secrets = []
     for name, value in (*headers, *parameters):
-        if not _SECRET_NAME.search(name):
+        if not SECRET_NAME.search(name):
             continue
         for found in _SECRET.findall(value):
             secret = found.encode(errors="replace")

@@ -7,6 +7,7 @@ import msgspec
 from ctxchat.watch.exchange import Exchange
 
 MAX_BODY_BYTES = 64_000_000
+STOPPED = "watch was stopped before the answer ended."
 LENGTH = struct.Struct("!I")
 
 

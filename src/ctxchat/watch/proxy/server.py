@@ -20,6 +20,7 @@ from ctxchat.watch.proxy.call_copy import CallCopy, secrets_in
 from ctxchat.watch.proxy.compression import decompressed
 from ctxchat.watch.proxy.guard import OriginGuard
 from ctxchat.watch.proxy.messages import (
+    STOPPED,
     Began,
     Ended,
     FromProxy,
@@ -186,7 +187,7 @@ class ProxyServer:
             return await self._relay(request, copy.forwarded or body, copy)
         except (asyncio.CancelledError, ConnectionError):
             if self._closing and not (copy.fault or copy.whole):
-                copy.fault = "watch was stopped before the answer ended."
+                copy.fault = STOPPED
             hung_up = not (copy.fault or copy.whole)
             raise
         finally:
