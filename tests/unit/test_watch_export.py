@@ -104,6 +104,12 @@ def test_a_secret_is_masked_to_its_own_length_in_nested_json(text, secret):
     assert mask_secrets([line(secret)]) == ([line(stars)], 1)
 
 
+def test_a_secret_is_masked_where_it_comes_again_or_is_quoted_in_part():
+    lines = [b'"token=d41d8cd9!8f00b204"', b'"Use d41d8cd9!8f00b204"', b'"Use\\nd41d8cd9..."']
+    masked = [b'"token=*****************"', b'"Use *****************"', b'"Use\\n********..."']
+    assert mask_secrets(lines) == (masked, 1)
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -31,6 +31,8 @@ def page_of(export: Export, secrets: int | None) -> str:
 
     def rows(call: ExportedCall) -> Iterator[Row]:
         for block in call.blocks:
+            if block.change == "left":
+                continue
             label, text = caption(block)
             is_first = block.text not in anchors
             anchor = anchors.setdefault(block.text, f"text-{len(anchors)}")

@@ -10,7 +10,9 @@ from ctxchat.core.masking import MIN_KEY_LENGTH, SECRET_NAME, masked
 from ctxchat.transfer.attachments.secrets import ACCESS_TOKEN, PRIVATE_KEY_HEADER
 
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
-_VALUE = rf"(?=[^\s\\\"]{{0,200}}?\d)(?![\d.-]+(?!\w))[\w+/=.~!@#$%^&-]{{{MIN_KEY_LENGTH},}}(?<!\.)"
+_VALUE = (
+    rf"(?=[^\s\\\"\d]{{0,200}}+\d)(?![\d.-]+(?!\w))[\w+/=.~!@#$%^&-]{{{MIN_KEY_LENGTH},}}(?<!\.)"
+)
 """A value with a digit that is not a number."""
 _PATTERNS = [
     re.compile(pattern.encode())
@@ -19,13 +21,13 @@ _PATTERNS = [
         r"((?:[\w+/=:, ]|-(?!-)|\\+[nr/])++)",
         rf"((?:{ACCESS_TOKEN})[\w-]*)",
         rf"(?=[shgxAe]){_WORD_START}((?:sk-|hf_|gsk_|glpat-|xox[a-z]-|AIza)(?=[\w-]{{0,99}}[\dA-Z])"
-        r"[\w-]{16,}|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]+)",
+        r"[\w-]{16,}|eyJ[\w-]{8,999}+\.[\w-]{8,}+\.[\w-]+)",
         r"://[^\s/:@\"\\]*:([^\s/@\"\\]+)@",
         rf"(?:Bearer|Basic) ({_VALUE})",
         rf"(?i:{SECRET_NAME.pattern})[\\\"']* *(?:[:=]|is:? ) *[\\\"']*({_VALUE})",
     )
 ]
-_ESCAPE_OR_WORD = re.compile(rb"(\\+(?:u[0-9a-fA-F]{4}|[nrt]))|[\w+/-]{%d,}" % MIN_KEY_LENGTH)
+_ESCAPE_OR_WORD = re.compile(rb"(\\++(?:u[0-9a-fA-F]{4}|[nrt])?)|[\w+/-]{%d,}" % MIN_KEY_LENGTH)
 _ESCAPE_OR_CHARACTER = re.compile(rb"(\\+[nr])|\\*.")
 
 
@@ -39,21 +41,23 @@ def mask_secrets(lines: Sequence[bytes]) -> tuple[list[bytes], int]:
         stars = _ESCAPE_OR_CHARACTER.sub(lambda each: each[1] or b"*", secret)
         return whole[:start] + stars + whole[start + len(secret) :]
 
-    result = list(lines)
+    text = b"\n".join(lines)
     for pattern in _PATTERNS:
-        result = [pattern.sub(mask_match, line) for line in result]
+        text = pattern.sub(mask_match, text)
     if not found:
-        return result, 0
+        return list(lines), 0
     # A secret may come again without its name, and a finding may quote a part of one.
     distinct = [one for one in found if not any(one in other for other in found - {one})]
-    repeatable, joined = list(filter(_looks_random, distinct)), b"\n".join(distinct)
+    joined = b"\n".join(distinct)
+    # JSON may escape a slash or a plus sign, which hides a secret from a plain search.
+    repeated = [s for s in distinct if _looks_random(s) and (s in text or b"/" in s or b"+" in s)]
 
     def mask_part(word: re.Match[bytes]) -> bytes:
         is_part = not word[1] and word[0] in joined and _looks_random(word[0])
         return b"*" * len(word[0]) if is_part else word[0]
 
-    result = [masked(line, repeatable, keep_length=True) for line in result]
-    return [_ESCAPE_OR_WORD.sub(mask_part, line) for line in result], len(distinct)
+    text = _ESCAPE_OR_WORD.sub(mask_part, masked(text, repeated, keep_length=True))
+    return text.split(b"\n"), len(distinct)
 
 
 def _looks_random(word: bytes) -> bool:
