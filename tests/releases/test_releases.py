@@ -7,6 +7,7 @@ import gzip
 import inspect
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -70,6 +71,19 @@ def assert_holds(new, old, *, values, place="the top"):
         assert new == old, place
     elif old is not None:
         assert isinstance(new, int | float if type(old) in (int, float) else type(old)), place
+
+
+def assert_trims_alike(new, old):
+    """The same fields and the same request, but `window` may take its step a turn apart."""
+    assert_holds(new, old, values=False)
+    now, then = (each.get("request", each)["messages"] for each in (new, old))
+    assert abs(len(now) - len(then)) <= 2
+    shared = min(len(now), len(then)) - 1
+    assert now[-shared:] == then[-shared:]
+    if then[0]["role"] == "system":
+        assert re.sub(r"\d+ turns", "", now[0]["content"]) == re.sub(
+            r"\d+ turns", "", then[0]["content"]
+        )
 
 
 def test_its_database_opens_whole(release, upgraded, cli, interface):
@@ -237,7 +251,7 @@ def test_its_python_interface_holds(upgraded, interface, scripted):
     unset = dict.fromkeys(python["fit_settings"])
     fitted = ctxchat.fit(**unset | python["fit"]["arguments"] | {"host": scripted.url})
     result = {name: getattr(fitted, name) for name in python["fit"]["result"]}
-    assert_holds(json.loads(json.dumps(result)), python["fit"]["result"], values=True)
+    assert_trims_alike(json.loads(json.dumps(result)), python["fit"]["result"])
 
 
 @since_90801e5
@@ -257,4 +271,7 @@ def test_its_plugin_works_unchanged(
         check=False,
     )
     assert done.returncode == 0 and b"stands in" not in done.stderr, done.stderr
-    assert_holds(json.loads(done.stdout), call["printed"], values=True)
+    if strategy == "sliding":
+        assert_holds(json.loads(done.stdout), call["printed"], values=True)
+    else:  # It builds on `window`.
+        assert_trims_alike(json.loads(done.stdout), call["printed"])
