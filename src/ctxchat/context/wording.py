@@ -10,6 +10,7 @@ from ctxchat.core.records import Attachment, Message, PromptMessage
 PINS_HEADING = "Pinned by the user:"
 SUMMARY_HEADING = "Summary of earlier turns:"
 FACTS_HEADING = "The user said:"
+LEDGER_HEADING = "Ids from earlier steps, which are left out:"
 RECALL_HEADING = "Earlier in this chat:"
 RECALL_END = "Now the user says:"
 EXCERPTS_HEADING = "Parts of the attached files:"
@@ -57,6 +58,8 @@ def to_prompt_message(
 def stored_prompt_message(message: Message, counter: TokenCounter, vision: bool) -> PromptMessage:
     """A stored message as the server gets it, with its calls or the call that it answers."""
     sent = to_prompt_message(message.role, message.content, message.attachments, counter, vision)
+    if message.sends_thinking:
+        sent = replace(sent, thinking=message.thinking)
     if not (message.tool_calls or message.role == "tool"):
         return sent
     calls = tuple(escaped_call(call, counter) for call in message.tool_calls)

@@ -10,8 +10,9 @@ from ctxchat.core.records import Attachment, BlockRecord, Kind, PromptMessage, S
 from ctxchat.core.request import Request
 from ctxchat.core.tools import text_with_calls
 
-IN_REQUEST: tuple[Status, ...] = ("sent", "pinned", "shortened", "recalled", "cut by the server")
-BY_SERVER: tuple[Status, ...] = ("dropped by the server", "cut by the server")
+IN_PART: tuple[Status, ...] = ("cut by the server", "partly rendered")
+IN_REQUEST: tuple[Status, ...] = ("sent", "pinned", "shortened", "recalled", *IN_PART)
+BY_SERVER: tuple[Status, ...] = ("dropped by the server", "not rendered", *IN_PART)
 QUOTED: tuple[Kind, ...] = ("passage", "excerpt")
 Change = Literal["kept", "entered", "left"]
 NO_SOURCE = Source()
@@ -203,8 +204,9 @@ class _RequestText:
 
 
 def _is_text(block: Block) -> bool:
-    """Whether it is a piece of the conversation that is itself in the request."""
-    return block.counts and block.kind not in ("tool", "template", "turns", "model")
+    """Whether it is a piece of the conversation. A recalled message's passages stand for it."""
+    is_quoted = (block.kind, block.status) == ("message", "recalled")
+    return not is_quoted and block.kind not in ("tool", "template", "turns", "model")
 
 
 def _identity(block: Block) -> tuple[str, str]:
