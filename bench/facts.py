@@ -13,19 +13,17 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from bench import keep
+from bench import keep, public_chats
 from bench.planted import HELD_OUT, LANGUAGES, TUNING, make_chat
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.checks import with_changes
 from ctxchat.config.file import Config
-from ctxchat.context.strategies.compact import fold_due
 from ctxchat.core.model import request_for
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft, Message, PromptMessage
 from ctxchat.core.settings import Settings
 from ctxchat.core.words import normalize
 from ctxchat.models.answer import Answer
-from ctxchat.planning.summary_writer import summary_by_code
 from harness import real
 
 SETTINGS = Settings(budget=1024, temperature=0, seed=0, max_reply=32)
@@ -52,10 +50,7 @@ async def play(workspace, chat, *, by_turn):
 
 
 async def fold_by_code(session, draft):
-    context = (await session.plan(Draft(draft))).context
-    if target := fold_due(context):
-        summary = await summary_by_code(context, target, "no model is used")
-        await session.conversation.add_summary(summary)
+    await public_chats.settle(session, Draft(draft))
 
 
 async def roll_summary(session):
@@ -153,10 +148,10 @@ def show(tallies):
         print(line + answers, flush=True)
 
 
-async def measure(server, home, part, quick, tokens):
+async def measure(server, home, part, quick, tokens, embed_model):
     model = (part == "code" and tokens == "gemma" and server.gemma()) or server.smol()
     print(f"In the tokens of {model}:")
-    config = Config(replace(SETTINGS, model=model), host=server.url)
+    config = Config(replace(SETTINGS, model=model, embed_model=embed_model), host=server.url)
     workspace = await Workspace.open(Paths.under(home), config, keep_chats=False)
     try:
         if part == "model":
@@ -169,10 +164,10 @@ async def measure(server, home, part, quick, tokens):
         await workspace.close()
 
 
-def main(quick, parts=("code", "model"), tokens="gemma"):
+def main(quick, parts=("code", "model"), tokens="gemma", embed_model=None):
     with real.ollama() as server, tempfile.TemporaryDirectory() as home:
         for part in parts:
-            tallies = asyncio.run(measure(server, Path(home), part, quick, tokens))
+            tallies = asyncio.run(measure(server, Path(home), part, quick, tokens, embed_model))
             if not quick:
                 rows = [{"chats": c, "strategy": s, **tally} for (c, s), tally in tallies.items()]
                 keep.save(f"facts_{part}", {"ollama": server.version, "rows": rows})
@@ -183,5 +178,11 @@ if __name__ == "__main__":
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--only", choices=["code", "model"], help="Make one of the two tables.")
     parser.add_argument("--tokens", choices=["gemma", "smol"], default="gemma", help="of table one")
+    parser.add_argument("--embed-model", help="as ctxchat's own option")
     given = parser.parse_args()
-    main(given.quick, [given.only] if given.only else ["code", "model"], given.tokens)
+    main(
+        given.quick,
+        [given.only] if given.only else ["code", "model"],
+        given.tokens,
+        given.embed_model,
+    )

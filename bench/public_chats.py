@@ -43,7 +43,10 @@ def read(path):
             [(item["question"], item["needs"]) for item in chat["questions"]],
             data["budget"],
             [item.get("kind", "") for item in chat["questions"]],
-            tuple(Attachment(name, "text", text.removeprefix("\ufeff")) for name, text in chat.get("files", {}).items()),
+            tuple(
+                Attachment(name, "text", text.removeprefix("\ufeff"))
+                for name, text in chat.get("files", {}).items()
+            ),
         )
         for chat in data["chats"]
     ]
@@ -67,7 +70,13 @@ def _locomo(sample):
         and item["evidence"]
         and all(name in said for name in item["evidence"])
     ]
-    return PublicChat(list(said.values()), questions, LOCOMO_BUDGET, [""] * len(questions), sessions=tuple(len(talk[f"session_{number}"]) for number in sessions))
+    return PublicChat(
+        list(said.values()),
+        questions,
+        LOCOMO_BUDGET,
+        [""] * len(questions),
+        sessions=tuple(len(talk[f"session_{number}"]) for number in sessions),
+    )
 
 
 async def opened(workspace, chat):

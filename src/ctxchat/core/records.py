@@ -251,6 +251,8 @@ class Match:
     """The draft's words that it has."""
     reason: str = ""
     """Why it counts, if not for its words."""
+    is_sure: bool = True
+    """If not, it may only be the best of many passages that have nothing to do with the draft."""
 
 
 class Count(NamedTuple):

@@ -4,6 +4,8 @@ from pathlib import Path
 
 DEFAULT = "ibm-granite/granite-embedding-107m-multilingual"
 DEFAULT_BYTES = 219_000_000
+DEFAULT_CLOSE_COSINE = 0.68
+"""Under the default model, texts on one subject are at least so alike, and few others are."""
 NONE = "none"
 HUB_PREFIX = "hf:"
 REQUIRED = ("config.json", "1_Pooling/config.json", "model.safetensors")

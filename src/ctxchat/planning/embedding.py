@@ -13,6 +13,7 @@ from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.query import ends_of
 from ctxchat.context.recall.terms import in_context
 from ctxchat.core.records import Message, PassageId
+from ctxchat.embedder.files import DEFAULT, DEFAULT_CLOSE_COSINE
 from ctxchat.models.embedders import Embedder
 from ctxchat.models.events import Activity
 from ctxchat.models.job import Job
@@ -41,7 +42,8 @@ class Embeddings:
     async def open(cls, embedder: Embedder, saved: Saved, *, of_draft: bool) -> "Embeddings":
         # On the event loop, importing numpy would hold up typing.
         module = await asyncio.to_thread(import_module, "ctxchat.context.recall.vectors")
-        return cls(embedder, module.PassageVectors(), saved, of_draft=of_draft)
+        close_cosine = DEFAULT_CLOSE_COSINE if embedder.name == DEFAULT else None
+        return cls(embedder, module.PassageVectors(close_cosine), saved, of_draft=of_draft)
 
     async def missing(self, messages: Sequence[Message], index: PassageIndex) -> list[PassageId]:
         """The passages of the indexed messages that have no vector yet, the newest first."""

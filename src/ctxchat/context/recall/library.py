@@ -66,6 +66,10 @@ class Library:
         """Whether the user wrote it: it is no reply, tool output or file."""
         return not id_.file and self.message(id_).opens_turn
 
+    def is_remark(self, id_: PassageId) -> bool:
+        """Whether it is the whole of a short message of the user's."""
+        return self.is_users(id_) and len(self.siblings(id_)) == 1
+
     def text(self, id_: PassageId) -> str:
         passage = self.siblings(id_)[id_.number]
         return self.source(id_)[0][passage.start : passage.stop]

@@ -15,10 +15,10 @@ from ctxchat.core.display import one_line
 from ctxchat.core.records import Match, PassageId
 
 LATER = "said later on the same subject"
-REVISED_BY_MEANING = 3
-"""For so many of the best passages, later statements are sought by their meaning too."""
+WIDELY_REVISED = 2
+"""For so many of the best passages, any later statement is sought, and not only a new figure."""
 THIS_CHAT_TODAY = "(in this chat, today)\n"
-MAX_PINNED = 200
+MAX_PINNED = 40
 MAX_MISSES = 12
 """After this many passages in a row that do not fit, the room counts as full."""
 
@@ -34,7 +34,7 @@ def quotations(
     for place, match in enumerate(matches):
         if match.passage in taken or is_sent(context, match.passage, start):
             continue
-        later = revisions.of(match.passage, place < REVISED_BY_MEANING) if revisions else []
+        later = revisions.of(match.passage, place < WIDELY_REVISED) if revisions else []
         group = [match, *(Match(id_, 0, reason=LATER) for id_ in later if id_ not in taken)]
         new = {each.passage: each for each in group if not is_sent(context, each.passage, start)}
         headings = {_origin(library, id_) for id_ in new} - origins
@@ -84,7 +84,7 @@ def pin_revisions(context: ContextInput) -> list[Match]:
         return []
     library = Library(history)
     pinned = (id_ for i in history.pins for id_ in library.passages_of(history.messages[i]))
-    later = {each for id_ in islice(pinned, MAX_PINNED) for each in revisions.of(id_, False)}
+    later = {each for id_ in islice(pinned, MAX_PINNED) for each in revisions.of(id_, True)}
     return [Match(id_, 0, reason="said later of a pin") for id_ in sorted(later, reverse=True)]
 
 

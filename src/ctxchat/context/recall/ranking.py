@@ -6,12 +6,15 @@ A passage that has all of the draft's terms scores 1 for its words. Its meaning 
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import product
 from typing import TYPE_CHECKING
 
 from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.query import Term
+from ctxchat.context.recall.subjects import claims_in
 from ctxchat.core.records import Match, PassageId, Postings
 
 if TYPE_CHECKING:
@@ -43,8 +46,12 @@ MEANING_WEIGHT = 0.12
 """What one standard deviation of likeness in meaning adds to a score."""
 USUAL_LIKENESS, USUAL_FOR_REMARK = 0.75, 0.0
 """Likeness counts from here on. A short message of the user's is likelier to bear on a request."""
-MEANING_LENT = 0.2
+AROUND_WEIGHT, AROUND_DECAY = 0.9, 0.75
+"""What the scores of the passages around one add to it, and what is left of that at each step."""
+REMARK_ALONE = 0.8
+"""A remark needs nothing around it: this share of its meaning's score stands in for that."""
 NEAREST = 200
+SURE_BY_WORDS = 0.3
 
 Strengths = dict[PassageId, dict[int, float]]
 """Terms go by their place in the query, which is quicker to hash than a `Term`."""
@@ -88,13 +95,18 @@ def rank(
     def fused(id_: PassageId, words: float) -> float:
         return words * (1 if id_.file else shares[id_.message_id]) + meaning.get(id_, 0)
 
-    def score(id_: PassageId) -> float:
+    def own_score(id_: PassageId) -> float:
         return fused(id_, sum(weights[term] * strength for term, strength in near[id_].items()))
+
+    def score(id_: PassageId) -> float:
+        return own_score(id_) + around.get(id_, 0)
 
     totals = dict.fromkeys(meaning, 0.0) | own.totals(weights)
     held = ((fused(id_, total), id_) for id_, total in totals.items() if id_.message_id in shares)
     seeds = [id_ for _, id_ in heapq.nlargest(SEEDS, held) if library.exists(id_)]
     near = _with_neighbours(library, seeds, own)
+    best = heapq.nlargest(SEEDS, near, key=own_score)
+    around = _around(library, {id_: own_score(id_) for id_ in best}, meaning)
     asked = {place for place, term in enumerate(query) if not term.inherited}
     queue = [
         (-score(id_), -id_.message_id, id_)
@@ -102,7 +114,7 @@ def rank(
         if id_ in meaning or not asked.isdisjoint(strengths)
     ]
     heapq.heapify(queue)
-    ranked: list[Match] = []
+    ranked: dict[PassageId, Match] = {}
     while queue:
         _, age, id_ = heapq.heappop(queue)
         # Weights only fall, so a passage that still leads once it is scored again is the best.
@@ -113,10 +125,25 @@ def rank(
         words = tuple(dict.fromkeys(query[term].word for term in terms))
         is_alike = meaning.get(id_, 0) > value / 3
         reason = "" if words else "close in meaning" if is_alike else "next to a match"
-        ranked.append(Match(id_, value, words, reason))
+        by_words = sum(weights[term] for term in terms)
+        is_sure = by_words >= SURE_BY_WORDS or bool(likeness and likeness.is_close(id_))
+        match = Match(id_, value, words, reason, is_sure)
+        for each in _with_answer(library, match):
+            ranked.setdefault(each.passage, each)
         for term in terms:
             weights[term] *= REPEATED
-    return tuple(ranked)
+    return tuple(ranked.values())
+
+
+def _with_answer(library: Library, match: Match) -> Iterator[Match]:
+    """A mere question of the user's tells nothing. If it matches, its reply's opening does."""
+    id_ = match.passage
+    if not library.is_remark(id_) or claims_in(library.text(id_)):
+        yield match
+    elif match.is_sure or match.words:
+        if (answer := library.neighbour(id_, 1)) and not library.is_users(answer):
+            yield replace(match, passage=answer, words=(), reason="answers a question that matches")
+        yield match
 
 
 def _shares(library: Library) -> dict[int, float]:
@@ -126,16 +153,31 @@ def _shares(library: Library) -> dict[int, float]:
 
 
 def _meaning(library: Library, likeness: "Likeness") -> dict[PassageId, float]:
-    """What their meaning adds to the nearest passages, and to the passage after each."""
-    added = defaultdict[PassageId, float](float)
+    """What their meaning adds to the nearest passages."""
+    added = {}
     for id_ in filter(library.exists, likeness.nearest(NEAREST)):
-        is_remark = library.is_users(id_) and len(library.siblings(id_)) == 1
-        above = likeness.of(id_) - (USUAL_FOR_REMARK if is_remark else USUAL_LIKENESS)
+        above = likeness.of(id_) - (USUAL_FOR_REMARK if library.is_remark(id_) else USUAL_LIKENESS)
         if above > 0:
-            added[id_] += MEANING_WEIGHT * above
-            if following := library.neighbour(id_, 1):
-                added[following] += MEANING_LENT * MEANING_WEIGHT * above
+            added[id_] = MEANING_WEIGHT * above
     return added
+
+
+def _around(
+    library: Library, best: dict[PassageId, float], meaning: dict[PassageId, float]
+) -> dict[PassageId, float]:
+    """What standing among the best passages adds: a weighted root mean square of their scores."""
+    squares, neighbour = defaultdict[PassageId, float](float), cache(library.neighbour)
+    for (id_, score), step in product(best.items(), (1, -1)):
+        other, share = neighbour(id_, step), (1 - AROUND_DECAY) / 2
+        for _ in range(MAX_STEPS):
+            if other is None:
+                break
+            squares[other] += share * score**2
+            other, share = neighbour(other, step), share * AROUND_DECAY
+    around = {id_: math.sqrt(square) for id_, square in squares.items()}
+    for id_ in filter(library.is_remark, meaning):
+        around[id_] = max(around.get(id_, 0), REMARK_ALONE * meaning[id_])
+    return {id_: AROUND_WEIGHT * value for id_, value in around.items()}
 
 
 def _weights(query: Sequence[Term], postings: Postings) -> dict[Term, float]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ctxchat.context.recall.index import PassageIndex
 from ctxchat.context.recall.library import Library
-from ctxchat.context.recall.subjects import NEARBY_TURNS, SAME, claims_in, overlap
+from ctxchat.context.recall.subjects import NEARBY_TURNS, SAME, claims_in, figures, overlap
 from ctxchat.context.recall.terms import terms_of
 from ctxchat.core.records import PassageId
 
@@ -17,6 +17,8 @@ MAX_REVISIONS = 2
 """Of more, a passage comes with the first and the latest."""
 MAX_JUDGED = 20
 """For each word of a passage, the latest passages that have it. And as many by meaning."""
+RARE_SHARE = 0.02
+"""A word that more of the passages have does not mark a subject."""
 BARE_WITHIN = 60
 """In messages: how far "Actually 0.19" may stand from the figure that it replaces."""
 STANDS_OUT = 4.0
@@ -32,21 +34,23 @@ class Revisions:
         self._library, self._index, self._vectors = library, index, vectors
         self.of = cache(self._of)
 
-    def _of(self, id_: PassageId, by_meaning: bool) -> list[PassageId]:
-        """Oldest first. Searching `by_meaning` reads every vector, so ask that of few passages."""
-        found = set(self._by_words(id_))
-        if by_meaning:
+    def _of(self, id_: PassageId, widely: bool) -> list[PassageId]:
+        """Oldest first. Unless it searches `widely`, it finds only those that give a new figure."""
+        found = set(self._by_words(id_)) if widely or figures(self._library.text(id_)) else set()
+        if widely:
             found.update(self._by_meaning(id_))
-        later = sorted(found)
+        later = sorted(each for each in found if widely or figures(self._library.text(each)))
         if later:
-            later += self.of(later[-1], False)[-1:]
+            later += self.of(later[-1], widely)[-1:]
         del later[1 : 1 - MAX_REVISIONS]
         return later
 
     def _by_words(self, id_: PassageId) -> Iterator[PassageId]:
         library, text = self._library, self._library.text(id_)
         postings = self._index.postings({term for term, _ in terms_of(text)}, MAX_JUDGED)
-        apart = {other: NEARBY_TURNS + 1 for each in postings.found.values() for other, _ in each}
+        most = max(RARE_SHARE * postings.passages, MAX_JUDGED)
+        rare = (term for term, having in postings.frequency.items() if having <= most)
+        apart = {other: NEARBY_TURNS + 1 for term in rare for other, _ in postings.found[term]}
         if any(claim.figures for claim in claims_in(text)):
             following = enumerate(library.messages_from(id_, BARE_WITHIN))
             apart |= {PassageId(message.id, 0, 0): (count + 1) // 2 for count, message in following}

@@ -43,8 +43,14 @@ def claims_in(text: str) -> tuple[Claim, ...]:
 
 
 def overlap(later: str, earlier: str, turns_apart: int) -> float:
-    """From 0 to 1, how surely `later` says something new about what `earlier` said."""
-    pairs = ((new, old) for new in claims_in(later) for old in claims_in(earlier))
+    """From 0 to 1, how surely `later` says something new about what `earlier` said.
+
+    A sentence that gives a new figure counts by itself. Otherwise all of `later` must agree.
+    """
+    claims = claims_in(later)
+    whole = Claim(frozenset().union(*(claim.subject for claim in claims)), frozenset())
+    judged = [whole, *(claim for claim in claims if claim.figures)]
+    pairs = ((new, old) for new in judged for old in claims_in(earlier))
     return max((_overlap(new, old, turns_apart) for new, old in pairs), default=0)
 
 

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from ctxchat.core.records import PassageId
 
 Array = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+STANDS_OUT = 3
 CHUNK = 512
 """So many rows are widened to floats at a time, which keeps them in the processor's cache."""
 SAMPLE = 2000
@@ -43,9 +45,17 @@ class Likeness:
     Models differ in how alike they find any two texts, so a raw cosine means little.
     """
 
-    def __init__(self, ids: list[PassageId], rows: Mapping[PassageId, int], values: Array) -> None:
+    def __init__(
+        self, ids: list[PassageId], rows: Mapping[PassageId, int], values: Array, close: Mask | None
+    ) -> None:
         self._ids, self._rows = ids, rows
         self._values = (values - values.mean()) / (values.std() or 1)
+        self._close = self._values >= STANDS_OUT if close is None else close
+
+    def is_close(self, id_: PassageId) -> bool:
+        """Whether the two are on one subject, and not just nearer than the others."""
+        row = self._rows.get(id_, len(self._close))
+        return row < len(self._close) and bool(self._close[row])
 
     def of(self, id_: PassageId) -> float:
         """A passage without a vector counts as average."""
@@ -60,7 +70,9 @@ class Likeness:
 class PassageVectors:
     """It only grows, so one thread may read it while another adds to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, close_cosine: float | None = None) -> None:
+        """`close_cosine` is the least for two texts on one subject, if known for the model."""
+        self._close_cosine = close_cosine
         self._ids: list[PassageId] = []
         self._rows: dict[PassageId, int] = {}
         self._matrix = np.zeros((0, 0), np.int8)
@@ -95,13 +107,14 @@ class PassageVectors:
         if count < MIN_PASSAGES or not vector or len(vector) != self._matrix.shape[1]:
             return None
         values = self._cosines(unpacked([vector])[0], count)
+        close = values >= self._close_cosine if self._close_cosine else None
         if len(self._typical) != count:
             sample = self._matrix[: count : count // SAMPLE + 1].astype(np.float32)
             self._typical = self._cosines(sample.mean(axis=0), count)
         # Some passages are a little like any text. Only what that does not explain counts.
         typical = self._typical[:count] - self._typical[:count].mean()
         values -= typical * ((values * typical).sum() / ((typical * typical).sum() or 1))
-        return Likeness(self._ids, self._rows, values)
+        return Likeness(self._ids, self._rows, values, close)
 
     def _cosines(self, query: Array, count: int) -> Array:
         matrix = self._matrix[:count]

@@ -1,6 +1,8 @@
 """`compact`: a summary of older turns, recent turns verbatim, and passages for the draft."""
 
+from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput, Quotation, Selection
+from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.quoting import (
     is_sent,
     needs_latest_turn,
@@ -8,6 +10,7 @@ from ctxchat.context.recall.quoting import (
     quotations,
     tokens_of,
 )
+from ctxchat.context.recall.subjects import claims_in
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
 from ctxchat.context.summary.backlog import unfolded_follow_ups
@@ -22,14 +25,16 @@ DUE_AT = 0.9
 TAIL_SHARE = 0.25
 FULLEST = 0.8
 """The most of the room that a request uses just after a fold."""
-FAIR_SCORE, STRONG_SCORE = 0.25, 0.35
-"""Scores of the best passage that is not sent anyway. Below the first, nothing is recalled."""
-PASSAGES_IF_FAIR = 2
-BESIDE_BEST = 0.5
+MIN_SCORE = 0.3
+"""Of the best passage that is not sent anyway."""
+JUDGED, MAX_REMARKS = 5, 3
+"""If none of the first so many matches is sure, only so many of the user's remarks are recalled."""
+BESIDE_BEST = 0.45
 """A passage must have this share of the best one's score."""
 PASSAGE_SHARE, PASSAGE_SHARE_IN_LOOP = 0.55, 0.15
-MAX_PASSAGE_TOKENS = 500
+MIN_PASSAGE_TOKENS, MAX_PASSAGE_TOKENS = 180, 500
 """The server has never cached passages, so the user waits for each of their tokens."""
+PASSAGE_TOKENS_PER_TOKEN = 0.1
 MIN_SUMMARY_SHARE, MIN_SUMMARY_TOKENS = 0.25, 128
 """What passages leave of a summary: this share of the room, or these tokens if they are more."""
 
@@ -123,7 +128,7 @@ def _with_passages(
 ) -> tuple[int, str, int, tuple[Quotation, ...]]:
     """The passages, and the first turn and the summary once those have made room for them.
 
-    A fair match takes only what is free, so that the server's cache stays whole. A strong one
+    A weak match takes only what is free, so that the server's cache stays whole. A strong one
     also displaces recent turns, and then the summary's least valuable lines.
     """
     history, latest = context.history, max(len(context.history.live) - 1, 0)
@@ -141,7 +146,7 @@ def _with_passages(
         return room - summary_tokens - history.turn_tokens(first)
 
     share = PASSAGE_SHARE_IN_LOOP if context.has_steps else PASSAGE_SHARE
-    most = min(int(room * share), MAX_PASSAGE_TOKENS)
+    most = min(int(room * share), _passage_tokens(history))
     least_summary = min(summary_tokens, max(int(room * MIN_SUMMARY_SHARE), MIN_SUMMARY_TOKENS))
     leaves_enough = room - least_summary - history.turn_tokens(latest) >= most / 2
     keeps_latest = leaves_enough or not strong or needs_latest_turn(context)
@@ -168,17 +173,28 @@ def _with_passages(
     return (start, summary, summary_tokens, recalled) if recalled else unchanged
 
 
+def _passage_tokens(history: History) -> int:
+    """The longer a chat, the more passages can be taken for the right one, so the more are sent."""
+    if history.project:
+        return MAX_PASSAGE_TOKENS
+    tokens = int(history.whole_tokens * PASSAGE_TOKENS_PER_TOKEN)
+    return min(max(tokens, MIN_PASSAGE_TOKENS), MAX_PASSAGE_TOKENS)
+
+
 def _worth_reading(context: ContextInput, start: int) -> tuple[list[Match], bool]:
     """The matches that earn their reading time, and whether they are strong."""
     older = [match for match in context.matches if not is_sent(context, match.passage, start)]
-    if not older or older[0].score < FAIR_SCORE:
+    if not older or older[0].score < MIN_SCORE:
         return [], False
-    best = context.matches[0]
     good = [match for match in older if match.score >= older[0].score * BESIDE_BEST]
-    # If a recent turn matches far better, the chat is on this subject already.
-    if older[0].score < max(STRONG_SCORE, best.score * BESIDE_BEST):
-        return good[:PASSAGES_IF_FAIR], False
-    return good, True
+    if any(match.is_sure for match in good[:JUDGED]):
+        # If a recent turn matches far better, the chat is on this subject already.
+        is_strong = older[0].score >= context.matches[0].score * BESIDE_BEST
+        return (good, True) if is_strong else (good[:MAX_REMARKS], False)
+    # A request seldom names the preference that bears on it, and a remark takes little reading.
+    library = Library(context.history)
+    remarks = (match for match in good[: 2 * JUDGED] if library.is_remark(match.passage))
+    return [m for m in remarks if claims_in(library.text(m.passage))][:MAX_REMARKS], False
 
 
 def _needs_matches(context: ContextInput) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ctxchat.context.history import History
+from ctxchat.context.recall.splitting import split
 from ctxchat.context.summary.facts.extract import file_facts, statements
 from ctxchat.context.summary.facts.linking import Subjects
 from ctxchat.context.summary.facts.pick import likely, merge_facts
@@ -13,6 +14,8 @@ OPENING, CLOSING = 30, 300
 """The turns at each end that are read closely. Those between are skimmed."""
 SKIMMED_MESSAGES, SKIMMED_CHARACTERS = 2500, 200
 """So many messages of up to this length are skimmed, from each end. Recall finds the rest."""
+MIN_SENTENCES = 3
+"""A short message of so many sentences stays whole, since they lean on each other."""
 
 
 def facts_with(
@@ -45,8 +48,12 @@ def user_messages(history: History, first: int, stop: int) -> Iterator[tuple[int
 
 def _weighed(said: Sequence[tuple[int, Message]], vectors: Mapping[str, bytes]) -> Iterator[Fact]:
     for turn, message in said:
-        for text in statements(message.content):
-            yield Fact(turn, text, weight(text, vectors.get(text), message.content))
+        content = message.content
+        weights = {text: weight(text, vectors.get(text), content) for text in statements(content)}
+        if len(weights) >= MIN_SENTENCES and len(split(content)) == 1:
+            yield Fact(turn, " ".join(content.split()), max(weights.values()))
+        else:
+            yield from (Fact(turn, text, each) for text, each in weights.items())
 
 
 def unfolded_follow_ups(history: History) -> list[Match]:

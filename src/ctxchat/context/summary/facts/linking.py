@@ -10,6 +10,8 @@ from ctxchat.core.records import Fact
 ALIKE = 0.3
 """The least cosine of two statements on one subject, once what all have in common is taken out."""
 MIN_STATEMENTS = 6
+MIN_WEIGHT = 1
+"""A lighter statement is small talk, whatever it is about."""
 MAX_JUDGED = 20
 """For each word of a statement, the latest facts that have it."""
 _ANY_FIGURE = "#"
@@ -46,9 +48,9 @@ def linked(facts: Sequence[Fact], vectors: Mapping[str, bytes]) -> list[Fact]:
     subjects, by_meaning, result = Subjects(), _nearest_earlier(facts, vectors), []
     for fact in facts:
         earlier = None
-        if claims_in(fact.text) and not fact.follows:
+        is_bare = any(claim.is_bare for claim in claims_in(fact.text))
+        if (is_bare or fact.weight >= MIN_WEIGHT) and not fact.follows:
             by_words = subjects.followed_by(fact.text, fact.turn)
-            is_bare = all(claim.is_bare for claim in claims_in(fact.text))
             earlier = (by_words if is_bare else None) or by_meaning.get(fact) or by_words
         result.append(replace(fact, follows=earlier.text) if earlier else fact)
         subjects.add(fact)

@@ -11,7 +11,7 @@ from ctxchat.core.words import searchable
 
 MAX_FACTS = 200
 LIKELY = 2
-LEAST_WEIGHT = 0.05
+MIN_WEIGHT = 0.4
 """A lighter statement is kept only as a follow-up."""
 MAX_FOLLOW_UPS = 3
 """Of more, a fact goes with the first and the latest."""
@@ -36,7 +36,7 @@ def merge_facts(
 def pick_facts(facts: Sequence[Fact], room: int, cost: Callable[[Fact], int]) -> list[Fact]:
     """The facts with the most weight for their cost that fit the room, in turn order."""
     costs, follow_ups = [cost(fact) for fact in facts], _follow_ups(facts)
-    worthy = [at for at, fact in enumerate(facts) if fact.weight >= LEAST_WEIGHT or not costs[at]]
+    worthy = [at for at, fact in enumerate(facts) if fact.weight >= MIN_WEIGHT or not costs[at]]
     # What costs nothing is pinned, so it is sent for sure and its follow-ups come first.
     worthy.sort(key=lambda at: (not costs[at], facts[at].weight / math.sqrt(costs[at] + 8), at))
     picked: set[int] = set()

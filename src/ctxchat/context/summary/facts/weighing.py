@@ -15,6 +15,8 @@ from ctxchat.context.recall.subjects import is_question
 from ctxchat.core.words import UNSPACED, normalize
 
 MAX_WEIGHT = 6.0
+PLAIN_QUESTION = 0.2
+"""A question without a premise seldom tells anything, whatever its subject."""
 PASTE = 400
 """In characters. Of a longer message, most sentences are material to work on, and not facts."""
 
@@ -47,6 +49,8 @@ def weight(statement: str, vector: bytes | None, message: str) -> float:
     weights = _weights()["meaning" if vector else "words"]
     odds = sum(weights.get(name, 0) * x for name, x in features(statement, vector).items())
     chance = 1 / (1 + math.exp(-odds))
+    if is_question(statement) and not re.search("[,，]", statement):
+        chance *= PLAIN_QUESTION
     return round(MAX_WEIGHT * chance * math.sqrt(min(PASTE / len(message), 1)), 2)
 
 
