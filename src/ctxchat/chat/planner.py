@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ctxchat.chat.conversation import Conversation, is_withdrawn
 from ctxchat.chat.setup import ChatSetup
+from ctxchat.chat.tools import ChatTools
 from ctxchat.context.documents.oversized import whole_if_within_budget
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
@@ -63,10 +64,12 @@ class ChatPlanner:
         conversation: Conversation,
         setup: ChatSetup,
         embedders: Embedders,
+        tools: ChatTools,
         unasked: Job,
     ) -> None:
         self.core = Planner(embedders, conversation.reporter, _InDatabase(conversation))
         self._conversation, self._setup, self._unasked = conversation, setup, unasked
+        self._tools = tools
         self._models: dict[str, Model] = {}
         """By name, the model that a context was last made for."""
 
@@ -97,7 +100,16 @@ class ChatPlanner:
             summary = await conversation.summary_versions.in_force(earlier)
             branch = Branch(earlier, conversation.notes, summary)
         settings, model = settings or self._setup.settings, model or self._setup.model
-        context = await self.core.context(branch, draft, settings, model, job or self._unasked)
+        enabled = self._tools.enabled
+        context = await self.core.context(
+            branch,
+            draft,
+            settings,
+            model,
+            job or self._unasked,
+            server_tools=tuple(tool.schema for tool in enabled),
+            pinned_tools=frozenset(t.schema.name for t in enabled if self._tools.has(t, "pinned")),
+        )
         self._models[model.info.name] = model
         if draft.passage_files and not (replaced and repeats(draft, replaced)):
             return await asyncio.to_thread(whole_if_within_budget, context)

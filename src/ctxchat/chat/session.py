@@ -5,6 +5,7 @@ import json
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import Any, TypeVar
 
 from ctxchat.chat.background import BackgroundWork
@@ -12,10 +13,13 @@ from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.planner import ChatPlanner
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summaries import Summaries
+from ctxchat.chat.tool_results import add_result, answer_calls, open_calls
+from ctxchat.chat.tools import ChatTools
 from ctxchat.chat.turn import Turn
 from ctxchat.config.checks import checked, usable, with_changes
 from ctxchat.config.file import Config
 from ctxchat.context.plan import Plan
+from ctxchat.core.display import counted
 from ctxchat.core.errors import CtxchatError, StoreError
 from ctxchat.core.limits import check_size
 from ctxchat.core.log import tolerated
@@ -29,6 +33,7 @@ from ctxchat.models.prompt_cache import Forecast
 from ctxchat.models.scheduler import Interrupted, Scheduler
 from ctxchat.planning.measuring import learn_about_tools, within_budget
 from ctxchat.planning.planner import Cost
+from ctxchat.tools.toolbox import Toolbox
 
 T = TypeVar("T")
 
@@ -41,6 +46,7 @@ class Session:
         conversation: Conversation,
         connection: ServerConnection,
         embedders: Embedders,
+        toolbox: Toolbox,
         scheduler: Scheduler,
         config: Config,
         overrides: Mapping[str, Any],
@@ -57,7 +63,8 @@ class Session:
         self._connection, self._scheduler = connection, scheduler
         self._setup = setup = ChatSetup(conversation, connection, config, overrides)
         unasked = scheduler.unscheduled_job(conversation)
-        self.planner = planner = ChatPlanner(conversation, setup, embedders, unasked)
+        self.tools = ChatTools(conversation, toolbox, config.allow)
+        self.planner = planner = ChatPlanner(conversation, setup, embedders, self.tools, unasked)
         self.summaries = Summaries(conversation, setup, planner, scheduler)
         self.background = BackgroundWork(
             conversation, setup, planner, self.summaries, scheduler, config.delays
@@ -207,6 +214,7 @@ class Session:
             if "model" not in {**own, **self._setup.overrides, **once}:
                 with tolerated("storing the chat's model", StoreError):
                     await self.conversation.set_settings({"model": turn.plan.request.model})
+            await self._take_further_steps(job, turn, settings)
 
         try:
             with suppress(Interrupted):
@@ -215,6 +223,33 @@ class Session:
         finally:
             self.summaries.folds_when_due = True
             self.conversation.reporter.changed()
+
+    async def _take_further_steps(self, job: Job, turn: Turn, settings: Settings) -> None:
+        """While the model calls tools: get their results, and ask it again."""
+        conversation, question = self.conversation, turn.question
+        for number in count(1):
+            if not (question and turn.answer.tool_calls and turn.answer.state == "complete"):
+                return
+            if number >= settings.max_steps and self.tools.enabled:
+                text = f"The turn stopped after {counted(number, 'step')}, which is its limit."
+                conversation.reporter.notice(f"{text} --max-steps raises that.", "warning")
+                return
+            async with self._scheduler.standing_aside(job):
+                if not await answer_calls(conversation, self.tools, settings.tools):
+                    return
+            draft = conversation.draft_of(question)
+            turn = self.last_turn = await self.prepare_turn(job, draft, question.id, settings)
+            await turn.send()
+
+    async def type_result(self, text: str) -> Turn | None:
+        """Answer the first call that has no result. After the last of those, the turn goes on."""
+        await self.conversation.load()
+        calls = open_calls(self.conversation)
+        if self.replying or not calls:
+            raise CtxchatError("No call is waiting for a typed result.")
+        check_size(text)
+        await add_result(self.conversation, calls[0], text)
+        return None if calls[1:] else await self.regenerate()
 
     async def regenerate(self, message_id: int | None = None, **once: Any) -> Turn | None:
         """Answer again the turn that holds this message, or the last one. Old replies stay."""
@@ -238,6 +273,7 @@ class Session:
     ) -> Turn:
         check_size(draft.text)
         model = await self._setup.model_for(settings, job)
+        await self.tools.start()
         # A send keeps to the history as the panel counted it, so that it sends what was shown.
         gather = partial(
             self.planner.context, draft, instead_of, settings, model, job if thorough else None

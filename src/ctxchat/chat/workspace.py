@@ -20,6 +20,7 @@ from ctxchat.models.job import Priority
 from ctxchat.models.scheduler import Scheduler
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store
+from ctxchat.tools.toolbox import Toolbox
 
 
 class Workspace:
@@ -33,6 +34,7 @@ class Workspace:
         cache = None if incognito else paths.cache
         self._connection = ServerConnection(paths, config, store, cache)
         self._embedders = Embedders(self._connection, config.delays.for_vectors)
+        self.toolbox = Toolbox(config.mcp)
         self._scheduler = Scheduler(
             self._connection,
             background=config.background,
@@ -58,6 +60,7 @@ class Workspace:
             await self._end_work(session)
             await self._tidy(session)
         self._embedders.close()
+        await self.toolbox.close()
         await self._connection.close()
         await self.store.close()
 
@@ -160,7 +163,13 @@ class Workspace:
     def _open(self, chat: Chat, overrides: Mapping[str, Any], *, stored: bool) -> Session:
         conversation = Conversation(self.store, chat, self._emit, stored=stored)
         session = Session(
-            conversation, self._connection, self._embedders, self._scheduler, self.config, overrides
+            conversation,
+            self._connection,
+            self._embedders,
+            self.toolbox,
+            self._scheduler,
+            self.config,
+            overrides,
         )
         self._sessions.append(session)
         return session

@@ -11,6 +11,7 @@ from ctxchat.config.schema import QuotedText, Table, as_list, check, read_table
 from ctxchat.config.toml import faults_in, read_toml
 from ctxchat.core.delays import Delays
 from ctxchat.core.errors import SettingError, UsageError
+from ctxchat.core.mcp_server import McpServer
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import SETTING_NAMES, Settings
 
@@ -41,6 +42,9 @@ class Config:
     keys: Mapping[str, str] = field(default_factory=dict)
     """An action's name, and its keys with commas between them."""
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    mcp: tuple[McpServer, ...] = ()
+    allow: tuple[str, ...] = ()
+    """Not a key of the file: the tools that `--allow` lets run without asking."""
     warnings: tuple[str, ...] = ()
     """Notices about entries of the file that were ignored."""
     kitty_keyboard: bool | None = None

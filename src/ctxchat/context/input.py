@@ -49,6 +49,12 @@ class ContextInput:
     settings: Settings
     model: ModelInfo
     draft: Draft
+    server_tools: tuple[Tool, ...] = ()
+    """Those of MCP servers. The settings may have more."""
+    pinned_tools: frozenset[str] = frozenset()
+    may_choose_tools: bool = True
+    offered: frozenset[str] | None = field(default=None, compare=False)
+    """The names of the tools that were chosen, if not all are offered."""
     candidates: Candidates = field(default=Candidates(), compare=False)
     held_back: int = field(default=0, compare=False)
     """Tokens of the budget to leave unused, because the server counted more than we did."""
@@ -87,11 +93,16 @@ class ContextInput:
         )
 
     @cached_property
+    def available_tools(self) -> tuple[Tool, ...]:
+        escape = self.history.counter.escape_control_tokens
+        by_name = {tool.name: tool for tool in (*self.server_tools, *tools_in(self.settings.tools))}
+        return tuple(Tool(escape(tool.name), escape(tool.definition)) for tool in by_name.values())
+
+    @cached_property
     def tools(self) -> tuple[Tool, ...]:
         """Those that the request offers."""
-        escape = self.history.counter.escape_control_tokens
-        offered = tools_in(self.settings.tools) if self.model.takes_tools else ()
-        return tuple(Tool(escape(tool.name), escape(tool.definition)) for tool in offered)
+        tools, offered = self.available_tools if self.model.takes_tools else (), self.offered
+        return tuple(tool for tool in tools if offered is None or tool.name in offered)
 
     @property
     def steps(self) -> History | None:
@@ -146,8 +157,15 @@ class ContextInput:
 
     def under(self, strategy: str) -> "ContextInput":
         settings, history = replace(self.settings, strategy=strategy), self.whole_history
-        return ContextInput(
-            history or self.history, settings, self.model, self.draft, _steps=self._steps
+        return replace(
+            self,
+            history=history or self.history,
+            settings=settings,
+            offered=None,
+            candidates=Candidates(),
+            held_back=0,
+            whole_history=None,
+            step_tokens=None,
         )
 
     def with_summary(self, summary: Summary | None) -> "ContextInput":

@@ -20,7 +20,7 @@ from ctxchat.context.wording import (
 )
 from ctxchat.core.blocks import Block
 from ctxchat.core.records import Kind, PromptMessage, Source, Status
-from ctxchat.core.tools import text_with_calls, tools_in
+from ctxchat.core.tools import text_with_calls
 
 
 def opening_blocks(context: ContextInput, selection: Selection) -> Iterator[Block]:
@@ -32,7 +32,7 @@ def opening_blocks(context: ContextInput, selection: Selection) -> Iterator[Bloc
     if context.system:
         label = "model's system" if context.settings.system is None else "system"
         yield _text_block(context, "system", label, context.system)
-    for tool in context.tools or tools_in(context.settings.tools):
+    for tool in context.available_tools:
         schema = Block(
             kind="tool", label=tool.name, text=tool.definition, tokens=counter.tool(tool)
         )

@@ -15,7 +15,6 @@ from ctxchat.core.locating import is_written
 from ctxchat.core.model import Limits, request_for
 from ctxchat.core.records import Count, Message, PromptMessage, Status
 from ctxchat.core.request import Request
-from ctxchat.core.tools import tools_in
 
 
 def counted_part(context: ContextInput, selection: Selection) -> tuple[list[PromptMessage], int]:
@@ -183,7 +182,7 @@ class Plan:
         room = self.limits.window - self.tokens
         if not self.excess and room < self.limits.reserve:
             return f"Only {room:,} tokens of the context limit are left for the reply."
-        if tools_in(self.context.settings.tools) and not self.context.tools:
+        if self.context.available_tools and not self.context.tools:
             return f"{self.context.model.name} cannot call tools, so none is offered to it."
         return ""
 
@@ -240,6 +239,8 @@ class Plan:
                 yield f"{counted(self._left_out, 'older message')} left out"
             if self.selection.ledger:
                 yield "ids from what is left out are listed"
+        if offered := self.context.offered:
+            yield f"{len(offered):,} of {len(self.context.available_tools):,} tools offered"
         has_tools = any(step.role == "tool" for step in self.context.draft.steps)
         if history.tools_as_text and (has_tools or history.with_tools[-1:] >= [self.cut]):
             yield "calls and results are plain text, since this model's template lacks tools"

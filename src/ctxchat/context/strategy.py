@@ -30,3 +30,5 @@ class Strategy:
     """How many turns the summary should cover, if it is time to extend it."""
     why_dropped: Callable[[Selection], str] | None = None
     """For `/why`, the words after "You said it in turn 3,". The default names the strategy."""
+    chooses_tools: bool = False
+    """It offers only the relevant tools, if all of them would take much of the budget."""

@@ -50,6 +50,8 @@ class Settings:
     keep_alive: str | None = None
     tools: str | None = None
     """`none`, or a list of function schemas as JSON text."""
+    max_steps: Annotated[int, _at_least(1)] = 10
+    """The most requests in one turn."""
 
     @property
     def thinking(self) -> bool | str:

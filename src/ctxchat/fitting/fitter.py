@@ -240,7 +240,15 @@ class Fitter:
         else:
             draft = replace(messages[asked].as_draft, steps=messages[asked + 1 :])
         check_size(draft.text)
-        gather = partial(planner.context, known.branch(asked), draft, settings, model, job)
+        gather = partial(
+            planner.context,
+            known.branch(asked),
+            draft,
+            settings,
+            model,
+            job,
+            may_choose_tools=False,
+        )
         context = await gather()
         if await learn_about_tools(context, model, job):
             context = await gather()

@@ -19,6 +19,8 @@ Phase = Literal[
     "warming",
     "embedding",
     "indexing",
+    "approval",
+    "tool",
 ]
 
 _WORDS: dict[Phase, str] = {
@@ -30,6 +32,8 @@ _WORDS: dict[Phase, str] = {
     "writing": "writing",
     "summarizing": "summarizing",
     "warming": "preloading {:,} tokens",
+    "approval": "waiting for your approval",
+    "tool": "running the tool",
     "indexing": "indexing, {}% done",
     "embedding": "embedding, {:,} passages to go",
 }

@@ -5,7 +5,8 @@ background work runs when nothing else does.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from ctxchat.core.errors import CtxchatError
@@ -26,6 +27,8 @@ class _Running:
         self.job = job
         self.task = task
         self.ended = asyncio.Event()
+        self.off_server = asyncio.Event()
+        """It has ended, or it waits for something else than the model, such as a tool."""
         self.resumes = False
         """It gave way to a send in another chat, and starts over afterwards."""
 
@@ -68,9 +71,21 @@ class Scheduler:
             finally:
                 self._running.remove(running)
                 running.ended.set()
+                running.off_server.set()
                 stopped = task.cancelled() and priority is Priority.USER
                 if job.asked_for and not stopped:
                     self._after_job()
+
+    @asynccontextmanager
+    async def standing_aside(self, job: Job) -> AsyncIterator[None]:
+        """Within this a send calls no model, so other chats' work need not wait for it."""
+        running = next(each for each in self._running if each.job is job)
+        running.off_server.set()
+        yield
+        running.off_server.clear()
+        for other in self._make_way(job):
+            if other.task.cancelling():
+                await other.ended.wait()
 
     def is_running(self, owner: Owner | None, *priorities: Priority) -> bool:
         """Whether this chat, or any for `None`, has such a job under way or waiting."""
@@ -110,13 +125,10 @@ async def _run_after(ahead: list[_Running], job: Job, work: Callable[[Job], Awai
         await running.ended.wait()
     try:
         for running in ahead:
-            if (
-                job.priority is Priority.USER
-                and not running.task.cancelling()
-                and running not in own
-            ):
+            is_leaving = running.task.cancelling() or running.off_server.is_set()
+            if job.priority is Priority.USER and not is_leaving:
                 job.owner.reporter.show(Activity("queued"))
-            await running.ended.wait()
+            await running.off_server.wait()
         return await work(job)
     finally:
         job.owner.reporter.show(None)

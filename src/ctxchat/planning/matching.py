@@ -14,6 +14,7 @@ from ctxchat.context.input import ContextInput
 from ctxchat.context.recall.index import draft_history
 from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.backlog import texts_to_embed
+from ctxchat.context.tool_choice import chosen_tools, described, needs_choice, tasks_of
 from ctxchat.core.display import counted
 from ctxchat.core.records import Attachment
 from ctxchat.embedder.files import DEFAULT, NONE, repository_for
@@ -85,6 +86,20 @@ class Matcher:
                 vectors = await vectors_of(embedder, texts, job, self.deadline(), draft=False)
                 return context.with_candidates(statement_vectors=vectors)
         return context
+
+    async def with_chosen_tools(self, context: ContextInput, job: Job) -> ContextInput:
+        """Offering only the relevant tools, if the strategy chooses them and there are many."""
+        chooses = context.may_choose_tools and strategies()[context.settings.strategy].chooses_tools
+        if context.offered or not (chooses and context.tools):
+            return context
+        if not await asyncio.to_thread(needs_choice, context):
+            return context
+        vectors: dict[str, bytes] = {}
+        if (embedder := await self._embedder(context)) and embedder.may_embed(job, draft=True):
+            texts = [*tasks_of(context), *map(described, context.available_tools)]
+            with self._going_by_words_on_failure():
+                vectors = await vectors_of(embedder, texts, job, self.deadline(), draft=True)
+        return replace(context, offered=await asyncio.to_thread(chosen_tools, context, vectors))
 
     def deadline(self) -> float:
         """For work that the user is waiting for, if it starts now."""

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ctxchat.context.assemble import assemble
 from ctxchat.context.documents.oversized import without_oversized_files
@@ -53,10 +54,12 @@ class Planner:
         self._reported = ""
 
     async def context(
-        self, branch: Branch, draft: Draft, settings: Settings, model: Model, job: Job
+        self, branch: Branch, draft: Draft, settings: Settings, model: Model, job: Job, **tools: Any
     ) -> ContextInput:
+        """`tools` are the fields of `ContextInput` on tools."""
         history = await self._histories.of(branch, model, job)
-        return await _shortened(ContextInput(history, settings, model.info, draft))
+        context = ContextInput(history, settings, model.info, draft, **tools)
+        return await _shortened(await self.matcher.with_chosen_tools(context, job))
 
     async def plan(
         self, context: ContextInput, model: Model, job: Job, *, wait: bool = True
@@ -65,7 +68,8 @@ class Planner:
 
         `wait` says whether to wait until every message is indexed by its words.
         """
-        context = await self.matcher.with_matches(await _shortened(context), job, wait=wait)
+        context = await _shortened(await self.matcher.with_chosen_tools(context, job))
+        context = await self.matcher.with_matches(context, job, wait=wait)
         plan = await asyncio.to_thread(assemble, context)
         return await within_budget(plan, model, job) if model.counter.served else plan
 

@@ -73,6 +73,15 @@ class Messages(Repository):
             [chat_id],
         )
 
+    async def unfinished_results(self, chat_id: str, tool: str) -> list[int]:
+        """The ids of a tool's results whose calls were interrupted."""
+        rows = await self._db.rows(
+            "SELECT id FROM messages"
+            " WHERE chat_id = ? AND role = 'tool' AND tool_name = ? AND state != 'complete'",
+            [chat_id, tool],
+        )
+        return [row[0] for row in rows]
+
     async def flag(self, ids: Iterable[int], name: Literal["pinned", "excluded"], on: bool) -> None:
         await self._db.run(
             f"UPDATE messages SET {name} = ? WHERE id IN (SELECT value FROM json_each(?))",

@@ -20,6 +20,7 @@ from ctxchat.store.memory import Notes, StoredSummaries
 from ctxchat.store.messages import Messages
 from ctxchat.store.search import Search
 from ctxchat.store.terms import MessageTerms
+from ctxchat.store.tool_marks import ToolMarks
 from ctxchat.store.vectors import Vectors
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ class Store:
         self.notes = Notes(db)
         self.summaries = StoredSummaries(db)
         self.search = Search(db)
+        self.tool_marks = ToolMarks(db)
         self.terms = MessageTerms(db)
         self.vectors = Vectors(db)
 

@@ -30,6 +30,12 @@ def unpacked(vectors: Iterable[bytes]) -> Array:
     return rows
 
 
+def standing_out(vector: bytes, others: Sequence[bytes]) -> list[float]:
+    """How far each of the others' likeness to a vector stands out, in standard deviations."""
+    cosines = unpacked(others) @ unpacked([vector])[0]
+    return list(map(float, (cosines - cosines.mean()) / (cosines.std() or 1)))
+
+
 def nearest_earlier(vectors: Sequence[bytes]) -> Iterator[tuple[int, float]]:
     """For each vector, the place of the nearest before it and their cosine, around their mean."""
     rows = unpacked(vectors)

@@ -220,6 +220,7 @@ STRATEGY = Strategy(
     options=("recall", "embed_model"),
     needs_matches=_needs_matches,
     recalls=lambda context: context.settings.recall,
+    chooses_tools=True,
     fold_due=fold_due,
     why_dropped=_why_dropped,
 )

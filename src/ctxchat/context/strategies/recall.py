@@ -69,5 +69,6 @@ STRATEGY = Strategy(
     options=("embed_model",),
     recalls=lambda context: True,
     needs_matches=_needs_matches,
+    chooses_tools=True,
     why_dropped=lambda selection: "and recall did not pick it for this draft",
 )
