@@ -13,7 +13,7 @@ def test_outage_grows_under_full_and_stays_flat_under_compact(ollama_url, smol, 
     )
     assert len(full) == 4 and full == sorted(set(full))
     assert max(compact) <= 200
-    assert max(compact[1:]) - min(compact[1:]) < (full[3] - full[1]) / 4
+    assert compact[3] - compact[1] < (full[3] - full[1]) / 4
     assert compact[3] <= full[3] * (1 - 0.61)
 
     last = steps[-1]

@@ -17,8 +17,14 @@ def select(context: ContextInput, room: int) -> Selection:
     if not history.live or context.everything_fits_whole(room):
         return Selection(0, "nothing is trimmed yet: every turn fits", fills=True)
 
+    # A follow-up needs the latest turn whole, though long messages count as shortened.
+    latest, unshortened = max(len(history.live) - 1, 0), 0
+    if context.whole_history and follows_up(context.draft.text):
+        unshortened = context.whole_history.turn_tokens(latest) - history.turn_tokens(latest)
+
     def free(start: int) -> int:
-        return room - context.draft_tokens - history.pin_tokens(start) - history.turn_tokens(start)
+        turns = history.turn_tokens(start) + (unshortened if start <= latest else 0)
+        return room - context.draft_tokens - history.pin_tokens(start) - turns
 
     # With long messages shortened, every turn may fit, and passages then take only what is left.
     start = 0 if context.everything_fits(room) else _recent(context, room)
