@@ -15,6 +15,7 @@ from ctxchat.config.file import Config
 from ctxchat.core.delays import Delays
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import Settings
+from ctxchat.embedder.files import DEFAULT, REQUIRED, TOKENIZERS, folder_of
 from ctxchat.store.store import Store
 from tests.scripted import MODEL, Scripted
 from tests.scripted_openai import ScriptedPlain, ScriptedVllm
@@ -23,6 +24,9 @@ BRISK = Delays(after_opening=0, after_reply=0, after_change=0, after_typing=0, r
 
 settings.register_profile("steady", derandomize=True, deadline=None, database=None)
 settings.load_profile("steady")
+
+# Set here, so that fixtures of any scope and their subprocesses match by words alone too.
+os.environ["CTXCHAT_EMBED_MODEL"] = "none"
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -56,6 +60,17 @@ def home(tmp_path, monkeypatch, closed_port):
     for name in ("NO_COLOR", "CTXCHAT_API_KEY", "OLLAMA_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     return tmp_path / "ctxchat-home"
+
+
+@pytest.fixture
+def embedder(monkeypatch):
+    """Turns the built-in embedding model on. It is downloaded if this machine lacks it."""
+    if not folder_of(DEFAULT):
+        from huggingface_hub import hf_hub_download
+
+        for name in (*REQUIRED, TOKENIZERS[0]):
+            hf_hub_download(DEFAULT, name)
+    monkeypatch.delenv("CTXCHAT_EMBED_MODEL")
 
 
 @pytest.fixture

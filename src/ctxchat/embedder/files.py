@@ -1,5 +1,6 @@
 """Which embedding model a setting names, and its files in Hugging Face's cache."""
 
+import os
 from pathlib import Path
 
 DEFAULT = "ibm-granite/granite-embedding-107m-multilingual"
@@ -13,11 +14,15 @@ TOKENIZERS = ("sentencepiece.bpe.model", "tokenizer.json")
 """A model needs one of these. The first is preferred."""
 
 
+def chosen(setting: str | None) -> str:
+    """The `embed_model` setting, or else its default, which the environment may name."""
+    return setting or os.environ.get("CTXCHAT_EMBED_MODEL", "").strip() or HUB_PREFIX + DEFAULT
+
+
 def repository_for(setting: str | None) -> str | None:
     """`None` unless the `embed_model` setting names a model that runs on this machine."""
-    if setting is None:
-        return DEFAULT
-    return setting.removeprefix(HUB_PREFIX) if setting.startswith(HUB_PREFIX) else None
+    name = chosen(setting)
+    return name.removeprefix(HUB_PREFIX) if name.startswith(HUB_PREFIX) else None
 
 
 def folder_of(repository: str) -> Path | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from ctxchat.embedder.files import NONE, folder_of, repository_for
+from ctxchat.embedder.files import NONE, chosen, folder_of, repository_for
 from ctxchat.embedder.process import EncoderProcess
 from ctxchat.models.connection import Model, ServerConnection
 from ctxchat.models.job import Job
@@ -73,12 +73,13 @@ class Embedders:
 
     async def find(self, setting: str | None) -> Embedder | None:
         """`None` if it is turned off, not downloaded, or on a server that is not reached yet."""
+        setting = chosen(setting)
         if repository := repository_for(setting):
             is_new = repository not in self._local
             if is_new and (folder := await asyncio.to_thread(folder_of, repository)):
                 self._local.setdefault(repository, LocalEmbedder(repository, folder))
             return self._local.get(repository)
-        if not setting or setting == NONE or not self._connection.current:
+        if setting == NONE or not self._connection.current:
             return None
         model = await self._connection.model(setting)
         if setting not in self._served or self._served[setting].model is not model:

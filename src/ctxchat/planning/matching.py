@@ -16,7 +16,7 @@ from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.backlog import texts_to_embed
 from ctxchat.core.display import counted
 from ctxchat.core.records import Attachment
-from ctxchat.embedder.files import DEFAULT, NONE, repository_for
+from ctxchat.embedder.files import DEFAULT, repository_for
 from ctxchat.embedder.process import EmbedderFailed
 from ctxchat.models.embedders import Embedder, Embedders
 from ctxchat.models.events import Reporter
@@ -125,7 +125,7 @@ class Matcher:
         return self._files[1], self._file_history
 
     def _why_by_words(self, context: ContextInput, embedder: Embedder | None, left: int) -> str:
-        if context.settings.embed_model == NONE or context.draft.blank:
+        if context.draft.blank:
             return ""
         if not embedder:
             return NO_EMBEDDER if repository_for(context.settings.embed_model) else ""
