@@ -23,7 +23,7 @@ async def test_calls_and_results_are_drawn_as_text_and_priced(config, scripted):
             '→ weather({"city": "Tromsø"})',
             "│ [bold]-4 C[/] **windy**",
             '→ clock({"zone": "[red]CET"})',
-            "no result: ctxchat does not run tools",
+            "no result for clock: /result TEXT types one in",
             "offers  weather",
         ):
             await app.see(text)

@@ -69,6 +69,11 @@ class Workspace:
         """The chats that hold a reply which could not be stored."""
         return [each.conversation for each in self._sessions if each.conversation.unsaved]
 
+    @property
+    def awaiting_approval(self) -> list[Chat]:
+        """The chats in which a tool's call waits for the user."""
+        return [each.chat for each in self._sessions if each.tools.waiting]
+
     async def flush(self) -> None:
         """Try again to store those replies."""
         for conversation in self.unsaved:

@@ -28,6 +28,8 @@ class Delays:
     """Until then, a quick first token has the CPU to itself."""
     type_ahead: float = 1.0
     """The longest that a key waits for the command before it, such as one that opens a dialog."""
+    before_approval: float = 0.5
+    """After a tool's call is shown, or a key is typed, until a key can approve the call."""
     for_vectors: float = 9.0
     """The longest that a send waits for passages' vectors. The rest are matched by their words."""
     save_draft: float = 0.3

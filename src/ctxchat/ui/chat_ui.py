@@ -31,6 +31,7 @@ from ctxchat.ui.terminal_title import TerminalTitle
 from ctxchat.ui.text.words import last_usage, usage_lines
 from ctxchat.ui.themes import Themes, remember_theme
 from ctxchat.ui.widgets import bars, lesson_text
+from ctxchat.ui.widgets.approval import ApprovalBox
 from ctxchat.ui.widgets.composer import Composer
 from ctxchat.ui.widgets.debouncer import reported
 from ctxchat.ui.widgets.line_view import LineView, prose
@@ -59,6 +60,7 @@ class ChatUI(ScreenUI):
         self.workspace, self.session = workspace, session
         self.remember_theme = partial(remember_theme, workspace)
         self.status = ActivityLine()
+        self.approval_box = ApprovalBox(keymap, launch.config.delays.before_approval)
         self.transcript = Transcript(session, partial(lesson_text.welcome, keymap))
         self.lesson, self.guide = Lesson(session), LineView(id="guide")
         self.terminal_title = TerminalTitle(screen.app)
@@ -100,8 +102,15 @@ class ChatUI(ScreenUI):
             self.panel.expanded.clear()
             self.notice.set_problem("")
             self.sync()
+            self.start_tools()
             await self.workspace.focus(session)
         self.composer.focus()
+
+    def start_tools(self) -> None:
+        """Start the MCP servers in the background, and take on this chat's approvals."""
+        self.session.tools.can_ask = True
+        if self.workspace.toolbox.servers:
+            self.spawn(self.session.tools.start(), "starting the MCP servers")
 
     async def save_draft(self) -> None:
         """Replies that could not be stored are tried again first."""
@@ -198,6 +207,12 @@ class ChatUI(ScreenUI):
         stops = f"{self.keymap.label('stop')} stops"
         self.status.set(self.session.activity, urgent=self.busy, hint=stops, idle=idle)
         hints = bars.SELECTING if self.transcript.has_focus else bars.writing_hints(self.keymap)
+        box, waiting = self.approval_box, self.session.tools.waiting
+        if box.arguments.has_focus and waiting is box.approval:
+            hints = bars.APPROVING
+        elif box.arguments.has_focus:
+            self.screen.set_focus(self.composer)
+        box.show(waiting)
         self.hints.show(partial(bars.key_hints, self.keymap, hints))
         self._draw_panel()
 

@@ -20,6 +20,8 @@ class Drafts:
         draft, turn = self.pending.get(session), session.turn
         if not (draft and turn):
             return draft
+        if turn.plan.context.draft.steps:
+            return None
         # The chat tells of its new message a moment before the turn learns of it.
         last = [(message.role, message.content) for message in session.conversation.messages[-1:]]
         return None if turn.question or last == [("user", draft.text)] else draft

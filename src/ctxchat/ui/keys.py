@@ -13,8 +13,9 @@ from ctxchat.core.errors import UsageError
 
 T = TypeVar("T")
 """What a screen hands to its actions."""
-Scope = Literal["chat", "draft", "message"]
-"""Where a key works: anywhere, in the composer, or while moving through the messages."""
+Scope = Literal["chat", "draft", "message", "approval"]
+"""Where a key works: anywhere, in the composer, among the messages, or at a call that waits."""
+_WHILE_WRITING: tuple[Scope, ...] = ("chat", "draft")
 
 _KEY = re.compile(r"((?:(?:alt|ctrl|meta|shift|super)\+)*)(\w+)")
 _NAMED = {key.value for key in Keys}
@@ -78,7 +79,8 @@ class Keymap(Generic[T]):
 
     def shortcut(self, name: str) -> str:
         """The label of a key that works while writing, if the action has one."""
-        return self.label(name) if self.keys(name) and self.actions[name].scope != "message" else ""
+        has_one = self.keys(name) and self.actions[name].scope in _WHILE_WRITING
+        return self.label(name) if has_one else ""
 
     def _no_such_action(self, name: str, file: Path) -> str:
         """A misspelling is an error. Another name may be that of an uninstalled strategy."""
@@ -105,7 +107,7 @@ def _checked(written: str, action: Action[T], file: Path) -> str:
         raise UsageError(
             f'{file}: keys.{action.name} has {written!r}, which is no key. Write it like "ctrl+y".'
         )
-    if not held and (len(last) == 1 or last == "space") and action.scope != "message":
+    if not held and (len(last) == 1 or last == "space") and action.scope in _WHILE_WRITING:
         raise UsageError(
             f"{file}: keys.{action.name} has {written!r}, which is needed for typing. "
             f'Add a modifier, as in "ctrl+{last}".'

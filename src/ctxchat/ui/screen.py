@@ -13,14 +13,14 @@ from ctxchat.models import events as core
 from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import dropped, files, first_run, requests, rescue, settings
-from ctxchat.ui.keys import Keymap
+from ctxchat.ui.keys import Keymap, Scope
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.panel.panel import Panel
 from ctxchat.ui.screen_ui import PanelScreen
 from ctxchat.ui.themes import Themes
 from ctxchat.ui.widgets.debouncer import Debouncer, reported, start
 
-_ROW_ACTIONS = {"summary": "summary", "note": "unpin", "system": "settings"}
+_ROW_ACTIONS = {"summary": "summary", "note": "unpin", "system": "settings", "tool": "tools"}
 
 
 class ChatScreen(PanelScreen):
@@ -42,7 +42,7 @@ class ChatScreen(PanelScreen):
     def compose(self) -> ComposeResult:
         ui = self.ui
         yield ui.top_bar
-        below = (ui.menu, ui.notice, ui.status, ui.panel.strip, ui.composer)
+        below = (ui.approval_box, ui.menu, ui.notice, ui.status, ui.panel.strip, ui.composer)
         yield Vertical(ui.panel, ui.transcript, ui.guide, *below)
         yield ui.hints
 
@@ -61,6 +61,7 @@ class ChatScreen(PanelScreen):
         ui, text = self.ui, self.ui.composer.text
         ui.offer_completions()
         ui.mentions.follow()
+        ui.approval_box.typed()
         if text and not text.startswith("/"):
             ui.transcript.select(None)
             ui.show_past(None)
@@ -101,6 +102,7 @@ class ChatScreen(PanelScreen):
 
     async def _begin(self) -> None:
         ui, workspace = self.ui, self.ui.workspace
+        ui.start_tools()
         await workspace.focus(ui.session)
         if warnings := [*ui.keymap.warnings, *list(ui.themes.broken.values())[:1]]:
             ui.say(" ".join(warnings), "warning")
@@ -122,11 +124,11 @@ class ChatScreen(PanelScreen):
             if isinstance(event, core.Notice):
                 ui.say(event.text, event.severity)
             elif event.chat_id != ui.session.chat.id:
-                return
+                _tell_of_waiting_chat(ui, event)
             elif isinstance(event, core.Busy):
                 ui.draw_activity()
                 ui.panel.reload_calls()
-                if event.activity is None:
+                if event.activity is None or ui.session.replying:
                     ui.previewer.wake()
             else:
                 ui.sync()
@@ -136,6 +138,13 @@ class ChatScreen(PanelScreen):
                     ui.spawn(settings.learn_model_names(ui), "listing the models")
 
 
+def _tell_of_waiting_chat(ui: ChatUI, event: core.Event) -> None:
+    for chat in ui.workspace.awaiting_approval:
+        if chat.id == event.chat_id and isinstance(event, core.Busy):
+            key = ui.keymap.label("chats")
+            ui.say(f"In {chat.name}, a tool waits for your approval. {key} lists the chats.")
+
+
 def _press(ui: ChatUI, key: str) -> bool:
     """Act on a key in the composer, and say whether it was taken."""
     action = ui.keymap.find("draft", key)
@@ -143,6 +152,9 @@ def _press(ui: ChatUI, key: str) -> bool:
         ui.offer_completions()  # After quick typing, the menu may be a key behind.
         if ui.menu.completions and _press_in_menu(ui, key):
             return True
+    if action and action.name == "select" and ui.approval_box.approval:
+        ui.approval_box.enter()
+        return True
     if action:
         ui.perform(action)
         return True
@@ -155,11 +167,14 @@ def _press(ui: ChatUI, key: str) -> bool:
 
 
 def _press_elsewhere(ui: ChatUI, event: events.Key) -> bool:
-    """Act on a key in the transcript or the panel, and say whether it was taken."""
-    on_messages = ui.transcript.has_focus
-    action = ui.keymap.find("message" if on_messages else "chat", event.key)
+    """Act on a key outside the composer, and say whether it was taken."""
+    on_messages, on_call = ui.transcript.has_focus, ui.approval_box.arguments.has_focus
+    scope: Scope = "message" if on_messages else "approval" if on_call else "chat"
+    action = ui.keymap.find(scope, event.key)
     if action and (on_messages or not action.name.startswith("page-")):
         ui.perform(action)
+    elif event.key == "tab" and on_call:
+        ui.perform_named("select")
     elif event.key == "tab":
         to_panel = on_messages and ui.panel.display and ui.panel.page.can_focus
         ui.screen.set_focus(ui.panel.page if to_panel else ui.composer)

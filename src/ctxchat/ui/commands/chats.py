@@ -42,10 +42,13 @@ async def find(ui: ChatUI, argument: str) -> None:
     if chats and chats[-1].id == own:
         chats.insert(1, chats.pop())
     items: list[Option[Place]] = []
+    waiting = {chat.id for chat in workspace.awaiting_approval}
     for chat in chats:
         when = "open now" if chat.id == own else f"{datetime.fromtimestamp(chat.updated):%Y-%m-%d}"
         size = counted(sizes.get(chat.id, 0), "message") + " and a draft" * bool(chat.draft)
-        items.append(Option((chat.id, None), chat.name, aside=f"{size} · {when}"))
+        waits = chat.id in waiting
+        aside = f"{'! waits for approval' if waits else size} · {when}"
+        items.append(Option((chat.id, None), chat.name, aside=aside, warns=waits))
 
     async def source(query: str) -> list[Option[Place]]:
         hits = await store.search.find(query, HITS)

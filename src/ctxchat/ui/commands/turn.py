@@ -71,6 +71,8 @@ def _begin(ui: ChatUI, draft: Draft, instead_of: int | None, once: dict[str, Any
     preview = ui.previewer.preview_for(session)
     ui.drafts.pending[session] = draft
     ui.previewer.pause_for_send()
+    if not ui.workspace.toolbox.is_started:
+        ui.say("The message goes once the MCP servers have started.")
     _show_end(ui)
     ui.sync()
     ui.spawn(_paint_after_sending(ui), "/send")
@@ -161,7 +163,7 @@ async def _send(
     finally:
         # If the app is closing, a draft that is still pending is saved as the chat's draft.
         head = session.conversation.messages[-1:]
-        answered = session.chat.head_id != before and head[0].role == "assistant"
+        answered = session.chat.head_id != before and head[0].role != "user"
         answered = answered or session.conversation.unsaved not in (None, unsaved)
         if answered:
             del ui.drafts.pending[session]

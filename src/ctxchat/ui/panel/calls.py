@@ -26,15 +26,25 @@ class ListedCall:
     turn: int
     answers_turn: bool
     """If not, it came after that turn: background work, or a reply that is not on this branch."""
+    step: int = 0
+    """Its number among its turn's replies, if there are several."""
 
 
 def by_turn(calls: Sequence[Call], messages: Sequence[Message]) -> list[ListedCall]:
     turns = split_turns(messages)
     answered = {m.call_id: turn.number for turn in turns for m in messages[turn.start : turn.stop]}
     asked = [messages[turn.start].created for turn in turns]
+    steps: dict[int | None, int] = {}
+    for turn in turns:
+        replies = [m.call_id for m in messages[turn.start : turn.stop] if m.role == "assistant"]
+        if len(replies) > 1:
+            steps |= {call_id: number for number, call_id in enumerate(replies, 1)}
     return [
         ListedCall(
-            call, answered.get(call.id, bisect_right(asked, call.created)), call.id in answered
+            call,
+            answered.get(call.id, bisect_right(asked, call.created)),
+            call.id in answered,
+            steps.get(call.id, 0),
         )
         for call in calls
     ]
@@ -45,9 +55,10 @@ def call_line(listed: ListedCall, palette: Palette, width: int) -> Line:
     when = f"{'turn' if listed.answers_turn else 'after'} {listed.turn}" if listed.turn else "start"
     other = call.kind == "reply" and not listed.answers_turn
     style = {"reply": palette.primary, "summary": palette.accent}.get(call.kind, palette.muted)
+    purpose = f"step {listed.step}" if listed.step else _PURPOSES[call.kind]
     left = [
         Segment(f"{when:<8} ", palette.text if listed.answers_turn else palette.muted),
-        Segment("other reply" if other else _PURPOSES[call.kind], style),
+        Segment("other reply" if other else purpose, style),
     ]
     tokens = "no count" if usage.prompt_tokens is None else counted(usage.prompt_tokens, "token")
     seconds = "" if usage.total_s is None else duration(usage.total_s)

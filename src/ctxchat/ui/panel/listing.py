@@ -8,24 +8,34 @@ from rich.segment import Segment
 from ctxchat.context.blocks import Blocks
 from ctxchat.context.view import RequestView
 from ctxchat.core.blocks import QUOTED, Block, caption
-from ctxchat.core.display import one_line, without_direction_marks
+from ctxchat.core.display import counted, one_line, without_direction_marks
+from ctxchat.core.records import Source
 from ctxchat.ui.text.lines import Line, fit, spread
 from ctxchat.ui.text.palette import ITALIC, Palette
 from ctxchat.ui.text.words import MARKS, quoted, status_style
 
 COLLAPSE_PAST = 6
+_TOOLS_RUN = -1
+"""Stands for the tools that are left out, among the starts of the runs that are opened."""
 _ROLES = {"user": "you", "assistant": "model"}
 
 
 class Listing:
-    """The Messages tab: a request's blocks, with each long run of unsent messages on one line."""
+    """The Messages tab: a request's blocks, with each long run of unsent ones on one line."""
 
     def __init__(self, view: RequestView, expanded: Set[int]) -> None:
         self._view = view
         self._entries: list[int | Block] = []
         self._texts: set[int] = set()
         """A passage has two entries. These are the second ones, with its text and no tokens."""
-        blocks, listed, tail = view.blocks, 0, 0
+        blocks, tail = view.blocks, 0
+        head = blocks.head if isinstance(blocks, Blocks) else blocks
+        left_out = [n for n, b in enumerate(head) if (b.kind, b.status) == ("tool", "dropped")]
+        listed = 0
+        if len(left_out) > COLLAPSE_PAST and _TOOLS_RUN not in expanded:
+            listed = tail = max(n for n, block in enumerate(head) if block.kind == "tool") + 1
+            self._entries += sorted(set(range(listed)).difference(left_out))
+            self._entries.append(_tools_run([head[n] for n in left_out]))
         if isinstance(blocks, Blocks):
             offset, tail = len(blocks.head), len(blocks) - len(blocks.tail)
             for run in blocks.runs():
@@ -55,6 +65,18 @@ class Listing:
         return _row_line(row, len(str(self._view.turns)), palette, width)
 
 
+def _tools_run(tools: list[Block]) -> Block:
+    """One row that stands for these tools, and opens as a run of messages does."""
+    return Block(
+        kind="turns",
+        label=counted(len(tools), "tool"),
+        tokens=sum(tool.tokens for tool in tools),
+        status="dropped",
+        reason="left out",
+        source=Source(span=(_TOOLS_RUN, 0)),
+    )
+
+
 def _is_sent_passage(block: Block) -> bool:
     """A passage that only the request before had is listed like anything else that left."""
     return block.kind in QUOTED and block.change != "left"
@@ -78,7 +100,7 @@ def _row_line(row: Block, digits: int, palette: Palette, width: int) -> Line:
     status = "dropped" if row.change == "left" else row.status
     mark = Segment(f"{MARKS[status]} ", status_style(status, palette))
     if row.kind == "turns":
-        label = Segment(f"{row.label} {row.status} ▸", palette.muted)
+        label = Segment(f"{row.label} {row.reason or row.status} ▸", palette.muted)
         return spread([mark, label], [Segment(f"({row.tokens:,})", palette.muted)], width)
     style, role = None if row.counts else palette.muted, _ROLES.get(row.label, row.label)
     text = Segment(_start_of(caption(row)[1], width), style)
@@ -95,7 +117,8 @@ def _row_line(row: Block, digits: int, palette: Palette, width: int) -> Line:
             why = "quoted below" if row.status == "recalled" else row.status
             left.insert(2, Segment(f"{why}: ", status_style(row.status, palette) + ITALIC))
     elif row.kind == "tool":
-        left = [mark, Segment(f"{'offers':<{digits + 6}} ", mark.style), text]
+        does = f"{'offers':<{digits + 6}} " if row.counts else f"{'tool':<{digits + 6}} left out: "
+        left = [mark, Segment(does, mark.style), text]
     elif row.kind == "template":
         left = [Segment("  formatting around the messages", palette.muted)]
     else:

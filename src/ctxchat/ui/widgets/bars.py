@@ -18,6 +18,7 @@ _WRITING |= {"model": "model", "settings": "settings"}
 SELECTING = {"stop": "back", "pin": "pin", "exclude": "exclude", "edit": "edit"}
 SELECTING |= {"regenerate": "again", "copy": "copy", "code": "code", "inspect": "request"}
 SELECTING |= {"fork": "fork", "next-version": "version", "expand": "expand", "help": "help"}
+APPROVING = {"stop": "stop the turn", "chats": "chats", "panel": "panel", "help": "help"}
 
 
 @dataclass(frozen=True)

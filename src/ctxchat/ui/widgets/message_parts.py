@@ -35,6 +35,12 @@ _ENDINGS = {
     "stopped": "■ stopped",
     "cut_off": "■ cut off before its end. /regenerate asks again",
 }
+_NO_RESULT = {
+    "streaming": "▶ running",
+    "stopped": "■ outcome unknown: it was stopped while it ran",
+    "cut_off": "■ outcome unknown: ctxchat ended while it ran",
+}
+"""By a tool message's state, what is shown in place of its text."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,8 @@ class MessageView:
     """Its text is shown as stored, with no markup drawn."""
     last: bool = False
     """It ends the chat."""
+    open_call: str | None = None
+    """If it does, the name of the first call that has no result."""
 
     @property
     def dimmed(self) -> bool:
@@ -89,7 +97,8 @@ def message_parts(view: MessageView, splitter: MarkdownSplitter) -> list[Draw]:
             parts.append(partial(_calls, view))
     elif message.role == "tool":
         text = _start_of_result(message.content) if view.collapsed else message.content.rstrip()
-        parts += [partial(_result, chunk) for chunk in chunks(text)]
+        if message.state not in _NO_RESULT:
+            parts += [partial(_result, chunk) for chunk in chunks(text)]
     elif text := message.content:
         if view.collapsed:
             text = "\n".join(text[:600].split("\n")[:8]).rstrip("\r")
@@ -170,7 +179,7 @@ def _footer(view: MessageView, palette: Palette, width: int) -> list[Line]:
         lines += paragraph(label, clickable(remark, f"expand #{message.id}"), width)
     if message.state == "length":
         lines += wrap(_out_of_room(view, palette), width)
-    elif ending := _ENDINGS.get(message.state):
+    elif ending := (_NO_RESULT if message.role == "tool" else _ENDINGS).get(message.state):
         lines += paragraph(ending, palette.warning, width)
     elif (
         message.role == "assistant"
@@ -183,11 +192,22 @@ def _footer(view: MessageView, palette: Palette, width: int) -> list[Line]:
     if message.tool_calls and not view.unanswered:
         return lines
     if view.unanswered:
-        text = "no result: ctxchat does not run tools" if message.tool_calls else "no reply yet"
-        if is_withdrawn(message) and not message.excluded:
-            text += ": your next message takes its place"
-        lines += paragraph(text, remark, width)
+        lines += paragraph(_what_is_missing(view), remark, width)
     return [*lines, []]
+
+
+def _what_is_missing(view: MessageView) -> str:
+    message = view.message
+    if view.open_call is not None:
+        name = one_line(view.open_call, 40)
+        return f"no result for {name}: /result TEXT types one in, and /regenerate asks again"
+    if message.tool_calls:
+        return "no result"
+    if message.role == "tool":
+        return "no reply yet: /regenerate asks for one"
+    if is_withdrawn(message) and not message.excluded:
+        return "no reply yet: your next message takes its place"
+    return "no reply yet"
 
 
 def _out_of_room(view: MessageView, palette: Palette) -> Line:

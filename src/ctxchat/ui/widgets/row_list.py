@@ -34,6 +34,9 @@ class RowList(Pager):
             super().__init__()
             self.rows, self.index = rows, index
 
+    class Moved(Message):
+        """The cursor is on another row."""
+
     def __init__(self, *, id: str | None = None, log: bool = False) -> None:
         """A `log` keeps its end in view, and has a cursor only while it has the focus."""
         super().__init__(id=id)
@@ -81,7 +84,9 @@ class RowList(Pager):
         return [shaded(palette.chosen, line, width) if at_cursor else line]
 
     def _move_to(self, index: int) -> None:
-        self.cursor = max(min(index, self.count - 1), 0)
+        before, self.cursor = self.cursor, max(min(index, self.count - 1), 0)
         first = self.frame[0][0].item if self.frame else self.cursor
         first = min(max(first, self.cursor - self.size.height + 1), self.cursor)
         self.go_to(LinePosition(first))
+        if self.cursor != before:
+            self.post_message(self.Moved())

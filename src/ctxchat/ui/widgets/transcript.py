@@ -8,6 +8,7 @@ from rich.segment import Segment
 from textual.message import Message as Event
 
 from ctxchat.chat.session import Session
+from ctxchat.chat.tool_results import open_calls
 from ctxchat.context.plan import Plan
 from ctxchat.core.display import counted
 from ctxchat.core.records import Draft, Message
@@ -137,10 +138,11 @@ class Transcript(Pager):
         if (unsaved := self.session.conversation.unsaved) and not unsaved.id:
             return replace(unsaved, id=_UNSTORED)
         turn, messages = self.session.turn, self.session.conversation.messages
-        if not (turn and turn.question and messages and messages[-1].id == turn.question.id):
+        if not (turn and turn.question and messages):
             return None
         answer, plan = turn.answer, turn.plan
-        if not (answer.text or answer.thinking):
+        parent = (turn.question, *plan.context.draft.steps)[-1]
+        if messages[-1].id != parent.id or not (answer.text or answer.thinking):
             return None
         first = Message(_UNSTORED, None, "assistant", answer.text, thinking=answer.thinking)
         return replace(first, model=plan.request.model, strategy=plan.strategy)
@@ -160,7 +162,8 @@ class Transcript(Pager):
         versions = session.conversation.versions(message)
         unanswered = message.role != "assistant" and not (following or session.replying)
         if message.tool_calls:
-            unanswered = not (following and following[0].role == "tool")
+            unanswered = following[0].role != "tool" if following else not session.replying
+        calls = open_calls(session.conversation) if unanswered and not following else []
         return MessageView(
             message,
             plan.status_of(message.id) if plan and message.state != "streaming" else None,
@@ -172,6 +175,7 @@ class Transcript(Pager):
             in_part=plan is not None and plan.recalled_in_part(message),
             raw=message.id in self._raw,
             last=not following,
+            open_call=calls[0].name if calls else None,
         )
 
 
