@@ -8,6 +8,7 @@ own turn, as passages, and again some turns later.
 import argparse
 import asyncio
 import json
+import math
 import tempfile
 from pathlib import Path
 from pydoc_data.topics import topics
@@ -15,9 +16,10 @@ from pydoc_data.topics import topics
 import httpx
 
 from bench import keep, public_chats
-from bench.evidence import evidence_in, fold_if_due
+from bench.evidence import evidence_in
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.file import Config
+from ctxchat.core.delays import Delays
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Attachment, Draft, Message
 from ctxchat.core.settings import Settings
@@ -54,15 +56,16 @@ async def chat_after(workspace, files):
         role = ("user", "assistant")[number % 2]
         message = Message(0, session.chat.head_id, role, each.text, attachments=each.attachments)
         await session.conversation.append(message)
-    await fold_if_due(session)
+    await public_chats.settle(session, Draft("?"))
     return session
 
 
 async def found_by(session, questions, files, misses):
     found = 0
+    await public_chats.settle(session, Draft("?", files).as_passages(True))
     for question, needs in questions:
         plan = await session.plan(Draft(question, files).as_passages(True))
-        assert plan.exact
+        assert plan.exact and not plan.context.candidates.by_words, plan.sentence
         found += (hit := evidence_in(plan, question, needs))
         if misses and not hit:
             print(f"  missed: {question}")
@@ -98,7 +101,8 @@ async def measure(config, sets, misses):
 def main(quick, model="gemma", misses=False):
     with real.ollama() as server:
         name = (model == "gemma" and server.gemma()) or server.smol()
-        config = Config(Settings(model=name, budget=BUDGET), host=server.url)
+        settings, delays = Settings(model=name, budget=BUDGET), Delays(for_vectors=math.inf)
+        config = Config(settings, host=server.url, delays=delays)
         sets = ["tuning"] if quick else ["tuning", "held_out"]
         results = asyncio.run(measure(config, sets, misses))
     if not quick:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -165,7 +166,7 @@ def test_a_draft_about_something_else(text):
     assert not about_whole_file(text, ["manual.md"])
 
 
-@pytest.mark.parametrize("text", ["", "summarize this", "总结一下"])
+@pytest.mark.parametrize("text", ["", "outline this", "大纲"])
 async def test_a_whole_file_gets_its_outline_and_opening(workspace, text):
     session = await session_with(workspace, [], budget=1500)
     own = (await session.send(in_passages(text))).plan
@@ -204,6 +205,108 @@ async def test_regenerating_and_retrying_keep_the_choice(workspace):
     first = await session.send(in_passages(QUESTION))
     again = await session.regenerate()
     assert again.question == first.question and again.plan.request.body == first.plan.request.body
+
+
+CASES = Path(__file__).parent / "attachments"
+
+
+def case(name, as_name=""):
+    return Attachment(as_name or name, "text", (CASES / name).read_text("utf-8"))
+
+
+async def quoted_for(workspace, text, file, *, stored=False):
+    """The passages as they are sent, on the file's own turn or on the next."""
+    session = await session_with(workspace, [], f"{file.name} {text}", budget=900)
+    if stored:
+        await session.send(in_passages("Have a look.", file))
+    plan = await session.settled_plan(Draft(text) if stored else in_passages(text, file))
+    assert plan.tokens <= 900
+    return [each.sent for each in (*plan.selection.recalled, *plan.selection.excerpts)]
+
+
+def paged(mark):
+    pages = (f"{mark.format(n)}\n{f'Topic t{n * 11} is on valves. ' * 25}" for n in range(1, 30))
+    return Attachment("report", "text", "\n\n".join(pages))
+
+
+async def test_a_passage_names_its_heading_class_or_page(workspace):
+    long = "Valves are checked daily. " * 300
+    prose = Attachment("a.md", "text", f"# Depot\n\n## Hangars\n\n{long}\n\n{FACT}\n\n{long}")
+    steps = "".join(f"        total += step({n})\n" for n in range(200))
+    source = f"class Timed(Base):\n    def roll(self):\n{steps}        wait_for_midnight()\n"
+    for text, file, label in [
+        (QUESTION, prose, r"a.md:\d+-\d+, Hangars"),
+        ("midnight?", Attachment("a.py", "text", source), r"a.py:\d+-\d+, class Timed"),
+        ("t77?", paged("[page {}]"), r"report, pages? [67](-[78])?"),
+        ("t77?", paged("## Slide {}: Valves"), r"report, slides? [67](-[78])?(, Valves)?"),
+    ]:
+        assert re.match(rf"\[{label}\]\n", (await quoted_for(workspace, text, file))[0])
+
+
+@pytest.mark.parametrize("stored", [False, True])
+async def test_a_draft_that_names_a_place_gets_it(workspace, stored):
+    log, pdf = case("app.log"), paged("[page {}]")
+    lines = log.content.split("\n")
+    for text, file, needed in [
+        ("What happened at 10:49:02?", log, lines[245]),
+        ("What happened at 10:49:03?", log, lines[245]),
+        ("line 150", log, lines[149]),
+        ("Explain app.log:200-201", log, lines[200]),
+        ("第150行是什么", log, lines[149]),
+        ("line 150", case("app.log", "app.log:101-400"), lines[49]),
+        ("What is on page 3?", pdf, "t33 "),
+        ("Summarize page 20", pdf, "t220 "),
+        ("¿Y la diapositiva 12?", paged("## Slide {}"), "t132 "),
+    ]:
+        assert needed in "".join(await quoted_for(workspace, text, file, stored=stored)), text
+
+
+async def test_a_draft_that_names_two_places_gets_both(workspace):
+    session, log = await session_with(workspace, [], budget=1500), case("app.log")
+    text = sent(await session.plan(in_passages("Compare lines 3 and 290", log)))
+    assert all(log.content.split("\n")[number - 1] in text for number in (3, 290))
+
+
+async def test_a_row_comes_with_all_its_column_names(workspace):
+    wide = case("wide.csv")
+    header, *rows = wide.content.splitlines()
+    text = "\n".join(await quoted_for(workspace, f"Who owns {rows[-2].split(',')[0]}?", wide))
+    assert header in text and rows[-2] in text
+
+
+@pytest.mark.parametrize("strategy", ["compact", "recall", "window"])
+@pytest.mark.parametrize("drafted", [False, True])
+async def test_the_current_version_is_quoted_unless_the_old_is_asked_for(
+    workspace, strategy, drafted
+):
+    old, new = (case(f"harbour-{age}.md", "harbour.md") for age in ("old", "new"))
+    session = await session_with(workspace, [], strategy=strategy, budget=700)
+    await session.send(in_passages("Have a look.", old))
+    if not drafted:
+        await session.send(in_passages("Here it is again.", new))
+
+    async def asked(text):
+        return sent(await session.plan(in_passages(text, new) if drafted else Draft(text)))
+
+    now = await asked("What is the mooring fee?")
+    assert "65 euros" in now and "40 euros" not in now
+    both = await asked("What was the old mooring fee?")
+    assert re.search(r"old version 1[^[]*40 euros", both)
+    assert re.search(rf"{'' if drafted else 'current version'}[^[]*65 euros", both)
+
+
+@pytest.mark.parametrize("stored", [False, True])
+async def test_a_question_in_another_language_finds_its_passage(embedder, workspace, stored):
+    found = await quoted_for(workspace, "飞艇机库工作日几点开门？", manual(30), stored=stored)
+    assert FACT in "".join(found)
+
+
+async def test_another_subject_brings_nothing_of_an_old_file_by_meaning(embedder, workspace):
+    session = await session_with(workspace, [], budget=900)
+    await session.send(in_passages("Have a look.", manual(30)))
+    await go_on(session, 4)
+    plan = await session.settled_plan(Draft("Who painted the Mona Lisa?"))
+    assert not any(each.file for each in plan.selection.recalled)
 
 
 def test_the_shell_refuses_offers_and_reports(cli, tmp_path, monkeypatch):

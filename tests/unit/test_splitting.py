@@ -62,6 +62,25 @@ def test_rows_keep_their_header_unless_a_range_leaves_it_out():
     assert {lead for _, lead, _ in parts(text, "a.csv:50-250")} == {""}
 
 
+@pytest.mark.parametrize(
+    ("before", "header"),
+    [
+        ("Club accounts for May,,\n,,\n", "name,paid,owed"),
+        ("Club accounts\n\n", "name,paid,owed"),
+        ("sep=;\n", "name;paid;owed"),
+        ("", ",May,,June,\nname,paid,owed,paid,owed"),
+        ("", "member,May,May\nname,paid,owed"),
+        ("", "name,2024,2025"),
+        ("", '"name, in full",paid,owed'),
+        ("## Sheet: A\nx,y\n1,2\n\n## Sheet: B\n", "name,paid,owed"),
+    ],
+)
+def test_rows_keep_the_lines_that_name_their_columns(before, header):
+    rows = (f"Ann {n},{n},7".replace(",", ";" if ";" in header else ",") for n in range(200))
+    name = "a.xlsx" if "Sheet" in before else "a.csv"
+    assert parts(before + "\n".join([header, *rows]), name)[-1][1] == header
+
+
 def test_a_long_method_keeps_its_first_line_and_its_class():
     body = "".join(f"        total += step({n})\n" for n in range(100))
     text = f"class Pump:\n    size = 1\n\n    @cached\n    def run(self):\n{body}"

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ctxchat.chat.conversation import Conversation, is_withdrawn
+from ctxchat.chat.file_reader import Written
 from ctxchat.chat.setup import ChatSetup
-from ctxchat.context.documents.oversized import whole_if_within_budget
+from ctxchat.context.documents.oversized import with_files_as_sent
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
@@ -67,6 +68,8 @@ class ChatPlanner:
     ) -> None:
         self.core = Planner(embedders, conversation.reporter, _InDatabase(conversation))
         self._conversation, self._setup, self._unasked = conversation, setup, unasked
+        self.written_notes = Written(maxsize=10_000)
+        """Kept while the chat is open, so that a reading that was stopped goes on from there."""
         self._models: dict[str, Model] = {}
         """By name, the model that a context was last made for."""
 
@@ -99,8 +102,8 @@ class ChatPlanner:
         settings, model = settings or self._setup.settings, model or self._setup.model
         context = await self.core.context(branch, draft, settings, model, job or self._unasked)
         self._models[model.info.name] = model
-        if draft.passage_files and not (replaced and repeats(draft, replaced)):
-            return await asyncio.to_thread(whole_if_within_budget, context)
+        if draft.attachments and not (replaced and repeats(draft, replaced)):
+            return await asyncio.to_thread(with_files_as_sent, context)
         return context
 
     def model_of(self, context: ContextInput) -> Model:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from ctxchat.chat.background import BackgroundWork
 from ctxchat.chat.conversation import Conversation
+from ctxchat.chat.file_reader import reading_seconds
 from ctxchat.chat.planner import ChatPlanner
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summaries import Summaries
@@ -178,6 +179,9 @@ class Session:
         """How much of the plan's prompt the server probably holds, and how long the rest takes."""
         if plan.excess or not self.ready:
             return None
+        if reading := plan.unread:
+            seconds = reading_seconds(plan.context, reading, self.model)
+            return Forecast(0, reading.tokens, seconds, False, len(reading.parts))
         return await asyncio.to_thread(
             lambda: self._connection.forecast(self.model, plan.request, plan.prompt, plan.tokens)
         )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ctxchat.chat.conversation import Conversation
+from ctxchat.chat.file_reader import FileReader
 from ctxchat.chat.planner import ChatPlanner, repeats
 from ctxchat.chat.step import Step, uninterrupted
 from ctxchat.context.input import ContextInput
@@ -71,6 +72,7 @@ class Turn:
             raise DoesNotFit(self.plan.refusal)
         try:
             await uninterrupted(self._store_question())
+            await self._read_files()
             await self.step.run(await self._call(), self._parent_id)
         finally:
             if self.question and self._asks_anew and not self.message:
@@ -78,6 +80,7 @@ class Turn:
 
     async def ask(self, on_text: OnText) -> None:
         """Stream the answer. The call is recorded, but the chat's messages stay as they are."""
+        await self._read_files()
         await self.step.ask(await self._call(), on_text)
 
     async def keep(self) -> None:
@@ -92,6 +95,21 @@ class Turn:
         """The message that the step's reply follows."""
         assert self.question
         return (self.question, *self.plan.context.draft.steps)[-1].id
+
+    async def _read_files(self) -> None:
+        """If the plan waits for notes on files, have them written and plan the step with them."""
+        planner, job = self._planner, self._job
+        # It goes round again only if the server's count leaves less room than the notes take.
+        while reading := self.plan.unread:
+            context, model = self.plan.context, planner.model_of(self.plan.context)
+            notes = await FileReader(context, model, job, planner.written_notes).notes(reading)
+            if notes == context.candidates.file_notes:
+                raise DoesNotFit(f"The notes on {reading.name} do not fit. Raise the budget.")
+            plan = await planner.plan(context.with_candidates(file_notes=notes), job)
+            self.step = Step(self._conversation, await within_budget(plan, model, job))
+            self._conversation.reporter.changed()
+        if self.plan.excess and self.plan.selection.reading:
+            raise DoesNotFit(self.plan.refusal)
 
     async def _call(self) -> ModelCall:
         """Also notes what `full` would have sent, for the chart."""

@@ -59,6 +59,9 @@ def plan_json(
         report["tools"] = [{"name": b.label, "status": b.status, "tokens": b.tokens} for b in tools]
     if plan.coverage:
         report["files"] = [asdict(file) for file in plan.coverage]
+    if reading := plan.selection.reading:
+        parts, tokens = len(reading.parts), reading.tokens
+        report["reading"] = {"parts": parts, "tokens": tokens, "done": reading.is_done}
     if answer:
         usage = answer.usage
         counts |= {"actual": usage.prompt_tokens, "reply": usage.reply_tokens}

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from ctxchat.chat.continuation import draft_for_rest, holds, required_unfinished_reply
+from ctxchat.chat.file_reader import announcement
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.common.options import (
@@ -125,6 +126,8 @@ def preview(
             for draft in drafts:
                 plan = await session.settled_plan(Draft(draft, files).as_passages(passages))
                 status.clear()
+                if plan.unread:
+                    status.say(announcement(plan.context, plan.unread, session.model))
                 if as_json or each_line:
                     print_json(plan_json(plan, session.conversation.messages))
                 else:

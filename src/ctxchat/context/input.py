@@ -3,18 +3,56 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctxchat.context.history import History
 from ctxchat.context.recall.revisions import Revisions
 from ctxchat.context.wording import paragraphs, pins_text, to_prompt_message
-from ctxchat.core.display import turn_span
+from ctxchat.core.display import counted, turn_span
 from ctxchat.core.model import Limits, ModelInfo, limits_for
 from ctxchat.core.records import Draft, Match, Message, PromptMessage, Summary, Tool
 from ctxchat.core.settings import Settings
 from ctxchat.core.tools import tools_in
 
 OUTLINE_REASON = "the draft is about the whole file"
+NOTES_REASON = "written by the model, which read that part"
+
+
+class Part(NamedTuple):
+    """A stretch of files that the model reads in one call, or its notes on such a stretch."""
+
+    first: str
+    last: str
+    """The citations of its first and last section."""
+    text: str
+    tokens: int
+
+    @property
+    def place(self) -> str:
+        return self.first if self.first == self.last else f"{self.first} to {self.last}"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Files that the model reads in parts, because the draft asks for a summary of them."""
+
+    name: str
+    parts: tuple[Part, ...]
+    room: int
+    """The tokens that the request has for notes on the parts."""
+    is_done: bool = False
+    """The request holds the notes. Until then, it holds an outline in their place."""
+
+    @property
+    def tokens(self) -> int:
+        return sum(part.tokens for part in self.parts)
+
+    @property
+    def sentence(self) -> str:
+        parts = f"all of {self.name} in {counted(len(self.parts), 'part')}"
+        if self.is_done:
+            return f"the model read {parts}, and its notes are sent"
+        return f"the model will first read {parts}, and its notes will replace this outline"
 
 
 @dataclass(frozen=True)
@@ -35,6 +73,8 @@ class Candidates:
     draft_files: History | None = None
     """The draft's files that go as passages, as a chat of their own."""
     draft_matches: tuple[Match, ...] = ()
+    file_notes: tuple[Part, ...] = ()
+    """The model's notes on the files that the draft wants summarized, once it has read them."""
     sent_whole: frozenset[int] | None = None
     """If messages are being shortened, the positions of those that are not."""
     excerpt_tokens: int = 0
@@ -212,6 +252,8 @@ class Selection:
     """In the order of the chat."""
     excerpts: tuple[Quotation, ...] = ()
     """From the draft's own files. Assembly adds them, under any strategy."""
+    reading: Reading | None = None
+    """Assembly sets this where `excerpts` are, or will be, notes on whole files."""
     fills: bool = False
     """Earlier turns may be sent too, for the sake of the task or of a file or result in them."""
     forms: Mapping[int, PromptMessage | None] | None = None

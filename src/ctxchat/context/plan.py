@@ -7,7 +7,7 @@ from functools import cached_property
 from ctxchat.context.blocks import Blocks
 from ctxchat.context.documents.coverage import Coverage, coverage, described
 from ctxchat.context.history import History
-from ctxchat.context.input import ContextInput, Selection
+from ctxchat.context.input import ContextInput, Reading, Selection
 from ctxchat.context.layout import closing_blocks, history_blocks, lay_out, opening_blocks
 from ctxchat.core.display import counted
 from ctxchat.core.limits import FAR_TOO_LARGE, MIN_ROOM
@@ -88,21 +88,26 @@ class Plan:
             return f"{fixed} pins and draft alone pass the budget of {self.limits.budget:,}, {fate}"
         if self.excess:
             return "this request is too large to send"
-        by_words = self.context.candidates.by_words
-        if self.coverage and not self.history.turns:
-            return "; ".join(
-                filter(None, [described(self.coverage), *self._form_clauses(), by_words])
-            )
-        selection = self.selection
+        selection, reading = self.selection, self.selection.reading
+        files = reading.sentence if reading else described(self.coverage)
+        by_words = "" if reading else self.context.candidates.by_words
+        if files and not self.history.turns:
+            return "; ".join(filter(None, [files, *self._form_clauses(), by_words]))
         own = (
             ""
             if self.shortens and not (selection.start or selection.recalled)
             else selection.sentence
         )
-        clauses = [described(self.coverage), own, *self._form_clauses()]
+        clauses = [files, own, *self._form_clauses()]
         if left := self.context.candidates.unindexed:
             clauses.append(f"{counted(left, 'message')} not searched yet")
         return "; ".join(filter(None, [*clauses, by_words]))
+
+    @property
+    def unread(self) -> Reading | None:
+        """What the model has to read in parts before a send can make its last request."""
+        reading = self.selection.reading
+        return reading if reading and not reading.is_done else None
 
     @property
     def shortens(self) -> bool:

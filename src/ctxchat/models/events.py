@@ -16,6 +16,8 @@ Phase = Literal[
     "thinking",
     "writing",
     "summarizing",
+    "noting",
+    "condensing",
     "warming",
     "embedding",
     "indexing",
@@ -29,6 +31,8 @@ _WORDS: dict[Phase, str] = {
     "thinking": "thinking",
     "writing": "writing",
     "summarizing": "summarizing",
+    "noting": "reading part {:,} of {:,}",
+    "condensing": "condensing the notes, {:,} of {:,}",
     "warming": "preloading {:,} tokens",
     "indexing": "indexing, {}% done",
     "embedding": "embedding, {:,} passages to go",
@@ -44,10 +48,12 @@ class Activity:
     estimate_s: float | None = None
     """From the speeds measured on this machine, once there are any."""
     started: float = field(default_factory=time.monotonic)
+    total: int = 0
+    """How many steps there are, if `amount` is the one under way."""
 
     @property
     def label(self) -> str:
-        return _WORDS[self.phase].format(self.amount)
+        return _WORDS[self.phase].format(self.amount, self.total)
 
     def describe(self, now: float) -> str:
         """The phase, the time so far and the estimate. `now` is `time.monotonic()`."""

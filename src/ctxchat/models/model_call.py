@@ -56,10 +56,12 @@ class ModelCall:
         *,
         prompt: str | None = None,
         blocks: Iterable[Block] = (),
+        activity: Activity | None = None,
     ) -> None:
         """Stream the answer to `request`. `answer.usage` brings our prediction with it.
 
         `prompt` is the request's rendered text, if that is known. `blocks` are recorded with it.
+        `activity` is shown meanwhile, if the call is one step of longer work.
         """
         await self.permit(request.window)
         prompt = prompt or self.model.counter.render(request.messages, request.tools)
@@ -67,7 +69,7 @@ class ModelCall:
         predicted = answer.usage.predicted
         forecast = self.connection.forecast(self.model, request, prompt, predicted or 0)
         answer.call_id = await self._record(kind, request, answer.usage, blocks)
-        waiting = asyncio.create_task(self._show_wait(kind, request, forecast))
+        waiting = asyncio.create_task(self._show_wait(kind, request, forecast, activity))
         started = time.monotonic()
         shown: Phase | None = None
 
@@ -268,12 +270,15 @@ class ModelCall:
     def _show(self, activity: Activity) -> None:
         self.owner.reporter.show(activity)
 
-    async def _show_wait(self, kind: str, request: Request, forecast: Forecast) -> None:
+    async def _show_wait(
+        self, kind: str, request: Request, forecast: Forecast, activity: Activity | None
+    ) -> None:
         speeds = self.model.speeds
         reading = speeds.waiting_time(forecast.unread)
         if kind == "summary":
             writing = speeds.writing_time(request.max_reply or 0)
-            self._show(Activity("summarizing", estimate_s=writing and writing + (reading or 0)))
+            estimate = writing and writing + (reading or 0)
+            self._show(activity or Activity("summarizing", estimate_s=estimate))
             return
         if forecast.loads_model:
             self._show(Activity("loading", estimate_s=speeds.load_s))

@@ -24,6 +24,8 @@ class Forecast:
     unread: int
     seconds: float | None
     loads_model: bool
+    parts: int = 0
+    """If files are first read in parts, how many. The other figures then cover all the calls."""
 
 
 @dataclass(frozen=True)

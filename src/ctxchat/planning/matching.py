@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from ctxchat.backends.errors import BackendError
 from ctxchat.context.documents.excerpts import wants_matches
+from ctxchat.context.documents.intent import asks_for_summary
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
 from ctxchat.context.recall.index import draft_history
@@ -66,7 +67,9 @@ class Matcher:
 
     async def embed(self, context: ContextInput, job: Job, deadline: float = math.inf) -> bool:
         """Make the vectors that a search needs, until `deadline`. Returns whether it made any."""
-        bodies = [self._of_files(context)] if context.draft.passage_files else []
+        files = context.draft.passage_files
+        is_searched = files and not asks_for_summary(context.draft.text, (f.name for f in files))
+        bodies = [self._of_files(context)] if is_searched else []
         if await asyncio.to_thread(_will_search_history, context):
             bodies.append((self.stored, context.history))
         made = False

@@ -207,7 +207,8 @@ class ChatUI(ScreenUI):
             gauge = Gauge(self.past, back_hints)
         elif preview:
             meanwhile = session.activity.label if session.activity and not session.replying else ""
-            wait = partial(wait_line, preview.in_flight, meanwhile, preview.forecast)
+            is_answering = preview.in_flight and not preview.plan.unread
+            wait = partial(wait_line, is_answering, meanwhile, preview.forecast)
             strategy, told = session.settings.strategy, self._refusal_told
             gauge = Gauge(preview.view, wait, strategy, preview.costs, refusal_told=told)
         else:

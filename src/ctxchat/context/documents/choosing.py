@@ -9,6 +9,7 @@ from ctxchat.context.input import ContextInput, Quotation
 from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.quoting import quotations, tokens_of
 from ctxchat.context.recall.splitting import split
+from ctxchat.context.recall.versions import version_labels
 from ctxchat.core.records import Match, PassageId
 from ctxchat.core.words import words
 
@@ -38,26 +39,35 @@ def filled(context: ContextInput, matches: Sequence[Match], room: int) -> tuple[
     return quoted
 
 
-def in_order_of_use(library: Library, matches: Sequence[Match]) -> list[Match]:
+def in_order_of_use(context: ContextInput, matches: Sequence[Match]) -> list[Match]:
     """Repetitions go last, and the best code is followed by the values of its constants."""
     distinct: list[Match] = []
     repeated: list[Match] = []
-    seen: list[frozenset[str]] = []
-
-    def worth(match: Match) -> float:
-        # In a file, one rare word is often chance, and several together seldom are.
-        return match.score * math.sqrt(1 + len(match.words))
-
-    for match in sorted(matches[:CONSIDERED], key=worth, reverse=True):
+    seen: list[tuple[str | None, frozenset[str]]] = []
+    library, versions = Library(context.history), version_labels(context)
+    for match in _several_words_first(matches[:CONSIDERED]):
         own = frozenset(words(library.text(match.passage)))
-        if any(len(own & other) >= SAME * len(own | other) for other in seen):
+        # Two versions of a passage may differ in just the figure that is asked for.
+        version = versions.get(match.passage[:2])
+        others = (other for its_version, other in seen if its_version == version)
+        if any(len(own & other) >= SAME * len(own | other) for other in others):
             repeated.append(match)
             continue
-        seen.append(own)
+        seen.append((version, own))
         distinct.append(match)
         if len(seen) <= FOLLOWED:
             distinct += _constants(library, match)
     return distinct + repeated
+
+
+def _several_words_first(matches: Sequence[Match]) -> list[Match]:
+    """In a file, one rare word is often chance, and several together seldom are.
+
+    A match without any word, as by meaning alone, keeps its place.
+    """
+    by_words = [match for match in matches if match.words]
+    by_words.sort(key=lambda match: match.score * math.sqrt(1 + len(match.words)), reverse=True)
+    return [by_words.pop(0) if match.words else match for match in matches]
 
 
 def _constants(library: Library, match: Match) -> Iterator[Match]:

@@ -4,13 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ctxchat.context.documents.choosing import filled, in_order_of_use
-from ctxchat.context.documents.intent import about_whole_file, is_named, speaks_of_a_file
+from ctxchat.context.documents.intent import (
+    about_whole_file,
+    asks_for_old_version,
+    asks_for_summary,
+    is_named,
+    speaks_of_a_file,
+)
 from ctxchat.context.documents.outline import outline
+from ctxchat.context.documents.pointers import pointed_at
+from ctxchat.context.documents.reading import quoted_notes, reading_of
 from ctxchat.context.history import History
-from ctxchat.context.input import OUTLINE_REASON, ContextInput, Quotation, Selection
+from ctxchat.context.input import OUTLINE_REASON, ContextInput, Quotation, Reading, Selection
 from ctxchat.context.recall.index import DRAFT_ID, draft_history
 from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.quoting import tokens_of
+from ctxchat.context.recall.versions import FileId, old_versions
 from ctxchat.context.strategy import Strategy
 from ctxchat.core.records import Attachment, Match, PassageId
 
@@ -21,17 +30,15 @@ MINOR_SHARE = 0.3
 OUTLINE_SHARE = 0.7
 MIN_SCORE = 0.15
 """Below this, the draft is taken not to be about a stored file."""
-SURE_OF_SEVERAL, SURE_OF_ONE = 0.3, 0.55
-"""Below these, a match on several words or on one may be chance: a long file has most words."""
 DOUBTFUL_PASSAGES = 2
+"""What a draft gets of stored files when no match is sure."""
 BESIDE_BEST = 0.25
 """A passage must have this share of the best one's score."""
 RECENT_TURNS = 3
 """For so long after a file's turn, "summarize this" surely means the file."""
 OPENING_PASSAGES = 60
-
-FileId = tuple[int, int]
-"""A message's id, and which of its attachments, from 1."""
+MAX_POINTED_FILES = 3
+"""Among more files, "line 150" means the one that is named, or that matches best."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,7 @@ class Excerpts:
     files: frozenset[FileId] = frozenset()
     """The stored files that were considered, which the strategy need not quote from."""
     tokens: int = 0
+    reading: Reading | None = None
 
     def making_room(self, context: ContextInput) -> ContextInput:
         """What the strategy is given."""
@@ -58,7 +66,7 @@ class Excerpts:
         needed = (q for q in self.stored if q.file or history.position.get(q.message_id, -1) < cut)
         distinct = {(q.message_id, q.file, q.span): q for q in (*needed, *selection.recalled)}
         recalled = sorted(distinct.values(), key=lambda each: each.message_id)
-        return replace(selection, recalled=tuple(recalled), excerpts=self.own)
+        return replace(selection, recalled=tuple(recalled), excerpts=self.own, reading=self.reading)
 
 
 def wants_matches(context: ContextInput) -> bool:
@@ -71,15 +79,33 @@ def wants_matches(context: ContextInput) -> bool:
 def excerpts(context: ContextInput, strategy: Strategy, less: int = 0) -> Excerpts:
     """`less` is how many tokens of their usual room to leave unused."""
     history, own_files = context.history, context.draft.passage_files
+    old = frozenset() if asks_for_old_version(context.draft.text) else old_versions(context)
     if context.draft.blank or not (own_files or history.with_files):
-        return Excerpts()
+        return Excerpts(files=old)
     usual = strategy.select(context.with_candidates(matches=()), context.room)
     files = _stored_files(context, usual, strategy.recalls(context))
+    considered, files = old.union(files), {id_: f for id_, f in files.items() if id_ not in old}
     room = _room(context, usual, strategy.budgeted) - less
+    reading = reading_of(context, _to_summarize(context, files), room)
+    notes = quoted_notes(context, context.candidates.file_notes)
+    if reading and notes and (tokens := tokens_of(context, notes)) <= room:
+        return Excerpts(notes, (), considered, tokens, replace(reading, is_done=True))
     stored = _from_stored(context, files, room) if files else ()
     stored_tokens = tokens_of(context, stored)
     own = _from_draft(context, room - stored_tokens) if own_files else ()
-    return Excerpts(own, stored, frozenset(files), stored_tokens + tokens_of(context, own))
+    return Excerpts(own, stored, considered, stored_tokens + tokens_of(context, own), reading)
+
+
+def _to_summarize(context: ContextInput, stored: dict[FileId, Attachment]) -> list[Attachment]:
+    """The files of which the draft surely asks for a summary."""
+    draft = context.draft
+    names = (file.name for file in (*draft.attachments, *stored.values()))
+    if draft.steps or not asks_for_summary(draft.text, names):
+        return []
+    if draft.attachments:
+        return list((_named(_drafted(context), draft.text) or _drafted(context)).values())
+    is_sure = stored and (_is_recent(context) or _refers_to(stored, draft.text))
+    return list(_meant(context, stored).values()) if is_sure else []
 
 
 def _stored_files(
@@ -106,16 +132,20 @@ def _room(context: ContextInput, usual: Selection, budgeted: bool) -> int:
     return room if budgeted else min(room, in_window)
 
 
+def _drafted(context: ContextInput) -> dict[FileId, Attachment]:
+    return {(DRAFT_ID, number): file for number, file in enumerate(context.draft.passage_files, 1)}
+
+
 def _from_draft(context: ContextInput, room: int) -> tuple[Quotation, ...]:
-    files, text = context.draft.passage_files, context.draft.text
-    history = context.candidates.draft_files or draft_history(files, context.history.counter)
+    files, text, found = _drafted(context), context.draft.text, context.candidates
+    history = found.draft_files or draft_history(list(files.values()), context.history.counter)
     alone = replace(context, history=history).with_candidates(revisions=None)
-    if context.candidates.draft_matches and not about_whole_file(
-        text, (file.name for file in files)
-    ):
-        return _best(alone, context.candidates.draft_matches, room)
-    by_id = {(DRAFT_ID, number): file for number, file in enumerate(files, 1)}
-    return _overview(alone, _named(by_id, text) or by_id, room)
+    if not about_whole_file(text, (file.name for file in files.values())):
+        if pointed := _pointed(text, files, found.draft_matches):
+            return _at_places(alone, pointed, found.draft_matches, room)
+        if found.draft_matches:
+            return _best(alone, found.draft_matches, room)
+    return _overview(alone, _named(files, text) or files, room)
 
 
 def _from_stored(
@@ -123,19 +153,21 @@ def _from_stored(
 ) -> tuple[Quotation, ...]:
     history, draft = context.history, context.draft
     named, minor = _named(files, draft.text), int(room * MINOR_SHARE)
+    is_recent, is_referred_to = _is_recent(context), _refers_to(files, draft.text)
     if about_whole_file(draft.text, (f.name for f in (*named.values(), *draft.attachments))):
-        if draft.attachments:
+        if draft.attachments or not (meant := _meant(context, files)):
             return ()
-        latest = history.with_files[-1]
-        meant = named or {id_: f for id_, f in files.items() if id_[0] == history.ids[latest]}
-        recent = len(history.live) - history.live_before(latest) <= RECENT_TURNS
-        sure = named or recent or speaks_of_a_file(draft.text)
-        return _overview(context, meant, room if sure else minor) if meant else ()
+        return _overview(context, meant, room if is_recent or is_referred_to else minor)
     matches = [match for match in context.matches if match.passage[:2] in files]
+    if (named or not draft.attachments) and (pointed := _pointed(draft.text, files, matches)):
+        return _at_places(context, pointed, matches, minor if draft.attachments else room)
     if not matches or matches[0].score < max(MIN_SCORE, context.matches[0].score * BESIDE_BEST):
         return ()
-    if _may_be_chance(matches) and not (named or speaks_of_a_file(draft.text)):
-        matches = matches[:DOUBTFUL_PASSAGES]
+    if not (is_referred_to or any(match.is_sure for match in matches)):
+        # Some passage is always the nearest in meaning, whatever the draft is about.
+        matches = [match for match in matches[:DOUBTFUL_PASSAGES] if match.words or is_recent]
+        if not matches:
+            return ()
     # A message that is sent anyway, such as the question before, is no rival.
     recent_from = history.first_message(max(len(history.live) - RECENT_TURNS, 0))
     said = (match for match in context.matches if not match.passage.file)
@@ -146,9 +178,34 @@ def _from_stored(
     return _best(context, matches, minor if outranked or draft.attachments else room)
 
 
-def _may_be_chance(matches: Sequence[Match]) -> bool:
-    several = any(len(match.words) > 1 for match in matches)
-    return matches[0].score < (SURE_OF_SEVERAL if several else SURE_OF_ONE)
+def _is_recent(context: ContextInput) -> bool:
+    """Whether files were attached in the last few turns."""
+    history = context.history
+    return len(history.live) - history.live_before(history.with_files[-1]) <= RECENT_TURNS
+
+
+def _refers_to(files: dict[FileId, Attachment], draft: str) -> bool:
+    return bool(_named(files, draft)) or speaks_of_a_file(draft)
+
+
+def _meant(context: ContextInput, files: dict[FileId, Attachment]) -> dict[FileId, Attachment]:
+    """The stored files that the draft names, or else those that were attached last."""
+    latest = context.history.ids[context.history.with_files[-1]]
+    return _named(files, context.draft.text) or {i: f for i, f in files.items() if i[0] == latest}
+
+
+def _pointed(draft: str, files: dict[FileId, Attachment], matches: Sequence[Match]) -> list[Match]:
+    if not (named := _named(files, draft)) and len(files) > MAX_POINTED_FILES:
+        files = {match.passage[:2]: files[match.passage[:2]] for match in matches[:1]}
+    return pointed_at(draft, named or files)
+
+
+def _at_places(
+    context: ContextInput, pointed: Sequence[Match], matches: Sequence[Match], room: int
+) -> tuple[Quotation, ...]:
+    """The places that the draft names, and then the passages that its other words surely mean."""
+    sure = in_order_of_use(context, [match for match in matches if match.is_sure])
+    return filled(context, [*pointed, *sure], room)
 
 
 def _named(files: dict[FileId, Attachment], draft: str) -> dict[FileId, Attachment]:
@@ -157,7 +214,7 @@ def _named(files: dict[FileId, Attachment], draft: str) -> dict[FileId, Attachme
 
 def _best(context: ContextInput, matches: Sequence[Match], room: int) -> tuple[Quotation, ...]:
     good = [match for match in matches if match.score >= matches[0].score * BESIDE_BEST]
-    return filled(context, in_order_of_use(Library(context.history), good), room)
+    return filled(context, in_order_of_use(context, good), room)
 
 
 def _overview(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from ctxchat.context.documents.pointers import names_a_place
 from ctxchat.context.recall.lines import path_of
 from ctxchat.core.words import content_words, normalize
 
@@ -13,12 +14,17 @@ _FILE = (
     r"|directory|project|repo|repository|package|archivo|fichero|documento|adjunto|informe"
     r"|articulo|libro|texto|codigo|carpeta|proyecto)s?\b|文件夹?|文档|文章|附件|报告|论文|代码|项目|全文"
 )
-_OVERVIEW = (
-    r"\b(?:summar\w+|sum (?:\w+ )?up|overview|outline|gist|tl;? ?dr|table of contents"
+_SUMMARY = (
+    r"\b(?:summar\w+|sum (?:\w+ )?up|overview|gist|tl;? ?dr"
     r"|(?:main|key) (?:point|idea|takeaway|topic|theme)s?|resum(?:e|en|ir|elo|ela|eme|emelo)"
-    r"|esquema|(?:puntos|ideas) (?:clave|principales)|de que (?:se )?(?:trata|va)n?"
-    r"|que (?:hay|contiene)|what(?:'?s| is) in(?:side)?|what(?:'?s| is) (?:it|this) about)\b"
-    r"|总结|概括|概述|摘要|大纲|归纳|要点|大意|主要内容|[讲说写][了的]?[是些]?什么|有什么内容"
+    r"|(?:puntos|ideas) (?:clave|principales)|de que (?:se )?(?:trata|va)n?"
+    r"|what(?:'?s| is) (?:it|this) about)\b"
+    rf"|\bwhat(?:'?s| is) (?:this|the) (?:{_FILE}) about\b"
+    r"|总结|概括|概述|摘要|归纳|要点|大意|主要内容|[讲说写][了的]?[是些]?什么"
+)
+_OVERVIEW = (
+    rf"{_SUMMARY}|\b(?:outline|table of contents|esquema|que (?:hay|contiene)"
+    r"|what(?:'?s| is) in(?:side)?)\b|大纲|有什么内容"
 )
 _FILLER = (
     r"\b(?:please|give|write|tell|show|make|provide|explain|describe|read|review|look|say|says"
@@ -32,6 +38,14 @@ _NAMES_A_FILE = re.compile(rf"(?<![a-z]){_FILE}")
 _ASKS_OVERVIEW = re.compile(_OVERVIEW)
 _OVERVIEW_OF_FILE = re.compile(
     rf"(?:{_OVERVIEW}) (?:(?:of|del?|th[ie]s?e?|that|my|attached|whole|el|est[ea]) )*(?:{_FILE})"
+    r"|\bsummari[sz]e (?:this|it)(?:,| (?:for|in|as|with|and|so)\b)"
+)
+_ASKS_SUMMARY = re.compile(_SUMMARY)
+_ASKS_OLD = re.compile(
+    r"\b(?:old|older|earlier|previous|previously|original|originally|formerly|used to"
+    r"|(?:first|both) versions?|version \d|changed"
+    r"|differ\w*|compare|anterior|antigu[oa]|antes|cambi(?:o|ado|os)|diferencias?)\b"
+    r"|\bbefore\W*$|旧|之前|以前|原来|上个版本|变化|区别"
 )
 _NO_SUBJECT = re.compile(f"{_OVERVIEW}|{_NAMES_A_FILE.pattern}|{_FILLER}")
 
@@ -47,9 +61,21 @@ def speaks_of_a_file(draft: str) -> bool:
     return _NAMES_A_FILE.search(normalize(draft[:LONGEST])) is not None
 
 
+def asks_for_old_version(draft: str) -> bool:
+    return _ASKS_OLD.search(normalize(draft[:LONGEST])) is not None
+
+
+def asks_for_summary(draft: str, names: Iterable[str]) -> bool:
+    """True of "summarize this", and not of "what is in it?", which an outline answers."""
+    plain = normalize(draft[:LONGEST].replace("’", "'"))
+    # A file's name is no request, even if it is summary.md.
+    asks = _ASKS_SUMMARY.search(re.sub(r"[a-z0-9_/-]+\.[a-z]+", "file", plain))
+    return bool(asks) and about_whole_file(draft, names)
+
+
 def about_whole_file(draft: str, names: Iterable[str]) -> bool:
     """True of "summarize this", and not of "summarize what it says about tax"."""
-    if len(draft) > LONGEST:
+    if len(draft) > LONGEST or names_a_place(draft):
         return False
     plain = draft.lower().replace("’", "'")
     for name in names:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ctxchat.context.documents.intent import asks_for_summary
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
 from ctxchat.context.strategies import strategies
@@ -12,7 +13,18 @@ MAX_SHARE_OF_ROOM = 0.9
 """A larger turn would be trimmed as soon as it was answered."""
 
 
-def whole_if_within_budget(context: ContextInput) -> ContextInput:
+def with_files_as_sent(context: ContextInput) -> ContextInput:
+    """The draft's files go as the user chose, unless they are small, or too large to summarize."""
+    draft, limits = context.draft, context.limits
+    if draft.passage_files:
+        return _whole_if_within_budget(context)
+    if not asks_for_summary(draft.text, (file.name for file in draft.attachments)):
+        return context
+    needed = limits.budget - context.room + context.message_tokens + limits.reserve
+    return replace(context, draft=draft.as_passages(True)) if needed > limits.window else context
+
+
+def _whole_if_within_budget(context: ContextInput) -> ContextInput:
     """The choice of passages holds only for a draft that would pass the budget."""
     history, files = context.history, context.draft.passage_files
     if sum(len(file.content) for file in files) > context.room * LONGEST_TOKEN:

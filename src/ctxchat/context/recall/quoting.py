@@ -7,8 +7,10 @@ from itertools import groupby, islice
 
 from ctxchat.context.input import ContextInput, Quotation
 from ctxchat.context.recall.library import Library
-from ctxchat.context.recall.lines import citation
+from ctxchat.context.recall.lines import citation, divisions
 from ctxchat.context.recall.query import follows_up
+from ctxchat.context.recall.splitting import Passage, title_of
+from ctxchat.context.recall.versions import version_labels
 from ctxchat.context.tool_forms import speaker_of
 from ctxchat.context.wording import RECALL_END, RECALL_HEADING
 from ctxchat.core.display import one_line
@@ -19,6 +21,7 @@ WIDELY_REVISED = 2
 """For so many of the best passages, any later statement is sought, and not only a new figure."""
 THIS_CHAT_TODAY = "(in this chat, today)\n"
 MAX_PINNED = 40
+LONGEST_TITLE = 48
 MAX_MISSES = 12
 """After this many passages in a row that do not fit, the room counts as full."""
 
@@ -29,6 +32,7 @@ def quotations(
     """As many of `matches` as fit, of those that pins and the turns from `start` on do not hold."""
     library, revisions = Library(context.history), context.candidates.revisions
     room -= frame_tokens(context)
+    versions = version_labels(context)
     taken: dict[PassageId, Match] = {}
     origins, misses = {""}, 0
     for place, match in enumerate(matches):
@@ -38,7 +42,7 @@ def quotations(
         group = [match, *(Match(id_, 0, reason=LATER) for id_ in later if id_ not in taken)]
         new = {each.passage: each for each in group if not is_sent(context, each.passage, start)}
         headings = {_origin(library, id_) for id_ in new} - origins
-        tokens = sum(_tokens(library, id_) for id_ in new)
+        tokens = sum(_tokens(library, id_, versions.get(id_[:2], "")) for id_ in new)
         tokens += sum(map(context.history.counter.text, headings))
         if tokens <= room:
             taken |= new
@@ -46,7 +50,11 @@ def quotations(
         elif (misses := misses + 1) == MAX_MISSES:
             break
     by_source = groupby(sorted(taken), key=lambda id_: id_[:2])
-    quoted = [q for _, ids in by_source for q in _quoted(library, list(ids), taken)]
+    quoted = [
+        quotation
+        for source, ids in by_source
+        for quotation in _quoted(library, list(ids), taken, versions.get(source, ""))
+    ]
     return tuple(_with_origins(library, quoted))
 
 
@@ -109,15 +117,26 @@ def _with_origins(library: Library, quoted: Iterable[Quotation]) -> Iterator[Quo
         last = origin
 
 
-def _tokens(library: Library, id_: PassageId) -> int:
-    def count() -> int:
-        return next(_quoted(library, [id_], {})).tokens + 1
+def _titles(text: str, passage: Passage, quoted: str) -> Iterator[str]:
+    """The heading, or the class and function, that a passage is in, unless it is quoted too."""
+    for span in (passage.heading, passage.lead if passage.kind == "code" else None):
+        if span and text[slice(*span)] not in quoted:
+            title = title_of(text, span)
+            if any(span[0] == each.start for each in divisions(text)):
+                title = title.partition(": ")[2]  # The citation has the slide's number.
+            if title:
+                yield one_line(title, LONGEST_TITLE)
 
-    return library.history.memo(("passage", id_), count)
+
+def _tokens(library: Library, id_: PassageId, version: str) -> int:
+    def count() -> int:
+        return next(_quoted(library, [id_], {}, version)).tokens + 1
+
+    return library.history.memo(("passage", id_, version), count)
 
 
 def _quoted(
-    library: Library, ids: Sequence[PassageId], matches: Mapping[PassageId, Match]
+    library: Library, ids: Sequence[PassageId], matches: Mapping[PassageId, Match], version: str
 ) -> Iterator[Quotation]:
     """One source's passages, with neighbours joined into one quotation."""
     (text, name), passages = library.source(ids[0]), library.siblings(ids[0])
@@ -130,9 +149,13 @@ def _quoted(
             leads.add(first.lead)
             joint = "\n…\n" if text[first.lead[1] : first.start].strip() else "\n"
             quoted = text[slice(*first.lead)] + joint + quoted
+        if first.kind == "table" and first.lead is None:
+            leads.add((first.start, first.stop))  # A header that is a passage goes only once.
         if name:
-            source = citation(text, name, first.start, last.stop)
-            label = f"[{source}]\n"
+            source = ", ".join(
+                filter(None, [citation(text, name, first.start, last.stop), version])
+            )
+            label = f"[{', '.join([source, *_titles(text, first, quoted)])}]\n"
         else:
             source = speaker_of(library.message(run[0]))
             source = source if chat else f"[{library.turn(run[0])}] {source}"

@@ -7,7 +7,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from ctxchat.context.recall.lines import line_at, path_of
+from ctxchat.context.recall.lines import SHEET_HEADING, divisions, line_at, path_of
+from ctxchat.context.recall.tables import header_lines
 from ctxchat.core.words import sentence_spans
 
 PROSE_SIZE = 320
@@ -16,6 +17,8 @@ LIST_SIZE = 520
 CODE_SIZE = 1100
 LEAD_SIZE = 400
 """The most characters of a header or a first line that go with each of its passages."""
+COLUMN_NAMES_SIZE = 2000
+"""The same for a CSV file or a sheet, whose rows mean nothing without their header."""
 
 Kind = Literal["prose", "list", "table", "code", "heading"]
 Span = tuple[int, int]
@@ -72,8 +75,9 @@ def split(text: str, file_name: str = "") -> tuple[Passage, ...]:
     if _SOURCE_FILE.search(path_of(file_name)):
         return tuple(_code(text, 0, len(text), None))
     if _TABLE_FILE.search(path_of(file_name)):
-        header_lines = int(line_at(text, file_name, 0) == 1)
-        return tuple(_table(text, 0, len(text), None, header_lines))
+        return tuple(_rows(text, 0, len(text), has_header=line_at(text, file_name, 0) == 1))
+    if file_name and text.startswith(SHEET_HEADING):
+        return tuple(row for each in divisions(text) for row in _rows(text, each.start, each.stop))
     passages: list[Passage] = []
     heading: Span | None = None
     term: Span | None = None
@@ -121,6 +125,16 @@ def landmarks(text: str, file_name: str) -> Iterator[tuple[int, int, int]]:
             yield len(found[1] or "######") - 1, start, stop
         elif found := _NUMBERED.match(text[start:stop]):
             yield (found["number"] or "").count("."), start, stop
+
+
+def title_of(text: str, span: Span) -> str:
+    """A heading without its marks, or a definition's first line without its parameters."""
+    line = text[slice(*span)]
+    if found := _UNDERLINED.match(line):
+        return found["title"]
+    if _DEFINITION.match(text, span[0]):
+        return re.split(r"(?<=\w)[(:]| [={]", line)[0].strip()
+    return line.strip("#*: ")
 
 
 def _append(text: str, passages: list[Passage], new: Passage) -> None:
@@ -202,7 +216,7 @@ def _structured(
         yield from _code(text, start, stop, lead)
         return
     if kind == "table":
-        yield from _table(text, start, stop, lead, 2)
+        yield from _table(text, start, stop, lead)
         return
     lines = _line_starts(text, start, stop)
     items = [(at, len(item[1])) for at in lines if (item := _ITEM.match(text, at))]
@@ -211,14 +225,27 @@ def _structured(
         yield Passage(first, last, kind, lead)
 
 
-def _table(
-    text: str, start: int, stop: int, lead: Span | None, header_lines: int
-) -> Iterator[Passage]:
-    lines, header = _line_starts(text, start, stop), None
-    if 0 < header_lines < len(lines):
-        header = start, min(lines[header_lines] - 1, start + LEAD_SIZE)
-    for first, last in _grouped(text, [start, *lines[header_lines + 1 :]], stop, LIST_SIZE):
+def _table(text: str, start: int, stop: int, lead: Span | None) -> Iterator[Passage]:
+    """A Markdown table, whose first two lines are its header."""
+    lines = _line_starts(text, start, stop)
+    header = (start, min(lines[2] - 1, start + LEAD_SIZE)) if len(lines) > 2 else None
+    for first, last in _grouped(text, [start, *lines[3:]], stop, LIST_SIZE):
         yield Passage(first, last, "table", lead if first == start else header)
+
+
+def _rows(text: str, start: int, stop: int, *, has_header: bool = True) -> Iterator[Passage]:
+    """The rows of a CSV file or a sheet, each group of them led by the column names."""
+    lines, header = _line_starts(text, start, stop), None
+    names = header_lines(text[start : min(stop, start + 20_000)]) if has_header else range(0)
+    if 0 < names.stop < len(lines):
+        at = lines[names.start]
+        header = at, min(lines[names.stop] - 1, at + COLUMN_NAMES_SIZE)
+    cuts = [start, *lines[names.stop :]]
+    # Long column names leave room for few rows, so each row of a wide table stands alone.
+    is_wide = header and header[1] - header[0] > LEAD_SIZE
+    groups = (([at], end) for at, end in pairwise([*cuts, stop])) if is_wide else [(cuts, stop)]
+    for first, last in (span for group in groups for span in _grouped(text, *group, LIST_SIZE)):
+        yield Passage(first, last, "table", header if header and first >= header[1] else None)
 
 
 def _code(text: str, start: int, stop: int, lead: Span | None) -> Iterator[Passage]:

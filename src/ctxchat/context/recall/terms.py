@@ -8,7 +8,7 @@ from ctxchat.context.recall.splitting import Passage, split
 from ctxchat.core.records import Message, PassageId
 from ctxchat.core.words import content_words, normalize, spaced_language, words
 
-INDEX_VERSION = 3
+INDEX_VERSION = 4
 """Raise this when passages or their terms change, and every chat is indexed again."""
 LONGEST_WORD = 64
 

@@ -138,6 +138,8 @@ def wait_line(in_flight: bool, meanwhile: str, forecast: Forecast | None, palett
         return []
     tokens = counted(forecast.unread, "new token" if forecast.cached else "token")
     work = f"to load, and read {tokens}" if forecast.loads_model else f"to read {tokens}"
+    if forecast.parts:
+        work += f" in {counted(forecast.parts, 'part')}"
     if forecast.seconds is None:
         return [Segment(f"the model has {work}", palette.muted)]
     return [Segment(f"wait ~{duration(max(forecast.seconds, 0.1))} {work}", palette.muted)]
