@@ -55,7 +55,9 @@ def test_text_is_the_same_however_it_was_saved(attach, encoding, newline):
 
 def test_a_pdf_gives_its_text_and_marks_a_page_without_any(attach):
     data = pdf("One", "", "A well-\nknown end")
-    assert attach(data).content == "One\n\n[page 2 has no text]\n\nA well-\nknown end"
+    assert attach(data).content == (
+        "[page 1]\nOne\n\n[page 2 has no text]\n\n[page 3]\nA well-\nknown end"
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
-"""Notebooks, web pages and Word documents as attachments."""
+"""Notebooks, web pages, office documents and books as attachments."""
 
 import io
 import json
 import zipfile
+from datetime import date
 from pathlib import Path
 
+import pptx
 import pytest
+import xlsxwriter
 
 from ctxchat.core.errors import CtxchatError
 from ctxchat.transfer.attachments.gather import gather
@@ -186,7 +189,123 @@ def test_a_notebook_gives_a_styled_table_and_no_embedded_sound(attach):
     assert "without 1 embedded file" in said
 
 
+def test_numbered_clauses_count_on_across_prose(attach):
+    text, _ = attach("a.docx", (CASES / "lease.docx").read_bytes())
+    clauses = [line[:7] for line in text.split("\n") if line[:1].isdigit()]
+    assert clauses == ["1. Rent", "2. No p", "3. Noti"]
+
+
+def test_headings_and_lists_get_the_numbers_that_word_shows(attach):
+    def level(depth, style, text):
+        return (
+            f'<w:lvl w:ilvl="{depth}"><w:start w:val="1"/><w:numFmt w:val="{style}"/>'
+            f'<w:lvlText w:val="{text}"/></w:lvl>'
+        )
+
+    def item(list_id, depth):
+        place = f'<w:numPr><w:ilvl w:val="{depth}"/><w:numId w:val="{list_id}"/></w:numPr>'
+        return f"<w:p><w:pPr>{place}</w:pPr>{run('x')}</w:p>"
+
+    levels = [("upperRoman", "Part %1"), ("decimal", "%1.%2"), ("lowerLetter", "(%3)")]
+    levels = "".join(level(n, *each) for n, each in enumerate([*levels, ("bullet", "o")]))
+    restart = '<w:lvlOverride w:ilvl="0"><w:startOverride w:val="9"/></w:lvlOverride>'
+    numbering = f'<w:abstractNum w:abstractNumId="0">{levels}</w:abstractNum>' + "".join(
+        f'<w:num w:numId="{n}"><w:abstractNumId w:val="0"/>{own}</w:num>'
+        for n, own in ((1, ""), (2, restart))
+    )
+    styles = (
+        '<w:style w:type="paragraph" w:styleId="Heading1"><w:name w:val="heading 1"/>'
+        '<w:pPr><w:numPr><w:numId w:val="1"/></w:numPr></w:pPr></w:style>'
+    )
+    heading = f'<w:p><w:pPr><w:pStyle w:val="Heading1"/></w:pPr>{run("Rent")}</w:p>'
+    body = heading + item(1, 1) + item(1, 2) * 2 + heading + item(1, 1) + item(2, 0) * 2
+    text, _ = attach("a.docx", docx(body + item(1, 3), numbering=numbering, styles=styles))
+    *numbered, bullet = text.split("\n\n")
+    assert numbered == [
+        *("# Part I Rent", "  I.1 x", "    (a) x", "    (b) x"),
+        *("# Part II Rent", "  II.1 x", "Part IX x", "Part X x"),
+    ]
+    assert bullet.startswith("- ") and bullet.endswith("x")
+
+
+def xlsx(**cells):
+    with xlsxwriter.Workbook(data := io.BytesIO()) as book:
+        sheet = book.add_worksheet("Año")
+        sheet.write_row("A1", ["name", "paid", "on"])
+        sheet.write_row("A3", ["Lind,\nMara", 0.1 + 0.2])
+        sheet.write_datetime("C3", date(2026, 5, 1), book.add_format({"num_format": "d/m/yy"}))
+        sheet.write_formula("B4", "=6*7", None, 42)
+        sheet.write_formula("C4", "=1/0", None, "#DIV/0!")
+        for place, value in cells.items():
+            sheet.write(place, value)
+        book.add_worksheet("Empty")
+        book.add_worksheet("Secret").hide()
+    return data.getvalue()
+
+
+def slides():
+    deck = pptx.Presentation()
+    first, second = (deck.slides.add_slide(deck.slide_layouts[n]) for n in (1, 6))
+    first.shapes.title.text, first.placeholders[1].text = "Plan", "Dig\nSow"
+    first.notes_slide.notes_text_frame.text = "Smile."
+    second.shapes.add_group_shape().shapes.add_textbox(0, 0, 9, 9).text = "Grouped"
+    table = second.shapes.add_table(2, 1, 0, 0, 9, 9).table
+    table.cell(0, 0).text, table.cell(1, 0).text = "Plot", "B-17"
+    deck.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+def epub(text="Two", **more):
+    page = '<html xmlns="http://www.w3.org/1999/xhtml"><head><title/></head><body>{}</body></html>'
+    files = {
+        "META-INF/container.xml": '<container><rootfile full-path="b/p.opf"/></container>',
+        "b/p.opf": '<package><item id="a" href="a%20a.xhtml"/><item id="z" href="../z.xhtml"/>'
+        '<itemref idref="z"/><itemref idref="a"/></package>',
+        "b/a a.xhtml": page.format(f"<p>{text}</p><img src='a.png'/>"),
+        "z.xhtml": page.format("<h1>Año&nbsp;uno &amp; dos&mdash;</h1>"),
+    }
+    files |= {f"META-INF/{name}.xml": xml for name, xml in more.items()}
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def test_a_spreadsheet_gives_the_values_of_its_visible_sheets(attach):
+    text, said = attach("a.xlsx", xlsx())
+    assert text == '## Sheet: Año\nname,paid,on\n"Lind, Mara",0.3,2026-05-01\n,42,#DIV/0!'
+    assert "without 1 hidden sheet" in said
+
+
+@pytest.mark.parametrize("name", ["accounts.xls", "accounts.ods"])
+def test_other_kinds_of_spreadsheet(attach, name):
+    assert attach(name, (CASES / name).read_bytes())[0] == "## Sheet: May\nname,paid\nMara,637"
+
+
+def test_slides_give_their_text_tables_and_notes(attach):
+    assert attach("a.pptx", slides())[0].split("\n\n") == [
+        *("## Slide 1: Plan", "Dig\nSow", "Speaker's notes: Smile."),
+        *("## Slide 2", "Grouped", "| Plot |\n| --- |\n| B-17 |"),
+    ]
+
+
+def test_a_book_gives_its_chapters_in_reading_order(attach):
+    text, said = attach("a.epub", epub())
+    assert " ".join(text.split()) == "# Año uno & dos— Two [picture]" and "1 picture" in said
+
+
+def test_a_folder_counts_books_by_their_text(tmp_path):
+    for number in range(3):
+        (tmp_path / f"{number}.epub").write_bytes(epub("a" * 2_000_000))
+    assert len(gather([str(tmp_path)], vision=False).files) == 2
+
+
 REFUSED = {
+    "damaged spreadsheet": ("a.xlsx", xlsx()[:-200]),
+    "too much text": ("a.xlsx", xlsx(XFD1048576=1)),
+    "damaged presentation": ("a.pptx", slides()[:-200]),
+    "damaged EPUB": ("a.epub", epub()[:-50]),
+    "without DRM": ("a.epub", epub(encryption='<e><CipherReference URI="z.xhtml"/></e>')),
     "damaged notebook": ("a.ipynb", '{"cells": ['),
     "nested too deeply": ("a.html", "<div>a" * 1000),
     "is empty": ("a.docx", docx("")),

@@ -24,7 +24,7 @@ logging.getLogger("pypdfium2").setLevel(logging.CRITICAL)
 
 
 def pdf_text(data: bytes, name: str, max_characters: int) -> Converted:
-    """All pages, each with its form's values and its comments. A page without text is marked."""
+    """All pages, each with its form's values and its comments, and its number if there are more."""
     pages, size, left_out = [], 0, Counter[str]()
     try:
         with _PDFIUM_LOCK, pdfium.PdfDocument(data) as document:
@@ -42,10 +42,13 @@ def pdf_text(data: bytes, name: str, max_characters: int) -> Converted:
             f"{name} holds no text, so it is probably a scan.",
             "Run OCR on it, or attach its pages as pictures to a model with vision.",
         )
-    marked = (page or f"[page {n} has no text]" for n, page in enumerate(pages, 1))
-    text, replaced = _UNMAPPED.subn("\ufffd", "\n\n".join(marked))
+    marked = (
+        f"[page {n}]\n{page}" if page else f"[page {n} has no text]"
+        for n, page in enumerate(pages, 1)
+    )
+    text, replaced = _UNMAPPED.subn("\ufffd", "\n\n".join(marked) if pages[1:] else pages[0])
     left_out[_UNREADABLE] += replaced
-    if left_out[_UNREADABLE] > len(text) * _MAX_UNMAPPED_SHARE:
+    if left_out[_UNREADABLE] > sum(map(len, pages)) * _MAX_UNMAPPED_SHARE:
         raise CtxchatError(
             f"{name} has fonts that do not say which letters they draw, so its text is gibberish.",
             "Run OCR on it, or attach its pages as pictures to a model with vision.",

@@ -5,6 +5,7 @@ import codecs
 import re
 import stat
 from collections import Counter
+from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,28 @@ _TEMPLATE_SUFFIXES = {
     *(".php", ".erb", ".ejs", ".jsp", ".cshtml", ".vue", ".svelte", ".astro", ".hbs", ".twig"),
     *(".j2", ".jinja", ".jinja2", ".njk", ".liquid", ".tmpl", ".tpl", ".gohtml", ".heex", ".md"),
 }
+
+
+class _Packed(Enum):
+    """A kind of document that is an archive of parts."""
+
+    WORD = "Word document"
+    SLIDES = "presentation"
+    BOOK = "EPUB book"
+    SPREADSHEET = "spreadsheet"
+
+
+# These look at a zip's headers and not at its index, so that a truncated one is recognized too.
+_ENTRY = rb"PK\x03\x04.{26}"
+_SIGNS = {
+    _Packed.WORD: _ENTRY + rb"word/document\d*\.xml",
+    _Packed.SLIDES: _ENTRY + rb"ppt/presentation\.xml",
+    _Packed.BOOK: _ENTRY + rb"(?:META-INF/container\.xml|mimetypeapplication/epub)",
+    _Packed.SPREADSHEET: _ENTRY
+    + rb"(?:xl/work|mimetypeapplication/vnd\.oasis\.opendocument\.spreadsheet)"
+    + rb"|\A\xd0\xcf(?!.*(?:W\0o\0r\0d\0D\0o\0c|P\0o\0w\0e\0r\0P)).*W\0o\0r\0k\0b\0o\0o\0k",
+}
+"""The last is Excel's old format, unless the workbook is embedded in another kind of document."""
 
 
 class LoadedFile(NamedTuple):
@@ -101,30 +124,48 @@ def read_file(
 
 
 def _document(data: bytes, name: str, max_text_bytes: int) -> Converted | None:
-    """The text of a PDF or a Word document."""
+    """The text of a PDF, an office document or a book. `None` for any other file."""
     if data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-"):
         from ctxchat.transfer.attachments.pdf import pdf_text
 
         return pdf_text(data, name, max_text_bytes)
-    if data.startswith(_OLD_OFFICE):
-        problem = f"{name} is a binary file: an old office document, or one with a password."
-        raise Unusable("binary", problem, "Save it as .docx, text or PDF, without a password.")
-    if not data.startswith(b"PK\x03\x04"):
+    if not data.startswith((b"PK\x03\x04", _OLD_OFFICE)):
         return None
-    if not _holds_word_document(data):
-        raise Unusable(
-            "binary",
-            f"{name} is a binary file: a zip archive, or an office document other than Word's.",
-            "Unpack it, or save it as text or PDF.",
-        )
-    from ctxchat.transfer.attachments.word import word_text
+    kind = next((kind for kind, sign in _SIGNS.items() if re.search(sign, data, re.DOTALL)), None)
+    if kind is None and data.startswith(_OLD_OFFICE):
+        problem = f"{name} is a binary file: an old office document, or one with a password."
+        advice = "Save it as .docx, .xlsx, .pptx, text or PDF, without a password."
+        raise Unusable("binary", problem, advice)
+    if kind is None:
+        problem = f"{name} is a binary file: a zip archive, or a kind of document that is not read."
+        raise Unusable("binary", problem, "Unpack it, or save it as text or PDF.")
+    try:
+        return _packed_document(kind, data, name, max_text_bytes)
+    except (CtxchatError, ImportError):
+        raise
+    except Exception as error:  # The libraries have no one error for a malformed part.
+        problem = f"{name} is a damaged {kind.value}."
+        raise CtxchatError(problem, "Save or download it again, without a password.") from error
 
-    return word_text(data, name, MAX_ATTACHMENT_BYTES, max_text_bytes)
 
+def _packed_document(kind: _Packed, data: bytes, name: str, max_text_bytes: int) -> Converted:
+    match kind:
+        case _Packed.WORD:
+            from ctxchat.transfer.attachments.word import word_text
 
-def _holds_word_document(data: bytes) -> bool:
-    """Whether a zip is a Word document. It reads the headers, so a truncated one counts too."""
-    return bool(re.search(rb"PK\x03\x04.{26}word/document\d*\.xml", data, re.DOTALL))
+            return word_text(data, name, MAX_ATTACHMENT_BYTES, max_text_bytes)
+        case _Packed.SLIDES:
+            from ctxchat.transfer.attachments.slides import slides_text
+
+            return slides_text(data, name)
+        case _Packed.BOOK:
+            from ctxchat.transfer.attachments.epub import epub_text
+
+            return epub_text(data, name, max_text_bytes)
+        case _Packed.SPREADSHEET:
+            from ctxchat.transfer.attachments.spreadsheet import spreadsheet_text
+
+            return spreadsheet_text(data, name, max_text_bytes)
 
 
 def _converted(text: str, name: str, suffix: str) -> Converted | None:

@@ -7,9 +7,9 @@ from collections import Counter
 
 import mammoth
 
-from ctxchat.core.errors import CtxchatError
-from ctxchat.transfer.attachments.conversion import Converted, TooMuchText
+from ctxchat.transfer.attachments.conversion import Converted, TooMuchText, xml_parts
 from ctxchat.transfer.attachments.web_page import page_text
+from ctxchat.transfer.attachments.word_numbering import with_numbers
 
 _STYLES = "\n".join(
     [
@@ -45,32 +45,18 @@ _HEADER_OR_FOOTER = re.compile(r"word/(header|footer)\d*\.xml")
 
 def word_text(data: bytes, name: str, max_unpacked_bytes: int, max_text_bytes: int) -> Converted:
     """A document's text, with tables, footnotes and comments. Tracked changes are accepted."""
-    try:
-        parts = _xml_parts(data, name, max_unpacked_bytes)
-        if _text_size(parts) > max_text_bytes:
-            raise TooMuchText(name)
-        html = mammoth.convert_to_html(
-            _simplified(parts),
-            style_map=_STYLES,
-            include_embedded_style_map=False,
-            convert_image=mammoth.images.img_element(lambda picture: {}),
-        ).value
-    except CtxchatError:
-        raise
-    except Exception as error:  # The library has no error of its own for a malformed part.
-        problem = f"{name} is a damaged Word document."
-        raise CtxchatError(problem, "Save or download it again.") from error
+    parts = xml_parts(data, name, max_unpacked_bytes)
+    if _text_size(parts) > max_text_bytes:
+        raise TooMuchText(name)
+    html = mammoth.convert_to_html(
+        _simplified(parts),
+        style_map=_STYLES,
+        include_embedded_style_map=False,
+        convert_image=mammoth.images.img_element(lambda picture: {}),
+    ).value
     html = html.replace("↑</a>", "</a>")  # The link back from each note.
     page = page_text(_INDENT.sub(lambda indent: indent[0].translate(_HIDE_SPACE), html))
     return Converted(page.text.translate(_SHOW_SPACE), page.left_out + _count_skipped(parts))
-
-
-def _xml_parts(data: bytes, name: str, max_bytes: int) -> dict[str, bytes]:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))]
-        if sum(part.file_size for part in parts) > max_bytes:
-            raise TooMuchText(name)
-        return {part.filename: archive.read(part) for part in parts}
 
 
 def _text_size(parts: dict[str, bytes]) -> int:
@@ -83,6 +69,8 @@ def _simplified(parts: dict[str, bytes]) -> io.BytesIO:
         for name, xml in parts.items():
             for pattern, replacement in _REWRITTEN.items():
                 xml = re.sub(pattern, replacement, xml)
+            if name.startswith("word/document") and "word/numbering.xml" in parts:
+                xml = with_numbers(xml, parts["word/numbering.xml"], parts.get("word/styles.xml"))
             archive.writestr(name, xml)
     return document
 
