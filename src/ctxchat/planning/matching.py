@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from ctxchat.backends.errors import BackendError
 from ctxchat.context.documents.excerpts import wants_matches
+from ctxchat.context.documents.intent import asks_for_summary
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
 from ctxchat.context.recall.index import draft_history
@@ -16,7 +17,7 @@ from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.backlog import texts_to_embed
 from ctxchat.core.display import counted
 from ctxchat.core.records import Attachment
-from ctxchat.embedder.files import DEFAULT, NONE, repository_for
+from ctxchat.embedder.files import DEFAULT, repository_for
 from ctxchat.embedder.process import EmbedderFailed
 from ctxchat.models.embedders import Embedder, Embedders
 from ctxchat.models.events import Reporter
@@ -66,7 +67,9 @@ class Matcher:
 
     async def embed(self, context: ContextInput, job: Job, deadline: float = math.inf) -> bool:
         """Make the vectors that a search needs, until `deadline`. Returns whether it made any."""
-        bodies = [self._of_files(context)] if context.draft.passage_files else []
+        files = context.draft.passage_files
+        is_searched = files and not asks_for_summary(context.draft.text, (f.name for f in files))
+        bodies = [self._of_files(context)] if is_searched else []
         if await asyncio.to_thread(_will_search_history, context):
             bodies.append((self.stored, context.history))
         made = False
@@ -125,7 +128,7 @@ class Matcher:
         return self._files[1], self._file_history
 
     def _why_by_words(self, context: ContextInput, embedder: Embedder | None, left: int) -> str:
-        if context.settings.embed_model == NONE or context.draft.blank:
+        if context.draft.blank:
             return ""
         if not embedder:
             return NO_EMBEDDER if repository_for(context.settings.embed_model) else ""
