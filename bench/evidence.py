@@ -28,6 +28,7 @@ WAYS = {
     "recall": {"strategy": "recall", "embed_model": None},
     "compact, words": {"strategy": "compact", "embed_model": "none"},
     "recall, words": {"strategy": "recall", "embed_model": "none"},
+    "project": {"strategy": "compact", "embed_model": None},
     "window": {"strategy": "window", "embed_model": "none"},
 }
 
@@ -38,10 +39,10 @@ def evidence_in(plan, question, needs):
     return within and public_chats.holds(sent.removesuffix(question), needs)
 
 
-async def ask_all(workspace, chat, settings):
+async def ask_all(workspace, chat, way):
     """For each question: its kind, whether its evidence is sent, and the passages' tokens."""
-    session = await public_chats.opened(workspace, chat)
-    await session.change(**settings)
+    session = await public_chats.opened(workspace, chat, as_project=way == "project")
+    await session.change(**WAYS[way])
     await public_chats.settle(session, Draft("?", chat.files).as_passages(True))
     for kind, (question, needs) in zip(chat.kinds, chat.questions, strict=True):
         plan = await session.plan(Draft(question, chat.files).as_passages(True))
@@ -56,7 +57,9 @@ async def measure(home, config, chats, ways):
     try:
         for chat in chats:
             for way in ways:
-                async for kind, *row in ask_all(workspace, chat, WAYS[way]):
+                if way == "project" and not chat.sessions:
+                    continue
+                async for kind, *row in ask_all(workspace, chat, way):
                     rows[f"{way}, {kind}" if " on " in kind else way].append(row)
     finally:
         await workspace.close()

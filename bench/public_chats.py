@@ -7,6 +7,7 @@ A file is LoCoMo's own JSON, or else
 import json
 import re
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from ctxchat.core.records import Attachment, Message
@@ -79,14 +80,21 @@ def _locomo(sample):
     )
 
 
-async def opened(workspace, chat):
-    """A session on the chat, stored as an import would."""
-    messages = tuple(
-        Message(number, number - 1 or None, role, text)
-        for number, (role, text) in enumerate(chat.messages, 1)
-    )
-    record = replace(new_chat(None, {"budget": chat.budget}), head_id=len(messages) or None)
-    session = await workspace.session(await load_chat(workspace.store, Archive(record, messages)))
+async def opened(workspace, chat, *, as_project=False):
+    """A session on the chat, stored as an import would.
+
+    With `as_project`, each of its days is a chat of a new project, and the last one is opened.
+    """
+    project, said = new_chat().id if as_project else "", iter(chat.messages)
+    for day, size in enumerate(chat.sessions if as_project else [len(chat.messages)], 1):
+        messages = tuple(
+            Message(number, number - 1 or None, role, text)
+            for number, (role, text) in enumerate(islice(said, size), 1)
+        )
+        record = new_chat(f"Day {day}" if as_project else None, {"budget": chat.budget}, project)
+        record = replace(record, head_id=len(messages) or None)
+        stored = await load_chat(workspace.store, Archive(record, messages))
+    session = await workspace.session(stored)
     await session.prepare()
     return session
 

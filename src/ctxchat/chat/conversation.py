@@ -209,6 +209,25 @@ class Conversation(Owner):
         self.chat = replace(self.chat, name=name, named=True)
         self.reporter.changed()
 
+    async def set_project(self, project: str) -> None:
+        """Join a project. The empty name leaves it."""
+        if self.stored:
+            await self._locked(lambda: self.store.projects.move(self.chat.id, project))
+        self.chat = replace(self.chat, project=project)
+        self.reporter.changed(next_request=True)
+
+    async def reread_project(self) -> None:
+        """Another process may have moved the chat."""
+        stored = await self.store.chats.find(self.chat.id) if self.stored else None
+        if stored and stored.project != self.chat.project:
+            self.chat = replace(self.chat, project=stored.project)
+            self.reporter.changed()
+
+    async def quoted_warning(self, message_id: int) -> str:
+        """Names the other chats whose recorded requests quote the message's turn, if any do."""
+        ids = sorted(self._turn_ids(message_id))
+        return await self.store.projects.quoted_warning(self.chat.id, ids)
+
     async def set_settings(self, changes: Mapping[str, Any]) -> None:
         merged = overlaid(self.chat.settings, changes)
         if options := merged.get("options"):

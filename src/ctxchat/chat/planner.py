@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ctxchat.chat.conversation import Conversation, is_withdrawn
 from ctxchat.chat.setup import ChatSetup
+from ctxchat.chat.sharing import Sharing
 from ctxchat.context.documents.oversized import whole_if_within_budget
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
@@ -20,13 +21,14 @@ from ctxchat.models.job import Job
 from ctxchat.planning.histories import Branch
 from ctxchat.planning.planner import Cost, Planner, cost_once_summarized
 from ctxchat.planning.saved import Saved
+from ctxchat.store.store import Store
 
 
 class _InDatabase(Saved):
     """A database that cannot be written to only costs the time to work these out again."""
 
-    def __init__(self, conversation: Conversation) -> None:
-        self._conversation, self._store = conversation, conversation.store
+    def __init__(self, conversation: Conversation, store: Store) -> None:
+        self._conversation, self._store = conversation, store
 
     async def counts(self, counter: str) -> dict[int, int]:
         return await self._store.messages.counts(self._conversation.chat.id, counter)
@@ -62,10 +64,13 @@ class ChatPlanner:
         self,
         conversation: Conversation,
         setup: ChatSetup,
+        sharing: Sharing,
         embedders: Embedders,
         unasked: Job,
     ) -> None:
-        self.core = Planner(embedders, conversation.reporter, _InDatabase(conversation))
+        saved = _InDatabase(conversation, sharing.source.store)
+        self.core = Planner(embedders, conversation.reporter, saved)
+        self._sharing = sharing
         self._conversation, self._setup, self._unasked = conversation, setup, unasked
         self._models: dict[str, Model] = {}
         """By name, the model that a context was last made for."""
@@ -91,12 +96,14 @@ class ChatPlanner:
     ) -> ContextInput:
         conversation = self._conversation
         await conversation.load()
-        branch = Branch(conversation.messages, conversation.notes, conversation.summary)
+        settings, model = settings or self._setup.settings, model or self._setup.model
+        shared = await self._sharing.permitted(settings, model)
+        notes = (*shared.notes, *conversation.notes)
+        branch = Branch(conversation.messages, notes, conversation.summary, shared.chats)
         if replaced := self.replaced_by(draft, instead_of):
             earlier = conversation.messages[: conversation.index(replaced.id)]
             summary = await conversation.summary_versions.in_force(earlier)
-            branch = Branch(earlier, conversation.notes, summary)
-        settings, model = settings or self._setup.settings, model or self._setup.model
+            branch = Branch(earlier, notes, summary, shared.chats)
         context = await self.core.context(branch, draft, settings, model, job or self._unasked)
         self._models[model.info.name] = model
         if draft.passage_files and not (replaced and repeats(draft, replaced)):
@@ -115,7 +122,8 @@ class ChatPlanner:
 
     async def index(self) -> None:
         await self._conversation.load()
-        await self.core.matcher.stored.indexer.catch_up(self._conversation.messages)
+        others = [m for chat in (await self._sharing.available()).chats for m in chat.messages]
+        await self.core.matcher.stored.indexer.catch_up([*others, *self._conversation.messages])
 
     async def alternatives(self, plan: Plan, *, wait: bool = True) -> dict[str, Plan]:
         return {

@@ -11,11 +11,14 @@ from ctxchat.chat.background import BackgroundWork
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.planner import ChatPlanner
 from ctxchat.chat.setup import ChatSetup
+from ctxchat.chat.sharing import SharedSource, Sharing
 from ctxchat.chat.summaries import Summaries
 from ctxchat.chat.turn import Turn
 from ctxchat.config.checks import checked, usable, with_changes
 from ctxchat.config.file import Config
+from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
+from ctxchat.context.strategies import strategies
 from ctxchat.core.errors import CtxchatError, StoreError
 from ctxchat.core.limits import check_size
 from ctxchat.core.log import tolerated
@@ -42,6 +45,7 @@ class Session:
         connection: ServerConnection,
         embedders: Embedders,
         scheduler: Scheduler,
+        shared: SharedSource,
         config: Config,
         overrides: Mapping[str, Any],
     ) -> None:
@@ -57,7 +61,8 @@ class Session:
         self._connection, self._scheduler = connection, scheduler
         self._setup = setup = ChatSetup(conversation, connection, config, overrides)
         unasked = scheduler.unscheduled_job(conversation)
-        self.planner = planner = ChatPlanner(conversation, setup, embedders, unasked)
+        self.sharing = Sharing(conversation, shared, connection, embedders)
+        self.planner = planner = ChatPlanner(conversation, setup, self.sharing, embedders, unasked)
         self.summaries = Summaries(conversation, setup, planner, scheduler)
         self.background = BackgroundWork(
             conversation, setup, planner, self.summaries, scheduler, config.delays
@@ -242,7 +247,11 @@ class Session:
         gather = partial(
             self.planner.context, draft, instead_of, settings, model, job if thorough else None
         )
+        await self.conversation.reread_project()
+        await self.sharing.available(afresh=True)
         context = await gather()
+        if await self._approves_sharing(context, model):
+            context = await gather()
         # A plan on show is kept, unless the template turns out to skip its calls or results.
         worth_learning = not shown or context.history.with_tools
         learned = worth_learning and await learn_about_tools(context, model, job)
@@ -252,6 +261,14 @@ class Session:
         turn = Turn(self.conversation, self.planner, job, replaced)
         await turn.prepare(context, shown=shown, thorough=thorough)
         return turn
+
+    async def _approves_sharing(self, context: ContextInput, model: Model) -> bool:
+        """Ask the user, if something is withheld that the strategy would send."""
+        if not await self.sharing.awaits_approval(context.settings, model):
+            return False
+        notes = (await self.planner.plan(context, wait=False)).selection.pins
+        chats = strategies()[context.settings.strategy].recalls(context)
+        return await self.sharing.ask(context.settings, model, notes=notes, chats=chats)
 
     async def run_user_job(self, work: Callable[[Job], Awaitable[T]]) -> T:
         """Run model work that the user asked for. A send or a stop raises `Interrupted`."""

@@ -5,12 +5,15 @@ import asyncio
 from ctxchat.backends.kinds import parse_request
 from ctxchat.chat.session import Session
 from ctxchat.context.plan import Plan
+from ctxchat.context.project import OtherChat
 from ctxchat.context.strategies import strategies
 from ctxchat.context.why import Mention, Why, explain
 from ctxchat.core.errors import UsageError
 from ctxchat.core.records import Draft
 from ctxchat.core.tools import text_with_calls
 from ctxchat.core.words import searchable
+
+MAX_HITS, MAX_CHATS_OUTSIDE = 100, 5
 
 
 async def ask_why(session: Session, phrase: str, draft: Draft) -> Why:
@@ -25,7 +28,21 @@ async def why_in(session: Session, phrase: str, plan: Plan) -> Why:
         sent = parse_request(await session.conversation.store.calls.body(messages[-1].call_id))
         last_request = "\n".join(map(text_with_calls, sent.messages)) if sent else ""
     others = await session.alternatives(plan)
-    return await asyncio.to_thread(explain, phrase, plan, others, last_request)
+    chats = await _other_chats(session, phrase)
+    return await asyncio.to_thread(explain, phrase, plan, others, last_request, chats)
+
+
+async def _other_chats(session: Session, phrase: str) -> list[OtherChat]:
+    """The project's chats, and the newest few others that have the phrase's words."""
+    source = session.sharing.source
+    chats = list(reversed((await session.sharing.available()).chats))
+    known = {session.chat.id, *(chat.id for chat in chats)}
+    hits = await source.store.search.find(phrase, MAX_HITS)
+    outside = dict.fromkeys(hit.chat_id for hit in hits if hit.chat_id not in known)
+    for chat_id in list(outside)[:MAX_CHATS_OUTSIDE]:
+        if chat := await source.store.chats.find(chat_id):
+            chats.append(await source.read(chat.id, chat.name, chat.head_id))
+    return chats
 
 
 async def bring_back(session: Session, why: Why) -> None:
@@ -42,7 +59,10 @@ async def bring_back(session: Session, why: Why) -> None:
 
 
 async def pin(session: Session, finding: Mention, *, with_reply: bool = False) -> None:
-    """A file's line becomes a note, since a pin on its message would send every file whole."""
+    """A file's line becomes a note, since a pin on its message would send every file whole.
+
+    So does a line of another chat.
+    """
     place, conversation = finding.place, session.conversation
     if place.line or finding.message_id is None:
         source = f"{place.file} line {place.line}: " if place.line else ""

@@ -7,6 +7,7 @@ from ctxchat.backends.base import Backend
 from ctxchat.backends.host import Host
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.session import Session
+from ctxchat.chat.sharing import SharedSource
 from ctxchat.config.checks import checked
 from ctxchat.config.file import Config
 from ctxchat.core.errors import StoreError
@@ -21,12 +22,18 @@ from ctxchat.models.scheduler import Scheduler
 from ctxchat.store.chats import new_chat
 from ctxchat.store.store import Store
 
+_PAST_STORED_IDS = 2**48
+
 
 class Workspace:
-    def __init__(self, paths: Paths, config: Config, store: Store, *, incognito: bool) -> None:
+    def __init__(
+        self, paths: Paths, config: Config, store: Store, shared: Store, *, incognito: bool
+    ) -> None:
+        """`shared` has the projects and their notes. As a rule it is `store`."""
         self.paths = paths
         self.config = config
         self.store = store
+        self.shared = SharedSource(shared)
         self.incognito = incognito
         self.current: Session | None = None
         """The chat on screen. Background work is done for it alone."""
@@ -43,14 +50,28 @@ class Workspace:
 
     @classmethod
     async def open(
-        cls, paths: Paths, config: Config, *, keep_chats: bool = True, incognito: bool = False
+        cls,
+        paths: Paths,
+        config: Config,
+        *,
+        keep_chats: bool = True,
+        incognito: bool = False,
+        reads_shared: bool = False,
     ) -> "Workspace":
-        """Without `keep_chats`, chats live in memory. `incognito` writes no cache either."""
+        """Without `keep_chats`, chats live in memory. `incognito` writes no cache either.
+
+        With `reads_shared`, chats in memory still get the stored projects and notes.
+        """
         if keep_chats and not incognito:
-            store = await Store.open(paths.database)
-        else:
+            store = shared = await Store.open(paths.database)
+        elif reads_shared:
+            shared = await Store.open(paths.database)
             store = await Store.scratch(paths.database)
-        return cls(paths, config, store, incognito=incognito)
+            # Recall knows a message by its id alone.
+            await store.messages.start_ids_after(_PAST_STORED_IDS)
+        else:
+            store = shared = await Store.scratch(paths.database)
+        return cls(paths, config, store, shared, incognito=incognito)
 
     async def close(self) -> None:
         self._listeners.clear()
@@ -60,6 +81,8 @@ class Workspace:
         self._embedders.close()
         await self._connection.close()
         await self.store.close()
+        if self.shared.store is not self.store:
+            await self.shared.store.close()
 
     @property
     def unsaved(self) -> list[Conversation]:
@@ -108,9 +131,11 @@ class Workspace:
             if self.current:
                 await self.current.background.wait()
 
-    def create(self, name: str | None = None, settings: Mapping[str, Any] | None = None) -> Session:
+    def create(
+        self, name: str | None = None, settings: Mapping[str, Any] | None = None, project: str = ""
+    ) -> Session:
         """A new chat. It is stored once it holds something, or on `conversation.ensure_saved()`."""
-        return self._open(new_chat(name, checked(settings or {})), {}, stored=False)
+        return self._open(new_chat(name, checked(settings or {}), project), {}, stored=False)
 
     async def session(self, chat: Chat, overrides: Mapping[str, Any] | None = None) -> Session:
         """Open a stored chat, with its newest messages read. Work under way in it goes on."""
@@ -160,7 +185,13 @@ class Workspace:
     def _open(self, chat: Chat, overrides: Mapping[str, Any], *, stored: bool) -> Session:
         conversation = Conversation(self.store, chat, self._emit, stored=stored)
         session = Session(
-            conversation, self._connection, self._embedders, self._scheduler, self.config, overrides
+            conversation,
+            self._connection,
+            self._embedders,
+            self._scheduler,
+            self.shared,
+            self.config,
+            overrides,
         )
         self._sessions.append(session)
         return session

@@ -6,6 +6,7 @@ import click
 
 from ctxchat.cli.common.output import for_stdout, safe_json, say
 from ctxchat.cli.common.progress import show_progress
+from ctxchat.cli.common.projects import project_option
 from ctxchat.cli.common.store import with_store
 from ctxchat.core.display import counted, one_line, some_of
 from ctxchat.core.errors import CtxchatError, UsageError
@@ -24,7 +25,8 @@ _MOST_NAMES = 10
 @click.command("import")
 @click.argument("file", type=click.Path(path_type=Path, allow_dash=True, readable=False))
 @click.option("--chat", metavar="NAME", help="The name for a file's one chat. It must be new.")
-def import_(file: Path, chat: str | None) -> None:
+@project_option("Put the new chats in this project.")
+def import_(file: Path, chat: str | None, project: str | None) -> None:
     """Bring in chats from FILE, or from stdin if FILE is -.
 
     \b
@@ -44,7 +46,7 @@ def import_(file: Path, chat: str | None) -> None:
 
     Prints the id and name of each new chat. Chats imported before are passed over.
     """
-    report = with_store(lambda store: _import(store, file, chat))
+    report = with_store(lambda store: _import(store, file, chat, project))
     _write("".join(f"{new.chat.id}  {one_line(new.chat.name, 255)}\n" for new in report.imported))
     say(_summary(report))
     if report.fault:
@@ -85,14 +87,14 @@ def export(
         raise CtxchatError(f"Cannot write {output}: {error.strerror or error}.") from error
 
 
-async def _import(store: Store, file: Path, name: str | None) -> ImportReport:
+async def _import(store: Store, file: Path, name: str | None, project: str | None) -> ImportReport:
     with show_progress() as show:
 
         def advance(step: ImportProgress) -> None:
             if step.total > _QUICK_BYTES or step.chats > 100:
                 show(Progress("Importing", step.done, step.total or None))
 
-        return await import_file(store, file, name, advance)
+        return await import_file(store, file, name, advance, project)
 
 
 async def _export(store: Store, name: str, format_: ExportFormat, without_excluded: bool) -> str:
@@ -121,6 +123,8 @@ def _summary(report: ImportReport) -> str:
         lines.append(f"Left out {counted(len(report.unread), 'other file')}: {names}.")
     messages = counted(sum(new.messages for new in report.imported), "message")
     parts = [f"Imported {counted(len(report.imported), 'chat')} with {messages}."]
+    if projects := sorted({f"“{new.chat.project}”" for new in report.imported if new.chat.project}):
+        parts.append(f"Project: {some_of(projects, _MOST_NAMES)}.")
     if len(report.duplicates) == 1:
         parts.append(f"Already here: {one_line(report.duplicates[0])}.")
     elif report.duplicates:

@@ -20,6 +20,7 @@ from ctxchat.cli.common.options import (
     passages_option,
 )
 from ctxchat.cli.common.output import say
+from ctxchat.cli.common.projects import project_option
 from ctxchat.cli.common.slips import slips
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.log import explained, log_to
@@ -71,6 +72,7 @@ class Commands(click.Group):
 )
 @chat_option("Open this chat, creating it if it is missing.")
 @continue_option("Open the chat last used.")
+@project_option("Put the chat in this project, whose chats recall from each other.")
 @click.option("--incognito", is_flag=True, help="Write nothing to disk.")
 @attach_options
 @passages_option
@@ -82,6 +84,7 @@ def ctxchat(
     /,
     chat: str | None,
     resume: bool,
+    project: str | None,
     incognito: bool,
     attach: tuple[str, ...],
     encoding: str | None,
@@ -94,11 +97,14 @@ def ctxchat(
     """
     log_to(None if incognito else Paths.find().log_file)
     if command := context.invoked_subcommand:
-        if chat or resume or incognito or attach or encoding or passages or given(flags):
+        has_options = chat or resume or incognito or attach or encoding or passages
+        if has_options or project is not None or given(flags):
             raise UsageError(f"Put the options after the command: ctxchat {command} [OPTIONS].")
         return
     if (chat is not None) + resume + incognito > 1:
         raise UsageError("Use only one of --chat, --continue and --incognito.")
+    if incognito and project:
+        raise UsageError("An incognito chat is in no project. Use --incognito or --project.")
     paths, config, settings = configured(flags)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The app needs a terminal. In a pipe or a script, use `ctxchat ask`.")
@@ -106,7 +112,11 @@ def ctxchat(
     from ctxchat.ui.app import run_app
     from ctxchat.ui.launch import Launch
 
-    run_app(Launch(paths, config, chat, resume, incognito, settings, attach, encoding, passages))
+    run_app(
+        Launch(
+            paths, config, chat, resume, incognito, settings, attach, encoding, passages, project
+        )
+    )
 
 
 def main() -> None:

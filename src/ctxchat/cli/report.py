@@ -36,6 +36,7 @@ def plan_json(
     if not plan.exact:
         counts["why"] = plan.why_estimated
     limits = plan.limits
+    chats = {chat.id: {"id": chat.id, "name": chat.name} for chat in history.project}
     report = {
         "strategy": plan.strategy,
         "request": plan.request.as_json(),
@@ -44,6 +45,7 @@ def plan_json(
         "passages": [
             {
                 "message": history.position.get(each.message_id),
+                "chat": chats.get(each.chat),
                 "source": each.source,
                 "text": each.text,
                 "tokens": each.tokens,

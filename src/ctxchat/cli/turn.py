@@ -22,6 +22,7 @@ from ctxchat.cli.common.options import (
     passages_option,
 )
 from ctxchat.cli.common.output import for_stdout, print_json
+from ctxchat.cli.common.projects import allow_remote_option, project_option
 from ctxchat.cli.common.reply_printer import ReplyPrinter
 from ctxchat.cli.common.session import attachments, chosen_chat, opened
 from ctxchat.cli.common.status import StatusLine
@@ -43,6 +44,8 @@ from ctxchat.store.unsaved_ask import note_unsaved_ask
 @click.argument("text", nargs=-1, type=TEXT)
 @chat_option("Continue this chat, creating it if it is missing. Without a chat, nothing is saved.")
 @continue_option("Continue the chat last used.")
+@project_option("Recall from this project's chats. A saved chat joins it.")
+@allow_remote_option
 @click.option("--new", is_flag=True, help="Start a saved chat, which --continue then takes.")
 @click.option("--rest", is_flag=True, help="Ask for the rest of the chat's unfinished reply.")
 @json_option
@@ -53,6 +56,8 @@ def ask(
     text: tuple[str, ...],
     chat: str | None,
     resume: bool,
+    project: str | None,
+    allow_remote: bool,
     new: bool,
     rest: bool,
     as_json: bool,
@@ -69,17 +74,21 @@ def ask(
     message = "" if rest else paragraphs([" ".join(text), _piped(wanted=not text)])
     if not (message.strip() or attach or rest):
         raise UsageError('There is nothing to send. Give some text: ctxchat ask "Hello".')
-    chat = chosen_chat(chat, resume)
+    chat = chosen_chat(chat, resume, project)
     if chat is None:
         # Also for --new, which may fail before its chat is stored.
         note_unsaved_ask(Paths.find())
 
     async def run() -> None:
-        async with opened(chat, flags, create=not (resume or rest), sends=True, new=new) as (
-            session,
-            status,
-            workspace,
-        ):
+        async with opened(
+            chat,
+            flags,
+            create=not (resume or rest),
+            sends=True,
+            new=new,
+            project=project,
+            allow_remote=allow_remote,
+        ) as (session, status, workspace):
             draft = Draft(message, await attachments(session, attach, encoding))
             draft = draft.as_passages(passages)
             if rest:
@@ -97,6 +106,8 @@ def ask(
 @click.argument("text", nargs=-1, type=TEXT)
 @chat_option("Preview the next turn of this chat.")
 @continue_option("Preview the next turn of the chat last used.")
+@project_option("Preview it as a chat of this project.")
+@allow_remote_option
 @json_option
 @click.option("--each-line", is_flag=True, help="A draft per input line, a JSON line for each.")
 @attach_options
@@ -106,6 +117,8 @@ def preview(
     text: tuple[str, ...],
     chat: str | None,
     resume: bool,
+    project: str | None,
+    allow_remote: bool,
     as_json: bool,
     each_line: bool,
     attach: tuple[str, ...],
@@ -114,13 +127,14 @@ def preview(
     **flags: Any,
 ) -> None:
     """Show what `ask` would send. A summary that is due is written first."""
-    chat = chosen_chat(chat, resume)
+    chat = chosen_chat(chat, resume, project)
     piped = _piped(wanted=each_line or not text)
     lines = piped.replace("\r\n", "\n").split("\n") if piped else []
     drafts = [paragraphs([" ".join(text), part]) for part in (lines if each_line else [piped])]
 
     async def run() -> None:
-        async with opened(chat, flags, create=False) as (session, status, _):
+        opening = opened(chat, flags, create=False, project=project, allow_remote=allow_remote)
+        async with opening as (session, status, _):
             files, refused = await attachments(session, attach, encoding), ""
             for draft in drafts:
                 plan = await session.settled_plan(Draft(draft, files).as_passages(passages))
@@ -181,7 +195,9 @@ async def _ask(
     assert turn
     if as_json:
         print_json(plan_json(turn.plan, before, turn.answer))
-    elif turn.plan.selection.start or turn.plan.coverage or turn.plan.shortens:
+    elif (
+        turn.plan.selection.start or turn.plan.recalled or turn.plan.coverage or turn.plan.shortens
+    ):
         status.say(f"{turn.plan.strategy}: {turn.plan.sentence}")
     if turn.answer.tool_calls and not as_json:
         status.clear()

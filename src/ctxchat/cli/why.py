@@ -16,6 +16,7 @@ from ctxchat.cli.common.options import (
     passages_option,
 )
 from ctxchat.cli.common.output import print_json
+from ctxchat.cli.common.projects import project_option
 from ctxchat.cli.common.session import attachments, chosen_chat, opened
 from ctxchat.cli.report import refusal
 from ctxchat.context.why import Mention, Why
@@ -29,6 +30,7 @@ from ctxchat.core.words import searchable
 @click.argument("words", metavar="PHRASE", nargs=-1, type=TEXT)
 @chat_option("The chat to look in.")
 @continue_option("Look in the chat last used.")
+@project_option("Look as a chat of this project would.")
 @click.option(
     "--draft", default="", type=TEXT, help="The next message, which decides what is recalled."
 )
@@ -40,6 +42,7 @@ def why(
     words: tuple[str, ...],
     chat: str | None,
     resume: bool,
+    project: str | None,
     draft: str,
     as_json: bool,
     attach: tuple[str, ...],
@@ -48,17 +51,19 @@ def why(
     **flags: Any,
 ) -> None:
     """Say where a phrase stands, and whether it would be sent. No model is run."""
-    phrase, chat = " ".join(words), chosen_chat(chat, resume)
-    if chat is None or not searchable(phrase):
+    phrase, chat = " ".join(words), chosen_chat(chat, resume, project)
+    if (chat is None and not project) or not searchable(phrase):
         raise UsageError("Name a phrase and a chat: ctxchat why order number --chat NAME.")
 
     async def run() -> None:
-        async with opened(chat, flags, create=False) as (session, status, _):
+        async with opened(chat, flags, create=False, project=project) as (session, status, _):
             await session.prepare()
             files = await attachments(session, attach, encoding)
             plan = await session.plan(Draft(draft, files).as_passages(passages))
             answer = await why_in(session, phrase, plan)
             status.clear()
+            if session.sharing.is_withheld:
+                status.say("Other chats and remembered notes are left out: see ask --allow-remote.")
             if as_json:
                 own = {"phrase": phrase, "strategy": plan.strategy, "fits": not plan.excess}
                 print_json(own | _json(answer))
@@ -74,6 +79,8 @@ def _text(answer: Why) -> str:
     places = (f"{each.where}: {each.fate}\n    {each.place.text}" for each in answer.findings)
     ways = {"pin": "A pin, which /why offers in the app,", "include": "/exclude on that turn"}
     remedy = answer.remedy and ways.get(answer.remedy, f"--strategy {answer.remedy}")
+    if answer.focus and answer.focus.chat and answer.remedy:
+        remedy = "Pinning that line as a note, which /why offers in the app,"
     parts = [answer.text, "\n".join(places), remedy and f"{remedy} brings it back."]
     return "\n\n".join(filter(None, parts))
 
@@ -92,6 +99,7 @@ def _place_json(finding: Mention) -> dict[str, Any]:
     place = finding.place
     return {
         "source": place.speaker,
+        "chat": {"id": place.block.source.chat, "name": finding.chat} if finding.chat else None,
         "turn": finding.turn,
         "file": place.file or None,
         "line": place.line,

@@ -41,9 +41,8 @@ def opening_blocks(context: ContextInput, selection: Selection) -> Iterator[Bloc
             replace(schema, sent=tool.definition) if offered else replace(schema, status="dropped")
         )
     for note in context.history.notes:
-        block = replace(
-            _text_block(context, "note", "note", note.text), id=note.id, status="pinned"
-        )
+        label = "note" if note.project is None else "remembered"
+        block = replace(_text_block(context, "note", label, note.text), id=note.id, status="pinned")
         yield block if selection.pins else replace(block, sent="", status="dropped")
     if selection.summary:
         label = (
@@ -176,6 +175,9 @@ def _in_form(history: History, block: Block, form: PromptMessage) -> Block:
 def _passage(history: History, quotation: Quotation, kind: Kind) -> Block:
     index = history.position.get(quotation.message_id) if kind == "passage" else None
     has_pictures = index is not None and not quotation.file
+    source = Source(message=index, file=quotation.file, span=quotation.span)
+    if quotation.chat:
+        source = replace(source, chat=quotation.chat, message_id=quotation.message_id)
     return Block(
         kind=kind,
         label=quotation.source,
@@ -183,7 +185,7 @@ def _passage(history: History, quotation: Quotation, kind: Kind) -> Block:
         sent=quotation.sent,
         tokens=quotation.tokens,
         status="recalled" if kind == "passage" else "sent",
-        source=Source(message=index, file=quotation.file, span=quotation.span, chat=quotation.chat),
+        source=source,
         reason=quotation.why,
         words=quotation.words,
         id=quotation.message_id if kind == "passage" else None,

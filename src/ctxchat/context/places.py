@@ -108,13 +108,15 @@ def is_sent(place: Place, block: Block, quoted: Sequence[Block] = ()) -> bool:
         return True
     for passage in quoted:
         source = passage.source
-        if (source.message, source.file) != (place.index, place.file):
+        origin = source.message, source.file, source.message_id
+        if origin != (place.index, place.file, place.block.source.message_id):
             continue
         # Another line of the file may have the same words.
         start, stop = source.span or (0, 0)
         here = start < place.span[1] and place.span[0] < stop
         here = here or not place.line or searchable(place.text) in searchable(passage.sent)
-        if here and (place.file or place.index is not None) and _has_words(passage.sent, place):
+        is_quotable = place.file or place.block.kind == "message"
+        if here and is_quotable and _has_words(passage.sent, place):
             return True
     return False
 

@@ -6,13 +6,15 @@ from typing import Literal
 
 from ctxchat.context.places import Place, find_phrase, find_words, is_sent
 from ctxchat.context.plan import Plan
+from ctxchat.context.project import OtherChat
 from ctxchat.context.strategies import strategies
-from ctxchat.core.blocks import QUOTED
+from ctxchat.core.blocks import QUOTED, Block
 from ctxchat.core.display import counted, one_line, some_of
-from ctxchat.core.records import Status
+from ctxchat.core.records import Source, Status
 from ctxchat.core.words import searchable
 
 WHOLE = ("sent", "pinned")
+MAX_PLACES_IN_OTHER_CHAT = 5
 LastRequest = Literal["overlooked", "trimmed", "own mention", "absent"]
 
 _FIXED = {
@@ -50,11 +52,15 @@ class Mention:
     turn: int | None = None
     status: Status | None = None
     reply: Reply | None = None
+    chat: str = ""
+    """The name of the other chat that it is in, if it is not in this one."""
 
     @property
     def where(self) -> str:
         place = self.place
         source = _FIXED.get(place.speaker, f"turn {self.turn}")
+        if self.chat:
+            source = f"the chat “{one_line(self.chat, 40)}”"
         if place.file:
             return f"{source}, {place.file}" + (f" line {place.line}" if place.line else "")
         who = {"user": ", you", "assistant": ", the model", "tool": ", a tool's output"}
@@ -67,7 +73,8 @@ class Mention:
         elif self.status in ("shortened", "summarized", "dropped", "excluded"):
             own = f"not sent ({self.status})"
         else:
-            own = "not sent" if self.place.speaker == "note" else "not among the passages sent"
+            is_plain = self.place.speaker == "note" or self.chat
+            own = "not sent" if is_plain else "not among the passages sent"
         return own + (f"; the reply is {self.reply.fate}" if self.reply else "")
 
     @property
@@ -98,8 +105,17 @@ _ON_THE_LAST_REQUEST: dict[LastRequest, str] = {
 }
 
 
-def explain(phrase: str, plan: Plan, others: Mapping[str, Plan], last_request: str = "") -> Why:
-    """`others` are other strategies' plans, and `last_request` the text behind the last reply."""
+def explain(
+    phrase: str,
+    plan: Plan,
+    others: Mapping[str, Plan],
+    last_request: str = "",
+    chats: Sequence[OtherChat] = (),
+) -> Why:
+    """`others` are other strategies' plans, and `last_request` the text behind the last reply.
+
+    The phrase is also sought in `chats`, whether or not this chat may recall from them.
+    """
     history, blocks = plan.history, list(plan.blocks)
     exact = [_finding(place, plan, exact=True) for place in find_phrase(phrase, blocks)]
     last_turn = len(history.turns)
@@ -128,7 +144,12 @@ def explain(phrase: str, plan: Plan, others: Mapping[str, Plan], last_request: s
         default=None,
     )
     verdict = _last_request(phrase, plan, exact, last_request)
-    sentences = [_presence(exact)]
+    elsewhere = [finding for chat in chats for finding in _in_other_chat(phrase, chat, plan)]
+    sentences = [_presence([*exact, *(finding for finding in elsewhere if finding.sent)])]
+    if elsewhere:
+        names = list(dict.fromkeys(f"“{one_line(each.chat, 40)}”" for each in elsewhere))
+        where = "another chat" if len(names) == 1 else "other chats"
+        sentences.append(f"It is in {where}: {some_of(names, 3)}.")
     if apart:
         words = some_of(list(dict.fromkeys(w for each in apart for w in each.place.words)), 4)
         sentences.append(f"Word by word ({words}), it is in {counted(len(apart), 'place')}.")
@@ -137,8 +158,35 @@ def explain(phrase: str, plan: Plan, others: Mapping[str, Plan], last_request: s
         _ON_THE_LAST_REQUEST[verdict] if verdict else "",
     ]
     text = " ".join(filter(None, sentences))
-    present = any(finding.sent for finding in exact)
-    return Why(present, text, findings, focus, _remedy(focus, others) if focus else None, verdict)
+    present = any(finding.sent for finding in (*exact, *elsewhere))
+    remedy = _remedy(focus, others) if focus else None
+    if elsewhere and (not focus or not focus.exact or (is_recent(focus) and not remedy)):
+        focus = max(elsewhere, key=lambda f: (f.sent, f.place.speaker == "user"))
+        remedy = None if focus.sent else "pin"
+    return Why(present, text, (*findings, *elsewhere), focus, remedy, verdict)
+
+
+def _in_other_chat(phrase: str, chat: OtherChat, plan: Plan) -> list[Mention]:
+    """The newest places, and all that are recalled."""
+    blocks = [
+        Block(
+            kind="message",
+            label=message.role,
+            text=message.content,
+            status="dropped",
+            source=Source(chat=chat.id, message_id=message.id),
+            files=message.attachments,
+        )
+        for message in reversed(chat.messages)
+    ]
+    quoted = [block for block in plan.blocks.tail if block.source.chat == chat.id]
+    found: list[Mention] = []
+    for place in find_phrase(phrase, blocks):
+        sent = is_sent(place, place.block, quoted)
+        if sent or len(found) < MAX_PLACES_IN_OTHER_CHAT:
+            status: Status | None = "recalled" if sent else None
+            found.append(Mention(place, exact=True, sent=sent, status=status, chat=chat.name))
+    return found
 
 
 def _finding(place: Place, plan: Plan, *, exact: bool) -> Mention:
@@ -175,7 +223,12 @@ def _presence(exact: Sequence[Mention]) -> str:
         return "Only your draft has it in the next request."
     if len(sent) == 1 and sent[0].place.speaker == "ledger":
         return "It is in the next request, but only in the list of earlier ids."
-    if len(exact) == 1 and sent[0].place.speaker == "user" and not sent[0].place.file:
+    if (
+        len(exact) == 1
+        and sent[0].place.speaker == "user"
+        and sent[0].turn
+        and not sent[0].place.file
+    ):
         return f"The next request has it only in your own message of turn {sent[0].turn}."
     if len(exact) == 1:
         return "It is in the next request."

@@ -179,6 +179,8 @@ class Note:
 
     id: int
     text: str
+    project: str | None = None
+    """For a note of `/remember`, its project. That is empty if the note is for every chat."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,6 +195,8 @@ class Chat:
     draft: str = ""
     created: float = 0.0
     updated: float = 0.0
+    project: str = ""
+    """Empty if it is in none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -277,6 +281,8 @@ class Source:
     """A passage's characters in its text, or the positions of a run of messages."""
     chat: str = ""
     """For a passage from another chat of the project, that chat's id."""
+    message_id: int | None = None
+    """For such a passage, its message's id."""
 
 
 @dataclass(frozen=True, slots=True)

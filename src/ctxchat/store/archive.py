@@ -115,7 +115,8 @@ async def fork_chat(store: Store, chat_id: str, message_id: int) -> Chat:
     number, found = rows[0]
     if found != message_id or number > len(whole.messages):
         raise CtxchatError("That message is not in this chat. Select one that is.")
-    chat = new_chat(f"{whole.chat.name[: MAX_NAME - 7]} (fork)", whole.chat.settings)
+    name = f"{whole.chat.name[: MAX_NAME - 7]} (fork)"
+    chat = new_chat(name, whole.chat.settings, whole.chat.project)
     fork = only_branch(replace(whole, chat=chat, draft_attachments=()), number)
     return await load_chat(store, fork)
 

@@ -42,6 +42,8 @@ def call_row(chat_id: str, call: Call, link_id: int) -> Row:
     row = columns(call, "kind", "path", "model", "strategy", "created")
     usage = usage_json(call.usage)
     row["blocks"] = zlib.compress(msgspec.json.encode(call.blocks)) if call.blocks else None
+    quoted = {b.source.message_id: b.source.chat for b in call.blocks if b.source.chat}
+    row["quoted"] = json.dumps(quoted) if quoted else None
     return row | {"chat_id": chat_id, "num_ctx": call.window, "link_id": link_id, "usage": usage}
 
 

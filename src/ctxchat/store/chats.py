@@ -16,6 +16,7 @@ from ctxchat.store.database import Repository, Row, columns, insert, record, sto
 
 UNTITLED = "New chat"
 MAX_NAME = 200
+MAX_PROJECT_NAME = 60
 
 # Doubles the number until it is free, and then bisects, since an import may hold thousands of
 # chats of one title. `low` is taken, and `high` is free.
@@ -31,7 +32,9 @@ _FREE_NUMBER = """
     SELECT max(low) + 1 FROM search"""
 
 
-def new_chat(name: str | None = None, settings: Mapping[str, Any] | None = None) -> Chat:
+def new_chat(
+    name: str | None = None, settings: Mapping[str, Any] | None = None, project: str = ""
+) -> Chat:
     """A chat that is not stored yet."""
     now = time.time()
     return Chat(
@@ -41,6 +44,7 @@ def new_chat(name: str | None = None, settings: Mapping[str, Any] | None = None)
         settings=dict(settings or {}),
         created=now,
         updated=now,
+        project=project,
     )
 
 
@@ -50,6 +54,14 @@ def checked_name(name: str) -> str:
     if not name or len(name) > MAX_NAME:
         raise UsageError(f"A chat's name must have 1 to {MAX_NAME} characters.")
     return name
+
+
+def checked_project(name: str) -> str:
+    """A project's name without surrounding space. `none` gives the empty name, for no project."""
+    name = name.strip()
+    if not (0 < len(name) <= MAX_PROJECT_NAME and name.isprintable()):
+        raise UsageError(f"A project's name must have 1 to {MAX_PROJECT_NAME} visible characters.")
+    return "" if name.lower() == "none" else name
 
 
 def _stripped_utf8(name: str) -> str:
@@ -77,7 +89,7 @@ async def free_name(connection: aiosqlite.Connection, name: str, own_id: str = "
 
 
 def chat_row(chat: Chat) -> Row:
-    row = columns(chat, "id", "name", "named", "head_id", "draft", "created", "updated")
+    row = columns(chat, "id", "name", "named", "head_id", "draft", "created", "updated", "project")
     return row | {"settings": _json(chat.settings)}
 
 
@@ -107,10 +119,14 @@ class StoredChats(Repository):
             return chat
         raise CtxchatError(f"There is no chat named {name_or_id!r}. See `ctxchat list`.")
 
-    async def recent(self, limit: int = -1) -> list[Chat]:
-        """The chats, the one last used first."""
-        sql = "SELECT * FROM chats ORDER BY updated DESC, rowid DESC LIMIT ?"
-        return [_chat(row) for row in await self._db.rows(sql, [limit])]
+    async def recent(self, limit: int = -1, project: str | None = None) -> list[Chat]:
+        """All chats or one project's, the one last used first."""
+        rows = await self._db.rows(
+            "SELECT * FROM chats WHERE ?2 IS NULL OR project = ?2"
+            " ORDER BY updated DESC, rowid DESC LIMIT ?1",
+            [limit, project],
+        )
+        return [_chat(row) for row in rows]
 
     async def sizes(self) -> dict[str, int]:
         """How many messages each chat has, on all of its branches."""

@@ -58,6 +58,10 @@ class Messages(Repository):
                 await drop_sent_draft(connection, chat_id, message.content)
         return message, heads[0][0]
 
+    async def start_ids_after(self, last_id: int) -> None:
+        """For a store that has had no message yet."""
+        await self._db.run("INSERT INTO sqlite_sequence VALUES ('messages', ?)", [last_id])
+
     async def update(self, reply: Message) -> None:
         """Store the text and the state of a reply that is being written."""
         await self._db.run(

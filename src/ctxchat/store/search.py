@@ -32,18 +32,22 @@ class Search:
         self._db = db
         self._indexing = asyncio.Lock()
 
-    async def find(self, query: str, limit: int) -> list[Hit]:
-        """Messages of any chat that have every word, the last one as a prefix. Newest first."""
+    async def find(self, query: str, limit: int, project: str | None = None) -> list[Hit]:
+        """Messages that have every word, the last one as a prefix. Newest first."""
         typed = search_query.typed_words(query)
         if not typed:
             return []
         await self.catch_up()
         rows = await self._db.rows(
             """SELECT chat_id, name, messages.id, role, content
-               FROM (SELECT rowid AS id FROM search_words(?) ORDER BY rowid DESC LIMIT ?)
+               FROM (SELECT rowid AS id FROM search_words(?1)
+                     WHERE ?3 IS NULL OR rowid IN (
+                       SELECT messages.id FROM chats JOIN messages ON chats.id = chat_id
+                       WHERE project = ?3)
+                     ORDER BY rowid DESC LIMIT ?2)
                JOIN messages USING (id) JOIN chats ON chats.id = chat_id
                ORDER BY messages.id DESC""",
-            (search_query.every_word(typed), min(limit, sys.maxsize)),
+            (search_query.every_word(typed), min(limit, sys.maxsize), project),
         )
         return await asyncio.to_thread(
             lambda: [

@@ -18,6 +18,7 @@ from ctxchat.store.database import Database
 from ctxchat.store.drafts import StoredDrafts
 from ctxchat.store.memory import Notes, StoredSummaries
 from ctxchat.store.messages import Messages
+from ctxchat.store.projects import Projects
 from ctxchat.store.search import Search
 from ctxchat.store.terms import MessageTerms
 from ctxchat.store.vectors import Vectors
@@ -38,6 +39,7 @@ class Store:
         self.calls = Calls(db)
         self.drafts = StoredDrafts(db)
         self.notes = Notes(db)
+        self.projects = Projects(db)
         self.summaries = StoredSummaries(db)
         self.search = Search(db)
         self.terms = MessageTerms(db)
@@ -52,7 +54,7 @@ class Store:
     async def scratch(cls, beside: Path) -> "Store":
         """A store in memory, with a copy of the memos in `beside`. It never writes that file."""
         store = await cls.open(None)
-        for key, value in await asyncio.to_thread(_memos, beside):
+        for key, value in await asyncio.to_thread(_peek, beside, "SELECT key, value FROM memos"):
             await store.set_memo(key, value)
         return store
 
@@ -87,7 +89,8 @@ class Store:
         Returns a warning for each place where text remains.
         """
         await self.chats.remove(chat_id)
-        path, warnings = self.db.path, []
+        path, quoted = self.db.path, await self.projects.quoted_warning(chat_id)
+        warnings = [quoted] if quoted else []
         try:
             await self.search.purge()
             if not await self.db.flush():
@@ -118,10 +121,15 @@ class Store:
         ]
 
 
-def _memos(path: Path) -> list[tuple[str, str]]:
+def has_notes_for_every_chat(path: Path) -> bool:
+    return bool(_peek(path, "SELECT 1 FROM shared_notes WHERE project = '' LIMIT 1"))
+
+
+def _peek(path: Path, sql: str) -> list[Any]:
+    """Rows of a file that is neither created nor upgraded for them. None if that fails."""
     uri = f"{sqlite_uri(path.absolute())}?mode=rw"
-    with tolerated("reading the memos", sqlite3.Error, OSError):
+    with tolerated("looking into the database", sqlite3.Error, OSError):
         if path.exists():
             with closing(sqlite3.connect(uri, uri=True)) as source:
-                return source.execute("SELECT key, value FROM memos").fetchall()
+                return source.execute(sql).fetchall()
     return []

@@ -181,6 +181,8 @@ class ChatUI(ScreenUI):
             thinking=settings.think and model.thinks,
             remote=session.leaves_machine,
             incognito=self.workspace.incognito,
+            project=session.chat.project,
+            withheld=session.sharing.is_withheld,
         )
         self.top_bar.show(title.draw)
         self.terminal_title.show("ctxchat" if title.incognito else f"{title.chat} · ctxchat")

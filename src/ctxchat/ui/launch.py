@@ -22,6 +22,7 @@ class Launch:
     attach: tuple[str, ...] = ()
     encoding: str | None = None
     passages: bool = False
+    project: str | None = None
 
     @asynccontextmanager
     async def brief_workspace(self) -> AsyncIterator[Workspace]:
@@ -36,13 +37,15 @@ class Launch:
         chats = workspace.store.chats
         chat = await chats.find(self.chat) if self.chat is not None else None
         if self.resume:
-            chat = next(iter(await chats.recent(1)), None)
+            chat = next(iter(await chats.recent(1, self.project)), None)
         if chat is None:
-            session = workspace.create(self.chat, self.settings)
+            session = workspace.create(self.chat, self.settings, self.project or "")
             if self.chat is not None:
                 await session.conversation.ensure_saved()
             return session
         session = await workspace.session(chat)
+        if self.project is not None:
+            await session.conversation.set_project(self.project)
         if self.settings:
             await session.conversation.set_settings(self.settings)
         return session

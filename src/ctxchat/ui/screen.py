@@ -12,7 +12,7 @@ from ctxchat.core.records import Call
 from ctxchat.models import events as core
 from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.commands import dropped, files, first_run, requests, rescue, settings
+from ctxchat.ui.commands import dropped, files, first_run, projects, requests, rescue, settings
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.panel.panel import Panel
@@ -48,6 +48,7 @@ class ChatScreen(PanelScreen):
 
     def on_mount(self) -> None:
         self.ui.workspace.listen(self._hear)
+        self.ui.workspace.shared.confirm = partial(projects.confirm_sharing, self.ui)
         self.ui.drafts.enter(self.ui.session)
         self.ui.layout.arrange()
         self.ui.sync()
@@ -76,6 +77,9 @@ class ChatScreen(PanelScreen):
             ui.spawn(requests.show_call(ui, what.id), "the panel")
         elif what.kind in _ROW_ACTIONS:
             ui.perform_named(_ROW_ACTIONS[what.kind])
+        elif what.source.chat:
+            visit = projects.visit(ui, what.source.chat, what.source.message_id)
+            ui.start_command(visit, "opening the chat")
         elif what.id is not None:
             ui.show_message(what.id)
 

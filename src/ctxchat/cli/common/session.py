@@ -9,6 +9,7 @@ from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.common.options import configured
 from ctxchat.cli.common.output import say
+from ctxchat.cli.common.projects import confirm_sharing
 from ctxchat.cli.common.signals import stop_on_signals
 from ctxchat.cli.common.status import StatusLine
 from ctxchat.cli.common.store import with_store
@@ -16,16 +17,17 @@ from ctxchat.core.display import one_line
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Attachment
+from ctxchat.store.store import has_notes_for_every_chat
 from ctxchat.store.unsaved_ask import last_unsaved_ask
 
 
-def chosen_chat(name: str | None, resume: bool) -> str | None:
+def chosen_chat(name: str | None, resume: bool, project: str | None = None) -> str | None:
     """The name given with `--chat`, or with `--continue` the id of the chat last used."""
     if not resume:
         return name
     if name is not None:
         raise UsageError("Use only one of --chat and --continue.")
-    recent = with_store(lambda store: store.chats.recent(1))
+    recent = with_store(lambda store: store.chats.recent(1, project))
     start = "Start a saved chat with `ctxchat ask --new`"
     if not recent:
         raise CtxchatError("There is no chat to continue.", f"{start}.")
@@ -46,12 +48,24 @@ async def opened(
     create: bool,
     sends: bool = False,
     new: bool = False,
+    project: str | None = None,
+    allow_remote: bool = False,
 ) -> AsyncIterator[tuple[Session, StatusLine, Workspace]]:
-    """Open the named chat. Without a name, start one that is saved only if `new` is set."""
+    """Open the named chat. Without a name, start one that is saved only if `new` is set.
+
+    A stored chat joins `project` if the command `sends`. Otherwise that holds for this call alone.
+    """
     saved = new or name is not None
     paths, config, settings = configured(flags)
-    workspace = await Workspace.open(paths, config, keep_chats=saved)
+    shares = not saved and (bool(project) or has_notes_for_every_chat(paths.database))
+    workspace = await Workspace.open(paths, config, keep_chats=saved, reads_shared=shares)
     status = StatusLine()
+
+    async def confirm(question: str) -> bool:
+        status.clear()
+        return allow_remote or confirm_sharing(question)
+
+    workspace.shared.confirm = confirm
     workspace.listen(status.on_event)
     stop_on_signals()
     try:
@@ -60,8 +74,14 @@ async def opened(
         session = (
             await workspace.session(stored, settings)
             if stored
-            else workspace.create(name, settings)
+            else workspace.create(name, settings, project or "")
         )
+        if not sends:
+            session.sharing.visiting = project
+        elif project is not None and project.lower() != session.chat.project.lower():
+            await session.conversation.set_project(project)
+            where = f"the project “{project}”" if project else "no project"
+            status.say(f"“{one_line(session.chat.name)}” is now in {where}.")
         yield session, status, workspace
     except asyncio.CancelledError:
         kept = " What was written so far is kept in the chat." if sends and saved else ""

@@ -77,6 +77,9 @@ def excerpts(context: ContextInput, strategy: Strategy, less: int = 0) -> Excerp
     files = _stored_files(context, usual, strategy.recalls(context))
     room = _room(context, usual, strategy.budgeted) - less
     stored = _from_stored(context, files, room) if files else ()
+    if not strategy.recalls(context):
+        # A file's passage brings what was said of it later, which may be in another chat.
+        stored = tuple(quotation for quotation in stored if not quotation.chat)
     stored_tokens = tokens_of(context, stored)
     own = _from_draft(context, room - stored_tokens) if own_files else ()
     return Excerpts(own, stored, frozenset(files), stored_tokens + tokens_of(context, own))

@@ -55,5 +55,6 @@ def _shortened(history: History, indexes: tuple[int, ...]) -> History:
         summary=history.summary,
         vision=history.vision,
         tools_as_text=history.tools_as_text,
+        project=history.project,
         known_tokens=known,
     )

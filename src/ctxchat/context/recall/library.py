@@ -11,7 +11,7 @@ from ctxchat.core.records import Message, PassageId
 class Library:
     def __init__(self, history: History) -> None:
         self.history = history
-        self._elsewhere = history.memo("other chats", _places, history.project)
+        self._elsewhere = history.memo("other chats", _places, history)
 
     @property
     def messages(self) -> Sequence[Message]:
@@ -92,5 +92,14 @@ class Library:
         return self.history.messages, self.history.position[id_.message_id]
 
 
-def _places(chats: Sequence[OtherChat]) -> dict[int, tuple[OtherChat, int]]:
-    return {m.id: (chat, index) for chat in chats for index, m in enumerate(chat.messages)}
+def _places(history: History) -> dict[int, tuple[OtherChat, int]]:
+    """Where the other chats' messages are. Of a message and its copies in forks, one counts."""
+    if not history.project:
+        return {}
+    places: dict[int, tuple[OtherChat, int]] = {}
+    seen = {(m.created, m.content, m.attachments) for m in history.messages}
+    for chat in history.project:
+        keys = [(m.created, m.content, m.attachments) for m in chat.messages]
+        places |= {chat.messages[i].id: (chat, i) for i, key in enumerate(keys) if key not in seen}
+        seen.update(keys)
+    return places

@@ -56,14 +56,16 @@ async def import_file(
     path: Path,
     name: str | None = None,
     progress: Callable[[ImportProgress], None] | None = None,
+    project: str | None = None,
 ) -> ImportReport:
     """Import every chat in a file, or in stdin for `-`. Raises if it yields no chat at all.
 
     With a `name`, the file must hold one chat, which is created even if it is a duplicate.
+    The new chats join `project`. Without that, an export's chat stays in its own.
     """
     source = ImportSource(path)
     if name is not None:
-        return await _import_as(store, source, checked_name(name))
+        return await _import_as(store, source, checked_name(name), project)
     imported: list[Imported] = []
     duplicates: list[str] = []
     skipped: list[Skipped] = []
@@ -78,7 +80,9 @@ async def import_file(
                 if existing := await _existing_copy(store, found.archive, origin):
                     duplicates.append(existing)
                 else:
-                    chat = await load_chat(store, _titled(found.archive), origin=origin)
+                    chat = await load_chat(
+                        store, _titled(_moved(found.archive, project)), origin=origin
+                    )
                     imported.append(Imported(chat, len(found.archive.messages), found.remarks))
                 if progress:
                     count = len(imported) + len(duplicates)
@@ -116,7 +120,9 @@ async def import_request(
     return Imported(stored, len(parsed.archive.messages), parsed.remarks)
 
 
-async def _import_as(store: Store, source: ImportSource, name: str) -> ImportReport:
+async def _import_as(
+    store: Store, source: ImportSource, name: str, project: str | None
+) -> ImportReport:
     if await store.chats.find(name):
         raise NameTaken(name)
     only, skipped = None, []
@@ -134,7 +140,9 @@ async def _import_as(store: Store, source: ImportSource, name: str) -> ImportRep
     if not only:
         raise _no_chat_error(source, skipped)
     archive = replace(only.archive, chat=replace(only.archive.chat, name=name, named=True))
-    chat = await load_chat(store, archive, origin=_fingerprint(only.archive), exact_name=True)
+    chat = await load_chat(
+        store, _moved(archive, project), origin=_fingerprint(only.archive), exact_name=True
+    )
     imported = Imported(chat, len(archive.messages), only.remarks)
     return ImportReport((imported,), skipped=tuple(skipped), unread=tuple(source.unread))
 
@@ -156,7 +164,7 @@ def _fingerprint(archive: Archive) -> str:
     """A hash that recognizes a chat, whatever its file's name and encoding. It is stored."""
     chat = archive.chat
     if chat.id:
-        return hashlib.sha256(native.write(archive).encode()).hexdigest()
+        return hashlib.sha256(native.write(_moved(archive, "")).encode()).hexdigest()
     digest = hashlib.sha256(ascii((chat.name, chat.created, chat.settings.get("system"))).encode())
     for message in archive.messages:
         for part in (message.content, *(file.content for file in message.attachments)):
@@ -178,6 +186,12 @@ async def _existing_copy(store: Store, archive: Archive, origin: str) -> str | N
     # An export from an earlier release lacks the draft's files.
     forms = (stored, replace(stored, draft_attachments=()))
     return own.name if any(_fingerprint(form) == origin for form in forms) else None
+
+
+def _moved(archive: Archive, project: str | None) -> Archive:
+    if project is None:
+        return archive
+    return replace(archive, chat=replace(archive.chat, project=project))
 
 
 def _titled(archive: Archive) -> Archive:

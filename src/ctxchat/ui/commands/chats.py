@@ -21,13 +21,13 @@ Place = tuple[str, int | None]
 
 
 async def new(ui: ChatUI, argument: str) -> None:
-    """A new chat keeps the model and the flags that the app was started with."""
+    """A new chat keeps the project, the model and the flags that the app was started with."""
     workspace, settings = ui.workspace, dict(ui.launch.settings)
     if argument and await workspace.store.chats.find(argument):
         raise CtxchatError(f"There is a chat named {argument!r} already. /chats finds it.")
     if not ui.session.moved and (model := ui.session.chat.settings.get("model")):
         settings["model"] = model
-    session = workspace.create(argument or None, settings)
+    session = workspace.create(argument or None, settings, ui.session.chat.project)
     if argument:
         await session.conversation.ensure_saved()
     await ui.open(session)
@@ -45,7 +45,8 @@ async def find(ui: ChatUI, argument: str) -> None:
     for chat in chats:
         when = "open now" if chat.id == own else f"{datetime.fromtimestamp(chat.updated):%Y-%m-%d}"
         size = counted(sizes.get(chat.id, 0), "message") + " and a draft" * bool(chat.draft)
-        items.append(Option((chat.id, None), chat.name, aside=f"{size} · {when}"))
+        aside = " · ".join(filter(None, [chat.project, size, when]))
+        items.append(Option((chat.id, None), chat.name, aside=aside))
 
     async def source(query: str) -> list[Option[Place]]:
         hits = await store.search.find(query, HITS)

@@ -69,13 +69,26 @@ async def unpin(ui: ChatUI, argument: str) -> None:
     conversation = ui.session.conversation
     await conversation.load()
     items = [Option(("note", n.id), one_line(n.text), aside="note") for n in conversation.notes]
+    for note in (await ui.session.sharing.available(afresh=True)).notes:
+        aside = f"for {audience(note.project)}"
+        items.append(Option(("shared", note.id), one_line(note.text), aside=aside))
     pinned = (message for message in conversation.messages if message.pinned)
     items += [Option(("message", m.id), one_line(m.content), aside="message") for m in pinned]
     if not items:
         raise CtxchatError("Nothing is pinned.")
-    if picked := await ui.ask(Picker("Unpin", among(items))):
-        kind, id_ = picked
+    if not (picked := await ui.ask(Picker("Unpin", among(items)))):
+        return
+    kind, id_ = picked
+    if kind != "shared":
         await (conversation.remove_note(id_) if kind == "note" else conversation.pin(id_, False))
+    elif await ui.ask(confirm("Forget this note?", "No chat will get it again.", "Yes, forget it")):
+        await ui.session.sharing.forget(id_)
+        ui.say("The note is forgotten. The recorded requests that sent it still hold it.")
+
+
+def audience(project: str | None) -> str:
+    """The chats that get a note of `/remember`."""
+    return f"every chat of {project}" if project else "every chat"
 
 
 async def exclude(ui: ChatUI, argument: str) -> None:
@@ -87,4 +100,8 @@ async def exclude(ui: ChatUI, argument: str) -> None:
             return
     await conversation.exclude(message.id, on)
     number = conversation.turn_of(message.id).number
-    ui.say(f"Turn {number} is {'excluded: no strategy sends it' if on else 'back in'}.")
+    said = f"Turn {number} is {'excluded: no strategy sends it' if on else 'back in'}."
+    if on and (warning := await conversation.quoted_warning(message.id)):
+        ui.say(f"{said} {warning}", "warning")
+    else:
+        ui.say(said)

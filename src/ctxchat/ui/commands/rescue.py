@@ -32,7 +32,7 @@ async def offer_copy(ui: ChatUI) -> None:
     elif choice == "file":
         await save_copy(ui, ui.session.conversation)
     elif choice == "drop":
-        await _leave(ui, ui.workspace.create(None, ui.launch.settings))
+        await _leave(ui, ui.workspace.create(None, ui.launch.settings, ui.session.chat.project))
         ui.notice.clear()
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from ctxchat.chat.why import ask_why, bring_back, pin, pin_note
 from ctxchat.context.why import Mention, Why
 from ctxchat.ui.chat_ui import ChatUI
+from ctxchat.ui.commands.projects import visit
 from ctxchat.ui.dialogs.dialog import Ask
 from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.dialogs.why import WhyDialog, ask_phrase, excerpt
@@ -48,10 +49,14 @@ def _options_for(ui: ChatUI, mention: Mention) -> list[Option[Choice | None]]:
         return True
 
     async def show() -> bool:
-        ui.show_message(mention.message_id)
+        if mention.chat:
+            source = mention.place.block.source
+            await visit(ui, source.chat, source.message_id)
+        else:
+            ui.show_message(mention.message_id)
         return False
 
-    what = "that line, as a note" if mention.place.line else "that message"
+    what = "that line, as a note" if mention.place.line or mention.chat else "that message"
     options: list[Option[Choice | None]] = [
         Option(partial(pinned, False), f"Pin {what}", mention.where)
     ]
@@ -79,7 +84,7 @@ async def _browse(ui: ChatUI, answer: Why) -> bool:
     ]
     if not (mention := await ui.ask(Picker("Places", among(rows)))):
         return False
-    options = _options_for(ui, mention) if mention.message_id is not None else []
+    options = _options_for(ui, mention) if mention.message_id is not None or mention.chat else []
     options.append(Option(None, "Close"))
     choice = await ui.ask(WhyDialog(mention.where, mention.place.text, [mention], mention, options))
     return bool(choice and await choice())

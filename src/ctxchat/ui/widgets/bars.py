@@ -28,14 +28,21 @@ class TitleBar:
     thinking: bool
     remote: bool
     incognito: bool
+    project: str
+    withheld: bool
+    """Other chats and remembered notes are not approved for where the model runs."""
 
     def draw(self, palette: Palette, width: int) -> list[Line]:
         left = [
             Segment("ctxchat  ", palette.primary + BOLD),
             Segment("incognito  " * self.incognito, palette.accent + BOLD),
+            Segment(
+                f"{self.project} ▸ " if self.project else "", clickable(palette.accent, "project")
+            ),
             Segment(self.chat, clickable(palette.text, "chats")),
         ]
         right = [
+            Segment("this chat only" if self.withheld else "", palette.warning),
             Segment("↗ leaves this machine" * self.remote, palette.warning + BOLD),
             Segment(short_model(self.model) or "no model", clickable(palette.text, "model")),
             Segment("thinking" * self.thinking, palette.accent),

@@ -8,7 +8,9 @@ import msgspec
 
 from ctxchat.config.schema import as_list, described, fits
 from ctxchat.core.display import one_line
+from ctxchat.core.errors import UsageError
 from ctxchat.core.records import Message
+from ctxchat.store.chats import checked_project
 from ctxchat.store.whole_chat import Archive, renumbered
 from ctxchat.transfer.exporting.native import VERSION, checksum
 from ctxchat.transfer.importing.foreign import (
@@ -31,7 +33,12 @@ def read(item: JsonObject) -> ParsedChat:
         raise Unreadable("it was exported by a newer ctxchat. Upgrade this one")
     archive = _validated(item)
     settings, remarks = checked_settings(archive.chat.settings)
-    archive = replace(archive, chat=replace(archive.chat, settings=settings))
+    try:
+        project = archive.chat.project and checked_project(archive.chat.project)
+    except UsageError:
+        project = ""
+        remarks.append("its project's name is not valid, so it is in no project")
+    archive = replace(archive, chat=replace(archive.chat, settings=settings, project=project))
     if item.get("checksum", "") != checksum(archive) or not _calls_are_consistent(archive):
         if archive.calls:
             remarks.append("its kept requests were changed after the export, and are left out")
