@@ -59,6 +59,17 @@ async def test_a_cloud_model_gets_the_project_only_after_a_yes(config, scripted)
         assert b"larch" in scripted.replies[0] and "this chat only" not in ui.screen
 
 
+async def test_comparing_asks_too(config, scripted):
+    scripted.models = {MODEL: Model(cloud=True)}
+    await seed([FACT, "Noted."], "hull")
+    async with running(config, chat="hull", project="boat") as ui:
+        await ui.enter("/new")
+        await ui.enter(f"/compare {QUESTION}")
+        await ui.see("1 other chat")
+        await ui.press("y")
+        await ui.until(lambda: any(b"larch" in body for body in scripted.replies))
+
+
 async def test_incognito_refuses_both(config):
     async with running(config, incognito=True) as ui:
         for command in ("/project boat", "/remember This."):

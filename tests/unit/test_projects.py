@@ -10,6 +10,7 @@ import pytest
 from ctxchat.backends.host import Host
 from ctxchat.chat.why import ask_why, pin
 from ctxchat.cli.common.projects import confirm_sharing
+from ctxchat.cli.common.store import with_store
 from ctxchat.core.records import Attachment, Draft
 from ctxchat.store.archive import fork_chat
 from harness.chats import opened
@@ -132,7 +133,7 @@ async def test_nothing_shared_leaves_before_a_yes(workspace, config, scripted, m
     await (await chat_in(workspace, "boat", "hull", FACT)).sharing.remember("Use metric.")
     scripted.models = {
         MODEL: Model(cloud=remote == "model"),
-        "embedder": Model(capabilities=("embedding",), cloud=remote != "host"),
+        "embedder": Model(capabilities=("embedding",), cloud=remote == "embedder"),
     }
     parse = Host.parse
     monkeypatch.setattr(Host, "parse", lambda *how: replace(parse(*how), local=remote != "host"))
@@ -153,6 +154,7 @@ async def test_nothing_shared_leaves_before_a_yes(workspace, config, scripted, m
             for _ in range(2):
                 await session.send(QUESTION)
                 await other.wait_until_idle()
+            await other.delete(session.chat.id)
 
     await talk("declined", False)
     assert len(asked) == 1 and "larch" not in str(received) and "metric" not in str(received)
@@ -217,3 +219,9 @@ def test_export_and_import_keep_or_set_the_project(cli):
     cli("import", "-", "--project", "shed", stdin='[{"role": "user", "content": "c"}]')
     listed = {chat["name"]: chat["project"] for chat in cli("list", "--json").json}
     assert listed == {"hull": "boat", "a": "boat", "b": None, "c": "shed"}
+
+
+def test_an_ask_without_a_chat_sends_the_notes_for_every_chat(cli, scripted):
+    with_store(lambda store: store.projects.add_note("", "Call me Ada."))
+    assert cli("ask", "Hello").status == 0 and b"Ada" in scripted.replies[-1]
+    assert cli("list", "--json").json == []

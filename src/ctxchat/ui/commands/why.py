@@ -58,7 +58,7 @@ def _options_for(ui: ChatUI, mention: Mention) -> list[Option[Choice | None]]:
 
     what = "that line, as a note" if mention.place.line or mention.chat else "that message"
     options: list[Option[Choice | None]] = [
-        Option(partial(pinned, False), f"Pin {what}", mention.where)
+        Option(partial(pinned, False), f"Pin {what}", "" if mention.chat else mention.where)
     ]
     if mention.reply:
         both: Option[Choice | None] = Option(partial(pinned, True), "Pin it with its reply")
