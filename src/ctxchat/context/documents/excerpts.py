@@ -91,6 +91,9 @@ def excerpts(context: ContextInput, strategy: Strategy, less: int = 0) -> Excerp
     if reading and notes and (tokens := tokens_of(context, notes)) <= room:
         return Excerpts(notes, (), considered, tokens, replace(reading, is_done=True))
     stored = _from_stored(context, files, room) if files else ()
+    if not strategy.recalls(context):
+        # A file's passage brings what was said of it later, which may be in another chat.
+        stored = tuple(quotation for quotation in stored if not quotation.chat)
     stored_tokens = tokens_of(context, stored)
     own = _from_draft(context, room - stored_tokens) if own_files else ()
     return Excerpts(own, stored, considered, stored_tokens + tokens_of(context, own), reading)
