@@ -108,13 +108,12 @@ def _tokenizer(folder: Path) -> Tokenize:
     if not pieces.exists():
         from tokenizers import Tokenizer
 
-        whole = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
+        tokenizer.padding = tokenizer.truncation = None
+        compiled = tokenizer.compile()
 
         def tokenize(text: str) -> list[int]:
-            encoded = whole.encode(text)
-            ids = [
-                id_ for id_, used in zip(encoded.ids, encoded.attention_mask, strict=True) if used
-            ]
+            ids = list(compiled.encode(text).ids)
             return [*ids[:-1][: MAX_TOKENS - 1], ids[-1]]
 
         return tokenize
