@@ -3,11 +3,13 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.planner import ChatPlanner
 from ctxchat.chat.setup import ChatSetup
 from ctxchat.chat.summaries import Summaries
+from ctxchat.context.layout import quoted_text
 from ctxchat.context.plan import Plan
 from ctxchat.core.delays import Delays
 from ctxchat.core.errors import CtxchatError
@@ -39,6 +41,8 @@ class BackgroundWork:
         self._summaries, self._scheduler, self._delays = summaries, scheduler, delays
         self._task: asyncio.Task[bool] | None = None
         """Its result says whether the work got to its end."""
+        self._quoted = ""
+        """The passages that the draft recalled at the last look, as they would be sent."""
 
     @property
     def idle(self) -> bool:
@@ -82,10 +86,13 @@ class BackgroundWork:
                 await self._setup.prepare(self._scheduler.unscheduled_job(self._conversation))
                 await asyncio.sleep(delay)
                 draft, delay = self.draft, self._delays.after_typing
+                quoted = self._quoted
                 more = await self._scheduler.run(
                     self._conversation, Priority.BACKGROUND, self._work
                 )
                 done_for, delay = (None, 0) if more else (draft, delay)
+                if self._quoted and self._quoted != quoted:
+                    done_for = None  # The next look shows whether they stay.
             except Interrupted:
                 return False
             except Exception as error:
@@ -110,10 +117,11 @@ class BackgroundWork:
             await self._summaries.fold_if_due(context, job)
             if job.may_call(model) and not model.info.remote:
                 plan = await self._plan_to_warm(draft)
+                # Which passages a draft recalls tells what it is about.
+                steady = self._steady_passages(plan) if job.may_show(model, draft=True) else ""
                 if not plan.excess:
-                    await job.call(model, plan.strategy).warm(_stable_part(plan))
-            matcher = self._planner.core.matcher
-            if await matcher.embed(context, job, matcher.deadline()):
+                    await job.call(model, plan.strategy).warm(_stable_part(plan), opening=steady)
+            if await self._planner.embed(context, job):
                 self._conversation.reporter.changed()
                 return True
         return False
@@ -125,6 +133,22 @@ class BackgroundWork:
             blank = await self._planner.context(Draft())
             return await self._planner.plan(blank, wait=False)
         return plan
+
+    def _steady_passages(self, plan: Plan) -> str:
+        """The opening lines of the plan's passages that are the same as at the last look."""
+        before, self._quoted = self._quoted, _quoted_passages(plan)
+        pairs = zip(before.splitlines(True), self._quoted.splitlines(True), strict=False)
+        return "".join(line for line, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+
+def _quoted_passages(plan: Plan) -> str:
+    """What stands before the draft in its message, if that is worth preloading."""
+    recalled = plan.selection.recalled
+    # A warm-up is recorded, and must not copy another chat's text here for a draft never sent.
+    if plan.selection.follows_draft or any(passage.chat for passage in recalled):
+        return ""
+    quoted = quoted_text([passage.sent for passage in recalled], [])
+    return quoted if plan.request.messages[-1].content.startswith(quoted) else ""
 
 
 def _stable_part(plan: Plan) -> Request:

@@ -117,6 +117,11 @@ class ChatPlanner:
         await self._conversation.load()
         await self.core.matcher.stored.indexer.catch_up(self._conversation.messages)
 
+    async def embed(self, context: ContextInput, job: Job | None = None) -> bool:
+        """Make missing vectors, for as long as a send may wait. Returns whether it made any."""
+        matcher = self.core.matcher
+        return await matcher.embed(context, job or self._unasked, matcher.deadline())
+
     async def alternatives(self, plan: Plan, *, wait: bool = True) -> dict[str, Plan]:
         return {
             name: plan

@@ -60,7 +60,7 @@ class Turn:
             plan = await measured(shown, model, job)
         else:
             if not thorough:
-                await planner.core.matcher.embed(context, job, planner.core.matcher.deadline())
+                await planner.embed(context, job)
             plan = await within_budget(await planner.plan(context, job), model, job)
         planner.core.report_fault(plan)
         self.step = Step(self._conversation, plan)

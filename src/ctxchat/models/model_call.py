@@ -133,8 +133,12 @@ class ModelCall:
             text = f"Counts are estimates from now on: {model.counter.why}."
             self.owner.reporter.notice(text, "warning")
 
-    async def warm(self, request: Request, phase: Phase = "warming") -> None:
-        """Have the server read all but the last message, in slices short enough to interrupt."""
+    async def warm(self, request: Request, phase: Phase = "warming", opening: str = "") -> None:
+        """Have the server read all but the last message, in slices short enough to interrupt.
+
+        `opening` is how that message will probably start. It is read too, unless a wrong guess
+        would cost the server its whole cache.
+        """
         model, counter = self.model, self.model.counter
         if request.unloads or not (await self.connection.server()).can_warm:
             return
@@ -144,7 +148,8 @@ class ModelCall:
             await self.read(request.warm_up(""))
         if any(message.images for message in request.messages):
             return  # A raw prompt cannot stand for pictures.
-        start = await self._before_draft(request)
+        steps_back = self.connection.prompt_cache.steps_back(model.info)
+        start = await self._before_draft(request, opening if steps_back else "")
         pieces = await asyncio.to_thread(counter.slices, start, PIECE_TOKENS)
         whole, ends = "".join(pieces), list(accumulate(map(len, pieces)))
         done = self.connection.prompt_cache.shared(request, model.info, whole)
@@ -249,10 +254,10 @@ class ModelCall:
         )
         return await self.owner.record(call, request.body)
 
-    async def _before_draft(self, request: Request) -> str:
-        """The prompt up to its last message's text. Empty if the server's text is not known."""
+    async def _before_draft(self, request: Request, opening: str) -> str:
+        """The prompt up to its last message's text, and `opening`. Empty if that is not known."""
         counter, (*earlier, last) = self.model.counter, request.messages
-        messages = (*earlier, replace(last, content=_DRAFT))
+        messages = (*earlier, replace(last, content=opening + _DRAFT))
         prompt = counter.render(messages) if counter.template_known else None
         if prompt and (uses_tools(messages, request.tools) or not is_regular(messages)):
             server = await self.connection.server()
