@@ -29,7 +29,7 @@ def confine(home, port):
     copied = [""]
     pyperclip.copy, pyperclip.paste = copied.append, lambda: copied[-1]
     files._run_editor, messages.open_in_browser = _edit, _browse
-    models.get_model = first_run.install_ollama = _download
+    models.get_model = models.embedder.get_embedder = first_run.install_ollama = _download
 
     own = (os.path.join(home, ""),)  # noqa: PTH118 (a `Path` drops the closing separator)
     # Python's modules, and what psutil reads of the machine's memory.

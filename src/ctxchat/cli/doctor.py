@@ -6,6 +6,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import AsyncIterator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -22,8 +23,11 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import ModelInfo, limits_for, request_for
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import DEFAULT_WINDOW, Settings
+from ctxchat.embedder.files import NONE, folder_of, repository_for
+from ctxchat.embedder.process import EmbedderFailed, EncoderProcess
 from ctxchat.provision.models import choose_model, list_models, memory_warning
 from ctxchat.provision.models.choice import how_to_choose, name_on
+from ctxchat.provision.models.embedder import with_size
 from ctxchat.provision.models.memory import machine_memory, memory_needed
 from ctxchat.provision.models.tokenizer import tokenizer_finder
 from ctxchat.provision.server.connect import Connection, connect, server_folder
@@ -92,6 +96,7 @@ class _Checkup:
         yield _folder("cache", self.paths.cache)
         yield Check("ok", "log", f"{self.paths.log_file} (errors, and never chat text)")
         yield await self._database()
+        yield await asyncio.to_thread(_embedder, self.config.settings.embed_model)
         try:
             host, backend = self.host or self.config.host, self.backend or self.config.backend
             connection = await connect(self.paths, host, backend)
@@ -200,6 +205,23 @@ class _Checkup:
         else:
             remedy = "They are marked ~ and leave a margin."
             yield Check("note", "counts", f"estimated, because {counter.why}.\n{remedy}")
+
+
+def _embedder(setting: str | None) -> Check:
+    if setting == NONE:
+        return Check("ok", "embedder", "none, so recall matches by words alone")
+    if not (repo := repository_for(setting)):
+        return Check("ok", "embedder", f"{setting}, which is left to the server")
+    if not (folder := folder_of(repo)):
+        text = f"{with_size(repo)} is not downloaded, so recall matches by words alone."
+        return Check("note", "embedder", f"{text}\nRun `ctxchat setup` to get it.")
+    try:
+        with closing(EncoderProcess(folder)) as process:
+            process.encode(["A test."])
+    except EmbedderFailed as error:
+        remedy = f"Name another with embed_model, or delete {folder} and run `ctxchat setup`."
+        return Check("broken", "embedder", f"{error}\n{remedy}")
+    return Check("ok", "embedder", f"{repo}, in {folder}")
 
 
 def _traits(model: ModelInfo) -> Iterator[Check]:

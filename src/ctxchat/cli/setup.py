@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 import click
 
 from ctxchat.backends.base import Backend, entry_for
-from ctxchat.cli.common.options import backend_option
+from ctxchat.cli.common.options import backend_option, embed_model_option
 from ctxchat.cli.common.output import say
 from ctxchat.cli.common.progress import show_progress
+from ctxchat.config.checks import checked
 from ctxchat.config.file import load_config
 from ctxchat.core.display import byte_size, visible
 from ctxchat.core.errors import CtxchatError
@@ -21,7 +22,8 @@ from ctxchat.core.paths import Paths
 from ctxchat.core.progress import OnProgress
 from ctxchat.core.settings import DEFAULT_WINDOW
 from ctxchat.provision import models
-from ctxchat.provision.errors import NoOllama
+from ctxchat.provision.errors import NoOllama, ProvisionError
+from ctxchat.provision.models import embedder
 from ctxchat.provision.models.choice import how_to_choose
 from ctxchat.provision.models.names import local_path
 from ctxchat.provision.server.connect import Connection, connect
@@ -36,8 +38,12 @@ T = TypeVar("T")
 @click.option("--model", help="An Ollama tag, hf:OWNER/REPO, or a GGUF file or model folder.")
 @click.option("--host", help="Use this server. Nothing is then installed or started.")
 @backend_option
-def setup(yes: bool, model: str | None, host: str | None, backend: str | None) -> None:
-    """Get Ollama and a model ready, asking before each download."""
+@embed_model_option
+def setup(
+    yes: bool, model: str | None, host: str | None, backend: str | None, embed_model: str | None
+) -> None:
+    """Get Ollama, a model and the embedding model ready, asking before each download."""
+    checked({"embed_model": embed_model})
     paths = Paths.find()
     config = load_config(paths)
     wanted = model or config.settings.model
@@ -74,6 +80,8 @@ def setup(yes: bool, model: str | None, host: str | None, backend: str | None) -
             models.memory_warning(server, info, config.settings.num_ctx or DEFAULT_WINDOW)
         ):
             say(warning)
+        if repo := embedder.missing_embedder(embed_model or config.settings.embed_model):
+            steps.get_embedder(repo, store, required=bool(embed_model))
         click.echo(visible(f"{name} is ready. Run `ctxchat` to chat."))
 
 
@@ -110,6 +118,19 @@ class _Steps:
             say(str(error))
         return self._get(server, self._pick("Without that registry", [models.FALLBACK]))
 
+    def get_embedder(self, repo: str, store: Store, *, required: bool) -> None:
+        """Everything works without it, so a refusal or a failure is no error unless `required`."""
+        say(embedder.PURPOSE)
+        try:
+            if not self.yes and _interactive():
+                self.loop.run(store.set_memo(embedder.ASKED_MEMO, "yes"))
+            self._consent(embedder.with_size(repo))
+            self._watch(lambda progress: embedder.get_embedder(repo, progress))
+        except ProvisionError as error:
+            if required:
+                raise
+            say(f"{error}\nUntil then, recall matches by words alone.")
+
     def _pick(self, heading: str, offers: list[models.Offer]) -> str:
         default = f"{offers[0].spec} ({byte_size(offers[0].size)})"
         if self.yes:
@@ -137,7 +158,9 @@ class _Steps:
             return
         _need_terminal(download)
         if not click.confirm(visible(f"Download {download}?"), default=True, err=True):
-            raise CtxchatError(f"{download} was not downloaded. Run `ctxchat setup` to try again.")
+            raise ProvisionError(
+                f"{download} was not downloaded. Run `ctxchat setup` to try again."
+            )
 
     def _get(self, server: Backend, spec: str) -> str:
         return self._watch(lambda progress: models.get_model(server, spec, self.paths, progress))
@@ -156,7 +179,7 @@ def _interactive() -> bool:
 
 def _need_terminal(download: str) -> None:
     if not _interactive():
-        raise CtxchatError(
+        raise ProvisionError(
             f"Setting up would download {download}, and there is no terminal to ask in. "
             "Run it again with --yes to agree."
         )

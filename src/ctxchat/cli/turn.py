@@ -20,6 +20,7 @@ from ctxchat.cli.common.options import (
     json_option,
     model_options,
     passages_option,
+    wait_option,
 )
 from ctxchat.cli.common.output import for_stdout, print_json
 from ctxchat.cli.common.reply_printer import ReplyPrinter
@@ -48,6 +49,7 @@ from ctxchat.store.unsaved_ask import note_unsaved_ask
 @json_option
 @attach_options
 @passages_option
+@wait_option
 @model_options
 def ask(
     text: tuple[str, ...],
@@ -101,6 +103,7 @@ def ask(
 @click.option("--each-line", is_flag=True, help="A draft per input line, a JSON line for each.")
 @attach_options
 @passages_option
+@wait_option
 @model_options
 def preview(
     text: tuple[str, ...],

@@ -1,10 +1,12 @@
 """`why`: where a phrase stands in a chat, and whether the next request holds it."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 import click
 
+from ctxchat.chat.session import Session
 from ctxchat.chat.why import why_in
 from ctxchat.cli.common.options import (
     TEXT,
@@ -14,6 +16,7 @@ from ctxchat.cli.common.options import (
     json_option,
     model_options,
     passages_option,
+    wait_option,
 )
 from ctxchat.cli.common.output import print_json
 from ctxchat.cli.common.session import attachments, chosen_chat, opened
@@ -35,6 +38,7 @@ from ctxchat.core.words import searchable
 @json_option
 @attach_options
 @passages_option
+@wait_option
 @model_options
 def why(
     words: tuple[str, ...],
@@ -47,7 +51,7 @@ def why(
     passages: bool,
     **flags: Any,
 ) -> None:
-    """Say where a phrase stands, and whether it would be sent. No model is run."""
+    """Say where a phrase stands, and whether it would be sent. No chat model is run."""
     phrase, chat = " ".join(words), chosen_chat(chat, resume)
     if chat is None or not searchable(phrase):
         raise UsageError("Name a phrase and a chat: ctxchat why order number --chat NAME.")
@@ -56,7 +60,9 @@ def why(
         async with opened(chat, flags, create=False) as (session, status, _):
             await session.prepare()
             files = await attachments(session, attach, encoding)
-            plan = await session.plan(Draft(draft, files).as_passages(passages))
+            message = Draft(draft, files).as_passages(passages)
+            await _embed(session, message)
+            plan = await session.plan(message)
             answer = await why_in(session, phrase, plan)
             status.clear()
             if as_json:
@@ -68,6 +74,12 @@ def why(
                 raise DoesNotFit(refusal(plan))
 
     asyncio.run(run())
+
+
+async def _embed(session: Session, draft: Draft) -> None:
+    """Make the vectors that `ask` would. This is not a send, so a remote server gets no text."""
+    embed = partial(session.planner.embed, await session.planner.context(draft))
+    await (embed() if session.leaves_machine else session.run_user_job(embed))
 
 
 def _text(answer: Why) -> str:

@@ -18,10 +18,14 @@ class Progress:
     """In bytes, like `done`. `None` for a step whose length is unknown."""
     speed: float | None = None
     """Bytes a second, over the last few seconds."""
+    unit: str = ""
+    """What `done` and `total` count, if not bytes."""
 
     @property
     def figures(self) -> list[str]:
         """The amount, the speed and the time left, as far as they are known."""
+        if self.unit:
+            return [f"{self.done:,} of {self.total:,} {self.unit}"]
         figures = [f"{byte_size(self.done)} of {byte_size(self.total)}"] if self.total else []
         if self.speed and self.seconds_left:
             figures += [f"{byte_size(self.speed)}/s", f"{duration(self.seconds_left)} left"]

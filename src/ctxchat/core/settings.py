@@ -12,6 +12,13 @@ NO_FORMAT = "none"
 _LARGEST = 2**31 - 1
 
 ModelName = Annotated[str, Meta(pattern=r"\S", description="a model's name")]
+EmbedderName = Annotated[
+    str,
+    Meta(
+        pattern=r"^(?!\s*(?i:hf:))\s*\S|(?a:^hf:\w[\w.-]*/\w[\w.-]*\Z)",
+        description="none, hf:OWNER/REPO or a model on the server",
+    ),
+]
 TokenizerName = Annotated[str, Meta(pattern=r"\S", description="a path or hf:OWNER/REPO")]
 NotNegative = Annotated[float, Meta(ge=0, le=_LARGEST, description="a number, 0 or more")]
 ThinkLevel = Literal["low", "medium", "high", "max"]
@@ -41,7 +48,8 @@ class Settings:
     """Applies while `think` is on. Setting a level turns `think` on."""
     recall: bool = True
     """Whether `compact` also recalls passages for the draft."""
-    embed_model: ModelName | None = None
+    embed_model: EmbedderName | None = None
+    """`None` is the built-in embedding model, and "none" is no model."""
     tokenizer: TokenizerName | None = None
     options: Options = field(default_factory=dict, hash=False)
     """The model's options, except those that are settings above."""

@@ -24,7 +24,10 @@ def folder_of(repository: str) -> Path | None:
     """`None` until the model is downloaded. This uses no network."""
     from huggingface_hub import try_to_load_from_cache
 
-    config = try_to_load_from_cache(repository, REQUIRED[0])
+    try:
+        config = try_to_load_from_cache(repository, REQUIRED[0])
+    except (OSError, ValueError):  # The cache is unreadable, or the hub allows no such name.
+        return None
     if not isinstance(config, str):
         return None
     folder = Path(config).parent

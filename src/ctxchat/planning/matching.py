@@ -25,7 +25,7 @@ from ctxchat.planning.embedding import is_remembered, vectors_of
 from ctxchat.planning.saved import Saved
 from ctxchat.planning.search import Search
 
-NO_EMBEDDER = "matched by words alone, since the embedding model is not downloaded"
+NO_EMBEDDER = "matched by words alone until `ctxchat setup` gets the embedding model"
 DRAFT_PATIENCE = 0.06
 """In seconds: how long a keystroke's preview waits for the draft's vector."""
 
@@ -67,7 +67,7 @@ class Matcher:
     async def embed(self, context: ContextInput, job: Job, deadline: float = math.inf) -> bool:
         """Make the vectors that a search needs, until `deadline`. Returns whether it made any."""
         bodies = [self._of_files(context)] if context.draft.passage_files else []
-        if await asyncio.to_thread(_will_search_history, context):
+        if await asyncio.to_thread(will_search_history, context):
             bodies.append((self.stored, context.history))
         made = False
         if bodies and (embedder := await self._embedder(context)):
@@ -128,7 +128,10 @@ class Matcher:
         if context.settings.embed_model == NONE or context.draft.blank:
             return ""
         if not embedder:
-            return NO_EMBEDDER if repository_for(context.settings.embed_model) else ""
+            named = context.settings.embed_model
+            if named and repository_for(named):
+                return f"matched by words alone until you run `ctxchat setup --embed-model {named}`"
+            return "" if named else NO_EMBEDDER
         if self._failure:
             return f"matched by words alone. {self._failure}"
         return f"{counted(left, 'passage')} matched by words alone so far" if left else ""
@@ -147,7 +150,7 @@ def _searches_history(context: ContextInput) -> bool:
     return wants_matches(context) or strategies()[context.settings.strategy].needs_matches(context)
 
 
-def _will_search_history(context: ContextInput) -> bool:
+def will_search_history(context: ContextInput) -> bool:
     """Whether it does for some draft. A short chat that is sent whole needs no vectors."""
     typed = replace(context, draft=replace(context.draft, text=context.draft.text or "?"))
     return _searches_history(typed)

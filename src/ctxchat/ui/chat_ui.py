@@ -80,6 +80,7 @@ class ChatUI(ScreenUI):
         self.setting_up = False
         self.setup_offered: set[type[CtxchatError]] = set()
         """The kinds of problem that setup was offered for. Each is offered once."""
+        self.embedder_considered = False
         self._refusal_told = False
 
     @property

@@ -38,6 +38,8 @@ class ChatScreen(PanelScreen):
         super().__init__()
         self.ui = ChatUI(self, launch, workspace, session, keymap, themes, _press)
         self._saver = Debouncer(self, self.ui.save_draft, launch.config.delays.save_draft)
+        offer = partial(first_run.offer_embedder, self.ui)
+        self._embedder_offer = Debouncer(self, offer, 0)
 
     def compose(self) -> ComposeResult:
         ui = self.ui
@@ -131,6 +133,7 @@ class ChatScreen(PanelScreen):
             else:
                 ui.sync()
                 first_run.follow_problem(ui)
+                self._embedder_offer.wake()
                 if ui.session.ready and not ui.model_names:
                     ui.model_names = [ui.session.model.info.name]
                     ui.spawn(settings.learn_model_names(ui), "listing the models")

@@ -1,5 +1,6 @@
 """Options that several commands share, and the config that they lead to."""
 
+import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -56,6 +57,12 @@ backend_option = click.option(
     type=click.Choice(BACKENDS, case_sensitive=False),
     help="The kind of server. [default: found by asking it]",
 )
+embed_model_option = click.option(
+    "--embed-model",
+    type=TEXT,
+    metavar="none|hf:OWNER/REPO|NAME",
+    help="What matches by meaning. NAME is a model on the server. [default: the built-in one]",
+)
 
 _MODEL_OPTIONS = [
     click.option(
@@ -96,9 +103,7 @@ _MODEL_OPTIONS = [
     click.option(
         "--recall/--no-recall", default=None, help="Let `compact` recall passages. [default: on]"
     ),
-    click.option(
-        "--embed-model", type=TEXT, metavar="M", help="Have `recall` match by meaning too."
-    ),
+    embed_model_option,
     click.option(
         "--tokenizer", type=TEXT, metavar="T", help="Count with a tokenizer.json, or hf:OWNER/REPO."
     ),
@@ -118,6 +123,9 @@ passages_option = click.option(
     "--passages",
     is_flag=True,
     help="Send files that pass the budget as the passages that bear on the message.",
+)
+wait_option = click.option(
+    "--wait-for-index", is_flag=True, help="Wait until every passage can be matched by meaning."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -159,7 +167,7 @@ def given(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def configured(flags: Mapping[str, Any]) -> tuple[Paths, Config, dict[str, Any]]:
-    """The paths, the config with `--host` and `--backend`, and the flags' checked settings."""
+    """The paths, the config with the flags that are not settings, and the checked settings."""
     paths, settings = Paths.find(), given(flags)
     config = load_config(paths)
     if host := settings.pop("host", None) or config.host:
@@ -172,6 +180,8 @@ def configured(flags: Mapping[str, Any]) -> tuple[Paths, Config, dict[str, Any]]
             raise UsageError(f"{source}: {error}") from None
         config = replace(config, host=host)
     config = replace(config, backend=settings.pop("backend", config.backend))
+    if settings.pop("wait_for_index", False):
+        config = replace(config, delays=replace(config.delays, for_vectors=math.inf))
     preset = config.preset(name) if (name := settings.pop("preset", None)) else {}
     if "options" in settings:
         settings["options"] = typed_options(settings["options"])

@@ -51,7 +51,7 @@ async def opened(
     saved = new or name is not None
     paths, config, settings = configured(flags)
     workspace = await Workspace.open(paths, config, keep_chats=saved)
-    status = StatusLine()
+    status = StatusLine(shows_bar=flags.get("wait_for_index", False))
     workspace.listen(status.on_event)
     stop_on_signals()
     try:

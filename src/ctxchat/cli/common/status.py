@@ -4,25 +4,34 @@ import asyncio
 import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 
 from ctxchat.cli.common.output import say
 from ctxchat.core.display import visible
+from ctxchat.core.progress import OnProgress, Progress
 from ctxchat.models.events import Activity, Busy, Event, Notice
 
 
 class StatusLine:
     """A spinner on a terminal, or a line in a log, for each wait longer than `after_s`."""
 
-    def __init__(self, after_s: float | None = None) -> None:
+    def __init__(self, after_s: float | None = None, *, shows_bar: bool = False) -> None:
+        """With `shows_bar`, embedding gets a progress bar instead."""
         self._after_s = after_s or (0.5 if sys.stderr.isatty() else 5.0)
         self._activity: Activity | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._stop_spinner: Callable[[], None] | None = None
+        self._shows_bar, self._bar_closer = shows_bar, ExitStack()
+        self._bar: tuple[OnProgress, int] | None = None
+        """Where to report, and how many passages there were to embed."""
 
     def on_event(self, event: Event) -> None:
         if isinstance(event, Notice):
             self.say(event.text)
         elif isinstance(event, Busy):
+            if self._shows_bar and event.activity and event.activity.phase == "embedding":
+                self._advance_bar(event.activity.amount)
+                return
             self.close()
             self._activity = event.activity
             self._show_later()
@@ -42,6 +51,17 @@ class StatusLine:
         self.clear()
         if self._timer:
             self._timer.cancel()
+        self._bar_closer.close()
+        self._bar = None
+
+    def _advance_bar(self, left: int) -> None:
+        from ctxchat.cli.common.progress import show_progress
+
+        if not self._bar or left > self._bar[1]:
+            self.close()
+            self._bar = self._bar_closer.enter_context(show_progress()), left
+        report, total = self._bar
+        report(Progress("Embedding", total - left, total, unit="passages"))
 
     def _show_later(self) -> None:
         # On a terminal, the reply itself shows that it is being written.

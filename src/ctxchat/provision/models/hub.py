@@ -7,9 +7,10 @@ because its own cannot be cancelled from a task and starts a broken-off file aga
 import asyncio
 import re
 import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,10 @@ from ctxchat.core.progress import OnProgress, Progress, Tracker
 from ctxchat.core.writing import write_private
 from ctxchat.provision.errors import ProvisionError
 from ctxchat.provision.models.importing import model_files
+
+ChooseFiles = Callable[[list[str], str], list[str]]
+"""Picks from a repository's file names. The second argument names the repository, for errors."""
+_FOR_OLLAMA = partial(model_files, prefer_gguf=True)
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,11 @@ class HubModel:
     files: list[RemoteFile]
 
 
-async def look_up(repo: str, progress: OnProgress) -> HubModel:
+async def look_up(repo: str, progress: OnProgress, choose: ChooseFiles = _FOR_OLLAMA) -> HubModel:
     """Find which files of a repository make its model, and their sizes."""
     progress(Progress(f"Looking up {repo} on Hugging Face"))
     async with _session(repo) as session:
-        return await _find_files(session, repo)
+        return await _find_files(session, repo, choose)
 
 
 async def download(model: HubModel, folder: Path, progress: OnProgress) -> dict[str, Path]:
@@ -114,7 +119,7 @@ def _new_session() -> Any:
     return session
 
 
-async def _find_files(session: Any, repo: str) -> HubModel:
+async def _find_files(session: Any, repo: str, choose: ChooseFiles) -> HubModel:
     from huggingface_hub import constants, hf_hub_url
 
     info = _checked(await session.get(f"{constants.ENDPOINT}/api/models/{repo}"), repo).json()
@@ -123,7 +128,7 @@ async def _find_files(session: Any, repo: str) -> HubModel:
         raise ValueError("the answer names no revision")
     files = []
     names = [entry["rfilename"] for entry in info["siblings"]]
-    for name in model_files(names, f"hf:{repo}", prefer_gguf=True):
+    for name in choose(names, f"hf:{repo}"):
         url = hf_hub_url(repo, name, revision=revision)
         headers = _checked(await session.head(url), repo).headers
         files.append(RemoteFile(name, url, int(headers["Content-Length"])))

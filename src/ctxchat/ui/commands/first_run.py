@@ -1,5 +1,6 @@
 """From no Ollama, or no model, to a chat that works. Enter takes each default."""
 
+import asyncio
 import os
 import sys
 from functools import partial
@@ -7,11 +8,15 @@ from functools import partial
 from ctxchat.backends.base import Backend
 from ctxchat.backends.errors import ModelMissing
 from ctxchat.core.display import byte_size
-from ctxchat.core.errors import CtxchatError
+from ctxchat.core.errors import CtxchatError, StoreError
+from ctxchat.core.log import tolerated
+from ctxchat.core.records import Draft
 from ctxchat.core.settings import DEFAULT_WINDOW
 from ctxchat.models.connection import NoModel
+from ctxchat.planning.matching import will_search_history
 from ctxchat.provision import models
 from ctxchat.provision.errors import NoOllama
+from ctxchat.provision.models import embedder
 from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.dialogs.dialog import Ask, Choose
@@ -52,8 +57,55 @@ async def setup(ui: ChatUI, argument: str) -> None:
             problem = await _problem(ui)
         if argument or isinstance(problem, NoModel | ModelMissing):
             await get_model(ui, argument or ui.session.settings.model)
+        is_new_user = not await ui.workspace.store.chats.recent(1)
+        wants_all = not argument and (problem is None or is_new_user)
+        if wants_all and await _problem(ui) is None and (repo := await _missing_embedder(ui)):
+            await _get_embedder(ui, repo)
     finally:
         ui.setting_up = False
+
+
+async def offer_embedder(ui: ChatUI) -> None:
+    """Ask once, when a chat first has passages to search and no keys are meant for the draft."""
+    session = ui.session
+    if ui.embedder_considered or not session.ready or _is_occupied(ui):
+        return
+    if not await asyncio.to_thread(will_search_history, await session.planner.context(Draft())):
+        return
+    was_asked = await ui.workspace.store.memo(embedder.ASKED_MEMO)
+    repo = None if was_asked else await _missing_embedder(ui)
+    if not _is_occupied(ui):
+        ui.embedder_considered = True
+        if repo:
+            ui.spawn(_get_embedder(ui, repo), "/setup")
+
+
+def _is_occupied(ui: ChatUI) -> bool:
+    return ui.busy or ui.setting_up or bool(ui.composer.text) or not ui.screen.is_active
+
+
+async def _missing_embedder(ui: ChatUI) -> str | None:
+    return await asyncio.to_thread(embedder.missing_embedder, ui.session.settings.embed_model)
+
+
+async def _get_embedder(ui: ChatUI, repo: str) -> None:
+    options = [
+        Option(True, "Download it", "from Hugging Face"),
+        Option(False, "Match by words alone", "/setup gets it later"),
+    ]
+    text = f"{embedder.PURPOSE} It is {embedder.with_size(repo)}."
+    agreed = await ui.ask(Choose("Recall by meaning", text, options))
+    with tolerated("remembering the answer", StoreError):
+        await ui.workspace.store.set_memo(embedder.ASKED_MEMO, "yes")
+    if not agreed:
+        return
+    got = await ui.ask(Download(f"Getting {repo}", partial(embedder.get_embedder, repo)))
+    if got is None or isinstance(got, CtxchatError):
+        cause = got or "The download is stopped."
+        ui.say(f"Recall matches by words alone, and /setup tries again. {cause}", "warning")
+    else:
+        ui.say("The embedding model is ready.")
+        ui.session.conversation.reporter.changed(next_request=True)
 
 
 async def get_model(ui: ChatUI, named: str | None) -> None:

@@ -16,6 +16,7 @@ from ctxchat.core.log import tolerated
 from ctxchat.core.options import SETTING_FOR_OPTION
 from ctxchat.core.settings import DEFAULT_WINDOW, SETTING_NAMES, THINK_LEVELS, Settings
 from ctxchat.core.tools import NO_TOOLS
+from ctxchat.embedder.files import HUB_PREFIX, NONE
 from ctxchat.provision import models
 from ctxchat.provision.models.choice import name_on
 from ctxchat.ui.chat_ui import ChatUI
@@ -118,6 +119,8 @@ def setting_completions(ui: ChatUI, typed: str) -> Iterable[str]:
             values = chain([NO_TOOLS], files.paths(ui, rest))
         case "recall":
             values = ("on", "off")
+        case "embed_model":
+            values = (NONE, HUB_PREFIX)
         case "think_level":
             values = THINK_LEVELS
     return (f"{written} {value}" for value in values)
