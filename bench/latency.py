@@ -1,7 +1,7 @@
 """Time to the first token once a chat has passed its budget, beside a plain client.
 
     python -m bench.latency [--quick] [--model gemma|smol] [--mode paused|unpaused] [--reply N]
-                            [--server ollama|llama.cpp] [--strategy window|compact]
+                            [--server ollama|llama.cpp] [--strategy window|compact] [--threads N]
 
 Every run starts from the same stored history, just under a budget of 1,024 tokens, and sends the
 same 30 messages, from `bench.drafts`: one in three asks about the past, and the others raise new
@@ -14,6 +14,7 @@ run of it, without pauses, stands beside both modes.
 
 A pause is 10 s of reading, then 5 s with half the message typed; the other half comes with Enter.
 Either part ends early once background work has nothing left to do, as nothing changes after that.
+Recall uses the built-in embedding model, if `ctxchat setup` has downloaded it.
 
 Every run starts with nothing cached. llama.cpp's server has its default slots and cache, and one
 thread. Where a server reports its cached tokens, ctxchat's forecast at Enter is held against them.
@@ -245,15 +246,20 @@ def show_recall(turns):
         )
         figures = f"{wait:.2f} s, {unread:.0f} tokens to read, {background:.1f} s in the background"
         print(f"  {len(each)} turns {kind} passages, medians: {figures}", flush=True)
+    waits = [[t.first_token_s for t in turns if bool(t.passages) == has] for has in (True, False)]
+    if all(waits):
+        ratio = statistics.median(waits[0]) / statistics.median(waits[1])
+        counts = f"{len(waits[0])} turns with passages against all {len(waits[1])} without"
+        print(f"  {counts}: {ratio:.1f} times the median wait", flush=True)
 
 
 @contextmanager
-def serving(kind, name):
+def serving(kind, name, threads):
     """Gives the model's name, and a function whose context is the URL of a server for one run."""
     if kind == "llama.cpp" and name == "gemma":
         yield name, llama_server(real.GEMMA, llama.GEMMA, name)
         return
-    with real.ollama() as server:
+    with real.ollama(threads) as server:
         model = getattr(server, name)()
         if kind == "ollama":
             yield model, lambda: nullcontext(server.url)
@@ -291,14 +297,16 @@ async def measure(serve, settings, label, modes, names, quick, cache):
             keep.save(f"latency-{label}-{mode}" + f"-reply-{reply}" * (reply != REPLY), result)
 
 
-def main(quick, models=MODELS, modes=MODES, reply=REPLY, servers=SERVERS, names=STRATEGIES):
+def main(
+    quick, models=MODELS, modes=MODES, reply=REPLY, servers=SERVERS, names=STRATEGIES, threads=None
+):
     print(f"{'seconds to first token':<30} median    p95    min    max reading  appends", end="")
     print("  median     p95     run  (times faster)", flush=True)
     for kind, name in product(servers, models):
         if name == "gemma" and not real.GEMMA:
             print(f"{name} is left out: {real.NO_GEMMA}")
             continue
-        with serving(kind, name) as (model, serve), tempfile.TemporaryDirectory() as cache:
+        with serving(kind, name, threads) as (model, serve), tempfile.TemporaryDirectory() as cache:
             settings = replace(SETTINGS, model=model, max_reply=reply)
             label = name if kind == "ollama" else f"{name}-{kind}"
             asyncio.run(measure(serve, settings, label, modes, names, quick, Path(cache)))
@@ -311,8 +319,9 @@ def main(quick, models=MODELS, modes=MODES, reply=REPLY, servers=SERVERS, names=
 @click.option("--reply", type=click.IntRange(1, 400), default=REPLY, help="Tokens in a reply.")
 @click.option("--server", type=click.Choice(SERVERS), multiple=True, default=SERVERS)
 @click.option("--strategy", type=click.Choice(STRATEGIES), multiple=True, default=STRATEGIES)
-def command(quick, model, mode, reply, server, strategy):
-    main(quick, model, mode, reply, server, strategy)
+@click.option("--threads", type=click.IntRange(1), help="Ollama's. Give 1 on a busy machine.")
+def command(quick, model, mode, reply, server, strategy, threads):
+    main(quick, model, mode, reply, server, strategy, threads)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,14 @@ SMALL_MODEL = {
     "model.safetensors": bytes(range(256)) * 1200,
     "README.md": b"Not needed.",
 }
+EMBEDDER = {
+    "config.json": b"{}",
+    "1_Pooling/config.json": b"{}",
+    "model.safetensors": bytes(range(256)) * 1200,
+    "sentencepiece.bpe.model": b"pieces",
+    "tokenizer.json": b"{}",
+    "pytorch_model.bin": b"Not needed.",
+}
 
 
 @dataclass
@@ -167,6 +175,12 @@ def use_hub(monkeypatch, server):
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
     monkeypatch.setenv("HF_TOKEN", "test-token")
+
+
+def use_empty_hub_cache(monkeypatch, folder):
+    """The built-in embedding model is wanted, and not downloaded."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder))
+    monkeypatch.delenv("CTXCHAT_EMBED_MODEL")
 
 
 def hide_ollama(monkeypatch, folder):

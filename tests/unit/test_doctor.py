@@ -24,6 +24,7 @@ TOPICS = [
     "cache",
     "log",
     "database",
+    "embedder",
     "server",
     "model",
     "memory",

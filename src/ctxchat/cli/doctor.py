@@ -23,7 +23,7 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import ModelInfo, limits_for, request_for
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import DEFAULT_WINDOW, Settings
-from ctxchat.embedder.files import NONE, folder_of, repository_for
+from ctxchat.embedder.files import NONE, chosen, folder_of, repository_for
 from ctxchat.embedder.process import EmbedderFailed, EncoderProcess
 from ctxchat.provision.models import choose_model, list_models, memory_warning
 from ctxchat.provision.models.choice import how_to_choose, name_on
@@ -96,7 +96,7 @@ class _Checkup:
         yield _folder("cache", self.paths.cache)
         yield Check("ok", "log", f"{self.paths.log_file} (errors, and never chat text)")
         yield await self._database()
-        yield await asyncio.to_thread(_embedder, self.config.settings.embed_model)
+        yield await asyncio.to_thread(_embedder, chosen(self.config.settings.embed_model))
         try:
             host, backend = self.host or self.config.host, self.backend or self.config.backend
             connection = await connect(self.paths, host, backend)
@@ -207,7 +207,7 @@ class _Checkup:
             yield Check("note", "counts", f"estimated, because {counter.why}.\n{remedy}")
 
 
-def _embedder(setting: str | None) -> Check:
+def _embedder(setting: str) -> Check:
     if setting == NONE:
         return Check("ok", "embedder", "none, so recall matches by words alone")
     if not (repo := repository_for(setting)):

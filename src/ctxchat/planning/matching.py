@@ -131,7 +131,7 @@ class Matcher:
             named = context.settings.embed_model
             if named and repository_for(named):
                 return f"matched by words alone until you run `ctxchat setup --embed-model {named}`"
-            return "" if named else NO_EMBEDDER
+            return NO_EMBEDDER if repository_for(named) else ""
         if self._failure:
             return f"matched by words alone. {self._failure}"
         return f"{counted(left, 'passage')} matched by words alone so far" if left else ""

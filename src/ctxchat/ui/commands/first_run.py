@@ -93,7 +93,7 @@ async def _get_embedder(ui: ChatUI, repo: str) -> None:
         Option(True, "Download it", "from Hugging Face"),
         Option(False, "Match by words alone", "/setup gets it later"),
     ]
-    text = f"{embedder.PURPOSE} It is {embedder.with_size(repo)}."
+    text = f"{embedder.PURPOSE}\n\n{embedder.with_size(repo)}"
     agreed = await ui.ask(Choose("Recall by meaning", text, options))
     with tolerated("remembering the answer", StoreError):
         await ui.workspace.store.set_memo(embedder.ASKED_MEMO, "yes")
