@@ -21,6 +21,7 @@ from ctxchat.cli.common.options import (
     json_option,
     model_options,
     passages_option,
+    wait_option,
 )
 from ctxchat.cli.common.output import for_stdout, print_json
 from ctxchat.cli.common.projects import allow_remote_option, project_option
@@ -52,6 +53,7 @@ from ctxchat.store.unsaved_ask import note_unsaved_ask
 @json_option
 @attach_options
 @passages_option
+@wait_option
 @model_options
 def ask(
     text: tuple[str, ...],
@@ -113,6 +115,7 @@ def ask(
 @click.option("--each-line", is_flag=True, help="A draft per input line, a JSON line for each.")
 @attach_options
 @passages_option
+@wait_option
 @model_options
 def preview(
     text: tuple[str, ...],

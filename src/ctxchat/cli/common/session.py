@@ -59,7 +59,7 @@ async def opened(
     paths, config, settings = configured(flags)
     shares = not saved and (bool(project) or has_notes_for_every_chat(paths.database))
     workspace = await Workspace.open(paths, config, keep_chats=saved, reads_shared=shares)
-    status = StatusLine()
+    status = StatusLine(shows_bar=flags.get("wait_for_index", False))
 
     async def confirm(question: str) -> bool:
         status.clear()
