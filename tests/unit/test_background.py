@@ -4,6 +4,7 @@ import json
 import threading
 from dataclasses import replace
 from itertools import pairwise
+from string import ascii_lowercase
 
 import pytest
 
@@ -90,8 +91,9 @@ async def test_a_second_process_does_not_warm_what_the_first_left(workspace, con
 async def test_after_each_trim_only_the_draft_is_left_to_read(workspace, strategy):
     session = await at_rest(workspace, 7, strategy=strategy, budget=1024)
     cuts = set()
-    for number in range(25):
-        session.typed(draft := Draft(f"Tell me more about subject{number}."))
+    for letter in ascii_lowercase[:25]:
+        # It shares no word with the chat, so no passage is recalled.
+        session.typed(draft := Draft(f"And what about the {letter * 9}?"))
         await workspace.wait_until_idle()
         plan = await session.plan(draft)
         assert (await session.forecast(plan)).unread < 70

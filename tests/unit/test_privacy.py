@@ -56,7 +56,7 @@ async def test_nothing_goes_before_a_send_and_a_draft_never(
     await session.send(Draft("Sent"))
     await use_without_sending(workspace, session, strategy)
     assert scripted.replies and not any(b"unsent" in body for body in received(scripted))
-    assert bool(scripted.embeddings) == (strategy == "recall")
+    assert bool(scripted.embeddings) == (strategy in ("compact", "recall"))
 
 
 async def test_work_ahead_follows_a_send_in_that_chat_alone(elsewhere, workspace, scripted):
@@ -105,12 +105,24 @@ async def test_asking_for_a_fold_or_a_comparison_counts_as_a_send(elsewhere, wor
 
 
 @pytest.mark.parametrize("strategy", strategies())
-async def test_here_a_draft_is_embedded_for_recall_alone(workspace, scripted, strategy):
+async def test_here_a_draft_is_embedded_and_never_recorded(workspace, scripted, strategy):
     scripted.models["embedder"] = Model(capabilities=("embedding",))
     session = await session_with(workspace, small_talk(20), strategy="recall", **SETTINGS)
     await session.settled_plan(Draft())
     await use_without_sending(workspace, session, strategy)
-    assert any(b"unsent" in body for body in scripted.embeddings) == (strategy == "recall")
+    # The panel prices every strategy, so the draft is matched under each.
+    assert any(b"unsent" in body for body in scripted.embeddings)
     calls = workspace.store.calls
     for call in await calls.of_chat(session.chat.id):
         assert b"unsent" not in await calls.body(call.id)
+
+
+async def test_the_built_in_embedder_matches_a_draft_that_no_server_gets(
+    elsewhere, workspace, scripted, embedder
+):
+    texts = ["The puppy chewed through my sneakers.", "Oh no.", *small_talk(12)]
+    session = await session_with(workspace, texts, strategy="recall", budget=600)
+    await use_without_sending(workspace, session, "recall")
+    plan = await session.plan(Draft("¿Qué zapatos destrozó el perro?"))
+    assert texts[0] in plan.prompt and "words alone" not in plan.sentence
+    assert received(scripted) == []

@@ -1,11 +1,18 @@
 import asyncio
 import json
+import math
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
-from ctxchat.core.records import Draft
+from ctxchat.core.records import Draft, Message
+from ctxchat.store.archive import load_chat
+from ctxchat.store.chats import new_chat
+from ctxchat.store.whole_chat import Archive
 from harness.chats import opened, run, session_with, small_talk
-from tests.scripted import MODEL, Model
+from tests.scripted import MODEL
 
 BUDGET = 600
 
@@ -67,24 +74,73 @@ async def test_another_branch_is_never_recalled(workspace):
     assert "marmalade" not in (await session.plan(Draft("How does the safe open?"))).prompt
 
 
-async def test_embeddings_are_stored_and_find_what_shares_no_word(workspace, scripted):
-    # The scripted server embeds a text as its counts of a few letters.
-    scripted.models["embedder"] = Model(capabilities=("embedding",))
-    session = await chat_with(workspace, "ssss ssss ssss")
-    draft = Draft("sssssssss")
-    assert (await session.settled_plan(draft)).blocks.status(6) == "dropped"
-    await session.change(embed_model="embedder")
-    assert (await session.settled_plan(draft)).blocks.status(6) == "recalled"
-    stored = await workspace.store.search.embeddings.of_chat(session.chat.id, "embedder")
-    assert stored.keys() == {message.id for message in session.conversation.messages}
+@pytest.mark.parametrize(
+    ("said", "draft"),
+    [
+        ("Ella is the one who waters the plants.", "Who is Ella?"),
+        ("The sauce has soy in it.", "What about soy?"),
+        ("The backend is written in Go.", "What did I say about Go?"),
+    ],
+)
+async def test_a_word_counts_though_it_means_little_in_another_language(workspace, said, draft):
+    plan = await (await chat_with(workspace, said)).plan(Draft(draft))
+    assert plan.context.matches[0].passage.message_id == plan.history.ids[6]
+    assert plan.blocks.status(6) == "recalled"
 
 
-async def test_words_still_match_when_the_embedding_model_is_gone(workspace, scripted):
-    scripted.models["embedder"] = Model(capabilities=("embedding",))
-    session = await chat_with(workspace, "The safe opens with marmalade.", embed_model="embedder")
-    await session.settled_plan(Draft())
-    del scripted.models["embedder"]
-    assert (await session.plan(Draft("marmalade?"))).blocks.status(6) == "recalled"
+async def test_a_word_does_not_match_another_that_starts_like_it(workspace):
+    session = await chat_with(workspace, "A moth flew in.")
+    assert (await session.plan(Draft("Where does mother live?"))).blocks.status(6) == "dropped"
+    assert (await session.plan(Draft("Any moths?"))).blocks.status(6) == "recalled"
+
+
+async def imported(workspace, created):
+    """A chat whose first turn, about marmalade, is from the time `created`."""
+    texts = ["The safe opens with marmalade.", "Noted.", *small_talk(14)]
+    times = created, time.time()
+    messages = tuple(
+        Message(n + 1, n or None, ("user", "assistant")[n % 2], text, created=times[n >= 2])
+        for n, text in enumerate(texts)
+    )
+    chat = replace(new_chat("old", {"strategy": "recall", "budget": BUDGET}), head_id=len(texts))
+    session = await workspace.session(await load_chat(workspace.store, Archive(chat, messages)))
+    await session.prepare()
+    return session
+
+
+@pytest.fixture
+def time_zone(monkeypatch):
+    def move_to(zone):
+        monkeypatch.setenv("TZ", zone)
+        time.tzset()
+
+    yield move_to
+    monkeypatch.undo()
+    time.tzset()
+
+
+@pytest.mark.parametrize(("zone", "day"), [("UTC+12", "2024-03-04"), ("UTC-14", "2024-03-05")])
+async def test_a_passage_from_another_day_carries_its_local_date(workspace, time_zone, zone, day):
+    time_zone(zone)
+    session = await imported(workspace, datetime(2024, 3, 5, 6, tzinfo=UTC).timestamp())
+    plan = await session.plan(Draft("marmalade"))
+    sent = plan.request.messages[-1].content
+    assert f"(on {day})\n[1] user: The safe" in sent and plan.tokens <= BUDGET
+    assert sent.index("marmalade") < sent.index("(in this chat, today)") < sent.index("T-1001")
+
+
+@pytest.mark.parametrize("zone", ["UTC+12", "UTC-14"])
+async def test_a_passage_of_today_carries_no_date_in_any_time_zone(workspace, time_zone, zone):
+    time_zone(zone)
+    session = await chat_with(workspace, "The safe opens with marmalade.")
+    plan = await session.plan(Draft("marmalade"))
+    assert plan.selection.recalled and all(q.sent[0] == "[" for q in plan.selection.recalled)
+
+
+@pytest.mark.parametrize("created", [-1e18, 1.7e12, 1e18, 1e300, math.inf])
+async def test_a_time_that_is_no_date_is_left_out(workspace, created):
+    plan = await (await imported(workspace, created)).plan(Draft("marmalade"))
+    assert plan.selection.recalled[0].sent == "[1] user: The safe opens with marmalade."
 
 
 def test_preview_recalls_for_each_line_of_an_imported_chat(scripted, tmp_path):
@@ -118,7 +174,7 @@ async def test_two_processes_share_the_index(workspace, config):
         await twin.prepare()
         plans = await asyncio.gather(*(each.plan(Draft("marmalade")) for each in (session, twin)))
     assert [plan.prompt.count("opens with marmalade") for plan in plans] == [1, 1]
-    saved = await workspace.store.terms.of_chat(session.chat.id)
+    saved = await workspace.store.terms.of_messages(plans[0].history.ids)
     assert "".join(saved.values()).count("marmal") == 1 and await workspace.store.check() == []
 
 

@@ -1,6 +1,5 @@
 import pytest
 
-from ctxchat.context.recall import index
 from ctxchat.context.recall.terms import terms_of
 from ctxchat.models.events import Reporter
 from ctxchat.planning.indexer import Indexer
@@ -93,8 +92,7 @@ async def test_a_word_counts_by_its_rarity_in_this_chat_alone(store):
     assert await frequencies(store, chat, "harp walnut") == {"harp": 6, "walnut": 1}
 
 
-async def test_a_common_word_is_counted_whole_and_read_in_part(store, monkeypatch):
-    monkeypatch.setattr(index, "MAX_POSTINGS", 5)
+async def test_a_common_word_is_counted_whole_and_read_in_part(store):
     chat = await stored_chat(store, ["harp"] * 9)
     assert await frequencies(store, chat, "harp") == {"harp": 9}
-    assert len((await index_of(store, chat)).postings(["harp"]).found["harp"]) == 5
+    assert len((await index_of(store, chat)).postings(["harp"], limit=5).found["harp"]) == 5

@@ -6,11 +6,12 @@ import pytest
 
 from ctxchat.context.history import History
 from ctxchat.context.summary.backlog import CLOSING, OPENING, facts_with
-from ctxchat.context.summary.facts.extract import extract_facts
+from ctxchat.context.summary.facts.pick import merge_facts
 from ctxchat.context.summary.text import summary_text
 from ctxchat.core.records import Attachment, Draft, Fact, Message, Summary
 from harness.chats import session_with, small_talk
 from tests.scripted import Say
+from tests.unit.test_facts import facts_of
 
 GIST = "They talked of tickets."
 OUTAGE = [
@@ -28,8 +29,7 @@ async def counter(workspace):
 
 
 def summary_of(said):
-    facts = (fact for turn, text in enumerate(said, 1) for fact in extract_facts(turn, text))
-    return Summary(0, 0, GIST, tuple(facts))
+    return Summary(0, 0, GIST, facts_of(*said))
 
 
 def test_turn_numbers_go_first_then_the_gist_and_only_then_a_fact(counter):
@@ -95,11 +95,11 @@ async def test_passages_leave_a_small_summary_its_figures(workspace):
     assert plan.context.matches and all(fact in plan.selection.summary for fact in said)
 
 
-async def test_a_summary_holds_rules_and_files_but_no_order_for_one_reply(workspace):
-    said = ["responde siempre en español", "Vale.", "Code only", "pass", "teh", "Pardon?"]
+async def test_a_summary_holds_rules_and_files_but_no_thanks_or_plain_question(workspace):
+    said = ["responde siempre en español", "Vale.", "Thanks!", "Sure.", "Why is it so?", "Pardon?"]
     session = await session_with(workspace, said, budget=600)
     conversation, file = session.conversation, Attachment("db.py", "text", '"""The pool."""\n')
-    for at, text in enumerate(["Look.", "Seen.", *chatter(12)]):
+    for at, text in enumerate(["Please.", "Seen.", *chatter(12)]):
         role, files = ("user", "assistant")[at % 2], (file,) * (at == 0)
         await conversation.append(
             Message(0, conversation.chat.head_id, role, text, attachments=files)
@@ -120,13 +120,22 @@ async def test_a_pin_is_not_repeated_but_its_correction_is_sent(workspace):
     assert [prompt.count(text) for text in (RULE, "Lyon", "Actually 0.19")] == [1, 1, 1]
 
 
-async def test_a_correction_joins_the_summary_before_its_turn_is_folded(workspace):
+async def test_a_correction_is_sent_before_its_turn_is_folded(workspace):
     session = await session_with(workspace, [RULE, "Noted.", *chatter(12)], budget=600)
     before, conversation = await summary_for(session), session.conversation
-    for role, text in (("user", "Actually 0.19"), ("assistant", "Noted.")):
+    for at, text in enumerate(["Actually 0.19", "Noted.", *chatter(3)]):
+        role = ("user", "assistant")[at % 2]
         await conversation.append(Message(0, conversation.chat.head_id, role, text))
-    after = (await session.plan(Draft("Thanks."))).selection.summary
-    assert after == f"{before}\n[14] Actually 0.19"
+    plan = await session.plan(Draft("Thanks."))
+    assert RULE in before and plan.selection.summary == before
+    assert [each.text for each in plan.selection.recalled] == ["Actually 0.19"]
+
+
+async def test_the_whole_sentences_of_a_gist_that_is_cut_off_are_kept(workspace, scripted):
+    whole = "The user has a sailing ticket and a pottery ticket."
+    scripted.default_summary = Say(f"{whole} They also asked for thoughts on", end="length")
+    summary = await summary_for(await session_with(workspace, small_talk(12), budget=1000))
+    assert whole in summary and "They also" not in summary
 
 
 def test_a_gist_does_not_bring_back_a_corrected_figure(counter):
@@ -141,16 +150,33 @@ def test_the_fragments_and_weights_that_the_first_release_stored_are_sent(counte
     assert text.splitlines()[-2:] == ["[1] my socks are damp", "[2] I can't eat sesame"]
 
 
+@pytest.mark.parametrize(
+    ("first", "correction", "weight"),
+    [
+        (RULE, "Actually 0.19", 0),
+        (RULE, "Actually 0.19", 3.5),
+        ("My flight to Oslo leaves on Tuesday.", "I meant Thursday for the flight.", 0),
+        ("I live in Lyon.", "No, wrong.", 0),
+    ],
+)
+def test_a_correction_that_a_release_stored_goes_with_its_fact(counter, first, correction, weight):
+    stored = (Fact(1, "I can't eat sesame.", 4.6), Fact(2, first, 12), Fact(3, correction, weight))
+    folded_again = merge_facts(stored, facts_of("The gate code is 4417."), {})
+    for facts in (stored, folded_again):
+        texts = [summary_text(Summary(0, 0, GIST, facts), n, counter) for n in range(40, 300, 4)]
+        assert first in texts[-1] and all(correction in text for text in texts if first in text)
+
+
 def test_a_long_backlog_gives_its_opening_its_rules_and_their_corrections(counter):
     said = ["Go on."] * (OPENING + CLOSING + 100)
     said[0], said[-1] = "My name is Ada.", "I live in Lyon."
-    said[OPENING + 10 : OPENING + 13] = [RULE, "以后都用中文回答。", "My cat is called Tom."]
+    said[OPENING + 10 : OPENING + 13] = [RULE, "以后都用中文回答。", "My socks are damp."]
     said[OPENING + 90] = "Actually 0.19"
     messages = [
         Message(at + 1, at or None, ("user", "assistant")[at % 2], text)
         for at, text in enumerate(text for line in said for text in (line, "Yes."))
     ]
-    facts = facts_with((), History(messages, counter), 0, len(said))
+    facts = facts_with((), History(messages, counter), 0, len(said), {})
     assert [fact.text for fact in facts] == [
         *("My name is Ada.", RULE, "以后都用中文回答。", "Actually 0.19", "I live in Lyon.")
     ]

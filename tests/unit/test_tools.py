@@ -9,10 +9,9 @@ from ctxchat.backends.dialects.completions import PLAIN, Reader
 from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.backends.kinds import parse_request
 from ctxchat.config.checks import checked
-from ctxchat.context.recall.terms import CORRECTION, indexed_passages
 from ctxchat.context.tool_forms import NOT_RUN
 from ctxchat.core.errors import SettingError
-from ctxchat.core.records import Draft, Message, PromptMessage, ToolCall
+from ctxchat.core.records import Draft, Message, PassageId, PromptMessage, ToolCall
 from ctxchat.core.request import Request
 from ctxchat.core.tools import tool_of, tools_in
 from harness.chats import opened, session_with
@@ -174,9 +173,13 @@ async def test_regenerating_goes_on_from_the_results(workspace, scripted):
     assert len(scripted.last["messages"]) == 1 and len(session.conversation.messages) == 2
 
 
-def test_tool_output_corrects_nobody():
-    def corrects(role):
-        message = Message(1, None, role, "Correction: the port is 9000.")
-        return any(CORRECTION in terms for _, terms in indexed_passages(message))
-
-    assert corrects("user") and not corrects("tool")
+@pytest.mark.parametrize("role", ["user", "tool"])
+async def test_tool_output_corrects_nobody(workspace, role):
+    session = await session_with(workspace, ["The port is 8000.", "Noted."], strategy="recall")
+    conversation = session.conversation
+    later = Message(0, conversation.chat.head_id, role, "Correction: the port is 9000.")
+    later = await conversation.append(later)
+    history = (await session.plan(Draft())).history
+    found = await session.planner.core.matcher.stored.find("", None, history, None, wait=True)
+    revisions = found.revisions.of(PassageId(history.ids[0], 0, 0), True)
+    assert revisions == [PassageId(later.id, 0, 0)] * (role == "user")

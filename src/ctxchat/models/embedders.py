@@ -1,6 +1,7 @@
 """Embedding models: the built-in one, and those on the server."""
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,11 +9,13 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from ctxchat.embedder.files import NONE, chosen, folder_of, repository_for
-from ctxchat.embedder.process import EncoderProcess
+from ctxchat.embedder.process import EmbedderFailed, EncoderProcess
 from ctxchat.models.connection import Model, ServerConnection
 from ctxchat.models.job import Job
 
 REMEMBERED = 50_000
+RESTART_AFTER = 300
+"""In seconds: how long a process that failed is not started again."""
 
 
 class Embedder(ABC):
@@ -38,9 +41,17 @@ class LocalEmbedder(Embedder):
     def __init__(self, name: str, folder: Path) -> None:
         super().__init__(name)
         self.process = EncoderProcess(folder)
+        self._failure = ""
+        self._failed_at = 0.0
 
     async def embed(self, texts: Sequence[str], job: Job, *, draft: bool) -> list[bytes]:
-        return await asyncio.to_thread(self.process.encode, texts)
+        if self._failure and time.monotonic() < self._failed_at + RESTART_AFTER:
+            raise EmbedderFailed(self._failure)
+        try:
+            return await asyncio.to_thread(self.process.encode, texts)
+        except EmbedderFailed as error:
+            self._failure, self._failed_at = error.problem, time.monotonic()
+            raise
 
 
 class ServerEmbedder(Embedder):

@@ -55,16 +55,21 @@ class Embeddings:
         return [id_ for message in reversed(messages) for id_ in self._missing.get(message.id, ())]
 
     async def add(self, library: Library, index: PassageIndex, job: Job, deadline: float) -> bool:
-        """Make those that are missing, until `deadline`. Returns whether there were any."""
+        """Make those that are missing, until `deadline`. Returns whether it made any."""
         async with self._adding:
+            reporter, before = job.owner.reporter, len(self.vectors)
             left = await self.missing(library.messages, index)
-            for start in range(0, len(left), SAVED_TOGETHER):
-                if time.monotonic() > deadline or not self._may_embed(job):
-                    return start > 0
-                if len(left) > SAVED_TOGETHER:
-                    job.owner.reporter.show(Activity("embedding", len(left) - start))
-                await self._add(library, left[start : start + SAVED_TOGETHER], job, deadline)
-            return bool(left)
+            try:
+                for start in range(0, len(left), SAVED_TOGETHER):
+                    if time.monotonic() > deadline or not self._may_embed(job):
+                        break
+                    if len(left) > SAVED_TOGETHER:
+                        reporter.show(Activity("embedding", len(left) - start))
+                    await self._add(library, left[start : start + SAVED_TOGETHER], job, deadline)
+            finally:
+                if reporter.activity and reporter.activity.phase == "embedding":
+                    reporter.show(None)
+            return len(self.vectors) > before
 
     def _may_embed(self, job: Job) -> bool:
         return self.embedder.may_embed(job, draft=self._of_draft)
@@ -88,20 +93,25 @@ async def vectors_of(
     embedder: Embedder, texts: Iterable[str], job: Job, deadline: float = math.inf, *, draft: bool
 ) -> dict[str, bytes]:
     """By text. Those that it does not get to before `deadline` are left out."""
-    known = {text: embedder.remembered.get(_digest(text)) for text in texts}
+    known = {text: remembered(embedder, text) for text in texts}
     vectors = {text: vector for text, vector in known.items() if vector}
     for batch in _batches((text for text in known if not known[text]), embedder.batch_characters):
         if time.monotonic() > deadline:
             break
         shortened = [ends_of(text, EMBEDDED_AT_EACH_END) for text in batch]
-        made = await embedder.embed(shortened, job, draft=draft)
+        try:
+            # Nobody waits for background work, and to break it off may stop a model from loading.
+            async with asyncio.timeout(deadline - time.monotonic() if job.asked_for else None):
+                made = await embedder.embed(shortened, job, draft=draft)
+        except TimeoutError:
+            break
         for text, vector in zip(batch, made, strict=True):
             vectors[text] = embedder.remembered[_digest(text)] = vector
     return vectors
 
 
-def is_remembered(embedder: Embedder, text: str) -> bool:
-    return _digest(text) in embedder.remembered
+def remembered(embedder: Embedder, text: str) -> bytes | None:
+    return embedder.remembered.get(_digest(text))
 
 
 def _batches(texts: Iterable[str], characters: int) -> Iterator[list[str]]:

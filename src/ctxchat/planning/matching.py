@@ -16,12 +16,12 @@ from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.backlog import texts_to_embed
 from ctxchat.core.display import counted
 from ctxchat.core.records import Attachment
-from ctxchat.embedder.files import DEFAULT, repository_for
+from ctxchat.embedder.files import DEFAULT, NONE, chosen, repository_for
 from ctxchat.embedder.process import EmbedderFailed
 from ctxchat.models.embedders import Embedder, Embedders
 from ctxchat.models.events import Reporter
 from ctxchat.models.job import Job, NotPermitted
-from ctxchat.planning.embedding import is_remembered, vectors_of
+from ctxchat.planning.embedding import remembered, vectors_of
 from ctxchat.planning.saved import Saved
 from ctxchat.planning.search import Search
 
@@ -36,16 +36,20 @@ class Matcher:
         self._embedders, self._reporter = embedders, reporter
         self._files: tuple[tuple[Attachment, ...], Search] | None = None
         self._file_history: History | None = None
-        self._draft_task: asyncio.Task[bytes | None] | None = None
+        self._draft_tasks: dict[str, asyncio.Task[bytes | None]] = {}
+        """By text, the drafts that are being embedded."""
+        self._overdue = ""
+        """The last draft whose vector did not come by its deadline. It is not waited for again."""
         self._failure = ""
 
     async def with_matches(self, context: ContextInput, job: Job, *, wait: bool) -> ContextInput:
-        """With `wait`, every message is indexed first, and the draft is sure to have its vector."""
+        """With `wait`, every message is indexed first, and the draft's vector is waited for."""
         in_history = await asyncio.to_thread(_searches_history, context)
         if not (in_history or context.draft.passage_files):
             return context
         draft, embedder = context.draft.text, await self._embedder(context)
-        vector = await self._draft_vector(draft, embedder, job, wait) if embedder else None
+        deadline = self.deadline() if wait and draft != self._overdue else None
+        vector = await self._draft_vector(draft, embedder, job, deadline) if embedder else None
         by_words = 0
         if context.draft.passage_files:
             search, files = self._of_files(context)
@@ -58,9 +62,12 @@ class Matcher:
                 matches=found.matches, revisions=found.revisions, unindexed=found.unindexed
             )
             by_words += found.without_vectors
-        is_partial = by_words or context.candidates.unindexed or (embedder and not vector)
+        lacks_vector = bool(embedder and not vector and not context.draft.blank)
+        is_partial = by_words or context.candidates.unindexed or lacks_vector
+        # A keystroke's vector is about to come, so a word on that would only flicker.
+        draft_too = lacks_vector and bool(wait or self._failure)
         return context.with_candidates(
-            by_words=self._why_by_words(context, embedder, by_words),
+            by_words=self._why_by_words(context, embedder, by_words, draft_too=draft_too),
             is_provisional=bool(is_partial and not wait),
         )
 
@@ -71,9 +78,11 @@ class Matcher:
             bodies.append((self.stored, context.history))
         made = False
         if bodies and (embedder := await self._embedder(context)):
+            await self._draft_vector(context.draft.text, embedder, job, deadline)
             with self._going_by_words_on_failure():
                 for search, history in bodies:
                     made |= await search.embed(history, embedder, job, deadline)
+                self._failure = "" if made else self._failure
         return made
 
     async def for_fold(self, context: ContextInput, target: int, job: Job) -> ContextInput:
@@ -91,29 +100,40 @@ class Matcher:
         return time.monotonic() + self._embedders.patience
 
     async def _embedder(self, context: ContextInput) -> Embedder | None:
-        return await self._embedders.find(context.settings.embed_model)
+        with self._going_by_words_on_failure():
+            return await self._embedders.find(context.settings.embed_model)
+        return None
 
     async def _draft_vector(
-        self, draft: str, embedder: Embedder, job: Job, wait: bool
+        self, draft: str, embedder: Embedder, job: Job, deadline: float | None
     ) -> bytes | None:
-        """A keystroke goes on without one that is slow to come, and is planned again later."""
-
-        async def embed() -> bytes | None:
-            with self._going_by_words_on_failure():
-                return (await vectors_of(embedder, [text], job, draft=True))[text]
-            return None
-
+        """Without a `deadline`, as for a keystroke, a slow one is announced when it comes."""
         if not (text := draft.strip()) or not embedder.may_embed(job, draft=True):
             return None
-        if wait or is_remembered(embedder, text):
-            return await embed()
-        if self._draft_task and not self._draft_task.done():
+        if vector := remembered(embedder, text):
+            return vector
+        if deadline is None and self._draft_tasks:
             return None
-        self._draft_task = task = asyncio.create_task(embed())
-        if (await asyncio.wait([task], timeout=DRAFT_PATIENCE))[0]:
+        if text not in self._draft_tasks:
+            self._draft_tasks[text] = asyncio.create_task(self._embed_draft(text, embedder, job))
+        task = self._draft_tasks[text]
+        patience = DRAFT_PATIENCE if deadline is None else deadline - time.monotonic()
+        if (await asyncio.wait([task], timeout=patience))[0]:
             return task.result()
+        if deadline is not None:
+            self._overdue = draft
         task.add_done_callback(lambda _: None if self._failure else self._reporter.changed())
         return None
+
+    async def _embed_draft(self, text: str, embedder: Embedder, job: Job) -> bytes | None:
+        try:
+            with self._going_by_words_on_failure():
+                vectors = await vectors_of(embedder, [text], job, draft=True)
+                self._failure = ""
+                return vectors[text]
+            return None
+        finally:
+            del self._draft_tasks[text]
 
     def _of_files(self, context: ContextInput) -> tuple[Search, History]:
         files, counter = context.draft.passage_files, context.history.counter
@@ -124,21 +144,25 @@ class Matcher:
             self._file_history = draft_history(files, counter)
         return self._files[1], self._file_history
 
-    def _why_by_words(self, context: ContextInput, embedder: Embedder | None, left: int) -> str:
-        if context.draft.blank:
+    def _why_by_words(
+        self, context: ContextInput, embedder: Embedder | None, left: int, *, draft_too: bool
+    ) -> str:
+        """`left` passages have no vector, and with `draft_too` the draft has none."""
+        setting = chosen(context.settings.embed_model)
+        if setting == NONE or context.draft.blank or (embedder and not (left or draft_too)):
             return ""
-        if not embedder:
-            return NO_EMBEDDER if repository_for(context.settings.embed_model) else ""
+        if not embedder and repository_for(setting):
+            return NO_EMBEDDER
         if self._failure:
             return f"matched by words alone. {self._failure}"
-        return f"{counted(left, 'passage')} matched by words alone so far" if left else ""
+        which = f"{counted(left, 'passage')} " if left else ""
+        return f"{which}matched by words alone so far"
 
     @contextmanager
     def _going_by_words_on_failure(self) -> Iterator[None]:
         with suppress(NotPermitted):
             try:
                 yield
-                self._failure = ""
             except (EmbedderFailed, BackendError) as error:
                 self._failure = error.problem.rstrip(".")
 

@@ -44,6 +44,11 @@ def follows_up(draft: str) -> bool:
     return len({term.word for term in _terms(draft).values()}) <= FOLLOW_UP_WORDS
 
 
+def only_acknowledges(text: str) -> bool:
+    """Whether it says nothing but "thanks" or "go on", if that."""
+    return not _terms(text)
+
+
 def ends_of(text: str, characters: int = DRAFT_END) -> str:
     return f"{text[:characters]} {text[-characters:]}" if len(text) > 2 * characters else text
 

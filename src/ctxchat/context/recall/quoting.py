@@ -90,11 +90,18 @@ def pin_revisions(context: ContextInput) -> list[Match]:
 
 def _origin(library: Library, id_: PassageId) -> str:
     """The line that stands over passages from another chat or another day. Otherwise empty."""
-    chat, created = library.other_chat(id_), library.message(id_).created
-    day = date.fromtimestamp(created) if created > 0 else library.history.today
+    chat, day = library.other_chat(id_), _day(library.message(id_).created)
     parts = [f'in the chat "{one_line(chat.name, 40)}"'] if chat else []
-    parts += [f"on {day}"] if day != library.history.today else []
+    parts += [f"on {day}"] if day and day != library.history.today else []
     return f"({' '.join(parts)})\n" if parts else ""
+
+
+def _day(created: float) -> date | None:
+    """In the local time zone. An import can bring a time that is no date at all."""
+    try:
+        return date.fromtimestamp(created) if created > 0 else None
+    except (OverflowError, OSError, ValueError):
+        return None
 
 
 def _with_origins(library: Library, quoted: Iterable[Quotation]) -> Iterator[Quotation]:

@@ -146,7 +146,9 @@ def _with_passages(
         return room - summary_tokens - history.turn_tokens(first)
 
     share = PASSAGE_SHARE_IN_LOOP if context.has_steps else PASSAGE_SHARE
-    most = min(int(room * share), _passage_tokens(history))
+    # However long the best passage is, it goes before its neighbours do.
+    best = quotations(context, matches[: len(fixes) + 1], start, int(room * share))
+    most = min(int(room * share), max(_passage_tokens(history), tokens_of(context, best)))
     least_summary = min(summary_tokens, max(int(room * MIN_SUMMARY_SHARE), MIN_SUMMARY_TOKENS))
     leaves_enough = room - least_summary - history.turn_tokens(latest) >= most / 2
     keeps_latest = leaves_enough or not strong or needs_latest_turn(context)
@@ -155,9 +157,7 @@ def _with_passages(
     if context.everything_fits_whole() and not (history.with_files or history.project):
         # A short chat, folded by hand: passages take less than the fold saved, or the best alone.
         saved = history.turn_tokens(0, start) - history.pin_tokens(start) - summary_tokens - 1
-        best = [match for match in matches if not is_sent(context, match.passage, start)]
-        least = tokens_of(context, quotations(context, best[: len(fixes) + 1], start, most))
-        most = min(most, max(saved, least))
+        most = min(most, max(saved, tokens_of(context, best)))
     # What was said later of a pin or a fact gets its room however weak the match is.
     needed = quotations(context, matches if strong else fixes, start, most)
     # Passages that repeat the summary would only push out other lines like them.

@@ -17,8 +17,10 @@ def select(context: ContextInput, room: int) -> Selection:
     if not history.project and (not history.live or context.everything_fits_whole(room)):
         return Selection(0, "nothing is trimmed yet: every turn fits", fills=True)
 
+    for_history = room - context.draft_tokens - _to_send_latest_whole(context, room)
+
     def free(start: int) -> int:
-        return room - context.draft_tokens - history.pin_tokens(start) - history.turn_tokens(start)
+        return for_history - history.pin_tokens(start) - history.turn_tokens(start)
 
     # With long messages shortened, every turn may fit, and passages then take only what is left.
     start = 0 if not history.live or context.everything_fits(room) else _recent(context, room)
@@ -53,6 +55,15 @@ def _recent(context: ContextInput, room: int) -> int:
     if history.turn_tokens(count - 1) <= (room - pins) / 2 or follows_up(context.draft.text):
         start = min(start, count - 1)
     return history.newest_within(room - pins - context.draft_tokens, max(start, 1))
+
+
+def _to_send_latest_whole(context: ContextInput, room: int) -> int:
+    """The tokens that keep a long turn from being shortened, if the draft follows it up."""
+    latest = len(context.history.live) - 1
+    if not (context.whole_history and latest >= 0 and follows_up(context.draft.text)):
+        return 0
+    whole = context.whole_history.turn_tokens(latest)
+    return whole - context.history.turn_tokens(latest) if whole <= room / 2 else 0
 
 
 def _needs_matches(context: ContextInput) -> bool:

@@ -9,11 +9,8 @@ from ctxchat.context.counter import TokenCounter
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput
 from ctxchat.context.recall.subjects import figures
-from ctxchat.context.summary.facts.pick import (
-    likely,
-    pick_facts,
-    stale_figures,
-)
+from ctxchat.context.summary.facts.linking import with_links
+from ctxchat.context.summary.facts.pick import likely, pick_facts, stale_figures
 from ctxchat.context.summary.gist import shorten
 from ctxchat.context.wording import FACTS_HEADING, SUMMARY_HEADING
 from ctxchat.core.records import Summary
@@ -58,6 +55,7 @@ def summary_text(
         return ""
     edit = shorten(summary.edit, room, cost)
     room -= cost(edit)
+    summary = replace(summary, facts=with_links(tuple(summary.facts)))
     gist, stale = summary.gist, stale_figures(summary.facts)
     for sentence in sentences(gist):
         if in_pins(sentence) or not stale.isdisjoint(figures(sentence)):

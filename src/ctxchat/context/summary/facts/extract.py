@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from ctxchat.context.recall.query import only_acknowledges
 from ctxchat.context.recall.subjects import is_question
 from ctxchat.core.display import counted
 from ctxchat.core.records import Attachment, Fact
@@ -17,7 +18,7 @@ READ_AT_EACH_END = 600
 """Characters. What a user says about a paste comes before or after it."""
 FILES_NAMED = 8
 
-_ITEM = re.compile(r"\s*(?:[-*•]\s|\d+[.)]\s|\d+、)")
+_ITEM = re.compile(r"\s*(?:[-*•]\s|\d\d?[.)]\s|\d\d?、)")
 _WRAP = re.compile(rf"(?<!\n)\r?\n(?![ \t\r]*\n|{_ITEM.pattern})")
 _SYNTAX = re.compile(r"[{}=<>|\\]|\w\(|^\W*\d[\d:/-]{7}")
 
@@ -34,7 +35,8 @@ def statements(text: str) -> Iterator[str]:
         for start, end in spans:
             said = " ".join(prose[start:end].split())
             is_read = start < READ_AT_EACH_END or len(prose) - end < READ_AT_EACH_END
-            if is_read and len(said) <= LONGEST and terms(said) and len(_SYNTAX.findall(said)) < 2:
+            is_prose = len(said) <= LONGEST and len(_SYNTAX.findall(said)) < 2
+            if is_read and is_prose and not only_acknowledges(said):
                 yield said
 
 

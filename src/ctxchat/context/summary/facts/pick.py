@@ -30,13 +30,16 @@ def merge_facts(
     for fact in sorted((*old, *new), key=lambda fact: fact.turn):
         latest.pop(key := searchable(fact.text), None)
         latest[key] = fact
-    return tuple(pick_facts(linked(list(latest.values()), vectors), MAX_FACTS, lambda _: 1))
+    facts = linked(list(latest.values()), vectors)
+    kept = [fact for fact in facts if fact.weight >= MIN_WEIGHT or fact.follows]
+    return tuple(pick_facts(kept, MAX_FACTS, lambda _: 1))
 
 
 def pick_facts(facts: Sequence[Fact], room: int, cost: Callable[[Fact], int]) -> list[Fact]:
     """The facts with the most weight for their cost that fit the room, in turn order."""
     costs, follow_ups = [cost(fact) for fact in facts], _follow_ups(facts)
-    worthy = [at for at, fact in enumerate(facts) if fact.weight >= MIN_WEIGHT or not costs[at]]
+    light = {at for at, fact in enumerate(facts) if fact.follows and fact.weight < MIN_WEIGHT}
+    worthy = [at for at in range(len(facts)) if at not in light or not costs[at]]
     # What costs nothing is pinned, so it is sent for sure and its follow-ups come first.
     worthy.sort(key=lambda at: (not costs[at], facts[at].weight / math.sqrt(costs[at] + 8), at))
     picked: set[int] = set()

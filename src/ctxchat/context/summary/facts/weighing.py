@@ -51,7 +51,8 @@ def weight(statement: str, vector: bytes | None, message: str) -> float:
     chance = 1 / (1 + math.exp(-odds))
     if is_question(statement) and not re.search("[,，]", statement):
         chance *= PLAIN_QUESTION
-    return round(MAX_WEIGHT * chance * math.sqrt(min(PASTE / len(message), 1)), 2)
+    # A weight of 0 marks a correction in the summaries that releases stored.
+    return round(MAX_WEIGHT * chance * math.sqrt(min(PASTE / len(message), 1)), 2) or 0.01
 
 
 @cache
