@@ -86,8 +86,10 @@ async def test_remarks_that_sound_like_rules_leave_room_for_an_allergy(workspace
 
 def test_the_outage_scenario_is_far_smaller_and_keeps_its_facts(cli, scripted, either_way):
     advice = "Look at the logs of the gateway and of the database, and compare the two versions. "
-    scripted.default = Say(advice * 4)
-    steps = cli("compare", "outage", "--runs", 1, "--model", MODEL, "--json").json["steps"]
+    scripted.default = Say(advice * 7)
+    # The scenario's own sizes, times the 3.5 tokens that this server takes for a real model's one.
+    sizes = "--budget", 700, "--max-reply", 448
+    steps = cli("compare", "outage", *sizes, "--runs", 1, "--model", MODEL, "--json").json["steps"]
     full, compact = ([s for s in steps if s["strategy"] == n][-1] for n in ("full", "compact"))
     assert compact["prompt_tokens"][0] <= full["prompt_tokens"][0] * (1 - 0.61)
     assert [fact["in_request"] for fact in compact["facts"]] == [[True]] * 3

@@ -117,6 +117,7 @@ async def test_here_a_draft_is_embedded_and_never_recorded(workspace, scripted, 
         assert b"unsent" not in await calls.body(call.id)
 
 
+@pytest.mark.parametrize("elsewhere", ["remote host"], indirect=True)
 async def test_the_built_in_embedder_matches_a_draft_that_no_server_gets(
     elsewhere, workspace, scripted, embedder
 ):

@@ -59,8 +59,7 @@ class Revisions:
                 yield other
 
     def _by_meaning(self, id_: PassageId) -> Iterator[PassageId]:
-        vectors = self._vectors
-        if vectors and (likeness := vectors.likeness(vectors.vector(id_))):
+        if self._vectors and (likeness := self._vectors.likeness_to(id_)):
             for other in likeness.nearest(MAX_JUDGED):
                 if likeness.of(other) >= STANDS_OUT and self._may_revise(other, id_):
                     yield other

@@ -99,14 +99,18 @@ class PassageVectors:
         self._rows.update(zip(new, range(start, stop), strict=True))
         self._ids += new
 
-    def vector(self, id_: PassageId) -> bytes | None:
-        return self._matrix[self._rows[id_]].tobytes() if id_ in self._rows else None
+    def likeness_to(self, id_: PassageId) -> Likeness | None:
+        """To one of the passages. In a short chat, nothing could stand out beside that itself."""
+        row = self._rows.get(id_)
+        return None if row is None else self.likeness(self._matrix[row].tobytes(), row)
 
-    def likeness(self, vector: bytes | None) -> Likeness | None:
+    def likeness(self, vector: bytes | None, own_row: int | None = None) -> Likeness | None:
         count = len(self)
         if count < MIN_PASSAGES or not vector or len(vector) != self._matrix.shape[1]:
             return None
         values = self._cosines(unpacked([vector])[0], count)
+        if own_row is not None and own_row < count:
+            values[own_row] = values.mean()
         close = values >= self._close_cosine if self._close_cosine else None
         if len(self._typical) != count:
             sample = self._matrix[: count : count // SAMPLE + 1].astype(np.float32)
