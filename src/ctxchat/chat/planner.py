@@ -7,8 +7,8 @@ from dataclasses import replace
 from ctxchat.chat.conversation import Conversation, is_withdrawn
 from ctxchat.chat.file_reader import Written
 from ctxchat.chat.setup import ChatSetup
-from ctxchat.context.documents.oversized import with_files_as_sent
 from ctxchat.chat.sharing import Sharing
+from ctxchat.context.documents.oversized import with_files_as_sent
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
