@@ -18,6 +18,7 @@ _OUTPUT_LABEL = re.compile(
         (?:[ ](?:of|from|for)\b.{0,80})?[\]*]{0,2}[:>\n]
       | \[.{1,200}\][ ]Result: )"""
 )
+_ERROR_LABEL = "Error:\n"
 _ANY_LABEL = re.compile(r"\s*(<[\w-]{2,30}>|\[[^\]\d\n]{2,30}\]|[^\d\n:]{2,30}:\n)")
 _ACTION = re.compile(r"(?:```|</[\w-]+>|<end_code>|\})\s*\Z")
 MIN_STEPS = 3
@@ -46,6 +47,9 @@ def _outputs(messages: Sequence[PromptMessage]) -> set[int]:
     users = [position for position, message in enumerate(messages) if message.role == "user"]
     answers = [position for position in users[1:] if messages[position - 1].role == "assistant"]
     outputs = {at for at in answers if _OUTPUT_LABEL.match(messages[at].content)}
+    # A person may paste an error too, so this label counts only in a known loop.
+    if outputs:
+        outputs |= {at for at in answers if messages[at].content.startswith(_ERROR_LABEL)}
     shapes = {at: _shape(messages[at - 1].content, messages[at].content) for at in answers}
     counts = Counter(shapes.values())
     # A client may put one label before all of the user's messages, the first included.

@@ -15,12 +15,14 @@ from dataclasses import replace
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from ctxchat.context.forms.digest import digest, is_json
+from ctxchat.context.forms.digest import digest, is_json, joined_task, result_digest
 from ctxchat.context.forms.ledger import ledger
-from ctxchat.context.forms.references import referred_to
+from ctxchat.context.forms.references import is_file, referred_to
+from ctxchat.context.forms.sizes import is_result
 from ctxchat.context.forms.units import Timeline, Unit
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput, Selection
+from ctxchat.context.summary.text import current_summary
 from ctxchat.core.limits import MIN_FILL
 from ctxchat.core.records import PromptMessage
 
@@ -33,6 +35,8 @@ REACH = 2
 IDS_RESERVE = 0.6
 """The share of the room that a whole JSON result leaves to others, since its digest has its ids."""
 TASK_SHARE, LEDGER_SHARE = 0.25, 0.25
+SUMMARY_STEP = 64
+"""A summary gives way to a file by so many tokens at a time, so that its text seldom changes."""
 
 Allocation = dict[int, int]
 """The most tokens for each message that is sent, by its position."""
@@ -58,13 +62,38 @@ class Chooser:
         of it are taken, but only in this request.
         """
         (allocation, ids), timeline = self._replay(room, for_passages), self._timeline
+        summary = self._selection.summary
+        lacking = self._lacking_of_files(allocation) if summary else 0
+        # A file that the draft is about is needed more than the summary's least valuable lines.
+        if lacking and (shorter := self._summary_without(lacking)):
+            roomier = self._replay(room + self._count(summary) - self._count(shorter), for_passages)
+            if self._lacking_of_files(roomier[0]) < lacking:
+                summary, (allocation, ids) = shorter, roomier
         forms: dict[int, PromptMessage | None] = {}
         for position in sorted(allocation.keys() - {timeline.draft}):
             tokens, (history, index) = allocation[position], timeline.owner(position)
             is_whole = tokens >= timeline.tokens[position]
             key = "form", index, tokens
             forms[position] = None if is_whole else history.memo(key, _form, history, index, tokens)
-        return replace(self._selection, forms=forms, ledger=ids)
+        # The passages were chosen before it was settled which messages go whole.
+        whole = {timeline.messages[position].id for position, form in forms.items() if not form}
+        recalled = tuple(q for q in self._selection.recalled if q.file or q.message_id not in whole)
+        return replace(self._selection, forms=forms, ledger=ids, summary=summary, recalled=recalled)
+
+    def _summary_without(self, tokens: int) -> str:
+        """The summary, shorter by at least so many tokens. Empty if nothing of it would be left."""
+        most = (self._count(self._selection.summary) - tokens) // SUMMARY_STEP * SUMMARY_STEP
+        return current_summary(self._context, most)[0] if most > 0 else ""
+
+    def _lacking_of_files(self, allocation: Allocation) -> int:
+        """The tokens that are missing from the pasted files that the draft refers to."""
+        timeline = self._timeline
+        return sum(
+            timeline.tokens[position] - allocation.get(position, 0)
+            for position in referred_to(timeline, timeline.draft + 1, [timeline.draft])
+            if is_file(timeline.messages[position])
+            and timeline.tokens[position] < self._context.room
+        )
 
     def _replay(self, room: int, for_passages: int) -> tuple[Allocation, str]:
         timeline = self._timeline
@@ -168,8 +197,8 @@ class Chooser:
         escape = timeline.history.counter.escape_control_tokens
         return escape(ledger(left_out, known, room, self._count))
 
-    def _count(self, ids: str) -> int:
-        return self._timeline.history.counter.text(ids) + 2 if ids else 0
+    def _count(self, text: str) -> int:
+        return self._timeline.history.counter.text(text) + 2 if text else 0
 
     def _candidates(self, stop: int, room: int) -> list[Unit]:
         """The selected turns' units, newest first, but with each turn's own before its steps."""
@@ -219,8 +248,14 @@ class Chooser:
                 take(latest, math.inf, latest.positions)
         elif latest:
             take(latest, room)
+            take(latest, room, [p for p in latest.positions if is_file(timeline.messages[p])])
         if self._context.has_steps and (task := self._unit_at(timeline.turn_span(0)[0], stop)):
             take(task, min(sum(fixed.values()) + room * TASK_SHARE, room))
+        if (joined := self._joined_task(stop)) and (holder := self._unit_at(joined, stop)):
+            take(holder, room)
+            if joined in fixed:
+                more = min(int(room * TASK_SHARE), max(room - sum(fixed.values()), 0))
+                fixed[joined] = min(fixed[joined] + more, timeline.tokens[joined])
         newest = [*current.positions, *(latest.positions if latest else ())]
         for position in referred_to(timeline, stop, newest):
             if holder := self._unit_at(position, stop):
@@ -229,6 +264,15 @@ class Chooser:
         if latest:
             take(latest, room * KEEP, latest.positions)
         return fixed
+
+    def _joined_task(self, stop: int) -> int | None:
+        """The position of the turn's newest output that ends in a new task."""
+        timeline = self._timeline
+        for position in reversed(range(timeline.turn_span(timeline.turn_at(stop - 1))[0], stop)):
+            message = timeline.messages[position]
+            if message.is_output and joined_task(message.content):
+                return position
+        return None
 
     def _unit_at(self, position: int, stop: int) -> Unit | None:
         number = self._timeline.turn_at(position)
@@ -271,8 +315,9 @@ def _form(history: History, index: int, tokens: int) -> PromptMessage:
     message, counter = history.prompt_message(index), history.counter
     framing = history.tokens[index] - history.own_tokens(index)
     characters = len(message.content) * (tokens - framing) // history.own_tokens(index)
+    shorten = result_digest if is_result(history.messages[index]) else digest
     while True:
-        text = counter.escape_control_tokens(digest(message.content, characters))
+        text = counter.escape_control_tokens(shorten(message.content, characters))
         size = counter.text(text)
         if size + framing <= tokens or characters <= 0:
             return replace(message, content=text)

@@ -16,6 +16,10 @@ LONG_VALUE = 80
 """In characters. A longer string is prose, and a longer line is cut into sentences."""
 MAX_PIECE = 320
 MAX_IDS = 200
+FEW_IDS = 8
+"""A result that is plain text keeps all of its ids, if it has no more than these."""
+_RECORD = re.compile(r"""\{\s*["']\w+["']:""")
+_NEW_TASK = "\nNew task:\n"
 _ONE_WORD = re.compile(r"[\w@./:#+-]{1,80}")
 MAX_PARSED = 1_000_000
 MAX_PIECES = 4000
@@ -55,6 +59,8 @@ def needed_characters(text: str) -> tuple[int, int]:
         ids = sum(value.characters for value in values if value.need is Need.ID)
         return ids, sum(value.characters for value in values if value.need < Need.DETAIL)
     named = sum(len(name) + 2 for name in names_in(text))
+    # In a bare list, ids take about twice the tokens of the text around them.
+    named *= 2 if _ids_to_keep(text) else 1
     return named, named
 
 
@@ -82,6 +88,39 @@ def digest(text: str, characters: int) -> str:
     if parsed := _parsed(text):
         return _json_digest(*parsed, characters)
     return _text_digest(text, characters)
+
+
+def result_digest(text: str, characters: int) -> str:
+    """A digest of a result. One of plain text also keeps a joined task, and lists its lost ids."""
+    if is_json(text):
+        return digest(text, characters)
+    if (task := joined_task(text)) and len(task) <= characters:
+        return _digest_with_ids(text.removesuffix(task), characters - len(task)) + task
+    return _digest_with_ids(text, characters)
+
+
+def _digest_with_ids(text: str, characters: int) -> str:
+    ids, reserved = _ids_to_keep(text), 0
+    while True:
+        short = _text_digest(text, characters - reserved)
+        lost = " ".join(name for name in ids if name not in short)
+        if len(lost) > characters:
+            lost = lost[: max(characters, 0) + 1].rpartition(" ")[0]
+        if len(lost) <= reserved:
+            return f"{short.removesuffix(')')}, with {lost})" if lost else short
+        reserved = len(lost)
+
+
+def joined_task(text: str) -> str:
+    """The user's next task, which smolagents sends in one message with the output before it."""
+    _, label, task = text.rpartition(_NEW_TASK)
+    return label + task if label else ""
+
+
+def _ids_to_keep(text: str) -> list[str]:
+    """Those of a plain text that has few, or that holds a printed record."""
+    ids = ids_in(text)
+    return list(ids) if len(ids) <= FEW_IDS or _RECORD.search(text) else []
 
 
 @lru_cache(maxsize=1024)

@@ -1,5 +1,6 @@
 """The files and results that the latest messages refer to."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -17,6 +18,13 @@ HEAD = 200
 """A text's first characters, which say what it is."""
 MAX_REFERRED = 3
 
+_TOOL_OR_PARAMETER = re.compile(
+    r"""(?mx) [\w.-]+(?=[(=]|["']\s*:)
+      | [\w.-]+(?=["'],\s*["'](?:arguments|args|parameters|action_input)["'])
+      | ^Action:[ ]\S+"""
+)
+"""Every call of a tool has these names, so they do not say what one call was about."""
+
 
 def referred_to(timeline: Timeline, stop: int, latest: Iterable[int]) -> list[int]:
     """The positions of those before `stop`, likeliest first. `latest` are the newest messages."""
@@ -28,7 +36,7 @@ def referred_to(timeline: Timeline, stop: int, latest: Iterable[int]) -> list[in
     holders = [
         p
         for p in range(max(stop - LOOK_BACK, 0), stop)
-        if p not in own and (is_result(messages[p]) or _is_file(messages[p]))
+        if p not in own and (is_result(messages[p]) or is_file(messages[p]))
         if p >= timeline.draft or history.turn_at(p).number not in history.excluded
     ]
     shared = {p: asked & names_in(messages[p].content) for p in holders}
@@ -45,15 +53,16 @@ def referred_to(timeline: Timeline, stop: int, latest: Iterable[int]) -> list[in
     return sorted(likely, key=lambda p: (scores[p], p), reverse=True)[:MAX_REFERRED]
 
 
-def _is_file(message: Message) -> bool:
+def is_file(message: Message) -> bool:
     return message.opens_turn and "```" in message.content
 
 
 def _title_names(messages: Sequence[Message], position: int) -> frozenset[str]:
-    """Those in a text's first lines, and for a result, in the call that asked for it."""
+    """Those in a text's first lines, and for a result, in the arguments that asked for it."""
     names = names_in(messages[position].content[:HEAD])
     while position and is_result(messages[position]):
         position -= 1
         if messages[position].role == "assistant":
-            return names_in(text_with_calls(messages[position])[-HEAD:])
+            call = text_with_calls(messages[position])[-2 * HEAD :]
+            return names_in(_TOOL_OR_PARAMETER.sub(" ", call)[-HEAD:])
     return names
