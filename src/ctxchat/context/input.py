@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ctxchat.context.history import History
-from ctxchat.context.recall.revisions import Revisions
 from ctxchat.context.wording import paragraphs, pins_text, to_prompt_message
 from ctxchat.core.display import counted, turn_span
 from ctxchat.core.model import Limits, ModelInfo, limits_for
-from ctxchat.core.records import Draft, Match, Message, PromptMessage, Summary, Tool
+from ctxchat.core.records import Draft, Match, Message, PassageId, PromptMessage, Summary, Tool
 from ctxchat.core.settings import Settings
 from ctxchat.core.tools import tools_in
 
@@ -55,13 +54,18 @@ class Reading:
         return f"the model will first read {parts}, and its notes will replace this outline"
 
 
+class LaterStatements(Protocol):
+    def of(self, id_: PassageId, widely: bool, /) -> list[PassageId]:
+        """What the user said later on a passage's subject."""
+
+
 @dataclass(frozen=True)
 class Candidates:
     """What a search for the draft has found."""
 
     matches: tuple[Match, ...] = ()
     """The stored passages that are relevant to the draft, best first."""
-    revisions: Revisions | None = None
+    revisions: LaterStatements | None = None
     unindexed: int = 0
     """How many messages were not searched, since they are not indexed yet."""
     by_words: str = ""

@@ -10,6 +10,7 @@ from ctxchat.context.summary.text import editable
 from ctxchat.context.wording import (
     EXCERPTS_HEADING,
     LEDGER_HEADING,
+    PROJECT_HEADING,
     RECALL_END,
     RECALL_HEADING,
     alternating,
@@ -133,7 +134,9 @@ def lay_out(context: ContextInput, blocks: Iterable[Block]) -> list[PromptMessag
 
 def quoted_text(passages: list[str], excerpts: list[str]) -> str:
     """What goes before the draft's own text."""
-    lines = [RECALL_HEADING, *passages, "", RECALL_END] if passages else []
+    is_from_this_chat = not any(passage.startswith("(in the chat") for passage in passages)
+    heading = RECALL_HEADING if is_from_this_chat else PROJECT_HEADING
+    lines = [heading, *passages, "", RECALL_END] if passages else []
     lines += [EXCERPTS_HEADING, *excerpts, ""] if excerpts else []
     return "".join(f"{line}\n" for line in lines)
 

@@ -40,6 +40,13 @@ class Library:
         messages, index = self._place(id_)
         return messages[index : index + count]
 
+    def moment(self, id_: PassageId) -> tuple[float, int]:
+        """When its message was written. Chats may be imported in any order, so ids do not tell."""
+        return self.message(id_).created if self.history.project else 0, id_.message_id
+
+    def order(self, id_: PassageId) -> tuple[tuple[float, int], PassageId]:
+        return self.moment(id_), id_
+
     def turn(self, id_: PassageId) -> int:
         """For a passage of this chat."""
         return self.history.turn_at(self.history.position[id_.message_id]).number

@@ -49,7 +49,7 @@ def quotations(
             room, origins, misses = room - tokens, origins | headings, 0
         elif (misses := misses + 1) == MAX_MISSES:
             break
-    by_source = groupby(sorted(taken), key=lambda id_: id_[:2])
+    by_source = groupby(sorted(taken, key=library.order), key=lambda id_: id_[:2])
     quoted = [
         quotation
         for source, ids in by_source

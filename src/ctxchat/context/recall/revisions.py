@@ -32,14 +32,20 @@ class Revisions:
         self, library: Library, index: PassageIndex, vectors: "PassageVectors | None"
     ) -> None:
         self._library, self._index, self._vectors = library, index, vectors
-        self.of = cache(self._of)
+        self._found = cache(self._find)
 
-    def _of(self, id_: PassageId, widely: bool) -> list[PassageId]:
+    def of(self, id_: PassageId, widely: bool) -> list[PassageId]:
+        return self._found(id_, widely)
+
+    def _find(self, id_: PassageId, widely: bool) -> list[PassageId]:
         """Oldest first. Unless it searches `widely`, it finds only those that give a new figure."""
         found = set(self._by_words(id_)) if widely or figures(self._library.text(id_)) else set()
         if widely:
             found.update(self._by_meaning(id_))
-        later = sorted(each for each in found if widely or figures(self._library.text(each)))
+        later = sorted(
+            (each for each in found if widely or figures(self._library.text(each))),
+            key=self._library.order,
+        )
         if later:
             later += self.of(later[-1], widely)[-1:]
         del later[1 : 1 - MAX_REVISIONS]
@@ -67,10 +73,10 @@ class Revisions:
     def _may_revise(self, other: PassageId, id_: PassageId) -> bool:
         """Whether `other` is a later statement of the user's. A file is read before its message."""
         library = self._library
-        is_later = other.message_id > id_.message_id or (other[0] == id_[0] and id_.file > 0)
+        is_in_its_message = other.message_id == id_.message_id and id_.file > 0
         return (
-            is_later
-            and library.exists(other)
+            library.exists(other)
+            and (library.moment(other) > library.moment(id_) or is_in_its_message)
             and library.is_users(other)
             and bool(claims_in(library.text(other)))
         )
