@@ -82,6 +82,7 @@ class ChatUI(ScreenUI):
         self.setting_up = False
         self.setup_offered: set[type[CtxchatError]] = set()
         """The kinds of problem that setup was offered for. Each is offered once."""
+        self.embedder_considered = False
         self._refusal_told = False
 
     @property
@@ -190,6 +191,8 @@ class ChatUI(ScreenUI):
             thinking=settings.think and model.thinks,
             remote=session.leaves_machine,
             incognito=self.workspace.incognito,
+            project=session.chat.project,
+            withheld=session.sharing.is_withheld,
         )
         self.top_bar.show(title.draw)
         self.terminal_title.show("ctxchat" if title.incognito else f"{title.chat} · ctxchat")
@@ -222,7 +225,8 @@ class ChatUI(ScreenUI):
             gauge = Gauge(self.past, back_hints)
         elif preview:
             meanwhile = session.activity.label if session.activity and not session.replying else ""
-            wait = partial(wait_line, preview.in_flight, meanwhile, preview.forecast)
+            is_answering = preview.in_flight and not preview.plan.unread
+            wait = partial(wait_line, is_answering, meanwhile, preview.forecast)
             strategy, told = session.settings.strategy, self._refusal_told
             gauge = Gauge(preview.view, wait, strategy, preview.costs, refusal_told=told)
         else:

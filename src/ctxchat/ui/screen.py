@@ -12,7 +12,7 @@ from ctxchat.core.records import Call
 from ctxchat.models import events as core
 from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.commands import dropped, files, first_run, requests, rescue, settings
+from ctxchat.ui.commands import dropped, files, first_run, projects, requests, rescue, settings
 from ctxchat.ui.keys import Keymap, Scope
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.panel.panel import Panel
@@ -38,6 +38,8 @@ class ChatScreen(PanelScreen):
         super().__init__()
         self.ui = ChatUI(self, launch, workspace, session, keymap, themes, _press)
         self._saver = Debouncer(self, self.ui.save_draft, launch.config.delays.save_draft)
+        offer = partial(first_run.offer_embedder, self.ui)
+        self._embedder_offer = Debouncer(self, offer, 0)
 
     def compose(self) -> ComposeResult:
         ui = self.ui
@@ -48,6 +50,7 @@ class ChatScreen(PanelScreen):
 
     def on_mount(self) -> None:
         self.ui.workspace.listen(self._hear)
+        self.ui.workspace.shared.confirm = partial(projects.confirm_sharing, self.ui)
         self.ui.drafts.enter(self.ui.session)
         self.ui.layout.arrange()
         self.ui.sync()
@@ -77,6 +80,9 @@ class ChatScreen(PanelScreen):
             ui.spawn(requests.show_call(ui, what.id), "the panel")
         elif what.kind in _ROW_ACTIONS:
             ui.perform_named(_ROW_ACTIONS[what.kind])
+        elif what.source.chat:
+            visit = projects.visit(ui, what.source.chat, what.source.message_id)
+            ui.start_command(visit, "opening the chat")
         elif what.id is not None:
             ui.show_message(what.id)
 
@@ -133,6 +139,7 @@ class ChatScreen(PanelScreen):
             else:
                 ui.sync()
                 first_run.follow_problem(ui)
+                self._embedder_offer.wake()
                 if ui.session.ready and not ui.model_names:
                     ui.model_names = [ui.session.model.info.name]
                     ui.spawn(settings.learn_model_names(ui), "listing the models")

@@ -21,13 +21,13 @@ Place = tuple[str, int | None]
 
 
 async def new(ui: ChatUI, argument: str) -> None:
-    """A new chat keeps the model and the flags that the app was started with."""
+    """A new chat keeps the project, the model and the flags that the app was started with."""
     workspace, settings = ui.workspace, dict(ui.launch.settings)
     if argument and await workspace.store.chats.find(argument):
         raise CtxchatError(f"There is a chat named {argument!r} already. /chats finds it.")
     if not ui.session.moved and (model := ui.session.chat.settings.get("model")):
         settings["model"] = model
-    session = workspace.create(argument or None, settings)
+    session = workspace.create(argument or None, settings, ui.session.chat.project)
     if argument:
         await session.conversation.ensure_saved()
     await ui.open(session)
@@ -47,7 +47,8 @@ async def find(ui: ChatUI, argument: str) -> None:
         when = "open now" if chat.id == own else f"{datetime.fromtimestamp(chat.updated):%Y-%m-%d}"
         size = counted(sizes.get(chat.id, 0), "message") + " and a draft" * bool(chat.draft)
         waits = chat.id in waiting
-        aside = f"{'! waits for approval' if waits else size} · {when}"
+        state = "! waits for approval" if waits else size
+        aside = " · ".join(filter(None, [chat.project, state, when]))
         items.append(Option((chat.id, None), chat.name, aside=aside, warns=waits))
 
     async def source(query: str) -> list[Option[Place]]:
