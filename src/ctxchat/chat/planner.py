@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ctxchat.chat.conversation import Conversation, is_withdrawn
+from ctxchat.chat.file_reader import Written
 from ctxchat.chat.setup import ChatSetup
+from ctxchat.chat.sharing import Sharing
 from ctxchat.chat.tools import ChatTools
-from ctxchat.context.documents.oversized import whole_if_within_budget
+from ctxchat.context.documents.oversized import with_files_as_sent
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
@@ -21,13 +23,14 @@ from ctxchat.models.job import Job
 from ctxchat.planning.histories import Branch
 from ctxchat.planning.planner import Cost, Planner, cost_once_summarized
 from ctxchat.planning.saved import Saved
+from ctxchat.store.store import Store
 
 
 class _InDatabase(Saved):
     """A database that cannot be written to only costs the time to work these out again."""
 
-    def __init__(self, conversation: Conversation) -> None:
-        self._conversation, self._store = conversation, conversation.store
+    def __init__(self, conversation: Conversation, store: Store) -> None:
+        self._conversation, self._store = conversation, store
 
     async def counts(self, counter: str) -> dict[int, int]:
         return await self._store.messages.counts(self._conversation.chat.id, counter)
@@ -63,13 +66,18 @@ class ChatPlanner:
         self,
         conversation: Conversation,
         setup: ChatSetup,
+        sharing: Sharing,
         embedders: Embedders,
         tools: ChatTools,
         unasked: Job,
     ) -> None:
-        self.core = Planner(embedders, conversation.reporter, _InDatabase(conversation))
+        saved = _InDatabase(conversation, sharing.source.store)
+        self.core = Planner(embedders, conversation.reporter, saved)
+        self._sharing = sharing
         self._conversation, self._setup, self._unasked = conversation, setup, unasked
         self._tools = tools
+        self.written_notes = Written(maxsize=10_000)
+        """Kept while the chat is open, so that a reading that was stopped goes on from there."""
         self._models: dict[str, Model] = {}
         """By name, the model that a context was last made for."""
 
@@ -94,12 +102,14 @@ class ChatPlanner:
     ) -> ContextInput:
         conversation = self._conversation
         await conversation.load()
-        branch = Branch(conversation.messages, conversation.notes, conversation.summary)
+        settings, model = settings or self._setup.settings, model or self._setup.model
+        shared = await self._sharing.permitted(settings, model)
+        notes = (*shared.notes, *conversation.notes)
+        branch = Branch(conversation.messages, notes, conversation.summary, shared.chats)
         if replaced := self.replaced_by(draft, instead_of):
             earlier = conversation.messages[: conversation.index(replaced.id)]
             summary = await conversation.summary_versions.in_force(earlier)
-            branch = Branch(earlier, conversation.notes, summary)
-        settings, model = settings or self._setup.settings, model or self._setup.model
+            branch = Branch(earlier, notes, summary, shared.chats)
         enabled = self._tools.enabled
         context = await self.core.context(
             branch,
@@ -111,8 +121,8 @@ class ChatPlanner:
             pinned_tools=frozenset(t.schema.name for t in enabled if self._tools.has(t, "pinned")),
         )
         self._models[model.info.name] = model
-        if draft.passage_files and not (replaced and repeats(draft, replaced)):
-            return await asyncio.to_thread(whole_if_within_budget, context)
+        if draft.attachments and not (replaced and repeats(draft, replaced)):
+            return await asyncio.to_thread(with_files_as_sent, context)
         return context
 
     def model_of(self, context: ContextInput) -> Model:
@@ -127,7 +137,13 @@ class ChatPlanner:
 
     async def index(self) -> None:
         await self._conversation.load()
-        await self.core.matcher.stored.indexer.catch_up(self._conversation.messages)
+        others = [m for chat in (await self._sharing.available()).chats for m in chat.messages]
+        await self.core.matcher.stored.indexer.catch_up([*others, *self._conversation.messages])
+
+    async def embed(self, context: ContextInput, job: Job | None = None) -> bool:
+        """Make missing vectors, for as long as a send may wait. Returns whether it made any."""
+        matcher = self.core.matcher
+        return await matcher.embed(context, job or self._unasked, matcher.deadline())
 
     async def alternatives(self, plan: Plan, *, wait: bool = True) -> dict[str, Plan]:
         return {

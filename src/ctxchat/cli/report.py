@@ -36,6 +36,7 @@ def plan_json(
     if not plan.exact:
         counts["why"] = plan.why_estimated
     limits = plan.limits
+    chats = {chat.id: {"id": chat.id, "name": chat.name} for chat in history.project}
     report = {
         "strategy": plan.strategy,
         "request": plan.request.as_json(),
@@ -44,6 +45,7 @@ def plan_json(
         "passages": [
             {
                 "message": history.position.get(each.message_id),
+                "chat": chats.get(each.chat),
                 "source": each.source,
                 "text": each.text,
                 "tokens": each.tokens,
@@ -59,6 +61,9 @@ def plan_json(
         report["tools"] = [{"name": b.label, "status": b.status, "tokens": b.tokens} for b in tools]
     if plan.coverage:
         report["files"] = [asdict(file) for file in plan.coverage]
+    if reading := plan.selection.reading:
+        parts, tokens = len(reading.parts), reading.tokens
+        report["reading"] = {"parts": parts, "tokens": tokens, "done": reading.is_done}
     if answer:
         usage = answer.usage
         counts |= {"actual": usage.prompt_tokens, "reply": usage.reply_tokens}

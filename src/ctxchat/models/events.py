@@ -16,6 +16,8 @@ Phase = Literal[
     "thinking",
     "writing",
     "summarizing",
+    "noting",
+    "condensing",
     "warming",
     "embedding",
     "indexing",
@@ -31,6 +33,8 @@ _WORDS: dict[Phase, str] = {
     "thinking": "thinking",
     "writing": "writing",
     "summarizing": "summarizing",
+    "noting": "reading part {:,} of {:,}",
+    "condensing": "condensing the notes, {:,} of {:,}",
     "warming": "preloading {:,} tokens",
     "approval": "waiting for your approval",
     "tool": "running the tool",
@@ -48,10 +52,12 @@ class Activity:
     estimate_s: float | None = None
     """From the speeds measured on this machine, once there are any."""
     started: float = field(default_factory=time.monotonic)
+    total: int = 0
+    """How many steps there are, if `amount` is the one under way."""
 
     @property
     def label(self) -> str:
-        return _WORDS[self.phase].format(self.amount)
+        return _WORDS[self.phase].format(self.amount, self.total)
 
     def describe(self, now: float) -> str:
         """The phase, the time so far and the estimate. `now` is `time.monotonic()`."""
