@@ -16,7 +16,7 @@ UNLISTED_PENALTY = 2.0
 """A token that is not among the likeliest is taken to be this far below the least of them."""
 
 Choices = Sequence[tuple[bytes, float]]
-"""The likeliest tokens at one place with their log-probabilities, the one that was written first."""
+"""The likeliest tokens at one place with their log-probabilities. The written one is first."""
 Continue = Callable[[str, int], Awaitable[Sequence[Choices]]]
 """Given the start of a reply and the most tokens, has the model go on at temperature 0."""
 
