@@ -6,7 +6,9 @@ from ctxchat.core.settings import Settings
 from harness.chats import session_with, small_talk
 
 
-async def test_embeddings_recall_a_message_that_shares_no_word(ollama_url, smol, minilm):
+async def test_a_model_on_the_server_recalls_a_message_that_shares_no_word(
+    ollama_url, smol, minilm
+):
     said = "The puppy chewed through my sneakers."
     config = Config(Settings(model=smol, strategy="recall", budget=300), host=ollama_url)
     workspace = await Workspace.open(Paths.find(), config)

@@ -149,7 +149,9 @@ def test_old_countdowns_go_with_their_steps(fit, strategy, run):
 def test_of_many_messages_in_one_role_the_newest_stay(fit, strategy, speaker):
     messages = [SYSTEM, *(speaker(f"The gutter of house {n} is clear now.") for n in range(36))]
     fitted = fit(messages, strategy=strategy)
-    assert fitted.messages[-5:] == messages[-5:] and 540 <= fitted.tokens <= 900
+    # Passages may stand before the last message.
+    assert fitted.messages[-1]["content"].endswith(messages[-1]["content"])
+    assert fitted.messages[-5:-1] == messages[-5:-1] and 540 <= fitted.tokens <= 900
 
 
 @every_strategy

@@ -9,7 +9,7 @@ from ctxchat.core.records import Draft
 from harness.chats import session_with
 from tests.scripted import MODEL, Say
 
-MEALS = "soup salad pasta curry bread cake stew pie rice omelette".split()
+MEALS = ["soup", "salad", "pasta", "curry", "bread", "cake", "stew", "pie", "rice", "omelette"]
 
 
 def chat_in(name):

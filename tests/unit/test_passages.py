@@ -142,7 +142,10 @@ async def test_a_new_subject_leaves_the_cached_prefix_as_it_was(workspace):
         plan = await session.plan(Draft(draft))
         assert plan.request.messages[:-1] == usual.request.messages[:-1]
     unrelated = await session.plan(Draft(draft := "How do I prune roses in spring?"))
-    assert unrelated.request.messages == (*usual.request.messages[:-1], PromptMessage("user", draft))
+    assert unrelated.request.messages == (
+        *usual.request.messages[:-1],
+        PromptMessage("user", draft),
+    )
 
 
 @both
@@ -170,6 +173,23 @@ async def test_a_follow_up_is_read_with_the_turn_before(
     plan = await (await trimmed(workspace, texts, strategy, after=0)).plan(Draft(draft))
     assert plan.context.matches[0].passage.message_id == plan.history.ids[1]
     assert told in plan.request.messages[-1].content and asked in plan.prompt
+
+
+async def test_a_short_question_is_not_matched_by_the_turn_before_alone(workspace):
+    texts = [
+        "The sextant is brass.",
+        "Noted.",
+        "Fine.",
+        "Good.",
+        "My kiln needs venting.",
+        "Yes.",
+        *chatter(20),
+    ]
+    session = await trimmed(workspace, [*texts, "My kiln needs venting.", "Yes."], after=0)
+    plan = await session.plan(Draft("What was the sextant?"))
+    assert {word for match in plan.context.matches for word in match.words} == {"sextant"}
+    scores = {plan.history.position[m.passage.message_id]: m.score for m in plan.context.matches}
+    assert scores[0] > scores[1] > scores[4]
 
 
 @both

@@ -37,7 +37,7 @@ async def stored(workspace):
 
 
 async def test_a_model_on_the_server_finds_what_shares_no_word(workspace, served):
-    texts = ["ssss ssss ssss", "Noted.", *small_talk(14)]
+    texts = [*(f"{letter * 4} " * 3 for letter in "saeiot"), *small_talk(14)]
     session = await session_with(workspace, texts, strategy="recall", budget=600)
     draft = Draft("sssssssss")
     assert (await session.settled_plan(draft)).blocks.status(0) == "dropped"
@@ -158,7 +158,7 @@ async def test_a_process_that_dies_is_not_started_over_and_over(workspace, monke
     monkeypatch.delenv("CTXCHAT_EMBED_MODEL")
     monkeypatch.setattr("ctxchat.models.embedders.folder_of", lambda repository: tmp_path)
     monkeypatch.setattr(EncoderProcess, "_start", start)
-    session = await session_with(workspace, TEXTS, budget=1400)
+    session = await session_with(workspace, TEXTS, strategy="recall", budget=600)
     await workspace.focus(session)
     await workspace.wait_until_idle()
     for end in range(1, len(ASKED.text)):

@@ -3,18 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 from ctxchat.context.history import History
-from ctxchat.context.recall.revisions import Revisions
 from ctxchat.context.wording import paragraphs, pins_text, to_prompt_message
 from ctxchat.core.display import turn_span
 from ctxchat.core.model import Limits, ModelInfo, limits_for
-from ctxchat.core.records import Draft, Match, Message, PromptMessage, Summary, Tool
+from ctxchat.core.records import Draft, Match, Message, PassageId, PromptMessage, Summary, Tool
 from ctxchat.core.settings import Settings
 from ctxchat.core.tools import tools_in
 
 OUTLINE_REASON = "the draft is about the whole file"
+
+
+class LaterStatements(Protocol):
+    """What the user said later on a passage's subject. `recall.revisions` finds it."""
+
+    def of(self, id_: PassageId, widely: bool, /) -> list[PassageId]: ...
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class Candidates:
 
     matches: tuple[Match, ...] = ()
     """The stored passages that are relevant to the draft, best first."""
-    revisions: Revisions | None = None
+    revisions: LaterStatements | None = None
     unindexed: int = 0
     """How many messages were not searched, since they are not indexed yet."""
     by_words: str = ""

@@ -89,6 +89,7 @@ def rank(
     weighted = _weights(query, postings)
     query, weights = list(weighted), list(weighted.values())
     own = _OwnTerms(query, postings)
+    asked = {place for place, term in enumerate(query) if not term.inherited}
     meaning = _meaning(library, likeness) if likeness else {}
     shares = library.history.memo("shares of word scores", _shares, library)
 
@@ -96,7 +97,10 @@ def rank(
         return words * (1 if id_.file else shares[id_.message_id]) + meaning.get(id_, 0)
 
     def own_score(id_: PassageId) -> float:
-        return fused(id_, sum(weights[term] * strength for term, strength in near[id_].items()))
+        strengths = near[id_]
+        if len(asked) < len(query) and id_ not in meaning:
+            strengths = _as_far_as_asked(strengths, asked)
+        return fused(id_, sum(weights[term] * strength for term, strength in strengths.items()))
 
     def score(id_: PassageId) -> float:
         return own_score(id_) + around.get(id_, 0)
@@ -107,7 +111,6 @@ def rank(
     near = _with_neighbours(library, seeds, own)
     best = heapq.nlargest(SEEDS, near, key=own_score)
     around = _around(library, {id_: own_score(id_) for id_ in best}, meaning)
-    asked = {place for place, term in enumerate(query) if not term.inherited}
     queue = [
         (-score(id_), -id_.message_id, id_)
         for id_, strengths in near.items()
@@ -121,7 +124,8 @@ def rank(
         if (value := score(id_)) < (-queue[0][0] if queue else 0):
             heapq.heappush(queue, (-value, age, id_))
             continue
-        terms = sorted(own[id_], key=weights.__getitem__, reverse=True)
+        having = () if asked.isdisjoint(own[id_]) else own[id_]
+        terms = sorted(having, key=weights.__getitem__, reverse=True)
         words = tuple(dict.fromkeys(query[term].word for term in terms))
         is_alike = meaning.get(id_, 0) > value / 3
         reason = "" if words else "close in meaning" if is_alike else "next to a match"
@@ -133,6 +137,12 @@ def rank(
         for term in terms:
             weights[term] *= REPEATED
     return tuple(ranked.values())
+
+
+def _as_far_as_asked(strengths: dict[int, float], asked: set[int]) -> dict[int, float]:
+    """The turn before's terms count only as far as the passage has one of the draft's own."""
+    share = min(max(strengths.get(term, 0) for term in asked), 1)
+    return {term: each if term in asked else each * share for term, each in strengths.items()}
 
 
 def _with_answer(library: Library, match: Match) -> Iterator[Match]:

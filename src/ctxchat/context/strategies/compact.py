@@ -161,7 +161,7 @@ def _with_passages(
     # What was said later of a pin or a fact gets its room however weak the match is.
     needed = quotations(context, matches if strong else fixes, start, most)
     # Passages that repeat the summary would only push out other lines like them.
-    news = any("".join(sentences(passage.text)[:1]) not in summary for passage in needed)
+    news = any(_opening(passage) not in summary for passage in needed)
     wanted = tokens_of(context, needed) if news else 0
     while start < last_start and free(start) < wanted:
         start += 1
@@ -171,6 +171,12 @@ def _with_passages(
         summary, summary_tokens = current_summary(context, max(fitting, least_summary))
     recalled = quotations(context, matches, start, min(free(start), most))
     return (start, summary, summary_tokens, recalled) if recalled else unchanged
+
+
+def _opening(passage: Quotation) -> str:
+    """Its first sentence, after any table header or lead-in that it is quoted with."""
+    start, stop = passage.span or (0, 0)
+    return "".join(sentences(passage.text[start - stop :])[:1])
 
 
 def _passage_tokens(history: History) -> int:

@@ -46,7 +46,8 @@ class Subjects:
 
 def linked(facts: Sequence[Fact], vectors: Mapping[str, bytes]) -> list[Fact]:
     """With `follows` set for each that lacks it: by their meaning, or else by their words."""
-    subjects, by_meaning, result = Subjects(), _nearest_earlier(facts, vectors), []
+    subjects, by_meaning = Subjects(), _nearest_earlier(facts, vectors)
+    result: list[Fact] = []
     for fact in facts:
         earlier = None
         is_bare = any(claim.is_bare for claim in claims_in(fact.text))
