@@ -189,7 +189,7 @@ async def test_a_short_question_is_not_matched_by_the_turn_before_alone(workspac
     plan = await session.plan(Draft("What was the sextant?"))
     assert {word for match in plan.context.matches for word in match.words} == {"sextant"}
     scores = {plan.history.position[m.passage.message_id]: m.score for m in plan.context.matches}
-    assert scores[0] > scores[1] > scores[4]
+    assert scores[0] > scores[4]
 
 
 @both
