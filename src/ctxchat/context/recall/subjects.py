@@ -63,8 +63,8 @@ def _overlap(new: Claim, old: Claim, turns_apart: int) -> float:
     if shared:
         share = shared / (len(new.subject) * len(old.subject)) ** 0.5
         return min(share + 0.1 + 0.25 * replaces, 1)
-    # Small whole numbers stand for too many things, unless they are close together.
-    is_telling = turns_apart <= NEARBY_TURNS or forms != {"short"}
+    # From afar, it takes a figure that is no small whole number, and has no subject of its own.
+    is_telling = turns_apart <= NEARBY_TURNS or (forms != {"short"} and len(new.subject) <= 1)
     return SAME * (replaces and new.is_bare and is_telling)
 
 
