@@ -93,3 +93,10 @@ def test_the_outage_scenario_is_far_smaller_and_keeps_its_facts(cli, scripted, e
     full, compact = ([s for s in steps if s["strategy"] == n][-1] for n in ("full", "compact"))
     assert compact["prompt_tokens"][0] <= full["prompt_tokens"][0] * (1 - 0.61)
     assert [fact["in_request"] for fact in compact["facts"]] == [[True]] * 3
+
+
+async def test_recall_does_not_quote_a_rule_without_its_replacement(workspace, embedder):
+    *texts, draft = chat_in("rule-replaced")
+    session = await session_with(workspace, texts, budget=700, strategy="recall")
+    plan = await session.settled_plan(Draft(draft))
+    assert "Let's use Go instead." in plan.prompt or "Rust" not in plan.prompt

@@ -35,6 +35,7 @@ class Search:
         self._embeddings: Embeddings | None = None
         self._last: tuple[object, tuple[Match, ...]] = None, ()
         """The last question with its answer, since each strategy is priced for the same draft."""
+        self._complete: tuple[History, Embedder | None] | None = None
         self._revisions: tuple[object, Revisions] | None = None
 
     async def embed(self, history: History, embedder: Embedder, job: Job, deadline: float) -> bool:
@@ -55,12 +56,16 @@ class Search:
     ) -> Found:
         """Unless told to `wait` for a long backlog, this searches what is indexed so far."""
         library, index = Library(history), self.indexer.index
-        backlog = await self.indexer.backlog(library.messages)
+        # With nothing new since the last search, no message needs a look.
+        is_complete = self._complete == (history, embedder)
+        messages = () if is_complete else library.messages
+        backlog = await self.indexer.backlog(messages)
         if backlog and (wait or characters(backlog) < BRIEF_CHARACTERS):
             await self.indexer.catch_up(backlog)
             backlog = []
         embeddings = await self._embeddings_of(embedder) if embedder else None
-        missing = await embeddings.missing(library.messages, index) if embeddings else []
+        missing = await embeddings.missing(messages, index) if embeddings else []
+        self._complete = None if backlog or missing else (history, embedder)
         vectors = embeddings.vectors if embeddings else None
         state = len(index.messages), vectors, len(vectors or ())
 

@@ -12,6 +12,7 @@ class Library:
     def __init__(self, history: History) -> None:
         self.history = history
         self._elsewhere = history.memo("other chats", _places, history)
+        self._passages: dict[tuple[int, int], tuple[Passage, ...]] = {}
 
     @property
     def messages(self) -> Sequence[Message]:
@@ -58,7 +59,9 @@ class Library:
         return (file.content, file.name) if file else (message.content, "")
 
     def siblings(self, id_: PassageId) -> tuple[Passage, ...]:
-        return split(*self.source(id_))
+        if (found := self._passages.get(key := id_[:2])) is None:
+            found = self._passages[key] = split(*self.source(id_))
+        return found
 
     def passages_of(self, message: Message) -> list[PassageId]:
         """Those of its files and then of its text, as the model reads them."""

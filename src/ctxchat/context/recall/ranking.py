@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.query import Term
-from ctxchat.context.recall.subjects import claims_in
+from ctxchat.context.recall.subjects import only_asks
 from ctxchat.core.records import Match, PassageId, Postings
 
 if TYPE_CHECKING:
@@ -148,7 +148,7 @@ def _as_far_as_asked(strengths: dict[int, float], asked: set[int]) -> dict[int, 
 def _with_answer(library: Library, match: Match) -> Iterator[Match]:
     """A mere question of the user's tells nothing. If it matches, its reply's opening does."""
     id_ = match.passage
-    if not library.is_remark(id_) or claims_in(library.text(id_)):
+    if not library.is_remark(id_) or not only_asks(library.text(id_)):
         yield match
     elif match.is_sure or match.words:
         if (answer := library.neighbour(id_, 1)) and not library.is_users(answer):

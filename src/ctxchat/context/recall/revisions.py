@@ -21,7 +21,7 @@ RARE_SHARE = 0.02
 """A word that more of the passages have does not mark a subject."""
 BARE_WITHIN = 60
 """In messages: how far "Actually 0.19" may stand from the figure that it replaces."""
-STANDS_OUT = 4.0
+STANDS_OUT = 3.0
 """In standard deviations, the likeness of two passages on one subject."""
 
 

@@ -31,6 +31,10 @@ def is_question(text: str) -> bool:
     return _QUESTION.search(text) is not None
 
 
+def only_asks(text: str) -> bool:
+    return is_question(text) and all(map(is_question, sentences(text)))
+
+
 def figures(text: str) -> frozenset[str]:
     return frozenset(figure.replace(",", ".") for figure in _FIGURE.findall(text))
 
