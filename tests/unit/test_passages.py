@@ -175,6 +175,23 @@ async def test_a_follow_up_is_read_with_the_turn_before(
     assert told in plan.request.messages[-1].content and asked in plan.prompt
 
 
+async def test_a_short_question_is_not_matched_by_the_turn_before_alone(workspace):
+    texts = [
+        "The sextant is brass.",
+        "Noted.",
+        "Fine.",
+        "Good.",
+        "My kiln needs venting.",
+        "Yes.",
+        *chatter(20),
+    ]
+    session = await trimmed(workspace, [*texts, "My kiln needs venting.", "Yes."], after=0)
+    plan = await session.plan(Draft("What was the sextant?"))
+    assert {word for match in plan.context.matches for word in match.words} == {"sextant"}
+    scores = {plan.history.position[m.passage.message_id]: m.score for m in plan.context.matches}
+    assert scores[0] > scores[4]
+
+
 @both
 async def test_passages_never_displace_the_turn_that_is_followed_up(workspace, strategy):
     texts = ["The kiln is hot. " * 15, "A kiln needs venting. " * 12] * 4

@@ -55,8 +55,9 @@ class Reading:
 
 
 class LaterStatements(Protocol):
-    def of(self, id_: PassageId, widely: bool, /) -> list[PassageId]:
-        """What the user said later on a passage's subject."""
+    """What the user said later on a passage's subject. `recall.revisions` finds it."""
+
+    def of(self, id_: PassageId, widely: bool, /) -> list[PassageId]: ...
 
 
 @dataclass(frozen=True)
