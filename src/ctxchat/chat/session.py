@@ -274,6 +274,7 @@ class Session:
         check_size(draft.text)
         model = await self._setup.model_for(settings, job)
         await self.tools.start()
+        await self.tools.check_model(model.info, await self._connection.server())
         # A send keeps to the history as the panel counted it, so that it sends what was shown.
         gather = partial(
             self.planner.context, draft, instead_of, settings, model, job if thorough else None

@@ -5,7 +5,6 @@ from dataclasses import replace
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.step import uninterrupted
 from ctxchat.chat.tools import ChatTools
-from ctxchat.core.display import one_line
 from ctxchat.core.records import Message, State, ToolCall
 from ctxchat.core.tools import UNPARSED, answered_calls, arguments_of, tools_in
 from ctxchat.models.events import Activity
@@ -50,9 +49,6 @@ async def answer_calls(conversation: Conversation, tools: ChatTools, schemas: st
         elif UNPARSED in arguments_of(call):
             await add_result(conversation, call, BAD_ARGUMENTS)
         elif (allowed := await tools.may_run(tool, call)) is None:
-            name = one_line(tool.own_name, 60)
-            text = f"The model called {name}, which was not run. To allow it, add --allow {name}."
-            conversation.reporter.notice(text, "warning")
             break
         elif allowed:
             await _run(conversation, tools, tool, call)

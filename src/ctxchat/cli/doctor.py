@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -13,11 +13,11 @@ from typing import Literal
 import click
 
 from ctxchat.backends.base import Backend, entry_for
-from ctxchat.cli.common.options import backend_option
+from ctxchat.cli.common.options import backend_option, mcp_option, mcp_servers
 from ctxchat.cli.common.output import say
 from ctxchat.config.file import Config, load_config
 from ctxchat.context.strategies import plugin_faults
-from ctxchat.core.display import byte_size, visible
+from ctxchat.core.display import byte_size, counted, some_of, visible
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import ModelInfo, limits_for, request_for
 from ctxchat.core.paths import Paths
@@ -26,9 +26,11 @@ from ctxchat.provision.models import choose_model, list_models, memory_warning
 from ctxchat.provision.models.choice import how_to_choose, name_on
 from ctxchat.provision.models.memory import machine_memory, memory_needed
 from ctxchat.provision.models.tokenizer import tokenizer_finder
+from ctxchat.provision.models.tool_callers import cannot_call_tools
 from ctxchat.provision.server.connect import Connection, connect, server_folder
 from ctxchat.store.store import Store
 from ctxchat.tokens.load import load_counter
+from ctxchat.tools.toolbox import Toolbox
 
 LOW_DISK = 200_000_000
 _INDENT = 22
@@ -47,9 +49,10 @@ class Check:
 @click.option("--model", help="Check this model instead of the one a new chat would use.")
 @click.option("--host", help="Check this server.")
 @backend_option
-def doctor(model: str | None, host: str | None, backend: str | None) -> None:
-    """Check the server, the model and the database. Installs nothing."""
-    if broken := asyncio.run(_report(_Checkup(Paths.find(), model, host, backend))):
+@mcp_option
+def doctor(model: str | None, host: str | None, backend: str | None, mcp: Sequence[str]) -> None:
+    """Check the server, the model, the database and each MCP server. Installs nothing itself."""
+    if broken := asyncio.run(_report(_Checkup(Paths.find(), model, host, backend, mcp))):
         raise CtxchatError(f"Broken: {', '.join(broken)}. Each line above says what to do.")
 
 
@@ -58,7 +61,7 @@ async def _report(checkup: "_Checkup") -> list[str]:
     async for check in checkup.checks():
         state = click.style(f"{check.state:7}", fg=_COLOURS[check.state])
         text = ("\n" + " " * _INDENT).join(_lines(visible(check.text)))
-        click.echo(f"{state}{check.topic:15}{text}")
+        click.echo(f"{state}{visible(check.topic):14} {text}")
         if check.state == "broken":
             broken.append(check.topic)
     return broken
@@ -78,8 +81,14 @@ class _Checkup:
     """A fault in one part does not keep the others from being checked."""
 
     def __init__(
-        self, paths: Paths, model: str | None, host: str | None, backend: str | None
+        self,
+        paths: Paths,
+        model: str | None,
+        host: str | None,
+        backend: str | None,
+        mcp: Sequence[str],
     ) -> None:
+        self.mcp_files, self.has_tools = mcp, False
         self.paths, self.model, self.host, self.backend = paths, model, host, backend
         self.config = Config(host=os.environ.get("OLLAMA_HOST", "").strip() or None)
         self.last_used: str | None = None
@@ -92,6 +101,8 @@ class _Checkup:
         yield _folder("cache", self.paths.cache)
         yield Check("ok", "log", f"{self.paths.log_file} (errors, and never chat text)")
         yield await self._database()
+        for check in await self._mcp():
+            yield check
         try:
             host, backend = self.host or self.config.host, self.backend or self.config.backend
             connection = await connect(self.paths, host, backend)
@@ -132,6 +143,29 @@ class _Checkup:
             return Check("broken", "database", f"{path} is read-only. Make it writable.")
         return Check("ok", "database", f"{path}, {byte_size(path.stat().st_size)}, healthy")
 
+    async def _mcp(self) -> list[Check]:
+        """Start each server and list its tools. None of them is run."""
+        try:
+            toolbox = Toolbox(mcp_servers(self.config, self.mcp_files))
+        except CtxchatError as error:
+            return [Check("broken", "mcp", str(error))]
+        try:
+            await toolbox.start()
+        finally:
+            await toolbox.close()
+        self.has_tools, checks = bool(toolbox.tools), []
+        for name in toolbox.servers:
+            tools = [tool.own_name for tool in toolbox.tools if tool.server == name]
+            if problem := toolbox.problems.get(name):
+                remedy = "Correct its entry, or mark it as disabled."
+                checks.append(Check("broken", f"mcp {name}", f"{problem}\n{remedy}"))
+            elif tools:
+                text = f"{counted(len(tools), 'tool')}: {some_of(tools, 4)}"
+                checks.append(Check("ok", f"mcp {name}", text))
+            else:
+                checks.append(Check("note", f"mcp {name}", "It answers, but has no tools."))
+        return checks
+
     def _server(self, connection: Connection) -> Check:
         host = connection.server.host
         text = f"{connection.server.label} at {host.url}"
@@ -171,6 +205,8 @@ class _Checkup:
             return
         for check in _traits(model):
             yield check
+        if self.has_tools and not model.takes_tools:
+            yield Check("note", "tools", await cannot_call_tools(server, model))
         if warning := await memory_warning(server, model, settings.num_ctx or DEFAULT_WINDOW):
             # The remaining checks would load it.
             yield Check("broken", "memory", warning)

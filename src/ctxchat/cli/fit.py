@@ -28,8 +28,11 @@ from ctxchat.fitting.trimmer import cannot_set_window
 @click.command()
 @click.argument("file", default="-", type=click.Path(allow_dash=True))
 @route_option
+@click.option(
+    "--choose-tools", is_flag=True, help="Of many tools, keep only those relevant to the task."
+)
 @model_options
-def fit(file: str, route: str | None, **flags: Any) -> None:
+def fit(file: str, route: str | None, choose_tools: bool, **flags: Any) -> None:
     """Trim a JSON list of messages, or a request, and print the request to send.
 
     The last message is the draft. No chat is stored.
@@ -52,7 +55,11 @@ def fit(file: str, route: str | None, **flags: Any) -> None:
                 status.say(cannot_set_window(server, found, window))
             settings = with_changes(config.settings, given)
             done = await fitter.fit(
-                client, settings, status.on_event, server_window=not (sets_window or window)
+                client,
+                settings,
+                status.on_event,
+                server_window=not (sets_window or window),
+                choose_tools=choose_tools,
             )
         except asyncio.CancelledError:
             raise CtxchatError("Stopped.") from None

@@ -18,6 +18,7 @@ from ctxchat.cli.common.options import (
     given,
     model_options,
     passages_option,
+    tool_options,
 )
 from ctxchat.cli.common.output import say
 from ctxchat.cli.common.slips import slips
@@ -74,6 +75,7 @@ class Commands(click.Group):
 @click.option("--incognito", is_flag=True, help="Write nothing to disk.")
 @attach_options
 @passages_option
+@tool_options
 @model_options
 @click.version_option(__version__, prog_name="ctxchat")
 @click.pass_context

@@ -70,11 +70,11 @@ def plan_json(
         if usage.limit:
             report["limit"] = {"name": usage.limit, "tokens": usage.limit_tokens}
         if answer.tool_calls:
-            report["tool_calls"] = list(map(_call_json, answer.tool_calls))
+            report["tool_calls"] = list(map(call_json, answer.tool_calls))
     return report
 
 
-def _call_json(call: ToolCall) -> dict[str, Any]:
+def call_json(call: ToolCall) -> dict[str, Any]:
     return {"id": call.id, "name": call.name, "arguments": arguments_of(call)}
 
 

@@ -20,12 +20,14 @@ from ctxchat.cli.common.options import (
     json_option,
     model_options,
     passages_option,
+    tool_options,
 )
 from ctxchat.cli.common.output import for_stdout, print_json
 from ctxchat.cli.common.reply_printer import ReplyPrinter
 from ctxchat.cli.common.session import attachments, chosen_chat, opened
 from ctxchat.cli.common.status import StatusLine
 from ctxchat.cli.report import budget_warning, out_of_room, plan_json, plan_text, refusal
+from ctxchat.cli.steps import Steps
 from ctxchat.context.wording import paragraphs
 from ctxchat.core.decoding import decode_text
 from ctxchat.core.display import byte_size, one_line
@@ -48,6 +50,7 @@ from ctxchat.store.unsaved_ask import note_unsaved_ask
 @json_option
 @attach_options
 @passages_option
+@tool_options
 @model_options
 def ask(
     text: tuple[str, ...],
@@ -101,6 +104,7 @@ def ask(
 @click.option("--each-line", is_flag=True, help="A draft per input line, a JSON line for each.")
 @attach_options
 @passages_option
+@tool_options
 @model_options
 def preview(
     text: tuple[str, ...],
@@ -159,11 +163,12 @@ async def _ask(
     if plan.excess:
         raise DoesNotFit(refusal(plan))
     for warning in (plan.warning, plan.over_budget and budget_warning(plan)):
-        if warning:
+        if warning and not any(warning in said for said in session.tools.advice.values()):
             status.say(warning)
     before = session.conversation.messages
     prompt = session.model.counter.render(plan.request.messages, plan.request.tools)
     printer = ReplyPrinter(status, expects_thinking=opens_thinking(prompt))
+    steps = Steps(session, status, printer)
 
     def echo(event: Event) -> None:
         if isinstance(event, Delta) and session.turn and not as_json:
@@ -171,6 +176,7 @@ async def _ask(
             printer.show(answer.text, may_be_thinking=answer.may_be_thinking)
 
     workspace.listen(echo)
+    workspace.listen(steps.on_event)
     try:
         turn = await session.send(draft, shown=plan)
     except BaseException:
@@ -180,13 +186,14 @@ async def _ask(
     printer.close()
     assert turn
     if as_json:
-        print_json(plan_json(turn.plan, before, turn.answer))
+        report = plan_json(turn.plan, before, turn.answer)
+        print_json(report | {"steps": steps.as_json()} if workspace.toolbox.servers else report)
     elif turn.plan.selection.start or turn.plan.coverage or turn.plan.shortens:
         status.say(f"{turn.plan.strategy}: {turn.plan.sentence}")
-    if turn.answer.tool_calls and not as_json:
+    if (calls := steps.without_server(turn.answer.tool_calls)) and not as_json:
         status.clear()
-        print(for_stdout("\n".join(map(call_text, turn.answer.tool_calls))))
-        status.say("The model called a tool. ctxchat does not run tools.")
+        print(for_stdout("\n".join(map(call_text, calls))))
+        status.say("The model called a tool. ctxchat does not run tools that no MCP server has.")
     if turn.answer.state == "length":
         status.say(out_of_room(turn.answer, session.chat.name if saved else None))
     elif not (turn.answer.text.strip() or turn.answer.tool_calls):

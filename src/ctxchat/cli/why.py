@@ -12,6 +12,7 @@ from ctxchat.cli.common.options import (
     chat_option,
     continue_option,
     json_option,
+    mcp_option,
     model_options,
     passages_option,
 )
@@ -35,6 +36,7 @@ from ctxchat.core.words import searchable
 @json_option
 @attach_options
 @passages_option
+@mcp_option
 @model_options
 def why(
     words: tuple[str, ...],
@@ -55,6 +57,7 @@ def why(
     async def run() -> None:
         async with opened(chat, flags, create=False) as (session, status, _):
             await session.prepare()
+            await session.tools.start()
             files = await attachments(session, attach, encoding)
             plan = await session.plan(Draft(draft, files).as_passages(passages))
             answer = await why_in(session, phrase, plan)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ctxchat.config.checks import checked, missing_strategy, settings_schema
+from ctxchat.config.mcp import servers_in
 from ctxchat.config.schema import QuotedText, Table, as_list, check, read_table
 from ctxchat.config.toml import faults_in, read_toml
 from ctxchat.core.delays import Delays
@@ -25,6 +26,7 @@ _OTHER_KEYS = {
     "kitty_keyboard": bool,
     "keys": Table,
     "presets": Table,
+    "mcp": Table,
 }
 
 
@@ -100,6 +102,7 @@ def _config(raw: Mapping[str, Any], folder: Path) -> Config:
             presets[name.lower()] = checked(values, folder)
         except SettingError as error:
             raise SettingError(f"presets.{name}: {error.name}", error.fault, error.advice) from None
+    table["mcp"] = servers_in(table.get("mcp", {}), "mcp", folder)
     return Config(
         Settings(**settings), keys=keys, presets=presets, warnings=tuple(warnings), **table
     )

@@ -45,7 +45,7 @@ def described(kind: Any) -> str:
 def check(name: str, kind: Any, value: object) -> None:
     """Raise a `SettingError` unless the value is of this type."""
     if not fits(kind, value):
-        given = "" if name == "host" else f", not {value!r}"  # A host may hold a password.
+        given = "" if name in ("host", "mcp") else f", not {value!r}"  # These may hold a password.
         raise SettingError(name, f"must be {described(kind)}{given}.")
 
 

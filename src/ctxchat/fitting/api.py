@@ -4,7 +4,7 @@ import asyncio
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypedDict, Unpack
 
 from ctxchat.backends.kinds import wire_format
@@ -45,6 +45,8 @@ class Fitted:
     why_estimated: str = ""
     notices: tuple[str, ...] = ()
     """Each is also issued as a `FitWarning`."""
+    tools: list[Any] = field(default_factory=list)
+    """The tools to pass, as the caller's own objects. With `choose_tools`, it may lack some."""
 
 
 class FitSettings(TypedDict, total=False):
@@ -53,6 +55,7 @@ class FitSettings(TypedDict, total=False):
     strategy: str | None
     budget: int | None
     tools: Iterable[Any] | None
+    choose_tools: bool | None
     num_ctx: int | Literal["server"] | None
     max_reply: int | None
     last: int | None
@@ -109,6 +112,8 @@ def _start(messages: Iterable[Any], model: str | None, named: FitSettings) -> Fu
         raise UsageError("There are no messages to fit.", "The last one is the draft.")
     if server_window := given.get("num_ctx") == "server":
         del given["num_ctx"]
+    choose_tools = given.pop("choose_tools", False)
+    check("choose_tools", bool, choose_tools)
     think = given.pop("think", None)
     check("think", bool | ThinkLevel | None, think)
     # The config's system prompt, sampling options and tools are those of our own chats.
@@ -129,7 +134,11 @@ def _start(messages: Iterable[Any], model: str | None, named: FitSettings) -> Fu
     async def work(fitter: Fitter) -> Fitted:
         notices = [*plugin_faults(), *config.warnings]
         done = await fitter.fit(
-            client, settings, notices_into(notices), server_window=server_window
+            client,
+            settings,
+            notices_into(notices),
+            server_window=server_window,
+            choose_tools=choose_tools,
         )
         sets_window = (await fitter.server()).loads_on_demand and not server_window
         window = done.limits.window if sets_window else 0
@@ -145,6 +154,7 @@ def _start(messages: Iterable[Any], model: str | None, named: FitSettings) -> Fu
             trimming=done.sentence,
             why_estimated=done.count.why_estimated,
             notices=tuple(notices),
+            tools=objects.tools_in(done.request.client),
         )
 
     return LOOP.submit(paths, config, work)

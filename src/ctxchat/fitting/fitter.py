@@ -34,6 +34,7 @@ from ctxchat.fitting.known import (
 )
 from ctxchat.fitting.loops import SPEAKERS, conversation_of
 from ctxchat.fitting.rewriting import NO_DRAFT, Rewritten, as_read, rewritten
+from ctxchat.fitting.tool_lists import left_out_of, required_tools
 from ctxchat.models.connection import Model, ServerConnection
 from ctxchat.models.embedders import Embedders
 from ctxchat.models.events import Emit, Notice, Reporter
@@ -106,13 +107,15 @@ class Fitter:
         *,
         server_window: bool = False,
         only_if_needed: bool = False,
+        choose_tools: bool = False,
     ) -> Fit:
         """Raises `DoesNotFit` if not even the draft alone fits the window.
 
         The window is the request's own, else with `server_window` the one that the server gives
         it, else that of the settings. With `only_if_needed` the budget is by default all that the
         window allows, and a request within it is left alone, whatever the strategy. No summary
-        is then written by the model, since the client would wait for it.
+        is then written by the model, since the client would wait for it. Tools are left out
+        with `choose_tools`, and with `only_if_needed` if they leave no room for the draft.
         """
         messages = client.request.messages
         conversation = conversation_of(messages)
@@ -139,8 +142,15 @@ class Fitter:
             async with known.lock:
                 known.listener = emit
                 known.update(given)
-                spoken, by_model = list(conversation), not only_if_needed
-                fit = await self._trimmed(known, client, spoken, settings, model, by_model)
+                fit = await self._trimmed(
+                    known,
+                    client,
+                    list(conversation),
+                    settings,
+                    model,
+                    only_if_needed=only_if_needed,
+                    choose_tools=choose_tools,
+                )
                 return _checked(fit, model)
         except Unavailable:
             await self._connection.reset()
@@ -229,7 +239,9 @@ class Fitter:
         spoken: list[int],
         settings: Settings,
         model: Model,
-        by_model: bool,
+        *,
+        only_if_needed: bool,
+        choose_tools: bool,
     ) -> Fit:
         """`spoken` has the position in the request of each of the conversation's messages."""
         planner, job, server = known.planner, self._job(known.reporter), await self.server()
@@ -247,13 +259,17 @@ class Fitter:
             settings,
             model,
             job,
-            may_choose_tools=False,
+            pinned_tools=required_tools(client),
         )
-        context = await gather()
+        context = await gather(may_choose_tools=choose_tools)
+        if only_if_needed and context.tools and context.room < context.draft_tokens:
+            context = await gather(may_choose_tools=True)
         if await learn_about_tools(context, model, job):
-            context = await gather()
+            context = await gather(may_choose_tools=context.may_choose_tools)
         try:
-            context, summary = await planner.catch_up(context, model, job, by_model=by_model)
+            context, summary = await planner.catch_up(
+                context, model, job, by_model=not only_if_needed
+            )
         finally:
             known.reporter.show(None)
         known.summaries += [summary] if summary else []
@@ -270,7 +286,8 @@ class Fitter:
         def sent_as(plan: Plan) -> Request:
             # A plan repairs roles and escapes control tokens, but kept messages go as they came.
             messages = as_read(applied(plan).client, server)
-            return request_for(settings, model.info, messages)
+            request, left_out = request_for(settings, model.info, messages), left_out_of(plan)
+            return replace(request, tools=tuple(t for t in request.tools if t.name not in left_out))
 
         if known.held_back:
             context = replace(context.under(settings.strategy), held_back=known.held_back)

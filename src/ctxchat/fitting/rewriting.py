@@ -9,6 +9,7 @@ from ctxchat.backends.routes.writing import Edits, edited
 from ctxchat.context.layout import quoted_text
 from ctxchat.context.plan import Plan
 from ctxchat.core.records import PromptMessage, Status
+from ctxchat.fitting.tool_lists import left_out_of, without_tools
 
 SENT = ("sent", "shortened")
 NO_DRAFT = -1
@@ -55,10 +56,11 @@ def rewritten(
         default_system=plan.context.model.system,
         reads_developer=not server.loads_on_demand,
     )
-    if not (edits.left_out or edits.replaced or edits.prefixes or edits.summary):
+    unoffered = left_out_of(plan)
+    if not (edits.left_out or edits.replaced or edits.prefixes or edits.summary or unoffered):
         return Rewritten.unchanged(client)
     sent, origins = edited(client, edits)
-    return Rewritten(read_request(client.route, sent), origins, statuses)
+    return Rewritten(read_request(client.route, without_tools(sent, unoffered)), origins, statuses)
 
 
 def as_read(client: ClientRequest, server: Backend) -> tuple[PromptMessage, ...]:

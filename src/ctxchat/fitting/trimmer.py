@@ -8,6 +8,7 @@ from typing import Any, Self
 from ctxchat.backends.base import Backend
 from ctxchat.backends.default_window import how_to_set_default
 from ctxchat.backends.routes import ROUTES, ClientRequest, UnreadableRequest, read_request
+from ctxchat.backends.routes.reading import GENERATE
 from ctxchat.backends.routes.writing import body_of, with_window
 from ctxchat.config.checks import with_changes
 from ctxchat.config.file import Config
@@ -64,7 +65,7 @@ class Trimmer:
             if self._window:
                 client = with_window(client, self._window)
                 notices += await self._window_advice(route)
-            if self._trims and _has_history(client):
+            if self._trims and _can_be_trimmed(client):
                 fit = await self._fitter.fit(
                     client,
                     self._settings,
@@ -104,7 +105,9 @@ def cannot_set_window(server: Backend, route: str, window: int) -> str:
     return f"{route} cannot set the context limit, so --num-ctx does not reach the server. {how}."
 
 
-def _has_history(client: ClientRequest) -> bool:
-    """A lone prompt has nothing to trim, and one without a model is the server's to refuse."""
-    spoken = sum(message.role != "system" for message in client.request.messages)
-    return spoken > 1 and bool(client.request.model)
+def _can_be_trimmed(client: ClientRequest) -> bool:
+    """A lone prompt has only its tools to lose. One without a model is the server's to refuse."""
+    request = client.request
+    spoken = sum(message.role != "system" for message in request.messages)
+    has_tools = len(request.tools) > 1 and client.route != GENERATE
+    return (spoken > 1 or has_tools) and bool(request.model)

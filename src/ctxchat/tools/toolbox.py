@@ -4,14 +4,14 @@ import asyncio
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.mcp_server import McpServer
 from ctxchat.core.records import Tool
-from ctxchat.core.tools import tool_of
+from ctxchat.core.tools import renamed, tool_of
 
 if TYPE_CHECKING:
     from ctxchat.tools.connection import Connection
@@ -27,6 +27,11 @@ class ServerTool:
     @property
     def key(self) -> str:
         return f"{self.server}/{self.own_name}"
+
+    @property
+    def names(self) -> set[str]:
+        """What a user may call it."""
+        return {self.own_name, self.key, self.schema.name}
 
 
 class Toolbox:
@@ -63,16 +68,18 @@ class Toolbox:
         await asyncio.gather(*(each.close() for each in self._connections.values()))
 
     async def _start(self) -> None:
-        async def listed(name: str) -> list[tuple[str, Any]]:
+        async def listed(name: str) -> list[ServerTool]:
             try:
-                return [(name, tool) for tool in (await self._connection(name)).tools]
+                connection = await self._connection(name)
             except CtxchatError as error:
                 self.problems[name] = error.problem
                 return []
+            by_name = {tool.name: tool for tool in connection.tools if tool.name}
+            return [_offered(name, tool, connection) for tool in by_name.values()]
 
-        found = [pair for each in await asyncio.gather(*map(listed, self.servers)) for pair in each]
-        having = Counter(tool.name for _, tool in found)
-        self.tools = tuple(_offered(name, tool, having[tool.name] > 1) for name, tool in found)
+        found = [tool for each in await asyncio.gather(*map(listed, self.servers)) for tool in each]
+        having = Counter(tool.own_name for tool in found)
+        self.tools = tuple(_prefixed(tool) if having[tool.own_name] > 1 else tool for tool in found)
 
     async def _connection(self, name: str) -> "Connection":
         module = await asyncio.to_thread(import_module, "ctxchat.tools.connection")
@@ -85,8 +92,13 @@ class Toolbox:
         return self._connections[name]
 
 
-def _offered(server: str, tool: Any, is_shared: bool) -> ServerTool:
-    name = re.sub(r"[^\w.-]", "_", f"{server}_{tool.name}") if is_shared else tool.name
+def _offered(server: str, tool: Any, connection: "Connection") -> ServerTool:
     parameters = {key: value for key, value in tool.input_schema.items() if key != "$schema"}
-    function = {"name": name, "description": tool.description or "", "parameters": parameters}
+    told = {"description": tool.description or "", "parameters": parameters}
+    function = {"name": tool.name, **connection.secrets.masked(told)}
     return ServerTool(server, tool.name, tool_of({"type": "function", "function": function}))
+
+
+def _prefixed(tool: ServerTool) -> ServerTool:
+    name = re.sub(r"[^\w.-]", "_", f"{tool.server}_{tool.own_name}")
+    return replace(tool, schema=renamed(tool.schema, name))

@@ -18,9 +18,10 @@ class ClientObjects:
 
     def __init__(self, messages: object, tools: object, options: object) -> None:
         self.messages = _listed(messages, "messages")
+        self._given_tools = _listed(tools, "tools")
         try:
             self._items = [_plain(message) for message in self.messages]
-            self._tools = [_tool(tool) for tool in _listed(tools, "tools")]
+            self._tools = [_tool(tool) for tool in self._given_tools]
             self.options: Json = _plain(options)
         except RecursionError:
             raise UnreadableRequest("A message or a tool holds itself.") from None
@@ -50,6 +51,12 @@ class ClientObjects:
                     {**(own if isinstance(own, Mapping) else item), "content": item["content"]}
                 )
         return found
+
+    def tools_in(self, edited: ClientRequest) -> list[Any]:
+        """The tools that an edited request still has, as they were given."""
+        kept = set(map(id, edited.sent["tools"]))
+        pairs = zip(self._given_tools, self._tools, strict=True)
+        return [given for given, plain in pairs if id(plain) in kept]
 
     def options_with(self, window: int, max_reply: int | None) -> Json:
         added = {"num_ctx": window, "num_predict": max_reply}

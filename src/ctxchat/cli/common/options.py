@@ -1,7 +1,7 @@
 """Options that several commands share, and the config that they lead to."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,12 +11,15 @@ import click
 from ctxchat.backends.host import Host
 from ctxchat.config.checks import checked
 from ctxchat.config.file import BACKENDS, Config, load_config
+from ctxchat.config.mcp import read_mcp_file
 from ctxchat.config.options import typed_options
 from ctxchat.context.strategies import plugin_faults, strategies
 from ctxchat.core.decoding import decode_text
 from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.mcp_server import McpServer
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import THINK_LEVELS, overlaid
+from ctxchat.core.tools import NO_TOOLS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -89,7 +92,7 @@ _MODEL_OPTIONS = [
         help="A model option, such as top_k=40 or stop=END. May be repeated.",
     ),
     click.option("--format", metavar="json|SCHEMA_FILE", help="Have the reply be JSON."),
-    click.option("--tools", metavar="FILE", help="Offer the model these tools. None is run."),
+    click.option("--tools", metavar="FILE", help="Offer these schemas, which no server runs."),
     click.option(
         "--keep-alive", metavar="TIME", help="How long the model stays loaded: 10m, 0, or -1."
     ),
@@ -113,6 +116,26 @@ _ATTACH_OPTIONS = [
         help="Send a file, FILE:10-40, FILE:raw, a folder or a quoted glob. May be repeated.",
     ),
     click.option("--encoding", metavar="NAME", help="That of attached text. [default: detected]"),
+]
+mcp_option = click.option(
+    "--mcp",
+    multiple=True,
+    type=click.Path(),
+    metavar="FILE|none",
+    help="Offer the tools of the MCP servers in this JSON file. May be repeated.",
+)
+_TOOL_OPTIONS = [
+    mcp_option,
+    click.option(
+        "--allow",
+        multiple=True,
+        type=TEXT,
+        metavar="TOOL",
+        help="Run this tool without asking. May be repeated.",
+    ),
+    click.option(
+        "--max-steps", type=int, metavar="N", help="The most requests in a turn. [default: 10]"
+    ),
 ]
 passages_option = click.option(
     "--passages",
@@ -148,6 +171,12 @@ def attach_options(command: F) -> F:
     return command
 
 
+def tool_options(command: F) -> F:
+    for option in reversed(_TOOL_OPTIONS):
+        command = option(command)
+    return command
+
+
 def model_options(command: F) -> F:
     for option in reversed(_MODEL_OPTIONS):
         command = option(command)
@@ -155,11 +184,23 @@ def model_options(command: F) -> F:
 
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None}
+    return {name: value for name, value in flags.items() if value not in (None, ())}
+
+
+def mcp_servers(config: Config, files: Sequence[str]) -> tuple[McpServer, ...]:
+    """The config's servers and those of `--mcp`. Of two with one name, the later is used."""
+    servers = [] if NO_TOOLS in files else list(config.mcp)
+    for file in files:
+        if file != NO_TOOLS:
+            servers += read_mcp_file(Path(file))
+    return tuple({server.name: server for server in servers}.values())
 
 
 def configured(flags: Mapping[str, Any]) -> tuple[Paths, Config, dict[str, Any]]:
-    """The paths, the config with `--host` and `--backend`, and the flags' checked settings."""
+    """The paths, the config as the flags change it, and the flags' checked settings.
+
+    A command that does not take `--mcp` gets no MCP servers, not even the config's.
+    """
     paths, settings = Paths.find(), given(flags)
     config = load_config(paths)
     if host := settings.pop("host", None) or config.host:
@@ -172,6 +213,8 @@ def configured(flags: Mapping[str, Any]) -> tuple[Paths, Config, dict[str, Any]]
             raise UsageError(f"{source}: {error}") from None
         config = replace(config, host=host)
     config = replace(config, backend=settings.pop("backend", config.backend))
+    servers = mcp_servers(config, settings.pop("mcp", ())) if "mcp" in flags else ()
+    config = replace(config, mcp=servers, allow=settings.pop("allow", ()))
     preset = config.preset(name) if (name := settings.pop("preset", None)) else {}
     if "options" in settings:
         settings["options"] = typed_options(settings["options"])

@@ -37,12 +37,15 @@ class ReplyPrinter:
             self._timer = asyncio.get_running_loop().call_later(PIPE_WAIT_S, self._stop_holding)
 
     def close(self) -> None:
-        """Print what is held, and end the line."""
+        """Print what is held, and end the line. Another reply may follow."""
         if self._timer:
             self._timer.cancel()
         self._print()
         if self._printed and not self._printed.endswith("\n"):
             print(flush=True)
+        self._holding = self._expects_thinking or not self._terminal
+        self._timer = None
+        self._text = self._printed = ""
 
     def _stop_holding(self) -> None:
         self._holding = False

@@ -24,7 +24,9 @@ class StatusLine:
             self.say(event.text)
         elif isinstance(event, Busy):
             self.close()
-            self._activity = event.activity
+            # A spinner would draw over the question that waits for an answer.
+            is_asking = event.activity and event.activity.phase == "approval"
+            self._activity = None if is_asking else event.activity
             self._show_later()
 
     def say(self, text: str) -> None:
