@@ -8,7 +8,7 @@ SIDE_BY_SIDE = ("launch", "keys", "delay", "big_preview")
 NAMES = (
     *(*SIDE_BY_SIDE, "stream", "search", "growth", "kills", "big_import", "proxy", "fit"),
     *("watch_app", "facts", "evidence", "documents", "tool_counts", "experiment", "latency"),
-    *("agents", "random_run"),
+    *("agents", "tool_choice", "random_run"),
 )
 
 parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)

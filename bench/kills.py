@@ -15,6 +15,7 @@ def main(quick):
         result = measure(server.url, server.model, kills)
     result["reply_lost_s"] = keep.spread(result["reply_lost_s"])
     print(f"{result['kills']} kills, {result['messages_accepted']} messages accepted")
+    print(f"{result['tool_runs']} tool runs")
     print(f"the last report before each: {result['last_report_before_kill']}")
     for name, times in result["faults"].items():
         print(f"{name:<32}{times:>5}")

@@ -10,18 +10,20 @@ import pyperclip
 
 from ctxchat.core.errors import CtxchatError
 from ctxchat.provision import models
+from ctxchat.tools.process import TELLS_ITS_ID
 from ctxchat.ui.commands import files, first_run, messages
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _CHANGES = {"os.mkdir": 1, "os.remove": 1, "os.rmdir": 1, "os.chmod": 1, "os.rename": 2}
 """Audit events, and how many of their first arguments are paths."""
-_PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "webbrowser.open")
+_PROGRAMS = ("os.system", "os.exec", "os.posix_spawn", "webbrowser.open")
 
 
-def confine(home, port):
+def confine(home, port, program):
     """Replace the clipboard, editor, browser and downloads, and deny all else outside `home`.
 
     Random text can name any path. One outside gets a `PermissionError`, as it might for a user.
+    `program` is the one command that may be run: that of the run's MCP server.
     """
     os.chdir(home)
     tempfile.tempdir = str(home)
@@ -49,6 +51,8 @@ def confine(home, port):
             return all(within(path, own) for path in args[: _CHANGES[event]])
         if event == "socket.connect":
             return args[1][:2] == ("127.0.0.1", port)
+        if event == "subprocess.Popen":
+            return list(args[1]) == [*TELLS_ITS_ID, *program]
         return event not in _PROGRAMS
 
     def audit(event, args):

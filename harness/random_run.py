@@ -1,8 +1,9 @@
 """The chat app under random input, while replies stream and summaries are written.
 
 A run fails on a crash, a hang, an unexpected error that the app logs and shows as a notice, or a
-message that left the composer and is neither in the database nor given back. The seed fixes the
-choices but not the timing, so a failure may take a few tries to repeat.
+message that left the composer and is neither in the database nor given back. Some replies call
+tools, and their MCP server must end with the app. The seed fixes the choices but not the timing, so
+a failure may take a few tries to repeat.
 
 Each run is a process of its own, which harness/confinement.py keeps inside a temporary home.
 """
@@ -40,7 +41,8 @@ from ctxchat.ui.app import CtxchatApp
 from ctxchat.ui.launch import Launch
 from harness.chats import small_talk, stored_chat, until
 from harness.confinement import confine
-from harness.random_steps import FILES, SIZES, Steps
+from harness.mcp_servers import Faults, still_running
+from harness.random_steps import ALLOWED_TOOLS, FILES, SIZES, Steps
 
 LAST_STEPS = 25
 HANG_S = 120
@@ -196,7 +198,13 @@ async def _prepare(home, url, model):
     await store.close()
     settings = Settings(model=model, num_ctx=2048, budget=700)
     presets = {"roomy": {"num_ctx": 8192, "budget": 1500}, "plain": {"strategy": "window"}}
-    return Launch(paths, Config(settings, host=url, presets=presets, delays=DELAYS), chat="long")
+    tools = {"mcp": (_tool_server(home).server(),), "allow": ALLOWED_TOOLS}
+    config = Config(settings, host=url, presets=presets, delays=DELAYS, **tools)
+    return Launch(paths, config, chat="long")
+
+
+def _tool_server(home):
+    return Faults(home / ".ledger.jsonl")
 
 
 async def _run(home, url, model, seed, steps, size):
@@ -209,6 +217,8 @@ async def _run(home, url, model, seed, steps, size):
 
     async with app.run_test(size=SIZES[size]):
         await until(lambda: app.chat and app.chat.session.ready)
+        await app.chat.workspace.toolbox.start()
+        assert not app.chat.workspace.toolbox.problems, app.chat.workspace.toolbox.problems
         gc.freeze()
         ui = app.chat
         ui.workspace.listen(count_folds)
@@ -220,6 +230,7 @@ async def _run(home, url, model, seed, steps, size):
                 print(f"{type(app.screen).__name__}: {step}", file=taken)
                 counts["while replying"] += ui.session.replying
                 counts["while folding"] += bool(activity and activity.phase == "summarizing")
+                counts["while a call waits"] += bool(ui.session.tools.waiting)
                 counts["in a dialog"] += not ui.screen.is_active
                 for event in _events(step, ui):
                     app.post_message(event)
@@ -233,6 +244,8 @@ async def _run(home, url, model, seed, steps, size):
     faults.check()
     assert not app.return_code
     ledger.check_stored(launch.paths.database)
+    assert not still_running(_tool_server(home).pids[-1:]), "The MCP server outlived the app."
+    counts["tool runs"] = len(_tool_server(home).calls)
     counts.update({"messages accepted": len(ledger.accepted), "given back": ledger.given_back})
     return {**counts, "cpu_s": round(time.process_time(), 1)}
 
@@ -241,7 +254,7 @@ def _main(home, url, *rest):
     home = Path(home).resolve()
     os.environ["CTXCHAT_HOME"] = str(home / ".ctxchat")
     gc.set_threshold(20_000)
-    confine(home, urlsplit(url).port)
+    confine(home, urlsplit(url).port, [sys.executable, *_tool_server(home).args])
     print(json.dumps(asyncio.run(_run(home, url, *rest))))
 
 

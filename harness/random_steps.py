@@ -50,6 +50,8 @@ ARGUMENTS = [
     *("'", '"a b', "[/]", "%", "*", "\\", "~nobody", ".", "file://", "a\nb", "\x1b[31m", "中文"),
     *("x" * 300, "notes.txt --encoding hex", "{", "[" * 2000, "AND (", "None"),
 ]
+ALLOWED_TOOLS = ("slow", "echo", "die")
+"""Calls of the others wait for approval."""
 VALUES = ["", "0", "1", "0.5", "64", "300", "700", "2048", "8192", "on", "json", "low"]
 KEYS = [
     *["enter", "escape", "tab", "up", "down"] * 4,
@@ -75,9 +77,12 @@ def replies(seed, count):
     pick = random.Random(seed)
     faults = [{"end": end} for end in ("length", "error", "silence", "garbage", "drop")]
     faults += [{"status": 500}, {"miscount": 7}, {"calls": [["look_up", {"word": "pot"}]]}]
+    calls = [["slow", {"seconds": 0.2}], ["fail", {}], ["picture", {}], ["die", {}]]
+    calls += [["echo", {"text": text}] for text in TEXTS[-11:-3]]
     return [
         {"text": pick.choice(REPLIES), "chunk": 24, "delay": pick.choice([0, 0.02, 0.06])}
         | ({"thinking": "Let me think. " * 5} if pick.random() < 0.15 else {})
+        | ({"calls": pick.sample(calls, pick.randint(1, 2))} if pick.random() < 0.25 else {})
         | (pick.choice(faults) if pick.random() < 0.2 else {})
         for _ in range(count)
     ]

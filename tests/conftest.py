@@ -17,6 +17,7 @@ from ctxchat.core.paths import Paths
 from ctxchat.core.settings import Settings
 from ctxchat.embedder.files import DEFAULT, REQUIRED, TOKENIZERS, folder_of
 from ctxchat.store.store import Store
+from harness.mcp_servers import Faults
 from tests.scripted import MODEL, Scripted
 from tests.scripted_openai import ScriptedPlain, ScriptedVllm
 
@@ -78,6 +79,11 @@ def scripted():
     server = Scripted().start()
     yield server
     server.stop()
+
+
+@pytest.fixture
+def faults(tmp_path):
+    return Faults(tmp_path / "ledger.jsonl")
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ def test_a_killed_chat_is_sound_and_keeps_what_was_accepted(scripted):
     assert result["messages_accepted"]
     # How much of a reply is lost depends on the machine's load, so only the benchmark judges it.
     assert faults["damaged"] == faults["messages missing"] == faults["drafts missing"] == 0
+    assert not any(faults[name] for name in kills.FAULTS[-3:])
 
 
 async def test_requests_that_extend_each_other_are_stored_once(scripted):

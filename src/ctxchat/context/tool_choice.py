@@ -19,6 +19,7 @@ NEEDED = 2
 SET_LASTS = 8
 """In turns, at most. It follows from the messages alone, so separate processes agree on it."""
 IN_USE_TURNS = 2
+MIN_TERMS_FOR_MEANING = 3
 MEANING_WEIGHT = 0.25
 """What a standard deviation of likeness adds, where a tool with all of a task's terms scores 1."""
 
@@ -48,13 +49,24 @@ def chosen_tools(context: ContextInput, vectors: Mapping[str, bytes]) -> frozens
     """The names of those to offer. `vectors` may have those of the tasks and `described` tools."""
     tools, kept = context.available_tools, _pinned_or_in_use(context)
     chosen: frozenset[str] = frozenset()
+    ranked: list[Tool] = []
     for task in tasks_of(context) or [""]:
-        ranked = _ranked(task, tools, vectors)
+        if chosen and _names_no_need(task, tools, vectors):
+            continue
+        earlier, ranked = ranked[:NEEDED], _ranked(task, tools, vectors)
         if not chosen.issuperset(tool.name for tool in ranked[:NEEDED]):
-            chosen = _filled(context, ranked)
+            # The message may only answer a question about the task before it.
+            chosen = _filled(context, list(dict.fromkeys([*ranked[:NEEDED], *earlier, *ranked])))
     if chosen >= kept:
         return chosen
     return _filled(context, sorted(ranked, key=lambda tool: tool.name not in chosen), kept)
+
+
+def _names_no_need(task: str, tools: Sequence[Tool], vectors: Mapping[str, bytes]) -> bool:
+    """Whether a message, such as "Yes, thanks", has nothing to rank the tools by."""
+    asked = _terms(task)
+    has_meaning = task in vectors and len(asked) >= MIN_TERMS_FOR_MEANING
+    return not (has_meaning or any(asked & _terms(described(tool)) for tool in tools))
 
 
 def _filled(

@@ -13,7 +13,7 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.core.mcp_server import McpServer
 
 KEPT_BYTES = 32_000
-_TELLS_ITS_ID = ["/bin/sh", "-c", 'echo $$ >&2; exec "$@"', "sh"] if os.name == "posix" else []
+TELLS_ITS_ID = ["/bin/sh", "-c", 'echo $$ >&2; exec "$@"', "sh"] if os.name == "posix" else []
 """The package hides the process's id. On Windows it ends the children itself, so none is needed."""
 
 
@@ -30,7 +30,7 @@ class ServerProcess:
         if not shutil.which(program, path=server.env.get("PATH")):
             advice = '. Put its arguments in "args"' if rest else ""
             raise CtxchatError(f"the program {name} was not found{advice}")
-        self.command = [*_TELLS_ITS_ID, server.command, *server.args]
+        self.command = [*TELLS_ITS_ID, server.command, *server.args]
         reading, writing = os.pipe()
         self.stderr = os.fdopen(writing, "w")
         self._id: int | None = None
@@ -65,7 +65,7 @@ class ServerProcess:
 
     def _read(self, descriptor: int) -> None:
         with os.fdopen(descriptor, "rb") as pipe:
-            if _TELLS_ITS_ID:
+            if TELLS_ITS_ID:
                 with suppress(ValueError):
                     number = int(pipe.readline())
                     with suppress(psutil.Error):
