@@ -76,9 +76,9 @@ def test_a_wrong_file_says_why(file, text, said):
 
 
 def test_the_configs_paths_start_from_its_own_folder(toml, home):
-    toml('[mcp.a]\ncommand = "./run"\n[mcp.b]\ncommand = "run"\ncwd = "work"\ntimeout = 5')
+    toml('[mcp.a]\ncommand = "bin/run"\n[mcp.b]\ncommand = "run"\ncwd = "work"\ntimeout = 5')
     assert load_config(Paths.find()).mcp == (
-        McpServer("a", str(home / "run")),
+        McpServer("a", str(home / "bin/run")),
         McpServer("b", "run", cwd=str(home / "work"), timeout=5),
     )
 
@@ -140,6 +140,6 @@ def test_secrets_are_masked(monkeypatch, entry, secret):
 
 def test_harmless_values_and_paths_are_not_masked(monkeypatch):
     monkeypatch.setenv("FOLDER", "/home/me/notes")
-    env = {"DEBUG": "1", "USE_AUTH": "true", "LEVEL": "info", "EMPTY": ""}
-    text = "1 file in /home/me/notes: true, info"
+    env = {"DEBUG": "1", "USE_AUTH": "true", "LEVEL": "info", "EMPTY": "", "MAX_TOKENS": "4096"}
+    text = "1 file of 4096 bytes in /home/me/notes: true, info"
     assert Secrets(McpServer("a", "x", ("${env:FOLDER}",), env)).masked(text) == text

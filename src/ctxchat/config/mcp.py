@@ -1,6 +1,7 @@
 """MCP servers, from `[mcp.NAME]` in the config or from the JSON file of another client."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -69,12 +70,14 @@ def _server(name: str, entry: Any, where: str, folder: Path) -> McpServer | None
         return None
     for key, value in table.items():
         _check(f"{where}.{key}", _KEYS[key], value)
-    command, cwd = table.get("command", ""), table.get("cwd")
+    command, cwd = table.get("command", "").strip(), table.get("cwd")
     if bool(command) == ("url" in table):
         raise SettingError(where, "needs either a command or a url.")
+    # A command with a space before its first slash is no path, but a program and its arguments.
+    is_path = re.match(r"[^\s/\\]+[/\\]", command)
     return McpServer(
         name,
-        command=_placed(command, folder) if command.startswith(".") and not cwd else command,
+        command=_placed(command, folder) if is_path and not cwd else command,
         args=tuple(map(_text, table.get("args", ()))),
         env={key: _text(value) for key, value in table.get("env", {}).items()},
         cwd=_placed(cwd, folder) if cwd else None,

@@ -18,6 +18,7 @@ from ctxchat.core.surrogates import repaired
 _VARIABLE = re.compile(r"\$\{env:([^}]+)\}")
 _ASKED_BY_EDITORS = re.compile(r"\$\{(input:[^}]*|workspaceFolder)\}")
 _USER_INFO = re.compile(r"://([^/\s]+)@")
+_QUANTITY = re.compile("max|limit|timeout|tokens", re.IGNORECASE)
 _HARMLESS = re.compile(r".?.?|true|false|yes|off|none", re.IGNORECASE)
 
 
@@ -82,9 +83,8 @@ def _secrets_of(server: McpServer) -> Iterator[str]:
     named += [(name, value) for name, value in arguments if SECRET_NAME.search(name)]
     for name, written in named:
         value = _with_those_set(written).strip()
-        if len(value) >= MIN_KEY_LENGTH or (
-            SECRET_NAME.search(name) and not _HARMLESS.fullmatch(value)
-        ):
+        is_named_so = SECRET_NAME.search(name) and not _QUANTITY.search(name)
+        if len(value) >= MIN_KEY_LENGTH or (is_named_so and not _HARMLESS.fullmatch(value)):
             yield value
     for user_info in _USER_INFO.findall(_with_those_set(" ".join([*private, *server.args]))):
         user, _, password = map(unquote, user_info.partition(":"))
