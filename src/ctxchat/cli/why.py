@@ -14,6 +14,7 @@ from ctxchat.cli.common.options import (
     chat_option,
     continue_option,
     json_option,
+    mcp_option,
     model_options,
     passages_option,
     wait_option,
@@ -41,6 +42,7 @@ from ctxchat.core.words import searchable
 @attach_options
 @passages_option
 @wait_option
+@mcp_option
 @model_options
 def why(
     words: tuple[str, ...],
@@ -62,6 +64,7 @@ def why(
     async def run() -> None:
         async with opened(chat, flags, create=False, project=project) as (session, status, _):
             await session.prepare()
+            await session.tools.start()
             files = await attachments(session, attach, encoding)
             message = Draft(draft, files).as_passages(passages)
             await _embed(session, message)
