@@ -13,7 +13,7 @@ import numpy as np
 
 from bench.planted import TUNING
 from ctxchat.context.recall.vectors import packed
-from ctxchat.context.summary.facts.weighing import features
+from ctxchat.context.recall.weighing import features
 from ctxchat.embedder.encoder import Encoder
 from ctxchat.embedder.files import DEFAULT, folder_of
 
@@ -61,7 +61,7 @@ def main():
             ordered = scores[y[own], None] > scores[None, ~y[own]]
             print(f"{way}, {pool}: a fact outranks small talk in {ordered.mean():.1%} of pairs")
         result[way] = dict(zip(names, fitted(x, y, names).round(1).tolist(), strict=True))
-    path = files("ctxchat.context.summary.facts") / "weights.json"
+    path = files("ctxchat.context.recall") / "weights.json"
     path.write_text(json.dumps(result, ensure_ascii=False) + "\n", "utf-8")
 
 

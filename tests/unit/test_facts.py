@@ -3,9 +3,9 @@ import textwrap
 
 import pytest
 
+from ctxchat.context.recall.weighing import weight
 from ctxchat.context.summary.facts.extract import file_facts, statements
 from ctxchat.context.summary.facts.pick import MAX_FACTS, likely, merge_facts, pick_facts
-from ctxchat.context.summary.facts.weighing import weight
 from ctxchat.core.records import Attachment, Fact
 
 

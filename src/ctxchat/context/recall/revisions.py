@@ -8,6 +8,7 @@ from ctxchat.context.recall.index import PassageIndex
 from ctxchat.context.recall.library import Library
 from ctxchat.context.recall.subjects import NEARBY_TURNS, SAME, claims_in, figures, overlap
 from ctxchat.context.recall.terms import terms_of
+from ctxchat.context.recall.weighing import is_lasting
 from ctxchat.core.records import PassageId
 
 if TYPE_CHECKING:
@@ -21,7 +22,10 @@ RARE_SHARE = 0.02
 """A word that more of the passages have does not mark a subject."""
 BARE_WITHIN = 60
 """In messages: how far "Actually 0.19" may stand from the figure that it replaces."""
-STANDS_OUT = 3.0
+TERSE = 60
+"""In characters."""
+ABOVE_AVERAGE = 1.0
+STANDS_OUT = 4.0
 """In standard deviations, the likeness of two passages on one subject."""
 
 
@@ -65,10 +69,18 @@ class Revisions:
                 yield other
 
     def _by_meaning(self, id_: PassageId) -> Iterator[PassageId]:
-        if self._vectors and (likeness := self._vectors.likeness_to(id_)):
-            for other in likeness.nearest(MAX_JUDGED):
-                if likeness.of(other) >= STANDS_OUT and self._may_revise(other, id_):
-                    yield other
+        if not (self._vectors and (likeness := self._vectors.likeness_to(id_))):
+            return
+        later = [other for other in likeness.nearest(MAX_JUDGED) if self._may_revise(other, id_)]
+        yield from (other for other in later if likeness.of(other) >= STANDS_OUT)
+        # "Let's use Go instead" says too little to stand out, so the nearest decision goes too.
+        if self._is_decision(id_) and (decisions := list(filter(self._is_decision, later))):
+            nearest = max(decisions, key=likeness.of)
+            yield from [nearest] if likeness.of(nearest) >= ABOVE_AVERAGE else []
+
+    def _is_decision(self, id_: PassageId) -> bool:
+        text = self._library.text(id_)
+        return self._library.is_remark(id_) and len(text) <= TERSE and is_lasting(text)
 
     def _may_revise(self, other: PassageId, id_: PassageId) -> bool:
         """Whether `other` is a later statement of the user's. A file is read before its message."""

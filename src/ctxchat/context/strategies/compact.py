@@ -10,10 +10,10 @@ from ctxchat.context.recall.quoting import (
     quotations,
     tokens_of,
 )
+from ctxchat.context.recall.weighing import is_lasting
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
 from ctxchat.context.summary.backlog import unfolded_follow_ups
-from ctxchat.context.summary.facts.weighing import weight
 from ctxchat.context.summary.text import current_summary, summary_room
 from ctxchat.core.display import counted
 from ctxchat.core.limits import MIN_FILL
@@ -29,7 +29,6 @@ MIN_SCORE = 0.3
 """Of the best passage that is not sent anyway."""
 JUDGED, MAX_REMARKS = 5, 3
 """If none of the first so many matches is sure, only so many of the user's remarks are recalled."""
-LASTING = 3
 BESIDE_BEST = 0.45
 """A passage must have this share of the best one's score."""
 PASSAGE_SHARE, PASSAGE_SHARE_IN_LOOP = 0.55, 0.15
@@ -209,8 +208,7 @@ def _worth_reading(context: ContextInput, start: int, summary: str) -> tuple[lis
 
 def _is_lasting(library: Library, match: Match) -> bool:
     """Whether it is a remark of the user's that reads like a fact or a preference."""
-    text = library.text(match.passage)
-    return library.is_remark(match.passage) and weight(text, None, text) >= LASTING
+    return library.is_remark(match.passage) and is_lasting(library.text(match.passage))
 
 
 def _needs_matches(context: ContextInput) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ctxchat.context.history import History
 from ctxchat.context.recall.splitting import split
+from ctxchat.context.recall.weighing import weight
 from ctxchat.context.summary.facts.extract import file_facts, statements
 from ctxchat.context.summary.facts.linking import Subjects
 from ctxchat.context.summary.facts.pick import likely, merge_facts
-from ctxchat.context.summary.facts.weighing import weight
 from ctxchat.core.records import Fact, Match, Message, PassageId
 
 OPENING, CLOSING = 30, 300

@@ -55,6 +55,11 @@ def weight(statement: str, vector: bytes | None, message: str) -> float:
     return round(MAX_WEIGHT * chance * math.sqrt(min(PASTE / len(message), 1)), 2) or 0.01
 
 
+def is_lasting(text: str) -> bool:
+    """Whether a short message reads like a fact, a rule or a preference, by its words."""
+    return weight(text, None, text) >= MAX_WEIGHT / 2
+
+
 @cache
 def _weights() -> dict[str, dict[str, float]]:
     path = files(__package__) / "weights.json"
