@@ -1,6 +1,5 @@
 """Filling a room with the passages of files, which repeat themselves and refer to each other."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -45,7 +44,7 @@ def in_order_of_use(context: ContextInput, matches: Sequence[Match]) -> list[Mat
     repeated: list[Match] = []
     seen: list[tuple[str | None, frozenset[str]]] = []
     library, versions = Library(context.history), version_labels(context)
-    for match in _several_words_first(matches[:CONSIDERED]):
+    for match in matches[:CONSIDERED]:
         own = frozenset(words(library.text(match.passage)))
         # Two versions of a passage may differ in just the figure that is asked for.
         version = versions.get(match.passage[:2])
@@ -58,16 +57,6 @@ def in_order_of_use(context: ContextInput, matches: Sequence[Match]) -> list[Mat
         if len(seen) <= FOLLOWED:
             distinct += _constants(library, match)
     return distinct + repeated
-
-
-def _several_words_first(matches: Sequence[Match]) -> list[Match]:
-    """In a file, one rare word is often chance, and several together seldom are.
-
-    A match without any word, as by meaning alone, keeps its place.
-    """
-    by_words = [match for match in matches if match.words]
-    by_words.sort(key=lambda match: match.score * math.sqrt(1 + len(match.words)), reverse=True)
-    return [by_words.pop(0) if match.words else match for match in matches]
 
 
 def _constants(library: Library, match: Match) -> Iterator[Match]:

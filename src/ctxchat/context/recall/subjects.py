@@ -31,6 +31,10 @@ def is_question(text: str) -> bool:
     return _QUESTION.search(text) is not None
 
 
+def only_asks(text: str) -> bool:
+    return is_question(text) and all(map(is_question, sentences(text)))
+
+
 def figures(text: str) -> frozenset[str]:
     return frozenset(figure.replace(",", ".") for figure in _FIGURE.findall(text))
 
@@ -63,8 +67,8 @@ def _overlap(new: Claim, old: Claim, turns_apart: int) -> float:
     if shared:
         share = shared / (len(new.subject) * len(old.subject)) ** 0.5
         return min(share + 0.1 + 0.25 * replaces, 1)
-    # Small whole numbers stand for too many things, unless they are close together.
-    is_telling = turns_apart <= NEARBY_TURNS or forms != {"short"}
+    # From afar, it takes a figure that is no small whole number, and has no subject of its own.
+    is_telling = turns_apart <= NEARBY_TURNS or (forms != {"short"} and len(new.subject) <= 1)
     return SAME * (replaces and new.is_bare and is_telling)
 
 

@@ -10,7 +10,7 @@ from ctxchat.context.recall.quoting import (
     quotations,
     tokens_of,
 )
-from ctxchat.context.recall.subjects import claims_in
+from ctxchat.context.recall.weighing import is_lasting
 from ctxchat.context.strategies.window import stepped_start
 from ctxchat.context.strategy import Strategy
 from ctxchat.context.summary.backlog import unfolded_follow_ups
@@ -135,7 +135,7 @@ def _with_passages(
     unchanged = start, summary, summary_tokens, ()
     if not (start or history.is_reduced or history.project):
         return unchanged
-    matches, strong = _worth_reading(context, start)
+    matches, strong = _worth_reading(context, start, summary)
     fixes = [*pin_revisions(context), *history.memo("follow-ups", unfolded_follow_ups, history)]
     if not (matches or fixes):
         return unchanged
@@ -161,7 +161,7 @@ def _with_passages(
     # What was said later of a pin or a fact gets its room however weak the match is.
     needed = quotations(context, matches if strong else fixes, start, most)
     # Passages that repeat the summary would only push out other lines like them.
-    news = any("".join(sentences(passage.text)[:1]) not in summary for passage in needed)
+    news = any(_opening(passage) not in summary for passage in needed)
     wanted = tokens_of(context, needed) if news else 0
     while start < last_start and free(start) < wanted:
         start += 1
@@ -173,6 +173,12 @@ def _with_passages(
     return (start, summary, summary_tokens, recalled) if recalled else unchanged
 
 
+def _opening(passage: Quotation) -> str:
+    """Its first sentence, after any table header or lead-in that it is quoted with."""
+    start, stop = passage.span or (0, 0)
+    return "".join(sentences(passage.text[start - stop :])[:1])
+
+
 def _passage_tokens(history: History) -> int:
     """The longer a chat, the more passages can be taken for the right one, so the more are sent."""
     if history.project:
@@ -181,20 +187,28 @@ def _passage_tokens(history: History) -> int:
     return min(max(tokens, MIN_PASSAGE_TOKENS), MAX_PASSAGE_TOKENS)
 
 
-def _worth_reading(context: ContextInput, start: int) -> tuple[list[Match], bool]:
+def _worth_reading(context: ContextInput, start: int, summary: str) -> tuple[list[Match], bool]:
     """The matches that earn their reading time, and whether they are strong."""
     older = [match for match in context.matches if not is_sent(context, match.passage, start)]
     if not older or older[0].score < MIN_SCORE:
         return [], False
     good = [match for match in older if match.score >= older[0].score * BESIDE_BEST]
+    library = Library(context.history)
+    news = [match for match in good if library.text(match.passage) not in summary]
     if any(match.is_sure for match in good[:JUDGED]):
+        # The best goes even if the summary has it, since small models overlook what is far back.
+        good = list(dict.fromkeys([good[0], *news]))
         # If a recent turn matches far better, the chat is on this subject already.
         is_strong = older[0].score >= context.matches[0].score * BESIDE_BEST
         return (good, True) if is_strong else (good[:MAX_REMARKS], False)
     # A request seldom names the preference that bears on it, and a remark takes little reading.
-    library = Library(context.history)
-    remarks = (match for match in good[: 2 * JUDGED] if library.is_remark(match.passage))
-    return [m for m in remarks if claims_in(library.text(m.passage))][:MAX_REMARKS], False
+    remarks = (match for match in news if match in good[:JUDGED] and _is_lasting(library, match))
+    return list(remarks)[:MAX_REMARKS], False
+
+
+def _is_lasting(library: Library, match: Match) -> bool:
+    """Whether it is a remark of the user's that reads like a fact or a preference."""
+    return library.is_remark(match.passage) and is_lasting(library.text(match.passage))
 
 
 def _needs_matches(context: ContextInput) -> bool:
