@@ -57,7 +57,7 @@ def figures(results, threads):
     last = len(results.design.scenario.turns)
     full, compact = results.step("full", last), results.step("compact", last)
     fewer = 1 - compact.spread("prompt_tokens").mean / full.spread("prompt_tokens").mean
-    facts = compact.found("in_request").mean / len(compact.expect)
+    facts = compact.spread("facts_sent").mean / len(compact.turn.expect)
     report = as_json(results)
     return {
         **{key: report[key] for key in ("model", "versions", "hardware", "runs", "verdict")},
@@ -72,7 +72,7 @@ def figures(results, threads):
                 )
                 for figure in KEPT
             }
-            for strategy in results.strategies
+            for strategy in results.variants
         },
         "last_compact_request": compact.samples[0].request.as_json()["messages"],
     }

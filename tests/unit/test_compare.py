@@ -2,12 +2,14 @@ import asyncio
 import csv
 import io
 import json
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -24,7 +26,7 @@ from ctxchat.compare.markdown import as_markdown
 from ctxchat.compare.results import Design, Results, Sample
 from ctxchat.compare.scenario import Scenario, ScenarioTurn
 from ctxchat.compare.trial import WARM_UP
-from ctxchat.compare.verdict import verdict
+from ctxchat.compare.verdict import headline, verdict
 from ctxchat.core.errors import UsageError
 from ctxchat.core.model import Limits
 from ctxchat.core.paths import Paths
@@ -128,6 +130,7 @@ async def test_an_overflow_is_recorded_and_the_next_strategy_carries_the_history
     sizes = [step.samples[0].predicted_tokens for step in results.steps("full")]
     assert sizes == sorted(set(sizes))
     assert "did not fit the context limit at step 3 and 2 later steps" in verdict(results)[0]
+    assert "over the 2 steps that both answered, with no answer checked" in headline(results)
 
 
 async def test_a_turn_that_nothing_can_send_is_left_out(experiment, scripted):
@@ -168,7 +171,7 @@ async def test_faults_are_recorded(experiment, scripted):
     assert outcomes(results, "full") == [["cut_off"], ["failed"]]
     assert results.step("full", 1).values("prompt_tokens")[0] > 0
     assert outcomes(results, "window") == [["ok"], ["failed"]]
-    assert (results.ending, results.strategies) == ("failed", ["full", "window"])
+    assert (results.ending, list(results.variants)) == ("failed", ["full", "window"])
 
 
 def made_up(full, compact, name="s", reply="Fine."):
@@ -206,12 +209,14 @@ def test_the_verdict_tells_a_difference_from_noise(full, compact, words):
     assert words in text
 
 
-def test_the_report_opens_with_a_row_for_each_strategy(capsys):
+def test_the_report_opens_with_a_row_for_each_strategy(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     show(made_up([4, 5, 6], [3, 4, 5]))
-    rows = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()[5:7]]
-    assert rows == [
-        "full 1/1 300 300 0/1 0/1 - 5.00 s",
-        "compact 1/1 100 -66% 100 0/1 0/1 - 4.00 s",
+    rows = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert rows[2].startswith("compact used 65% fewer tokens in all than full and took 4.0 s")
+    assert rows[8:10] == [
+        "full 305 5.00±1.00 0/1 0/1 1/1 300 -",
+        "compact 105 4.00±1.00 0/1 0/1 1/1 100 -",
     ]
 
 
@@ -219,11 +224,11 @@ def test_markdown_has_the_tables_and_keeps_text_as_text(cli, tmp_path):
     text = as_markdown(made_up([4, 5, 6], [3, 4, 5], name="<b>|*x*\x1b"))
     page = MarkdownIt("commonmark").enable("table").render(text)
     assert "<h1>&lt;b&gt;|*x*␛</h1>" in page and page.count("<table>") == 2
-    assert "| compact | 1/1 | 100 | -66% |" in text and "too few runs to tell" in text
+    assert "| compact | 105 | 4.00±1.00 | 0/1 |" in text and "too few runs to tell" in text
     command = ["compare", "name", "--strategies", "full,stateless", "--runs", 1, "--markdown"]
     assert cli(*command, tmp_path / "a.md").status == 0
     for report in ((tmp_path / "a.md").read_text("utf-8"), cli(*command, "-").out):
-        assert report.startswith("# name\n") and "| stateless | 2/2 |" in report
+        assert report.startswith("# name\n") and re.search(r"\| stateless \|.* 2/2 \|", report)
     assert cli(*command, "-", "--json").status == cli(*command, tmp_path).status == 2
 
 
@@ -249,11 +254,83 @@ def test_the_figure_has_error_bars_and_says_what_it_was_measured_on():
     from ctxchat.compare.plot import draw, render
 
     results = made_up([4, 5, 6], [3, 4, 5], name=r"$\oops$ <b> 名")
-    total = next(axes for axes in draw(results).axes if "Total" in axes.get_title("left"))
+    total = next(axes for axes in draw(results).axes if "Time at" in axes.get_title("left"))
     assert total.containers[0].lines[2][0].get_segments()[0].tolist() == [[1, 4], [1, 6]]
     text = " ".join(ElementTree.fromstring(render(results, "svg")).itertext())
-    for words in (r"$\oops$ <b> 名", "66% fewer", "tiny:1b", "Ollama 0.24.0", "Abacus"):
+    for words in (r"$\oops$ <b> 名", "65% fewer", "seed 1", "tiny:1b", "Ollama 0.24.0", "Abacus"):
         assert words in text
+
+
+def test_a_smaller_prompt_that_costs_more_in_all_is_not_called_a_saving():
+    from ctxchat.compare.plot import draw
+
+    results = made_up([2, 2], [4, 4])
+    changes = {"full": {"in_answer": (True,)}, "compact": {"summary_tokens": 300}}
+    samples = {key: replace(s, **changes[key[0]]) for key, s in results.samples.items()}
+    results = replace(results, samples=samples)
+    assert headline(results) == (
+        "compact used 32% more tokens in all than full and took 4.0 s against 2.0 s, "
+        "with 0 of 1 answers right against 1."
+    )
+    figure = draw(results)
+    assert figure.get_suptitle().split() == headline(results).split()
+    bars = [[bar.get_width() for bar in axes.patches] for axes in figure.axes[:3]]
+    assert bars == [[305, 0, 405, 300], [2, 4], [1, 0]]
+
+
+async def test_every_question_counts_and_a_rejected_answer_is_wrong(experiment, scripted):
+    day = ScenarioTurn(Draft("Day?"), ("Friday",), reject=("Monday",))
+    too_long = replace(day, draft=Draft("word " * 900))
+    turns = (day, day, replace(day, graded=False), too_long, replace(day, expect=()))
+    scripted.script += [Say("Friday."), Say("Friday or monday."), Say("Friday."), Say("Sunday.")]
+    results = await experiment(Scenario("s", turns), "stateless", num_ctx=512)
+    report = as_json(results)
+    assert [step["right"] for step in report["steps"]] == [[True], [False], [None], [False], [True]]
+    assert report["steps"][1]["rejected"] == [["Monday"]]
+    assert report["totals"][0]["right"]["mean"] == 2 and "2 of 4 answers" in report["headline"]
+
+
+def test_a_run_that_stopped_early_does_not_lower_the_totals():
+    results = made_up([4, 6], [3, 3])
+    results.samples["compact", 1, 2] = Sample("interrupted")
+    results = replace(results, ending="interrupted")
+    assert as_json(results)["totals"][1]["all_tokens"] == {"mean": 105, "sd": None, "runs": 1}
+    assert headline(results).startswith("compact (unfinished)")
+
+
+async def test_a_sweep_measures_each_budget_on_one_history(scripted):
+    args = (
+        "trip --strategies full,window --budgets 400,200,9000,9999 --num-ctx 4096 --runs 1 --json"
+    )
+    report = json.loads((await asyncio.to_thread(command, scripted, *args.split())).stdout)
+    *_, capped = report["budgets"]
+    last = {(s["strategy"], s["budget"]): s["prompt_tokens"][0] for s in report["steps"]}
+    assert list(last) == [("full", None), ("window", 200), ("window", 400), ("window", capped)]
+    assert last["window", 200] <= 200 < last["window", 400] <= 400 < last["full", None] < capped
+    assert last["window", capped] == last["full", None] and capped < 4096
+
+
+def test_a_figure_is_drawn_when_nothing_was_measured_or_no_font_has_its_name(monkeypatch):
+    from ctxchat.compare import plot
+
+    monkeypatch.setattr(plot.font_manager, "findSystemFonts", list)
+    results = replace(made_up([1], [1], name="名"), samples={})
+    assert plot.fonts(results) == (["DejaVu Sans"], "名")
+    swept = replace(results, design=replace(results.design, budgets=(100, 200)))
+    assert all(plot.render(each, "pdf").startswith(b"%PDF") for each in (results, swept))
+
+
+def test_the_how_to_runs_as_written(cli, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/compare.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    Path("locker.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
+    for line in re.findall(r"^ +ctxchat (compare .*)", page, re.MULTILINE):
+        done = cli(*line.split())
+        assert done.status == 0, done.err
+    assert "compact@200" in done.out and Path("locker.pdf").read_bytes().startswith(b"%PDF")
+    assert "budget (tokens, log scale)" in Path("sweep.svg").read_text("utf-8")
+    rows = csv.DictReader(io.StringIO(Path("sweep.csv").read_text("utf-8-sig")))
+    assert {row["budget"] for row in rows if row["strategy"] == "window"} == {"100", "200", "400"}
 
 
 async def test_a_stored_chat_is_measured_and_left_alone(workspace, scripted, tmp_path):
@@ -286,7 +363,14 @@ async def test_a_stored_chat_is_measured_and_left_alone(workspace, scripted, tmp
         ("name --plot missing/a.png", "Cannot write"),
         ("name --csv .", "Cannot write"),
         ("turns.txt --csv turns.txt", "would be overwritten"),
-        ("name --csv a.csv --plot a.svg", "needs matplotlib"),
+        (
+            "name --csv a.csv --plot a.svg",
+            "needs matplotlib.*pipx inject ctxchat matplotlib.*-m pip install",
+        ),
+        ("name --budgets 100,x", "numbers of tokens"),
+        ("name --budgets 0", "numbers of tokens"),
+        ("name --budgets 100 --budget 200", "only one"),
+        ("name --budgets 100 --strategy full", "a strategy that trims"),
         ("name --strategies full,fast", "not a strategy"),
         ("name --strategies full --strategy full", "only one"),
         ("name --time-limit nan", "number of seconds"),

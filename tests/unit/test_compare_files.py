@@ -21,7 +21,7 @@ def said(scenario):
 
 
 async def test_each_built_in_fact_is_given_before_it_is_expected():
-    assert built_in() == ["long", "name", "order", "outage"]
+    assert built_in() == ["long", "name", "order", "outage", "trip"]
     for name in built_in():
         turns = (await find_scenario(name, Paths.find())).turns
         assert turns[-1].expect
@@ -76,6 +76,8 @@ def test_toml_has_settings_and_turns(tmp_path, name):
     ("name", "text", "cause"),
     [
         ("a.txt", " \n", "has no turns"),
+        ("a.txt", "reject: 5\nHi", "`reject:` goes below"),
+        ("a.txt", "Hi\nexpect: room 5\nreject: 5", "turn 1 rejects what it expects"),
         ("a.txt", "expect: 5\nHi", "line 1"),
         ("a.txt", '[{"role": "user", "content": "Hi"}]', "ctxchat import"),
         ("a.txt", "PK\3\4" + "\0" * 12, "binary"),
@@ -95,6 +97,13 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, name, text, cause):
     with pytest.raises(UsageError, match=cause) as raised:
         read(tmp_path, name, text)
     assert str(raised.value).count(name) == 1
+
+
+def test_a_turn_with_expect_or_reject_is_a_question_unless_it_is_not_graded(tmp_path):
+    (turn,) = read(tmp_path, "a.txt", "Day?\nReject: Monday; 5\nreject：周二").turns
+    assert (turn.reject, turn.is_question) == (("Monday", "5", "周二"), True)
+    text = 'turns = ["A", {say = "B", reject = 5}, {say = "C", expect = "x", graded = false}]'
+    assert [t.is_question for t in read(tmp_path, "a.toml", text).turns] == [False, True, False]
 
 
 async def test_a_stored_chat_gives_its_questions_settings_and_pins(workspace):

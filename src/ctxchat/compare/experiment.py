@@ -70,7 +70,12 @@ class Experiment:
         model, counter = session.model, session.model.counter
         machine = await describe_machine(await self._workspace.server(), model.info)
         design = self._design
-        self._design = replace(design, settings=replace(design.settings, model=model.info.name))
+        settings = replace(design.settings, model=model.info.name)
+        # The context limit caps a budget, and a variant is named for the one that it really has.
+        budgets = {
+            limits_for(replace(settings, budget=n), model.info).budget for n in design.budgets
+        }
+        self._design = replace(design, settings=settings, budgets=tuple(sorted(budgets)))
         ending: Ending = "complete"
         error = ""
         try:
@@ -96,7 +101,8 @@ class Experiment:
 
     def _trials(self, run: int) -> deque[Trial]:
         design = self._design
-        trials = deque(Trial(self._workspace, design, name, run) for name in design.strategies)
+        variants = design.variants.values()
+        trials = deque(Trial(self._workspace, design, variant, run) for variant in variants)
         # Each run starts with another strategy, so that a machine's drift is shared among them.
         trials.rotate(1 - run)
         return trials
@@ -108,7 +114,7 @@ class Experiment:
                 queue.append(trial)
                 return
         except _TooSlow:
-            self._too_slow[trial.strategy] = trial.done + 1
+            self._too_slow[trial.name] = trial.done + 1
             remark = f"No whole reply within {self._design.step_limit_s:g} s."
             self._samples[self._key(trial)] = Sample("too_slow", remark)
         except Unavailable:
@@ -122,7 +128,7 @@ class Experiment:
 
     async def _take_turns(self, trial: Trial, *, can_wait: bool) -> bool:
         """Measure the trial's remaining turns. Returns false if it must wait for another trial."""
-        stop = self._too_slow.get(trial.strategy, len(self._turns) + 1) - 1
+        stop = self._too_slow.get(trial.name, len(self._turns) + 1) - 1
         before: tuple[Sample, str] | None = None
         for index, turn in enumerate(self._turns[trial.done : stop]):
             key = self._current = self._key(trial)
@@ -134,7 +140,7 @@ class Experiment:
             if before:
                 await self._within_step_limit(trial.restore_cache(*before))
             sample = await self._within_step_limit(trial.measure(turn))
-            kept = trial.run == 1 and bool(turn.expect or number == len(self._turns))
+            kept = trial.run == 1 and bool(turn.expect or turn.reject or number == len(self._turns))
             self._samples[key] = sample if kept else replace(sample, request=None)
             if number not in self._history:
                 if not sample.answered and can_wait and await trial.fits_alone(turn):
@@ -154,12 +160,12 @@ class Experiment:
             raise _TooSlow from None
 
     def _key(self, trial: Trial) -> SampleKey:
-        return trial.strategy, trial.done + 1, trial.run
+        return trial.name, trial.done + 1, trial.run
 
     def _report_progress(self, trial: Trial, step: int) -> None:
         taken = sum(s.answered or s.outcome == "overflow" for s in self._samples.values())
         done = min(taken + self._skipped, self._design.size)
-        self._report(ExperimentProgress(done, self._design.size, trial.strategy, trial.run, step))
+        self._report(ExperimentProgress(done, self._design.size, trial.name, trial.run, step))
 
 
 class _TooSlow(Exception):

@@ -2,11 +2,13 @@
 
 import csv
 import io
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from ctxchat.compare.results import FIGURES, Results, Sample, StepResult
-from ctxchat.compare.verdict import verdict
+from ctxchat.compare.results import FIGURES, Results, Sample, StepResult, Variant
+from ctxchat.compare.totals import totals
+from ctxchat.compare.verdict import headline, verdict
 from ctxchat.core.display import visible
 
 _MACHINE_COLUMNS = (
@@ -27,7 +29,14 @@ def as_json(results: Results) -> dict[str, Any]:
         "ending": results.ending,
         "error": results.error or None,
         "strategies": list(design.strategies),
+        "budgets": list(design.budgets),
         "runs": design.runs,
+        "headline": headline(results),
+        "questions": design.scenario.questions,
+        "totals": [
+            asdict(variant) | asdict(totals(results, name))
+            for name, variant in results.variants.items()
+        ],
         "settings": {k: v for k, v in settings.items() if k not in ("strategy", "model")},
         "model": machine.model,
         "model_digest": machine.digest,
@@ -40,7 +49,11 @@ def as_json(results: Results) -> dict[str, Any]:
             {"step": number, "say": turn.draft.text, "reply": results.history.get(number)}
             for number, turn in enumerate(design.scenario.turns, 1)
         ],
-        "steps": [_step(step) for name in results.strategies for step in results.steps(name)],
+        "steps": [
+            asdict(variant) | _step(step)
+            for name, variant in results.variants.items()
+            for step in results.steps(name)
+        ],
         "verdict": verdict(results),
     }
 
@@ -54,15 +67,16 @@ def _step(step: StepResult) -> dict[str, Any]:
         return [found[index] if found else None for found in each]
 
     return {
-        "strategy": step.strategy,
         "step": step.number,
         **{figure: [_rounded(value) for value in step.values(figure)] for figure in FIGURES},
         "mean": {figure: found and _rounded(found.mean) for figure, found in spreads.items()},
         "sd": {figure: found and _rounded(found.sd) for figure, found in spreads.items()},
         "facts": [
             {"fact": fact, "in_request": flags("in_request", i), "in_answer": flags("in_answer", i)}
-            for i, fact in enumerate(step.expect)
+            for i, fact in enumerate(step.turn.expect)
         ],
+        "right": step.values("right") if step.turn.is_question else [None] * len(step.runs),
+        "rejected": [sample and list(sample.rejected) for sample in step.runs],
         "outcome": [sample.outcome if sample else "not_run" for sample in step.runs],
         "remark": [(sample and sample.remark) or None for sample in step.runs],
         "sent": [(sample and sample.sent) or None for sample in step.runs],
@@ -74,8 +88,8 @@ def _step(step: StepResult) -> dict[str, Any]:
 def as_csv(results: Results) -> bytes:
     """A row for each step of each run. The byte order mark makes Excel read it as UTF-8."""
     rows = [
-        _row(results, step, run, sample)
-        for name in results.strategies
+        _row(results, variant, step, run, sample)
+        for name, variant in results.variants.items()
         for step in results.steps(name)
         for run, sample in enumerate(step.runs, 1)
         if sample
@@ -88,22 +102,23 @@ def as_csv(results: Results) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def _row(results: Results, step: StepResult, run: int, sample: Sample) -> dict[str, object]:
+def _row(
+    results: Results, variant: Variant, step: StepResult, run: int, sample: Sample
+) -> dict[str, object]:
     machine, settings = results.machine, results.design.settings
 
     def missing(flags: tuple[bool, ...] | None) -> str:
-        # In quotes, or a spreadsheet would turn a lone 2.30 or 1-5 into a number or a date.
-        each = zip(step.expect, flags or (), strict=False)
-        return "; ".join(f"“{fact}”" for fact, found in each if not found)
+        each = zip(step.turn.expect, flags or (), strict=False)
+        return _quoted(fact for fact, found in each if not found)
 
     return {
         "scenario": results.design.scenario.name,
-        "strategy": step.strategy,
+        "strategy": variant.strategy,
         "step": step.number,
         "run": run,
         "outcome": sample.outcome,
         **{figure: _rounded(getattr(sample, figure)) for figure in FIGURES},
-        "facts": len(step.expect),
+        "facts": len(step.turn.expect),
         "facts_in_request": None if sample.in_request is None else sum(sample.in_request),
         "facts_in_answer": None if sample.in_answer is None else sum(sample.in_answer),
         "missing_from_request": missing(sample.in_request),
@@ -112,10 +127,17 @@ def _row(results: Results, step: StepResult, run: int, sample: Sample) -> dict[s
         "sent": sample.sent,
         "reply": sample.reply,
         "num_ctx": results.limits.window,
-        "budget": results.limits.budget,
+        "budget": variant.budget or results.limits.budget,
         **{name: getattr(settings, name) for name in ("last", "max_reply", "seed", "temperature")},
         **{name: getattr(machine, name) for name in _MACHINE_COLUMNS},
+        "right": int(sample.right) if step.turn.is_question else None,
+        "rejected": _quoted(sample.rejected),
     }
+
+
+def _quoted(texts: Iterable[str]) -> str:
+    # In quotes, or a spreadsheet would turn a lone 2.30 or 1-5 into a number or a date.
+    return "; ".join(f"“{text}”" for text in texts)
 
 
 def _cell(value: object) -> object:

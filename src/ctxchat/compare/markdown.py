@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ctxchat.compare import tables
 from ctxchat.compare.results import Results
-from ctxchat.compare.verdict import conclusions
+from ctxchat.compare.verdict import conclusions, headline
 from ctxchat.core.display import markdown_escaped
 
 MAX_TEXT_LENGTH = 5000
@@ -12,18 +12,18 @@ MAX_TEXT_LENGTH = 5000
 
 def as_markdown(results: Results) -> str:
     scenario, machine = results.design.scenario, results.machine
-    blocks = [f"# {_text(scenario.name)}", _text(scenario.about)]
+    blocks = [f"# {_text(scenario.name)}", _text(scenario.about), _text(headline(results))]
     if results.samples:
-        rows = ([name, *tables.overview_cells(results, name)] for name in results.strategies)
-        blocks += [_table(tables.overview_headings(results), rows), tables.overview_key(results)]
+        rows = ([name, *tables.overview_cells(results, name)] for name in results.variants)
+        blocks += [_table(tables.OVERVIEW_HEADINGS, rows), tables.OVERVIEW_KEY]
     blocks += ["## Verdict", _list(map(str, conclusions(results)))]
     if results.samples:
         rows = (
-            [name, str(step.number), *tables.step_cells(step, scenario.has_facts)]
-            for name in results.strategies
+            [name, str(step.number), *tables.step_cells(step)]
+            for name in results.variants
             for step in results.steps(name)
         )
-        headings = ["strategy", *tables.step_headings(results)]
+        headings = ["strategy", *tables.STEP_HEADINGS]
         blocks += ["## Steps", _table(headings, rows), tables.step_key(results)]
     blocks += ["## Measured with", _list([machine.software, machine.hardware, results.method])]
     return "\n\n".join(filter(None, blocks)) + "\n"

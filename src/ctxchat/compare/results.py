@@ -1,12 +1,13 @@
 """What an experiment measured."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from ctxchat.compare.machine import Machine
-from ctxchat.compare.scenario import Scenario
+from ctxchat.compare.scenario import Scenario, ScenarioTurn
 from ctxchat.compare.stats import Spread, spread
+from ctxchat.context.strategies import strategies
 from ctxchat.core.display import counted
 from ctxchat.core.model import Limits
 from ctxchat.core.request import Request
@@ -42,6 +43,8 @@ class Sample:
     in_request: tuple[bool, ...] | None = None
     in_answer: tuple[bool, ...] | None = None
     """One for each of the turn's expected facts."""
+    rejected: tuple[str, ...] = ()
+    """The turn's rejected texts that the answer contains."""
     reply: str | None = None
     sent: str = ""
     """What the strategy trimmed, in the panel's words."""
@@ -58,14 +61,27 @@ class Sample:
             return None
         return self.prompt_tokens + self.summary_tokens
 
+    @property
+    def all_tokens(self) -> int | None:
+        """Every token that the model read or wrote: prompt, reply and summary calls."""
+        return None if self.cost_tokens is None else self.cost_tokens + (self.reply_tokens or 0)
+
+    @property
+    def right(self) -> bool:
+        """Whether there is an answer, with every expected fact and nothing rejected."""
+        return self.answered and all(self.in_answer or ()) and not self.rejected
+
+    @property
+    def facts_sent(self) -> int:
+        return sum(self.in_request or ())
+
 
 @dataclass(frozen=True)
 class StepResult:
-    """One strategy's samples of one turn, from every run."""
+    """One variant's samples of one turn, from every run."""
 
-    strategy: str
     number: int
-    expect: tuple[str, ...]
+    turn: ScenarioTurn
     runs: tuple[Sample | None, ...]
     """`None` for a run that never came this far."""
 
@@ -83,25 +99,24 @@ class StepResult:
     def spread(self, figure: str) -> Spread | None:
         return spread(self.values(figure))
 
-    def found(self, where: Literal["in_request", "in_answer"]) -> Spread | None:
-        """How many of the expected facts were there."""
-        each = [getattr(sample, where) for sample in self.samples] if self.expect else []
-        return spread(sum(flags) for flags in each if flags is not None)
-
     @property
     def missing(self) -> list[str]:
         """The facts that were not in the request of every run."""
         flags = [sample.in_request for sample in self.samples if sample.in_request is not None]
-        return [fact for i, fact in enumerate(self.expect) if not all(run[i] for run in flags)]
+        facts = enumerate(self.turn.expect)
+        return [fact for i, fact in facts if not all(run[i] for run in flags)]
 
 
-def per_step(steps: Sequence[StepResult], figure: str) -> Spread | None:
-    """The mean of a figure over steps, with its spread across the runs that have them all.
+@dataclass(frozen=True)
+class Variant:
+    """A strategy as it is measured. In a sweep, one that trims has a variant for each budget."""
 
-    Each run gives one value, since the steps of a run are not independent.
-    """
-    runs = zip(*(step.values(figure) for step in steps), strict=True)
-    return spread(sum(filter(None, run)) / len(run) for run in runs if None not in run)
+    strategy: str
+    budget: int | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.strategy}@{self.budget}" if self.budget else self.strategy
 
 
 @dataclass(frozen=True)
@@ -114,15 +129,26 @@ class Design:
     runs: int = 3
     step_limit_s: float | None = None
     time_limit_s: float | None = None
+    budgets: tuple[int, ...] = ()
+    """The budgets to sweep, if any."""
+
+    @property
+    def variants(self) -> dict[str, Variant]:
+        """What is measured, by name."""
+        found = []
+        for strategy in self.strategies:
+            swept = self.budgets if strategies()[strategy].budgeted else ()
+            found += [Variant(strategy, budget) for budget in swept] or [Variant(strategy)]
+        return {variant.name: variant for variant in found}
 
     @property
     def size(self) -> int:
         """The number of steps in all runs of all strategies."""
-        return len(self.scenario.turns) * len(self.strategies) * self.runs
+        return len(self.scenario.turns) * len(self.variants) * self.runs
 
 
 SampleKey = tuple[str, int, int]
-"""A strategy, a step and a run. Both numbers count from 1."""
+"""A variant's name, a step and a run. Both numbers count from 1."""
 
 
 @dataclass(frozen=True)
@@ -138,31 +164,30 @@ class Results:
     ending: Ending
     error: str = ""
 
-    def step(self, strategy: str, number: int) -> StepResult:
-        runs = (self.samples.get((strategy, number, run + 1)) for run in range(self.design.runs))
-        return StepResult(
-            strategy, number, self.design.scenario.turns[number - 1].expect, tuple(runs)
-        )
+    def step(self, name: str, number: int) -> StepResult:
+        runs = (self.samples.get((name, number, run + 1)) for run in range(self.design.runs))
+        return StepResult(number, self.design.scenario.turns[number - 1], tuple(runs))
 
-    def steps(self, strategy: str) -> list[StepResult]:
-        """The strategy's steps that at least one run reached."""
+    def steps(self, name: str) -> list[StepResult]:
+        """The variant's steps that at least one run reached."""
         numbers = range(1, len(self.design.scenario.turns) + 1)
-        return [step for number in numbers if (step := self.step(strategy, number)).samples]
+        return [step for number in numbers if (step := self.step(name, number)).samples]
 
     @property
-    def strategies(self) -> list[str]:
-        """The strategies that were reached before the experiment ended."""
-        reached = {strategy for strategy, _, _ in self.samples}
-        return [strategy for strategy in self.design.strategies if strategy in reached]
+    def variants(self) -> dict[str, Variant]:
+        """The variants that were reached before the experiment ended, by name."""
+        reached = {name for name, _, _ in self.samples}
+        return {name: each for name, each in self.design.variants.items() if name in reached}
 
     @property
     def method(self) -> str:
         """The settings that affect the figures, on one line."""
         settings, runs = self.design.settings, self.design.runs
+        budgets = ", ".join(map(str, self.design.budgets))
         parts = [
             counted(runs, "run"),
             f"context limit {self.limits.window:,}",
-            f"budget {self.limits.budget:,}",
+            f"budgets {budgets}" if budgets else f"budget {self.limits.budget:,}",
             *([f"last {settings.last}"] if settings.last is not None else []),
             f"reply limit {settings.max_reply:,}",
             f"seed {settings.seed}",

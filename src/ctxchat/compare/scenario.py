@@ -25,6 +25,15 @@ class ScenarioTurn:
     reply: str | None = None
     """Goes into the history in place of the model's own reply."""
     pin: bool = False
+    reject: tuple[str, ...] = ()
+    """An answer that contains one of these is wrong."""
+    graded: bool = True
+    """False if the request needs the facts, but a good answer may leave them out."""
+
+    @property
+    def is_question(self) -> bool:
+        """Whether the answer is marked right or wrong."""
+        return self.graded and bool(self.expect or self.reject)
 
 
 @dataclass(frozen=True)
@@ -39,8 +48,13 @@ class Scenario:
     notes: tuple[str, ...] = ()
 
     @property
-    def has_facts(self) -> bool:
-        return any(turn.expect for turn in self.turns)
+    def facts(self) -> int:
+        """How many facts its turns expect, in all."""
+        return sum(len(turn.expect) for turn in self.turns)
+
+    @property
+    def questions(self) -> int:
+        return sum(turn.is_question for turn in self.turns)
 
 
 def style_for(strategy: str, styles: Sequence[str]) -> str:

@@ -4,10 +4,11 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ctxchat.compare.scenario import Scenario, ScenarioTurn, strategy_list
+from ctxchat.compare.scenario import Scenario, ScenarioTurn, contains_fact, strategy_list
 from ctxchat.config.checks import checked, settings_schema
 from ctxchat.config.schema import QuotedText, as_list, check, read_table
 from ctxchat.config.toml import faults_in, parse_toml, read_text
@@ -21,10 +22,11 @@ from ctxchat.store.store import Store
 
 _FOLDER = Path(__file__).with_name("scenarios")
 _SCENARIO = {"turns": Any, "about": QuotedText, "strategies": Any, "strategy": Any, "notes": Any}
-_TURN = {"say": QuotedText, "expect": Any, "reply": QuotedText, "pin": bool}
+_TURN: dict[str, Any] = {"say": QuotedText, "reply": QuotedText, "pin": bool}
+_TURN |= {"expect": Any, "reject": Any, "graded": bool}
 _ALIASES = {"turn": "turns", "text": "say", "user": "say", "content": "say", "facts": "expect"}
 _TOML = re.compile(r"^\s*(\[\[\s*turns?\s*\]\]|turns\s*=\s*\[)", re.IGNORECASE | re.MULTILINE)
-_EXPECT = re.compile(r"expect\s*[:：](.*)", re.IGNORECASE)
+_CHECK = re.compile(r"(expect|reject)\s*[:：](.*)", re.IGNORECASE)
 
 
 def built_in() -> list[str]:
@@ -85,6 +87,9 @@ def read_scenario(path: Path) -> Scenario:
         scenario = Scenario(name, _from_lines(path, text))
     if not scenario.turns:
         raise UsageError(f"{path} has no turns. Put one on each line, or use TOML's [[turns]].")
+    for number, turn in enumerate(scenario.turns, 1):
+        if any(contains_fact(fact, text) for fact in turn.expect for text in turn.reject):
+            raise UsageError(f"{path}, turn {number} rejects what it expects. Remove one of them.")
     return scenario
 
 
@@ -102,17 +107,19 @@ def _from_lines(path: Path, text: str) -> tuple[ScenarioTurn, ...]:
         line = raw.lstrip("\ufeff").strip()
         if not line:
             continue
-        expect = _EXPECT.fullmatch(line)
-        if not expect:
+        found = _CHECK.fullmatch(line)
+        if not found:
             turns.append(ScenarioTurn(Draft(line)))
             continue
-        facts = [fact.strip() for fact in re.split("[;；]", expect[1]) if fact.strip()]
+        key = found[1].lower()
+        facts = [fact.strip() for fact in re.split("[;；]", found[2]) if fact.strip()]
         if not (turns and facts):
             raise UsageError(
-                f"{path}, line {number}: `expect:` goes below a turn and lists its facts, "
-                "as in `expect: 2.31; 30 seconds`."
+                f"{path}, line {number}: `{key}:` goes below a turn and lists its facts, "
+                f"as in `{key}: 2.31; 30 seconds`."
             )
-        turns[-1] = ScenarioTurn(turns[-1].draft, tuple(dict.fromkeys([*turns[-1].expect, *facts])))
+        merged: Any = tuple(dict.fromkeys([*getattr(turns[-1], key), *facts]))
+        turns[-1] = replace(turns[-1], **{key: merged})
     return tuple(turns)
 
 
@@ -144,9 +151,11 @@ def _turn(within: str, raw: object) -> ScenarioTurn:
         raise SettingError(within + "say", "is missing.", 'Add the user\'s message: say = "Hello".')
     return ScenarioTurn(
         Draft(_text(within + "say", table["say"])),
-        _texts(within + "expect", table.get("expect")),
-        _text(within + "reply", table["reply"]) if "reply" in table else None,
-        table.get("pin", False),
+        expect=_texts(within + "expect", table.get("expect")),
+        reply=_text(within + "reply", table["reply"]) if "reply" in table else None,
+        pin=table.get("pin", False),
+        reject=_texts(within + "reject", table.get("reject")),
+        graded=table.get("graded", True),
     )
 
 

@@ -20,6 +20,10 @@ class Spread:
     """The sample standard deviation. One run has none."""
     runs: int
 
+    def per(self, steps: int) -> "Spread":
+        """The same figure for one step, if this one is a sum over `steps`."""
+        return Spread(self.mean / steps, self.sd and self.sd / steps, self.runs)
+
 
 def spread(values: Iterable[float | None]) -> Spread | None:
     """The mean and deviation of the values that were measured, if any were."""
@@ -40,6 +44,11 @@ def noise(one: Spread, other: Spread) -> float | None:
     degrees = (a + b) ** 2 / (a**2 / (one.runs - 1) + b**2 / (other.runs - 1))
     # Rounding the degrees down errs towards calling a difference noise.
     return _T95[max(bisect_right(_DEGREES, degrees + 1e-9) - 1, 0)] * sqrt(a + b)
+
+
+def out_of(count: Spread | None, total: int, word: str = "/") -> str:
+    """A mean count and the most that it could be, as in `2.5/3`."""
+    return f"{round(count.mean, 1):g}{word}{total}" if count else "-"
 
 
 def percent_difference(own: float, other: float) -> int:

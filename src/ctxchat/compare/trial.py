@@ -10,7 +10,7 @@ from ctxchat.backends.errors import CutOff
 from ctxchat.chat.planner import repeats
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
-from ctxchat.compare.results import Design, Sample
+from ctxchat.compare.results import Design, Sample, Variant
 from ctxchat.compare.scenario import ScenarioTurn, contains_fact
 from ctxchat.context.strategies import STATELESS
 from ctxchat.core.errors import DoesNotFit
@@ -31,15 +31,16 @@ WARM_UP_REPLY = 8
 class Trial:
     """One strategy's pass through the scenario, in a chat of its own."""
 
-    def __init__(self, workspace: Workspace, design: Design, strategy: str, run: int) -> None:
-        self.strategy = strategy
+    def __init__(self, workspace: Workspace, design: Design, variant: Variant, run: int) -> None:
+        self.name = variant.name
         self.run = run
         self.done = 0
         """How many turns it has finished."""
         self.waited = False
         """Whether it has waited for another strategy to answer a turn that it could not send."""
         self._design = design
-        settings = asdict(replace(design.settings, strategy=strategy))
+        budget = variant.budget or design.settings.budget
+        settings = asdict(replace(design.settings, strategy=variant.strategy, budget=budget))
         self.session: Session = workspace.create(None, settings)
         self._shared = 0
         """How many of the chat's messages are the history that all strategies share."""
@@ -84,6 +85,7 @@ class Trial:
             total_s=total_s,
             in_request=tuple(contains_fact(request, fact) for fact in turn.expect),
             in_answer=tuple(contains_fact(answer.text, fact) for fact in turn.expect),
+            rejected=tuple(text for text in turn.reject if contains_fact(answer.text, text)),
             reply=answer.text,
             sent=plan.sentence,
             request=plan.request,
@@ -125,7 +127,8 @@ class Trial:
     async def _run_unmeasured(self, work: Callable[[ModelCall], Awaitable[T]]) -> T:
         session = self.session
         await session.prepare()
-        return await session.run_user_job(lambda job: work(job.call(session.model, self.strategy)))
+        strategy = session.settings.strategy
+        return await session.run_user_job(lambda job: work(job.call(session.model, strategy)))
 
     async def _with_summaries(self, sample: Sample) -> Sample:
         """The sample with the cost of the summary calls since the last one."""

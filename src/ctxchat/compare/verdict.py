@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ctxchat.compare.results import Results, StepResult, per_step
-from ctxchat.compare.stats import Spread, noise, percent_difference
+from ctxchat.compare.results import Results, StepResult
+from ctxchat.compare.stats import Spread, noise, out_of, percent_difference
+from ctxchat.compare.totals import Totals, answered, totals
 from ctxchat.context.strategies import FULL
-from ctxchat.core.display import counted, one_line
+from ctxchat.core.display import counted, one_line, some_of
 
-MAX_NAMED_FACTS = 4
 RESOLUTION_S = 0.01
 SAME_WITHIN = 0.1
 """Two times are about the same if the runs rule out a difference of more than this share."""
@@ -24,12 +24,12 @@ _PROBLEMS = {
 class Conclusion:
     """The sentences of the verdict about one strategy."""
 
-    strategy: str
-    """Empty for a remark on the whole experiment."""
+    name: str
+    """The variant's name. Empty for a remark on the whole experiment."""
     sentences: tuple[str, ...]
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, [self.strategy, " ".join(self.sentences)]))
+        return ": ".join(filter(None, [self.name, " ".join(self.sentences)]))
 
 
 def verdict(results: Results) -> list[str]:
@@ -39,11 +39,13 @@ def verdict(results: Results) -> list[str]:
 def conclusions(results: Results) -> list[Conclusion]:
     """A conclusion for each strategy, which compares it with the baseline, then any remarks."""
     base, found, remarks = baseline(results), [], []
-    for name in results.strategies:
+    for name in results.variants:
         steps = results.steps(name)
-        pairs = _pairs(results, name, base) if name != base else []
-        times = list(_times(pairs))
-        sentences = [*(_tokens(pairs) if pairs else [_growth(steps)]), _facts(steps)]
+        shared = _shared_steps(results, name)
+        times = list(_times(totals(results, name, shared), totals(results, base, shared)))
+        whole = _whole_result(results, name)
+        sentences = [f"It {whole}" if whole else "", _last_prompt(results, name)]
+        sentences += [_facts(results, name), _wrong_answers(steps)]
         sentences += [*(_latency(*each) for each in times), *_problems(steps)]
         found.append(Conclusion(name, tuple(filter(None, sentences))))
         unsure = [min(a.runs, b.runs) for _, a, b in times if not _difference(a, b)]
@@ -59,54 +61,77 @@ def conclusions(results: Results) -> list[Conclusion]:
 
 
 def baseline(results: Results) -> str:
-    """The strategy that the others are compared with."""
-    strategies = results.design.strategies
-    return FULL if FULL in strategies else strategies[0]
+    """The name of the variant that the others are compared with."""
+    variants = results.design.variants
+    return FULL if FULL in variants else next(iter(variants))
 
 
 def headline(results: Results) -> str:
-    """How the first strategy that differs from the baseline does so, if any does."""
+    """The whole result of the variant with the most right answers, other than the baseline."""
+
+    def right(name: str) -> float:
+        return found.mean if (found := totals(results, name).right) else 0
+
+    names = [name for name in results.variants if _whole_result(results, name)]
+    if not names:
+        return "No run was measured."
+    name = max([name for name in names if name != baseline(results)] or names, key=right)
+    unfinished = "" if results.ending == "complete" else " (unfinished)"
+    return f"{name}{unfinished} {_whole_result(results, name)}"
+
+
+def _shared_steps(results: Results, name: str) -> set[int]:
+    """The steps on which a variant can be compared with the baseline: those that both answered."""
     base = baseline(results)
-    for name in results.strategies:
-        if name != base and (pairs := _pairs(results, name, base)):
-            own, other = (_mean(step, "prompt_tokens") for step in pairs[-1])
-            if round(own) != round(other):
-                return f"At step {pairs[-1][0].number}, {name} sends {_change(own, other, base)}"
-    return ""
+    return answered(results, name) & answered(results, base) if name != base else set()
 
 
-def _pairs(results: Results, name: str, base: str) -> list[tuple[StepResult, StepResult]]:
-    """The steps at which the server counted both strategies' prompts."""
-    pairs = ((step, results.step(base, step.number)) for step in results.steps(name))
-    return [pair for pair in pairs if all(step.spread("prompt_tokens") for step in pair)]
+def _whole_result(results: Results, name: str) -> str:
+    """Tokens, time and right answers in one sentence, so that no saving is given alone."""
+    scenario, base = results.design.scenario, baseline(results)
+    shared = _shared_steps(results, name)
+    own, other = totals(results, name, shared or None), totals(results, base, shared)
+    if not own.total_s:
+        return ""
+    tokens = f"{own.all_tokens.mean:,.0f} tokens in all" if own.all_tokens else "uncounted tokens"
+    time, scope = f"{own.total_s.mean:,.1f} s", "that it answered"
+    if scenario.questions:
+        score, base_score = (
+            f"{out_of(own.right, scenario.questions, ' of ')} answers right",
+            other.right,
+        )
+    else:
+        score, base_score = (
+            f"{out_of(own.facts_sent, scenario.facts, ' of ')} facts sent",
+            other.facts_sent,
+        )
+    if shared and other.total_s:
+        if own.all_tokens and other.all_tokens:
+            tokens = f"{_change(own.all_tokens, other.all_tokens, 'tokens in all')} {base}"
+        time, scope = f"{time} against {other.total_s.mean:,.1f} s", "that both answered"
+        score += f" against {round(base_score.mean, 1):g}" if base_score else ""
+    if own.steps < len(scenario.turns):
+        time += f" over the {counted(own.steps, 'step')} {scope}"
+    if not (scenario.questions or scenario.facts):
+        score = "no answer checked"
+    return f"used {tokens} and took {time}, with {score}."
 
 
-def _growth(steps: Sequence[StepResult]) -> str:
-    measured = [step for step in steps if step.spread("prompt_tokens")]
-    ends = {step.number: _mean(step, "prompt_tokens") for step in measured[:1] + measured[-1:]}
-    sizes = " and ".join(f"{size:,.0f} tokens at step {number}" for number, size in ends.items())
-    return f"Sent {sizes}." if sizes else ""
+def _last_prompt(results: Results, name: str) -> str:
+    base, shared = baseline(results), _shared_steps(results, name)
+    last = max(shared or answered(results, name), default=1)
+    own, other = (results.step(each, last).spread("prompt_tokens") for each in (name, base))
+    if not (own and other and shared):
+        return f"At step {last} it sent {own.mean:,.0f} tokens." if own else ""
+    sizes = f"{own.mean:,.0f} against {other.mean:,.0f}"
+    return f"At step {last} it sent {_change(own, other, 'tokens')} {base} ({sizes})."
 
 
-def _tokens(pairs: Sequence[tuple[StepResult, StepResult]]) -> list[str]:
-    own, other = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    base, last = other[0].strategy, own[-1].number
-    size, base_size = _mean(own[-1], "prompt_tokens"), _mean(other[-1], "prompt_tokens")
-    cost, base_cost = _sum(own, "cost_tokens"), _sum(other, "cost_tokens")
-    calls = round(_sum(own, "summary_calls") + _sum(other, "summary_calls"))
-    with_calls = f", counting {counted(calls, 'summary call')}," if calls else ""
-    return [
-        f"At step {last} it sent {_change(size, base_size, base)}{_versus(size, base_size)}.",
-        f"Over {counted(len(own), 'step')}{with_calls} it used "
-        f"{_change(cost, base_cost, base)}{_versus(cost, base_cost)}.",
-    ]
-
-
-def _times(pairs: Sequence[tuple[StepResult, StepResult]]) -> Iterator[tuple[str, Spread, Spread]]:
+def _times(own: Totals, other: Totals) -> Iterator[tuple[str, Spread, Spread]]:
     for figure, label in (("first_token_s", "Time to first token"), ("total_s", "Total time")):
-        own, other = (per_step([pair[side] for pair in pairs], figure) for side in (0, 1))
-        if own and other:
-            yield label, own, other
+        mine, theirs = getattr(own, figure), getattr(other, figure)
+        if own.steps and mine and theirs:
+            yield label, mine.per(own.steps), theirs.per(own.steps)
 
 
 def _latency(label: str, own: Spread, other: Spread) -> str:
@@ -126,21 +151,22 @@ def _difference(own: Spread, other: Spread) -> str:
     return ""
 
 
-def _facts(steps: Sequence[StepResult]) -> str:
-    step = next((step for step in reversed(steps) if step.found("in_request")), None)
-    if step is None:
+def _facts(results: Results, name: str) -> str:
+    if not (sent := totals(results, name).facts_sent):
         return ""
-    sent, said = step.found("in_request"), step.found("in_answer")
-    if not (sent and said):
-        return ""
-    missing = [f"“{one_line(fact, 30)}”" for fact in step.missing]
-    if len(missing) > MAX_NAMED_FACTS:
-        missing[MAX_NAMED_FACTS - 1 :] = [f"{len(missing) - MAX_NAMED_FACTS + 1} more"]
-    without = f" (missing: {', '.join(missing)})" if missing else ""
-    return (
-        f"The request of step {step.number} held {round(sent.mean, 1):g} of {len(step.expect)} "
-        f"expected facts{without}, and the answer {round(said.mean, 1):g}."
-    )
+    missing = dict.fromkeys(fact for step in results.steps(name) for fact in step.missing)
+    named = some_of([f"“{one_line(fact, 30)}”" for fact in missing])
+    held = out_of(sent, results.design.scenario.facts, " of ")
+    return f"Its requests held {held} expected facts" + (f" (missing: {named})." if named else ".")
+
+
+def _wrong_answers(steps: Sequence[StepResult]) -> str:
+    wrong = [
+        f"step {step.number}"
+        for step in steps
+        if step.turn.is_question and any(s.answered and not s.right for s in step.samples)
+    ]
+    return f"It answered wrongly at {some_of(wrong)}." if wrong else ""
 
 
 def _problems(steps: Sequence[StepResult]) -> list[str]:
@@ -159,22 +185,9 @@ def _problems(steps: Sequence[StepResult]) -> list[str]:
     return sentences
 
 
-def _change(own: float, other: float, base: str) -> str:
-    if round(own) == round(other):
-        return f"as many tokens as {base}"
-    share = percent_difference(own, other) or "under 1"
-    return f"{share}% {'fewer' if own < other else 'more'} tokens than {base}"
-
-
-def _versus(own: float, other: float) -> str:
-    if round(own) == round(other):
-        return f" ({own:,.0f})"
-    return f" ({own:,.0f} against {other:,.0f})"
-
-
-def _mean(step: StepResult, figure: str) -> float:
-    return found.mean if (found := step.spread(figure)) else 0
-
-
-def _sum(steps: Sequence[StepResult], figure: str) -> float:
-    return sum(_mean(step, figure) for step in steps)
+def _change(own: Spread, other: Spread, noun: str) -> str:
+    """The words before the baseline's name, as in "5% fewer tokens than"."""
+    if round(own.mean) == round(other.mean):
+        return f"just as many {noun} as"
+    share = percent_difference(own.mean, other.mean) or "under 1"
+    return f"{share}% {'fewer' if own.mean < other.mean else 'more'} {noun} than"

@@ -3,6 +3,9 @@
 import asyncio
 import math
 import os
+import re
+import shlex
+import sys
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
@@ -31,12 +34,26 @@ def _scenarios(context: click.Context, parameter: click.Parameter, typed: str) -
     return names + chat_names(context, parameter, typed) or [CompletionItem(typed, type="file")]
 
 
+def _budgets(
+    context: click.Context, parameter: click.Parameter, typed: str | None
+) -> tuple[int, ...]:
+    if typed is None:
+        return ()
+    words = re.split(r"[,;\s]+", typed.strip(",; "))
+    if not all(re.fullmatch(r"[1-9][0-9]{0,8}", word) for word in words):
+        raise UsageError("--budgets takes numbers of tokens, as in --budgets 500,1000,2000.")
+    return tuple(map(int, words))
+
+
 @click.command()
 @click.argument("scenario", type=TEXT, shell_complete=_scenarios)
 @click.option(
     "--strategies",
     metavar="A,B",
     help="Which to measure, or `all`. The first one's replies become everyone's history.",
+)
+@click.option(
+    "--budgets", metavar="N,N", callback=_budgets, help="Measure at each of these budgets."
 )
 @click.option(
     "--runs", type=click.IntRange(1, 1000), default=3, metavar="N", help="How often. [default: 3]"
@@ -59,6 +76,7 @@ def _scenarios(context: click.Context, parameter: click.Parameter, typed: str) -
 def compare(
     scenario: str,
     strategies: str | None,
+    budgets: tuple[int, ...],
     runs: int,
     as_json: bool,
     csv: Path | None,
@@ -68,10 +86,10 @@ def compare(
     time_limit: float | None,
     **flags: Any,
 ) -> None:
-    """Measure what each strategy costs and what it forgets.
+    """Measure each strategy's tokens, time and right answers.
 
-    SCENARIO is name, order, outage or long; a TOML file; a text file with a turn on each line; or
-    a stored chat, which is left as it is. Ctrl+C keeps what was measured.
+    SCENARIO is trip, name, order, outage or long; a TOML file; a text file with a turn on each
+    line; or a stored chat, which is left as it is. Ctrl+C keeps what was measured.
     """
     from ctxchat.cli.compare.view import show
     from ctxchat.compare import export
@@ -79,6 +97,8 @@ def compare(
 
     if strategies is not None and flags["strategy"]:
         raise UsageError("Use only one of --strategy and --strategies.")
+    if budgets and flags["budget"] is not None:
+        raise UsageError("Use only one of --budget and --budgets.")
     if not all(map(math.isfinite, (step_limit, time_limit or 0))):
         raise UsageError("--step-limit and --time-limit take a number of seconds.")
     prints_markdown = markdown == Path("-")
@@ -88,7 +108,7 @@ def compare(
         raise UsageError("--json and --markdown - both print. Give --markdown a file.")
     _check_outputs(scenario, csv, markdown, plot)
     chosen = flags["strategy"] or strategies
-    results = asyncio.run(_measure(scenario, chosen, flags, runs, step_limit, time_limit))
+    results = asyncio.run(_measure(scenario, chosen, budgets, flags, runs, step_limit, time_limit))
 
     # Files come first, in case stdout is closed. The report is printed even if a file fails.
     try:
@@ -97,9 +117,14 @@ def compare(
         if markdown:
             _write(markdown, as_markdown(results).encode())
         if plot:
-            from ctxchat.compare.plot import render
+            from ctxchat.compare.plot import fonts, render
 
             _write(plot, render(results, plot.suffix[1:].lower()))
+            if missing := fonts(results).missing:
+                say(
+                    f"ctxchat: no installed font has {missing[:10]}, so the figure may show boxes. "
+                    "Install one, such as Noto Sans CJK."
+                )
     finally:
         if as_json:
             print_json(export.as_json(results))
@@ -116,6 +141,7 @@ def compare(
 async def _measure(
     spec: str,
     strategies: str | None,
+    budgets: tuple[int, ...],
     flags: Mapping[str, Any],
     runs: int,
     step_limit: float,
@@ -133,7 +159,9 @@ async def _measure(
     scenario = await find_scenario(spec, paths)
     chosen = scenario.strategies if strategies is None else strategy_list([strategies])
     settings = settings_for(config.settings, scenario, given)
-    design = Design(scenario, chosen, settings, runs, step_limit, time_limit)
+    design = Design(scenario, chosen, settings, runs, step_limit, time_limit, budgets)
+    if budgets and not any(variant.budget for variant in design.variants.values()):
+        raise UsageError("--budgets needs a strategy that trims to a budget, such as compact.")
     workspace = await Workspace.open(paths, config, keep_chats=False)
     stop_on_signals()
     try:
@@ -172,8 +200,9 @@ def _check_outputs(
             import_module("ctxchat.compare.plot")
         except ImportError as error:
             raise UsageError(
-                f"--plot needs matplotlib ({error}). Install ctxchat with its `plot` extra, "
-                "or run `pip install matplotlib` in its environment."
+                f"--plot needs matplotlib ({error}).",
+                "If you installed ctxchat with pipx, run `pipx inject ctxchat matplotlib`. "
+                f"With pip, run `{shlex.quote(sys.executable)} -m pip install matplotlib`.",
             ) from None
 
 

@@ -1,6 +1,6 @@
 """An experiment in a terminal: its progress, then tables, a chart and the verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rich import box
@@ -16,7 +16,7 @@ from ctxchat.compare import tables
 from ctxchat.compare.experiment import ExperimentProgress
 from ctxchat.compare.results import Design, Results
 from ctxchat.compare.scenario import style_for
-from ctxchat.compare.verdict import conclusions
+from ctxchat.compare.verdict import conclusions, headline
 from ctxchat.core.display import one_line, visible
 from ctxchat.models.events import Busy, Event, Notice
 
@@ -40,7 +40,9 @@ class ExperimentBar:
         turns = len(self._design.scenario.turns)
         step = f"step {now.step}/{turns}" if now.step else "warm-up"
         label = f"run {now.run}/{self._design.runs} · {now.strategy} · {step}"
-        self._bar.update(self._task, completed=now.done, description=label, phase="")
+        self._bar.update(
+            self._task, total=now.total, completed=now.done, description=label, phase=""
+        )
         if self._bar.disable and now.step % LOG_EVERY == 0:
             say(f"[{now.done}/{now.total}] {label}")
 
@@ -76,7 +78,8 @@ def show(results: Results) -> None:
         Text.assemble((one_line(scenario.name), "bold"), f": {about}" if about else ""),
     ]
     if results.samples:
-        parts += ["", _overview(results), Text(tables.overview_key(results), "dim"), ""]
+        parts += ["", Text(headline(results), "bold")]
+        parts += ["", _overview(results), Text(tables.OVERVIEW_KEY, "dim"), ""]
     parts += (Text(visible(s), "dim") for s in (machine.software, machine.hardware, results.method))
     if results.samples:
         parts += ["", _steps_table(results), Text(_steps_key(results), "dim"), ""]
@@ -85,8 +88,12 @@ def show(results: Results) -> None:
         console.print(part)
 
 
-def _name(strategy: str) -> Text:
-    return Text(strategy, f"bold {style_for(strategy, _COLOURS)}")
+def _colour(results: Results, name: str) -> str:
+    return style_for(results.variants[name].strategy, _COLOURS)
+
+
+def _name(results: Results, name: str) -> Text:
+    return Text(name, f"bold {_colour(results, name)}")
 
 
 def _verdict(results: Results) -> Table:
@@ -96,7 +103,7 @@ def _verdict(results: Results) -> Table:
     for found in conclusions(results):
         if grid.row_count:
             grid.add_row()
-        name = _name(found.strategy) if found.strategy else ""
+        name = _name(results, found.name) if found.name else ""
         grid.add_row(name, Text(visible("\n".join(found.sentences))))
     return grid
 
@@ -109,7 +116,7 @@ def _shown_steps(results: Results, most: int) -> list[int]:
     return sorted({max(round(last * i / (most - 1)), 1) for i in range(most)})
 
 
-def _empty_table(headings: list[str]) -> Table:
+def _empty_table(headings: Sequence[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0, expand=True)
     table.add_column(headings[0], no_wrap=True)
     for heading in headings[1:]:
@@ -118,23 +125,22 @@ def _empty_table(headings: list[str]) -> Table:
 
 
 def _overview(results: Results) -> Table:
-    table = _empty_table(tables.overview_headings(results))
-    for name in results.strategies:
-        table.add_row(_name(name), *tables.overview_cells(results, name))
+    table = _empty_table(tables.OVERVIEW_HEADINGS)
+    for name in results.variants:
+        table.add_row(_name(results, name), *tables.overview_cells(results, name))
     return table
 
 
 def _steps_table(results: Results) -> Table:
-    facts = results.design.scenario.has_facts
-    table = _empty_table(tables.step_headings(results))
+    table = _empty_table(tables.STEP_HEADINGS)
     shown = _shown_steps(results, TABLE_STEPS)
-    for name in results.strategies:
-        table.add_row(_name(name))
+    for name in results.variants:
+        table.add_row(_name(results, name))
         steps = results.steps(name)
         first_unanswered = [step.number for step in steps if not step.answered][:1]
         for step in steps:
             if step.number in (*shown, *first_unanswered):
-                table.add_row(f"{step.number:>4}", *tables.step_cells(step, facts))
+                table.add_row(f"{step.number:>4}", *tables.step_cells(step))
     return table
 
 
@@ -147,24 +153,22 @@ def _steps_key(results: Results) -> str:
 
 def _chart(results: Results) -> Table:
     rows = [
-        (step, step.spread("prompt_tokens") if step.answered else None)
+        (name, step, step.spread("prompt_tokens") if step.answered else None)
         for number in _shown_steps(results, CHART_STEPS)
-        for name in results.strategies
+        for name in results.variants
         if (step := results.step(name, number)).samples
     ]
-    most = max((size.mean for _, size in rows if size), default=1)
+    most = max((size.mean for _, _, size in rows if size), default=1)
     chart = Table.grid(padding=(0, 1), expand=True)
     for options in ({}, {}, {"justify": "right"}, {"ratio": 1}):
         chart.add_column(no_wrap=True, **options)
     previous = 0
-    for step, size in rows:
+    for name, step, size in rows:
         label = f"step {step.number}" if step.number != previous else ""
         previous = step.number
         if size:
-            bar = Bar(most, 0, size.mean, color=style_for(step.strategy, _COLOURS))
-            chart.add_row(label, step.strategy, f"{size.mean:,.0f}", bar)
+            bar = Bar(most, 0, size.mean, color=_colour(results, name))
+            chart.add_row(label, name, f"{size.mean:,.0f}", bar)
         else:
-            chart.add_row(
-                label, step.strategy, "-", "" if step.answered else tables.outcome_label(step)
-            )
+            chart.add_row(label, name, "-", "" if step.answered else tables.outcome_label(step))
     return chart
