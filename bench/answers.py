@@ -1,7 +1,8 @@
 """How often a real model answers questions about a public chat, under each strategy.
 
-Give a file of `bench.public_chats` as the argument. Each question is asked on its own after the
-whole chat, as F8 would ask it. An answer is right if it holds the question's `needs`.
+Give a file of `bench.public_chats` as the argument, and a running server with --host. Each question
+is asked on its own after the whole chat, as F8 would ask it. An answer is right if it holds the
+question's `needs`.
 
 A whole run takes over an hour on one thread. Every reply is kept in bench/results/replies/ by
 the hash of its request, so a run that is stopped goes on where it was, and after a change only the
@@ -13,14 +14,12 @@ import asyncio
 import hashlib
 import json
 import re
-import subprocess
 import tempfile
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench import keep, public_chats
-from bench.evidence import fold_if_due
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.file import Config
 from ctxchat.context.strategies import strategies
@@ -29,28 +28,10 @@ from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
 from ctxchat.models.model_call import ModelCall
 from ctxchat.planning.summary_writer import SummaryWriter
-from harness import llama, real
 
-MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
-QUANTIZATION = "Q4_0"
-SETTINGS = Settings(
-    model=f"smollm2-1.7b-{QUANTIZATION.lower()}", num_ctx=8192, max_reply=32, temperature=0, seed=1
-)
+SETTINGS = Settings(num_ctx=4096, max_reply=32, temperature=0, seed=1)
 STRATEGIES = ("full", "compact", "window")
 REPLIES = keep.RESULTS / "replies"
-
-
-def weights():
-    """The model's GGUF file, made on first use. It reads twice as fast as the imported Q8_0."""
-    path = real.CACHE / f"{SETTINGS.model}.gguf"
-    if not path.exists():
-        with real.ollama() as server:
-            source, partial = llama.gguf_of(server, server.model(MODEL)), path.with_suffix(".part")
-            flags = "--allow-requantize", "--token-embedding-type", "q8_0"
-            command = [llama.program("llama-quantize"), *flags, source, partial, QUANTIZATION]
-            subprocess.run(command, check=True, capture_output=True)
-            partial.replace(path)
-    return path
 
 
 async def fill_in(answer, request, ask):
@@ -82,6 +63,7 @@ async def fold_with_gist(session):
         context = (await session.plan(Draft())).context
         strategy = strategies()[context.settings.strategy]
         if target := strategy.fold_due(context):
+            context = await session.planner.core.matcher.for_fold(context, target, job)
             call = KeptCall(job.call(session.model, strategy.name))
             await session.conversation.add_summary(
                 await SummaryWriter(context, target, call).write()
@@ -95,7 +77,7 @@ async def answered(session, question):
 
     async def ask(job):
         turn = await session.prepare_turn(job, Draft(question), None, session.settings)
-        assert turn.plan.exact and not turn.plan.excess
+        assert not turn.plan.excess
         await fill_in(turn.answer, turn.plan.request, lambda: turn.ask(None))
         return turn
 
@@ -114,17 +96,19 @@ def mostly_holds(text, needs):
     return len(wanted & said) > len(wanted) / 2
 
 
-async def measure(url, chats, names, gist):
+async def measure(url, model, chats, names, gist):
     rows = defaultdict(list)
     with tempfile.TemporaryDirectory() as home:
-        config = Config(SETTINGS, host=url)
+        config = Config(replace(SETTINGS, model=model), host=url)
         workspace = await Workspace.open(Paths.under(Path(home)), config, keep_chats=False)
         try:
             for chat in chats:
                 session = await public_chats.opened(workspace, chat)
                 for name in names:
                     await session.change(strategy=name)
-                    await (fold_with_gist if gist else fold_if_due)(session)
+                    if gist:
+                        await fold_with_gist(session)
+                    await public_chats.settle(session, Draft("?"))
                     for question, needs in await in_cache_order(session, chat.questions):
                         turn = await answered(session, question)
                         rows[name].append(row := scored(turn, question, needs))
@@ -157,21 +141,20 @@ def show(rows):
         print(f"{name:<8} {len(each):>9}", *(f"{number:>13}" for number in (*counts, tokens)))
 
 
-def main(path, strategy, chat, gist):
+def main(path, host, model, strategy, chat, gist):
     chats = public_chats.read(path)
     asked = [chats[number - 1] for number in chat] if chat else chats
-    with llama.server(
-        weights(), template=llama.CHATML, window=SETTINGS.num_ctx, name=SETTINGS.model
-    ) as url:
-        rows = asyncio.run(measure(url, asked, strategy, gist))
+    rows = asyncio.run(measure(host, model, asked, strategy, gist))
     show(rows)
     if not chat:
-        keep.save("answers", {"model": SETTINGS.model, "gist": gist, "results": rows})
+        keep.save("answers", {"model": model, "gist": gist, "results": rows})
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path")
+    parser.add_argument("--host", required=True)
+    parser.add_argument("--model", help="needed if the server has several")
     parser.add_argument("--strategy", nargs="+", choices=list(strategies()), default=STRATEGIES)
     parser.add_argument("--chat", nargs="+", type=int, help="only these chats, counted from 1")
     parser.add_argument("--gist", action="store_true", help="the model writes the summary's gist")
