@@ -175,7 +175,7 @@ async def test_why_names_the_turn_and_one_key_brings_it_back(config, scripted):
         await ui.send("Which ticket?")
         assert "T-1002" in said(scripted.replies[-1])
         await ui.enter("/why T-1002")
-        assert "overlooked" in ui.app.screen.about
+        assert "overlooked" in ui.app.screen.answer.text
 
 
 async def test_why_fits_a_small_screen_and_lists_every_place(config):

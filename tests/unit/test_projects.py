@@ -8,7 +8,8 @@ from dataclasses import replace
 import pytest
 
 from ctxchat.backends.host import Host
-from ctxchat.chat.why import ask_why, pin
+from ctxchat.chat.remedies import apply, remedies
+from ctxchat.chat.why import ask_why
 from ctxchat.cli.common.projects import confirm_sharing
 from ctxchat.cli.common.store import with_store
 from ctxchat.core.records import Attachment, Draft
@@ -122,7 +123,8 @@ async def test_why_finds_a_phrase_in_another_chat_and_brings_it_in(workspace):
     assert answer.present and answer.remedy is None and "another chat: “hull”" in answer.text
     answer = await ask_why(outside, "larch", QUESTION)
     assert not answer.present and answer.remedy == "pin"
-    await pin(outside, answer.focus)
+    (remedy,) = await remedies(outside, answer.focus, await outside.plan(QUESTION))
+    await apply(outside, remedy)
     assert FACT in await request(outside)
     await hull.conversation.exclude(hull.chat.head_id, True)
     assert "hull" not in (await ask_why(inside, "larch", QUESTION)).text

@@ -1,6 +1,7 @@
 import pytest
 
-from ctxchat.chat.why import ask_why, bring_back, pin
+from ctxchat.chat.remedies import apply, remedies
+from ctxchat.chat.why import ask_why, plan_again, why_in_reply
 from ctxchat.core.errors import UsageError
 from ctxchat.core.records import Attachment, Draft
 from harness.chats import session_with, small_talk
@@ -14,6 +15,18 @@ async def why(session, phrase, draft=""):
 
 def fates(answer):
     return {each.where: each.fate for each in answer.findings}
+
+
+async def bring_back(session, answer, draft=""):
+    """Apply the cheapest remedy."""
+    found = await remedies(session, answer.focus, await session.plan(Draft(draft)))
+    await apply(session, found[0])
+
+
+async def about_reply(session, phrase="", index=-1):
+    reply = session.conversation.messages[index]
+    plan = await plan_again(session, reply)
+    return await why_in_reply(session, phrase, reply, plan), plan
 
 
 async def comes_back(session, answer, phrase):
@@ -70,7 +83,7 @@ async def test_recall_is_the_remedy_when_the_draft_would_find_it(workspace):
     session = await session_with(workspace, CHAT, strategy="window", num_ctx=768)
     answer = await why(session, "7731", "What is my bike lock?")
     assert answer.remedy in ("compact", "recall")
-    await bring_back(session, answer)
+    await bring_back(session, answer, "What is my bike lock?")
     assert (await why(session, "7731", "What is my bike lock?")).present
 
 
@@ -146,7 +159,8 @@ async def test_a_file_is_reported_by_name_and_line_and_a_line_is_pinned_as_a_not
     ]
     assert [f.place.line for f in (await why(session, "6543 use")).findings] == [12]
     assert (await why(session, "conf.py")).focus.place.file == file.name
-    await pin(session, answer.findings[0])
+    found = await remedies(session, answer.findings[0], await session.plan(Draft()))
+    await apply(session, next(each for each in found if each.note))
     assert "line 12: PORT = 6543" in (await session.plan(Draft())).request.messages[0].content
     assert all(f.sent for f in (await why(session, "port")).findings)
 
@@ -160,3 +174,81 @@ async def test_a_file_that_goes_as_passages_is_sent_only_where_it_is_quoted(work
         assert not (await ask_why(session, "zinnias", draft)).present
         await session.send(draft)
         draft = Draft(draft.text)
+
+
+async def test_whole_words_come_first_and_decide_the_answer(workspace):
+    chat = ["Commit it.\nThe licence is MIT.", "Fine.", *small_talk(12), "Commit that.", "Done."]
+    session = await session_with(workspace, ["Commit early.", "Yes.", *chat], strategy="window")
+    await session.change(last=2)
+    answer = await why(session, "MIT")
+    assert [each.turn for each in answer.findings] == [2, 1, 15]
+    assert answer.focus.place.text == "The licence is MIT." and not answer.present
+    assert (await why(session, "ommi")).present
+
+
+async def test_a_reply_is_explained_by_its_own_request_in_the_order_of_debugging(workspace):
+    session = await session_with(workspace, CHAT, strategy="window", budget=600, system="Be brief.")
+    await session.send(Draft("What is my bike lock?"))
+    await session.change(strategy="full", system="Be kind.")
+    await session.send(Draft("It is 7731, you know."))
+    answer, _ = await about_reply(session, "7731", -3)
+    assert list(answer.checks) == ["Sent", "System prompt", "Left out", "The model"]
+    sent, system, left_out, model = answer.checks.values()
+    assert "under window" in sent and "is not in it" in sent and not answer.present
+    assert "Be brief." in system and "changed since" in system
+    assert "You said it in turn 1, which window dropped" in left_out and "lacked" in model
+    assert [each.where for each in answer.findings] == ["turn 1, you"]
+    assert (await about_reply(session))[0].checks["Left out"] == "Nothing."
+
+
+async def test_the_reply_is_never_the_place_of_its_own_words(workspace):
+    session = await session_with(workspace, CHAT, strategy="full")
+    await session.send(Draft("Go on"))
+    answer, _ = await about_reply(session, session.conversation.messages[-1].content)
+    assert not answer.present and not any(each.exact for each in answer.findings)
+    assert "The reply has it" in answer.checks["The model"]
+
+
+async def test_remedies_are_priced_as_they_turn_out_and_the_cheapest_is_first(workspace):
+    session = await session_with(workspace, CHAT, strategy="window", last=2)
+    await session.send(Draft("And the number?"))
+    answer, plan = await about_reply(session, "7731")
+    found = await remedies(session, answer.focus, plan)
+    assert (found[0].label, found[-1].label[:9]) == ("Pin that message", "Switch to")
+    assert all("tokens · wait" in each.price for each in found)
+    assert not any(message.pinned for message in session.conversation.messages)
+    await apply(session, found[0])
+    turn = await session.regenerate()
+    assert "7731" in turn.plan.prompt and f"{turn.plan.tokens:,} tokens" in found[0].price
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "function", "after"),
+    [
+        (
+            "a.py",
+            "class A:\n    x = 1\n\n",
+            "    def load(\n        self,\n    ):\n        a = 1\n\n        return 6543",
+            "\n\n    def save(self):\n        pass\n",
+        ),
+        ("a.js", "let a;\n", "function load() {\n  return 6543;\n}", "\nload();\n"),
+    ],
+)
+async def test_for_code_the_function_is_offered(workspace, name, before, function, after):
+    session = await session_with(workspace, [], strategy="stateless")
+    await session.send(Draft("Read it", (Attachment(name, "text", before + function + after),)))
+    await session.send(Draft("Which port?"))
+    answer, plan = await about_reply(session, "6543")
+    (remedy,) = (each for each in await remedies(session, answer.focus, plan) if each.note)
+    assert "load" in remedy.label and remedy.note.endswith(f": \n{function}")
+
+
+async def test_a_line_that_the_questions_passages_lacked_is_found(workspace):
+    session = await session_with(workspace, [], budget=600)
+    text = "\n\n".join([*small_talk(40), "The kiln fires at dawn.", *small_talk(40), "Zinnias."])
+    file = Attachment("log.md", "text", text)
+    await session.send(Draft("When is the kiln lit?", (file,)).as_passages(True))
+    assert (await about_reply(session, "at dawn"))[0].present
+    answer, plan = await about_reply(session, "zinnias")
+    assert not answer.present and answer.focus.where.startswith("your message, log.md line")
+    assert any("Zinnias." in each.note for each in await remedies(session, answer.focus, plan))

@@ -1,15 +1,15 @@
-"""Answering `/why` for an open chat, and acting on the answer."""
+"""Answering `/why` for an open chat."""
 
 import asyncio
 
 from ctxchat.backends.kinds import parse_request
+from ctxchat.chat.past_calls import look_back
 from ctxchat.chat.session import Session
 from ctxchat.context.plan import Plan
 from ctxchat.context.project import OtherChat
-from ctxchat.context.strategies import strategies
-from ctxchat.context.why import Mention, Why, explain
+from ctxchat.context.why import Why, explain, explain_reply
 from ctxchat.core.errors import UsageError
-from ctxchat.core.records import Draft
+from ctxchat.core.records import Draft, Message
 from ctxchat.core.tools import text_with_calls
 from ctxchat.core.words import searchable
 
@@ -32,6 +32,24 @@ async def why_in(session: Session, phrase: str, plan: Plan) -> Why:
     return await asyncio.to_thread(explain, phrase, plan, others, last_request, chats)
 
 
+async def plan_again(session: Session, reply: Message) -> Plan | None:
+    """What would ask for this reply again. `None` unless its request's blocks were recorded."""
+    conversation = session.conversation
+    question = await conversation.question_for(reply.id)
+    call = await conversation.store.calls.get(reply.call_id) if reply.call_id else None
+    if not (question and call and call.blocks):
+        return None
+    return await session.plan(conversation.draft_of(question, reply.id), question.id)
+
+
+async def why_in_reply(session: Session, phrase: str, reply: Message, plan: Plan) -> Why:
+    """`plan` is from `plan_again`. The phrase may be empty."""
+    phrase = phrase if searchable(phrase) else ""
+    sent = await look_back(session, reply.call_id or 0)
+    chats = await _other_chats(session, phrase) if phrase else []
+    return await asyncio.to_thread(explain_reply, phrase, reply, sent, plan, chats)
+
+
 async def _other_chats(session: Session, phrase: str) -> list[OtherChat]:
     """The project's chats, and the newest few others that have the phrase's words."""
     source = session.sharing.source
@@ -43,51 +61,3 @@ async def _other_chats(session: Session, phrase: str) -> list[OtherChat]:
         if chat := await source.store.chats.find(chat_id):
             chats.append(await source.read(chat.id, chat.name, chat.head_id))
     return chats
-
-
-async def bring_back(session: Session, why: Why) -> None:
-    """Apply the remedy."""
-    focus = why.focus
-    if why.remedy in strategies():
-        await session.change(strategy=why.remedy)
-    elif why.remedy and focus and focus.message_id is not None:
-        if why.remedy == "include":
-            await session.conversation.exclude(focus.message_id, False)
-            if (await session.plan(Draft())).status_of(focus.message_id) == "sent":
-                return
-        await pin(session, focus, with_reply=focus.sent)
-
-
-async def pin(session: Session, finding: Mention, *, with_reply: bool = False) -> None:
-    """A file's line becomes a note, since a pin on its message would send every file whole.
-
-    So does a line of another chat.
-    """
-    place, conversation = finding.place, session.conversation
-    if place.line or finding.message_id is None:
-        source = f"{place.file} line {place.line}: " if place.line else ""
-        await pin_note(session, source + place.text)
-        return
-    if finding.status == "excluded":
-        await conversation.exclude(finding.message_id, False)
-    await conversation.pin(finding.message_id, True)
-    if with_reply and finding.reply:
-        await conversation.pin(finding.reply.message_id, True)
-    await _send_pins(session)
-
-
-async def pin_note(session: Session, text: str) -> None:
-    if all(note.text != text for note in session.conversation.notes):
-        await session.conversation.add_note(text)
-    await _send_pins(session)
-
-
-async def _send_pins(session: Session) -> None:
-    """Leave a strategy that sends no pins, for one that does and keeps to the budget."""
-    plan = await session.plan(Draft())
-    if not plan.selection.pins:
-        others = await session.alternatives(plan)
-        able = [
-            n for n, other in others.items() if other.selection.pins and strategies()[n].budgeted
-        ]
-        await session.change(strategy=min(able, key=lambda name: others[name].selection.pending))

@@ -3,15 +3,17 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
 
 from ctxchat.context.recall.lines import line_at
+from ctxchat.context.recall.splitting import landmarks, split, title_of
 from ctxchat.core.blocks import QUOTED, Block
-from ctxchat.core.words import content_words, searchable, unspaced
+from ctxchat.core.words import UNSPACED, content_words, searchable, unspaced
 
 EXCERPT = 200
+_LETTER = rf"[^\W_{UNSPACED}]"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Place:
     """`None` if the phrase is in the file's name."""
     span: tuple[int, int] = (0, 0)
     """The line's characters in its file."""
+    inside_word: bool = False
+    """The phrase is only a part of a longer word here, as "MIT" is of "Commit"."""
 
     @property
     def speaker(self) -> str:
@@ -41,6 +45,14 @@ class Place:
         return self.block.source.message if self.block.kind == "message" else None
 
 
+class Definition(NamedTuple):
+    """A function or a class in a source file."""
+
+    title: str
+    line: int
+    text: str
+
+
 class _Text(NamedTuple):
     block: Block
     content: str
@@ -48,25 +60,46 @@ class _Text(NamedTuple):
 
 
 def find_phrase(phrase: str, blocks: Sequence[Block]) -> list[Place]:
-    """Every place, whatever its case, accents and spacing, in the order of the blocks."""
+    """Every place, whatever its case, accents and spacing. Whole words come first."""
     wanted, places = searchable(phrase), []
+    whole = re.compile(f"(?<!{_LETTER}){re.escape(wanted)}s?(?!{_LETTER})")
     for text in _texts(blocks):
-        if wanted in searchable(text.file):
-            places.append(Place(text.block, text.file, (wanted,), text.file))
+        if wanted in (name := searchable(text.file)):
+            place = Place(text.block, text.file, (wanted,), text.file)
+            places.append(replace(place, inside_word=not whole.search(name)))
         if wanted not in searchable(text.content):
             continue
         lines = [line for line in _lines(text) if searchable(line[1][0])]
         plain = [searchable(line[0]) for _, line in lines]
         starts = [0, *accumulate(len(line) + 1 for line in plain)]
-        hits = re.finditer(re.escape(wanted), " ".join(plain))
-        spans = {
-            bisect_right(starts, hit.start()) - 1: bisect_right(starts, hit.end() - 1)
-            for hit in hits
-        }
-        for first, stop in list(spans.items())[: None if text.file else 1]:
+        joined = " ".join(plain)
+        hits = [(hit.start(), False) for hit in whole.finditer(joined)]
+        hits += [(hit.start(), True) for hit in re.finditer(re.escape(wanted), joined)]
+        by_line: dict[int, tuple[int, bool]] = {}
+        for at, inside_word in hits:
+            stop = bisect_right(starts, at + len(wanted) - 1)
+            by_line.setdefault(bisect_right(starts, at) - 1, (stop, inside_word))
+        for first, (stop, inside_word) in list(by_line.items())[: None if text.file else 1]:
             span = lines[first][1].start(), lines[stop - 1][1].end()
-            places.append(_place(text, span, lines[first][0], (wanted,)))
-    return places
+            place = _place(text, span, lines[first][0], (wanted,))
+            places.append(replace(place, inside_word=inside_word))
+    return sorted(places, key=lambda place: place.inside_word)
+
+
+def definition_around(place: Place) -> Definition | None:
+    """The innermost function or class that holds a line of code. Its indent says where it ends."""
+    code = next((file.content for file in place.block.files if file.name == place.file), "")
+    if not place.line or any(passage.kind != "code" for passage in split(code, place.file)):
+        return None
+    above = [span for _, *span in landmarks(code, place.file) if span[0] <= place.span[0]]
+    for start, stop in reversed(above):
+        indent = re.escape(code[start:stop].removesuffix(code[start:stop].lstrip()))
+        # The body is indented further, but a line that opens or closes a bracket need not be.
+        end = re.compile(rf"\n(?!{indent}[ \t)\]{{}}]|[ \t\r]*$)", re.MULTILINE).search(code, stop)
+        text = code[start : end.start() if end else None].rstrip()
+        if place.span[0] < start + len(text):
+            return Definition(title_of(code, (start, stop)), line_at(code, place.file, start), text)
+    return None
 
 
 def find_words(phrase: str, blocks: Sequence[Block], known: Sequence[Place]) -> list[Place]:

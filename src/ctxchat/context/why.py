@@ -1,20 +1,28 @@
-"""`/why PHRASE`: where it appears, whether the next request has it, and how to bring it back."""
+"""`/why`: where a phrase appears, and whether a request has it.
+
+The request is the next one, or the recorded one behind a reply.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
+from ctxchat.context.layout import stored_message
 from ctxchat.context.places import Place, find_phrase, find_words, is_sent
 from ctxchat.context.plan import Plan
 from ctxchat.context.project import OtherChat
 from ctxchat.context.strategies import strategies
+from ctxchat.context.view import RequestView
 from ctxchat.core.blocks import QUOTED, Block
 from ctxchat.core.display import counted, one_line, some_of
-from ctxchat.core.records import Source, Status
+from ctxchat.core.locating import is_written
+from ctxchat.core.records import Message, Source, Status
 from ctxchat.core.words import searchable
 
 WHOLE = ("sent", "pinned")
 MAX_PLACES_IN_OTHER_CHAT = 5
+_QUESTION = "your message"
+"""The label of a draft that has been answered."""
 LastRequest = Literal["overlooked", "trimmed", "own mention", "absent"]
 
 _FIXED = {
@@ -42,7 +50,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class Mention:
-    """What the next request does with one place."""
+    """What a request does with one place."""
 
     place: Place
     exact: bool
@@ -59,6 +67,8 @@ class Mention:
     def where(self) -> str:
         place = self.place
         source = _FIXED.get(place.speaker, f"turn {self.turn}")
+        if place.block.label == _QUESTION:
+            source = _QUESTION
         if self.chat:
             source = f"the chat “{one_line(self.chat, 40)}”"
         if place.file:
@@ -81,11 +91,15 @@ class Mention:
     def reply_is_missing(self) -> bool:
         return self.reply is not None and self.reply.status not in WHOLE
 
+    @property
+    def is_missing(self) -> bool:
+        return not self.sent or self.reply_is_missing
+
 
 @dataclass(frozen=True)
 class Why:
     present: bool
-    """The next request holds the phrase itself, if only in the draft."""
+    """The request holds the phrase itself, if only in the draft."""
     text: str
     findings: tuple[Mention, ...] = ()
     focus: Mention | None = None
@@ -93,6 +107,48 @@ class Why:
     remedy: str | None = None
     """What brings it back: a strategy's name, or "pin" or "include" for the `focus`."""
     last_request: LastRequest | None = None
+    checks: Mapping[str, str] | None = None
+    """For a reply, the parts of `text` by their headings, in the order in which to debug."""
+    is_trimmed: bool = False
+    """The reply's request lacked a part of the chat."""
+
+
+class _Request(NamedTuple):
+    """A request's blocks, in three parts."""
+
+    head: Sequence[Block]
+    messages: Sequence[Block]
+    """One for each message of the history, whether or not it is sent."""
+    tail: Sequence[Block]
+
+    @classmethod
+    def planned(cls, plan: Plan) -> "_Request":
+        blocks = plan.blocks
+        messages = [blocks.message(index) for index in range(len(plan.history.messages))]
+        return cls(blocks.head, messages, blocks.tail)
+
+    @classmethod
+    def recorded(cls, blocks: Sequence[Block], plan: Plan) -> "_Request":
+        """A record lacks files and what was left out. `plan` asks the same, and supplies those."""
+        history, count = plan.history, len(plan.history.messages)
+        messages = [stored_message(history, index, "dropped") for index in range(count)]
+        head, tail = list[Block](), list[Block]()
+        for block in blocks:
+            index = block.source.message
+            if block.kind == "turns":
+                run = slice(*block.source.span or (0, 0))
+                messages[run] = [replace(each, status=block.status) for each in messages[run]]
+            elif block.kind == "message" and index is not None and index < count:
+                messages[index] = replace(messages[index], status=block.status, sent=block.sent)
+            elif block.kind == "draft":
+                tail.append(replace(block, label=_QUESTION, files=plan.context.draft.attachments))
+            else:
+                (tail if block.kind in (*QUOTED, "message") else head).append(block)
+        return cls(head, messages, tail)
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [*self.head, *self.messages, *self.tail]
 
 
 _ON_THE_LAST_REQUEST: dict[LastRequest, str] = {
@@ -116,23 +172,103 @@ def explain(
 
     The phrase is also sought in `chats`, whether or not this chat may recall from them.
     """
-    history, blocks = plan.history, list(plan.blocks)
-    exact = [_finding(place, plan, exact=True) for place in find_phrase(phrase, blocks)]
-    last_turn = len(history.turns)
+    request = _Request.planned(plan)
+    found = _search(phrase, request, plan, chats, last_turn=len(plan.history.turns))
+    verdict = _last_request(phrase, plan, found.exact, last_request)
+    sentences = [
+        _presence([*found.exact, *(each for each in found.elsewhere if each.sent)]),
+        *found.remarks,
+        _loss(found.own, plan.strategy, plan) if found.own else "",
+        _ON_THE_LAST_REQUEST[verdict] if verdict else "",
+    ]
+    text, focus = _joined(*sentences), found.focus
+    remedy = _remedy(focus, others) if focus else None
+    return Why(found.present, text, found.mentions, focus, remedy, verdict)
 
+
+def explain_reply(
+    phrase: str, reply: Message, sent: RequestView, plan: Plan, chats: Sequence[OtherChat] = ()
+) -> Why:
+    """`sent` is the reply's recorded request, and `plan` would ask for that reply again.
+
+    Neither has the reply or anything after it. The phrase may be empty.
+    """
+    blocks = [block for block in sent.blocks if block.change != "left"]
+    request = _Request.recorded(blocks, plan)
+    found = _search(phrase, request, plan, chats) if phrase else _Found()
+    left_out = _left_out(blocks, request)
+    held = [each for each in (*found.exact, *found.elsewhere) if each.sent]
+    in_request = f"It is in {some_of(list(dict.fromkeys(each.where for each in held)), 2)}."
+    loss = _loss(found.own, sent.strategy) if found.own else ""
+    checks = {
+        "Sent": _joined(
+            _contents(sent, blocks),
+            in_request if held else f"“{one_line(phrase, 30)}” is not in it." if phrase else "",
+        ),
+        "System prompt": _system_prompt(blocks, sent.prompt(), plan),
+        "Left out": _joined(left_out or "Nothing.", *found.remarks, loss),
+        "The model": _on_the_model(phrase, reply, held, found.focus, is_trimmed=bool(left_out)),
+    }
+    text = " ".join(f"{heading}: {text}" for heading, text in checks.items())
+    return Why(
+        found.present, text, found.mentions, found.focus, checks=checks, is_trimmed=bool(left_out)
+    )
+
+
+def brings_back(mention: Mention, plan: Plan) -> bool:
+    """Whether the plan fits and sends the place. One that was already sent needs its reply too."""
+    there = _finding(mention.place, _Request.planned(plan), plan, exact=mention.exact)
+    return not plan.excess and there.sent and not (mention.sent and there.reply_is_missing)
+
+
+@dataclass(frozen=True)
+class _Found:
+    """The places of a phrase."""
+
+    mentions: tuple[Mention, ...] = ()
+    exact: Sequence[Mention] = ()
+    """Those in this chat with the phrase itself. Parts of words count only if there is no other."""
+    elsewhere: Sequence[Mention] = ()
+    own: Mention | None = None
+    """The place in this chat that most needs bringing back."""
+    focus: Mention | None = None
+    """That place, or a better one in another chat."""
+    remarks: Sequence[str] = ()
+
+    @property
+    def present(self) -> bool:
+        return any(each.sent for each in (*self.exact, *self.elsewhere))
+
+
+def _search(
+    phrase: str, request: _Request, plan: Plan, chats: Sequence[OtherChat], last_turn: int = -1
+) -> _Found:
     def is_recent(finding: Mention) -> bool:
         """Asking about a thing, and the reply to that, are seldom where it was said."""
         place = finding.place
         return not place.file and (place.speaker == "draft" or finding.turn == last_turn)
 
+    blocks, remarks = request.blocks, []
+    every = [_finding(place, request, plan, exact=True) for place in find_phrase(phrase, blocks)]
+    elsewhere = [finding for chat in chats for finding in _in_other_chat(phrase, chat, request)]
+    exact = every
+    if not all(each.place.inside_word for each in (*every, *elsewhere)):
+        exact = [each for each in every if not each.place.inside_word]
+        elsewhere = [each for each in elsewhere if not each.place.inside_word]
+    if elsewhere:
+        names = list(dict.fromkeys(f"“{one_line(each.chat, 40)}”" for each in elsewhere))
+        where = "another chat" if len(names) == 1 else "other chats"
+        remarks.append(f"It is in {where}: {some_of(names, 3)}.")
     apart = []
     if all(map(is_recent, exact)):
-        places = find_words(phrase, blocks, [finding.place for finding in exact])
-        apart = [_finding(place, plan, exact=False) for place in places]
-    findings = (*exact, *apart)
+        places = find_words(phrase, blocks, [finding.place for finding in every])
+        apart = [_finding(place, request, plan, exact=False) for place in places]
+    if apart:
+        words = some_of(list(dict.fromkeys(w for each in apart for w in each.place.words)), 4)
+        remarks.append(f"Word by word ({words}), it is in {counted(len(apart), 'place')}.")
     # The user's own statement matters more than a reply that repeats it.
-    focus = max(
-        (finding for finding in findings if finding.message_id is not None),
+    focus = own = max(
+        (f for f in (*exact, *apart) if f.message_id is not None or (f.turn and f.place.line)),
         key=lambda f: (
             not is_recent(f),
             not f.sent,
@@ -143,30 +279,85 @@ def explain(
         ),
         default=None,
     )
-    verdict = _last_request(phrase, plan, exact, last_request)
-    elsewhere = [finding for chat in chats for finding in _in_other_chat(phrase, chat, plan)]
-    sentences = [_presence([*exact, *(finding for finding in elsewhere if finding.sent)])]
-    if elsewhere:
-        names = list(dict.fromkeys(f"“{one_line(each.chat, 40)}”" for each in elsewhere))
-        where = "another chat" if len(names) == 1 else "other chats"
-        sentences.append(f"It is in {where}: {some_of(names, 3)}.")
-    if apart:
-        words = some_of(list(dict.fromkeys(w for each in apart for w in each.place.words)), 4)
-        sentences.append(f"Word by word ({words}), it is in {counted(len(apart), 'place')}.")
-    sentences += [
-        _loss(focus, plan) if focus else "",
-        _ON_THE_LAST_REQUEST[verdict] if verdict else "",
-    ]
-    text = " ".join(filter(None, sentences))
-    present = any(finding.sent for finding in (*exact, *elsewhere))
-    remedy = _remedy(focus, others) if focus else None
-    if elsewhere and (not focus or not focus.exact or (is_recent(focus) and not remedy)):
+    if elsewhere and (not own or not own.exact or (is_recent(own) and not own.is_missing)):
         focus = max(elsewhere, key=lambda f: (f.sent, f.place.speaker == "user"))
-        remedy = None if focus.sent else "pin"
-    return Why(present, text, (*findings, *elsewhere), focus, remedy, verdict)
+    mentions = sorted((*every, *apart, *elsewhere), key=lambda each: each.place.inside_word)
+    return _Found(tuple(mentions), exact, elsewhere, own, focus, remarks)
 
 
-def _in_other_chat(phrase: str, chat: OtherChat, plan: Plan) -> list[Mention]:
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _contents(sent: RequestView, blocks: Sequence[Block]) -> str:
+    kinds = [block.kind for block in blocks if block.counts]
+    nouns = {"message": "other message", "note": "note", "passage": "passage", "tool": "tool"}
+    parts = [counted(kinds.count(kind), noun) for kind, noun in nouns.items() if kind in kinds]
+    if "summary" in kinds:
+        parts.append("a summary")
+    if "excerpt" in kinds:
+        parts.append(f"{counted(kinds.count('excerpt'), 'passage')} of its files")
+    size = f"{'' if sent.exact else '~'}{sent.tokens:,} tokens under {sent.strategy}"
+    return f"{size}: {', '.join([_QUESTION, *parts]) if parts else f'only {_QUESTION}'}."
+
+
+def _system_prompt(blocks: Sequence[Block], prompt: str | None, plan: Plan) -> str:
+    """`prompt` is the request after the model's template, if that is known."""
+    block = next((block for block in blocks if block.kind == "system"), None)
+    if not block:
+        return "There was none." + (" One has been set since." if plan.context.system else "")
+    if prompt is not None and not is_written(block.sent, prompt):
+        return "Sent, but the model's template leaves it out. Use another model or template."
+    changed = "" if block.sent == plan.context.system else " It has changed since."
+    return f"Sent: “{one_line(block.text, 40)}”{changed}"
+
+
+def _left_out(blocks: Sequence[Block], request: _Request) -> str:
+    """Empty if the request held everything."""
+    parts = []
+    for status in ("summarized", "dropped", "excluded"):
+        if runs := [b.label for b in blocks if (b.kind, b.status) == ("turns", status)]:
+            count = sum(block.status == status for block in request.messages)
+            parts.append(f"{runs[0] if len(runs) == 1 else counted(count, 'message')} {status}")
+    for status, how in (("shortened", "shortened"), ("recalled", "only quoted")):
+        if count := sum((b.kind, b.status) == ("message", status) for b in blocks):
+            parts.append(f"{counted(count, 'message')} {how}")
+    for kind in ("note", "tool"):
+        if count := sum(b.kind == kind and not b.counts for b in blocks):
+            parts.append(counted(count, kind))
+    files = (file for block in (*request.messages, *request.tail) for file in block.files)
+    if names := [one_line(file.name, 30) for file in files if file.as_passages]:
+        parts.append(f"all but passages of {some_of(names, 2)}")
+    text = ", ".join(parts)
+    return text and f"{text[0].upper()}{text[1:]}."
+
+
+def _on_the_model(
+    phrase: str, reply: Message, held: Sequence[Mention], focus: Mention | None, *, is_trimmed: bool
+) -> str:
+    """How far the model is to blame, given what it was sent."""
+    if phrase and searchable(phrase) in searchable(reply.content):
+        if held:
+            return "The reply has it too. Only the experiment can show where it took it from."
+        return "The reply has it, so the model reworded something or wrote it unprompted."
+    if phrase and not any(each.place.speaker != "draft" or each.place.file for each in held):
+        if focus and not focus.is_missing:
+            return "It had only some of these words to go on."
+        return "It had only your own mention of it." if held else "It could not use what it lacked."
+    if reply.state != "complete":
+        return "It did not finish its reply."
+    if not phrase:
+        if is_trimmed:
+            return "It could not use what was left out. Rule that out before you blame it."
+        return "It had the whole chat, so look for the cause in what was sent, or in the model."
+    if is_trimmed:
+        return (
+            "It had the phrase but not the whole chat, so it may have lacked what that refers to."
+        )
+    return "It had the whole chat, and overlooked it. Ask more directly, or try a larger model."
+
+
+def _in_other_chat(phrase: str, chat: OtherChat, request: _Request) -> list[Mention]:
     """The newest places, and all that are recalled."""
     blocks = [
         Block(
@@ -179,7 +370,7 @@ def _in_other_chat(phrase: str, chat: OtherChat, plan: Plan) -> list[Mention]:
         )
         for message in reversed(chat.messages)
     ]
-    quoted = [block for block in plan.blocks.tail if block.source.chat == chat.id]
+    quoted = [block for block in request.tail if block.source.chat == chat.id]
     found: list[Mention] = []
     for place in find_phrase(phrase, blocks):
         sent = is_sent(place, place.block, quoted)
@@ -189,19 +380,18 @@ def _in_other_chat(phrase: str, chat: OtherChat, plan: Plan) -> list[Mention]:
     return found
 
 
-def _finding(place: Place, plan: Plan, *, exact: bool) -> Mention:
-    history, blocks, index = plan.history, plan.blocks, place.index
-    quoted = [block for block in blocks.tail if block.kind in QUOTED]
+def _finding(place: Place, request: _Request, plan: Plan, *, exact: bool) -> Mention:
+    history, index = plan.history, place.index
+    quoted = [block for block in request.tail if block.kind in QUOTED]
     if index is None or index >= len(history.messages):
         block = place.block
-        return Mention(
-            place, exact, is_sent(place, block, quoted), turn=block.source.turn if index else None
-        )
-    block, turn, reply = blocks.message(index), history.turn_at(index), None
+        number = block.source.turn if index or block.label == _QUESTION else None
+        return Mention(place, exact, is_sent(place, block, quoted), turn=number)
+    block, turn, reply = request.messages[index], history.turn_at(index), None
     if place.speaker == "user" and not place.file:
         later = ((i, history.messages[i]) for i in range(index, turn.stop))
         replies = (i for i, m in later if m.role == "assistant" and not m.tool_calls)
-        reply = next((Reply(history.ids[i], blocks.status(i)) for i in replies), None)
+        reply = next((Reply(history.ids[i], request.messages[i].status) for i in replies), None)
     return Mention(
         place=place,
         exact=exact,
@@ -235,8 +425,8 @@ def _presence(exact: Sequence[Mention]) -> str:
     return f"It is in the next request, in {len(sent):,} of its {len(exact):,} places."
 
 
-def _loss(focus: Mention, plan: Plan) -> str:
-    """What the request lacks of this place and its reply, and why."""
+def _loss(focus: Mention, strategy: str, plan: Plan | None = None) -> str:
+    """What the request lacks of this place and its reply, and why. A recorded one has no plan."""
     place = focus.place
     if not focus.sent:
         who = {"user": "You said", "tool": "A tool returned", "output": "A program returned"}.get(
@@ -244,26 +434,27 @@ def _loss(focus: Mention, plan: Plan) -> str:
         )
         said = f"{who} {'it' if focus.exact else 'that'}"
         said = f"{one_line(place.file, 40)} was attached" if place.file else said
-        cause = _cause(focus.status, plan)
+        cause = _cause(focus.status, strategy, plan)
         if focus.status == "shortened" or (
-            focus.status == "dropped" and (place.index or 0) >= plan.cut
+            focus.status == "dropped" and plan and (place.index or 0) >= plan.cut
         ):
-            cause = f"in a message that {plan.strategy} {focus.status} to make room"
+            cause = f"in a message that {strategy} {focus.status} to make room"
         return f"{said} in turn {focus.turn}, {cause}."
     if focus.reply and focus.reply_is_missing:
         return f"Your words in turn {focus.turn} are sent, but the reply is {focus.reply.fate}."
     return ""
 
 
-def _cause(status: Status | None, plan: Plan) -> str:
+def _cause(status: Status | None, strategy: str, plan: Plan | None) -> str:
     if status == "excluded":
         return "which you excluded"
     if status == "summarized":
-        return f"which {plan.strategy} folded into a summary"
+        return f"which {strategy} folded into a summary"
     if status != "dropped":
         return "and only other passages of it are sent"
-    why_dropped = strategies()[plan.strategy].why_dropped
-    return why_dropped(plan.selection) if why_dropped else f"which {plan.strategy} dropped"
+    if plan and (why_dropped := strategies()[strategy].why_dropped):
+        return why_dropped(plan.selection)
+    return f"which {strategy} dropped"
 
 
 def _last_request(
@@ -291,11 +482,10 @@ def _last_request(
 def _remedy(focus: Mention, others: Mapping[str, Plan]) -> str | None:
     if focus.status == "excluded":
         return "include"
-    if focus.sent and not focus.reply_is_missing:
+    if not focus.is_missing:
         return None
+    if focus.chat:
+        return "pin"
     # The strategy that sends the most verbatim is the likeliest to keep it on later turns too.
-    for name, other in sorted(others.items(), key=lambda item: item[1].selection.start):
-        there = _finding(focus.place, other, exact=focus.exact)
-        if not other.excess and there.sent and not (focus.sent and there.reply_is_missing):
-            return name
-    return "pin"
+    names = sorted(others, key=lambda name: others[name].selection.start)
+    return next((name for name in names if brings_back(focus, others[name])), "pin")

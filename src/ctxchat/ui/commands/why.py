@@ -1,90 +1,144 @@
 """`/why`: the answer, its places, and what can be done about each."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
 
-from ctxchat.chat.why import ask_why, bring_back, pin, pin_note
+from ctxchat.chat.remedies import Remedy, apply, pin_note, remedies
+from ctxchat.chat.why import ask_why, plan_again, why_in, why_in_reply
+from ctxchat.context.plan import Plan
 from ctxchat.context.why import Mention, Why
+from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Message
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands.projects import visit
+from ctxchat.ui.commands.turn import regenerate
 from ctxchat.ui.dialogs.dialog import Ask
 from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.dialogs.why import WhyDialog, ask_phrase, excerpt
 from ctxchat.ui.widgets.options import Option
 
-Choice = Callable[[], Awaitable[bool]]
-"""What an option does. It returns whether the request has changed."""
+MAX_REMEDIES = 3
+Choice = Option[Callable[[], Awaitable[None]] | None]
 
 
 async def why(ui: ChatUI, argument: str) -> None:
     session = ui.session
     await session.conversation.check_exists()
-    phrase = argument or await ui.ask(ask_phrase())
-    if not phrase:
-        return
-    answer = await ask_why(session, phrase, ui.composer.draft)
-    focus, mentions = answer.focus, answer.findings
-    options: list[Option[Choice | None]] = []
-    if answer.remedy and answer.remedy != "pin":
-        label = (
-            "Let that turn back in" if answer.remedy == "include" else f"Switch to {answer.remedy}"
-        )
-        options.append(Option(partial(_bring_back, ui, answer), label, "brings it back"))
-    if focus:
-        options += _options_for(ui, focus)
-    else:
-        options.append(Option(partial(_write_note, ui, phrase), "Pin a note", "sent every time"))
-    if len(mentions) > 1:
-        options.append(Option(partial(_browse, ui, answer), f"List all {len(mentions):,} places"))
-    # With nothing to mend, Enter changes nothing.
-    options.insert(len(options) if answer.remedy else 0, Option(None, "Close"))
-    choice = await ui.ask(WhyDialog(f"Why: {phrase}", answer.text, mentions, focus, options))
-    if choice and await choice():
-        ui.say((await ask_why(session, phrase, ui.composer.draft)).text)
+    await session.conversation.load()
+    reply = _reply_in_question(ui)
+    if reply and (plan := await plan_again(session, reply)):
+        await _Inquiry(ui, argument, plan, reply).open()
+    elif phrase := argument or await ui.ask(ask_phrase()):
+        await _Inquiry(ui, phrase, await session.plan(ui.composer.draft)).open()
 
 
-def _options_for(ui: ChatUI, mention: Mention) -> list[Option[Choice | None]]:
-    async def pinned(with_reply: bool) -> bool:
-        await pin(ui.session, mention, with_reply=with_reply)
-        return True
+def _reply_in_question(ui: ChatUI) -> Message | None:
+    """The selected reply, or the one that ends the chat unless a new message is being written."""
+    messages, selected = ui.session.conversation.messages, ui.transcript.selected
+    message = next((m for m in reversed(messages) if selected in (None, m.id)), None)
+    if not message or message.role != "assistant":
+        return None
+    if message is messages[-1] and ui.busy:
+        raise CtxchatError("A reply is still being written.", "Wait for it, or stop it with Esc.")
+    return message if selected or ui.composer.draft.blank else None
 
-    async def show() -> bool:
+
+@dataclass(frozen=True)
+class _Inquiry:
+    """One `/why`. It is about the request behind `reply`, or else about the next one."""
+
+    ui: ChatUI
+    phrase: str
+    plan: Plan
+    """What would ask for the reply again, or else the next request."""
+    reply: Message | None = None
+
+    async def open(self) -> None:
+        session, reply, phrase = self.ui.session, self.reply, self.phrase
+        if reply:
+            answer = await why_in_reply(session, phrase, reply, self.plan)
+            title = f"Why this reply, in turn {session.conversation.turn_of(reply.id).number}"
+        else:
+            answer, title = await why_in(session, phrase, self.plan), "Why"
+        focus, mentions = answer.focus, answer.findings
+        is_missing = focus.is_missing if focus else not phrase and answer.is_trimmed
+        fixes = await self._remedies(focus) if is_missing or (focus and not reply) else []
+        others: list[Choice] = []
+        if reply:
+            label = "Look for another phrase" if phrase else "Look for a phrase that it missed"
+            others.append(Option(self._ask_again, label, key="f"))
+        if focus:
+            others.append(Option(partial(self._show, focus), "Show where it was said", key="s"))
+        elif phrase and not answer.present:
+            others.append(Option(self._write_note, "Pin a note that tells it", key="n"))
+        if len(mentions) > 1:
+            label = f"List all {len(mentions):,} places"
+            others.append(Option(partial(self._browse, answer), label, key="l"))
+        # Enter changes the chat only if the phrase is known to be missing.
+        if reply:
+            options = [*fixes, *others] if phrase else [*others, *fixes]
+        else:
+            close: Choice = Option(None, "Close", key="q")
+            options = [*fixes, *others, close] if is_missing else [close, *fixes, *others]
+        title += f": {phrase}" if phrase else ""
+        await self._choose(title, answer, options, has_fixes=bool(fixes))
+
+    async def _choose(
+        self, title: str, answer: Why, options: list[Choice], *, has_fixes: bool
+    ) -> None:
+        hint = "a number applies it and answers again" if has_fixes and self.reply else ""
+        if choice := await self.ui.ask(WhyDialog(title, answer, options, hint)):
+            await choice()
+
+    async def _remedies(self, mention: Mention | None) -> list[Choice]:
+        found = (await remedies(self.ui.session, mention, self.plan))[:MAX_REMEDIES]
+        return [
+            Option(partial(self._apply, each), each.label, key=str(number), aside=each.price)
+            for number, each in enumerate(found, 1)
+        ]
+
+    async def _apply(self, remedy: Remedy) -> None:
+        await apply(self.ui.session, remedy)
+        await self._follow_up()
+
+    async def _write_note(self) -> None:
+        question = Ask("Pin a note", "What the model should know:", self.phrase)
+        if text := await self.ui.ask(question):
+            await pin_note(self.ui.session, text)
+            await self._follow_up()
+
+    async def _follow_up(self) -> None:
+        ui = self.ui
+        if self.reply:
+            ui.transcript.select(self.reply.id)
+            await regenerate(ui, "")
+        else:
+            ui.say((await ask_why(ui.session, self.phrase, ui.composer.draft)).text)
+
+    async def _ask_again(self) -> None:
+        if phrase := await self.ui.ask(ask_phrase()):
+            await _Inquiry(self.ui, phrase, self.plan, self.reply).open()
+
+    async def _show(self, mention: Mention) -> None:
         if mention.chat:
             source = mention.place.block.source
-            await visit(ui, source.chat, source.message_id)
+            await visit(self.ui, source.chat, source.message_id)
         else:
-            ui.show_message(mention.message_id)
-        return False
+            question = self.reply.parent_id if self.reply else None
+            self.ui.show_message(mention.message_id or question)
 
-    what = "that line, as a note" if mention.place.line or mention.chat else "that message"
-    options: list[Option[Choice | None]] = [
-        Option(partial(pinned, False), f"Pin {what}", "" if mention.chat else mention.where)
-    ]
-    if mention.reply:
-        both: Option[Choice | None] = Option(partial(pinned, True), "Pin it with its reply")
-        options.insert(0 if mention.sent and mention.reply_is_missing else 1, both)
-    return [*options, Option(show, "Show where it was said")]
-
-
-async def _bring_back(ui: ChatUI, answer: Why) -> bool:
-    await bring_back(ui.session, answer)
-    return True
-
-
-async def _write_note(ui: ChatUI, phrase: str) -> bool:
-    if text := await ui.ask(Ask("Pin a note", "What the model should know:", phrase)):
-        await pin_note(ui.session, text)
-    return bool(text)
-
-
-async def _browse(ui: ChatUI, answer: Why) -> bool:
-    rows = [
-        Option(each, each.where, excerpt(each), aside="" if each.sent else "not sent", warns=True)
-        for each in answer.findings
-    ]
-    if not (mention := await ui.ask(Picker("Places", among(rows)))):
-        return False
-    options = _options_for(ui, mention) if mention.message_id is not None or mention.chat else []
-    options.append(Option(None, "Close"))
-    choice = await ui.ask(WhyDialog(mention.where, mention.place.text, [mention], mention, options))
-    return bool(choice and await choice())
+    async def _browse(self, answer: Why) -> None:
+        rows = [
+            Option(m, m.where, excerpt(m), aside="" if m.sent else "not sent", warns=True)
+            for m in answer.findings
+        ]
+        if not (mention := await self.ui.ask(Picker("Places", among(rows)))):
+            return
+        fixes = await self._remedies(mention)
+        options = list(fixes)
+        if mention.message_id is not None or mention.chat:
+            options.append(Option(partial(self._show, mention), "Show where it was said", key="s"))
+        options.append(Option(None, "Close", key="q"))
+        alone = Why(mention.sent, mention.place.text, (mention,), mention)
+        await self._choose(mention.where, alone, options, has_fixes=bool(fixes))

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from rich.segment import Segment
 from textual.app import ComposeResult
+from textual.content import Content
 
-from ctxchat.context.why import Mention
+from ctxchat.context.why import Mention, Why
 from ctxchat.core.display import one_line
 from ctxchat.core.words import searchable
 from ctxchat.ui.dialogs.dialog import Ask, Choose, T
-from ctxchat.ui.text.lines import Line, fit, paragraph, spread
-from ctxchat.ui.text.palette import Palette
+from ctxchat.ui.text.lines import Line, fit, hang, paragraph, spread
+from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.widgets.line_view import LineView
 from ctxchat.ui.widgets.options import Option
 
@@ -33,31 +34,36 @@ def excerpt(mention: Mention) -> str:
 class WhyDialog(Choose[T]):
     """A verdict, as many places as the screen has room for, and a choice of remedies."""
 
-    def __init__(
-        self,
-        title: str,
-        text: str,
-        mentions: Sequence[Mention],
-        focus: Mention | None,
-        options: Sequence[Option[T]],
-    ) -> None:
-        """`focus` is always listed, even if there is room for only one place."""
-        super().__init__(title, text, options)
-        self._mentions, self._focus = mentions, focus
+    def __init__(self, title: str, answer: Why, options: Sequence[Option[T]], hint: str) -> None:
+        super().__init__(title, "" if answer.checks else answer.text, options)
+        self.answer = answer
+        if hint:
+            self.box.border_subtitle = Content(f"{hint} · Esc closes")
 
     def body(self) -> ComposeResult:
-        if self._mentions:
+        if self.answer.checks:
+            yield LineView(self._checks, classes="about")
+        if self.answer.findings:
             yield LineView(self._places, classes="about")
         yield from super().body()
 
+    def _checks(self, palette: Palette, width: int) -> list[Line]:
+        checks = self.answer.checks or {}
+        indent, lines = max(map(len, checks), default=0) + 2, []
+        for heading, text in checks.items():
+            first = Segment(heading.ljust(indent), palette.secondary + BOLD)
+            lines += hang(first, Segment(" " * indent), paragraph(text, None, width - indent))
+        return lines
+
     def _places(self, palette: Palette, width: int) -> list[Line]:
-        taken = FRAME_LINES + len(paragraph(self.about, None, width)) + len(self.options)
+        """The answer's focus is always listed, even if there is room for only one place."""
+        above = self._checks(palette, width) or paragraph(self.about, None, width)
+        taken = FRAME_LINES + len(above) + len(self.options)
         room = min(max((self.app.size.height - taken) // 2, 1), MOST_PLACES)
-        mentions, lines = self._mentions, []
-        first = sorted(range(len(mentions)), key=lambda i: mentions[i] is not self._focus)
+        mentions, lines = self.answer.findings, []
+        first = sorted(range(len(mentions)), key=lambda i: mentions[i] is not self.answer.focus)
         for mention in (mentions[i] for i in sorted(first[:room])):
-            fine = mention.sent and not mention.reply_is_missing
-            fate = Segment(mention.fate, palette.muted if fine else palette.warning)
+            fate = Segment(mention.fate, palette.warning if mention.is_missing else palette.muted)
             lines += place_lines(mention.where, fate, excerpt(mention), palette, width)
         return lines
 
