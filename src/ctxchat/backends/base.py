@@ -67,6 +67,8 @@ class Backend(ABC):
     """`None` if the server's models are chosen where it is started."""
     can_warm = False
     """Whether it can read a raw prompt into its cache."""
+    can_score = False
+    """Whether it continues a raw prompt and reports the likeliest tokens at each place."""
     can_tokenize = False
     loads_on_demand = False
     """A request can make it load a model, load one again with other flags, or unload another."""

@@ -1,5 +1,6 @@
 """A request's pieces, each of which can be left out, and the request with only some of them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from ctxchat.context.wording import (
     SUMMARY_HEADING,
     alternating,
 )
-from ctxchat.core.blocks import Block
+from ctxchat.core.blocks import QUOTED, Block
 from ctxchat.core.records import PromptMessage
 from ctxchat.core.request import Request
 from ctxchat.core.tools import text_with_calls
@@ -24,6 +25,7 @@ _HEADINGS = {
     *(EXCERPTS_HEADING, FACTS_HEADING, LEDGER_HEADING, PINS_HEADING),
     *(PROJECT_HEADING, RECALL_END, RECALL_HEADING, SUMMARY_HEADING),
 }
+_FILE = re.compile(r'<file name="([^\n\0]*)">\n[^\0]*?\n</file>')
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,15 +75,39 @@ class Pieces:
         free, found = list(self._texts), []
         texts = [(block, text) for block in blocks for text in _texts_of(block)]
         for block, text in sorted(texts, key=lambda pair: (pair[0].kind != "draft", -len(pair[1]))):
-            places = range(len(free))
-            for at in reversed(places) if block.kind == "draft" else places:
-                start = free[at].rfind(text) if block.kind == "draft" else free[at].find(text)
-                if start >= 0:
-                    stop = start + len(text)
-                    free[at] = free[at][:start] + "\0" * len(text) + free[at][stop:]
-                    found.append(Piece(block, text, at, (start, stop)))
+            for at in self._places(block, text, free):
+                if span := _span(block, text, free[at]):
+                    start, stop = span
+                    whole = free[at][start:stop]
+                    free[at] = free[at][:start] + "\0" * len(whole) + free[at][stop:]
+                    found.append(Piece(block, whole, at, span))
                     break
         yield from sorted(found, key=lambda piece: (piece.message, piece.span))
+
+    def _places(self, block: Block, text: str, free: list[str]) -> list[int]:
+        """The messages in which to look for a block's text, the likeliest first."""
+        roles = [message.role for message in self._request.messages]
+        if block.kind in ("draft", "file", *QUOTED):
+            return [at for at in reversed(range(len(roles))) if roles[at] == "user"]
+        return sorted(
+            range(len(roles)), key=lambda at: (roles[at] != block.label, free[at].strip() != text)
+        )
+
+
+def _span(block: Block, text: str, content: str) -> tuple[int, int] | None:
+    """Where a block is in a message. A stored block lacks its files' text, so that is added."""
+    if block.kind == "file":
+        files = (file for file in _FILE.finditer(content) if text in (file[0], file[1]))
+        return next((file.span() for file in files), None)
+    start = content.rfind(text) if block.kind == "draft" else content.find(text)
+    if start < 0:
+        return None
+    stop = start + len(text)
+    if block.kind == "message":
+        for file in reversed(list(_FILE.finditer(content, 0, start))):
+            if not content[file.end() : start].strip():
+                start = file.start()
+    return start, stop
 
 
 def _texts_of(block: Block) -> list[str]:
@@ -99,14 +125,15 @@ def _without(message: PromptMessage, pieces: list[Piece], *, has_pieces: bool) -
     content = message.content
     for piece in reversed(pieces):
         start, stop = piece.span
-        start = content.rfind("\n", 0, start) + 1 if _is_label(content, start) else start
+        line = content.rfind("\n", 0, start) + 1
+        if piece.block.kind in QUOTED or _is_label(content[line:start]):
+            start = line
         content = content[:start] + content[stop:].removeprefix("\n")
     if not has_pieces:
         content = "\n".join(line for line in content.split("\n") if line not in _HEADINGS)
     return replace(message, content=content.strip())
 
 
-def _is_label(content: str, start: int) -> bool:
-    """Whether only a list's dash or a turn's number and speaker precede this place on its line."""
-    before = content[content.rfind("\n", 0, start) + 1 : start]
+def _is_label(before: str) -> bool:
+    """Whether the start of a line is only a list's dash, or a turn's number and speaker."""
     return len(before) < 24 and before.startswith(("- ", "["))

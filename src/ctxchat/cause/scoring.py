@@ -6,17 +6,18 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from ctxchat.core.errors import UsageError
+from ctxchat.core.request import Choices
 from ctxchat.core.words import searchable, sentence_spans, unspaced
 
 MAX_LEAD = 160
 """In characters: how much of the reply before the words is given to the model with them."""
 MAX_WORDS = 60
 """In characters: how much of the words is scored. Their start decides the rest."""
+FIRST_TOKENS, MAX_TOKENS = 2, 8
+"""How many tokens the model is asked for at once. Those after it leaves the words are wasted."""
 UNLISTED_PENALTY = 2.0
 """A token that is not among the likeliest is taken to be this far below the least of them."""
 
-Choices = Sequence[tuple[bytes, float]]
-"""The likeliest tokens at one place with their log-probabilities. The written one is first."""
 Continue = Callable[[str, int], Awaitable[Sequence[Choices]]]
 """Given the start of a reply and the most tokens, has the model go on at temperature 0."""
 
@@ -35,11 +36,13 @@ class Words(NamedTuple):
 def words_in(reply: str, phrase: str) -> Words:
     """The phrase where the reply first has it. Without a phrase, the reply's opening."""
     reply, wanted = reply.strip(), searchable(phrase)
+    if not reply:
+        raise UsageError("That reply has no text to explain.")
     if not wanted:
         return Words("", _shortened(reply, MAX_WORDS // 2))
     if wanted not in searchable(reply):
         raise UsageError("The reply does not have those words.", "Name some words of the reply.")
-    stop = bisect_left(range(len(reply)), True, key=lambda n: wanted in searchable(reply[:n]))
+    stop = bisect_left(range(len(reply) + 1), True, key=lambda n: wanted in searchable(reply[:n]))
     start = (
         bisect_left(range(stop), True, key=lambda n: wanted not in searchable(reply[n:stop])) - 1
     )
@@ -55,12 +58,16 @@ async def log_probability(words: Words, go_on: Continue, floor: float) -> float:
     starts it again from the wanted token where it does not. It gives up below `floor`.
     """
     wanted, done, total = words.text.encode(), 0, 0.0
+    most = FIRST_TOKENS
     while done < len(wanted) and total > floor:
         while wanted[done:] and wanted[done] & 0xC0 == 0x80:  # A prompt ends at a whole character.
             done += 1
         if done == len(wanted):
             break
-        places = await go_on(words.lead + wanted[:done].decode(), (len(wanted) - done) // 3 + 1)
+        # A server reports nothing until it has written a whole character.
+        most = max(min(most, (len(wanted) - done) // 3 + 1), 1 if wanted.isascii() else 4)
+        places = await go_on(words.lead + wanted[:done].decode(), most)
+        most = min(2 * most, MAX_TOKENS)
         if not places:
             return floor
         for choices in places:

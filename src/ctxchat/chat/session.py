@@ -107,6 +107,10 @@ class Session:
         return self._setup.problem
 
     @property
+    def connection(self) -> ServerConnection:
+        return self._connection
+
+    @property
     def leaves_machine(self) -> bool:
         return self._connection.leaves_machine(self.model)
 

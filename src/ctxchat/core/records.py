@@ -9,7 +9,7 @@ State = Literal["complete", "streaming", "stopped", "length", "cut_off"]
 """How a reply ended: whole, not yet, by the user, out of room, or by a fault."""
 Limit = Literal["max_reply", "window", "server"]
 """What ended a reply that ran out of room: the reply limit, the window, or the server's limit."""
-CallKind = Literal["reply", "summary", "warm-up", "embedding"]
+CallKind = Literal["reply", "summary", "warm-up", "embedding", "cause"]
 Kind = Literal[
     "model", "system", "tool", "note", "summary", "ledger", "message", "turns", "passage",
     "excerpt", "file", "draft", "template",

@@ -1,6 +1,7 @@
 """A request: one immutable body that is displayed, sent and kept."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -9,6 +10,8 @@ from ctxchat.core.keep_alive import seconds_in
 from ctxchat.core.records import PromptMessage, Tool
 
 Json = dict[str, Any]
+Choices = Sequence[tuple[bytes, float]]
+"""The likeliest tokens at one place with their log-probabilities. The written one is first."""
 
 _BETWEEN_PROBES = "5s"
 """Probes come in a row, and a keep-alive of 0 would load the model for each."""
@@ -39,10 +42,12 @@ class Request:
     """`json`, or a JSON schema as JSON text."""
     keep_alive: str | None = None
     raw_prompt: str | None = None
-    """Set for a warm-up, which sends rendered text instead of messages."""
+    """Set for a warm-up or a score, which send rendered text instead of messages."""
     inputs: tuple[str, ...] = ()
     """Set for an embedding: the texts to turn into vectors."""
     tools: tuple[Tool, ...] = ()
+    top_tokens: int = 0
+    """With a `raw_prompt`: how many of the likeliest tokens to report at each place."""
 
     def with_options(self, **options: Any) -> "Request":
         return replace(self, options=tuple({**dict(self.options), **options}.items()))

@@ -103,6 +103,13 @@ def split_thinking(reply: str) -> tuple[str, str]:
     return ThinkingSplitter().finish(reply, complete=True)
 
 
+def with_thinking_closed(prompt: str) -> str:
+    """A rendered prompt after which the answer comes, even if it ended inside thinking."""
+    opened = prompt.rstrip()
+    closing = next((end for start, end in _TAGS.items() if opened.endswith(start)), None)
+    return f"{opened}\n\n{closing}\n\n" if closing else prompt
+
+
 def opens_thinking(prompt: str) -> bool:
     """Whether a rendered prompt ends inside thinking, so that the reply starts with more of it."""
     return prompt.rstrip().endswith(_OPENING_TAGS)

@@ -23,6 +23,7 @@ Phase = Literal[
     "indexing",
     "approval",
     "tool",
+    "experimenting",
 ]
 
 _WORDS: dict[Phase, str] = {
@@ -38,6 +39,7 @@ _WORDS: dict[Phase, str] = {
     "warming": "preloading {:,} tokens",
     "approval": "waiting for your approval",
     "tool": "running the tool",
+    "experimenting": "finding the cause, {}% done",
     "indexing": "indexing, {}% done",
     "embedding": "embedding, {:,} passages to go",
 }

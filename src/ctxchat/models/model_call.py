@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Literal
@@ -14,7 +14,7 @@ from ctxchat.core.blocks import Block, to_records
 from ctxchat.core.errors import StoreError
 from ctxchat.core.log import log, tolerated
 from ctxchat.core.records import Call, CallKind, Usage
-from ctxchat.core.request import Request
+from ctxchat.core.request import Choices, Request
 from ctxchat.core.thinking import opens_thinking
 from ctxchat.models.answer import Answer, OnText, with_limit
 from ctxchat.models.connection import Model, ServerConnection
@@ -33,6 +33,8 @@ BATCHED_SLICE_TOKENS = 128
 tokens. Slices sized by time alone would shrink to that speed and stay there."""
 WORTH_WARMING_TOKENS = 24
 
+OnChunk = Callable[[Chunk], Awaitable[None]]
+
 _DRAFT = "Zq0draft0qZ"
 
 
@@ -49,7 +51,7 @@ class ModelCall:
 
     async def ask(
         self,
-        kind: Literal["reply", "summary"],
+        kind: Literal["reply", "summary", "cause"],
         request: Request,
         answer: Answer,
         on_text: OnText | None = None,
@@ -176,14 +178,47 @@ class ModelCall:
                 with tolerated("recording a warm-up", StoreError):
                     await asyncio.shield(self._record("warm-up", sent, usage))
 
-    async def read(self, request: Request, unread: int = 0) -> Usage:
-        """Send a request for the sake of the server's cache or its count, not for its answer."""
+    async def render(self, request: Request) -> str | None:
+        """The server's own prompt for a request, if it shows that."""
+        server = await self.connection.server()
+        with self.connection.residency.calling(server, self.model.info, request.window):
+            return await server.render(request)
+
+    @asynccontextmanager
+    async def scoring(self) -> AsyncIterator[Callable[[Request], Awaitable[Sequence[Choices]]]]:
+        """Gives a function that sends a raw request, and returns the choices for each token.
+
+        The requests continue one prompt, so one record stands for all: the first of them.
+        """
+        started, sent = time.monotonic(), list[tuple[Request, Usage]]()
+
+        async def places_of(request: Request) -> Sequence[Choices]:
+            places: list[Choices] = []
+
+            async def take(chunk: Chunk) -> None:
+                places.extend(chunk.places)
+
+            await self.permit(request.window)
+            sent.append((request, Usage()))
+            sent[-1] = request, await self.read(request, take=take)
+            return places
+
+        try:
+            yield places_of
+        finally:
+            for request, usage in sent[:1]:
+                usage = replace(usage, total_s=time.monotonic() - started)
+                with tolerated("recording a score", StoreError):
+                    await asyncio.shield(self._record("cause", request, usage))
+
+    async def read(self, request: Request, unread: int = 0, take: OnChunk | None = None) -> Usage:
+        """Send a request for the sake of the server's cache or its figures, not for its answer."""
         started, counter = time.monotonic(), self.model.counter
         text = request.raw_prompt or ""
         if request.messages:
             text = counter.render(request.messages, request.tools)
         try:
-            usage = await self._stream(request)
+            usage = await self._stream(request, take)
         except asyncio.CancelledError:
             if text:
                 # The server finishes its batch. A shorter prompt next would have Gemma start over.
@@ -224,9 +259,7 @@ class ModelCall:
         least = BATCHED_SLICE_TOKENS if batched else 2 * PIECE_TOKENS
         return max(speed * max(1.5 * overhead, SLICE_S), least)
 
-    async def _stream(
-        self, request: Request, take: Callable[[Chunk], Awaitable[None]] | None = None
-    ) -> Usage:
+    async def _stream(self, request: Request, take: OnChunk | None = None) -> Usage:
         """Hand each chunk to `take`, and return the server's figures."""
         server = await self.connection.server()
         try:
@@ -262,9 +295,7 @@ class ModelCall:
         messages = (*earlier, replace(last, content=opening + _DRAFT))
         prompt = counter.render(messages) if counter.template_known else None
         if prompt and (uses_tools(messages, request.tools) or not is_regular(messages)):
-            server = await self.connection.server()
-            with self.connection.residency.calling(server, self.model.info, request.window):
-                prompt = await server.render(replace(request, messages=messages))
+            prompt = await self.render(replace(request, messages=messages))
         return (prompt or "").rpartition(_DRAFT)[0]
 
     def _may_start_thinking(self, prompt: str) -> bool:
@@ -280,6 +311,8 @@ class ModelCall:
     ) -> None:
         speeds = self.model.speeds
         reading = speeds.waiting_time(forecast.unread)
+        if kind == "cause":
+            return  # The experiment shows its own progress.
         if kind == "summary":
             writing = speeds.writing_time(request.max_reply or 0)
             estimate = writing and writing + (reading or 0)

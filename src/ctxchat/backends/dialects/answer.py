@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ctxchat.backends.dialects.values import as_list, objects_in, text_in
 from ctxchat.core.records import ToolCall, Usage
-from ctxchat.core.request import Json
+from ctxchat.core.request import Choices, Json
 from ctxchat.core.surrogates import repaired
 
 Ending = Literal["complete", "length"]
@@ -22,6 +23,8 @@ class Chunk:
     usage: Usage | None = None
     tool_calls: tuple[ToolCall, ...] = ()
     """Each is whole, however the server streamed it."""
+    places: tuple[Choices, ...] = ()
+    """In the last chunk: the choices for each token of the answer, if the server gave them."""
 
 
 class AnswerReader(ABC):
@@ -33,6 +36,7 @@ class AnswerReader(ABC):
         self._calls: dict[object, ToolCall] = {}
         """The calls that may still grow, which the last chunk will hold."""
         self._held_text = self._held_thinking = ""
+        self._places: list[Choices] = []
 
     def feed(self, item: Json) -> Chunk:
         """What `item` adds to the answer. Half of a character waits for its other half."""
@@ -45,7 +49,18 @@ class AnswerReader(ABC):
         """The last chunk. It has no ending if the answer broke off."""
         calls = tuple(replace(c, arguments=repaired(c.arguments)) for c in self._calls.values())
         text, thinking = repaired(self._held_text), repaired(self._held_thinking)
-        return Chunk(text, thinking, self.ending, self._usage, calls)
+        return Chunk(text, thinking, self.ending, self._usage, calls, tuple(self._places))
+
+    def _note_places(self, entries: list[Json]) -> None:
+        """Keep the log-probabilities of some written tokens, which all dialects spell alike."""
+        for entry in entries:
+            choices = [
+                (_token_bytes(each), float(value))
+                for each in (entry, *objects_in(entry, "top_logprobs"))
+                if isinstance(value := each.get("logprob"), int | float) and -1e30 < value < 1
+            ]
+            if choices:
+                self._places.append(choices)
 
     @abstractmethod
     def _read(self, item: Json) -> Chunk:
@@ -60,6 +75,14 @@ def payload_of(line: bytes) -> bytes:
     if field in (b"", b"event", b"id", b"retry"):
         return b""
     return value.strip() if field == b"data" else line
+
+
+def _token_bytes(entry: Json) -> bytes:
+    """A token may be part of a character, which its text cannot show."""
+    values = as_list(entry.get("bytes"))
+    if values and all(type(value) is int and 0 <= value < 256 for value in values):
+        return bytes(values)
+    return text_in(entry, "token").encode()
 
 
 def _whole_and_half(text: str) -> tuple[str, str]:

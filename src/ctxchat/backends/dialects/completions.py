@@ -77,6 +77,8 @@ class OpenAIWire:
             sent |= self._thinking(request.think)
         else:
             sent["prompt"] = request.raw_prompt
+            if request.top_tokens:
+                sent["logprobs"] = request.top_tokens
         if request.max_reply is not None:
             sent["max_tokens"] = request.max_reply
         names = dict(self.renamed)
@@ -230,6 +232,8 @@ class Reader(AnswerReader):
         choice = next((each for each in objects_in(item, "choices") if not each.get("index")), {})
         message = as_object(choice.get("delta") or choice.get("message"))
         self.finish_reason = text_in(choice, "finish_reason") or self.finish_reason
+        if choice.get("logprobs"):
+            self._note_places(objects_in(choice["logprobs"], "content"))
         is_whole = "message" in choice and "delta" not in choice
         if self.finish_reason or is_whole:
             self.ending = ending_for(self.finish_reason)

@@ -47,6 +47,8 @@ class OllamaWire:
             subject = {"messages": [_message(message) for message in request.messages]}
         if request.tools:
             subject["tools"] = [json.loads(tool.definition) for tool in request.tools]
+        if request.top_tokens:
+            subject |= {"logprobs": True, "top_logprobs": request.top_tokens}
         limit = {} if request.max_reply is None else {"num_predict": request.max_reply}
         window = {"num_ctx": request.window} if request.window else {}
         form, keep = request.format, request.keep_alive
@@ -110,6 +112,8 @@ class Reader(AnswerReader):
         if item.get("done"):
             self.ending = "length" if item.get("done_reason") == "length" else "complete"
             self._usage = _usage(item)
+        if "logprobs" in item:
+            self._note_places(objects_in(item, "logprobs"))
         message = item.get("message")
         return Chunk(
             fragment_in(message, "content") or fragment_in(item, "response"),

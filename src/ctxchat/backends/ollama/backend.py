@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ctxchat.backends.ollama.client import Client
 
 OLDEST = (0, 12, 6)
+LOG_PROBABILITIES = (0, 12, 11)
 OMITS_CACHED = (0, 30, 0)
 """This one version leaves cached tokens out of `prompt_eval_count`."""
 MLX_IMPORTS = (0, 35)
@@ -43,6 +44,7 @@ class Ollama(Backend):
         super().__init__(transport, version)
         self.manager = _Manager(client, transport, version)
         self.counts_cached_tokens = _number(version) != OMITS_CACHED
+        self.can_score = not (0, 0, 0) < _number(version) < LOG_PROBABILITIES
         self.trimming = Trimming.of(_number(version))
         self._client = client
 

@@ -22,6 +22,7 @@ _GEMMA_MARKS = ("<start_of_turn>", "<|turn>")
 class LlamaCpp(PlainServer):
     wire = LLAMA_CPP
     can_warm = True
+    can_score = True
     can_tokenize = True
 
     def __init__(self, transport: Transport, version: str) -> None:
