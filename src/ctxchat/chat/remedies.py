@@ -75,6 +75,17 @@ async def pin_note(session: Session, text: str) -> None:
         await session.change(strategy=(await _with_pins(session, plan)).strategy)
 
 
+async def replace_note(session: Session, note: Note, text: str) -> None:
+    """Give the chats that get this note another in its place. An empty text only removes it."""
+    if note.project is None:
+        await session.conversation.add_note(text)
+        await session.conversation.remove_note(note.id)
+        return
+    if text:
+        await session.conversation.store.projects.add_note(note.project, text)
+    await session.sharing.forget(note.id)
+
+
 def _changes(mention: Mention) -> list[Remedy]:
     """A part of a file becomes a note, since a pin on its message would send every file whole.
 

@@ -1,6 +1,6 @@
 """The chat on screen, as its commands see it: the session and the widgets."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -11,6 +11,7 @@ from ctxchat.chat.continuation import draft_for_rest, unfinished_reply
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.context.view import RequestView
+from ctxchat.core.blocks import Block
 from ctxchat.core.errors import ChatDeleted, CtxchatError, StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.model import limits_for
@@ -101,6 +102,7 @@ class ChatUI(ScreenUI):
             self.drafts.enter(session)
             self.transcript.open(session)
             self.panel.expanded.clear()
+            self.mark_causes()
             self.notice.set_problem("")
             self.sync()
             self.start_tools()
@@ -163,6 +165,17 @@ class ChatUI(ScreenUI):
         self.transcript.select(message_id)
         if self.transcript.selected is not None:
             self.transcript.focus()
+
+    def mark_causes(self, blocks: Sequence[Block] = (), message_ids: Sequence[int] = ()) -> None:
+        """Mark these in the panel and the transcript, in place of any earlier ones."""
+        marked = {(block.kind, block.source, block.text) for block in blocks}
+
+        def is_cause(block: Block) -> bool:
+            return block.change != "left" and (block.kind, block.source, block.text) in marked
+
+        self.panel.mark_causes(is_cause if marked else None)
+        self.transcript.causes = frozenset(message_ids)
+        self.transcript.redraw()
 
     @contextmanager
     def telling_refusal(self) -> Iterator[None]:

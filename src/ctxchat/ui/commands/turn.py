@@ -83,6 +83,7 @@ def _begin(ui: ChatUI, draft: Draft, instead_of: int | None, once: dict[str, Any
 def stop(ui: ChatUI, argument: str) -> None:
     """Esc: ends the reply, else the menu, selection, edit, background work or lesson."""
     session, composer = ui.session, ui.composer
+    ui.mark_causes()
     if session.replying:
         session.stop()
     elif ui.menu.completions:
@@ -132,6 +133,7 @@ def passages(ui: ChatUI, argument: str) -> None:
 
 
 def _show_end(ui: ChatUI) -> None:
+    ui.mark_causes()
     ui.show_message(None)
     ui.transcript.go_to(None)
     ui.composer.focus()

@@ -1,6 +1,5 @@
 """`/why`: the answer, its places, and what can be done about each."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,16 +9,17 @@ from ctxchat.context.plan import Plan
 from ctxchat.context.why import Mention, Why
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Message
+from ctxchat.core.words import searchable
 from ctxchat.ui.chat_ui import ChatUI
+from ctxchat.ui.commands import cause
 from ctxchat.ui.commands.projects import visit
 from ctxchat.ui.commands.turn import regenerate
 from ctxchat.ui.dialogs.dialog import Ask
 from ctxchat.ui.dialogs.picker import Picker, among
-from ctxchat.ui.dialogs.why import WhyDialog, ask_phrase, excerpt
+from ctxchat.ui.dialogs.why import Choice, WhyDialog, ask_phrase, excerpt
 from ctxchat.ui.widgets.options import Option
 
 MAX_REMEDIES = 3
-Choice = Option[Callable[[], Awaitable[None]] | None]
 
 
 async def why(ui: ChatUI, argument: str) -> None:
@@ -64,20 +64,24 @@ class _Inquiry:
         focus, mentions = answer.focus, answer.findings
         is_missing = focus.is_missing if focus else not phrase and answer.is_trimmed
         fixes = await self._remedies(focus) if is_missing or (focus and not reply) else []
+        is_said = reply and phrase and searchable(phrase) in searchable(reply.content)
         others: list[Choice] = []
         if reply:
             label = "Look for another phrase" if phrase else "Look for a phrase that it missed"
             others.append(Option(self._ask_again, label, key="f"))
+            find = partial(cause.find, self.ui, reply, phrase)
+            label = "Find the cause of its words, by experiment"
+            others.insert(0 if is_said else 1, Option(find, label, key="c"))
         if focus:
             others.append(Option(partial(self._show, focus), "Show where it was said", key="s"))
-        elif phrase and not answer.present:
+        elif phrase and not (answer.present or is_said):
             others.append(Option(self._write_note, "Pin a note that tells it", key="n"))
         if len(mentions) > 1:
             label = f"List all {len(mentions):,} places"
             others.append(Option(partial(self._browse, answer), label, key="l"))
         # Enter changes the chat only if the phrase is known to be missing.
         if reply:
-            options = [*fixes, *others] if phrase else [*others, *fixes]
+            options = [*fixes, *others] if phrase and not is_said else [*others, *fixes]
         else:
             close: Choice = Option(None, "Close", key="q")
             options = [*fixes, *others, close] if is_missing else [close, *fixes, *others]

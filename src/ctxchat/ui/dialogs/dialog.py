@@ -1,4 +1,4 @@
-"""The frame that every dialog shares, and the two simplest: a choice and a question."""
+"""The frame that every dialog shares, and the simplest: a choice, a question and an edit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from textual.screen import ModalScreen
 
 from ctxchat.core.display import one_line
 from ctxchat.ui.text.lines import paragraph
-from ctxchat.ui.widgets.fields import Field
+from ctxchat.ui.widgets.fields import Field, TextBox
 from ctxchat.ui.widgets.line_view import LineView, prose
 from ctxchat.ui.widgets.options import Option, Options
 from ctxchat.ui.widgets.status import ShowNotice
@@ -88,15 +88,34 @@ class Choose(Dialog[T]):
 class Ask(Dialog[str]):
     """Asks for one line of text."""
 
-    def __init__(self, title: str, text: str = "", value: str = "") -> None:
+    def __init__(
+        self, title: str, text: str = "", value: str = "", *, may_be_blank: bool = False
+    ) -> None:
         super().__init__(title, "Enter accepts · Esc closes", text)
-        self._value = value
+        self._value, self._may_be_blank = value, may_be_blank
 
     def body(self) -> ComposeResult:
         yield Field(self._value)
 
     def on_input_submitted(self, event: Field.Submitted) -> None:
-        self.close(event.value.strip() or None)
+        text = event.value.strip()
+        self.close(text if text or self._may_be_blank else None)
+
+
+class Edit(Dialog[str]):
+    """Edits a text of several lines."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", priority=True)]
+
+    def __init__(self, title: str, text: str) -> None:
+        super().__init__(title, "^S saves · Esc closes")
+        self._text = text
+
+    def body(self) -> ComposeResult:
+        yield TextBox(self._text)
+
+    def action_save(self) -> None:
+        self.close(self.query_one(TextBox).value.strip())
 
 
 def confirm(title: str, text: str, doing: str) -> Choose[bool]:

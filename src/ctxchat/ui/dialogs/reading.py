@@ -1,6 +1,7 @@
 """Dialogs that are only for reading."""
 
 from rich.segment import Segment
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
@@ -11,12 +12,17 @@ from ctxchat.ui.widgets.text_view import TextView
 _HINT = "↑↓ scroll · Esc closes"
 
 
-class Page(Dialog[None]):
-    """Shows the lines that a function draws."""
+class Page(Dialog[bool]):
+    """Shows the lines that a function draws. It closes with `True` if `key` is pressed."""
 
-    def __init__(self, title: str, draw: Draw) -> None:
-        super().__init__(title, _HINT)
-        self._draw = draw
+    def __init__(self, title: str, draw: Draw, key: str = "", does: str = "") -> None:
+        super().__init__(title, f"{key} {does} · {_HINT}" if key else _HINT)
+        self._draw, self._key = draw, key
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key == self._key:
+            event.stop()
+            self.close(True)
 
     def body(self) -> ComposeResult:
         yield VerticalScroll(LineView(self._draw))

@@ -1,6 +1,6 @@
 """The dialogs of `/why`: the question, and the answer with the places that hold the phrase."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from rich.segment import Segment
 from textual.app import ComposeResult
@@ -18,6 +18,8 @@ from ctxchat.ui.widgets.options import Option
 FRAME_LINES = 6
 """The border, the padding and the gaps between the parts."""
 MOST_PLACES = 8
+Choice = Option[Callable[[], Awaitable[None]] | None]
+"""An option, with what it does."""
 
 
 def ask_phrase() -> Ask:

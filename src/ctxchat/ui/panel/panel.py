@@ -20,7 +20,7 @@ from ctxchat.ui.panel.listing import Listing
 from ctxchat.ui.text.code import json_segments, prompt_segments
 from ctxchat.ui.text.lines import Line, cells, clickable
 from ctxchat.ui.text.palette import BOLD, Palette
-from ctxchat.ui.text.words import usage_lines
+from ctxchat.ui.text.words import CAUSE_MARK, usage_lines
 from ctxchat.ui.widgets.debouncer import Debouncer
 from ctxchat.ui.widgets.line_view import LineView, prose
 from ctxchat.ui.widgets.pager import Pager
@@ -71,6 +71,7 @@ class Panel(Vertical):
         self._begun: set[str] = set()
         """The tabs that have shown this request from its top."""
         self._last_reply: Usage | None = None
+        self._is_cause: Callable[[Block], bool] | None = None
 
     @property
     def page(self) -> Widget:
@@ -94,6 +95,13 @@ class Panel(Vertical):
             self.view, self._last_reply = gauge.view, last_reply
             self._begun.clear()
             self.filler.wake()
+
+    def mark_causes(self, is_cause: Callable[[Block], bool] | None) -> None:
+        """Mark the blocks that pass this test, and keep the first of them in view."""
+        self._is_cause = is_cause
+        if is_cause:
+            self.switch("messages")
+        self.rows.redraw()
 
     def switch(self, tab: str) -> None:
         focused, self.page.display = self.page.has_focus, False
@@ -136,7 +144,7 @@ class Panel(Vertical):
         tab = self.tab
         if tab == "messages":
             self.listing = self._make_listing(view, self.expanded)
-            self.rows.show(len(self.listing), self.listing.draw)
+            self.rows.show(len(self.listing), partial(self._row, self.listing))
         elif tab == "json":
             self.json.show((await asyncio.to_thread(view.body)).decode(errors="replace"))
         elif tab == "prompt":
@@ -156,6 +164,16 @@ class Panel(Vertical):
                 page.action_move(-page.count)
             elif isinstance(page, Pager):
                 page.action_jump(0)
+        if tab == "messages" and self._is_cause and self.listing and not self.rows.has_focus:
+            rows = (n for n in range(len(self.listing)) if self._is_cause(self.listing[n]))
+            if (first := next(rows, None)) is not None:
+                self.rows.action_move(first - self.rows.cursor)
+
+    def _row(self, listing: Listing, index: int, palette: Palette, width: int) -> Line:
+        if not (self._is_cause and self._is_cause(listing[index])):
+            return listing.draw(index, palette, width)
+        mark = Segment(f"{CAUSE_MARK} cause ", palette.error + BOLD)
+        return [mark, *listing.draw(index, palette, width - len(mark.text))]
 
     def _tab_bar(self, palette: Palette, width: int) -> list[Line]:
         # With Textual's Tabs, a launch measured 1.24 s, against 1.10 s without.

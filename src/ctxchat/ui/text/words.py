@@ -10,6 +10,7 @@ from ctxchat.core.records import Message, Status, Usage
 from ctxchat.ui.text.lines import Line, cells, joined, wrap
 from ctxchat.ui.text.palette import Palette
 
+CAUSE_MARK = "◎"
 MARKS: dict[Status, str] = {
     "sent": "●",
     "pinned": "■",

@@ -17,8 +17,8 @@ _AS_IN_A_CHAT = ("why", "panel", "tab", "request", "theme", "palette", "help", "
 # fmt: off
 _GROUPS: dict[str, list[Action[WatchUI]]] = {
     "The selected call": [
-        Action("why", "Find out whether the model read a phrase, and if not, why", commands.why,
-               "w", "PHRASE"),
+        Action("why", "Find out whether the model read a phrase, or what made it say one",
+               commands.why, "w", "[PHRASE]"),
         Action("chat", "Open it as a chat, to try it under another strategy", commands.chat, "c"),
         Action("form", "Show it as the program sent it, or as ctxchat forwarded it",
                commands.form, "f"),

@@ -1,21 +1,29 @@
 """What the keys and commands of `watch` do."""
 
 import asyncio
+import time
 from datetime import datetime
 from functools import partial
 
 from rich.segment import Segment
 
 from ctxchat.backends.replay import replay_text
+from ctxchat.cause.search import Cause, Confirm, seconds_for
+from ctxchat.core.blocks import Block
 from ctxchat.core.display import counted, one_line
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.records import Usage
+from ctxchat.models.events import Activity
+from ctxchat.models.speeds import Speeds
 from ctxchat.ui import clipboard
+from ctxchat.ui.commands.cause import experiment
 from ctxchat.ui.commands.requests import ask_form
-from ctxchat.ui.dialogs.dialog import Choose
+from ctxchat.ui.dialogs.cause import CauseDialog
+from ctxchat.ui.dialogs.dialog import Ask, Choose
 from ctxchat.ui.dialogs.help import Help
 from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.dialogs.reading import Page
-from ctxchat.ui.dialogs.why import ask_phrase, place_lines
+from ctxchat.ui.dialogs.why import place_lines
 from ctxchat.ui.text.lines import Line, paragraph
 from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.watch import findings, listing
@@ -83,11 +91,51 @@ async def why(ui: WatchUI, argument: str) -> None:
     call, watcher = ui.call, ui.watcher
     if call.in_flight:
         raise CtxchatError("That call is still in flight. Ask again once it is answered.")
-    phrase = argument or await ui.ask(ask_phrase())
+    text = "A phrase that it missed or said. Leave this empty to find the cause of the reply."
+    phrase = argument or await ui.ask(
+        Ask(f"Why, in call {call.report.id}", text, may_be_blank=True)
+    )
     if phrase:
         earlier = await _earlier_calls(watcher, call.report)
         answer = await asyncio.to_thread(why_in_call, phrase, call.exchange, call.report, earlier)
-        await ui.ask(Page(f"Why, in call {call.report.id}: {phrase}", partial(_why_lines, answer)))
+        title = f"Why, in call {call.report.id}: {phrase}"
+        if not await ui.ask(
+            Page(title, partial(_why_lines, answer), "c", "finds the reply's cause")
+        ):
+            return
+    if phrase is not None:
+        await _find_cause(ui, call.report, phrase)
+
+
+async def _find_cause(ui: WatchUI, report: Report, phrase: str) -> None:
+    watcher = ui.watcher
+    activity: Activity | None = None
+    usage = report.usage or Usage(predicted=report.read)
+    seconds = seconds_for(usage, Speeds(), is_by_replay=not watcher.server.can_score)
+
+    def progress(share: float) -> None:
+        nonlocal activity
+        started = activity.started if activity else time.monotonic()
+        activity = Activity("experimenting", round(100 * share), seconds, started)
+
+    async def search(words: str, confirm: Confirm) -> Cause:
+        return await watcher.find_cause(report.id, words, progress, confirm)
+
+    if not (cause := await experiment(ui, report.reply, phrase, seconds, search, lambda: activity)):
+        return
+    indexes = {origin.message_id for origin in cause.origins} - {None}
+
+    def is_cause(block: Block) -> bool:
+        is_shown = ui.watcher is watcher and ui.shown and ui.shown.report.id == report.id
+        is_own = is_shown and not ui.shows_forwarded and block.change != "left"
+        return bool(is_own) and block.source.message in indexes
+
+    ui.panel.mark_causes(is_cause)
+    options = [Option(False, "Close", key="q")]
+    if indexes:
+        options.append(Option(True, "Show it among the messages", key="s"))
+    if await ui.ask(CauseDialog(cause, options)):
+        ui.layout.show_panel(True)
 
 
 async def chat(ui: WatchUI, argument: str) -> None:

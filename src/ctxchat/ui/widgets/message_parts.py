@@ -24,7 +24,7 @@ from ctxchat.ui.text.lines import (
 )
 from ctxchat.ui.text.markdown_chunks import MarkdownChunk, MarkdownSplitter
 from ctxchat.ui.text.palette import BOLD, ITALIC, Palette
-from ctxchat.ui.text.words import MARKS, quoted, short_model, status_style
+from ctxchat.ui.text.words import CAUSE_MARK, MARKS, quoted, short_model, status_style
 from ctxchat.ui.widgets.line_view import Draw
 
 COLLAPSE_PAST_FILES = 5
@@ -67,6 +67,8 @@ class MessageView:
     """It ends the chat."""
     open_call: str | None = None
     """If it does, the name of the first call that has no result."""
+    is_cause: bool = False
+    """The experiment of `/why` has named it."""
 
     @property
     def dimmed(self) -> bool:
@@ -123,6 +125,8 @@ def _heading(view: MessageView, palette: Palette, width: int) -> list[Line]:
     if view.version[1] > 1:
         style = clickable(palette.accent, f"next-version #{message.id}")
         parts.append(Segment("‹{}/{}›".format(*view.version), style))
+    if view.is_cause:
+        parts.append(Segment(f"{CAUSE_MARK}\u00a0cause", palette.error + BOLD))
     if view.raw:
         parts.append(Segment("raw text", clickable(palette.warning, f"raw #{message.id}")))
     if status and status != "sent":

@@ -37,6 +37,8 @@ class Transcript(Pager):
         self.session = session
         self.selected: int | None = None
         """The id of the selected message."""
+        self.causes: frozenset[int] = frozenset()
+        """The ids of the messages that are marked as a reply's cause."""
         self._welcome = welcome
         self._messages: tuple[Message, ...] = ()
         self._plan: Plan | None = None
@@ -126,8 +128,10 @@ class Transcript(Pager):
         return parts
 
     def gutter_of(self, position: LinePosition, palette: Palette) -> Line:
-        chosen = self._messages and self._messages[position.item].id == self.selected
-        return [Segment("▌", palette.primary)] if chosen else []
+        message_id = self._messages[position.item].id if self._messages else _UNSTORED
+        if self._messages and message_id == self.selected:
+            return [Segment("▌", palette.primary)]
+        return [Segment("┃", palette.error)] if message_id in self.causes else []
 
     async def _draw_frame(self) -> None:
         self.redraw()
@@ -176,6 +180,7 @@ class Transcript(Pager):
             raw=message.id in self._raw,
             last=not following,
             open_call=calls[0].name if calls else None,
+            is_cause=message.id in self.causes,
         )
 
 
