@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from ctxchat.chat.remedies import apply, remedies
@@ -5,6 +7,8 @@ from ctxchat.chat.why import ask_why, plan_again, why_in_reply
 from ctxchat.core.errors import UsageError
 from ctxchat.core.records import Attachment, Draft
 from harness.chats import session_with, small_talk
+from harness.tool_chats import SCHEMAS
+from tests.scripted import MODEL, Model
 
 CHAT = ["My bike lock is Öland 7731.", "Try a dab of graphite on it.", *small_talk(12)]
 
@@ -135,7 +139,7 @@ async def test_a_message_that_is_sent_without_its_reply(workspace):
     session = await session_with(workspace, CHAT, strategy="window", num_ctx=768)
     await session.conversation.pin(session.conversation.messages[0].id, True)
     answer = await why(session, "bike lock")
-    assert fates(answer) == {"turn 1, you": "pinned; the reply is dropped"}
+    assert fates(answer) == {"turn 1, you": "pinned; its reply is dropped"}
     assert await comes_back(session, answer, "graphite")
 
 
@@ -252,3 +256,13 @@ async def test_a_line_that_the_questions_passages_lacked_is_found(workspace):
     answer, plan = await about_reply(session, "zinnias")
     assert not answer.present and answer.focus.where.startswith("your message, log.md line")
     assert any("Zinnias." in each.note for each in await remedies(session, answer.focus, plan))
+
+
+async def test_a_result_of_the_replys_own_turn_is_found(workspace, scripted):
+    scripted.models = {MODEL: Model(capabilities=("completion", "tools"))}
+    session = await session_with(workspace, [], strategy="full", tools=json.dumps(SCHEMAS))
+    scripted.say("", calls=(("lookup", {}),))
+    await session.send(Draft("Look it up"))
+    await session.type_result("The code is 7731.")
+    (mention,) = (await about_reply(session, "7731"))[0].findings
+    assert (mention.where, mention.fate) == ("turn 1, a tool's output", "sent")

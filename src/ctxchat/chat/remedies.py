@@ -36,6 +36,7 @@ async def remedies(session: Session, mention: Mention | None, plan: Plan) -> lis
         for name, other in (await session.alternatives(plan)).items():
             if brings_back(mention, other) if mention else _sends_everything(other):
                 label = f"Keep {name}" if other is plan else f"Switch to {name}"
+                label += "" if mention else ", and send it all"
                 tried.append((Remedy(label, strategy=name), other))
         # Of strategies that send the same, the chat's own is offered, or else one with a budget.
         tried.sort(key=lambda t: (t[1] is not plan, not strategies()[t[1].strategy].budgeted))

@@ -23,6 +23,7 @@ WHOLE = ("sent", "pinned")
 MAX_PLACES_IN_OTHER_CHAT = 5
 _QUESTION = "your message"
 """The label of a draft that has been answered."""
+_LOST_IN_TEMPLATE = "Sent, but the model's template leaves it out. Use another model or template."
 LastRequest = Literal["overlooked", "trimmed", "own mention", "absent"]
 
 _FIXED = {
@@ -85,7 +86,7 @@ class Mention:
         else:
             is_plain = self.place.speaker == "note" or self.chat
             own = "not sent" if is_plain else "not among the passages sent"
-        return own + (f"; the reply is {self.reply.fate}" if self.reply else "")
+        return own + (f"; its reply is {self.reply.fate}" if self.reply else "")
 
     @property
     def reply_is_missing(self) -> bool:
@@ -130,21 +131,36 @@ class _Request(NamedTuple):
     @classmethod
     def recorded(cls, blocks: Sequence[Block], plan: Plan) -> "_Request":
         """A record lacks files and what was left out. `plan` asks the same, and supplies those."""
-        history, count = plan.history, len(plan.history.messages)
+        history, steps = plan.history, plan.context.steps
+        count = len(history.messages)
         messages = [stored_message(history, index, "dropped") for index in range(count)]
-        head, tail = list[Block](), list[Block]()
+        # The question comes next, and then its turn's calls and results.
+        place = Source(message=count, turn=len(history.turns) + 1)
+        files = plan.context.draft.attachments
+        messages.append(
+            Block(
+                kind="draft",
+                label=_QUESTION,
+                text=plan.context.draft.text,
+                source=place,
+                files=files,
+            )
+        )
+        if steps:
+            for number in range(1, len(steps.messages)):
+                source = replace(place, message=count + number)
+                messages.append(replace(stored_message(steps, number, "dropped"), source=source))
+        head, quoted = list[Block](), list[Block]()
         for block in blocks:
             index = block.source.message
             if block.kind == "turns":
                 run = slice(*block.source.span or (0, 0))
                 messages[run] = [replace(each, status=block.status) for each in messages[run]]
-            elif block.kind == "message" and index is not None and index < count:
+            elif block.kind == "message" and index is not None and index < len(messages):
                 messages[index] = replace(messages[index], status=block.status, sent=block.sent)
-            elif block.kind == "draft":
-                tail.append(replace(block, label=_QUESTION, files=plan.context.draft.attachments))
-            else:
-                (tail if block.kind in (*QUOTED, "message") else head).append(block)
-        return cls(head, messages, tail)
+            elif block.kind != "draft":
+                (quoted if block.kind in QUOTED else head).append(block)
+        return cls(head, messages[:count], [*quoted, *messages[count:]])
 
     @property
     def blocks(self) -> list[Block]:
@@ -198,17 +214,18 @@ def explain_reply(
     found = _search(phrase, request, plan, chats) if phrase else _Found()
     left_out = _left_out(blocks, request)
     held = [each for each in (*found.exact, *found.elsewhere) if each.sent]
-    in_request = f"It is in {some_of(list(dict.fromkeys(each.where for each in held)), 2)}."
+    presence = f"appears in {counted(len(held), 'place')}" if held else "is not in it"
     loss = _loss(found.own, sent.strategy) if found.own else ""
     checks = {
         "Sent": _joined(
-            _contents(sent, blocks),
-            in_request if held else f"“{one_line(phrase, 30)}” is not in it." if phrase else "",
+            _contents(sent, blocks), phrase and f"“{one_line(phrase, 30)}” {presence}."
         ),
         "System prompt": _system_prompt(blocks, sent.prompt(), plan),
         "Left out": _joined(left_out or "Nothing.", *found.remarks, loss),
         "The model": _on_the_model(phrase, reply, held, found.focus, is_trimmed=bool(left_out)),
     }
+    if checks["System prompt"] == _LOST_IN_TEMPLATE:
+        checks["The model"] = "It never read the system prompt, so mend that first."
     text = " ".join(f"{heading}: {text}" for heading, text in checks.items())
     return Why(
         found.present, text, found.mentions, found.focus, checks=checks, is_trimmed=bool(left_out)
@@ -307,7 +324,7 @@ def _system_prompt(blocks: Sequence[Block], prompt: str | None, plan: Plan) -> s
     if not block:
         return "There was none." + (" One has been set since." if plan.context.system else "")
     if prompt is not None and not is_written(block.sent, prompt):
-        return "Sent, but the model's template leaves it out. Use another model or template."
+        return _LOST_IN_TEMPLATE
     changed = "" if block.sent == plan.context.system else " It has changed since."
     return f"Sent: “{one_line(block.text, 40)}”{changed}"
 
@@ -348,7 +365,7 @@ def _on_the_model(
         return "It did not finish its reply."
     if not phrase:
         if is_trimmed:
-            return "It could not use what was left out. Rule that out before you blame it."
+            return "It did not see the whole chat, so check first whether it lacked something."
         return "It had the whole chat, so look for the cause in what was sent, or in the model."
     if is_trimmed:
         return (
@@ -386,7 +403,8 @@ def _finding(place: Place, request: _Request, plan: Plan, *, exact: bool) -> Men
     if index is None or index >= len(history.messages):
         block = place.block
         number = block.source.turn if index or block.label == _QUESTION else None
-        return Mention(place, exact, is_sent(place, block, quoted), turn=number)
+        status = block.status if index else None
+        return Mention(place, exact, is_sent(place, block, quoted), turn=number, status=status)
     block, turn, reply = request.messages[index], history.turn_at(index), None
     if place.speaker == "user" and not place.file:
         later = ((i, history.messages[i]) for i in range(index, turn.stop))
@@ -441,7 +459,7 @@ def _loss(focus: Mention, strategy: str, plan: Plan | None = None) -> str:
             cause = f"in a message that {strategy} {focus.status} to make room"
         return f"{said} in turn {focus.turn}, {cause}."
     if focus.reply and focus.reply_is_missing:
-        return f"Your words in turn {focus.turn} are sent, but the reply is {focus.reply.fate}."
+        return f"Your words in turn {focus.turn} are sent, but their reply is {focus.reply.fate}."
     return ""
 
 

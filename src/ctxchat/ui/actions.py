@@ -47,6 +47,7 @@ _COMPARE = Action("compare", "Answer the draft under every strategy", requests.c
                   "f8", "[TEXT]")
 _GROUPS: dict[str, list[Action[ChatUI]]] = {
     "Memory": [
+        Action("why", "Find out why the model said or forgot something", why.why, "", "[PHRASE]"),
         Action("summary", "Read, edit, redo or revert the summary", memory.summary,
                "", "[redo|revert]", _one_of("redo", "revert")),
         Action("unfold", "Take back the last fold", memory.unfold),
@@ -81,8 +82,6 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
                "down,j", scope="message"),
         Action("inspect", "Show the request behind a reply", requests.inspect,
                "enter", scope="message"),
-        Action("why", "Find out why the model said or forgot something", why.why,
-               "?", "[PHRASE]", scope="message"),
         Action("pin", "Pin or unpin a message, or pin a note", memory.pin,
                "p", "[TEXT]", scope="message"),
         Action("exclude", "Keep a turn out of every request, or let it in", memory.exclude,

@@ -36,6 +36,7 @@ class AskWords(Ask):
         )
         value = phrase if searchable(phrase) in searchable(reply) else ""
         super().__init__("Find the cause", text, value, may_be_blank=True)
+        self.box.border_subtitle = "Enter starts · Esc closes"
         self._reply = reply
 
     def close(self, result: str | None = None) -> None:

@@ -58,10 +58,12 @@ class WhyDialog(Choose[T]):
         return lines
 
     def _places(self, palette: Palette, width: int) -> list[Line]:
-        """The answer's focus is always listed, even if there is room for only one place."""
+        """If there is room for only one place, it is the answer's focus."""
         above = self._checks(palette, width) or paragraph(self.about, None, width)
         taken = FRAME_LINES + len(above) + len(self.options)
-        room = min(max((self.app.size.height - taken) // 2, 1), MOST_PLACES)
+        room = min(
+            max((self.app.size.height - taken) // 2, 0 if self.answer.checks else 1), MOST_PLACES
+        )
         mentions, lines = self.answer.findings, []
         first = sorted(range(len(mentions)), key=lambda i: mentions[i] is not self.answer.focus)
         for mention in (mentions[i] for i in sorted(first[:room])):

@@ -170,10 +170,12 @@ class Panel(Vertical):
                 self.rows.action_move(first - self.rows.cursor)
 
     def _row(self, listing: Listing, index: int, palette: Palette, width: int) -> Line:
+        line = listing.draw(index, palette, width)
         if not (self._is_cause and self._is_cause(listing[index])):
-            return listing.draw(index, palette, width)
-        mark = Segment(f"{CAUSE_MARK} cause ", palette.error + BOLD)
-        return [mark, *listing.draw(index, palette, width - len(mark.text))]
+            return line
+        *_, rest = Segment.divide(line, [1, cells(line)])
+        marked = [Segment(CAUSE_MARK), *rest]
+        return list(Segment.apply_style(marked, post_style=palette.error + BOLD))
 
     def _tab_bar(self, palette: Palette, width: int) -> list[Line]:
         # With Textual's Tabs, a launch measured 1.24 s, against 1.10 s without.

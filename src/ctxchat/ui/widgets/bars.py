@@ -16,13 +16,7 @@ _WRITING = {"panel": "panel", "quit": "quit", "new": "new", "chats": "chats"}
 _WRITING |= {"select": "messages", "compare": "compare", "palette": "commands"}
 _WRITING |= {"model": "model", "settings": "settings"}
 SELECTING = {"stop": "back", "pin": "pin", "exclude": "exclude", "edit": "edit"}
-SELECTING |= {
-    "regenerate": "again",
-    "why": "why",
-    "copy": "copy",
-    "code": "code",
-    "inspect": "request",
-}
+SELECTING |= {"regenerate": "again", "copy": "copy", "code": "code", "inspect": "request"}
 SELECTING |= {"fork": "fork", "next-version": "version", "expand": "expand", "help": "help"}
 APPROVING = {"stop": "stop the turn", "chats": "chats", "panel": "panel", "help": "help"}
 
