@@ -47,7 +47,7 @@ _COMPARE = Action("compare", "Answer the draft under every strategy", requests.c
                   "f8", "[TEXT]")
 _GROUPS: dict[str, list[Action[ChatUI]]] = {
     "Memory": [
-        Action("why", "Find out why the model forgot something", why.why, "", "PHRASE"),
+        Action("why", "Find out why the model said or forgot something", why.why, "", "[PHRASE]"),
         Action("summary", "Read, edit, redo or revert the summary", memory.summary,
                "", "[redo|revert]", _one_of("redo", "revert")),
         Action("unfold", "Take back the last fold", memory.unfold),
