@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from ctxchat.core.errors import CtxchatError
+from ctxchat.core.limits import MAX_ATTACHMENT_BYTES
 from ctxchat.core.records import Attachment
 from ctxchat.transfer.attachments.gather import gather
-from ctxchat.transfer.attachments.reader import MAX_ATTACHMENT_BYTES
 
 CASES = Path(__file__).parent / "attachments"
 

@@ -50,12 +50,15 @@ class Check:
 
 
 @click.command()
-@click.option("--model", help="Check this model instead of the one a new chat would use.")
+@click.option("--model", "-m", help="Check this model instead of the one a new chat would use.")
 @click.option("--host", help="Check this server.")
 @backend_option
 @mcp_option
 def doctor(model: str | None, host: str | None, backend: str | None, mcp: Sequence[str]) -> None:
-    """Check the server, the model, the database and each MCP server. Installs nothing itself."""
+    """Check that everything works, and say how to fix what does not.
+
+    It checks the server, the model, the database and each MCP server. It installs nothing itself.
+    """
     if broken := asyncio.run(_report(_Checkup(Paths.find(), model, host, backend, mcp))):
         raise CtxchatError(f"Broken: {', '.join(broken)}. Each line above says what to do.")
 

@@ -10,6 +10,7 @@ from ctxchat.backends.base import Backend
 from ctxchat.backends.routes import ROUTES, ClientRequest, read_request
 from ctxchat.backends.routes.saved import saved_request
 from ctxchat.backends.routes.writing import with_fields, with_window
+from ctxchat.cli.common.help import CommonFirst
 from ctxchat.cli.common.options import configured, model_options
 from ctxchat.cli.common.output import print_json, say
 from ctxchat.cli.common.request_file import read_request_file, route_option
@@ -25,7 +26,7 @@ from ctxchat.fitting.fitter import Fitter
 from ctxchat.fitting.trimmer import cannot_set_window
 
 
-@click.command()
+@click.command(cls=CommonFirst, common=("--model", "--strategy", "--budget", "--num-ctx"))
 @click.argument("file", default="-", type=click.Path(allow_dash=True))
 @route_option
 @click.option(
@@ -33,9 +34,10 @@ from ctxchat.fitting.trimmer import cannot_set_window
 )
 @model_options
 def fit(file: str, route: str | None, choose_tools: bool, **flags: Any) -> None:
-    """Trim a JSON list of messages, or a request, and print the request to send.
+    """Trim a request so that it fits the model, and print it.
 
-    The last message is the draft. No chat is stored.
+    FILE holds a request or a list of messages, as JSON. Without FILE, piped input is read. No chat
+    is stored.
     """
     paths, config, given = configured(flags)
     text, source = read_request_file(file, "fit")

@@ -66,7 +66,13 @@ def list_(project: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("text", nargs=-1, required=True, type=TEXT)
-@click.option("--limit", type=click.IntRange(1), default=50, show_default=True)
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    default=50,
+    metavar="N",
+    help="The most to show. [default: 50]",
+)
 @project_option("Search only this project's chats.")
 @json_option
 def search(text: tuple[str, ...], limit: int, project: str | None, as_json: bool) -> None:

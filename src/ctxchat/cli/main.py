@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from ctxchat import __version__
+from ctxchat.cli.common.help import CommonFirst
 from ctxchat.cli.common.options import (
     attach_options,
     chat_option,
@@ -41,13 +42,14 @@ COMMANDS = {
     "export": "import_export:export",
     "compare": "compare.command:compare",
     "watch": "watch.command:watch",
+    "models": "models:models",
     "setup": "setup:setup",
     "doctor": "doctor:doctor",
     "completion": "completion:completion",
 }
 
 
-class Commands(click.Group):
+class Commands(CommonFirst, click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # The arguments of `watch` may be another program's.
         if not ctx.resilient_parsing and args[:1] != ["watch"]:
@@ -68,12 +70,13 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
+    common=("--model", "--system", "--continue", "--chat", "--attach", "--strategy"),
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @chat_option("Open this chat, creating it if it is missing.")
 @continue_option("Open the chat last used.")
-@project_option("Put the chat in this project, whose chats recall from each other.")
+@project_option("Put the chat in this project, whose chats share what they know.")
 @click.option("--incognito", is_flag=True, help="Write nothing to disk.")
 @attach_options
 @passages_option

@@ -35,14 +35,14 @@ T = TypeVar("T")
 
 @click.command()
 @click.option("--yes", "-y", is_flag=True, help="Agree to every download, and take the defaults.")
-@click.option("--model", help="An Ollama tag, hf:OWNER/REPO, or a GGUF file or model folder.")
+@click.option("--model", "-m", help="An Ollama tag, hf:OWNER/REPO, or a GGUF file or model folder.")
 @click.option("--host", help="Use this server. Nothing is then installed or started.")
 @backend_option
 @embed_model_option
 def setup(
     yes: bool, model: str | None, host: str | None, backend: str | None, embed_model: str | None
 ) -> None:
-    """Get Ollama, a model and the embedding model ready, asking before each download."""
+    """Get Ollama and the models ready. It asks before each download."""
     checked({"embed_model": embed_model})
     paths = Paths.find()
     config = load_config(paths)

@@ -1,9 +1,6 @@
 """`ask` and `preview`: one turn without the app."""
 
 import asyncio
-import os
-import select
-import sys
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +10,7 @@ from ctxchat.chat.continuation import draft_for_rest, holds, required_unfinished
 from ctxchat.chat.file_reader import announcement
 from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
+from ctxchat.cli.common.help import CommonFirst
 from ctxchat.cli.common.options import (
     TEXT,
     attach_options,
@@ -25,17 +23,17 @@ from ctxchat.cli.common.options import (
     wait_option,
 )
 from ctxchat.cli.common.output import for_stdout, print_json
+from ctxchat.cli.common.piped import PASSAGES_ADVICE, Input, attaches_stdin, read_input
 from ctxchat.cli.common.projects import allow_remote_option, project_option
 from ctxchat.cli.common.reply_printer import ReplyPrinter
 from ctxchat.cli.common.session import attachments, chosen_chat, opened
 from ctxchat.cli.common.status import StatusLine
 from ctxchat.cli.report import budget_warning, out_of_room, plan_json, plan_text, refusal
 from ctxchat.cli.steps import Steps
+from ctxchat.context.plan import Plan
 from ctxchat.context.wording import paragraphs
-from ctxchat.core.decoding import decode_text
-from ctxchat.core.display import byte_size, one_line
-from ctxchat.core.errors import DoesNotFit, DraftTooLarge, UsageError
-from ctxchat.core.limits import MAX_DRAFT_BYTES
+from ctxchat.core.display import one_line
+from ctxchat.core.errors import DoesNotFit, UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
 from ctxchat.core.thinking import opens_thinking
@@ -44,13 +42,25 @@ from ctxchat.models.events import Delta, Event
 from ctxchat.store.unsaved_ask import note_unsaved_ask
 
 
-@click.command()
+@click.command(
+    cls=CommonFirst,
+    common=(
+        "--model",
+        "--system",
+        "--new",
+        "--continue",
+        "--chat",
+        "--attach",
+        "--passages",
+        "--json",
+    ),
+)
 @click.argument("text", nargs=-1, type=TEXT)
 @chat_option("Continue this chat, creating it if it is missing. Without a chat, nothing is saved.")
 @continue_option("Continue the chat last used.")
 @project_option("Recall from this project's chats. A saved chat joins it.")
 @allow_remote_option
-@click.option("--new", is_flag=True, help="Start a saved chat, which --continue then takes.")
+@click.option("--new", is_flag=True, help="Start a saved chat. Continue it with -c.")
 @click.option("--rest", is_flag=True, help="Ask for the rest of the chat's unfinished reply.")
 @json_option
 @attach_options
@@ -72,12 +82,17 @@ def ask(
     passages: bool,
     **flags: Any,
 ) -> None:
-    """Send one message and print the reply. Piped input follows TEXT."""
+    """Send one message and print the reply.
+
+    Piped input follows TEXT. With --attach -, it goes as a file. With --passages, only the parts
+    of it that are relevant to TEXT are sent.
+    """
     if new and (resume or chat is not None):
         raise UsageError("Use only one of --new, --chat and --continue.")
     if rest and (text or attach or not (chat or resume)):
         raise UsageError("--rest takes --chat NAME or --continue, and no text or attachment.")
-    message = "" if rest else paragraphs([" ".join(text), _piped(wanted=not text)])
+    given = Input(()) if rest else read_input(attach, has_text=bool(text), passages=passages)
+    message = paragraphs([" ".join(text), given.piped_text])
     if not (message.strip() or attach or rest):
         raise UsageError('There is nothing to send. Give some text: ctxchat ask "Hello".')
     chat = chosen_chat(chat, resume, project)
@@ -95,12 +110,16 @@ def ask(
             project=project,
             allow_remote=allow_remote,
         ) as (session, status, workspace):
-            draft = Draft(message, await attachments(session, attach, encoding))
-            draft = draft.as_passages(passages)
+            files = await attachments(session, given.attach, encoding, given.piped_file)
+            draft = Draft(message, files).as_passages(passages)
             if rest:
                 draft = await _draft_for_rest(session, status)
             try:
-                await _ask(workspace, session, status, draft, as_json, saved=new or bool(chat))
+                plan = await session.settled_plan(draft)
+                if plan.excess:
+                    raise DoesNotFit(_refusal(plan, given.piped_text))
+                saved = new or bool(chat)
+                await _ask(workspace, session, status, draft, plan, as_json=as_json, saved=saved)
             finally:
                 if new and session.chat.head_id is not None:
                     status.say(f"Saved as “{one_line(session.chat.name)}”. Continue it with -c.")
@@ -108,14 +127,16 @@ def ask(
     asyncio.run(run())
 
 
-@click.command()
+@click.command(
+    cls=CommonFirst, common=("--chat", "--continue", "--strategy", "--model", "--attach", "--json")
+)
 @click.argument("text", nargs=-1, type=TEXT)
 @chat_option("Preview the next turn of this chat.")
 @continue_option("Preview the next turn of the chat last used.")
 @project_option("Preview it as a chat of this project.")
 @allow_remote_option
 @json_option
-@click.option("--each-line", is_flag=True, help="A draft per input line, a JSON line for each.")
+@click.option("--each-line", is_flag=True, help="Preview each piped line, and print JSON.")
 @attach_options
 @passages_option
 @wait_option
@@ -135,15 +156,19 @@ def preview(
     **flags: Any,
 ) -> None:
     """Show what `ask` would send. A summary that is due is written first."""
+    if each_line and attaches_stdin(attach):
+        raise UsageError("Use only one of --each-line and --attach -: both read piped input.")
     chat = chosen_chat(chat, resume, project)
-    piped = _piped(wanted=each_line or not text)
+    given = read_input(attach, has_text=bool(text) and not each_line, passages=passages)
+    piped = given.piped_text
     lines = piped.replace("\r\n", "\n").split("\n") if piped else []
     drafts = [paragraphs([" ".join(text), part]) for part in (lines if each_line else [piped])]
 
     async def run() -> None:
         opening = opened(chat, flags, create=False, project=project, allow_remote=allow_remote)
         async with opening as (session, status, _):
-            files, refused = await attachments(session, attach, encoding), ""
+            files = await attachments(session, given.attach, encoding, given.piped_file)
+            refused = ""
             for draft in drafts:
                 plan = await session.settled_plan(Draft(draft, files).as_passages(passages))
                 status.clear()
@@ -153,11 +178,18 @@ def preview(
                     print_json(plan_json(plan, session.conversation.messages))
                 else:
                     print(plan_text(plan, await session.costs(plan)))
-                refused = refused or refusal(plan)
+                refused = refused or _refusal(plan, "" if each_line else piped)
             if refused:
                 raise DoesNotFit(refused)
 
     asyncio.run(run())
+
+
+def _refusal(plan: Plan, piped_text: str) -> str:
+    """Why the plan cannot be sent, with advice for piped text that is itself over the budget."""
+    if plan.excess and plan.context.history.counter.text(piped_text) > plan.limits.budget:
+        return f"{refusal(plan)} {PASSAGES_ADVICE}"
+    return refusal(plan)
 
 
 async def _draft_for_rest(session: Session, status: StatusLine) -> Draft:
@@ -175,13 +207,11 @@ async def _ask(
     session: Session,
     status: StatusLine,
     draft: Draft,
-    as_json: bool,
+    plan: Plan,
     *,
+    as_json: bool,
     saved: bool,
 ) -> None:
-    plan = await session.settled_plan(draft)
-    if plan.excess:
-        raise DoesNotFit(refusal(plan))
     for warning in (plan.warning, plan.over_budget and budget_warning(plan)):
         if warning and not any(warning in said for said in session.tools.advice.values()):
             status.say(warning)
@@ -220,19 +250,3 @@ async def _ask(
         status.say(out_of_room(turn.answer, session.chat.name if saved else None))
     elif not (turn.answer.text.strip() or turn.answer.tool_calls):
         status.say("The model's reply was empty.")
-
-
-def _piped(*, wanted: bool) -> str:
-    """Standard input, unless it is a terminal, without its last line break."""
-    if sys.stdin is None or sys.stdin.isatty():
-        return ""
-    if not wanted and os.name == "posix":
-        with suppress(OSError):
-            if not select.select([sys.stdin], [], [], 3)[0]:
-                print("ctxchat: waiting for piped input; add </dev/null if none.", file=sys.stderr)
-    data = sys.stdin.buffer.read(MAX_DRAFT_BYTES + 1)
-    if len(data) > MAX_DRAFT_BYTES:
-        raise DraftTooLarge(
-            f"The piped input is over the limit of {byte_size(MAX_DRAFT_BYTES)}. Send a part of it."
-        )
-    return decode_text(data, "The piped input").removesuffix("\n").removesuffix("\r")

@@ -1,9 +1,10 @@
-"""How large a draft and a request may be."""
+"""How large a draft, an attachment and a request may be."""
 
 from ctxchat.core.display import byte_size
 from ctxchat.core.errors import DraftTooLarge
 
 MAX_DRAFT_BYTES = 5_000_000
+MAX_ATTACHMENT_BYTES = 20_000_000
 FAR_TOO_LARGE = 2
 """A request of this many context limits is counted roughly, since it cannot be sent anyway."""
 MIN_FILL = 0.62

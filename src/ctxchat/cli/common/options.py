@@ -55,6 +55,9 @@ class StrategyChoice(click.Choice[str]):
 
 TEXT = Text()
 
+host_option = click.option(
+    "--host", metavar="URL", help="Use the server that runs at this address."
+)
 backend_option = click.option(
     "--backend",
     type=click.Choice(BACKENDS, case_sensitive=False),
@@ -64,23 +67,31 @@ embed_model_option = click.option(
     "--embed-model",
     type=TEXT,
     metavar="none|hf:OWNER/REPO|NAME",
-    help="What matches by meaning. NAME is a model on the server. [default: the built-in one]",
+    help="Finds passages by meaning. NAME is a model on the server. [default: the built-in one]",
 )
 
 _MODEL_OPTIONS = [
     click.option(
-        "--model", type=TEXT, metavar="M", help="An Ollama tag, hf:OWNER/REPO or a local model."
+        "--model",
+        "-m",
+        type=TEXT,
+        metavar="NAME",
+        help="The model: a name from `ctxchat models`, hf:OWNER/REPO or a path.",
     ),
-    click.option("--host", metavar="URL", help="The server. Nothing is started for it."),
+    host_option,
     backend_option,
     click.option(
-        "--strategy", type=StrategyChoice(), help="What history to send. [default: compact]"
+        "--strategy", type=StrategyChoice(), help="How much of the chat to send. [default: compact]"
     ),
-    click.option("--num-ctx", type=int, metavar="N", help="The context limit. [default: 8192]"),
-    click.option("--budget", type=int, metavar="N", help="The cap on a trimmed prompt."),
+    click.option(
+        "--num-ctx", type=int, metavar="N", help="The context limit, in tokens. [default: 8192]"
+    ),
+    click.option("--budget", type=int, metavar="N", help="The most tokens to send after trimming."),
     click.option("--last", type=int, metavar="N", help="Have `window` send the last N messages."),
     click.option("--max-reply", type=int, metavar="N", help="The most tokens in a reply."),
-    click.option("--system", type=TEXT, help="The system prompt."),
+    click.option(
+        "--system", "-s", type=TEXT, help="The system prompt: instructions for the model."
+    ),
     click.option("--temperature", type=float, metavar="X", help="0 is the least random."),
     click.option("--seed", type=int, metavar="N", help="Makes replies repeatable."),
     click.option("--think/--no-think", default=None, help="Let a thinking model think."),
@@ -99,7 +110,7 @@ _MODEL_OPTIONS = [
         help="A model option, such as top_k=40 or stop=END. May be repeated.",
     ),
     click.option("--format", metavar="json|SCHEMA_FILE", help="Have the reply be JSON."),
-    click.option("--tools", metavar="FILE", help="Offer these schemas, which no server runs."),
+    click.option("--tools", metavar="FILE", help="Offer the tools in this file, but run none."),
     click.option(
         "--keep-alive", metavar="TIME", help="How long the model stays loaded: 10m, 0, or -1."
     ),
@@ -118,9 +129,12 @@ _ATTACH_OPTIONS = [
         "--attach",
         multiple=True,
         type=click.Path(),
-        help="Send a file, FILE:10-40, FILE:raw, a folder or a quoted glob. May be repeated.",
+        help="Send a file, FILE:10-40, FILE:raw, a folder, a quoted glob, or - for piped input. "
+        "May be repeated.",
     ),
-    click.option("--encoding", metavar="NAME", help="That of attached text. [default: detected]"),
+    click.option(
+        "--encoding", metavar="NAME", help="The encoding of attached text. [default: detected]"
+    ),
 ]
 mcp_option = click.option(
     "--mcp",
@@ -145,7 +159,7 @@ _TOOL_OPTIONS = [
 passages_option = click.option(
     "--passages",
     is_flag=True,
-    help="Send files that pass the budget as the passages that bear on the message.",
+    help="Of a long file or piped text, send only the parts relevant to the message.",
 )
 wait_option = click.option(
     "--wait-for-index", is_flag=True, help="Wait until every passage can be matched by meaning."

@@ -1,7 +1,7 @@
 """Opening a chat for one command, and reading the files for its draft."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -9,6 +9,7 @@ from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.common.options import configured
 from ctxchat.cli.common.output import say
+from ctxchat.cli.common.piped import attaches_stdin, read_piped_file
 from ctxchat.cli.common.projects import confirm_sharing
 from ctxchat.cli.common.signals import stop_on_signals
 from ctxchat.cli.common.status import StatusLine
@@ -92,14 +93,17 @@ async def opened(
 
 
 async def attachments(
-    session: Session, typed: Sequence[str], encoding: str | None
+    session: Session, typed: tuple[str, ...], encoding: str | None, piped: bytes | None = None
 ) -> tuple[Attachment, ...]:
+    """The files of `--attach`. `piped` is standard input, if that is already read."""
     if not typed:
         return ()
     from ctxchat.transfer.attachments.gather import gather
 
+    if piped is None and attaches_stdin(typed):
+        piped = read_piped_file()
     await session.prepare()
-    gathered = gather(typed, vision=session.model.info.vision, encoding=encoding)
+    gathered = gather(typed, vision=session.model.info.vision, encoding=encoding, piped=piped)
     for remark in gathered.remarks:
         say(f"ctxchat: {remark}")
     return gathered.files

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.shell_completion import CompletionItem
 
+from ctxchat.cli.common.help import CommonFirst
 from ctxchat.cli.common.options import TEXT, chat_names, configured, json_option, model_options
 from ctxchat.cli.common.output import print_json, say
 from ctxchat.core.errors import CtxchatError, UsageError
@@ -45,7 +46,7 @@ def _budgets(
     return tuple(map(int, words))
 
 
-@click.command()
+@click.command(cls=CommonFirst, common=("--model", "--strategies", "--runs", "--plot", "--json"))
 @click.argument("scenario", type=TEXT, shell_complete=_scenarios)
 @click.option(
     "--strategies",
@@ -56,7 +57,11 @@ def _budgets(
     "--budgets", metavar="N,N", callback=_budgets, help="Measure at each of these budgets."
 )
 @click.option(
-    "--runs", type=click.IntRange(1, 1000), default=3, metavar="N", help="How often. [default: 3]"
+    "--runs",
+    type=click.IntRange(1, 1000),
+    default=3,
+    metavar="N",
+    help="How many runs. [default: 3]",
 )
 @json_option
 @click.option("--csv", type=_FILE, metavar="FILE", help="Write a row for each step of each run.")

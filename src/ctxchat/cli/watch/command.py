@@ -10,11 +10,13 @@ from typing import Any
 import click
 
 from ctxchat.cli.common.checks import checks_from, expect_option, fail_on_option, verdict
+from ctxchat.cli.common.help import CommonFirst
 from ctxchat.cli.common.options import (
     StrategyChoice,
     backend_option,
     configured,
     given,
+    host_option,
     json_option,
 )
 from ctxchat.cli.common.output import print_json, say
@@ -34,17 +36,21 @@ LAST_LINES_S = 5
 """How long a stopped `--json` waits for its reader."""
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+@click.command(
+    cls=CommonFirst,
+    common=("--port", "--host", "--list", "--open", "--fail-on", "--json"),
+    context_settings={"allow_interspersed_args": False},
+)
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
     metavar="N",
-    help=f"Listen here, on loopback. 0 picks a free port. [default: {DEFAULT_PORT}]",
+    help=f"Listen on this local port. 0 picks a free one. [default: {DEFAULT_PORT}]",
 )
-@click.option("--host", metavar="URL", help="The server. Nothing is started for it.")
+@host_option
 @backend_option
 @click.option("--strategy", type=StrategyChoice(), help="Trim each request by this strategy.")
-@click.option("--budget", type=int, metavar="N", help="The cap on a trimmed prompt.")
+@click.option("--budget", type=int, metavar="N", help="The most tokens to send after trimming.")
 @click.option("--last", type=int, metavar="N", help="Have `window` send the last N messages.")
 @click.option(
     "--num-ctx", type=int, metavar="N", help="Set the context limit, where the route allows."

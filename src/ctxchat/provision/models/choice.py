@@ -31,6 +31,8 @@ class ModelChoice:
     """Whether it runs in a cloud or on another machine."""
     chat: bool
     """False for an embedding model."""
+    capabilities: frozenset[str] = frozenset()
+    """Empty if the server does not say."""
 
 
 def name_on(server: Backend, spec: str) -> str:
@@ -69,6 +71,7 @@ async def list_models(server: Backend, num_ctx: int) -> list[ModelChoice]:
                 fits=None if remote else needed <= room or _is_loaded(model, num_ctx, loaded),
                 remote=remote,
                 chat=model.chats,
+                capabilities=model.capabilities,
             )
         )
     return choices

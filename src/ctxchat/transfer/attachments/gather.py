@@ -12,7 +12,7 @@ from ctxchat.transfer.attachments.conversion import TooMuchText
 from ctxchat.transfer.attachments.folders import walk
 from ctxchat.transfer.attachments.reader import LoadedFile, Unusable, read_file
 from ctxchat.transfer.attachments.secrets import LIKELY_SECRET, holds_secret
-from ctxchat.transfer.attachments.sources import Names, Source
+from ctxchat.transfer.attachments.sources import STDIN_NAME, STDIN_PATHS, Names, Source
 
 # Limits for each folder or glob.
 MAX_FILES = 500
@@ -72,6 +72,8 @@ def _conversion_remark(readings: Sequence[LoadedFile]) -> str:
         for each in sorted(readings, key=lambda each: not each.left_out)
     ]
     source = next((each.file.name for each in readings if each.has_source), None)
+    if source == STDIN_NAME:
+        source = "-"
     way = f" For the source, attach {source}:raw." if source else ""
     return f"Took only the text of {some_of(files)}.{way}"
 
@@ -83,13 +85,23 @@ def gather(
     encoding: str | None = None,
     names: Names | None = None,
     wanted: Callable[[], bool] = lambda: True,
+    piped: bytes | None = None,
 ) -> Gathered:
-    """Read the typed paths. Each must give a file. Reading stops once `wanted` returns False."""
+    """Read the typed paths. Each must give a file. Reading stops once `wanted` returns False.
+
+    `piped` is what the path `-` stands for.
+    """
     gathered, names = Gathered(), names or Names()
     sources = [Source.parse(each) for each in typed]
     for each, source in zip(typed, sources, strict=True):
         if not each:
             raise UsageError("The path to attach is empty.")
+        if piped is not None and each in STDIN_PATHS:
+            reading = read_file(
+                Path(), STDIN_NAME, vision=vision, encoding=encoding, raw=source.raw, data=piped
+            )
+            gathered.add(reading)
+            continue
         name = names.of(source, sources)
         if not (source.glob or os.path.isdir(source.path)):  # noqa: PTH112
             # The lines that an editor shows of a web page are those of its source.

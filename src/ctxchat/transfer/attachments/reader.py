@@ -12,10 +12,9 @@ from typing import NamedTuple
 from ctxchat.core.decoding import decode, with_unix_line_ends
 from ctxchat.core.display import byte_size, counted
 from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.limits import MAX_ATTACHMENT_BYTES
 from ctxchat.core.records import Attachment
 from ctxchat.transfer.attachments.conversion import Converted, TooMuchText
-
-MAX_ATTACHMENT_BYTES = 20_000_000
 
 _PICTURE = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|RIFF....WEBP", re.DOTALL)
 _OTHER_PICTURE = re.compile(rb"GIF8[79]a|II\*\0|MM\0\*|BM....\0{4}|....ftyp(hei|avif)", re.DOTALL)
@@ -84,13 +83,16 @@ def read_file(
     unless_utf8: str | None = None,
     raw: bool = False,
     max_text_bytes: int = MAX_ATTACHMENT_BYTES,
+    data: bytes | None = None,
 ) -> LoadedFile:
     """Read text, a document's text or, for a model with `vision`, a picture.
 
     A notebook or a web page gives its text and code, unless it is wanted `raw`. Text is read in
-    `encoding`, or in `unless_utf8` if it is not UTF-8, or else in the likeliest one.
+    `encoding`, or in `unless_utf8` if it is not UTF-8, or else in the likeliest one. `data` is
+    the content, if that is already read.
     """
-    data = _read(path, name)
+    if data is None:
+        data = _read(path, name)
     if picture := as_picture(name, data):
         if not vision:
             raise Unusable(

@@ -6,6 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+STDIN_PATHS = ("-", "-:raw")
+STDIN_NAME = "(stdin)"
+
 _RANGE = re.compile(r"(.+):(\d{1,9})(?:[-–](\d{1,9}))?", re.DOTALL)
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
 
