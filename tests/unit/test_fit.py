@@ -233,9 +233,12 @@ def test_the_servers_own_window_is_used_where_a_request_cannot_set_one(fit, scri
     assert served.options == {}
 
 
-@pytest.mark.parametrize("limit", [{"conversations": 2}, {"characters": 16_000}])
-async def test_the_conversation_used_longest_ago_is_forgotten(config, scripted, limit):
-    fitter, calls = await Fitter.open(Paths.find(), config, **limit), []
+@pytest.mark.parametrize(("limit", "value"), [("MAX_CONVERSATIONS", 2), ("MAX_CHARACTERS", 16_000)])
+async def test_the_conversation_used_longest_ago_is_forgotten(
+    config, scripted, monkeypatch, limit, value
+):
+    monkeypatch.setattr(f"ctxchat.fitting.known.{limit}", value)
+    fitter, calls = await Fitter.open(Paths.find(), config), []
     for name in ("Ingrid", "Pavel", "Ingrid", "Amara", "Ingrid", "Pavel"):
         client = read_request("/api/chat", {"messages": chat(12, name)})
         await fitter.fit(client, Settings(MODEL, budget=900), lambda event: None)

@@ -66,10 +66,9 @@ class Blocks(Sequence[Block]):
         return self._messages.get(index) or stored_message(self._history, index, self.status(index))
 
     def status(self, index: int) -> Status:
-        block, history = self._messages.get(index), self._history
-        if block:
+        if block := self._messages.get(index):
             return block.status
-        if history.excluded and history.turn_at(index).number in history.excluded:
+        if not self._history.is_live(index):
             return "excluded"
         if index in self._recalled:
             return "recalled"

@@ -10,15 +10,7 @@ class TokenCounter(Protocol):
     """Immutable apart from its caches, and safe to share between threads."""
 
     @property
-    def key(self) -> str:
-        """Differs between two counters whose `message` counts could differ."""
-
-    @property
     def exact(self) -> bool: ...
-
-    @property
-    def why(self) -> str:
-        """Why counts are estimates, as a short clause. Empty when they are exact."""
 
     @property
     def hides_tool_messages(self) -> bool:

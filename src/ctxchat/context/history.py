@@ -112,7 +112,7 @@ class History:
         self.pins = [
             index
             for index, message in enumerate(messages)
-            if message.pinned and self.turn_at(index).number not in self.excluded
+            if message.pinned and self.is_live(index)
         ]
         self._frames = {
             r: counter.message(r, "a") - counter.text("a") for r in ("user", "assistant")
@@ -157,8 +157,7 @@ class History:
         return [
             index
             for index, message in enumerate(self.messages)
-            if (message.tool_calls or message.role == "tool")
-            and not (self.excluded and self.turn_at(index).number in self.excluded)
+            if (message.tool_calls or message.role == "tool") and self.is_live(index)
         ]
 
     @cached_property
@@ -174,7 +173,7 @@ class History:
             for index, message in enumerate(self.messages)
             if message.attachments
             and any(file.kind == "text" for file in message.attachments)
-            and self.turn_at(index).number not in self.excluded
+            and self.is_live(index)
         ]
 
     @cached_property
@@ -191,6 +190,10 @@ class History:
 
     def turn_at(self, index: int) -> TurnSpan:
         return self.turns[bisect_right(self._starts, index) - 1]
+
+    def is_live(self, index: int) -> bool:
+        """Whether the message at `index` is in a turn that is not excluded."""
+        return not self.excluded or self.turn_at(index).number not in self.excluded
 
     def live_before(self, index: int) -> int:
         """How many live turns start before the message at `index`."""

@@ -1,6 +1,6 @@
 """What a strategy is given, and what it answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, Protocol
 from ctxchat.context.history import History
 from ctxchat.context.wording import paragraphs, pins_text, to_prompt_message
 from ctxchat.core.display import counted, turn_span
-from ctxchat.core.model import Limits, ModelInfo, limits_for
+from ctxchat.core.model import Limits, ModelInfo, limits_for, request_for
+from ctxchat.core.options import without_sampling
 from ctxchat.core.records import Draft, Match, Message, PassageId, PromptMessage, Summary, Tool
+from ctxchat.core.request import Request
 from ctxchat.core.settings import Settings
 from ctxchat.core.tools import tools_in
 
@@ -221,6 +223,13 @@ class ContextInput:
         content = paragraphs([self.system, *blocks])
         # Without any system message, the server would add the model's own.
         return [PromptMessage("system", content)] if content or self.model.system else []
+
+    def summary_request(self, messages: Sequence[PromptMessage], max_reply: int) -> Request:
+        """A request for a summary or notes, without thinking, tools or the user's sampling."""
+        # A stop string or a format would spoil the answer. Other options may govern model loading.
+        options = without_sampling(self.settings.options)
+        settings = replace(self.settings, think=False, format=None, tools=None, options=options)
+        return replace(request_for(settings, self.model, messages), max_reply=max_reply)
 
     def span(self, start: int, stop: int) -> str:
         """These live turns, by the numbers that the user sees."""

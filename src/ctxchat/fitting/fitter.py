@@ -26,12 +26,7 @@ from ctxchat.core.paths import Paths
 from ctxchat.core.records import Count, Draft, PromptMessage
 from ctxchat.core.request import Request
 from ctxchat.core.settings import THINK_LEVELS, Settings, ThinkLevel
-from ctxchat.fitting.known import (
-    MAX_CHARACTERS,
-    MAX_CONVERSATIONS,
-    KnownConversation,
-    KnownConversations,
-)
+from ctxchat.fitting.known import KnownConversation, KnownConversations
 from ctxchat.fitting.loops import SPEAKERS, conversation_of
 from ctxchat.fitting.rewriting import NO_DRAFT, Rewritten, as_read, rewritten
 from ctxchat.fitting.tool_lists import left_out_of, required_tools
@@ -65,31 +60,21 @@ class Fit:
 class Fitter:
     """Fits requests for one server. On disk it keeps only what it learns of a model's tokens."""
 
-    def __init__(
-        self, paths: Paths, config: Config, memos: Store, conversations: int, characters: int
-    ) -> None:
+    def __init__(self, paths: Paths, config: Config, memos: Store) -> None:
         self._memos = memos
         self._connection = connection = ServerConnection(paths, config, memos, paths.cache)
         self._permissions = Permissions(connection, background=False)
         self._embedders = embedders = Embedders(connection, config.delays.for_vectors)
-        self._known = KnownConversations(
-            lambda reporter: Planner(embedders, reporter, Saved()), conversations, characters
-        )
+        self._known = KnownConversations(lambda reporter: Planner(embedders, reporter, Saved()))
         self._default_windows = DefaultWindows()
         self._models: dict[object, tuple[Model, Model]] = {}
         """The connection's model, and its copy with a client's flags, whose counter learns on."""
         self._writes_thinking: dict[str, bool] = {}
 
     @classmethod
-    async def open(
-        cls,
-        paths: Paths,
-        config: Config,
-        conversations: int = MAX_CONVERSATIONS,
-        characters: int = MAX_CHARACTERS,
-    ) -> Self:
-        """The numbers limit what it remembers. It connects when it is first used."""
-        return cls(paths, config, await Store.scratch(paths.database), conversations, characters)
+    async def open(cls, paths: Paths, config: Config) -> Self:
+        """It connects when it is first used."""
+        return cls(paths, config, await Store.scratch(paths.database))
 
     async def close(self) -> None:
         self._embedders.close()

@@ -69,11 +69,8 @@ class KnownConversation:
 class KnownConversations:
     """Past its limits, it forgets the conversations that were used longest ago."""
 
-    def __init__(
-        self, planner_for: Callable[[Reporter], Planner], conversations: int, characters: int
-    ) -> None:
+    def __init__(self, planner_for: Callable[[Reporter], Planner]) -> None:
         self._planner_for = planner_for
-        self._max_conversations, self._max_characters = conversations, characters
         self._known: list[KnownConversation] = []
         """The one used longest ago comes first."""
 
@@ -98,8 +95,8 @@ class KnownConversations:
 
     def forget_oldest(self) -> None:
         while (
-            len(self._known) > self._max_conversations
-            or sum(known.characters for known in self._known) > self._max_characters
+            len(self._known) > MAX_CONVERSATIONS
+            or sum(known.characters for known in self._known) > MAX_CHARACTERS
         ):
             # The latest is kept however large it is, unless most of it has been edited away.
             oldest = self._known[0]

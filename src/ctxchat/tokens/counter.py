@@ -68,6 +68,7 @@ class ModelTokenCounter:
 
     @property
     def key(self) -> str:
+        """Differs between two counters whose `message` counts could differ."""
         return f"{self.name}*{self.correction.scale}" + (
             f"{self.result_offset:+}" if self.result_offset else ""
         )

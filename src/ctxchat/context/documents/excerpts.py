@@ -61,7 +61,7 @@ class Excerpts:
     def added_to(self, selection: Selection, history: History) -> Selection:
         if not self.tokens:
             return selection
-        # A file's passage brings the messages that correct it, which may be sent anyway.
+        # A file's passage brings what was said of it later, which may be sent anyway.
         cut = history.first_message(selection.start)
         needed = (q for q in self.stored if q.file or history.position.get(q.message_id, -1) < cut)
         distinct = {(q.message_id, q.file, q.span): q for q in (*needed, *selection.recalled)}

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
+from ctxchat.context.forms.names import DATE
 from ctxchat.context.recall.lines import divisions, line_span, path_of
 from ctxchat.context.recall.query import ends_of
 from ctxchat.context.recall.splitting import Span, split
@@ -26,7 +27,6 @@ _PLACES = {
 }
 _TIME = re.compile(r"(?<![\d:])0?(\d{1,2}:\d\d)(:\d\d)?(?!\d)")
 _CITATION = re.compile(r"\.[a-z]\w{0,5}:\d")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def names_a_place(draft: str) -> bool:
@@ -82,5 +82,5 @@ def _stamped(text: str, minute: str, second: str, draft: str) -> list[Span]:
         if not re.search(r"[1-9]$|(?<![-\d])\d?\d:0?$", text[max(span[0] - 3, 0) : span[0]])
     ]
     spans = [span for span in spans if text.startswith(second, span[1])] or spans
-    day = found[0] if (found := _DATE.search(draft)) else ""
+    day = found[0] if (found := DATE.search(draft)) else ""
     return [span for span in spans if day in text[max(span[0] - 20, 0) : span[0]]] or spans

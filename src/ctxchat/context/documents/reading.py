@@ -4,7 +4,7 @@ The model writes notes on each part. Notes that are too long together are parts 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from ctxchat.context.counter import TokenCounter
@@ -13,8 +13,6 @@ from ctxchat.context.recall.index import DRAFT_ID
 from ctxchat.context.recall.lines import citation
 from ctxchat.context.recall.splitting import Passage, split
 from ctxchat.core.display import counted
-from ctxchat.core.model import request_for
-from ctxchat.core.options import without_sampling
 from ctxchat.core.records import Attachment, PromptMessage
 from ctxchat.core.request import Request
 
@@ -59,11 +57,7 @@ def note_tokens(context: ContextInput, room: int, count: int) -> int:
 def request_for_notes(context: ContextInput, part: Part, max_reply: int) -> Request:
     text = _ASK.format(text=part.text, draft=context.draft.text, words=max_reply * 6 // 10)
     message = PromptMessage("user", context.history.counter.escape_control_tokens(text))
-    # A stop string or a format would spoil the notes. Other options may govern model loading.
-    options = without_sampling(context.settings.options)
-    settings = replace(context.settings, think=False, format=None, tools=None, options=options)
-    request = request_for(settings, context.model, [message])
-    return replace(request, max_reply=max_reply).with_options(temperature=0)
+    return context.summary_request([message], max_reply).with_options(temperature=0)
 
 
 def quoted_notes(context: ContextInput, notes: Iterable[Part]) -> tuple[Quotation, ...]:

@@ -142,8 +142,9 @@ class Chooser:
         timeline, history = self._timeline, self._timeline.history
         if position >= timeline.draft:
             return True
-        is_live = history.turn_at(position).number not in history.excluded
-        return is_live and position >= history.first_message(self._selection.start)
+        return history.is_live(position) and position >= history.first_message(
+            self._selection.start
+        )
 
     def _lacks_referred(self, allocation: Allocation, stop: int) -> bool:
         """Whether a user's new message refers to something that is not whole, but could be."""

@@ -37,7 +37,7 @@ def referred_to(timeline: Timeline, stop: int, latest: Iterable[int]) -> list[in
         p
         for p in range(max(stop - LOOK_BACK, 0), stop)
         if p not in own and (is_result(messages[p]) or is_file(messages[p]))
-        if p >= timeline.draft or history.turn_at(p).number not in history.excluded
+        if p >= timeline.draft or history.is_live(p)
     ]
     shared = {p: asked & names_in(messages[p].content) for p in holders}
     frequency = Counter(name for names in shared.values() for name in names)

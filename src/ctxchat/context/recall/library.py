@@ -22,10 +22,8 @@ class Library:
 
     def holds(self, message_id: int) -> bool:
         """Whether the message may be quoted: it is on a current branch, and not excluded."""
-        history, index = self.history, self.history.position.get(message_id)
-        if index is None:
-            return message_id in self._elsewhere
-        return not history.excluded or history.turn_at(index).number not in history.excluded
+        index = self.history.position.get(message_id)
+        return message_id in self._elsewhere if index is None else self.history.is_live(index)
 
     def other_chat(self, id_: PassageId) -> OtherChat | None:
         """`None` for a passage of this chat."""

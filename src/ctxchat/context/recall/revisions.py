@@ -1,4 +1,4 @@
-"""What the user said later on a passage's subject, whether or not it announces a correction."""
+"""What the user said later on a passage's subject."""
 
 from collections.abc import Iterator
 from functools import cache

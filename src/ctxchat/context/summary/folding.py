@@ -11,8 +11,6 @@ from ctxchat.context.summary.text import pinned_texts, summary_room, summary_tex
 from ctxchat.context.tool_forms import as_text
 from ctxchat.context.wording import alternating
 from ctxchat.core.limits import MIN_ROOM
-from ctxchat.core.model import request_for
-from ctxchat.core.options import without_sampling
 from ctxchat.core.records import PromptMessage, Summary
 from ctxchat.core.request import Request
 
@@ -62,13 +60,10 @@ class Fold:
         turns = alternating(_conversation(history, first, stop))
         if sum(map(counter.whole_message, turns)) > free:
             turns = [self._shortened(message, free // 2 - 16) for message in turns]
-        # A stop string or a format would spoil the gist. Other options may govern model loading.
-        options = without_sampling(context.settings.options)
-        settings = replace(context.settings, think=False, format=None, tools=None, options=options)
-        request = request_for(settings, context.model, [*system, *alternating([*turns, ask])])
-        return replace(request, max_reply=self._gist_tokens).with_options(
+        request = context.summary_request([*system, *alternating([*turns, ask])], self._gist_tokens)
+        return request.with_options(
             temperature=0 if seed is None else 0.7,
-            seed=settings.seed or 0 if seed is None else seed,
+            seed=context.settings.seed or 0 if seed is None else seed,
         ), stop
 
     def with_gist(

@@ -98,16 +98,11 @@ async def import_file(
 
 
 async def import_request(
-    store: Store,
-    request: Request,
-    reply: PromptMessage | None = None,
-    *,
-    thinking: str = "",
-    name: str = "",
+    store: Store, request: Request, reply: PromptMessage | None = None, *, thinking: str = ""
 ) -> Imported:
     """Store a request and its `reply` as a new chat, with the request's settings and tools.
 
-    `thinking` is the reply's. A `name` that is taken gets a number, and none gives a title.
+    `thinking` is the reply's.
     """
     try:
         parsed = await asyncio.to_thread(
@@ -115,7 +110,7 @@ async def import_request(
         )
     except Unreadable as error:
         raise CtxchatError(f"This request cannot become a chat: {error}.") from None
-    chat = replace(parsed.archive.chat, name=name, named=bool(name.strip()))
+    chat = replace(parsed.archive.chat, name="", named=False)
     stored = await load_chat(store, _titled(replace(parsed.archive, chat=chat)))
     return Imported(stored, len(parsed.archive.messages), parsed.remarks)
 

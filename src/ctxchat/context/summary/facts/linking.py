@@ -1,4 +1,4 @@
-"""Which earlier statement a new one is on the subject of, whether or not it says so."""
+"""Linking a statement to an earlier one on the same subject."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
