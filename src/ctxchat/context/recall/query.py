@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ctxchat.context.history import History
-from ctxchat.context.recall.terms import terms_of
+from ctxchat.context.recall.terms import is_part, terms_of
 from ctxchat.core.words import listed, normalize
 
 DRAFT_END = 1500
@@ -28,6 +28,8 @@ class Term(NamedTuple):
     """As the user wrote it."""
     inherited: bool = False
     """It is from the turn that the draft follows up. No passage is recalled for such alone."""
+    is_part: bool = False
+    """It is only a part of its word, as "2" is of "http2"."""
 
 
 def query_of(draft: str, history: History) -> list[Term]:
@@ -62,7 +64,7 @@ def _subject(history: History) -> dict[str, Term]:
 
 def _terms(text: str) -> dict[str, Term]:
     found = terms_of(_ACKNOWLEDGING_UNSPACED.sub(" ", ends_of(text)))
-    terms = [(term, Term(term, word)) for term, word in dict(found).items()]
+    terms = [(term, Term(term, word, is_part=is_part(term, word))) for term, word in dict(found).items()]
     if "?" not in text[-2:] and all(normalize(t.word) in _ACKNOWLEDGING for _, t in terms):
         return {}
     del terms[MAX_TERMS // 2 : -MAX_TERMS // 2]

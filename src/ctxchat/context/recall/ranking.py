@@ -129,7 +129,7 @@ def rank(
         words = tuple(dict.fromkeys(query[term].word for term in terms))
         is_alike = meaning.get(id_, 0) > value / 3
         reason = "" if words else "close in meaning" if is_alike else "next to a match"
-        by_words = sum(weights[term] for term in terms)
+        by_words = sum(weights[term] for term in terms if not query[term].is_part)
         is_sure = by_words >= SURE_BY_WORDS or bool(likeness and likeness.is_close(id_))
         match = Match(id_, value, words, reason, is_sure)
         for each in _with_answer(library, match):

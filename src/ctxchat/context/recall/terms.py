@@ -33,6 +33,10 @@ def terms_of(text: str) -> Iterator[tuple[str, str]]:
                     yield _stem(part, language), word
 
 
+def is_part(term: str, word: str) -> bool:
+    return bool(_HUMP.search(word)) and term != _stem(word, "English")
+
+
 def in_context(text: str, passage: Passage) -> str:
     """A passage's text behind its heading and its lead, by which it is found too."""
     spans = [span for span in (passage.heading, passage.lead) if span and span[1] <= passage.start]
