@@ -25,12 +25,11 @@ async def asked(ui):
     await ui.settle()
 
 
-async def test_the_first_run_gets_it_after_the_chat_model(hub):
+async def test_the_first_run_gets_it_in_one_plan_with_the_chat_model(hub):
     async with running(Config(host=hub.url), ready=False) as ui:
-        await ui.see("Get a model")
-        await ui.press("enter")
-        await asked(ui)
-        assert "219.0 MB" in ui.screen and not hub.hub_calls
+        await ui.see("Set up ctxchat")
+        assert all(size in ui.screen for size in ("800.0 MB", "219.0 MB", "about 1.0 GB"))
+        assert not hub.hub_calls and not hub.pulls
         await ui.press("enter")
         await ui.see("The embedding model is ready")
         assert folder_of(DEFAULT)

@@ -137,7 +137,7 @@ async def test_a_bad_summary_falls_back_to_marked_extracts(config, scripted, say
     scripted.default_summary = say
     async with running(replace(config, background=True), chat="test") as ui:
         await ui.press("f4")
-        await ui.see("(extracts)")
+        await ui.see("(quoted lines)")
         assert "/summary redo" in ui.notice and "T-1001" in ui.request
 
 

@@ -17,6 +17,7 @@ from tests.registries import (
     use_hub,
     write_program,
 )
+from tests.scripted import Model
 
 
 @pytest.fixture
@@ -46,14 +47,15 @@ async def test_no_ollama_and_no_model(monkeypatch, tmp_path):
     monkeypatch.setattr("ctxchat.ui.commands.first_run.install_ollama", install)
     try:
         async with running(Config(), ready=False) as ui:
+            await shown(ui, "Set up ctxchat")
+            assert "gemma3:1b, the model to chat with: 800.0 MB" in ui.screen
+            await ui.press("2")
             await shown(ui, "Ollama is needed")
             assert "ollama.com/download" in ui.screen
             await ui.press("escape")
             assert "/setup" in ui.notice and not (tmp_path / "bin/ollama").exists()
             await ui.enter("/setup")
-            await shown(ui, "Ollama is needed")
-            await ui.press("enter")
-            await shown(ui, "Get a model")
+            await shown(ui, "Set up ctxchat")
             await ui.press("enter")
             assert await first_reply(ui)
     finally:
@@ -90,3 +92,17 @@ async def test_a_missing_model_is_offered_by_name(places):
         await ui.see("Ollama does not have gemma3:4b")
         await ui.press("enter")
         assert await first_reply(ui) and places.pulls == ["gemma3:4b"]
+
+
+async def test_with_several_models_it_asks_once_and_says_what_each_can_do(scripted):
+    scripted.models["gemma3:base"] = Model(size=9 * 10**8, template="{{ .Prompt }}")
+    scripted.models["qwen3:1.7b"] = Model(capabilities=("completion", "tools"))
+    async with running(Config(host=scripted.url)) as ui:
+        await shown(ui, "Choose a model")
+        rows = [line for line in ui.lines if "installed ·" in line]
+        assert "gemma3:1b" in rows[0] and "uses tools" in rows[1] and "cannot chat" in rows[2]
+        await ui.press("2")
+        await ui.send("Hello")
+        assert scripted.last["model"] == "qwen3:1.7b"
+    async with running(Config(host=scripted.url)) as ui:
+        assert ui.dialog is None and ui.session.model.info.name == "qwen3:1.7b"

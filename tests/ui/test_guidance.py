@@ -15,7 +15,8 @@ async def test_the_lesson_guides_each_step_and_ends_with_both_answers(config, sc
     for text in ("Hello, Ana.", "You are Bob.", "You are Ana."):
         scripted.say(text)
     async with running(config, size=SMALL) as ui:
-        assert "F2 stateless  F3 full  F4 compact  F5 window  F6 recall" in ui.lines[-1]
+        assert "F1 help  F2 stateless  F3 full  F4 compact" in ui.lines[-1]
+        assert "^N new  ^R chats  ^Q quit" in ui.lines[-1]
         await ui.send("My name is Ana.")
         assert "Step 2 of 3" in ui.screen and "Press F2" in ui.screen
         await ui.press("f2")
@@ -32,6 +33,12 @@ async def test_the_lesson_guides_each_step_and_ends_with_both_answers(config, sc
         await ui.enter("/previous-version")
         assert ui.texts[-1] == "You are Bob."
         await ui.press("escape")
+        assert "of 3" not in ui.screen
+        await ui.press("ctrl+n")
+        assert "Say your name" not in ui.screen
+    async with running(config, size=SMALL) as ui:
+        assert "This chat is empty" in ui.screen
+        await ui.send("My name is Ana.")
         assert "of 3" not in ui.screen
 
 

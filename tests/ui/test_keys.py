@@ -48,7 +48,10 @@ async def test_a_stop_keeps_the_partial_reply_and_marks_it(config, scripted, key
         await ui.enter("Go")
         await ui.see("Part one")
         await ui.enter("Too early")
-        assert ui.draft == "Too early" and "still being written" in ui.notice
+        assert not ui.draft and "queued: Too early" in ui.screen
+        if key == "escape":
+            await ui.press(key)
+            assert ui.draft == "Too early" and ui.session.replying and "queued" not in ui.screen
         await ui.press(key)
         await ui.answered()
         assert (ui.messages[-1].content, ui.messages[-1].state) == ("Part one", "stopped")
@@ -130,7 +133,9 @@ async def test_new_chat_then_back_with_the_switcher(config):
 async def test_help_the_palette_and_quit(config):
     async with running(config) as ui:
         await ui.press("f1")
-        assert ui.dialog == "Help" and "/stateless" in ui.screen
+        assert ui.dialog == "Help" and "/attach" in ui.screen and "recall is" in ui.screen
+        await ui.press("a")
+        assert ui.dialog == "Keys and commands" and "/stateless" in ui.screen
         await ui.press("escape", "ctrl+p")
         assert len(ui.app.screen.list.items) == len(ui.chat.keymap.actions)
         await ui.enter("stateless")
@@ -164,6 +169,11 @@ async def test_only_a_commands_name_makes_a_command(config, scripted):
         await ui.press("enter")
         await ui.answered()
         assert ui.texts[-2] == "/stratgy"
+        await ui.enter("/attch x")
+        assert "There is no /attch. Did you mean /attach?" in ui.notice and ui.draft == "/attch x"
+        ui.chat.composer.set_value("")
+        await ui.send("/tmp is full")
+        assert ui.texts[-2] == "/tmp is full"
         await ui.enter("/help me write a poem")
         assert "takes nothing after it" in ui.notice and ui.draft == "/help me write a poem"
 
@@ -228,7 +238,8 @@ async def test_a_sent_message_shows_once_and_a_wait_is_no_longer_asked_for(
         await ui.enter("Go")
         await ui.see("Part one")
         await ui.enter("Too early")
-        assert "still being written" in ui.notice
+        assert "queued: Too early" in ui.screen
         release.set()
+        await ui.until(lambda: len(ui.messages) == 4)
         await ui.answered()
-        assert shown == [None] and not ui.notice
+        assert shown == [None, None] and not ui.notice

@@ -46,7 +46,7 @@ async def test_a_send_never_waits_for_the_summary(config, scripted):
     scripted.slow_warm_ups = threading.Event()
     async with running(replace(config, background=True), chat="test") as ui:
         await ui.see("summary pending")
-        await ui.see("meanwhile: ")
+        await ui.see("preloading")
         await ui.send("Quick question")
         assert ui.messages[-1].usage.prompt_tokens <= 600 and not scripted.summary_calls
         scripted.slow_warm_ups.set()

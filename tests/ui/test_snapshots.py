@@ -99,6 +99,7 @@ SCREENS = {
     "past": [">one", ">two", "tab", "enter", "?Sent for"],
     "menu": ["+/s"],
     "help": ["f1"],
+    "reference": ["f1", "a"],
     "palette": ["ctrl+p"],
     "search": ["ctrl+r", "+idle"],
     "models": ["ctrl+l", "?will not fit"],
@@ -134,7 +135,7 @@ def test_watch(snap_compare, config, scripted, size, theme):
 
 def test_no_ollama(look, monkeypatch, tmp_path):
     hide_ollama(monkeypatch, tmp_path / "bin")
-    assert look("?Ollama is needed", size=SMALL, texts=(), config=Config(), ready=False)
+    assert look("?Set up ctxchat", size=SMALL, texts=(), config=Config(), ready=False)
 
 
 @pytest.mark.parametrize("steps", [(), ("enter", "?50%")], ids=["offer", "pull"])

@@ -266,7 +266,7 @@ async def test_a_bad_summary_gives_way_to_extracts_marked_as_such(workspace, scr
     scripted.summaries.append(say)
     said, session = notices(workspace), await folded(workspace)
     plan = await session.plan(NEXT)
-    assert "(extracts)" in plan.sentence and "T-1002" in plan.selection.summary
+    assert "(quoted lines)" in plan.sentence and "T-1002" in plan.selection.summary
     assert remark in said[-1] and "/summary redo" in said[-1]
 
 

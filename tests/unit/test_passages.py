@@ -207,7 +207,7 @@ async def test_the_sentence_says_which_turns_made_room(workspace):
     usual, plan = await session.plan(Draft()), await session.plan(Draft("My kiln?"))
     assert plan.selection.start > usual.selection.start > 0
     displaced = plan.context.span(usual.selection.start, plan.selection.start)
-    assert plan.sentence.endswith(f"recalled for the draft, in place of {displaced}")
+    assert plan.sentence.endswith(f"recalled for your message, in place of {displaced}")
 
 
 @both

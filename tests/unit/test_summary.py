@@ -67,7 +67,7 @@ async def test_a_gist_that_is_no_summary_gives_way_to_extracts(workspace, script
     session = await session_with(workspace, small_talk(12), budget=1000)
     plan = await session.settled_plan(Draft("Go on"))
     assert "glad" not in plan.prompt and "T-1001" in plan.selection.summary
-    assert "(extracts)" in plan.sentence
+    assert "(quoted lines)" in plan.sentence
 
 
 async def test_a_sound_gist_is_sent(workspace):

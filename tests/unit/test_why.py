@@ -71,7 +71,7 @@ async def test_a_summary_holds_the_users_fact_but_not_the_reply(workspace):
     await session.settled_plan(Draft("Go on"))
     assert fates(await why(session, "7731"))["the summary"] == "sent"
     text = (await why(session, "graphite")).text
-    assert "The model said it in turn 1" in text and "folded into a summary" in text
+    assert "The model said it in turn 1" in text and "summarized" in text
 
 
 @pytest.mark.parametrize("strategy", ["window", "stateless"])

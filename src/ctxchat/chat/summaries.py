@@ -107,7 +107,7 @@ class Summaries:
         await self._conversation.add_summary(summary)
         if summary.source == "extracts":
             self._conversation.reporter.notice(
-                f"The summary is made of extracts, because {summary.remark}. "
+                f"The summary is made of quoted lines, because {summary.remark}. "
                 "`/summary redo` asks the model again."
             )
 
@@ -133,7 +133,7 @@ class Summaries:
             edited = await self._versions.users_own(self._conversation.messages)
             context = await asyncio.to_thread(context.with_summary, edited)
         if target <= context.history.covered:
-            notice("There is nothing to fold: only the latest turn is sent verbatim.")
+            notice("There is nothing to summarize: only the latest turn is sent in full.")
             return
         context = await self._planner.core.matcher.for_fold(context, target, job)
         call = job.call(self._setup.model, COMPACT)
@@ -144,7 +144,7 @@ class Summaries:
         if new.selection.summary and (smaller or read_all):
             await self.store(summary)
         else:
-            notice("A summary would not make this request smaller, so nothing was folded.")
+            notice("A summary would not make this request smaller, so none was written.")
 
     async def _redo(self, job: Job) -> None:
         await self._setup.prepare(job)

@@ -13,9 +13,9 @@ from ctxchat.core.records import Source, Status
 
 _SHARES = {
     **dict.fromkeys(("model", "system", "tool", "note"), "fixed"),
-    **dict.fromkeys(("message", "excerpt", "file", "draft"), "draft"),
+    **dict.fromkeys(("message", "file", "draft"), "draft"),
     "summary": "summary",
-    "passage": "history",
+    **dict.fromkeys(("passage", "excerpt"), "passages"),
     "ledger": "summary",
 }
 

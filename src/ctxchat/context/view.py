@@ -20,7 +20,7 @@ class RequestView:
     tokens: int
     exact: bool
     shares: Mapping[str, int]
-    """How many of the tokens are `fixed`, `summary`, `history` and `draft`."""
+    """How many of the tokens are `fixed`, `summary`, `history`, `passages` and `draft`."""
     window: int
     reserve: int = 0
     budget: int | None = None

@@ -467,7 +467,7 @@ def _cause(status: Status | None, strategy: str, plan: Plan | None) -> str:
     if status == "excluded":
         return "which you excluded"
     if status == "summarized":
-        return f"which {strategy} folded into a summary"
+        return f"which {strategy} summarized"
     if status != "dropped":
         return "and only other passages of it are sent"
     if plan and (why_dropped := strategies()[strategy].why_dropped):

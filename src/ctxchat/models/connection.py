@@ -118,7 +118,7 @@ class ServerConnection:
             speeds = await self._store.json_memo(self._speeds_key(name), Speeds(), Speeds)
             return Model(
                 info,
-                estimating_counter(info, "the vocabulary is still loading"),
+                estimating_counter(info, "the token counter is still starting"),
                 speeds,
                 tokenizer=tokenizer,
             )

@@ -40,7 +40,7 @@ class SummaryWriter:
         recent = min(history.newest_within(MAX_READ_TOKENS, first, self.target), self.target - 1)
         if recent > first and not self.read_all:
             backlog = (
-                f"{self.context.span_is(first, recent)} covered by extracts, "
+                f"{self.context.span_is(first, recent)} covered by quoted lines, "
                 "which /compact all has the model read"
             )
             summary = await asyncio.to_thread(fold.with_extracts, summary, first, recent, "")

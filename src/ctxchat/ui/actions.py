@@ -35,22 +35,23 @@ _ON_OFF = _one_of("on", "off")
 
 # fmt: off
 # `watch` has these three too.
-PANEL: Action[Any] = Action("panel", "Show or hide the panel", requests.panel, "ctrl+o")
+PANEL: Action[Any] = Action("panel", "Show or hide the panel, which lists the request",
+                            requests.panel, "ctrl+o")
 PALETTE: Action[Any] = Action("palette", "List every command", view.palette, "ctrl+p")
 THEME: Action[Any] = Action("theme", "Change the colours", view.theme, "", "[NAME]",
                             lambda ui, typed: ui.themes.usable)
 _NEXT = Action("strategy", "Go to the next strategy, or to the one named", settings.strategy,
                "ctrl+t", "[NAME]", lambda ui, typed: strategies())
-_FOLD_NOW = Action("compact", "Fold all but the latest turn into a summary, now", memory.compact,
-                   "", "[all]", _one_of("all"))
-_COMPARE = Action("compare", "Answer the draft under every strategy", requests.compare,
+_COMPACT_NOW = Action("compact", "Compact: summarize older turns, and send the summary",
+                      memory.compact, "", "[all]", _one_of("all"))
+_COMPARE = Action("compare", "Compare every strategy's answer to your message", requests.compare,
                   "f8", "[TEXT]")
 _GROUPS: dict[str, list[Action[ChatUI]]] = {
     "Memory": [
         Action("why", "Find out why the model said or forgot something", why.why, "", "[PHRASE]"),
         Action("summary", "Read, edit, redo or revert the summary", memory.summary,
                "", "[redo|revert]", _one_of("redo", "revert")),
-        Action("unfold", "Take back the last fold", memory.unfold),
+        Action("unfold", "Undo the latest summarizing", memory.unfold),
         Action("unpin", "Remove a pin or a note", memory.unpin, aliases="forget"),
         Action("remember", "Keep a note for every chat of the project", projects.remember,
                "", "[TEXT]"),
@@ -62,7 +63,8 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
                "", "[FORM [FILE]]", _one_of(*FORMS)),
     ],
     "Writing": [
-        Action("send", "Send the draft", turn.submit, "enter", scope="draft"),
+        Action("send", "Send your message, or queue it during a reply", turn.submit,
+               "enter", scope="draft"),
         Action("newline", "Start a new line", view.newline,
                "ctrl+j,shift+enter,alt+enter", scope="draft"),
         Action("stop", "Stop the reply, or go back to the draft", turn.stop, "escape"),
@@ -84,7 +86,7 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
                "enter", scope="message"),
         Action("pin", "Pin or unpin a message, or pin a note", memory.pin,
                "p", "[TEXT]", scope="message"),
-        Action("exclude", "Keep a turn out of every request, or let it in", memory.exclude,
+        Action("exclude", "Exclude a turn from every request, or include it", memory.exclude,
                "x", scope="message"),
         Action("edit", "Edit your message, on a new branch", messages.edit, "e", scope="message"),
         Action("regenerate", "Answer again, perhaps under another strategy or model",
@@ -95,14 +97,15 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
                partial(messages.step_version, -1), "left", scope="message"),
         Action("next-version", "Show a message's next version",
                partial(messages.step_version, 1), "right", scope="message"),
-        Action("fork", "Go on from a message in a new chat", messages.fork, "f", scope="message"),
+        Action("fork", "Continue from a message in a new chat", messages.fork,
+               "f", scope="message"),
         Action("copy", "Copy a message", messages.copy, "c", scope="message"),
         Action("code", "Copy a block of code", messages.copy_code, "b", "[N]", scope="message"),
         Action("save", "Save a block of code to a file", messages.save_code,
                "w", "[N] [FILE]", scope="message"),
         Action("open", "Open a link in the browser", messages.open_link,
                "o", "[ADDRESS]", scope="message"),
-        Action("raw", "Show a message as raw text, or drawn again", messages.raw,
+        Action("raw", "Show a message as raw text, or formatted", messages.raw,
                "v", scope="message"),
         Action("expand", "Show or hide thinking, or a long message", messages.expand,
                "space", scope="message"),
@@ -129,12 +132,12 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
                _one_of("none")),
         Action("export", "Save this chat as Markdown or JSON", chats.export,
                "", "[FILE]", files.paths),
-        Action("delete", "Delete this chat for good", chats.delete),
+        Action("delete", "Delete this chat permanently", chats.delete),
     ],
     "Settings": [
         Action("settings", "Change the system prompt, context limit and more", settings.dialog,
                "f9"),
-        Action("model", "Pick or get a model", settings.model, "ctrl+l", "[NAME]",
+        Action("model", "Choose or download a model", settings.model, "ctrl+l", "[NAME]",
                lambda ui, typed: ui.model_names),
         Action("system", "Set the system prompt", settings.system, "", "[TEXT]"),
         Action("set", "Change one setting, or reset it", settings.set_,
@@ -145,7 +148,7 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
         Action("background", "Turn background work on or off, for battery life",
                settings.background, "", "[on|off]", _ON_OFF),
         THEME,
-        Action("setup", "Get Ollama or a model", first_run.setup, "", "[MODEL]"),
+        Action("setup", "Download Ollama or a model", first_run.setup, "", "[MODEL]"),
     ],
     "The app": [
         PALETTE,
@@ -165,7 +168,7 @@ def action_groups() -> dict[str, list[Action[ChatUI]]]:
         if name not in names:
             switch = Action(name, strategy.description, partial(settings.switch_to, name))
             free = strategy.key not in keys and re.fullmatch(r"f\d+|\w+\+.+", strategy.key)
-            own = _FOLD_NOW if name == _FOLD_NOW.name else switch
+            own = _COMPACT_NOW if name == _COMPACT_NOW.name else switch
             switches.append(replace(own, keys=strategy.key if free else ""))
             keys.add(strategy.key)
     return {"Strategies": [_NEXT, *switches, _COMPARE], **_GROUPS}

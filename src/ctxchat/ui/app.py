@@ -91,6 +91,7 @@ class BaseApp(CleanExitApp, inherit_bindings=False):
 
     async def show_chat(self, workspace: Workspace, session: Session) -> ChatUI:
         screen = ChatScreen(self.launch, workspace, session, self.keymap, self.themes)
+        await screen.ui.load_earlier_use()
         self.chat = screen.ui
         await self.push_screen(screen)
         return screen.ui

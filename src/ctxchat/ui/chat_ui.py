@@ -22,13 +22,15 @@ from ctxchat.ui.drafts import Drafts
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.layout import PanelLayout
-from ctxchat.ui.lesson import Lesson
+from ctxchat.ui.lesson import RETIRED_MEMO, Lesson
 from ctxchat.ui.panel.calls import ListedCall, by_turn
 from ctxchat.ui.panel.gauge import Gauge, back_hints, wait_line
 from ctxchat.ui.panel.panel import Panel
 from ctxchat.ui.preview import Previewer, Subject
 from ctxchat.ui.screen_ui import ScreenUI
 from ctxchat.ui.terminal_title import TerminalTitle
+from ctxchat.ui.text.lines import Line
+from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.text.words import last_usage, usage_lines
 from ctxchat.ui.themes import Themes, remember_theme
 from ctxchat.ui.widgets import bars, lesson_text
@@ -36,7 +38,7 @@ from ctxchat.ui.widgets.approval import ApprovalBox
 from ctxchat.ui.widgets.composer import Composer
 from ctxchat.ui.widgets.debouncer import reported
 from ctxchat.ui.widgets.line_view import LineView, prose
-from ctxchat.ui.widgets.status import ActivityLine
+from ctxchat.ui.widgets.status import ActivityLine, queued_line
 from ctxchat.ui.widgets.transcript import Transcript
 
 
@@ -60,9 +62,9 @@ class ChatUI(ScreenUI):
         super().__init__(screen, launch, keymap, themes)
         self.workspace, self.session = workspace, session
         self.remember_theme = partial(remember_theme, workspace)
-        self.status = ActivityLine()
+        self.status, self.queued = ActivityLine(), LineView(id="queued")
         self.approval_box = ApprovalBox(keymap, launch.config.delays.before_approval)
-        self.transcript = Transcript(session, partial(lesson_text.welcome, keymap))
+        self.transcript = Transcript(session, self._welcome)
         self.lesson, self.guide = Lesson(session), LineView(id="guide")
         self.terminal_title = TerminalTitle(screen.app)
         self.composer = Composer(partial(press, self), passages=launch.passages)
@@ -84,7 +86,25 @@ class ChatUI(ScreenUI):
         self.setup_offered: set[type[CtxchatError]] = set()
         """The kinds of problem that setup was offered for. Each is offered once."""
         self.embedder_considered = False
+        self.has_used_a_model = True
         self._refusal_told = False
+        self._retirement_stored = False
+
+    async def load_earlier_use(self) -> None:
+        """Read whether the user has finished the lesson, and has used a model before."""
+        store = self.workspace.store
+        if await store.memo(RETIRED_MEMO):
+            self.lesson, self._retirement_stored = Lesson(self.session, retired=True), True
+        self.has_used_a_model = bool(await store.memo("model"))
+
+    async def _store_retirement(self) -> None:
+        with tolerated("ending the lesson", StoreError):
+            await self.workspace.store.set_memo(RETIRED_MEMO, "yes")
+
+    def _welcome(self, palette: Palette, width: int) -> list[Line]:
+        if self.lesson.retired:
+            return lesson_text.greeting(palette, width)
+        return lesson_text.welcome(self.keymap, palette, width)
 
     @property
     def busy(self) -> bool:
@@ -98,7 +118,7 @@ class ChatUI(ScreenUI):
         if session is not self.session:
             await self.save_draft()
             self.session, self.past = session, None
-            self.lesson = Lesson(session)
+            self.lesson = Lesson(session, retired=self.lesson.retired)
             self.drafts.enter(session)
             self.transcript.open(session)
             self.panel.expanded.clear()
@@ -210,6 +230,9 @@ class ChatUI(ScreenUI):
         self.top_bar.show(title.draw)
         self.terminal_title.show("ctxchat" if title.incognito else f"{title.chat} · ctxchat")
         self.lesson.follow()
+        if self.lesson.retired and not self._retirement_stored:
+            self._retirement_stored = True
+            self.spawn(self._store_retirement(), "ending the lesson")
         step = None if self.busy else self.lesson.step
         self.guide.show(partial(lesson_text.guide, self.keymap, step) if step else prose(""))
         self.panel.reload_calls()
@@ -220,9 +243,12 @@ class ChatUI(ScreenUI):
         """Redraw all that follows the focus and the work under way."""
         usage = None if self.past else last_usage(self.session.conversation.messages)
         idle = partial(usage_lines, "", usage) if usage and self.panel.strip.display else None
-        stops = f"{self.keymap.label('stop')} stops"
+        queued, label = self.drafts.queued.get(self.session), self.keymap.label
+        back = f"{label('stop')} takes it back"
+        self.queued.show(partial(queued_line, queued, back) if queued else prose(""))
+        stops = f"{label('interrupt' if queued else 'stop')} stops"
         self.status.set(self.session.activity, urgent=self.busy, hint=stops, idle=idle)
-        hints = bars.SELECTING if self.transcript.has_focus else bars.writing_hints(self.keymap)
+        hints = bars.SELECTING if self.transcript.has_focus else bars.WRITING
         box, waiting = self.approval_box, self.session.tools.waiting
         if box.arguments.has_focus and waiting is box.approval:
             hints = bars.APPROVING
@@ -237,9 +263,8 @@ class ChatUI(ScreenUI):
         if self.past:
             gauge = Gauge(self.past, back_hints)
         elif preview:
-            meanwhile = session.activity.label if session.activity and not session.replying else ""
             is_answering = preview.in_flight and not preview.plan.unread
-            wait = partial(wait_line, is_answering, meanwhile, preview.forecast)
+            wait = partial(wait_line, is_answering, preview.forecast)
             strategy, told = session.settings.strategy, self._refusal_told
             gauge = Gauge(preview.view, wait, strategy, preview.costs, refusal_told=told)
         else:

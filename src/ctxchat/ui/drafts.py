@@ -13,6 +13,8 @@ class Drafts:
     def __init__(self, composer: Composer, keymap: Keymap[Any], session: Session) -> None:
         self.pending: dict[Session, Draft] = {}
         """Sent from the composer, and not yet answered."""
+        self.queued: dict[Session, Draft] = {}
+        """Entered during a reply. Until it is sent, it is saved as part of its chat's draft."""
         self._composer, self._keymap, self._session = composer, keymap, session
 
     def unstored(self, session: Session) -> Draft | None:
@@ -38,9 +40,35 @@ class Drafts:
 
     @property
     def unsent(self) -> Draft:
-        """`own`, after any message on its way that the chat does not hold yet."""
-        unstored = self.unstored(self._session)
-        return _both(unstored, self.own) if unstored else self.own
+        """`own`, after any message that is queued, or on its way and not yet in the chat."""
+        draft = self.own
+        for earlier in (self.queued.get(self._session), self.unstored(self._session)):
+            if earlier:
+                draft = _both(earlier, draft)
+        return draft
+
+    def queue(self, draft: Draft) -> None:
+        """Hold a message until the reply ends. A second one is added to the first."""
+        earlier = self.queued.get(self._session)
+        self.queued[self._session] = _both(earlier, draft) if earlier else draft
+
+    def unqueue(self, session: Session) -> None:
+        """Make a queued message a draft again. Another chat's saved draft already holds it."""
+        composer, draft = self._composer, self.queued.pop(session, None)
+        if draft is None or session is not self._session:
+            return
+        if composer.editing is None:
+            composer.set_draft(_both(draft, Draft(composer.value, composer.attachments)))
+        else:
+            composer.set_aside = _both(draft, composer.set_aside)
+
+    async def forget_sent(self, session: Session, draft: Draft) -> None:
+        """Remove a queued message that is being sent from its chat's saved draft."""
+        if session is self._session:
+            await self.save()
+        else:
+            rest = _without(session.conversation.draft, draft)
+            await session.conversation.set_draft(rest.text, rest.attachments)
 
     async def save(self) -> None:
         draft = self.unsent
@@ -53,8 +81,9 @@ class Drafts:
             composer.sent.append(left)  # An edit, or a draft that could not be saved.
         self._session, conversation = session, session.conversation
         draft = conversation.draft
-        if unstored := self.unstored(session):
-            draft = _without(draft, unstored)
+        for earlier in (self.unstored(session), self.queued.get(session)):
+            if earlier:
+                draft = _without(draft, earlier)
         composer.set_draft(draft)
         composer.history.clear()
         if conversation.draft_is_joined:

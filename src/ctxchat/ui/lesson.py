@@ -12,6 +12,7 @@ from ctxchat.context.strategies import STATELESS
 from ctxchat.core.records import Draft, Message
 from ctxchat.core.words import unspaced, words
 
+RETIRED_MEMO = "lesson retired"
 MOST_MESSAGES = 10
 PATIENCE_MESSAGES = 4
 """How long a chat may get without a stateless answer, before the lesson gives way."""
@@ -34,15 +35,21 @@ class Instruction:
 
 
 class Lesson:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *, retired: bool = False) -> None:
         self.step: Instruction | None = None
+        self.retired = retired
+        """The user has finished or dismissed it, so no other chat starts it."""
         self._session = session
-        self._over = bool(session.chat.head_id)
+        self._over = retired or bool(session.chat.head_id)
         self._begun = False
         self._forgotten: tuple[Message, Message] | None = None
 
     def end(self) -> None:
         self.step, self._over = None, True
+
+    def dismiss(self) -> None:
+        self.end()
+        self.retired = True
 
     def follow(self) -> None:
         """Bring `step` up to date with the chat. It stays as it is during a reply."""
@@ -61,6 +68,7 @@ class Lesson:
             self.step = Instruction("remember" if stateless else "ask again", *self._forgotten)
         elif self._forgotten and _same_question(messages[-2].content, self._forgotten[0].content):
             self.step = Instruction("done", *self._forgotten, last)
+            self.retired = True
         elif self._forgotten or len(messages) > PATIENCE_MESSAGES:
             self.end()
         elif self._begun:

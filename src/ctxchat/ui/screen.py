@@ -12,7 +12,16 @@ from ctxchat.core.records import Call
 from ctxchat.models import events as core
 from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
-from ctxchat.ui.commands import dropped, files, first_run, projects, requests, rescue, settings
+from ctxchat.ui.commands import (
+    dropped,
+    files,
+    first_run,
+    projects,
+    requests,
+    rescue,
+    settings,
+    turn,
+)
 from ctxchat.ui.keys import Keymap, Scope
 from ctxchat.ui.launch import Launch
 from ctxchat.ui.panel.panel import Panel
@@ -44,8 +53,8 @@ class ChatScreen(PanelScreen):
     def compose(self) -> ComposeResult:
         ui = self.ui
         yield ui.top_bar
-        below = (ui.approval_box, ui.menu, ui.notice, ui.status, ui.panel.strip, ui.composer)
-        yield Vertical(ui.panel, ui.transcript, ui.guide, *below)
+        below = (ui.approval_box, ui.menu, ui.notice, ui.status, ui.queued, ui.panel.strip)
+        yield Vertical(ui.panel, ui.transcript, ui.guide, *below, ui.composer)
         yield ui.hints
 
     def on_mount(self) -> None:
@@ -127,6 +136,7 @@ class ChatScreen(PanelScreen):
     def _show(self, event: core.Event) -> None:
         ui = self.ui
         with reported(self, "showing the chat"):
+            turn.follow_queue(ui)
             if isinstance(event, core.Notice):
                 ui.say(event.text, event.severity)
             elif event.chat_id != ui.session.chat.id:
@@ -143,6 +153,7 @@ class ChatScreen(PanelScreen):
                 if ui.session.ready and not ui.model_names:
                     ui.model_names = [ui.session.model.info.name]
                     ui.spawn(settings.learn_model_names(ui), "listing the models")
+                    ui.spawn(first_run.choose_first_model(ui), "/model")
 
 
 def _tell_of_waiting_chat(ui: ChatUI, event: core.Event) -> None:

@@ -29,9 +29,13 @@ def parse(keymap: Keymap[T], text: str) -> tuple[Action[T], str] | None:
 
 
 def suggestion(keymap: Keymap[T], text: str) -> str | None:
-    """The command that a lone `/word` was probably meant to be."""
-    found = _COMMAND.fullmatch(text)
-    close = get_close_matches(found[1].lower(), keymap.commands, 1, 0.65) if found else []
+    """The command that an opening `/word` was probably meant to be."""
+    found = _COMMAND.match(text)
+    if not found:
+        return None
+    # More words make a message likelier, as in "/tmp is full", so the name must be closer.
+    cutoff = 0.75 if text[found.end() :] else 0.65
+    close = get_close_matches(found[1].lower(), keymap.commands, 1, cutoff)
     return close[0] if close else None
 
 

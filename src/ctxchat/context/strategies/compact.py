@@ -74,8 +74,8 @@ def select(context: ContextInput, room: int) -> Selection:
     clauses = []
     if covered and text:
         extracts = history.summary is not None and history.summary.source == "extracts"
-        shrunk = ", cut to fit this draft" if cost < current_summary(context)[1] else ""
-        kind = "summary (extracts)" if extracts else "summary"
+        shrunk = ", cut to fit your message" if cost < current_summary(context)[1] else ""
+        kind = "summary (quoted lines)" if extracts else "summary"
         clauses.append(f"{context.span_is(0, covered)} in the {kind}{shrunk}")
         if start < covered:
             clauses.append(f"{context.span_is(start, covered)} sent too")
@@ -87,7 +87,7 @@ def select(context: ContextInput, room: int) -> Selection:
         clauses.append(f"{context.span_is(covered, usual_start)} dropped{reason}")
     if recalled:
         place = f", in place of {context.span(usual_start, start)}" if start > usual_start else ""
-        clauses.append(f"{counted(len(recalled), 'passage')} recalled for the draft{place}")
+        clauses.append(f"{counted(len(recalled), 'passage')} recalled for your message{place}")
     sentence = "; ".join(clauses) or "nothing is trimmed yet: every turn fits"
     return Selection(
         start,
@@ -221,13 +221,13 @@ def _needs_matches(context: ContextInput) -> bool:
 def _why_dropped(selection: Selection) -> str:
     reason = "until its summary is written" if selection.pending else "for lack of room"
     if selection.displaces and not selection.pending:
-        reason = "to make room for this draft's passages"
+        reason = "to make room for the recalled passages"
     return f"which compact dropped {reason}"
 
 
 STRATEGY = Strategy(
     "compact",
-    "Send a summary of older turns, then recent ones",
+    "Compact: send a summary, recent turns and a few relevant passages",
     select,
     position=30,
     key="f4",

@@ -9,4 +9,6 @@ def select(context: ContextInput, room: int) -> Selection:
     return Selection(0, f"nothing is trimmed: every turn is sent{but}")
 
 
-STRATEGY = Strategy("full", "Send every turn", select, position=20, key="f3", budgeted=False)
+STRATEGY = Strategy(
+    "full", "Full: send the whole chat", select, position=20, key="f3", budgeted=False
+)

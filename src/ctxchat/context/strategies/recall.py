@@ -38,11 +38,13 @@ def select(context: ContextInput, room: int) -> Selection:
     if recalled:
         found = f"{counted(len(recalled), 'passage')} {'are' if recalled[1:] else 'is'} recalled"
         rest = f"; the rest of {context.span(0, start)} is dropped" if start else ""
-        sentence = f"{found} for the draft{rest}"
+        sentence = f"{found} for your message{rest}"
     elif not start:
         sentence = "nothing is trimmed yet: every turn fits"
     else:
-        until = "until the draft matches" if context.draft.blank else "as nothing that fits matches"
+        until = (
+            "until your message matches" if context.draft.blank else "as nothing that fits matches"
+        )
         sentence = f"{context.span_is(0, start)} dropped {until}"
     return Selection(start, sentence, recalled=recalled, follows_draft=start > 0, fills=True)
 
@@ -73,7 +75,7 @@ def _needs_matches(context: ContextInput) -> bool:
 
 STRATEGY = Strategy(
     "recall",
-    "Send recent turns, and older passages that match the draft",
+    "Recall: fill the budget with recent turns and relevant passages",
     select,
     position=50,
     key="f6",
@@ -81,5 +83,5 @@ STRATEGY = Strategy(
     recalls=lambda context: True,
     needs_matches=_needs_matches,
     chooses_tools=True,
-    why_dropped=lambda selection: "and recall did not pick it for this draft",
+    why_dropped=lambda selection: "and recall did not pick it for your message",
 )

@@ -5,13 +5,13 @@ from ctxchat.context.strategy import Strategy
 
 
 def select(context: ContextInput, room: int) -> Selection:
-    sentence = "no history is sent, so the model sees only this draft"
+    sentence = "no history is sent, so the model sees only your message"
     return Selection(len(context.history.live), sentence, pins=False)
 
 
 STRATEGY = Strategy(
     "stateless",
-    "Send nothing but the draft",
+    "Stateless: send your message with no history",
     select,
     position=10,
     key="f2",

@@ -77,5 +77,5 @@ def select(context: ContextInput, room: int) -> Selection:
 
 
 STRATEGY = Strategy(
-    "window", "Send the newest turns", select, position=40, key="f5", options=("last",)
+    "window", "Window: send only the newest turns", select, position=40, key="f5", options=("last",)
 )

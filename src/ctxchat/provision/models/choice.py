@@ -31,6 +31,10 @@ class ModelChoice:
     """Whether it runs in a cloud or on another machine."""
     chat: bool
     """False for an embedding model."""
+    tools: bool = False
+    """Whether it is known to call tools."""
+    base: bool = False
+    """It has no chat template, so it continues text and does not answer."""
 
 
 def name_on(server: Backend, spec: str) -> str:
@@ -69,6 +73,8 @@ async def list_models(server: Backend, num_ctx: int) -> list[ModelChoice]:
                 fits=None if remote else needed <= room or _is_loaded(model, num_ctx, loaded),
                 remote=remote,
                 chat=model.chats,
+                tools="tools" in model.capabilities,
+                base=model.lacks_template,
             )
         )
     return choices
@@ -132,7 +138,8 @@ async def memory_warning(server: Backend, model: ModelInfo, num_ctx: int) -> str
 
 
 def _best(choices: list[ModelChoice]) -> ModelChoice:
-    """The largest model that is still quick, or else the smallest."""
+    """The largest model that is still quick, or else the smallest. A base model comes last."""
+    choices = [choice for choice in choices if not choice.base] or choices
     quick = [choice for choice in choices if choice.size <= MAX_QUICK_MODEL_BYTES]
     return max(quick, key=lambda c: c.size) if quick else min(choices, key=lambda c: c.size)
 

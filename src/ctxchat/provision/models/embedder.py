@@ -12,7 +12,7 @@ from ctxchat.provision.errors import ProvisionError
 from ctxchat.provision.models.hub import download, look_up
 
 ASKED_MEMO = "asked about the embedder"
-PURPOSE = "An embedding model lets recall match by meaning. It runs on this machine."
+PURPOSE = "An embedding model finds earlier passages by meaning. It runs on this machine."
 
 
 def missing_embedder(setting: str | None) -> str | None:
@@ -21,8 +21,14 @@ def missing_embedder(setting: str | None) -> str | None:
     return repo if repo and not files.folder_of(repo) else None
 
 
+def download_size(repo: str) -> int | None:
+    """In bytes. Only the default model's is known without asking Hugging Face."""
+    return files.DEFAULT_BYTES if repo == files.DEFAULT else None
+
+
 def with_size(repo: str) -> str:
-    return f"{repo} ({byte_size(files.DEFAULT_BYTES)})" if repo == files.DEFAULT else repo
+    size = download_size(repo)
+    return f"{repo} ({byte_size(size)})" if size else repo
 
 
 async def get_embedder(repo: str, progress: OnProgress) -> Path:

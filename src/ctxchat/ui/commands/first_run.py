@@ -5,7 +5,7 @@ import os
 import sys
 from functools import partial
 
-from ctxchat.backends.base import Backend
+from ctxchat.backends.base import Backend, same_model
 from ctxchat.backends.errors import ModelMissing
 from ctxchat.core.display import byte_size
 from ctxchat.core.errors import CtxchatError, StoreError
@@ -51,18 +51,77 @@ async def setup(ui: ChatUI, argument: str) -> None:
         problem = await _problem(ui)
         if problem is None and not argument:
             ui.say(f"{ui.session.model.info.name} is ready. /model gets or picks another.")
+        is_new_user = not await ui.workspace.store.chats.recent(1)
+        named, agreed = argument or ui.session.settings.model, False
+        if problem and is_new_user and not argument:
+            model = named or models.offers()[0].spec
+            if (answer := await _offer_plan(ui, problem, model)) is None:
+                return
+            agreed = answer
+            named = model if agreed else named
         if isinstance(problem, NoOllama):
-            if not await _get_ollama(ui):
+            if not await _get_ollama(ui, agreed=agreed):
                 return
             problem = await _problem(ui)
         if argument or isinstance(problem, NoModel | ModelMissing):
-            await get_model(ui, argument or ui.session.settings.model)
-        is_new_user = not await ui.workspace.store.chats.recent(1)
+            await get_model(ui, named, agreed=agreed)
         wants_all = not argument and (problem is None or is_new_user)
         if wants_all and await _problem(ui) is None and (repo := await _missing_embedder(ui)):
-            await _get_embedder(ui, repo)
+            await _get_embedder(ui, repo, agreed=agreed)
     finally:
         ui.setting_up = False
+
+
+async def _offer_plan(ui: ChatUI, problem: CtxchatError, model: str) -> bool | None:
+    """Offer every download at once. `False` means one at a time, and `None` means none."""
+    sizes: dict[str, int | None] = {}
+    if isinstance(problem, NoOllama):
+        sizes["Ollama, which runs models (a private copy, CPU only)"] = PRIVATE_COPY_BYTES
+    elif (server := await ui.workspace.server()).manager is None or await server.models():
+        return False
+    known = {each.spec: each.size for each in (*models.offers(), models.FALLBACK)}
+    sizes[f"{model}, the model to chat with"] = known.get(model)
+    if repo := await _missing_embedder(ui):
+        sizes["An embedding model, to find passages by meaning"] = embedder.download_size(repo)
+    if len(sizes) == 1:
+        return False
+    rows = [f"• {what}: {byte_size(n) if n else 'size unknown'}" for what, n in sizes.items()]
+    total = byte_size(sum(filter(None, sizes.values())))
+    other = "another model, or Ollama for a GPU" if isinstance(problem, NoOllama) else ""
+    options = [
+        Option(True, "Download all", f"{'about' if all(sizes.values()) else 'over'} {total}"),
+        Option(False, "Choose each one", other),
+    ]
+    text = "\n".join(["Nothing is downloaded until you choose. ctxchat needs:", "", *rows])
+    return await ui.ask(Choose("Set up ctxchat", text, options))
+
+
+async def choose_first_model(ui: ChatUI) -> None:
+    """On a first run with several models installed, ask which to use. Esc keeps our guess."""
+    session = ui.session
+    if ui.has_used_a_model or ui.setting_up or session.settings.model:
+        return
+    options = await _installed(ui, await ui.workspace.server())
+    options.sort(key=lambda option: not same_model(option.value, session.model.info.name))
+    if len(options) > 1 and not ui.busy:
+        text = f"These are installed. {ui.keymap.label('model')} changes the model later."
+        if name := await ui.ask(Choose("Choose a model", text, options)):
+            await session.change(model=name)
+
+
+async def _installed(ui: ChatUI, server: Backend) -> list[Option[str]]:
+    """The installed models that write text, with what each can do. The usable ones come first."""
+    listed = await models.list_models(server, ui.session.settings.num_ctx or DEFAULT_WINDOW)
+    options = []
+    for model in sorted(listed, key=lambda m: (m.base, m.remote, m.fits is False)):
+        can = "chats, uses tools" if model.tools else "chats"
+        can = "base model: cannot chat" if model.base else can
+        warning = "will not fit" if model.fits is False else ""
+        warning = "↗ leaves this machine" if model.remote else warning
+        if model.chat:
+            about = f"installed · {can}"
+            options.append(Option(model.name, model.name, about, aside=warning, warns=True))
+    return options
 
 
 async def offer_embedder(ui: ChatUI) -> None:
@@ -88,13 +147,14 @@ async def _missing_embedder(ui: ChatUI) -> str | None:
     return await asyncio.to_thread(embedder.missing_embedder, ui.session.settings.embed_model)
 
 
-async def _get_embedder(ui: ChatUI, repo: str) -> None:
+async def _get_embedder(ui: ChatUI, repo: str, *, agreed: bool = False) -> None:
     options = [
         Option(True, "Download it", "from Hugging Face"),
         Option(False, "Match by words alone", "/setup gets it later"),
     ]
     text = f"{embedder.PURPOSE}\n\n{embedder.with_size(repo)}"
-    agreed = await ui.ask(Choose("Recall by meaning", text, options))
+    question = Choose("Recall by meaning", text, options)
+    agreed = agreed or bool(await ui.ask(question))
     with tolerated("remembering the answer", StoreError):
         await ui.workspace.store.set_memo(embedder.ASKED_MEMO, "yes")
     if not agreed:
@@ -108,19 +168,15 @@ async def _get_embedder(ui: ChatUI, repo: str) -> None:
         ui.session.conversation.reporter.changed(next_request=True)
 
 
-async def get_model(ui: ChatUI, named: str | None) -> None:
-    """Ask which model to get, get it, and switch to it."""
+async def get_model(ui: ChatUI, named: str | None, *, agreed: bool = False) -> None:
+    """Ask which model to get unless `named` is `agreed`, get it, and switch to it."""
     workspace = ui.workspace
     server = await workspace.server()
     if server.manager is None:
         await _pick_served(ui, server, named)
         return
-    installed = [
-        c
-        for c in await models.list_models(server, ui.session.settings.num_ctx or DEFAULT_WINDOW)
-        if c.chat
-    ]
-    offers = [o for o in models.offers() if all(o.spec != choice.name for choice in installed)]
+    installed = await _installed(ui, server)
+    offers = [o for o in models.offers() if all(o.spec != each.value for each in installed)]
     text = "Nothing is downloaded until you choose. These suit this machine's memory."
     options = [_offered(each) for each in offers]
     if named:
@@ -129,9 +185,10 @@ async def get_model(ui: ChatUI, named: str | None) -> None:
         first = _offered(known[named]) if named in known else Option(named, f"Get {named}")
         options = [first, *(option for option in options if option.value != named)]
     if ui.session.problem:
-        ready = [Option(c.name, c.name, "installed") for c in installed if not c.remote][:3]
-        options = [*options[:1], *ready, *options[1:]]
-    while spec := await _choose(ui, text, options):
+        usable = [option for option in installed if not option.aside]
+        options = [*options[:1], *usable, *options[1:]] if named else [*usable, *options]
+    while spec := named if agreed else await _choose(ui, text, options):
+        agreed = False
         fetch = partial(models.get_model, server, spec, workspace.paths)
         got = await ui.ask(Download(f"Getting {spec}", fetch))
         if isinstance(got, str):
@@ -167,7 +224,7 @@ async def _problem(ui: ChatUI) -> CtxchatError | None:
     return None
 
 
-async def _get_ollama(ui: ChatUI) -> bool:
+async def _get_ollama(ui: ChatUI, *, agreed: bool) -> bool:
     paths = ui.workspace.paths
     text = (
         "ctxchat runs models on this machine with Ollama, which is not installed. A private copy "
@@ -178,11 +235,14 @@ async def _get_ollama(ui: ChatUI) -> bool:
         Option("private", "Get a private copy", f"about {size}, from conda-forge"),
         Option("page", "Use the official installer", INSTALLER_PAGE),
     ]
-    while (choice := await ui.ask(Choose("Ollama is needed", text, options))) == "private":
+    question = Choose("Ollama is needed", text, options)
+    choice = "private" if agreed else await ui.ask(question)
+    while choice == "private":
         got = await ui.ask(Download("Getting Ollama", partial(install_ollama, paths)))
         if got and not isinstance(got, CtxchatError):
             return True
         text = str(got or "The download is stopped.")
+        choice = await ui.ask(Choose("Ollama is needed", text, options))
     if choice == "page":
         # Without a desktop, a text browser would take over the terminal.
         if sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:

@@ -11,7 +11,7 @@ from ctxchat.ui.input_queue import input_released
 from ctxchat.ui.widgets.options import Option
 
 _AUTHORS = {
-    "model": "The model wrote the gist, and your own words are quoted after it.",
+    "model": "The model wrote this summary, and your own words are quoted after it.",
     "extracts": "The model's summary was unusable, so this quotes the chat instead.",
     "user": "You edited this.",
 }
@@ -27,7 +27,7 @@ async def compact(ui: ChatUI, argument: str) -> None:
 
 async def unfold(ui: ChatUI, argument: str) -> None:
     await ui.session.summaries.unfold()
-    ui.say("The last fold is taken back.")
+    ui.say("The latest summarizing is undone.")
 
 
 async def summary(ui: ChatUI, argument: str) -> None:
@@ -40,7 +40,7 @@ async def summary(ui: ChatUI, argument: str) -> None:
     if verb in ("", "edit"):
         title = f"Summary of {turn_span(1, conversation.turn_of(current.last_id).number)}"
         remark = f" Why: {current.remark}." if current.remark else ""
-        about = f"{_AUTHORS[current.source]}{remark} An edit survives later folds."
+        about = f"{_AUTHORS[current.source]}{remark} Your edits are kept as it grows."
         dialog = SummaryDialog(title, about, await summaries.text())
         verb, text = await ui.ask(dialog) or ("", "")
     if verb == "edit":

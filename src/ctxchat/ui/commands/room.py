@@ -24,7 +24,7 @@ async def make_room(ui: ChatUI, plan: Plan, refusal: str, *, drafted: bool = Tru
     session = ui.session
     options: list[Option[Changes | None]] = []
     if plan.whole_files and drafted:
-        label, detail = "Send it as passages", "those that bear on the draft"
+        label, detail = "Send it as passages", "those relevant to your message"
         options.append(Option(_AS_PASSAGES, label, detail, "p"))
     for name, cost in (await session.costs(plan)).items():
         if strategies()[name].budgeted and name != plan.strategy and cost.fits:

@@ -160,7 +160,7 @@ def _need_thinking_model(ui: ChatUI) -> None:
 def background(ui: ChatUI, argument: str) -> None:
     on = switched(argument, ui.workspace.background_enabled)
     ui.workspace.set_background(on)
-    off = "off: nothing is preloaded, and summaries are extracts unless you ask"
+    off = "off: nothing is preloaded, and summaries are quoted lines unless you ask"
     ui.say(f"Background work is {'on' if on else off}.")
 
 
@@ -211,4 +211,5 @@ def _item(choice: models.ModelChoice, current: bool) -> Option[str]:
     size = byte_size(choice.size) if choice.size else ""
     label = f"{'●' if current else ' '} {choice.name}"
     warns = choice.remote or choice.fits is False
-    return Option(choice.name, label, size + window, aside=fit, warns=warns)
+    tools = " · uses tools" if choice.tools else ""
+    return Option(choice.name, label, size + window + tools, aside=fit, warns=warns)

@@ -9,7 +9,7 @@ from ctxchat.chat.session import Session
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
 from ctxchat.core.errors import CtxchatError, DoesNotFit, DraftTooLarge, UsageError
-from ctxchat.core.log import explained
+from ctxchat.core.log import explained, tolerated
 from ctxchat.core.records import Draft
 from ctxchat.ui import slash
 from ctxchat.ui.chat_ui import ChatUI
@@ -33,8 +33,8 @@ def submit(ui: ChatUI, argument: str) -> None:
         ui.perform(action, argument)
         return
     if (meant := slash.suggestion(ui.keymap, text)) and ui.doubted_text != text:
-        ui.doubted_text = text
-        ui.say(f"There is no {text.strip()}. Did you mean /{meant}? Enter again sends it as typed.")
+        ui.doubted_text, typed = text, text.split()[0]
+        ui.say(f"There is no {typed}. Did you mean /{meant}? Enter again sends it as typed.")
         return
     if ui.doubted_text != text and (paths := dropped.paths_in(text)):
         ui.start_command(dropped.offer_draft(ui, paths), "/attach")
@@ -42,7 +42,8 @@ def submit(ui: ChatUI, argument: str) -> None:
     again = ui.lesson.asking_again(composer.draft) if composer.editing is None else None
     if composer.draft.blank and not again:
         return
-    if ui.busy:
+    must_wait = ui.busy or ui.session in ui.drafts.queued
+    if must_wait and (again or composer.editing is not None):
         ui.say(_still_writing(ui))
         return
     ui.mentions.before_send()
@@ -50,7 +51,38 @@ def submit(ui: ChatUI, argument: str) -> None:
     if again:
         draft, instead_of = again
     composer.sent.append(text or draft.text)
-    _begin(ui, draft, instead_of, {})
+    if must_wait:
+        ui.drafts.queue(draft)
+        ui.draw_activity()
+    else:
+        _begin(ui, draft, instead_of, {})
+
+
+def follow_queue(ui: ChatUI) -> None:
+    """Send each queued message whose chat has its reply. If that is unfinished, give it back."""
+    drafts = ui.drafts
+    for session in list(drafts.queued):
+        if session.replying or session in drafts.pending:
+            continue
+        if _ended_well(session):
+            draft = drafts.pending[session] = drafts.queued.pop(session)
+            ui.spawn(_send_queued(ui, session, draft), "/send")
+        else:
+            drafts.unqueue(session)
+        ui.sync()
+
+
+def _ended_well(session: Session) -> bool:
+    answer = session.last_turn.answer if session.last_turn else None
+    if answer is None or session.conversation.unsaved:
+        return False
+    return answer.state == "complete" and not answer.tool_calls
+
+
+async def _send_queued(ui: ChatUI, session: Session, draft: Draft) -> None:
+    with tolerated("saving the draft", CtxchatError):
+        await ui.drafts.forget_sent(session, draft)
+    await _send(ui, session, draft, None, None, {})
 
 
 async def continue_reply(ui: ChatUI, argument: str) -> None:
@@ -81,10 +113,14 @@ def _begin(ui: ChatUI, draft: Draft, instead_of: int | None, once: dict[str, Any
 
 
 def stop(ui: ChatUI, argument: str) -> None:
-    """Esc: ends the reply, else the menu, selection, edit, background work or lesson."""
+    """Esc: takes back a queued message, or ends the reply, menu, edit, work or lesson."""
     session, composer = ui.session, ui.composer
     ui.mark_causes()
-    if session.replying:
+    was_queued = session in ui.drafts.queued
+    ui.drafts.unqueue(session)
+    if was_queued and composer.has_focus:
+        ui.draw_activity()
+    elif session.replying:
         session.stop()
     elif ui.menu.completions:
         ui.menu.offer([])
@@ -99,7 +135,7 @@ def stop(ui: ChatUI, argument: str) -> None:
     else:
         ui.transcript.go_to(None)
         if ui.lesson.step:
-            ui.lesson.end()
+            ui.lesson.dismiss()
             ui.sync()
 
 
@@ -127,9 +163,9 @@ def passages(ui: ChatUI, argument: str) -> None:
         raise UsageError("/passages takes on or off.")
     composer.set_as_passages(argument.lower() == "on" if argument else not composer.as_passages)
     if composer.as_passages:
-        ui.say("Files that pass the budget are sent as the passages that bear on the draft.")
+        ui.say("Files over the budget are sent as the passages relevant to your message.")
     else:
-        ui.say("Files will go whole.")
+        ui.say("Files are sent whole.")
 
 
 def _show_end(ui: ChatUI) -> None:
@@ -169,9 +205,12 @@ async def _send(
         answered = answered or session.conversation.unsaved not in (None, unsaved)
         if answered:
             del ui.drafts.pending[session]
+    if failure or not answered:
+        ui.drafts.unqueue(session)
     if not answered:
         del ui.drafts.pending[session]
         await ui.drafts.give_back(session, draft, instead_of)
+    follow_queue(ui)
     if not ui.busy:
         ui.notice.unsay(_still_writing(ui))
     ui.sync()

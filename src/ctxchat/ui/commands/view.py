@@ -4,7 +4,7 @@ from collections.abc import Awaitable
 
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import messages, turn
-from ctxchat.ui.dialogs.help import Help
+from ctxchat.ui.dialogs.help import Help, Reference
 from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.screen_ui import ScreenUI
 from ctxchat.ui.widgets.options import Option
@@ -12,7 +12,8 @@ from ctxchat.ui.widgets.pager import Pager
 
 
 async def help_(ui: ChatUI, argument: str) -> None:
-    await ui.ask(Help(ui.keymap))
+    if await ui.ask(Help(ui.keymap)):
+        await ui.ask(Reference(ui.keymap))
 
 
 async def palette(ui: ScreenUI, argument: str) -> None:
@@ -61,6 +62,7 @@ def interrupt(ui: ChatUI, argument: str) -> Awaitable[None] | None:
     if ui.selected_text and not ui.session.replying:
         return messages.copy(ui, "")
     if ui.session.replying or ui.session.activity:
+        ui.drafts.unqueue(ui.session)
         turn.stop(ui, "")
     else:
         ui.say(f"{ui.keymap.label('quit')} quits.")

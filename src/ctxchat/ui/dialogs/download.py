@@ -27,7 +27,7 @@ class Download(Dialog[T | CtxchatError], Generic[T]):
     def __init__(self, title: str, work: Callable[[OnProgress], Awaitable[T]]) -> None:
         from textual.widgets import ProgressBar  # Late, since the first paint does not need it.
 
-        super().__init__(title, "Esc cancels · a later try goes on from here")
+        super().__init__(title, "Esc cancels · a later try resumes")
         self._work = work
         self._step, self._figures = LineView(prose("Starting")), LineView()
         self._bar = ProgressBar(show_eta=False)

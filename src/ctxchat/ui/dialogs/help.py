@@ -1,4 +1,4 @@
-"""Every key and command, from the table of actions."""
+"""The help: the ten most needed actions, and a second page with every key and command."""
 
 from functools import partial
 from typing import Any
@@ -16,19 +16,22 @@ from ctxchat.ui.widgets.line_view import Draw
 KEY_CELLS = 9
 COMMAND_CELLS = 24
 _STATUSES: dict[Status, str] = {
-    "sent": "goes word for word",
-    "pinned": "goes under every strategy but stateless",
-    "shortened": "a tool's result that is sent as one line, or cut",
-    "recalled": "is quoted, whole or in part, for the draft",
-    "summarized": "the summary stands for it",
+    "sent": "sent word for word",
+    "pinned": "sent under every strategy but stateless",
+    "shortened": "a tool's result, cut or sent as one line",
+    "recalled": "quoted, whole or in part, as relevant to your message",
+    "summarized": "the summary is sent in its place",
     "dropped": "stored, but not sent",
     "excluded": "never sent, by your choice",
 }
-
-
-_ABOUT = (
-    "The model sees only the request in the panel. A strategy decides what goes into it, "
-    "and never changes what is stored."
+_MOST_NEEDED = (
+    *("stop", "stateless", "full", "compact", "panel"),
+    *("attach", "why", "new", "chats", "model"),
+)
+_ABOUT = "The model sees only the request that it is sent. A strategy chooses what goes into it."
+_COMPACT_OR_RECALL = (
+    "compact is quick: it sends a summary and a few relevant passages. "
+    "recall is thorough: it fills the token budget with passages."
 )
 
 
@@ -41,14 +44,32 @@ def _statuses(palette: Palette, width: int) -> list[Line]:
 
 
 class Help(Page):
-    def __init__(self, keymap: Keymap[Any], lead: str = _ABOUT, glossary: Draw = _statuses) -> None:
-        super().__init__("Help", partial(_lines, keymap, lead, glossary))
+    """The first page. It closes with `True` if the user asks for the `Reference`."""
+
+    def __init__(self, keymap: Keymap[Any]) -> None:
+        super().__init__("Help", partial(_most_needed, keymap), "a", "shows all keys and commands")
+
+
+class Reference(Page):
+    """Every key and command, and what the marks mean."""
+
+    def __init__(self, keymap: Keymap[Any], lead: str = "", glossary: Draw = _statuses) -> None:
+        super().__init__("Keys and commands", partial(_lines, keymap, lead, glossary))
+
+
+def _most_needed(keymap: Keymap[Any], palette: Palette, width: int) -> list[Line]:
+    lines = [*paragraph(_ABOUT, palette.muted, width), []]
+    for name in _MOST_NEEDED:
+        how = next(map(key_label, keymap.keys(name)), f"/{name}")
+        key = fit([Segment(how, palette.primary + BOLD)], KEY_CELLS + 2)
+        lines.append(fit([*key, Segment(keymap.actions[name].about)], width))
+    return [*lines, [], *paragraph(_COMPACT_OR_RECALL, palette.muted, width)]
 
 
 def _lines(
     keymap: Keymap[Any], lead: str, glossary: Draw, palette: Palette, width: int
 ) -> list[Line]:
-    lines = paragraph(lead, palette.muted, width)
+    lines = paragraph(lead, palette.muted, width) if lead else []
     for title, actions in keymap.groups.items():
         lines += [[], [Segment(title, palette.secondary + BOLD)]]
         for action in actions:

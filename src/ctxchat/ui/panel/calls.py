@@ -1,6 +1,5 @@
 """The Calls tab: every request made for a chat, by the turn that it belongs to."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,9 +22,8 @@ _PURPOSES: dict[CallKind, str] = {
 @dataclass(frozen=True)
 class ListedCall:
     call: Call
-    turn: int
-    answers_turn: bool
-    """If not, it came after that turn: background work, or a reply that is not on this branch."""
+    turn: int | None
+    """The turn that it answers. `None` for background work, or a reply on another branch."""
     step: int = 0
     """Its number among its turn's replies, if there are several."""
 
@@ -33,37 +31,28 @@ class ListedCall:
 def by_turn(calls: Sequence[Call], messages: Sequence[Message]) -> list[ListedCall]:
     turns = split_turns(messages)
     answered = {m.call_id: turn.number for turn in turns for m in messages[turn.start : turn.stop]}
-    asked = [messages[turn.start].created for turn in turns]
     steps: dict[int | None, int] = {}
     for turn in turns:
         replies = [m.call_id for m in messages[turn.start : turn.stop] if m.role == "assistant"]
         if len(replies) > 1:
             steps |= {call_id: number for number, call_id in enumerate(replies, 1)}
-    return [
-        ListedCall(
-            call,
-            answered.get(call.id, bisect_right(asked, call.created)),
-            call.id in answered,
-            steps.get(call.id, 0),
-        )
-        for call in calls
-    ]
+    return [ListedCall(call, answered.get(call.id), steps.get(call.id, 0)) for call in calls]
 
 
 def call_line(listed: ListedCall, palette: Palette, width: int) -> Line:
     call, usage = listed.call, listed.call.usage
-    when = f"{'turn' if listed.answers_turn else 'after'} {listed.turn}" if listed.turn else "start"
-    other = call.kind == "reply" and not listed.answers_turn
+    when = "" if listed.turn is None else f"turn {listed.turn}"
+    unused = call.kind == "reply" and listed.turn is None
     style = {"reply": palette.primary, "summary": palette.accent}.get(call.kind, palette.muted)
     purpose = f"step {listed.step}" if listed.step else _PURPOSES[call.kind]
     left = [
-        Segment(f"{when:<8} ", palette.text if listed.answers_turn else palette.muted),
-        Segment("other reply" if other else purpose, style),
+        Segment(f"{when:<8} "),
+        Segment("unused reply" if unused else purpose, style),
     ]
     tokens = "no count" if usage.prompt_tokens is None else counted(usage.prompt_tokens, "token")
     seconds = "" if usage.total_s is None else duration(usage.total_s)
     right = [Segment(tokens), Segment(f"{seconds:>7}", palette.muted)]
-    strategy = Segment(f" {call.strategy}", palette.muted)
+    strategy = Segment(f" ({call.strategy})" if call.strategy else "", palette.muted)
     return spread(
         [*left, strategy] if cells([*left, strategy, *right]) < width else left, right, width
     )

@@ -43,10 +43,11 @@ class Gauge:
             *_count(view, palette, self.measure),
             *_saving(view, self.costs.get(FULL), palette),
         ]
-        meter = [count, _bar(view, palette, width), _scale(view, palette), _legend(view, palette)]
-        said = wrap(_sentence(view, palette), width)
+        said = wrap(_sentence(view, palette, named=not self.strategy), width)
         return [
-            *(fit(line, width) for line in (*head, [], *meter)),
+            *(fit(line, width) for line in (*head, [], count, _bar(view, palette, width))),
+            *wrap(_scale(view, palette), width),
+            *(wrap(_legend(view, palette), width) or [[]]),
             *said,
             *[[]] * (2 - len(said)),
             *self._cautions(view, palette, width),
@@ -63,14 +64,14 @@ class Gauge:
             title = [
                 *self._title(palette),
                 Segment(" · ", palette.muted),
-                *_sentence(view, palette),
+                *_sentence(view, palette, named=True),
             ]
             return [fit(title, width), *usage_lines("", view.usage, palette, width), []][:3]
         count, end = _count(view, palette, self.measure), self.footer(palette)
         end = end if width - cells([*count, *end]) >= 14 else _scale(view, palette)[:1]
         bar = _bar(view, palette, max(width - cells([*count, *end]) - 2, 4))
         middle = fit([*count, Segment(" "), *bar, Segment(" "), *end], width)
-        said = wrap(_sentence(view, palette), width)[:2]
+        said = wrap(_sentence(view, palette, named=not self.strategy), width)[:2]
         return [*head, middle, *said, *self._cautions(view, palette, width)]
 
     def _cautions(self, view: RequestView, palette: Palette, width: int) -> list[Line]:
@@ -128,12 +129,10 @@ class Gauge:
         return lines
 
 
-def wait_line(in_flight: bool, meanwhile: str, forecast: Forecast | None, palette: Palette) -> Line:
-    """The footer of the next request. `meanwhile` names the background work under way."""
+def wait_line(in_flight: bool, forecast: Forecast | None, palette: Palette) -> Line:
+    """The footer of the next request."""
     if in_flight:
         return [Segment("this request is being answered", palette.muted)]
-    if meanwhile:
-        return [Segment(f"meanwhile: {meanwhile}", palette.accent)]
     if forecast is None:
         return []
     tokens = counted(forecast.unread, "new token" if forecast.cached else "token")
@@ -142,7 +141,7 @@ def wait_line(in_flight: bool, meanwhile: str, forecast: Forecast | None, palett
         work += f" in {counted(forecast.parts, 'part')}"
     if forecast.seconds is None:
         return [Segment(f"the model has {work}", palette.muted)]
-    return [Segment(f"wait ~{duration(max(forecast.seconds, 0.1))} {work}", palette.muted)]
+    return [Segment(f"takes ~{duration(max(forecast.seconds, 0.1))} {work}", palette.muted)]
 
 
 def back_hints(palette: Palette) -> Line:
@@ -180,6 +179,7 @@ def _looks(palette: Palette) -> dict[str, tuple[str, Style]]:
         "fixed": ("█", palette.warning),
         "summary": ("▓", palette.accent),
         "history": ("█", palette.primary),
+        "passages": ("▓", palette.success),
         "draft": ("▒", palette.secondary),
     }
 
@@ -192,7 +192,7 @@ def _legend(view: RequestView, palette: Palette) -> Line:
                 share, share
             )
             mark = Segment(glyph, palette.error if view.refusal else style)
-            line += [mark, Segment(f" {name}  ", palette.muted)]
+            line += [mark, Segment(f"\u00a0{name}  ", palette.muted)]
     return line
 
 
@@ -214,14 +214,12 @@ def _bar(view: RequestView, palette: Palette, width: int) -> Line:
 def _scale(view: RequestView, palette: Palette) -> Line:
     texts = [f"of the {view.window:,} limit" if view.window else ""]
     if view.budget:
-        texts = [f"of the {view.budget:,} budget", f" · context limit {view.window:,}"]
+        texts = [f"of the {view.budget:,} budget"]
     elif view.reserve:
-        texts.append(f" · ╎ {view.reserve:,} for the reply")
+        texts.append(f" · ╎ keeps {view.reserve:,} free for the reply")
     return [Segment(text, palette.muted) for text in texts]
 
 
-def _sentence(view: RequestView, palette: Palette) -> Line:
-    return [
-        Segment(view.strategy and f"{view.strategy}: ", palette.primary),
-        Segment(view.sentence),
-    ]
+def _sentence(view: RequestView, palette: Palette, *, named: bool) -> Line:
+    name = f"{view.strategy}: " if named and view.strategy else ""
+    return [Segment(name, palette.primary), Segment(view.sentence)]

@@ -120,7 +120,7 @@ def _row_line(row: Block, digits: int, palette: Palette, width: int) -> Line:
         does = f"{'offers':<{digits + 6}} " if row.counts else f"{'tool':<{digits + 6}} left out: "
         left = [mark, Segment(does, mark.style), text]
     elif row.kind == "template":
-        left = [Segment("  formatting around the messages", palette.muted)]
+        left = [Segment("  the model's message format", palette.muted)]
     else:
         own = {"summary": Segment("◆ ", palette.accent), "draft": Segment("▶ ", palette.secondary)}
         mark = own.get({"file": "draft", "ledger": "summary"}.get(row.kind, row.kind), mark)

@@ -20,7 +20,7 @@ from ctxchat.ui.commands.cause import experiment
 from ctxchat.ui.commands.requests import ask_form
 from ctxchat.ui.dialogs.cause import CauseDialog
 from ctxchat.ui.dialogs.dialog import Ask, Choose
-from ctxchat.ui.dialogs.help import Help
+from ctxchat.ui.dialogs.help import Reference
 from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.dialogs.reading import Page
 from ctxchat.ui.dialogs.why import place_lines
@@ -48,7 +48,7 @@ _ABOUT = (
 
 
 async def help_(ui: WatchUI, argument: str) -> None:
-    await ui.ask(Help(ui.keymap, _ABOUT, _glossary))
+    await ui.ask(Reference(ui.keymap, _ABOUT, _glossary))
 
 
 def command(ui: WatchUI, argument: str) -> None:

@@ -6,15 +6,14 @@ from typing import Any
 
 from rich.segment import Segment
 
-from ctxchat.context.strategies import strategies
 from ctxchat.ui.keys import Keymap
 from ctxchat.ui.text.lines import Line, cells, clickable, joined, spread
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import short_model
 
-_WRITING = {"panel": "panel", "quit": "quit", "new": "new", "chats": "chats"}
-_WRITING |= {"select": "messages", "compare": "compare", "palette": "commands"}
-_WRITING |= {"model": "model", "settings": "settings"}
+WRITING = {"watch": "back to the calls", "help": "help"}
+WRITING |= {name: name for name in ("stateless", "full", "compact", "new", "chats", "quit")}
+WRITING |= {"panel": "panel", "select": "messages", "model": "model", "palette": "commands"}
 SELECTING = {"stop": "back", "pin": "pin", "exclude": "exclude", "edit": "edit"}
 SELECTING |= {"regenerate": "again", "copy": "copy", "code": "code", "inspect": "request"}
 SELECTING |= {"fork": "fork", "next-version": "version", "expand": "expand", "help": "help"}
@@ -50,14 +49,6 @@ class TitleBar:
             Segment(f"context limit {self.window:,}", clickable(palette.muted, "settings")),
         ]
         return [spread(left, [Segment(" "), *joined(right, palette.muted)], width)]
-
-
-def writing_hints(keymap: Keymap[Any]) -> dict[str, str]:
-    """The strategies come early, in the order of their keys, so that 80 columns show them all."""
-    keyed = sorted(filter(keymap.shortcut, keymap.actions.keys() & strategies()), key=keymap.label)
-    own = [name for name in keyed if keymap.actions[name] in keymap.groups["Strategies"]]
-    switches = {name: name for name in own} or {"strategy": "strategy"}
-    return {"watch": "back to the calls", "help": "help", **switches, **_WRITING}
 
 
 def key_hints(

@@ -1,4 +1,4 @@
-"""The lesson on screen: the greeting of an empty chat, the next step, and the two answers."""
+"""The lesson on screen: the welcome of an empty chat, the next step, and the two answers."""
 
 from itertools import zip_longest
 from typing import Any
@@ -34,14 +34,19 @@ def welcome(keymap: Keymap[Any], palette: Palette, width: int) -> list[Line]:
     return lines
 
 
+def greeting(palette: Palette, width: int) -> list[Line]:
+    """What an empty chat shows once the lesson has retired."""
+    return [[], *paragraph("This chat is empty. @ attaches a file.", palette.muted, width)]
+
+
 def guide(keymap: Keymap[Any], step: Instruction, palette: Palette, width: int) -> list[Line]:
-    """What stands above the composer once the greeting has gone."""
-    hides = f"{keymap.label('stop')} hides this"
+    """What stands above the composer once the chat has begun."""
+    hides = f"{keymap.label('stop')} ends the lesson"
     if step.without and step.with_history:
         return [
             _rule("The same model, asked twice", hides, palette, width),
             *_side_by_side(step.without, step.with_history, palette, width),
-            *paragraph("Only the request differed: it is all the memory there is.", None, width),
+            *paragraph("Only the request differed. It is the model's only memory.", None, width),
             [],
         ]
     forget, remember, send = (_key(keymap, name, palette) for name in (STATELESS, FULL, "send"))

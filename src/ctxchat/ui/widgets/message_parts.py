@@ -69,6 +69,8 @@ class MessageView:
     """If it does, the name of the first call that has no result."""
     is_cause: bool = False
     """The experiment of `/why` has named it."""
+    other_model: str = ""
+    """The model that wrote it, if that is not the one in the title bar."""
 
     @property
     def dimmed(self) -> bool:
@@ -115,8 +117,9 @@ def _heading(view: MessageView, palette: Palette, width: int) -> list[Line]:
     elif message.role == "tool":
         speaker, colour = f"← {one_line(message.tool_name, 40) or 'tool result'}", palette.accent
     else:
-        speaker, colour = short_model(message.model or "assistant"), palette.primary
+        speaker, colour = "model", palette.primary
     parts = [Segment(speaker, (palette.muted if view.dimmed else colour) + BOLD)]
+    parts.append(Segment(short_model(view.other_model), palette.muted))
     parts.append(Segment(message.strategy or "", palette.muted))
     if usage and usage.prompt_tokens is not None:
         parts.append(Segment(f"{usage.prompt_tokens:,} in", palette.muted))

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from rich.segment import Segment
 from textual.message import Message as Event
 
+from ctxchat.backends.base import same_model
 from ctxchat.chat.session import Session
 from ctxchat.chat.tool_results import open_calls
 from ctxchat.context.plan import Plan
@@ -168,6 +169,7 @@ class Transcript(Pager):
         if message.tool_calls:
             unanswered = following[0].role != "tool" if following else not session.replying
         calls = open_calls(session.conversation) if unanswered and not following else []
+        author = message.model or session.model.info.name
         return MessageView(
             message,
             plan.status_of(message.id) if plan and message.state != "streaming" else None,
@@ -181,6 +183,7 @@ class Transcript(Pager):
             last=not following,
             open_call=calls[0].name if calls else None,
             is_cause=message.id in self.causes,
+            other_model="" if same_model(author, session.model.info.name) else author,
         )
 
 
