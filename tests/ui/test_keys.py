@@ -134,7 +134,7 @@ async def test_help_the_palette_and_quit(config):
     async with running(config) as ui:
         await ui.press("f1")
         assert ui.dialog == "Help" and "/attach" in ui.screen and "recall is" in ui.screen
-        await ui.press("a")
+        await ui.press("f1")
         assert ui.dialog == "Keys and commands" and "/stateless" in ui.screen
         await ui.press("escape", "ctrl+p")
         assert len(ui.app.screen.list.items) == len(ui.chat.keymap.actions)

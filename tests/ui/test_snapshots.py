@@ -99,7 +99,7 @@ SCREENS = {
     "past": [">one", ">two", "tab", "enter", "?Sent for"],
     "menu": ["+/s"],
     "help": ["f1"],
-    "reference": ["f1", "a"],
+    "reference": ["f1", "f1"],
     "palette": ["ctrl+p"],
     "search": ["ctrl+r", "+idle"],
     "models": ["ctrl+l", "?will not fit"],

@@ -64,11 +64,8 @@ class Drafts:
 
     async def forget_sent(self, session: Session, draft: Draft) -> None:
         """Remove a queued message that is being sent from its chat's saved draft."""
-        if session is self._session:
-            await self.save()
-        else:
-            rest = _without(session.conversation.draft, draft)
-            await session.conversation.set_draft(rest.text, rest.attachments)
+        rest = _without(session.conversation.draft, draft)
+        await session.conversation.set_draft(rest.text, rest.attachments)
 
     async def save(self) -> None:
         draft = self.unsent

@@ -47,7 +47,9 @@ class Help(Page):
     """The first page. It closes with `True` if the user asks for the `Reference`."""
 
     def __init__(self, keymap: Keymap[Any]) -> None:
-        super().__init__("Help", partial(_most_needed, keymap), "a", "shows all keys and commands")
+        super().__init__(
+            "Help", partial(_most_needed, keymap), "f1", "again shows all keys and commands"
+        )
 
 
 class Reference(Page):

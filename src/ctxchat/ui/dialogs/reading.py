@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
 from ctxchat.ui.dialogs.dialog import Dialog
+from ctxchat.ui.keys import key_label
 from ctxchat.ui.widgets.line_view import Draw, LineView
 from ctxchat.ui.widgets.text_view import TextView
 
@@ -16,7 +17,7 @@ class Page(Dialog[bool]):
     """Shows the lines that a function draws. It closes with `True` if `key` is pressed."""
 
     def __init__(self, title: str, draw: Draw, key: str = "", does: str = "") -> None:
-        super().__init__(title, f"{key} {does} · {_HINT}" if key else _HINT)
+        super().__init__(title, f"{key_label(key)} {does} · {_HINT}" if key else _HINT)
         self._draw, self._key = draw, key
 
     def on_key(self, event: events.Key) -> None:

@@ -68,7 +68,7 @@ class Gauge:
             ]
             return [fit(title, width), *usage_lines("", view.usage, palette, width), []][:3]
         count, end = _count(view, palette, self.measure), self.footer(palette)
-        end = end if width - cells([*count, *end]) >= 14 else _scale(view, palette)[:1]
+        end = end if end and width - cells([*count, *end]) >= 14 else _scale(view, palette)[:1]
         bar = _bar(view, palette, max(width - cells([*count, *end]) - 2, 4))
         middle = fit([*count, Segment(" "), *bar, Segment(" "), *end], width)
         said = wrap(_sentence(view, palette, named=not self.strategy), width)[:2]
@@ -139,6 +139,8 @@ def wait_line(in_flight: bool, forecast: Forecast | None, palette: Palette) -> L
     work = f"to load, and read {tokens}" if forecast.loads_model else f"to read {tokens}"
     if forecast.parts:
         work += f" in {counted(forecast.parts, 'part')}"
+    if forecast.seconds is None and not (forecast.cached or forecast.parts):
+        return []  # It would only repeat the count.
     if forecast.seconds is None:
         return [Segment(f"the model has {work}", palette.muted)]
     return [Segment(f"takes ~{duration(max(forecast.seconds, 0.1))} {work}", palette.muted)]

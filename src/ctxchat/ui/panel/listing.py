@@ -1,5 +1,6 @@
 """One line for each thing that the panel lists."""
 
+import re
 from collections.abc import Set
 from dataclasses import replace
 
@@ -18,6 +19,8 @@ COLLAPSE_PAST = 6
 _TOOLS_RUN = -1
 """Stands for the tools that are left out, among the starts of the runs that are opened."""
 _ROLES = {"user": "you", "assistant": "model"}
+_QUOTED_ROLE = re.compile(r"(\]) (user|assistant)\b")
+"""The speaker in a passage's label, which is worded for the model."""
 
 
 class Listing:
@@ -85,7 +88,8 @@ def _is_sent_passage(block: Block) -> bool:
 def _passage_head(row: Block, palette: Palette, width: int) -> Line:
     """Where a passage is from, why it was chosen, and its tokens."""
     style = status_style("recalled", palette)
-    source = Segment(f"{MARKS['recalled']} {one_line(row.label, width // 2)} ", style)
+    label = _QUOTED_ROLE.sub(lambda found: f"{found[1]} {_ROLES[found[2]]}", row.label)
+    source = Segment(f"{MARKS['recalled']} {one_line(label, width // 2)} ", style)
     reason = f"matches {quoted(row.words[:4])}" if row.words else row.reason
     why = Segment(one_line(reason, width), palette.muted + ITALIC)
     return spread([source, why], [Segment(f"{row.tokens:,} ")], width)
