@@ -33,6 +33,12 @@ class ModelChoice:
     """False for an embedding model."""
     capabilities: frozenset[str] = frozenset()
     """Empty if the server does not say."""
+    base: bool = False
+    """It has no chat template, so it continues text and does not answer."""
+
+    @property
+    def tools(self) -> bool:
+        return "tools" in self.capabilities
 
 
 def name_on(server: Backend, spec: str) -> str:
@@ -72,6 +78,7 @@ async def list_models(server: Backend, num_ctx: int) -> list[ModelChoice]:
                 remote=remote,
                 chat=model.chats,
                 capabilities=model.capabilities,
+                base=model.lacks_template,
             )
         )
     return choices
@@ -135,7 +142,8 @@ async def memory_warning(server: Backend, model: ModelInfo, num_ctx: int) -> str
 
 
 def _best(choices: list[ModelChoice]) -> ModelChoice:
-    """The largest model that is still quick, or else the smallest."""
+    """The largest model that is still quick, or else the smallest. A base model comes last."""
+    choices = [choice for choice in choices if not choice.base] or choices
     quick = [choice for choice in choices if choice.size <= MAX_QUICK_MODEL_BYTES]
     return max(quick, key=lambda c: c.size) if quick else min(choices, key=lambda c: c.size)
 
