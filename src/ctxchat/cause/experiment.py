@@ -39,7 +39,7 @@ class Finding:
     are_joint: bool = False
     """None of them is enough alone."""
     other_answer: str | None = None
-    """What the model said without the suspects, or for `model`, without any of the pieces."""
+    """What the model said without the causes, or if there are none, without any of the pieces."""
 
 
 class Experiment:
@@ -98,8 +98,7 @@ class Experiment:
         answer = await self._subject.answer(self._pieces.request_with(rest))
         if not self._words.are_in(answer):
             return Finding("found", causes, are_joint, answer)
-        bare = await self._without_any()
-        return bare if bare.verdict == "model" else Finding("unclear", other_answer=answer)
+        return await self._without_any()
 
 
 def _groups(pieces: Sequence[Piece]) -> list[list[Piece]]:

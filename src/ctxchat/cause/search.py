@@ -65,6 +65,13 @@ class Cause:
             text += " No log-probabilities were available, so replayed answers were compared."
         return text
 
+    @property
+    def other_heading(self) -> str:
+        """What to call `finding.other_answer`."""
+        if self.finding.verdict != "found":
+            return "The answer to the question alone"
+        return f"The answer without {'them' if self.origins[1:] else 'it'}"
+
 
 async def search(
     call: ModelCall,

@@ -8,19 +8,29 @@ from typing import Any
 import click
 
 from ctxchat.backends.routes import read_request
-from ctxchat.backends.routes.saved import saved_request
+from ctxchat.backends.routes.saved import saved_reply, saved_request
+from ctxchat.cause.search import Cause, ask_if_remote
+from ctxchat.cli.common.cause import (
+    allow_cause_option,
+    cause_json,
+    cause_progress,
+    cause_text,
+    confirmation,
+    state_time,
+)
 from ctxchat.cli.common.checks import checks_from, expect_option, fail_on_option, verdict
 from ctxchat.cli.common.options import TEXT, backend_option, configured, json_option
-from ctxchat.cli.common.output import print_json
+from ctxchat.cli.common.output import print_json, say
 from ctxchat.cli.common.request_file import read_request_file, route_option
 from ctxchat.cli.common.signals import stop_on_signals
-from ctxchat.core.display import visible
+from ctxchat.core.display import one_line, visible
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.request import Json
 from ctxchat.core.words import searchable
 from ctxchat.provision.server.connect import connect
 from ctxchat.watch.analysis.analyst import Analyst
 from ctxchat.watch.analysis.why import CallWhy, why_in_call
+from ctxchat.watch.cause import Replay, replay_of
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.printing import report_text
 from ctxchat.watch.report import report_json
@@ -31,6 +41,10 @@ from ctxchat.watch.report import report_json
 @route_option
 @click.option("--model", metavar="M", type=TEXT, help="Use this model, not the request's.")
 @click.option("--why", "phrase", metavar="PHRASE", type=TEXT, help="Would the model read this?")
+@click.option(
+    "--cause", "said", metavar="PHRASE", type=TEXT, help="Find what makes the model say this."
+)
+@allow_cause_option
 @click.option("--host", metavar="URL", help="The server. Nothing is started for it.")
 @backend_option
 @json_option
@@ -41,14 +55,18 @@ def inspect(
     route: str | None,
     model: str | None,
     phrase: str | None,
+    said: str | None,
+    allow_remote: bool,
     as_json: bool,
     fail_on: tuple[str, ...],
     expect: tuple[str, ...],
     **flags: Any,
 ) -> None:
-    """Say what the model would be left with of a saved request. Nothing is generated."""
+    """Say what the model would be left with of a saved request. Only --cause runs it."""
     if phrase is not None and not searchable(phrase):
         raise UsageError("Name a phrase after --why.")
+    if said is not None and not searchable(said):
+        raise UsageError("Name some words of the reply after --cause.")
     checks = checks_from(fail_on, expect)
     paths, config, _ = configured(flags)
     text, source = read_request_file(file, "inspect")
@@ -66,13 +84,23 @@ def inspect(
             report = await analyst.report_saved(exchange)
             checks.add(exchange, report)
             why = None if phrase is None else why_in_call(phrase, exchange, report)
+            cause = None
+            if said is not None:
+                async with replay_of(paths, config, connection.server, exchange, report) as replay:
+                    # Another model did not write the saved reply.
+                    reply = "" if model else saved_reply(text, source)
+                    cause = await _cause(replay, reply, said, allow_remote)
             if as_json:
-                print_json(report_json(exchange, report) | ({"why": _why_json(why)} if why else {}))
+                extra = {"why": _why_json(why)} if why else {}
+                extra |= {"cause": cause_json(cause)} if cause else {}
+                print_json(report_json(exchange, report) | extra)
                 return
             print(report_text(report, (await analyst.view(exchange, report)).blocks))
             if why:
                 places = (f"{each.where}: {each.fate}\n    {each.text}" for each in why.mentions)
                 print(visible("\n".join(["", why.text, *places])))
+            if cause:
+                print(visible(f"\n{cause_text(cause)}"))
         finally:
             await connection.close()
 
@@ -81,6 +109,20 @@ def inspect(
     except asyncio.CancelledError:
         raise CtxchatError("Stopped.") from None
     sys.exit(verdict(checks.failures()))
+
+
+async def _cause(replay: Replay, reply: str, phrase: str, allow_remote: bool) -> Cause:
+    """Without a `reply`, the model first answers once."""
+    call = replay.call
+    await ask_if_remote(call.connection, call.model, confirmation(allow_remote=allow_remote))
+    if not reply:
+        say("ctxchat: The file has no reply, so the model answers first.")
+        reply = await replay.answer()
+    if searchable(phrase) not in searchable(reply):
+        raise UsageError("The reply does not have those words.", f"It is: {one_line(reply, 400)}")
+    state_time(replay.seconds)
+    with cause_progress() as progress:
+        return await replay.find_cause(reply, phrase, progress)
 
 
 def _exchange(route: str, sent: Json, model: str | None, usual: str | None) -> Exchange:

@@ -1,13 +1,25 @@
 """`why`: where a phrase stands in a chat, and whether the next request holds it."""
 
 import asyncio
-from functools import partial
+from contextlib import ExitStack
+from functools import cache, partial
 from typing import Any
 
 import click
 
+from ctxchat.cause.scoring import words_in
+from ctxchat.chat.cause import Cause, estimate_seconds, find_cause
 from ctxchat.chat.session import Session
 from ctxchat.chat.why import why_in
+from ctxchat.chat.workspace import Workspace
+from ctxchat.cli.common.cause import (
+    allow_cause_option,
+    cause_json,
+    cause_progress,
+    cause_text,
+    confirmation,
+    state_time,
+)
 from ctxchat.cli.common.options import (
     TEXT,
     attach_options,
@@ -27,6 +39,7 @@ from ctxchat.core.display import visible
 from ctxchat.core.errors import DoesNotFit, UsageError
 from ctxchat.core.records import Draft
 from ctxchat.core.words import searchable
+from ctxchat.models.events import Busy, Event
 
 
 @click.command()
@@ -37,6 +50,13 @@ from ctxchat.core.words import searchable
 @click.option(
     "--draft", default="", type=TEXT, help="The next message, which decides what is recalled."
 )
+@click.option(
+    "--cause",
+    "finds_cause",
+    is_flag=True,
+    help="PHRASE is part of the last reply: run the model to find what made it say that.",
+)
+@allow_cause_option
 @json_option
 @attach_options
 @passages_option
@@ -48,20 +68,29 @@ def why(
     resume: bool,
     project: str | None,
     draft: str,
+    finds_cause: bool,
+    allow_remote: bool,
     as_json: bool,
     attach: tuple[str, ...],
     encoding: str | None,
     passages: bool,
     **flags: Any,
 ) -> None:
-    """Say where a phrase stands, and whether it would be sent. No chat model is run."""
+    """Say where a phrase stands, and whether it would be sent. Only --cause runs a model."""
     phrase, chat = " ".join(words), chosen_chat(chat, resume, project)
+    if finds_cause and chat is None:
+        raise UsageError("--cause needs a chat: ctxchat why 4821 --chat NAME --cause.")
     if (chat is None and not project) or not searchable(phrase):
         raise UsageError("Name a phrase and a chat: ctxchat why order number --chat NAME.")
 
     async def run() -> None:
-        async with opened(chat, flags, create=False, project=project) as (session, status, _):
+        async with opened(chat, flags, create=False, project=project) as (
+            session,
+            status,
+            workspace,
+        ):
             await session.prepare()
+            cause = await _cause(workspace, session, phrase, allow_remote) if finds_cause else None
             files = await attachments(session, attach, encoding)
             message = Draft(draft, files).as_passages(passages)
             await _embed(session, message)
@@ -72,13 +101,35 @@ def why(
                 status.say("Other chats and remembered notes are left out: see ask --allow-remote.")
             if as_json:
                 own = {"phrase": phrase, "strategy": plan.strategy, "fits": not plan.excess}
-                print_json(own | _json(answer))
+                print_json(own | _json(answer) | ({"cause": cause_json(cause)} if cause else {}))
             else:
-                print(visible(_text(answer)))
-            if plan.excess:
+                print(visible(cause_text(cause) if cause else _text(answer)))
+            if plan.excess and not cause:
                 raise DoesNotFit(refusal(plan))
 
     asyncio.run(run())
+
+
+async def _cause(workspace: Workspace, session: Session, phrase: str, allow_remote: bool) -> Cause:
+    """For the chat's last reply."""
+    await session.conversation.load()
+    replies = [m for m in session.conversation.messages if m.role == "assistant"]
+    if not replies:
+        raise UsageError("That chat has no reply yet.")
+    words_in(replies[-1].content, phrase)  # Words that the reply lacks are refused at once.
+    state_time(await estimate_seconds(session, replies[-1].id))
+    with ExitStack() as stack:
+        # The bar starts with the work, since a question may come first.
+        bar = cache(lambda: stack.enter_context(cause_progress()))
+
+        def show(event: Event) -> None:
+            activity = event.activity if isinstance(event, Busy) else None
+            if activity and activity.phase == "experimenting":
+                bar()(activity.amount / 100)
+
+        workspace.listen(show)
+        confirm = confirmation(allow_remote=allow_remote)
+        return await find_cause(session, replies[-1].id, phrase, confirm)
 
 
 async def _embed(session: Session, draft: Draft) -> None:

@@ -24,6 +24,8 @@ class Progress:
     @property
     def figures(self) -> list[str]:
         """The amount, the speed and the time left, as far as they are known."""
+        if self.unit == "%":
+            return [f"{self.done}%"]
         if self.unit:
             return [f"{self.done:,} of {self.total:,} {self.unit}"]
         figures = [f"{byte_size(self.done)} of {byte_size(self.total)}"] if self.total else []

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from ctxchat.backends.dialects.values import UnreadableRequest, as_object
+from ctxchat.backends.dialects.values import UnreadableRequest, as_object, text_in
 from ctxchat.backends.routes.reading import COMPLETIONS, RESPONSES, ROUTES, read_request, route_for
 from ctxchat.core.request import Json
 
@@ -44,6 +44,11 @@ def saved_request(
     if ROUTES[route].sets_window and window is not None and not request.window:
         raise UnreadableRequest(f"{source}: num_ctx must be a positive number, not {window!r}.")
     return route, value
+
+
+def saved_reply(text: str, source: str) -> str:
+    """The reply in a line of `watch --json`. Empty for any other file."""
+    return text_in(_parsed(text, source), "reply")
 
 
 def _parsed(text: str, source: str) -> Any:

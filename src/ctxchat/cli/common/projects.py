@@ -31,12 +31,16 @@ def _checked(context: click.Context, parameter: click.Parameter, name: str | Non
 
 
 def confirm_sharing(question: str) -> bool:
+    return ask_in_terminal(question, "Allow that from now on?", "allow that, now and from now on")
+
+
+def ask_in_terminal(question: str, prompt: str, flag_does: str) -> bool:
+    """Ask whether text may leave this machine. Without a terminal, raise and name the flag."""
     if sys.stdin is None or not sys.stdin.isatty():
-        advice = "Nothing was sent. Add --allow-remote to allow that, now and from now on."
-        raise UsageError(question, advice)
+        raise UsageError(question, f"Nothing was sent. Add --allow-remote to {flag_does}.")
     # The event loop's handler could not run while this waits.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        return click.confirm(f"{visible(question)} Allow that from now on?", err=True)
+        return click.confirm(f"{visible(question)} {prompt}", err=True)
     finally:
         signal.signal(signal.SIGINT, handler)

@@ -33,7 +33,9 @@ class StatusLine:
                 self._advance_bar(event.activity.amount)
                 return
             self.close()
-            self._activity = event.activity
+            # An experiment has a bar of its own.
+            has_bar = event.activity and event.activity.phase == "experimenting"
+            self._activity = None if has_bar else event.activity
             self._show_later()
 
     def say(self, text: str) -> None:
