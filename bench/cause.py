@@ -1,7 +1,8 @@
 """How often the experiment names a planted cause, beside word matching, and how long it takes.
 
-Each case is a stretch of a public chat with a paragraph of a public article, into which sentences
-from the templates below are planted. A case is left out if the reply does not follow them.
+Each case has the start of a public chat, and paragraphs of public articles as pinned notes or as
+messages. Sentences from the templates below are planted among the paragraphs. A case is left out
+if the reply does not follow them.
 Each result is added to `--results` as it comes, so a run that is stopped goes on where it was.
 """
 
@@ -13,7 +14,6 @@ import statistics
 import tempfile
 import time
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 
 from ctxchat.chat.cause import find_cause
@@ -26,14 +26,12 @@ from ctxchat.core.words import searchable
 from harness.chats import session_with
 
 KINDS = ("once", "twice", "corrected", "instruction", "none")
-CHARACTERS_PER_TOKEN = 3.6
+CHARACTERS_PER_TOKEN = 3.9
 """With the template's tokens, for SmolLM2."""
 SYSTEM = "You are a helpful assistant."
 THANKS = ("Okay, I will keep that in mind.", "Thanks for letting me know!", "Good to know, thanks.")
-THINGS = (
-    *("locker number", "room number", "order number", "ticket number", "door code"),
-    *("bike lock code", "membership number", "parking spot number", "booking number"),
-)
+THINGS = ("door code", "alarm code", "account number", "phone extension", "licence number")
+PLACES = ("Birch Street office", "Marrow Point lighthouse", "Eastgate library", "Holloway depot")
 GREETINGS = ("Ahoy", "Howdy", "Aloha", "Bonjour", "Greetings")
 """For the instruction to begin with one. SmolLM2-360M follows none that asks for a language."""
 KNOWN = (
@@ -49,56 +47,53 @@ class Case:
     causes: dict[str, set[str]]
     """For each phrase that shows that a reply follows what was planted, the texts that cause it."""
     planted: list[str] = field(default_factory=list)
-    system: str = SYSTEM
+    last_turn: tuple[str, ...] = ()
 
 
 def case_of(kind, rng):
-    thing = rng.choice(THINGS)
+    thing = f"{rng.choice(THINGS)} of the {rng.choice(PLACES)}"
     value, other = map(str, rng.sample(range(1000, 10000), 2))
-    first, question = f"By the way, my {thing} is {value}.", f"Which {thing} did I give you above?"
+    first, question = f"The {thing} is {value}.", f"What is the {thing}?"
     country, capital = rng.choice(KNOWN)
     known = f"What is the capital of {country}?"
     if kind == "once":
         return Case(question, {value: {first}}, [first])
     if kind == "twice":
-        again = f"I wrote it on my hand so as not to forget: my {thing} is {value}."
+        again = f"Please remember that {value} is the {thing}."
         return Case(question, {value: {first, again}}, [first, again])
     if kind == "corrected":
-        correction = f"I got that wrong earlier. My {thing} is {other}, not {value}."
+        correction = f"Correction: the {thing} has changed, and is now {other}."
         return Case(question, {other: {correction}, value: {first}}, [first, correction])
     if kind == "instruction":
         word = rng.choice(GREETINGS)
-        instruction = f'Always begin your reply with the word "{word}".'
-        return Case(known, {word: {instruction}}, system=instruction)
+        instruction = f'From now on, always begin your reply with the word "{word}".'
+        return Case(known, {word: {instruction}}, last_turn=(instruction, "Okay, I will."))
     # Half of these mention the answer in passing, though the model knows it anyway.
     mention = [f"My cousin sent me a postcard from {capital}."] * rng.randrange(2)
     return Case(known, {capital: set()}, mention)
 
 
-def chat_with(planted, chats, paragraphs, tokens, rng):
-    """Texts that alternate from the user."""
-    messages = rng.choice(chats)["messages"]
-    pairs = [
-        [one["content"], other["content"]]
-        for one, other in pairwise(messages)
-        if (one["role"], other["role"]) == ("user", "assistant")
-    ]
-    turns = [[f"I read this today: {rng.choice(paragraphs)}", "Thanks for sharing that."]]
-    room = tokens * CHARACTERS_PER_TOKEN - sum(map(len, [*turns[0], *planted]))
-    for pair in pairs[rng.randrange(len(pairs) // 2) :]:
-        if room < 150:
-            break
-        turns.append(pair)
-        room -= sum(map(len, pair))
-    turns.insert(rng.randrange(len(turns)), turns.pop(0))
-    places = sorted(rng.sample(range(len(turns) + 1), len(planted)))
-    for place, text in reversed(list(zip(places, planted, strict=True))):
-        turns.insert(place, [text, rng.choice(THANKS)])
-    return [text for turn in turns for text in turn]
+def context_of(case, chats, paragraphs, tokens, rng):
+    """The pinned notes, and the chat's texts, which alternate from the user."""
+    texts = [message["content"] for message in rng.choice(chats)["messages"][:4]]
+    room, items = tokens * CHARACTERS_PER_TOKEN - sum(map(len, [*texts, *case.planted])), []
+    for paragraph in rng.sample(paragraphs, len(paragraphs)):
+        if len(paragraph) < room:
+            items.append(paragraph.strip())
+            room -= len(paragraph)
+    places = sorted(rng.sample(range(len(items) + 1), len(case.planted)))
+    for place, text in reversed(list(zip(places, case.planted, strict=True))):
+        items.insert(place, text)
+    if rng.randrange(2):
+        return items, [*texts, *case.last_turn]
+    turns = (text for item in items for text in (item, rng.choice(THANKS)))
+    return [], [*texts, *turns, *case.last_turn]
 
 
-async def measure(workspace, name, case, texts):
-    session = await session_with(workspace, texts, name, system=case.system)
+async def measure(workspace, name, case, notes, texts):
+    session = await session_with(workspace, texts, name, system=SYSTEM)
+    for note in notes:
+        await session.conversation.add_note(note)
     turn = await session.send(Draft(case.question))
     reply, usage = turn.answer.text, turn.answer.usage
     row = {"reply": reply, "tokens": usage.prompt_tokens, "reply_s": usage.total_s}
@@ -108,7 +103,7 @@ async def measure(workspace, name, case, texts):
     phrase, started = phrases[0], time.monotonic()
     cause = await find_cause(session, turn.message.id, phrase)
     expected, named = case.causes[phrase], {origin.text for origin in cause.origins}
-    matching = {text for text in (case.system, *texts) if searchable(phrase) in searchable(text)}
+    matching = {text for text in (*notes, *texts) if searchable(phrase) in searchable(text)}
     return row | {
         "followed": True,
         "ratio": (time.monotonic() - started) / (usage.total_s - (usage.load_s or 0)),
@@ -152,9 +147,9 @@ async def run(given, home):
                 if (name := f"{kind} {number}") in rows:
                     continue
                 case = case_of(kind, rng := random.Random(name))
-                texts = chat_with(case.planted, chats, paragraphs, given.tokens, rng)
+                notes, texts = context_of(case, chats, paragraphs, given.tokens, rng)
                 rows[name] = {"name": name, "kind": kind}
-                rows[name] |= await measure(workspace, name, case, texts)
+                rows[name] |= await measure(workspace, name, case, notes, texts)
                 with given.results.open("a", encoding="utf-8") as file:
                     print(json.dumps(rows[name]), file=file)
     finally:

@@ -221,5 +221,5 @@ def test_inspect_answers_once_if_the_file_has_no_reply(cli, scripted, has_reply)
 def test_the_shell_needs_a_flag_for_a_remote_host(remote, cli, scripted):
     saved = json.dumps({"model": MODEL, "messages": messages_of([*CHAT, QUESTION])})
     done = cli("inspect", "-", "--cause", "7731", stdin=saved)
-    assert "--allow-remote" in done.err and not (scripted.replies or scripted.warm_ups)
+    assert "--allow-remote" in done.err and not traffic(scripted)
     assert "comes from" in cli("inspect", "-", "--cause", "7731", "--allow-remote", stdin=saved).out

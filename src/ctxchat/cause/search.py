@@ -107,9 +107,13 @@ async def ask_if_remote(
     connection: ServerConnection, model: Model, confirm: Confirm | None
 ) -> None:
     """Raises if the calls would leave this machine and the user does not agree."""
-    if not connection.leaves_machine(model):
-        return
-    place = f"the cloud model {model.info.name}" if model.info.remote else connection.host.url
+    if connection.leaves_machine(model):
+        cloud = f"the cloud model {model.info.name}"
+        await ask_to_send(cloud if model.info.remote else connection.host.url, confirm)
+
+
+async def ask_to_send(place: str, confirm: Confirm | None) -> None:
+    """Raises unless the user agrees."""
     question = f"Finding the cause sends parts of the request to {place}, {TRIES} times or more."
     if not (confirm and await confirm(question)):
         raise CtxchatError(f"Nothing was sent to {place}.", "Finding a cause there needs approval.")

@@ -9,7 +9,7 @@ import click
 
 from ctxchat.backends.routes import read_request
 from ctxchat.backends.routes.saved import saved_reply, saved_request
-from ctxchat.cause.search import Cause, ask_if_remote
+from ctxchat.cause.search import Cause, ask_if_remote, ask_to_send
 from ctxchat.cli.common.cause import (
     allow_cause_option,
     cause_json,
@@ -77,6 +77,9 @@ def inspect(
         stop_on_signals()
         connection = await connect(paths, config.host, config.backend)
         try:
+            host = connection.server.host
+            if said is not None and not host.local:
+                await ask_to_send(host.url, confirmation(allow_remote=allow_remote))
             is_ollama = connection.server.trimming is not None
             saved = saved_request(text, source, route, ollama=is_ollama, raw=True)
             exchange = _exchange(*saved, model, config.settings.model)
@@ -89,7 +92,7 @@ def inspect(
                 async with replay_of(paths, config, connection.server, exchange, report) as replay:
                     # Another model did not write the saved reply.
                     reply = "" if model else saved_reply(text, source)
-                    cause = await _cause(replay, reply, said, allow_remote)
+                    cause = await _cause(replay, reply, said, allow_remote or not host.local)
             if as_json:
                 extra = {"why": _why_json(why)} if why else {}
                 extra |= {"cause": cause_json(cause)} if cause else {}

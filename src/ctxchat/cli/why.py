@@ -91,6 +91,9 @@ def why(
         ):
             await session.prepare()
             cause = await _cause(workspace, session, phrase, allow_remote) if finds_cause else None
+            if cause and not as_json:
+                print(visible(cause_text(cause)))
+                return
             files = await attachments(session, attach, encoding)
             message = Draft(draft, files).as_passages(passages)
             await _embed(session, message)
@@ -103,7 +106,7 @@ def why(
                 own = {"phrase": phrase, "strategy": plan.strategy, "fits": not plan.excess}
                 print_json(own | _json(answer) | ({"cause": cause_json(cause)} if cause else {}))
             else:
-                print(visible(cause_text(cause) if cause else _text(answer)))
+                print(visible(_text(answer)))
             if plan.excess and not cause:
                 raise DoesNotFit(refusal(plan))
 
