@@ -55,7 +55,7 @@ async def test_compact_now_folds_all_but_the_latest_turn_and_unfold_takes_it_bac
 
 async def test_passages_do_not_undo_what_folding_a_short_chat_saved(workspace):
     session = await folded(workspace)
-    plan = await session.plan(Draft("Which tickets did I tell you about earlier?"))
+    plan = await session.plan(Draft("What did you say about sailing and my sailing ticket?"))
     assert plan.selection.recalled
     assert plan.tokens < (await session.alternatives(plan))["full"].tokens
 

@@ -214,7 +214,7 @@ def test_preview_lists_passages_unless_recall_is_off(cli, tmp_path, home):
     passage = next(p for p in cli(*preview, "--json").json["passages"] if p["message"] == 1)
     assert passage.pop("tokens") > 0
     source, why = "[1] assistant", "matches marmalade"
-    assert passage == {"message": 1, "source": source, "text": texts[1], "why": why}
+    assert passage == {"message": 1, "chat": None, "source": source, "text": texts[1], "why": why}
     assert f"{source}: {texts[1]} ({why})" in cli(*preview).out
     assert cli(*preview, "--json", "--no-recall").json["passages"] == []
     (home / "config.toml").write_text("recall = false")

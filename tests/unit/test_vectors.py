@@ -142,7 +142,7 @@ async def test_it_is_said_when_the_built_in_model_is_not_downloaded(workspace, m
     monkeypatch.setattr("ctxchat.models.embedders.folder_of", lambda repository: None)
     session = await session_with(workspace, TEXTS, strategy="recall", budget=600)
     plan = await session.settled_plan(ASKED)
-    assert SAID in plan.prompt and "the embedding model is not downloaded" in plan.sentence
+    assert SAID in plan.prompt and "by words alone until `ctxchat setup`" in plan.sentence
     await session.change(embed_model="none")
     assert "words alone" not in (await session.settled_plan(ASKED)).sentence
 
