@@ -106,7 +106,9 @@ def scenes(draw, counter, strategy):
     passages = [id_ for message in messages for id_ in Library(history).passages_of(message)]
     found = [Match(id_, chance.random(), ("a", "b")) for id_ in passages if chance.random() < 0.3]
     matches = tuple(sorted(found, key=lambda match: -match.score))
-    return ContextInput(history, chosen, INFO, Draft(f"draft {text(60)}"), candidates=Candidates(matches))
+    return ContextInput(
+        history, chosen, INFO, Draft(f"draft {text(60)}"), candidates=Candidates(matches)
+    )
 
 
 def test_the_registry_lists_the_strategies_in_order():

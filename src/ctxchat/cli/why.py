@@ -1,6 +1,5 @@
 """`why`: where a phrase appears in a chat, and whether the next request holds it."""
 
-from ctxchat.cli.common.help import CommonFirst
 import asyncio
 from contextlib import ExitStack
 from functools import cache, partial
@@ -21,6 +20,7 @@ from ctxchat.cli.common.cause import (
     confirmation,
     state_time,
 )
+from ctxchat.cli.common.help import CommonFirst
 from ctxchat.cli.common.options import (
     TEXT,
     attach_options,

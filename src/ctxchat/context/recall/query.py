@@ -64,7 +64,9 @@ def _subject(history: History) -> dict[str, Term]:
 
 def _terms(text: str) -> dict[str, Term]:
     found = terms_of(_ACKNOWLEDGING_UNSPACED.sub(" ", ends_of(text)))
-    terms = [(term, Term(term, word, is_part=is_part(term, word))) for term, word in dict(found).items()]
+    terms = [
+        (term, Term(term, word, is_part=is_part(term, word))) for term, word in dict(found).items()
+    ]
     if "?" not in text[-2:] and all(normalize(t.word) in _ACKNOWLEDGING for _, t in terms):
         return {}
     del terms[MAX_TERMS // 2 : -MAX_TERMS // 2]
