@@ -4,7 +4,7 @@
 imported when it is first used.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 TYPE_CHECKING = False  # Importing it from `typing` would take longer than all the rest.
 if TYPE_CHECKING:
