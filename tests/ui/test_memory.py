@@ -110,7 +110,7 @@ async def test_recall_shows_what_matches_as_the_user_types(config):
         assert "Bartholomew" not in ui.request
         await ui.type("How are the cats?")
         assert "Bartholomew" in ui.request
-        assert "[1] user matches “cats”" in ui.screen and "┆ My cat is called" in ui.screen
+        assert "[1] you matches “cats”" in ui.screen and "┆ My cat is called" in ui.screen
 
 
 async def test_recall_can_be_turned_off_under_compact(config):

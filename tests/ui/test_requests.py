@@ -49,10 +49,10 @@ async def test_a_past_call_shows_its_summary_and_passages_as_their_own_rows(conf
         assert "The user said" in rows["summary"].text and rows["summary"].tokens
         assert rows["draft"].text == "How are the cats?"
         assert "+ summary of turns 1-30 The user said" in ui.screen
-        assert "[1] user matches “cats”" in ui.screen and "┆ My cat is called" in ui.screen
+        assert "[1] you matches “cats”" in ui.screen and "┆ My cat is called" in ui.screen
         await ui.press("down", "down")
         await ui.see("Sent for turn 33")
-        assert "− [1] user My cat is called" in ui.screen and "┆ My cat" not in ui.screen
+        assert "− [1] you My cat is called" in ui.screen and "┆ My cat" not in ui.screen
 
 
 async def test_summary_and_warm_up_calls_can_be_inspected(config, scripted):
@@ -67,7 +67,7 @@ async def test_summary_and_warm_up_calls_can_be_inspected(config, scripted):
             ("warm-up", "preloading", scripted.warm_ups),
         ):
             await ui.click("Calls")
-            await ui.click(f" {listed} compact")
+            await ui.click(f" {listed} (compact)")
             await ui.see(f"A past {kind} call")
             assert await ui.json_view() in sent
             await ui.press("escape")

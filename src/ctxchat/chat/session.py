@@ -321,6 +321,14 @@ class Session:
         """Run model work that the user asked for. A send or a stop raises `Interrupted`."""
         return await self._scheduler.run(self.conversation, Priority.USER, work)
 
+    @property
+    def has_finished_reply(self) -> bool:
+        """Whether the last turn ended in a whole, stored reply that waits for no tool."""
+        if self.last_turn is None or self.conversation.unsaved:
+            return False
+        answer = self.last_turn.answer
+        return answer.state == "complete" and not answer.tool_calls
+
     def stop(self) -> bool:
         """Stop the reply, or else this chat's other work. Says whether there was any."""
         if self.replying:

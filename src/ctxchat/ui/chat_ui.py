@@ -12,6 +12,7 @@ from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.context.view import RequestView
 from ctxchat.core.blocks import Block
+from ctxchat.core.display import one_line
 from ctxchat.core.errors import ChatDeleted, CtxchatError, StoreError
 from ctxchat.core.log import tolerated
 from ctxchat.core.model import limits_for
@@ -29,8 +30,6 @@ from ctxchat.ui.panel.panel import Panel
 from ctxchat.ui.preview import Previewer, Subject
 from ctxchat.ui.screen_ui import ScreenUI
 from ctxchat.ui.terminal_title import TerminalTitle
-from ctxchat.ui.text.lines import Line
-from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.text.words import last_usage, usage_lines
 from ctxchat.ui.themes import Themes, remember_theme
 from ctxchat.ui.widgets import bars, lesson_text
@@ -38,7 +37,7 @@ from ctxchat.ui.widgets.approval import ApprovalBox
 from ctxchat.ui.widgets.composer import Composer
 from ctxchat.ui.widgets.debouncer import reported
 from ctxchat.ui.widgets.line_view import LineView, prose
-from ctxchat.ui.widgets.status import ActivityLine, queued_line
+from ctxchat.ui.widgets.status import ActivityLine
 from ctxchat.ui.widgets.transcript import Transcript
 
 
@@ -64,7 +63,9 @@ class ChatUI(ScreenUI):
         self.remember_theme = partial(remember_theme, workspace)
         self.status, self.queued = ActivityLine(), LineView(id="queued")
         self.approval_box = ApprovalBox(keymap, launch.config.delays.before_approval)
-        self.transcript = Transcript(session, self._welcome)
+        self.transcript = Transcript(
+            session, lambda *look: lesson_text.welcome(keymap, self.lesson, *look)
+        )
         self.lesson, self.guide = Lesson(session), LineView(id="guide")
         self.terminal_title = TerminalTitle(screen.app)
         self.composer = Composer(partial(press, self), passages=launch.passages)
@@ -88,23 +89,17 @@ class ChatUI(ScreenUI):
         self.embedder_considered = False
         self.has_used_a_model = True
         self._refusal_told = False
-        self._retirement_stored = False
 
     async def load_earlier_use(self) -> None:
         """Read whether the user has finished the lesson, and has used a model before."""
         store = self.workspace.store
-        if await store.memo(RETIRED_MEMO):
-            self.lesson, self._retirement_stored = Lesson(self.session, retired=True), True
+        self.lesson = Lesson(self.session, retired=bool(await store.memo(RETIRED_MEMO)))
         self.has_used_a_model = bool(await store.memo("model"))
 
-    async def _store_retirement(self) -> None:
+    async def retire_lesson(self) -> None:
+        self.lesson.retired = True
         with tolerated("ending the lesson", StoreError):
             await self.workspace.store.set_memo(RETIRED_MEMO, "yes")
-
-    def _welcome(self, palette: Palette, width: int) -> list[Line]:
-        if self.lesson.retired:
-            return lesson_text.greeting(palette, width)
-        return lesson_text.welcome(self.keymap, palette, width)
 
     @property
     def busy(self) -> bool:
@@ -230,9 +225,8 @@ class ChatUI(ScreenUI):
         self.top_bar.show(title.draw)
         self.terminal_title.show("ctxchat" if title.incognito else f"{title.chat} · ctxchat")
         self.lesson.follow()
-        if self.lesson.retired and not self._retirement_stored:
-            self._retirement_stored = True
-            self.spawn(self._store_retirement(), "ending the lesson")
+        if self.lesson.step and self.lesson.step.stage == "done" and not self.lesson.retired:
+            self.spawn(self.retire_lesson(), "ending the lesson")
         step = None if self.busy else self.lesson.step
         self.guide.show(partial(lesson_text.guide, self.keymap, step) if step else prose(""))
         self.panel.reload_calls()
@@ -244,8 +238,8 @@ class ChatUI(ScreenUI):
         usage = None if self.past else last_usage(self.session.conversation.messages)
         idle = partial(usage_lines, "", usage) if usage and self.panel.strip.display else None
         queued, label = self.drafts.queued.get(self.session), self.keymap.label
-        back = f"{label('stop')} takes it back"
-        self.queued.show(partial(queued_line, queued, back) if queued else prose(""))
+        text = queued and f"queued: {one_line(queued.text or 'files', 30)}"
+        self.queued.show(prose(f"{text} · {label('stop')} takes it back" if text else ""))
         stops = f"{label('interrupt' if queued else 'stop')} stops"
         self.status.set(self.session.activity, urgent=self.busy, hint=stops, idle=idle)
         hints = bars.SELECTING if self.transcript.has_focus else bars.WRITING

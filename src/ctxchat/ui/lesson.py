@@ -47,10 +47,6 @@ class Lesson:
     def end(self) -> None:
         self.step, self._over = None, True
 
-    def dismiss(self) -> None:
-        self.end()
-        self.retired = True
-
     def follow(self) -> None:
         """Bring `step` up to date with the chat. It stays as it is during a reply."""
         if self._over or self._session.replying:
@@ -68,7 +64,6 @@ class Lesson:
             self.step = Instruction("remember" if stateless else "ask again", *self._forgotten)
         elif self._forgotten and _same_question(messages[-2].content, self._forgotten[0].content):
             self.step = Instruction("done", *self._forgotten, last)
-            self.retired = True
         elif self._forgotten or len(messages) > PATIENCE_MESSAGES:
             self.end()
         elif self._begun:

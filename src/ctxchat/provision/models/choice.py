@@ -36,6 +36,19 @@ class ModelChoice:
     base: bool = False
     """It has no chat template, so it continues text and does not answer."""
 
+    @property
+    def abilities(self) -> str:
+        if self.base:
+            return "base model: cannot chat"
+        return "chats, uses tools" if self.tools else "chats"
+
+    @property
+    def caution(self) -> str:
+        """What to know before choosing it, if anything."""
+        if self.remote:
+            return "↗ leaves this machine"
+        return "! will not fit" if self.fits is False else ""
+
 
 def name_on(server: Backend, spec: str) -> str:
     """The server's name for a model. A server that cannot import models may use a path."""

@@ -17,6 +17,7 @@ from ctxchat.planning.matching import will_search_history
 from ctxchat.provision import models
 from ctxchat.provision.errors import NoOllama
 from ctxchat.provision.models import embedder
+from ctxchat.provision.plan import plan_downloads
 from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.dialogs.dialog import Ask, Choose
@@ -57,8 +58,7 @@ async def setup(ui: ChatUI, argument: str) -> None:
             model = named or models.offers()[0].spec
             if (answer := await _offer_plan(ui, problem, model)) is None:
                 return
-            agreed = answer
-            named = model if agreed else named
+            named, agreed = (model, True) if answer else (named, False)
         if isinstance(problem, NoOllama):
             if not await _get_ollama(ui, agreed=agreed):
                 return
@@ -74,25 +74,15 @@ async def setup(ui: ChatUI, argument: str) -> None:
 
 async def _offer_plan(ui: ChatUI, problem: CtxchatError, model: str) -> bool | None:
     """Offer every download at once. `False` means one at a time, and `None` means none."""
-    sizes: dict[str, int | None] = {}
-    if isinstance(problem, NoOllama):
-        sizes["Ollama, which runs models (a private copy, CPU only)"] = PRIVATE_COPY_BYTES
-    elif (server := await ui.workspace.server()).manager is None or await server.models():
+    server = None if isinstance(problem, NoOllama) else await ui.workspace.server()
+    if server and (server.manager is None or await server.models()):
         return False
-    known = {each.spec: each.size for each in (*models.offers(), models.FALLBACK)}
-    sizes[f"{model}, the model to chat with"] = known.get(model)
-    if repo := await _missing_embedder(ui):
-        sizes["An embedding model, to find passages by meaning"] = embedder.download_size(repo)
-    if len(sizes) == 1:
+    plan = plan_downloads(model, await _missing_embedder(ui), with_ollama=server is None)
+    if len(plan.sizes) == 1:
         return False
-    rows = [f"• {what}: {byte_size(n) if n else 'size unknown'}" for what, n in sizes.items()]
-    total = byte_size(sum(filter(None, sizes.values())))
-    other = "another model, or Ollama for a GPU" if isinstance(problem, NoOllama) else ""
-    options = [
-        Option(True, "Download all", f"{'about' if all(sizes.values()) else 'over'} {total}"),
-        Option(False, "Choose each one", other),
-    ]
-    text = "\n".join(["Nothing is downloaded until you choose. ctxchat needs:", "", *rows])
+    other = "another model" if server else "another model, or Ollama for a GPU"
+    options = [Option(True, "Download all", plan.total), Option(False, "Choose each one", other)]
+    text = f"Nothing is downloaded until you choose. ctxchat needs:\n\n{plan.listing}"
     return await ui.ask(Choose("Set up ctxchat", text, options))
 
 
@@ -112,16 +102,12 @@ async def choose_first_model(ui: ChatUI) -> None:
 async def _installed(ui: ChatUI, server: Backend) -> list[Option[str]]:
     """The installed models that write text, with what each can do. The usable ones come first."""
     listed = await models.list_models(server, ui.session.settings.num_ctx or DEFAULT_WINDOW)
-    options = []
-    for model in sorted(listed, key=lambda m: (m.base, m.remote, m.fits is False)):
-        can = "chats, uses tools" if model.tools else "chats"
-        can = "base model: cannot chat" if model.base else can
-        warning = "will not fit" if model.fits is False else ""
-        warning = "↗ leaves this machine" if model.remote else warning
-        if model.chat:
-            about = f"installed · {can}"
-            options.append(Option(model.name, model.name, about, aside=warning, warns=True))
-    return options
+    listed.sort(key=lambda model: (model.base, model.remote, model.fits is False))
+    return [
+        Option(m.name, m.name, f"installed · {m.abilities}", aside=m.caution, warns=True)
+        for m in listed
+        if m.chat
+    ]
 
 
 async def offer_embedder(ui: ChatUI) -> None:

@@ -206,10 +206,8 @@ async def learn_model_names(ui: ChatUI) -> None:
 
 def _item(choice: models.ModelChoice, current: bool) -> Option[str]:
     window = f" · context limit {choice.max_window:,}" if choice.max_window else ""
-    fit = {True: "fits", False: "! will not fit", None: ""}[choice.fits]
-    fit = "↗ leaves this machine" if choice.remote else fit
+    fit = choice.caution or ("fits" if choice.fits else "")
     size = byte_size(choice.size) if choice.size else ""
     label = f"{'●' if current else ' '} {choice.name}"
-    warns = choice.remote or choice.fits is False
     tools = " · uses tools" if choice.tools else ""
-    return Option(choice.name, label, size + window + tools, aside=fit, warns=warns)
+    return Option(choice.name, label, size + window + tools, aside=fit, warns=bool(choice.caution))

@@ -44,7 +44,7 @@ def submit(ui: ChatUI, argument: str) -> None:
         return
     must_wait = ui.busy or ui.session in ui.drafts.queued
     if must_wait and (again or composer.editing is not None):
-        ui.say(_still_writing(ui))
+        ui.say(f"An edit cannot be queued. {ui.keymap.label('stop')} stops the reply.")
         return
     ui.mentions.before_send()
     instead_of, draft = composer.editing, composer.take()
@@ -64,19 +64,12 @@ def follow_queue(ui: ChatUI) -> None:
     for session in list(drafts.queued):
         if session.replying or session in drafts.pending:
             continue
-        if _ended_well(session):
+        if session.has_finished_reply:
             draft = drafts.pending[session] = drafts.queued.pop(session)
             ui.spawn(_send_queued(ui, session, draft), "/send")
         else:
             drafts.unqueue(session)
         ui.sync()
-
-
-def _ended_well(session: Session) -> bool:
-    answer = session.last_turn.answer if session.last_turn else None
-    if answer is None or session.conversation.unsaved:
-        return False
-    return answer.state == "complete" and not answer.tool_calls
 
 
 async def _send_queued(ui: ChatUI, session: Session, draft: Draft) -> None:
@@ -135,7 +128,8 @@ def stop(ui: ChatUI, argument: str) -> None:
     else:
         ui.transcript.go_to(None)
         if ui.lesson.step:
-            ui.lesson.dismiss()
+            ui.lesson.end()
+            ui.start_command(ui.retire_lesson(), "ending the lesson")
             ui.sync()
 
 
@@ -181,10 +175,6 @@ async def _paint_after_sending(ui: ChatUI) -> None:
     ui.screen.check_idle()
 
 
-def _still_writing(ui: ChatUI) -> str:
-    return f"A reply is still being written. {ui.keymap.label('stop')} stops it."
-
-
 async def _send(
     ui: ChatUI,
     session: Session,
@@ -211,8 +201,6 @@ async def _send(
         del ui.drafts.pending[session]
         await ui.drafts.give_back(session, draft, instead_of)
     follow_queue(ui)
-    if not ui.busy:
-        ui.notice.unsay(_still_writing(ui))
     ui.sync()
     if failure is None:
         return

@@ -133,14 +133,12 @@ def wait_line(in_flight: bool, forecast: Forecast | None, palette: Palette) -> L
     """The footer of the next request."""
     if in_flight:
         return [Segment("this request is being answered", palette.muted)]
-    if forecast is None:
-        return []
+    if forecast is None or (forecast.seconds is None and not (forecast.cached or forecast.parts)):
+        return []  # There is nothing to add to the count.
     tokens = counted(forecast.unread, "new token" if forecast.cached else "token")
     work = f"to load, and read {tokens}" if forecast.loads_model else f"to read {tokens}"
     if forecast.parts:
         work += f" in {counted(forecast.parts, 'part')}"
-    if forecast.seconds is None and not (forecast.cached or forecast.parts):
-        return []  # It would only repeat the count.
     if forecast.seconds is None:
         return [Segment(f"the model has {work}", palette.muted)]
     return [Segment(f"takes ~{duration(max(forecast.seconds, 0.1))} {work}", palette.muted)]

@@ -1,6 +1,5 @@
 """One line for each thing that the panel lists."""
 
-import re
 from collections.abc import Set
 from dataclasses import replace
 
@@ -19,8 +18,6 @@ COLLAPSE_PAST = 6
 _TOOLS_RUN = -1
 """Stands for the tools that are left out, among the starts of the runs that are opened."""
 _ROLES = {"user": "you", "assistant": "model"}
-_QUOTED_ROLE = re.compile(r"(\]) (user|assistant)\b")
-"""The speaker in a passage's label, which is worded for the model."""
 
 
 class Listing:
@@ -88,8 +85,7 @@ def _is_sent_passage(block: Block) -> bool:
 def _passage_head(row: Block, palette: Palette, width: int) -> Line:
     """Where a passage is from, why it was chosen, and its tokens."""
     style = status_style("recalled", palette)
-    label = _QUOTED_ROLE.sub(lambda found: f"{found[1]} {_ROLES[found[2]]}", row.label)
-    source = Segment(f"{MARKS['recalled']} {one_line(label, width // 2)} ", style)
+    source = Segment(f"{MARKS['recalled']} {one_line(_label(row), width // 2)} ", style)
     reason = f"matches {quoted(row.words[:4])}" if row.words else row.reason
     why = Segment(one_line(reason, width), palette.muted + ITALIC)
     return spread([source, why], [Segment(f"{row.tokens:,} ")], width)
@@ -106,7 +102,7 @@ def _row_line(row: Block, digits: int, palette: Palette, width: int) -> Line:
     if row.kind == "turns":
         label = Segment(f"{row.label} {row.reason or row.status} ▸", palette.muted)
         return spread([mark, label], [Segment(f"({row.tokens:,})", palette.muted)], width)
-    style, role = None if row.counts else palette.muted, _ROLES.get(row.label, row.label)
+    style, role = None if row.counts else palette.muted, _label(row)
     text = Segment(_start_of(caption(row)[1], width), style)
     tokens = f"{row.tokens:,} " if row.counts else f"({row.tokens:,})"
     if row.change:
@@ -130,6 +126,12 @@ def _row_line(row: Block, digits: int, palette: Palette, width: int) -> Line:
         mark = own.get({"file": "draft", "ledger": "summary"}.get(row.kind, row.kind), mark)
         left = [mark, Segment(f"{row.label:<{digits + 6}} ", mark.style), text]
     return spread(left, [Segment(tokens, style)], width)
+
+
+def _label(row: Block) -> str:
+    """A row's label with the screen's name for its speaker: "[2] user" becomes "[2] you"."""
+    turn, space, role = row.label.rpartition(" ")
+    return turn + space + _ROLES.get(role, role)
 
 
 def _start_of(text: str, width: int) -> str:

@@ -10,14 +10,16 @@ from ctxchat.context.strategies import FULL, STATELESS
 from ctxchat.core.display import counted, one_line
 from ctxchat.core.records import Message
 from ctxchat.ui.keys import Keymap
-from ctxchat.ui.lesson import Instruction
+from ctxchat.ui.lesson import Instruction, Lesson
 from ctxchat.ui.text.lines import Line, cells, clickable, fit, hang, paragraph, wrap
 from ctxchat.ui.text.palette import BOLD, Palette
 
 ANSWER_LINES = 4
 
 
-def welcome(keymap: Keymap[Any], palette: Palette, width: int) -> list[Line]:
+def welcome(keymap: Keymap[Any], lesson: Lesson, palette: Palette, width: int) -> list[Line]:
+    if lesson.retired:
+        return [[], *paragraph("This chat is empty. @ attaches a file.", palette.muted, width)]
     forget, remember = (_key(keymap, name, palette) for name in (STATELESS, FULL))
     steps = [
         [Segment("Say your name.")],
@@ -32,11 +34,6 @@ def welcome(keymap: Keymap[Any], palette: Palette, width: int) -> list[Line]:
             Segment(f"{number}  ", palette.secondary), Segment("   "), wrap(step, width - 3)
         )
     return lines
-
-
-def greeting(palette: Palette, width: int) -> list[Line]:
-    """What an empty chat shows once the lesson has retired."""
-    return [[], *paragraph("This chat is empty. @ attaches a file.", palette.muted, width)]
 
 
 def guide(keymap: Keymap[Any], step: Instruction, palette: Palette, width: int) -> list[Line]:

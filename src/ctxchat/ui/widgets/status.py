@@ -6,8 +6,6 @@ from rich.segment import Segment
 from textual.message import Message
 from textual.timer import Timer
 
-from ctxchat.core.display import one_line
-from ctxchat.core.records import Draft
 from ctxchat.models.events import Activity, Severity
 from ctxchat.ui.text.lines import Line, hang, paragraph, spread
 from ctxchat.ui.text.palette import Palette
@@ -46,11 +44,6 @@ class NoticeLine(LineView):
             self._fading.stop()
         self.show(self._lines_for)
 
-    def unsay(self, text: str) -> None:
-        """Take back this remark, if it is the one on show."""
-        if self._said and self._said[0] == text:
-            self.clear()
-
     def set_problem(self, text: str) -> None:
         if text != self._problem:
             self._problem = text
@@ -67,13 +60,6 @@ class NoticeLine(LineView):
         }[severity]
         lines = paragraph(text[:2000], style, width - 2)[:MOST_LINES]
         return hang(Segment(mark, style), Segment("  "), lines)
-
-
-def queued_line(draft: Draft, hint: str, palette: Palette, width: int) -> list[Line]:
-    """The message that is sent when the reply ends."""
-    text = draft.text or ", ".join(file.name for file in draft.attachments)
-    left = [Segment("queued: ", palette.secondary), Segment(one_line(text, width))]
-    return [spread(left, [Segment(f" {hint}", palette.muted)], width)]
 
 
 class ActivityLine(LineView):
