@@ -42,9 +42,8 @@ class Drafts:
     def unsent(self) -> Draft:
         """`own`, after any message that is queued, or on its way and not yet in the chat."""
         draft = self.own
-        for earlier in (self.queued.get(self._session), self.unstored(self._session)):
-            if earlier:
-                draft = _both(earlier, draft)
+        for earlier in filter(None, (self.queued.get(self._session), self.unstored(self._session))):
+            draft = _both(earlier, draft)
         return draft
 
     def queue(self, draft: Draft) -> None:
@@ -78,9 +77,8 @@ class Drafts:
             composer.sent.append(left)  # An edit, or a draft that could not be saved.
         self._session, conversation = session, session.conversation
         draft = conversation.draft
-        for earlier in (self.unstored(session), self.queued.get(session)):
-            if earlier:
-                draft = _without(draft, earlier)
+        for earlier in filter(None, (self.unstored(session), self.queued.get(session))):
+            draft = _without(draft, earlier)
         composer.set_draft(draft)
         composer.history.clear()
         if conversation.draft_is_joined:

@@ -42,12 +42,11 @@ def by_turn(calls: Sequence[Call], messages: Sequence[Message]) -> list[ListedCa
 def call_line(listed: ListedCall, palette: Palette, width: int) -> Line:
     call, usage = listed.call, listed.call.usage
     when = "" if listed.turn is None else f"turn {listed.turn}"
-    unused = call.kind == "reply" and listed.turn is None
     style = {"reply": palette.primary, "summary": palette.accent}.get(call.kind, palette.muted)
     purpose = f"step {listed.step}" if listed.step else _PURPOSES[call.kind]
     left = [
         Segment(f"{when:<8} "),
-        Segment("unused reply" if unused else purpose, style),
+        Segment("unused reply" if call.kind == "reply" and not when else purpose, style),
     ]
     tokens = "no count" if usage.prompt_tokens is None else counted(usage.prompt_tokens, "token")
     seconds = "" if usage.total_s is None else duration(usage.total_s)
