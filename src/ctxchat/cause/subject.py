@@ -35,7 +35,7 @@ class ModelSubject:
         self._call, self._answer_tokens = call, answer_tokens
         self._has_scored = False
         self._own_opening = ""
-        """The tag with which the model starts to think, though its template does not."""
+        """What the model itself writes before an answer: a line break, or a tag for thinking."""
         self._answers: dict[Request, str] = {}
 
     async def score(self, request: Request, words: Words, floor: float) -> float:
@@ -79,9 +79,10 @@ class ModelSubject:
             async def go_on(start: str, most: int) -> Sequence[Choices]:
                 text = with_thinking_closed(prompt + self._own_opening) + start
                 places = await places_of(replace(raw, raw_prompt=text, max_reply=most))
+                is_first = not (self._has_scored or start)
                 self._has_scored |= bool(places)
                 first = places[0][0][0].decode(errors="replace") if places else ""
-                if opens_thinking(first) and not (start or self._own_opening):
+                if is_first and (first.isspace() or opens_thinking(first)):
                     self._own_opening = first
                     return await go_on(start, most)
                 return places
