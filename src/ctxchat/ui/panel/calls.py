@@ -16,6 +16,7 @@ _PURPOSES: dict[CallKind, str] = {
     "summary": "summarizing",
     "warm-up": "preloading",
     "embedding": "indexing",
+    "cause": "finding a cause",
 }
 
 
