@@ -321,10 +321,10 @@ def test_a_figure_is_drawn_when_nothing_was_measured_or_no_font_has_its_name(mon
 
 
 def test_the_how_to_runs_as_written(cli, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/compare.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/howto.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     Path("locker.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
-    for line in re.findall(r"^ +ctxchat (compare .*)", page, re.MULTILINE):
+    for line in re.findall(r"^ctxchat (compare .*)", page, re.MULTILINE):
         done = cli(*line.split())
         assert done.status == 0, done.err
     assert "compact@200" in done.out and Path("locker.pdf").read_bytes().startswith(b"%PDF")
