@@ -227,3 +227,19 @@ def test_an_ask_without_a_chat_sends_the_notes_for_every_chat(cli, scripted):
     with_store(lambda store: store.projects.add_note("", "Call me Ada."))
     assert cli("ask", "Hello").status == 0 and b"Ada" in scripted.replies[-1]
     assert cli("list", "--json").json == []
+
+
+async def test_one_shared_word_is_enough_in_a_project_that_has_just_begun(workspace):
+    await chat_in(workspace, "boat", "hull", FACT)
+    session = await chat_in(workspace, "boat", "paint")
+    assert "larch" in await request(session, Draft("Which primer suits the hull?"))
+
+
+async def test_a_project_that_has_just_begun_is_matched_by_meaning(workspace, embedder):
+    await chat_in(workspace, "boat", "hull", FACT)
+    session = await chat_in(workspace, "boat", "paint")
+    assert (
+        "larch"
+        in (await session.settled_plan(Draft("¿De qué madera es el casco del barco?"))).prompt
+    )
+    assert "larch" not in (await session.settled_plan(Draft("Who won the World Cup?"))).prompt

@@ -50,6 +50,7 @@ AROUND_WEIGHT, AROUND_DECAY = 0.9, 0.75
 """What the scores of the passages around one add to it, and what is left of that at each step."""
 REMARK_ALONE = 0.8
 """A remark needs nothing around it: this share of its meaning's score stands in for that."""
+MIN_PASSAGES = 30
 NEAREST = 200
 SURE_BY_WORDS = 0.3
 
@@ -192,10 +193,11 @@ def _around(
 
 def _weights(query: Sequence[Term], postings: Postings) -> dict[Term, float]:
     """Each term's rarity in this chat, as in BM25, scaled so that they add up to 1."""
-    weights = {}
+    # Among a few passages no word would be rare, and the words that they lack would outweigh all.
+    weights, passages = {}, max(postings.passages, MIN_PASSAGES)
     for term in query:
         having = postings.frequency.get(term.term, 0)
-        rarity = math.log(1 + (postings.passages - having + 0.5) / (having + 0.5))
+        rarity = math.log(1 + (passages - having + 0.5) / (having + 0.5))
         weights[term] = rarity * (1 if having else UNSEEN_WEIGHT)
     # However long the turn before was, the draft's own words count for more than that turn's.
     own = sum(weights[term] for term in query if not term.inherited)

@@ -14,7 +14,8 @@ CHUNK = 512
 """So many rows are widened to floats at a time, which keeps them in the processor's cache."""
 SAMPLE = 2000
 MIN_PASSAGES = 8
-"""Among fewer, nothing can be said to stand out."""
+"""Among fewer, nothing stands out, and cosines are taken to spread as they usually do."""
+USUAL_SPREAD = 0.04
 
 
 def packed(vector: ArrayLike) -> bytes:
@@ -55,7 +56,7 @@ class Likeness:
         self, ids: list[PassageId], rows: Mapping[PassageId, int], values: Array, close: Mask | None
     ) -> None:
         self._ids, self._rows = ids, rows
-        self._values = (values - values.mean()) / (values.std() or 1)
+        self._values = values
         self._close = self._values >= STANDS_OUT if close is None else close
 
     def is_close(self, id_: PassageId) -> bool:
@@ -112,9 +113,11 @@ class PassageVectors:
 
     def likeness(self, vector: bytes | None, own_row: int | None = None) -> Likeness | None:
         count = len(self)
-        if count < MIN_PASSAGES or not vector or len(vector) != self._matrix.shape[1]:
+        if not vector or len(vector) != self._matrix.shape[1]:
             return None
         values = self._cosines(unpacked([vector])[0], count)
+        if count < MIN_PASSAGES:
+            return self._by_usual_spread(values)
         if own_row is not None and own_row < count:
             values[own_row] = values.mean()
         close = values >= self._close_cosine if self._close_cosine else None
@@ -124,7 +127,14 @@ class PassageVectors:
         # Some passages are a little like any text. Only what that does not explain counts.
         typical = self._typical[:count] - self._typical[:count].mean()
         values -= typical * ((values * typical).sum() / ((typical * typical).sum() or 1))
+        values = (values - values.mean()) / (values.std() or 1)
         return Likeness(self._ids, self._rows, values, close)
+
+    def _by_usual_spread(self, cosines: Array) -> Likeness | None:
+        if not self._close_cosine:
+            return None
+        values = STANDS_OUT + (cosines - self._close_cosine) / USUAL_SPREAD
+        return Likeness(self._ids, self._rows, values, None)
 
     def _cosines(self, query: Array, count: int) -> Array:
         matrix = self._matrix[:count]
