@@ -10,7 +10,7 @@ from ctxchat.core.tools import UNPARSED, answered_calls, arguments_of, tools_in
 from ctxchat.models.events import Activity
 from ctxchat.tools.toolbox import ServerTool
 
-REFUSED = "The user refused this call, so the tool was not run."
+REFUSED = "The user refused this call, so the tool was not run. Answer from the other results."
 UNKNOWN_OUTCOME = "This call was interrupted while the tool ran, so its outcome is unknown."
 NO_SUCH_TOOL = "Error: there is no tool of that name."
 BAD_ARGUMENTS = "Error: the arguments are not a JSON object, so the tool was not run."
