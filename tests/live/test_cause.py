@@ -25,5 +25,6 @@ async def test_a_planted_fact_is_named(config):
     async with opened(config) as workspace:
         session = await session_with(workspace, [FACT, "Thanks for telling me."])
         reply = (await session.send(Draft("What is the door code of the office?"))).message
+        assert "7731" in reply.content
         cause = await find_cause(session, reply.id, "7731")
         assert [origin.text for origin in cause.origins] == [FACT] and not cause.is_by_replay

@@ -130,7 +130,7 @@ async def test_its_config_holds_in_the_app(upgraded, scripted, monkeypatch):
         options = {"num_ctx": 4096, "num_predict": 256, "temperature": 0.3, "seed": 7}
         assert scripted.last["options"] == options
         await ui.press("f10")
-        assert "forget" in ui.dialog
+        assert ui.dialog.startswith("Why this reply")
 
 
 def test_its_presets_apply(upgraded, cli):

@@ -191,7 +191,8 @@ async def test_a_smaller_window_follows_a_model_switch_at_once(config, scripted)
         assert f"{MODEL} is installed and will fit" in ui.app.screen.about
         await ui.press("enter")
         await ui.enter("/model small:1b")
-        await ui.see("of the 768 budget · context limit 1,024")
+        await ui.see("of the 768 budget")
+        await ui.see("context limit 1,024")
         assert ui.plan.tokens <= 768 and "huge:70b" not in scripted.loaded
 
 

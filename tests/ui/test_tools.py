@@ -80,7 +80,7 @@ async def test_typing_never_answers(serving, scripted, log):
         await asked(ui)
         await ui.press("y", "tab", "a", "n", "enter")
         await ui.click("always in this chat")
-        assert ui.draft == "yan" and ui.session.tools.waiting and not log.read_text()
+        assert "queued: yan" in ui.screen and ui.session.tools.waiting and not log.read_text()
 
 
 async def test_long_arguments_scroll_and_are_inert(serving, scripted):

@@ -133,7 +133,7 @@ def test_a_failed_summary_does_not_stop_ask(cli, scripted):
         )
         if scripted.summary_calls:
             break
-    assert done.status == 0 and "extracts" in done.err and b"T-000" in scripted.replies[-1]
+    assert done.status == 0 and "quoted lines" in done.err and b"T-000" in scripted.replies[-1]
 
 
 @posix

@@ -81,7 +81,8 @@ async def test_background_work_leaves_the_fold_to_compact_now_on_a_slow_disk(
 async def test_compact_now_leaves_a_request_that_it_cannot_shrink(workspace, texts):
     said, session = notices(workspace), await session_with(workspace, texts)
     await session.summaries.fold_now()
-    assert session.conversation.summary is None and "nothing" in said[-1]
+    assert session.conversation.summary is None
+    assert "nothing to summarize" in said[-1] or "none was written" in said[-1]
 
 
 async def test_a_fold_comes_before_any_turn_is_dropped(workspace, scripted):
