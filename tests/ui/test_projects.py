@@ -13,9 +13,9 @@ async def test_a_new_chat_recalls_from_the_last_and_a_row_goes_there(config):
         await ui.enter("/remember Use metric.")
         await ui.enter("/new paint")
         await ui.type(QUESTION)
-        await ui.see("hull · user")
+        await ui.see("hull · you")
         assert "boat ▸ paint" in ui.screen and FACT in ui.request and "metric" in ui.request
-        await ui.click("hull · user")
+        await ui.click("hull · you")
         await ui.see("boat ▸ hull")
         assert ui.chat.transcript.selected == ui.messages[0].id
         await ui.press("escape")

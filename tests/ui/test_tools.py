@@ -62,7 +62,8 @@ async def test_a_call_is_refused_then_allowed_and_each_step_streams(serving, scr
         await ui.see("read on the server files")
         await ui.press("tab", "n")
         await ui.see('  "path": "notes.txt"')
-        assert REFUSED in ui.screen and not log.read_text() and ui.chat.composer.has_focus
+        assert REFUSED in ui.texts and REFUSED.split(".")[0] in ui.screen
+        assert not log.read_text() and ui.chat.composer.has_focus
         await ui.press("tab", "y")
         await ui.see("It has t")
         await ui.until(lambda: ui.chat.panel.view.body() == scripted.replies[-1])
