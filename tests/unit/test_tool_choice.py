@@ -1,6 +1,7 @@
 """Which of many tools are offered: in a chat, by `fit`, and by `watch --strategy`."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -9,6 +10,7 @@ from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
 from ctxchat.fitting.loop import LOOP
 from ctxchat.fitting.trimmer import Trimmer
+from ctxchat.planning import measuring
 from harness.chats import TOPICS, small_talk
 from tests.scripted import MODEL, Model, _Handler
 
@@ -148,3 +150,18 @@ async def test_watch_trims_history_before_it_leaves_out_a_tool(trim):
     messages = [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)]
     result = await trim("/api/chat", 3000, messages=messages, tools=TOOLS[:16])
     assert result["tools"] == TOOLS[:16] and len(result["messages"]) < len(messages)
+
+
+async def test_a_plan_that_counts_too_high_keeps_its_choice_of_tools(session, monkeypatch):
+    plans = []
+
+    async def too_high_at_first(plan, *rest, measured=measuring.measured):
+        plans.append(plan)
+        if len(plans) == 1:
+            return replace(plan, tokens=plan.limits.budget + 1)
+        return await measured(plan, *rest)
+
+    monkeypatch.setattr(measuring, "measured", too_high_at_first)
+    await session.send(Draft(QUESTION))
+    first, second = map(offered, plans[:2])
+    assert second == first and 0 < len(first) < len(TOOLS)

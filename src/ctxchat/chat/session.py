@@ -187,7 +187,7 @@ class Session:
         return await self.run_user_job(settle)
 
     async def alternatives(self, plan: Plan) -> dict[str, Plan]:
-        """What each strategy would send for the same draft. This calls no model."""
+        """What each strategy would send for the same draft. Only an embedding model may run."""
         return await self.planner.alternatives(plan)
 
     async def costs(self, plan: Plan, *, wait: bool = True) -> dict[str, Cost]:
@@ -290,7 +290,8 @@ class Session:
         model = await self._setup.model_for(settings, job)
         await self.tools.start()
         await self.tools.check_model(model.info, await self._connection.server())
-        # A send keeps to the history as the panel counted it, so that it sends what was shown.
+        # Without a job, the history is counted as it was for the panel. A send then gets the same
+        # context, and can keep the plan that was shown.
         gather = partial(
             self.planner.context, draft, instead_of, settings, model, job if thorough else None
         )

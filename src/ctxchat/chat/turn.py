@@ -18,10 +18,13 @@ from ctxchat.planning.measuring import measured, within_budget
 
 
 class Turn:
-    """`prepare` it. Then either `send` it, or `ask` for its answer and perhaps `keep` that."""
+    """`prepare` it. Then either `send` it, or `ask` for its answer and perhaps `keep` that.
+
+    It gets one reply. If that calls tools, `Session` makes a new `Turn` for the next step.
+    """
 
     step: Step
-    """The step under way, or else the last one."""
+    """Set by `prepare`, and replaced if notes on files change the plan."""
 
     def __init__(
         self, conversation: Conversation, planner: ChatPlanner, job: Job, replaced: Message | None

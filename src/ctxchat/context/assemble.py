@@ -27,6 +27,11 @@ def count(context: ContextInput, selection: Selection) -> int:
 
 
 def _selected(context: ContextInput) -> Plan:
+    """Ask the strategy, with less room each time, until the request is within the budget.
+
+    Once no turn, summary or passage is left, the excerpts of files shrink. A plan that is too
+    large even without them is returned as it is.
+    """
     strategy = strategies()[context.settings.strategy]
     counter, budget = context.history.counter, context.limits.budget - context.held_back
     room, tries, less = context.room, 0, 0
@@ -58,7 +63,11 @@ def _shortens(context: ContextInput) -> bool:
 
 
 def _with_forms(context: ContextInput, selection: Selection, budget: int) -> tuple[Selection, int]:
-    """The selection with a form for each message, and its tokens."""
+    """The selection with a form for each message, and its tokens.
+
+    `room` is for the messages, the draft and what is quoted. `taken` starts as the tokens of what
+    is quoted, and grows until the request fits or no room is left.
+    """
     chooser, most = Chooser(context, selection), budget - context.history.counter.margin(budget)
     alone = replace(selection, forms={})
     with_passages = count(context, alone)

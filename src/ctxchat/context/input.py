@@ -90,7 +90,11 @@ class Candidates:
 
 @dataclass(frozen=True)
 class ContextInput:
-    """All that a strategy sees. Two are equal if they would lead to the same plan."""
+    """All that a strategy sees.
+
+    Equality ignores what planning fills in, such as `offered`, `candidates` and `held_back`.
+    That lets a send tell whether the plan on show is still up to date.
+    """
 
     history: History
     settings: Settings
@@ -203,6 +207,7 @@ class ContextInput:
         return self.history.whole_tokens + draft <= (self.room if room is None else room)
 
     def under(self, strategy: str) -> "ContextInput":
+        """A fresh start: the whole history, every tool, no candidates and nothing held back."""
         settings, history = replace(self.settings, strategy=strategy), self.whole_history
         return replace(
             self,

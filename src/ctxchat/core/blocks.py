@@ -28,9 +28,9 @@ class Block:
     text: str = ""
     """The piece as its source has it."""
     sent: str = ""
-    """The piece as the request has it. Empty if it is left out."""
+    """The piece as the request has it. Empty if it is left out, or if the server adds it."""
     tokens: int = 0
-    """Those of `sent`, or of `text` if it is left out."""
+    """What it takes in the prompt, or would take if it is left out."""
     status: Status = "sent"
     source: Source = NO_SOURCE
     reason: str = ""

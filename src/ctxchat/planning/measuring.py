@@ -40,6 +40,7 @@ async def within_budget(
             if excess <= 0 or plan.over_budget or not strategies()[plan.strategy].budgeted:
                 return counted
             context = _with_less_room(plan, counted.tokens)
+        # A copy forgets its cached counts, which the server may have corrected.
         plan = await asyncio.to_thread(assemble, replace(context))
     return await measured(plan, model, job, sent_as)
 
@@ -54,7 +55,8 @@ def _with_less_room(plan: Plan, real: int) -> ContextInput:
     step = max(budget // 32, 1)
     held_back = max(room - fitting, context.held_back) // step * step + step
     # Sizes are worked out again for the new room.
-    return replace(context.under(plan.strategy), candidates=context.candidates, held_back=held_back)
+    fresh, offered = context.under(plan.strategy), context.offered
+    return replace(fresh, offered=offered, candidates=context.candidates, held_back=held_back)
 
 
 async def measured(
