@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from ctxchat.chat.session import Session
 from ctxchat.context.history import History, summary_in_force
 from ctxchat.context.input import ContextInput
+from ctxchat.context.mentions import Mention, brings_back
 from ctxchat.context.places import definition_around
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
-from ctxchat.context.why import Mention, brings_back
 from ctxchat.core.display import duration, one_line
 from ctxchat.core.records import Draft, Note
 from ctxchat.planning.planner import cost_once_summarized

@@ -36,7 +36,8 @@ from ctxchat.cli.common.output import print_json
 from ctxchat.cli.common.projects import project_option
 from ctxchat.cli.common.session import attachments, chosen_chat, opened
 from ctxchat.cli.report import refusal
-from ctxchat.context.why import Mention, Why
+from ctxchat.context.mentions import Mention
+from ctxchat.context.why import Why
 from ctxchat.core.display import visible
 from ctxchat.core.errors import DoesNotFit, UsageError
 from ctxchat.core.records import Draft

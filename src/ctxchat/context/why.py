@@ -1,100 +1,25 @@
-"""`/why`: where a phrase appears, and whether a request has it.
+"""`/why`: says whether a request has a phrase, what left it out and what brings it back.
 
 The request is the next one, or the recorded one behind a reply.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
-from ctxchat.context.layout import stored_message
-from ctxchat.context.places import Place, find_phrase, find_words, is_sent
+from ctxchat.context.mentions import QUESTION, Found, Mention, RequestParts, brings_back, search
 from ctxchat.context.plan import Plan
 from ctxchat.context.project import OtherChat
 from ctxchat.context.strategies import strategies
 from ctxchat.context.view import RequestView
-from ctxchat.core.blocks import QUOTED, Block
+from ctxchat.core.blocks import Block
 from ctxchat.core.display import counted, one_line, some_of
 from ctxchat.core.locating import is_written
-from ctxchat.core.records import Message, Source, Status
+from ctxchat.core.records import Message, Status
 from ctxchat.core.words import searchable
 
-WHOLE = ("sent", "pinned")
-MAX_PLACES_IN_OTHER_CHAT = 5
-_QUESTION = "your message"
-"""The label of a draft that has been answered."""
 _LOST_IN_TEMPLATE = "Sent, but the model's template leaves it out. Use another model or template."
 LastRequest = Literal["overlooked", "trimmed", "own mention", "absent"]
-
-_FIXED = {
-    "model": "the model's own messages",
-    "system": "the system prompt",
-    "schema": "a tool's definition",
-    "note": "a pinned note",
-    "summary": "the summary",
-    "ledger": "the list of earlier ids",
-    "draft": "the draft",
-}
-
-
-@dataclass(frozen=True)
-class Reply:
-    """The reply to the message in which the user said the phrase."""
-
-    message_id: int
-    status: Status
-
-    @property
-    def fate(self) -> str:
-        return "sent only in part" if self.status == "recalled" else self.status
-
-
-@dataclass(frozen=True)
-class Mention:
-    """What a request does with one place."""
-
-    place: Place
-    exact: bool
-    """The phrase itself appears here, and not only some of its words."""
-    sent: bool
-    message_id: int | None = None
-    turn: int | None = None
-    status: Status | None = None
-    reply: Reply | None = None
-    chat: str = ""
-    """The name of the other chat that it is in, if it is not in this one."""
-
-    @property
-    def where(self) -> str:
-        place = self.place
-        source = _FIXED.get(place.speaker, f"turn {self.turn}")
-        if place.block.label == _QUESTION:
-            source = _QUESTION
-        if self.chat:
-            source = f"the chat “{one_line(self.chat, 40)}”"
-        if place.file:
-            return f"{source}, {place.file}" + (f" line {place.line}" if place.line else "")
-        who = {"user": ", you", "assistant": ", the model", "tool": ", a tool's output"}
-        return source + who.get(place.speaker, "")
-
-    @property
-    def fate(self) -> str:
-        if self.sent:
-            own = {"recalled": "recalled", "pinned": "pinned"}.get(self.status or "", "sent")
-        elif self.status in ("shortened", "summarized", "dropped", "excluded"):
-            own = f"not sent ({self.status})"
-        else:
-            is_plain = self.place.speaker == "note" or self.chat
-            own = "not sent" if is_plain else "not among the passages sent"
-        return own + (f"; its reply is {self.reply.fate}" if self.reply else "")
-
-    @property
-    def reply_is_missing(self) -> bool:
-        return self.reply is not None and self.reply.status not in WHOLE
-
-    @property
-    def is_missing(self) -> bool:
-        return not self.sent or self.reply_is_missing
 
 
 @dataclass(frozen=True)
@@ -112,59 +37,6 @@ class Why:
     """For a reply, the parts of `text` by their headings, in the order in which to debug."""
     is_trimmed: bool = False
     """The reply's request lacked a part of the chat."""
-
-
-class _Request(NamedTuple):
-    """A request's blocks, in three parts."""
-
-    head: Sequence[Block]
-    messages: Sequence[Block]
-    """One for each message of the history, whether or not it is sent."""
-    tail: Sequence[Block]
-
-    @classmethod
-    def planned(cls, plan: Plan) -> "_Request":
-        blocks = plan.blocks
-        messages = [blocks.message(index) for index in range(len(plan.history.messages))]
-        return cls(blocks.head, messages, blocks.tail)
-
-    @classmethod
-    def recorded(cls, blocks: Sequence[Block], plan: Plan) -> "_Request":
-        """A record lacks files and what was left out. `plan` asks the same, and supplies those."""
-        history, steps = plan.history, plan.context.steps
-        count = len(history.messages)
-        messages = [stored_message(history, index, "dropped") for index in range(count)]
-        # The question comes next, and then its turn's calls and results.
-        place = Source(message=count, turn=len(history.turns) + 1)
-        files = plan.context.draft.attachments
-        messages.append(
-            Block(
-                kind="draft",
-                label=_QUESTION,
-                text=plan.context.draft.text,
-                source=place,
-                files=files,
-            )
-        )
-        if steps:
-            for number in range(1, len(steps.messages)):
-                source = replace(place, message=count + number)
-                messages.append(replace(stored_message(steps, number, "dropped"), source=source))
-        head, quoted = list[Block](), list[Block]()
-        for block in blocks:
-            index = block.source.message
-            if block.kind == "turns":
-                run = slice(*block.source.span or (0, 0))
-                messages[run] = [replace(each, status=block.status) for each in messages[run]]
-            elif block.kind == "message" and index is not None and index < len(messages):
-                messages[index] = replace(messages[index], status=block.status, sent=block.sent)
-            elif block.kind != "draft":
-                (quoted if block.kind in QUOTED else head).append(block)
-        return cls(head, messages[:count], [*quoted, *messages[count:]])
-
-    @property
-    def blocks(self) -> list[Block]:
-        return [*self.head, *self.messages, *self.tail]
 
 
 _ON_THE_LAST_REQUEST: dict[LastRequest, str] = {
@@ -188,8 +60,8 @@ def explain(
 
     The phrase is also sought in `chats`, whether or not this chat may recall from them.
     """
-    request = _Request.planned(plan)
-    found = _search(phrase, request, plan, chats, last_turn=len(plan.history.turns))
+    request = RequestParts.planned(plan)
+    found = search(phrase, request, plan, chats, last_turn=len(plan.history.turns))
     verdict = _last_request(phrase, plan, found.exact, last_request)
     sentences = [
         _presence([*found.exact, *(each for each in found.elsewhere if each.sent)]),
@@ -210,8 +82,8 @@ def explain_reply(
     Neither has the reply or anything after it. The phrase may be empty.
     """
     blocks = [block for block in sent.blocks if block.change != "left"]
-    request = _Request.recorded(blocks, plan)
-    found = _search(phrase, request, plan, chats) if phrase else _Found()
+    request = RequestParts.recorded(blocks, plan)
+    found = search(phrase, request, plan, chats) if phrase else Found()
     left_out = _left_out(blocks, request)
     held = [each for each in (*found.exact, *found.elsewhere) if each.sent]
     presence = f"appears in {counted(len(held), 'place')}" if held else "is not in it"
@@ -232,76 +104,6 @@ def explain_reply(
     )
 
 
-def brings_back(mention: Mention, plan: Plan) -> bool:
-    """Whether the plan fits and sends the place. One that was already sent needs its reply too."""
-    there = _finding(mention.place, _Request.planned(plan), plan, exact=mention.exact)
-    return not plan.excess and there.sent and not (mention.sent and there.reply_is_missing)
-
-
-@dataclass(frozen=True)
-class _Found:
-    """The places of a phrase."""
-
-    mentions: tuple[Mention, ...] = ()
-    exact: Sequence[Mention] = ()
-    """Those in this chat with the phrase itself. Parts of words count only if there is no other."""
-    elsewhere: Sequence[Mention] = ()
-    own: Mention | None = None
-    """The place in this chat that most needs bringing back."""
-    focus: Mention | None = None
-    """That place, or a better one in another chat."""
-    remarks: Sequence[str] = ()
-
-    @property
-    def present(self) -> bool:
-        return any(each.sent for each in (*self.exact, *self.elsewhere))
-
-
-def _search(
-    phrase: str, request: _Request, plan: Plan, chats: Sequence[OtherChat], last_turn: int = -1
-) -> _Found:
-    def is_recent(finding: Mention) -> bool:
-        """Asking about a thing, and the reply to that, are seldom where it was said."""
-        place = finding.place
-        return not place.file and (place.speaker == "draft" or finding.turn == last_turn)
-
-    blocks, remarks = request.blocks, []
-    every = [_finding(place, request, plan, exact=True) for place in find_phrase(phrase, blocks)]
-    elsewhere = [finding for chat in chats for finding in _in_other_chat(phrase, chat, request)]
-    exact = every
-    if not all(each.place.inside_word for each in (*every, *elsewhere)):
-        exact = [each for each in every if not each.place.inside_word]
-        elsewhere = [each for each in elsewhere if not each.place.inside_word]
-    if elsewhere:
-        names = list(dict.fromkeys(f"“{one_line(each.chat, 40)}”" for each in elsewhere))
-        where = "another chat" if len(names) == 1 else "other chats"
-        remarks.append(f"It is in {where}: {some_of(names, 3)}.")
-    apart = []
-    if all(map(is_recent, exact)):
-        places = find_words(phrase, blocks, [finding.place for finding in every])
-        apart = [_finding(place, request, plan, exact=False) for place in places]
-    if apart:
-        words = some_of(list(dict.fromkeys(w for each in apart for w in each.place.words)), 4)
-        remarks.append(f"Word by word ({words}), it is in {counted(len(apart), 'place')}.")
-    # The user's own statement matters more than a reply that repeats it.
-    focus = own = max(
-        (f for f in (*exact, *apart) if f.message_id is not None or (f.turn and f.place.line)),
-        key=lambda f: (
-            not is_recent(f),
-            not f.sent,
-            f.reply_is_missing,
-            f.status != "excluded",
-            f.place.speaker == "user",
-            f.turn,
-        ),
-        default=None,
-    )
-    if elsewhere and (not own or not own.exact or (is_recent(own) and not own.is_missing)):
-        focus = max(elsewhere, key=lambda f: (f.sent, f.place.speaker == "user"))
-    mentions = sorted((*every, *apart, *elsewhere), key=lambda each: each.place.inside_word)
-    return _Found(tuple(mentions), exact, elsewhere, own, focus, remarks)
-
-
 def _joined(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
 
@@ -315,7 +117,7 @@ def _contents(sent: RequestView, blocks: Sequence[Block]) -> str:
     if "excerpt" in kinds:
         parts.append(f"{counted(kinds.count('excerpt'), 'passage')} of its files")
     size = f"{'' if sent.exact else '~'}{sent.tokens:,} tokens under {sent.strategy}"
-    return f"{size}: {', '.join([_QUESTION, *parts]) if parts else f'only {_QUESTION}'}."
+    return f"{size}: {', '.join([QUESTION, *parts]) if parts else f'only {QUESTION}'}."
 
 
 def _system_prompt(blocks: Sequence[Block], prompt: str | None, plan: Plan) -> str:
@@ -329,7 +131,7 @@ def _system_prompt(blocks: Sequence[Block], prompt: str | None, plan: Plan) -> s
     return f"Sent: “{one_line(block.text, 40)}”{changed}"
 
 
-def _left_out(blocks: Sequence[Block], request: _Request) -> str:
+def _left_out(blocks: Sequence[Block], request: RequestParts) -> str:
     """Empty if the request held everything."""
     parts = []
     for status in ("summarized", "dropped", "excluded"):
@@ -372,53 +174,6 @@ def _on_the_model(
             "It had the phrase but not the whole chat, so it may have lacked what that refers to."
         )
     return "It had the whole chat, and overlooked it. Ask more directly, or try a larger model."
-
-
-def _in_other_chat(phrase: str, chat: OtherChat, request: _Request) -> list[Mention]:
-    """The newest places, and all that are recalled."""
-    blocks = [
-        Block(
-            kind="message",
-            label=message.role,
-            text=message.content,
-            status="dropped",
-            source=Source(chat=chat.id, message_id=message.id),
-            files=message.attachments,
-        )
-        for message in reversed(chat.messages)
-    ]
-    quoted = [block for block in request.tail if block.source.chat == chat.id]
-    found: list[Mention] = []
-    for place in find_phrase(phrase, blocks):
-        sent = is_sent(place, place.block, quoted)
-        if sent or len(found) < MAX_PLACES_IN_OTHER_CHAT:
-            status: Status | None = "recalled" if sent else None
-            found.append(Mention(place, exact=True, sent=sent, status=status, chat=chat.name))
-    return found
-
-
-def _finding(place: Place, request: _Request, plan: Plan, *, exact: bool) -> Mention:
-    history, index = plan.history, place.index
-    quoted = [block for block in request.tail if block.kind in QUOTED]
-    if index is None or index >= len(history.messages):
-        block = place.block
-        number = block.source.turn if index or block.label == _QUESTION else None
-        status = block.status if index else None
-        return Mention(place, exact, is_sent(place, block, quoted), turn=number, status=status)
-    block, turn, reply = request.messages[index], history.turn_at(index), None
-    if place.speaker == "user" and not place.file:
-        later = ((i, history.messages[i]) for i in range(index, turn.stop))
-        replies = (i for i, m in later if m.role == "assistant" and not m.tool_calls)
-        reply = next((Reply(history.ids[i], request.messages[i].status) for i in replies), None)
-    return Mention(
-        place=place,
-        exact=exact,
-        sent=is_sent(place, block, quoted),
-        message_id=block.id,
-        turn=turn.number,
-        status=block.status,
-        reply=reply,
-    )
 
 
 def _presence(exact: Sequence[Mention]) -> str:

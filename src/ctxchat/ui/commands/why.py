@@ -5,8 +5,9 @@ from functools import partial
 
 from ctxchat.chat.remedies import Remedy, apply, pin_note, remedies
 from ctxchat.chat.why import ask_why, plan_again, why_in, why_in_reply
+from ctxchat.context.mentions import Mention
 from ctxchat.context.plan import Plan
-from ctxchat.context.why import Mention, Why
+from ctxchat.context.why import Why
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Message
 from ctxchat.core.words import searchable

@@ -6,7 +6,8 @@ from rich.segment import Segment
 from textual.app import ComposeResult
 from textual.content import Content
 
-from ctxchat.context.why import Mention, Why
+from ctxchat.context.mentions import Mention
+from ctxchat.context.why import Why
 from ctxchat.core.display import one_line
 from ctxchat.core.words import searchable
 from ctxchat.ui.dialogs.dialog import Ask, Choose, T
