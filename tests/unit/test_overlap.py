@@ -33,7 +33,7 @@ def commands(session, chance, number):
         *[lambda: session.send(draft), type_] * 4,
         lambda: session.send(draft, question.id),
         lambda: session.regenerate(),
-        lambda: session.step(question, 1),
+        lambda: session.switch_version(question, 1),
         lambda: session.change(strategy=chance.choice(list(strategies()))),
         lambda: conversation.pin(message.id, on),
         lambda: conversation.exclude(message.id, on),

@@ -12,6 +12,8 @@ from ctxchat.chat.remedies import apply, remedies
 from ctxchat.chat.why import ask_why
 from ctxchat.cli.common.projects import confirm_sharing
 from ctxchat.cli.common.store import with_store
+from ctxchat.context.recall.quoting import tokens_of
+from ctxchat.context.strategies.compact import MAX_PASSAGE_TOKENS
 from ctxchat.core.records import Attachment, Draft
 from ctxchat.store.archive import fork_chat
 from harness.chats import opened
@@ -243,3 +245,11 @@ async def test_a_project_that_has_just_begun_is_matched_by_meaning(workspace, em
         in (await session.settled_plan(Draft("¿De qué madera es el casco del barco?"))).prompt
     )
     assert "larch" not in (await session.settled_plan(Draft("Who won the World Cup?"))).prompt
+
+
+async def test_a_small_project_gives_as_few_passages_as_a_chat_of_its_size(workspace):
+    survey = f"What the hull is made of: {FACT} " + "Its planks were sawn at Leith. " * 4
+    file = Attachment("survey.txt", "text", "\n\n".join([survey] * 6))
+    await chat_in(workspace, "boat", "hull", Draft("Thanks.", (file,)))
+    plan = await (await chat_in(workspace, "boat", "paint")).plan(QUESTION)
+    assert 0 < tokens_of(plan.context, plan.selection.recalled) < MAX_PASSAGE_TOKENS / 2

@@ -218,7 +218,7 @@ async def test_edit_and_regenerate_make_branches(workspace, scripted):
     _, first, two, _ = session.conversation.messages
     await session.send(Draft("Two, reworded"), instead_of=two.id)
     assert [m["content"] for m in scripted.last["messages"]] == ["One", "First", "Two, reworded"]
-    await session.step(session.conversation.messages[2], -1)
+    await session.switch_version(session.conversation.messages[2], -1)
     assert texts(session) == ["One", "First", "Two", "Second"]
     await session.regenerate(first.id, strategy="stateless")
     assert texts(session) == ["One", "Noted."] and session.settings.strategy == "compact"
@@ -259,7 +259,7 @@ async def test_a_second_instance_makes_a_branch_and_says_so(workspace, config):
     await mine.send(Draft("Mine"))
     assert texts(mine) == ["One", "First", "Mine", "Noted."]
     assert len(said) == 1 and "branch" in said[0]
-    await mine.step(mine.conversation.messages[2], 1)
+    await mine.switch_version(mine.conversation.messages[2], 1)
     assert texts(mine) == ["One", "First", "Theirs", "Noted."]
 
 

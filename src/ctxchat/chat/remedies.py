@@ -4,7 +4,6 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from ctxchat.chat.session import Session
-from ctxchat.context.history import History, summary_in_force
 from ctxchat.context.input import ContextInput
 from ctxchat.context.mentions import Mention, brings_back
 from ctxchat.context.places import definition_around
@@ -112,21 +111,12 @@ def _changes(mention: Mention) -> list[Remedy]:
 def _changed(context: ContextInput, remedy: Remedy) -> ContextInput:
     """The context as it would be after the remedy. Nothing is stored."""
     old = context.whole_history or context.history
-    messages = [replace(m, pinned=True) if m.id in remedy.pins else m for m in old.messages]
+    changed = {id_: replace(old.messages[old.position[id_]], pinned=True) for id_ in remedy.pins}
     if remedy.include is not None:
         turn = old.turn_at(old.position[remedy.include])
-        for index in range(turn.start, turn.stop):
-            messages[index] = replace(messages[index], excluded=False)
-    history = History(
-        messages,
-        old.counter,
-        notes=(*old.notes, Note(0, remedy.note)) if remedy.note else old.notes,
-        summary=summary_in_force(messages, [old.summary] if old.summary else []),
-        project=old.project,
-        vision=old.vision,
-        tools_as_text=old.tools_as_text,
-        known_tokens=dict(zip(old.ids, old.tokens, strict=True)),
-    )
+        for message in old.messages[turn.start : turn.stop]:
+            changed[message.id] = replace(changed.get(message.id, message), excluded=False)
+    history = old.with_changes(changed.values(), [Note(0, remedy.note)] if remedy.note else [])
     return replace(context.without_candidates(), history=history, whole_history=None, _steps=[])
 
 

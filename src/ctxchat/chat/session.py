@@ -352,7 +352,7 @@ class Session:
             raise CtxchatError("Wait for the reply, or stop it, before moving to another branch.")
         await self.conversation.reveal(message_id)
 
-    async def step(self, message: Message, by: int) -> int:
+    async def switch_version(self, message: Message, by: int) -> int:
         """Move to the next or previous version of a message. Returns that version's id."""
         versions = self.conversation.versions(message)
         other = versions[(versions.index(message.id) + by) % len(versions)]

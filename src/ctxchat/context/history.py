@@ -132,6 +132,22 @@ class History:
         other.summary, other.covered, other._memos = summary, self._covered_by(summary), {}
         return other
 
+    def with_changes(self, changed: Iterable[Message], notes: Sequence[Note] = ()) -> "History":
+        """With these messages in place of those with the same ids, and with more notes."""
+        by_id = {message.id: message for message in changed}
+        messages = [by_id.get(message.id, message) for message in self.messages]
+        counted = zip(self.ids, self.tokens, strict=True)
+        return History(
+            messages,
+            self.counter,
+            notes=(*self.notes, *notes),
+            summary=summary_in_force(messages, [self.summary] if self.summary else []),
+            vision=self.vision,
+            tools_as_text=self.tools_as_text,
+            project=self.project,
+            known_tokens={id_: tokens for id_, tokens in counted if id_ not in by_id},
+        )
+
     def with_turn_tokens(self, sizes: Iterable[int]) -> "History":
         """With these sizes for its live turns."""
         other = copy(self)

@@ -41,7 +41,7 @@ class Plan:
     tokens: int
     over_budget: bool = False
     """The system prompt, pins and draft pass the budget by themselves. They are sent anyway."""
-    measured: Count | None = None
+    count: Count | None = None
     """Set once the request has been measured, which may have taken the server."""
 
     @cached_property
@@ -57,12 +57,12 @@ class Plan:
     @cached_property
     def prompt(self) -> str:
         """The text after the model's template."""
-        if self.measured and self.measured.prompt is not None:
-            return self.measured.prompt
+        if self.count and self.count.prompt is not None:
+            return self.count.prompt
         return self.history.counter.render(self.request.messages, self.request.tools)
 
     def with_count(self, count: Count) -> "Plan":
-        plan = replace(self, tokens=count.tokens, measured=count)
+        plan = replace(self, tokens=count.tokens, count=count)
         if "request" in vars(self):
             vars(plan)["request"] = self.request  # The very object that was shown is sent.
         return plan
@@ -144,8 +144,8 @@ class Plan:
     @cached_property
     def why_estimated(self) -> str:
         """Empty when the count is exact."""
-        if self.measured:
-            return self.measured.why_estimated
+        if self.count:
+            return self.count.why_estimated
         messages, _ = counted_part(self.context, self.selection)
         if self.tokens > self.limits.window:
             history = self.history
@@ -195,7 +195,7 @@ class Plan:
     def _loses_system_prompt(self) -> bool:
         kinds = ("system", "note", "summary")
         texts = [block.sent for block in self.blocks.head if block.kind in kinds and block.sent]
-        prompt = self.measured.prompt if self.measured else None
+        prompt = self.count.prompt if self.count else None
         if texts and prompt is None:
             # A short chat shows the same as the whole one, which is slow to render.
             roles = ["user", "assistant", "user"] if self.history.turns else ["user"]

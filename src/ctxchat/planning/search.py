@@ -17,7 +17,7 @@ from ctxchat.planning.indexer import BRIEF_CHARACTERS, Indexer, characters
 from ctxchat.planning.saved import Saved
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     matches: tuple[Match, ...]
     revisions: Revisions
     unindexed: int
@@ -53,7 +53,7 @@ class Search:
         embedder: Embedder | None,
         *,
         wait: bool,
-    ) -> Found:
+    ) -> SearchResult:
         """Unless told to `wait` for a long backlog, this searches what is indexed so far."""
         library, index = Library(history), self.indexer.index
         # With nothing new since the last search, no message needs a look.
@@ -80,7 +80,7 @@ class Search:
             self._last = asked, matches
         if self._revisions is None or self._revisions[0] != (history, state):
             self._revisions = (history, state), Revisions(library, index, vectors)
-        return Found(matches, self._revisions[1], len(backlog), len(missing))
+        return SearchResult(matches, self._revisions[1], len(backlog), len(missing))
 
     async def _embeddings_of(self, embedder: Embedder) -> Embeddings:
         if self._embeddings is None or self._embeddings.embedder is not embedder:

@@ -103,7 +103,7 @@ class Previewer:
         self._preview = Preview(session, plan, view, costs, forecast, in_flight)
         self._ready()
         self._pricing.wake()
-        if not (view.exact or in_flight or plan.measured):
+        if not (view.exact or in_flight or plan.count):
             self._measuring.wake()
 
     async def _price(self) -> None:

@@ -25,7 +25,9 @@ def outline(files: Sequence[Attachment], room: int, count: Callable[[str], int])
     def text(indexes: list[int]) -> str:
         left_out = len(entries) - len(indexes)
         lines = [entries[index].text for index in sorted(indexes)]
-        return "\n".join([*lines, *[f"({left_out:,} more entries are left out)"] * bool(left_out)])
+        if left_out:
+            lines.append(f"({left_out:,} more entries are left out)")
+        return "\n".join(lines)
 
     for depth in sorted({entry.depth for entry in entries}):
         level = [index for index, entry in enumerate(entries) if entry.depth == depth]

@@ -55,18 +55,8 @@ def without_oversized_files(context: ContextInput) -> ContextInput:
 
 
 def _shortened(history: History, indexes: tuple[int, ...]) -> History:
-    messages, known = list(history.messages), dict(zip(history.ids, history.tokens, strict=True))
-    for index in indexes:
-        files = messages[index].as_draft.as_passages(True).attachments
-        messages[index] = replace(messages[index], attachments=files)
-        del known[messages[index].id]
-    return History(
-        messages,
-        history.counter,
-        notes=history.notes,
-        summary=history.summary,
-        vision=history.vision,
-        tools_as_text=history.tools_as_text,
-        project=history.project,
-        known_tokens=known,
+    messages = (history.messages[index] for index in indexes)
+    return history.with_changes(
+        replace(message, attachments=message.as_draft.as_passages(True).attachments)
+        for message in messages
     )

@@ -63,7 +63,9 @@ def frame_tokens(context: ContextInput) -> int:
 
 
 def tokens_of(context: ContextInput, quoted: Sequence[Quotation]) -> int:
-    return sum(quotation.tokens + 1 for quotation in quoted) + frame_tokens(context) * bool(quoted)
+    if not quoted:
+        return 0
+    return frame_tokens(context) + sum(quotation.tokens + 1 for quotation in quoted)
 
 
 def is_sent(context: ContextInput, id_: PassageId, start: int) -> bool:

@@ -21,38 +21,40 @@ if TYPE_CHECKING:
     from ctxchat.context.recall.vectors import Likeness
 
 SEEDS = 60
-"""How many of the best passages lend their terms to their neighbours."""
-LENT_TO_NEIGHBOUR = {1: 0.6, -1: 0.45}
-"""What a term is worth to the passage after it and to the one before it.
+"""How many of the best passages give a part of their terms' scores to their neighbours."""
+NEIGHBOUR_WEIGHT = {1: 0.6, -1: 0.45}
+"""Share of a term's score that goes to the passage after it, and to the one before it.
 
 An answer seldom repeats the words of its question, and a subject lasts several messages.
 """
-LENT_TO_OTHER_HALF = 0.9
-"""And to the rest of a message that is only a little too long for one passage."""
-LENT_AGAIN = 0.15
-"""What a term adds when it is lent once more: a subject that lasts is likelier the one meant."""
+OTHER_HALF_WEIGHT = 0.9
+"""Share of the score that goes to the other half of a two-passage message."""
+REPEAT_BONUS = 0.15
+"""What a term adds when it comes from a second neighbour too."""
 HALF_LIFE = 350
-"""That worth halves over so many bytes of text."""
-MIN_LENT, MAX_STEPS = 0.25, 8
+"""A neighbour's share halves over so many bytes of text."""
+MIN_NEIGHBOUR_WEIGHT, MAX_STEPS = 0.25, 8
 LENGTH_PENALTY = 0.25
 UNSEEN_WEIGHT = 0.5
 """The weight of a word that the chat never had. Many of them mean that the subject is new."""
 MAX_INHERITED = 0.5
 REPLY_WEIGHT = 0.9
 """The model says most things several times, and the user once."""
-REPEATED = 0.97
+COVERED_TERM_WEIGHT = 0.97
 """What is left of a term's weight for each better passage that has it."""
 MEANING_WEIGHT = 0.12
 """What one standard deviation of likeness in meaning adds to a score."""
 USUAL_LIKENESS, USUAL_FOR_REMARK = 0.75, 0.0
-"""Likeness counts from here on. A short message of the user's is likelier to bear on a request."""
+"""Likeness counts from here on. A short message of the user's is likelier to be relevant."""
 AROUND_WEIGHT, AROUND_DECAY = 0.9, 0.75
 """What the scores of the passages around one add to it, and what is left of that at each step."""
 REMARK_ALONE = 0.8
 """A remark needs nothing around it: this share of its meaning's score stands in for that."""
 MIN_PASSAGES = 30
 NEAREST = 200
+"""How many passages get a score for their meaning."""
 SURE_BY_WORDS = 0.3
+"""With this share of the draft's terms, by weight, a passage is surely on its subject."""
 
 Strengths = dict[PassageId, dict[int, float]]
 """Terms go by their place in the query, which is quicker to hash than a `Term`."""
@@ -136,7 +138,7 @@ def rank(
         for each in _with_answer(library, match):
             ranked.setdefault(each.passage, each)
         for term in terms:
-            weights[term] *= REPEATED
+            weights[term] *= COVERED_TERM_WEIGHT
     return tuple(ranked.values())
 
 
@@ -176,7 +178,7 @@ def _meaning(library: Library, likeness: "Likeness") -> dict[PassageId, float]:
 def _around(
     library: Library, best: dict[PassageId, float], meaning: dict[PassageId, float]
 ) -> dict[PassageId, float]:
-    """What standing among the best passages adds: a weighted root mean square of their scores."""
+    """What being among the best passages adds: a weighted root mean square of their scores."""
     squares, neighbour = defaultdict[PassageId, float](float), cache(library.neighbour)
     for (id_, score), step in product(best.items(), (1, -1)):
         other, share = neighbour(id_, step), (1 - AROUND_DECAY) / 2
@@ -210,6 +212,8 @@ def _weights(query: Sequence[Term], postings: Postings) -> dict[Term, float]:
 
 
 def _with_neighbours(library: Library, seeds: Sequence[PassageId], own: _OwnTerms) -> Strengths:
+    """The terms of the seeds and of the passages near them, which get a share of the seeds'."""
+
     @cache
     def beyond(id_: PassageId, step: int) -> tuple[PassageId | None, float]:
         """The next passage, and the share of a term's worth that gets across this one."""
@@ -218,21 +222,21 @@ def _with_neighbours(library: Library, seeds: Sequence[PassageId], own: _OwnTerm
 
     near = {seed: dict(own[seed]) for seed in seeds}
     for seed in seeds:
-        lending = own[seed].items()
-        for step, share in LENT_TO_NEIGHBOUR.items():
+        seed_terms = own[seed].items()
+        for step, share in NEIGHBOUR_WEIGHT.items():
             other = library.neighbour(seed, step)
             if other and other[:2] == seed[:2] and len(library.siblings(seed)) == 2:
-                share = LENT_TO_OTHER_HALF
+                share = OTHER_HALF_WEIGHT
             for _ in range(MAX_STEPS):
-                if other is None or share < MIN_LENT:
+                if other is None or share < MIN_NEIGHBOUR_WEIGHT:
                     break
                 strengths = near.get(other)
                 if strengths is None:
                     strengths = near[other] = dict(own[other])
-                for term, strength in lending:
-                    had, lent = strengths.get(term, 0), share * strength
+                for term, strength in seed_terms:
+                    old, new = strengths.get(term, 0), share * strength
                     strengths[term] = (
-                        lent + LENT_AGAIN * had if had < lent else had + LENT_AGAIN * lent
+                        new + REPEAT_BONUS * old if old < new else old + REPEAT_BONUS * new
                     )
                 other, across = beyond(other, step)
                 share *= across

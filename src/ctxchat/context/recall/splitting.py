@@ -330,9 +330,8 @@ def _trimmed(text: str, start: int, stop: int) -> Span:
     part = text[start:stop]
     blank = part[: len(part) - len(part.lstrip())]
     at_line_start = "\n" in blank or text[start - 1 : start] in ("", "\n")
-    return start + (blank.rfind("\n") + 1 if at_line_start else len(blank)), start + len(
-        part.rstrip()
-    )
+    skipped = blank.rfind("\n") + 1 if at_line_start else len(blank)
+    return start + skipped, start + len(part.rstrip())
 
 
 def _size(text: str, start: int, stop: int) -> int:

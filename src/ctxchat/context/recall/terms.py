@@ -48,7 +48,7 @@ def in_context(text: str, passage: Passage) -> str:
 def indexed_passages(message: Message) -> Iterator[tuple[PassageId, list[str]]]:
     """The passages of a message and of its files, each with its distinct terms."""
     texts = [("", message.content)]
-    texts += [(file.name, file.content * (file.kind == "text")) for file in message.attachments]
+    texts += [(f.name, f.content if f.kind == "text" else "") for f in message.attachments]
     for file, (name, text) in enumerate(texts):
         for number, passage in enumerate(split(text, name)):
             terms = (term for term, _ in terms_of(f"{in_context(text, passage)}\n{name}"))

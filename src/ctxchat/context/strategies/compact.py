@@ -26,13 +26,15 @@ TAIL_SHARE = 0.25
 FULLEST = 0.8
 """The most of the room that a request uses just after a fold."""
 MIN_SCORE = 0.3
-"""Of the best passage that is not sent anyway."""
-JUDGED, MAX_REMARKS = 5, 3
-"""If none of the first so many matches is sure, only so many of the user's remarks are recalled."""
+"""Nothing is recalled unless the best passage that is not sent anyway scores this much."""
+JUDGED = 5
+"""How many of the best matches are checked for one that is surely on the draft's subject."""
+MAX_REMARKS = 3
+"""Without a sure match, only so many short messages of the user's are recalled."""
 BESIDE_BEST = 0.45
 """A passage must have this share of the best one's score."""
 PASSAGE_SHARE, PASSAGE_SHARE_IN_LOOP = 0.55, 0.15
-MIN_PASSAGE_TOKENS, MAX_PASSAGE_TOKENS = 180, 500
+MIN_PASSAGE_TOKENS, MAX_PASSAGE_TOKENS = 180, 512
 """The server has never cached passages, so the user waits for each of their tokens."""
 PASSAGE_TOKENS_PER_TOKEN = 0.1
 MIN_SUMMARY_SHARE, MIN_SUMMARY_TOKENS = 0.25, 128
@@ -181,14 +183,13 @@ def _opening(passage: Quotation) -> str:
 
 def _passage_tokens(history: History) -> int:
     """The longer a chat, the more passages can be taken for the right one, so the more are sent."""
-    if history.project:
-        return MAX_PASSAGE_TOKENS
-    tokens = int(history.whole_tokens * PASSAGE_TOKENS_PER_TOKEN)
+    searched = history.whole_tokens + sum(chat.rough_tokens for chat in history.project)
+    tokens = int(searched * PASSAGE_TOKENS_PER_TOKEN)
     return min(max(tokens, MIN_PASSAGE_TOKENS), MAX_PASSAGE_TOKENS)
 
 
 def _worth_reading(context: ContextInput, start: int, summary: str) -> tuple[list[Match], bool]:
-    """The matches that earn their reading time, and whether they are strong."""
+    """The matches that score high enough to be sent, and whether they are strong."""
     older = [match for match in context.matches if not is_sent(context, match.passage, start)]
     if not older or older[0].score < MIN_SCORE:
         return [], False
@@ -201,7 +202,7 @@ def _worth_reading(context: ContextInput, start: int, summary: str) -> tuple[lis
         # If a recent turn matches far better, the chat is on this subject already.
         is_strong = older[0].score >= context.matches[0].score * BESIDE_BEST
         return (good, True) if is_strong else (good[:MAX_REMARKS], False)
-    # A request seldom names the preference that bears on it, and a remark takes little reading.
+    # A request seldom names the preference that applies to it, and a remark takes little reading.
     remarks = (match for match in news if match in good[:JUDGED] and _is_lasting(library, match))
     return list(remarks)[:MAX_REMARKS], False
 

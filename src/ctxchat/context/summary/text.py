@@ -39,7 +39,7 @@ def summary_text(
 ) -> str:
     """The user's edit has first claim on the room, then facts, then the gist. May be empty.
 
-    What stands in one of the `pinned` texts is sent anyway, and is not repeated.
+    What appears in one of the `pinned` texts is sent anyway, and is not repeated.
     """
     pins = "\n".join(map(searchable, pinned))
 
@@ -83,10 +83,8 @@ def _fact_lines(
     pinned = {fact for fact in summary.facts if in_pins(fact.text)}
 
     def listing(within: int, numbered: bool) -> _Listing:
-        lines = {
-            fact: "" if fact in pinned else f"[{fact.turn}] " * numbered + fact.text
-            for fact in summary.facts
-        }
+        lines = {f: f"[{f.turn}] {f.text}" if numbered else f.text for f in summary.facts}
+        lines |= dict.fromkeys(pinned, "")
         picked = pick_facts(summary.facts, within - cost(FACTS_HEADING), lambda f: cost(lines[f]))
         sent = [lines[fact] for fact in picked if lines[fact]]
         return _Listing([FACTS_HEADING, *sent] if sent else [], sum(map(likely, picked)))

@@ -61,7 +61,7 @@ async def step_version(by: int, ui: ChatUI, argument: str) -> None:
     if len(conversation.versions(message)) < 2:
         raise CtxchatError("That message has one version. /edit and /regenerate make others.")
     selected = transcript.selected is not None
-    other = await ui.session.step(message, by)
+    other = await ui.session.switch_version(message, by)
     ui.sync()
     if selected:
         transcript.select(other)

@@ -37,7 +37,8 @@ class Subjects:
         """The fact that the text likeliest follows up. Of equals, the latest."""
         claims = claims_in(text)
         words = [word for claim in claims for word in claim.subject]
-        words += [_ANY_FIGURE] * any(claim.is_bare for claim in claims)
+        if any(claim.is_bare for claim in claims):
+            words.append(_ANY_FIGURE)
         filed = {fact for word in words for fact in self._by_word.get(word, [])[-MAX_JUDGED:]}
         scores = {fact: overlap(text, fact.text, turn - fact.turn) for fact in filed}
         best = max(scores, key=lambda fact: (scores[fact], fact.turn, fact.text), default=None)
