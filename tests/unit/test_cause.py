@@ -9,11 +9,14 @@ from dataclasses import replace
 import pytest
 
 from ctxchat.backends.host import Host
+from ctxchat.backends.kinds import open_backend
 from ctxchat.chat.cause import estimate_seconds, find_cause
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Attachment, Draft, Fact, Summary
 from ctxchat.models.scheduler import Interrupted
+from ctxchat.watch.cause import replay_of
+from ctxchat.watch.report import Report
 from ctxchat.watch.watcher import Watcher
 from harness.chats import session_with, small_talk, until
 from tests.scripted import MODEL, Model, Say, Scripted, _Handler, render
@@ -184,15 +187,32 @@ async def test_a_remote_host_gets_no_passage_of_an_unapproved_project(remote, wo
 
 
 async def test_a_watched_call_is_replayed_with_its_own_flags(config, scripted):
-    await capture(config, [exchange_of(1, ["Hi.", "Hello.", FACT, "Good.", QUESTION, KNOWS])])
-    watcher, shares = await Watcher.reopen(Paths.find(), config), []
+    exchange = exchange_of(1, ["Hi.", "Hello.", FACT, "Good.", QUESTION, KNOWS])
+    await capture(config, [exchange])
+    paths, shares = Paths.find(), []
+    watcher = await Watcher.reopen(paths, config)
     try:
-        cause = await watcher.find_cause(1, "7731", shares.append)
+        report = await watcher.report(1)
+        async with replay_of(paths, config, watcher.server, exchange, report, agree) as replay:
+            cause = await replay.find_cause(report.reply, "7731", shares.append)
     finally:
         await watcher.close()
     assert cause.origins == (("message 2 (user)", FACT, 2),) and shares
     for body in map(json.loads, scripted.warm_ups):
         assert body["options"]["num_ctx"] == 256 and "shift" not in body
+
+
+async def test_a_watched_call_goes_to_a_remote_host_only_with_approval(remote, config, scripted):
+    async def refuse(question):
+        return False
+
+    exchange = exchange_of(1, [FACT, "Good.", QUESTION, KNOWS])
+    report = Report(id=1, route=exchange.route, reply=KNOWS)
+    async with await open_backend(Host.parse(config.host)) as server:
+        with pytest.raises(CtxchatError, match="Nothing was sent"):
+            async with replay_of(Paths.find(), config, server, exchange, report, refuse):
+                pass
+    assert not traffic(scripted)
 
 
 def test_why_from_the_shell(cli):

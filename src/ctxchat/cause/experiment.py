@@ -14,6 +14,8 @@ Verdict = Literal["found", "model", "unclear"]
 
 GROUPS = 6
 """Each try also reads the question, so pieces are first tried in so many groups."""
+READINGS = 3.5
+"""About how many times over an experiment reads the request."""
 MIN_GAP = 1.5
 """In log-probability: the least by which the context must raise the words to be their cause."""
 MAX_GAP = 12.0
@@ -85,7 +87,7 @@ class Experiment:
             request = self._pieces.request_with(pieces)
             self._scores[key] = await self._subject.score(request, self._words, self._floor)
             self._read += _size(pieces)
-            self._progress(min(self._read / (3.5 * self._size), 0.75))
+            self._progress(min(self._read / (READINGS * self._size), 0.75))
         return self._scores[key]
 
     async def _without_any(self) -> Finding:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ctxchat.cause.experiment import GROUPS, Experiment, Finding
+from ctxchat.cause.experiment import GROUPS, READINGS, Experiment, Finding
 from ctxchat.cause.pieces import Piece, Pieces
 from ctxchat.cause.scoring import Words, words_in
 from ctxchat.cause.subject import ModelSubject, needs_replay
@@ -16,8 +16,6 @@ from ctxchat.models.connection import Model, ServerConnection
 from ctxchat.models.model_call import ModelCall
 from ctxchat.models.speeds import Speeds
 
-READINGS = 3.5
-"""About how many times over an experiment reads the request."""
 TRIES = 2 * GROUPS
 """About how many parts of the request it tries."""
 SPARE_TOKENS = 32

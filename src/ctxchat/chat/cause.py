@@ -8,9 +8,7 @@ from functools import partial
 
 from ctxchat.backends.kinds import parse_request
 from ctxchat.cause.pieces import Piece, Pieces
-from ctxchat.cause.scoring import words_in
-from ctxchat.cause.search import Cause as Cause
-from ctxchat.cause.search import Confirm, Origin, ask_if_remote, search, seconds_for
+from ctxchat.cause.search import Cause, Confirm, Origin, ask_if_remote, search, seconds_for
 from ctxchat.cause.subject import needs_replay
 from ctxchat.chat.past_calls import blocks_of_call
 from ctxchat.chat.session import Session
@@ -51,7 +49,11 @@ class _Recorded:
 
 async def estimate_seconds(session: Session, message_id: int) -> float | None:
     """About how long `find_cause` takes for this reply. This calls no model."""
-    recorded, model = await _recorded(session, message_id), session.model
+    return _seconds(session, await _recorded(session, message_id))
+
+
+def _seconds(session: Session, recorded: _Recorded) -> float | None:
+    model = session.model
     speeds = model.speeds if model.info.name == recorded.call.model else Speeds()
     current = session.connection.current
     is_by_replay = current is not None and needs_replay(
@@ -69,13 +71,12 @@ async def find_cause(
     """
     recorded = await _recorded(session, message_id)
     reply, name, settings = recorded.reply.content, recorded.call.model, session.settings
-    words_in(reply, phrase)  # Words that the reply lacks are refused at once.
     model = await session.connection.model(name, settings.thinking, settings.tokenizer)
     if session.connection.leaves_machine(model):
         await _require_still_permitted(session, recorded, model)
         await ask_if_remote(session.connection, model, confirm)
     request = replace(recorded.request, wire=model.info.wire, window=recorded.call.window)
-    pieces, seconds = Pieces(request, recorded.blocks), await estimate_seconds(session, message_id)
+    pieces, seconds = Pieces(request, recorded.blocks), _seconds(session, recorded)
 
     async def work(job: Job) -> Cause:
         started = time.monotonic()

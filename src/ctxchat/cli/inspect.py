@@ -9,7 +9,7 @@ import click
 
 from ctxchat.backends.routes import read_request
 from ctxchat.backends.routes.saved import saved_reply, saved_request
-from ctxchat.cause.search import Cause, ask_if_remote, ask_to_send
+from ctxchat.cause.search import Cause, ask_to_send
 from ctxchat.cli.common.cause import (
     allow_cause_option,
     cause_json,
@@ -77,22 +77,24 @@ def inspect(
         stop_on_signals()
         connection = await connect(paths, config.host, config.backend)
         try:
-            host = connection.server.host
+            server, host = connection.server, connection.server.host
             if said is not None and not host.local:
                 await ask_to_send(host.url, confirmation(allow_remote=allow_remote))
-            is_ollama = connection.server.trimming is not None
+            is_ollama = server.trimming is not None
             saved = saved_request(text, source, route, ollama=is_ollama, raw=True)
             exchange = _exchange(*saved, model, config.settings.model)
-            analyst = Analyst(connection.server, paths.cache)
+            analyst = Analyst(server, paths.cache)
             report = await analyst.report_saved(exchange)
             checks.add(exchange, report)
             why = None if phrase is None else why_in_call(phrase, exchange, report)
             cause = None
             if said is not None:
-                async with replay_of(paths, config, connection.server, exchange, report) as replay:
+                # A remote host was approved above, so this asks only about a cloud model.
+                confirm = confirmation(allow_remote=allow_remote or not host.local)
+                async with replay_of(paths, config, server, exchange, report, confirm) as replay:
                     # Another model did not write the saved reply.
                     reply = "" if model else saved_reply(text, source)
-                    cause = await _cause(replay, reply, said, allow_remote or not host.local)
+                    cause = await _cause(replay, reply, said)
             if as_json:
                 extra = {"why": _why_json(why)} if why else {}
                 extra |= {"cause": cause_json(cause)} if cause else {}
@@ -114,10 +116,8 @@ def inspect(
     sys.exit(verdict(checks.failures()))
 
 
-async def _cause(replay: Replay, reply: str, phrase: str, allow_remote: bool) -> Cause:
+async def _cause(replay: Replay, reply: str, phrase: str) -> Cause:
     """Without a `reply`, the model first answers once."""
-    call = replay.call
-    await ask_if_remote(call.connection, call.model, confirmation(allow_remote=allow_remote))
     if not reply:
         say("ctxchat: The file has no reply, so the model answers first.")
         reply = await replay.answer()

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from ctxchat.cause.scoring import words_in
-from ctxchat.chat.cause import Cause, estimate_seconds, find_cause
+from ctxchat.cause.search import Cause
+from ctxchat.chat.cause import estimate_seconds, find_cause
 from ctxchat.chat.session import Session
 from ctxchat.chat.why import why_in
 from ctxchat.chat.workspace import Workspace

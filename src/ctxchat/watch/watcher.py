@@ -1,7 +1,7 @@
 """The watcher, which joins the proxy, the captures and the analyst for either front."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any
@@ -10,8 +10,6 @@ from ctxchat.backends.base import Backend
 from ctxchat.backends.routes import ROUTES
 from ctxchat.backends.routes.answers import read_answer
 from ctxchat.backends.routes.reading import NO_MODEL_ROUTES
-from ctxchat.cause.scoring import words_in
-from ctxchat.cause.search import Cause, Confirm, ask_if_remote
 from ctxchat.config.file import Config
 from ctxchat.context.view import RequestView
 from ctxchat.core.errors import UsageError
@@ -24,7 +22,6 @@ from ctxchat.watch.analysis.analyst import Analyst
 from ctxchat.watch.backlog import HELD_BYTES, Backlog
 from ctxchat.watch.captures.recording import Recording
 from ctxchat.watch.captures.store import Capture, CaptureStore, bare_report, captures_file
-from ctxchat.watch.cause import replay_of
 from ctxchat.watch.events import CallBegan, CallReported, Listener, WatchEvent, WatchNotice
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.export.lines import Export, ExportedCall
@@ -53,7 +50,6 @@ class Watcher:
         self.config = config
         """Its host is the server's, even where `OLLAMA_HOST` names the proxy."""
         self.server = server
-        self._paths = paths
         self.url: str | None = None
         """Where clients are to call. `None` for a capture that was reopened."""
         self.settings: Mapping[str, Any] = {}
@@ -204,25 +200,6 @@ class Watcher:
         if call := self._exported.get(report.id):
             return replace(view, blocks=call.forwarded_blocks if forwarded else call.blocks)
         return view
-
-    async def find_cause(
-        self,
-        call: int,
-        phrase: str,
-        progress: Callable[[float], None],
-        confirm: Confirm | None = None,
-    ) -> Cause:
-        """What made the model write these words of a call's reply. Cancel the task to stop it.
-
-        `progress` gets the share that is done. A remote host gets nothing unless `confirm` agrees.
-        """
-        exchange, report = await self.exchange(call), await self.report(call)
-        if not (exchange and report):
-            raise UsageError(f"Call {call} has no reply yet, or was deleted.")
-        async with replay_of(self._paths, self.config, self.server, exchange, report) as replay:
-            words_in(report.reply, phrase)  # Words that the reply lacks are refused at once.
-            await ask_if_remote(replay.call.connection, replay.call.model, confirm)
-            return await replay.find_cause(report.reply, phrase, progress)
 
     async def export(self) -> Export:
         calls = []

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from ctxchat.cause.scoring import words_in
-from ctxchat.cause.search import Confirm
-from ctxchat.chat.cause import Cause, estimate_seconds, find_cause
+from ctxchat.cause.search import Cause, Confirm
+from ctxchat.chat.cause import estimate_seconds, find_cause
 from ctxchat.chat.remedies import replace_note
 from ctxchat.core.blocks import Block
 from ctxchat.core.display import one_line, some_of

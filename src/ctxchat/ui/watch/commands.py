@@ -27,11 +27,13 @@ from ctxchat.ui.dialogs.why import place_lines
 from ctxchat.ui.text.lines import Line, paragraph
 from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.watch import findings, listing
+from ctxchat.ui.watch.call import ShownCall
 from ctxchat.ui.watch.index import IN_FLIGHT, Slot
 from ctxchat.ui.watch.watch_ui import WatchUI
 from ctxchat.ui.widgets.options import Option
 from ctxchat.watch.analysis.why import CallWhy, why_in_call
 from ctxchat.watch.captures.store import Capture
+from ctxchat.watch.cause import replay_of
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.report import Report
 from ctxchat.watch.watcher import Watcher, list_captures
@@ -104,11 +106,11 @@ async def why(ui: WatchUI, argument: str) -> None:
         ):
             return
     if phrase is not None:
-        await _find_cause(ui, call.report, phrase)
+        await _find_cause(ui, call, phrase)
 
 
-async def _find_cause(ui: WatchUI, report: Report, phrase: str) -> None:
-    watcher = ui.watcher
+async def _find_cause(ui: WatchUI, call: ShownCall, phrase: str) -> None:
+    watcher, report = ui.watcher, call.report
     activity: Activity | None = None
     usage = report.usage or Usage(predicted=report.read)
     seconds = seconds_for(usage, Speeds(), is_by_replay=not watcher.server.can_score)
@@ -119,7 +121,10 @@ async def _find_cause(ui: WatchUI, report: Report, phrase: str) -> None:
         activity = Activity("experimenting", round(100 * share), seconds, started)
 
     async def search(words: str, confirm: Confirm) -> Cause:
-        return await watcher.find_cause(report.id, words, progress, confirm)
+        async with replay_of(
+            ui.launch.paths, watcher.config, watcher.server, call.exchange, report, confirm
+        ) as replay:
+            return await replay.find_cause(report.reply, words, progress)
 
     if not (cause := await experiment(ui, report.reply, phrase, seconds, search, lambda: activity)):
         return

@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ctxchat.backends.routes import ROUTES, ClientRequest, UnreadableRequest, read_request
@@ -126,3 +126,13 @@ def dropped_positions(messages: Sequence[PromptMessage], start: int) -> list[int
 
 def kept_positions(messages: Sequence[PromptMessage], start: int) -> list[int]:
     return [p for p, message in enumerate(messages) if p >= start or message.role == "system"]
+
+
+def messages_read(
+    messages: Sequence[PromptMessage], start: int, cut: Sequence[Gap]
+) -> dict[int, PromptMessage]:
+    """The messages that the server kept, by position, without the text that it cut."""
+    return {
+        p: replace(messages[p], content=without(messages[p].content, p, cut))
+        for p in kept_positions(messages, start)
+    }

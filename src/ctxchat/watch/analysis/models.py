@@ -43,7 +43,7 @@ class Models:
         if known and (not fresh or time.monotonic() - known[1] < FRESH_S):
             return known[0]
         try:
-            model = await self._describe(name)
+            model = await describe_served(self._server, name)
         except BackendError as error:
             if known and not isinstance(error, ModelMissing):
                 return known[0]
@@ -72,16 +72,6 @@ class Models:
         if loaded := self._counters.get(key := _key(counter.model, request)):
             self._counters[key] = replace(loaded, counter=counter)
 
-    async def _describe(self, name: str) -> ModelInfo:
-        try:
-            return await self._server.describe(name)
-        except ModelMissing:
-            # A server that was started with one model answers to any name.
-            served = [] if self._server.loads_on_demand else await self._server.models()
-            if len(served) != 1:
-                raise
-            return await self._server.describe(served[0].name)
-
     async def _load(
         self, model: ModelInfo, request: Request, guard: ProbeGuard | None, limit: int
     ) -> _Loaded:
@@ -106,6 +96,17 @@ class Models:
             ):
                 counter = replace(counter, why="")
         return _Loaded(counter, lacking and self._server.loads_on_demand)
+
+
+async def describe_served(server: Backend, name: str) -> ModelInfo:
+    """The model that answers to a name. A server that was started with one answers to any."""
+    try:
+        return await server.describe(name)
+    except ModelMissing:
+        served = [] if server.loads_on_demand else await server.models()
+        if len(served) != 1:
+            raise
+        return await server.describe(served[0].name)
 
 
 def _key(model: ModelInfo, request: Request) -> tuple[object, ...]:

@@ -1,13 +1,12 @@
 """A watched call as the panel shows it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from ctxchat.context.view import RequestView
 from ctxchat.core.blocks import Block, with_template
 from ctxchat.core.display import counted
 from ctxchat.tokens.counter import ModelTokenCounter
-from ctxchat.watch.analysis.forms import Forms, kept_positions, without
+from ctxchat.watch.analysis.forms import Forms, messages_read
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.report import Report
 
@@ -57,11 +56,7 @@ def prompt_of(forms: Forms, report: Report, counter: ModelTokenCounter) -> str:
     request = forms.served.request
     if request.raw_prompt is not None:
         return request.raw_prompt
-    messages = [
-        replace(message, content=without(message.content, place, report.cut))
-        for place, message in enumerate(request.messages)
-    ]
-    kept = [messages[position] for position in kept_positions(messages, report.start)]
+    kept = list(messages_read(request.messages, report.start, report.cut).values())
     text = counter.render(kept, request.tools)
     is_known = not (
         report.cut or report.unrendered or counter.why_server_needed(kept, request.tools)
