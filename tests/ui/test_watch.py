@@ -9,7 +9,7 @@ from textual.events import AppBlur, AppFocus
 
 from ctxchat.core.paths import Paths
 from ctxchat.ui.watch.index import CallIndex, Slot
-from ctxchat.watch.watcher import list_captures
+from ctxchat.watch.captures.store import list_captures
 from tests.driver import SMALL, said
 from tests.ui.watching import TALK, WINDOW, body_of, capture, exchange_of, forgetting, watching
 

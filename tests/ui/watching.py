@@ -8,7 +8,7 @@ from datetime import datetime
 from ctxchat.backends.host import Host
 from ctxchat.backends.kinds import unreached_backend
 from ctxchat.core.paths import Paths
-from ctxchat.provision.server.connect import connect
+from ctxchat.provision.server.connect import Connection, connect
 from ctxchat.ui.watch.app import WatchApp
 from ctxchat.watch.analysis.analyst import Analyst
 from ctxchat.watch.captures.store import Capture, CaptureStore, captures_file
@@ -81,13 +81,12 @@ class CaptureApp(WatchApp, inherit_bindings=False):
     """For a snapshot, whose app is made before there is an event loop."""
 
     def __init__(self, config, stored):
-        self._server = unreached_backend(Host.parse(config.host))
-        self._watcher = Watcher(Paths.find(), config, self._server, stored)
+        connection = Connection(unreached_backend(Host.parse(config.host)))
+        self._watcher = Watcher(Paths.find(), config, connection, stored)
         super().__init__(launch(config), self._watcher)
 
     async def on_unmount(self):
         await self._watcher.close()
-        await self._server.close()
 
 
 class WatchDriver(Driver):

@@ -17,6 +17,7 @@ import pytest
 from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.fitting.trimmer import Trimmer
+from ctxchat.watch import backlog
 from ctxchat.watch.events import CallBegan, CallReported, WatchNotice
 from ctxchat.watch.printing import report_text
 from ctxchat.watch.upstream import past_the_proxy
@@ -58,10 +59,9 @@ class Watched:
 
 
 @pytest.fixture
-async def watched(config, request):
-    watcher = await Watcher.start(
-        Paths.find(), config, getattr(request, "param", {}), port=0, held_bytes=1000
-    )
+async def watched(config, request, monkeypatch):
+    monkeypatch.setattr(backlog, "HELD_BYTES", 1000)
+    watcher = await Watcher.start(Paths.find(), config, getattr(request, "param", {}), port=0)
     async with httpx.AsyncClient(trust_env=False, timeout=30) as client:
         yield Watched(watcher, client)
     await watcher.close()
@@ -123,7 +123,7 @@ async def test_a_hang_up_is_a_fault_only_before_the_answer_s_end(watched, script
         await anext(answer.aiter_lines())
     assert "hung up" in (await watched.next(CallReported)).exchange.fault
     hold.set()
-    psutil.Process(watched.watcher.proxy_pid).kill()
+    watched.watcher._proxy._process.kill()
     assert (await watched.next(WatchNotice)).severity == "error"
 
 

@@ -9,6 +9,7 @@ from bs4 import BeautifulSoup
 from ctxchat.cli.watch.captures import opened
 from ctxchat.core.paths import Paths
 from ctxchat.ui.watch.call import read_call
+from ctxchat.watch.captures import recording
 from ctxchat.watch.export import lines as export_lines
 from ctxchat.watch.export.masking import mask_secrets
 from tests.unit.test_watch import chat, long_chat, watch_calls
@@ -34,6 +35,14 @@ def test_lines_open_without_the_server_or_the_capture(cli, scripted, config, tmp
     file.write_bytes(file.read_text("utf-8").replace("\n", "\r\n").encode("utf-8-sig"))
     assert cli("watch", "--open", file, "--json").out == printed
     assert cli("watch", "--list", "--json").json == []
+
+
+def test_an_opened_export_keeps_every_call_however_large_it_is(cli, tmp_path, monkeypatch):
+    watch_calls(cli, chat("Hi"), chat("Hello"))
+    cli("watch", "--export", 1, file := tmp_path / "calls.jsonl")
+    monkeypatch.setattr(recording, "MEMORY_BYTES", 1)
+    cli("watch", "--export", file, again := tmp_path / "again.jsonl")
+    assert again.read_bytes() == file.read_bytes()
 
 
 @pytest.mark.parametrize("name", ["calls.html", "calls.jsonl"])

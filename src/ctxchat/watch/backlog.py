@@ -9,15 +9,15 @@ _UNREAD_CALL = Exchange(id=0, route="", body=b"")
 
 
 class Backlog:
-    """Past `held_bytes`, a stored call gives up its bodies here, and is read back in its turn."""
+    """Past `HELD_BYTES`, a stored call gives up its bodies here, and is read back in its turn."""
 
-    def __init__(self, held_bytes: int = HELD_BYTES) -> None:
+    def __init__(self) -> None:
         self.unread_call_in_flight = False
         """A request on a route that we do not read, such as an embedding, may be using a model."""
         self._calls: dict[int, Exchange] = {}
         self._expected: dict[int, bytes] = {}
         self._emptied: set[int] = set()
-        self._bytes, self._held_bytes = 0, held_bytes
+        self._bytes = 0
 
     def calls(self) -> list[Exchange]:
         """Oldest first."""
@@ -46,7 +46,7 @@ class Backlog:
             self._expected[exchange.id] = expected
 
     def stored(self, exchange: Exchange) -> None:
-        if self._bytes > self._held_bytes:
+        if self._bytes > HELD_BYTES:
             self._emptied.add(exchange.id)
             exchange = exchange.without_bodies()
         self.put(exchange)
@@ -57,8 +57,6 @@ class Backlog:
 
 
 def _size(exchange: Exchange | None) -> int:
-    return (
-        sum(map(len, [exchange.body, exchange.forwarded or b"", exchange.answer]))
-        if exchange
-        else 0
-    )
+    if not exchange:
+        return 0
+    return len(exchange.body) + len(exchange.forwarded or b"") + len(exchange.answer)

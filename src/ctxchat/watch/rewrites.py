@@ -1,10 +1,12 @@
 """Having the trimmer change calls while the proxy holds them, for `--strategy` and `--num-ctx`."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from ctxchat.backends.routes import read_request
+from ctxchat.backends.routes.reading import GENERATE
 from ctxchat.core.log import explained, tolerated
 from ctxchat.fitting.trimmer import Trimmed, Trimmer
 from ctxchat.watch.exchange import Exchange
@@ -17,21 +19,23 @@ ONE_PROMPT = (
 )
 
 
-def is_untrimmable_prompt(exchange: Exchange, report: Report, budget: int | None) -> bool:
+def _is_untrimmable_prompt(exchange: Exchange, report: Report, budget: int | None) -> bool:
     """Whether a call is one prompt that is too large, or is on the route for flat prompts."""
     if exchange.trimming or not report.sent:
         return False
-    if exchange.route != "/api/generate" and report.sent <= (
-        budget or report.window or report.sent
-    ):
+    limit = budget or report.window or report.sent
+    if exchange.route != GENERATE and report.sent <= limit:
         return False
     messages = read_request(exchange.route, exchange.body).request.messages
     return sum(message.role != "system" for message in messages) <= 1
 
 
 class Rewrites:
-    def __init__(self, trimmer: Trimmer, notice: Callable[[str], None]) -> None:
-        self._trimmer, self._notice = trimmer, notice
+    def __init__(
+        self, trimmer: Trimmer, settings: Mapping[str, Any], notice: Callable[[str], None]
+    ) -> None:
+        self._trimmer, self._settings, self._notice = trimmer, settings, notice
+        self._said_one_prompt = False
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._done: dict[int, Trimmed] = {}
 
@@ -49,6 +53,14 @@ class Rewrites:
             task.cancel()
         done = self._done.pop(exchange.id, Trimmed())
         return replace(exchange, trimming=done.sentence, trim=done.trim)
+
+    def explain_untrimmed(self, exchange: Exchange, report: Report) -> None:
+        """Say, once in a run, that a strategy can do nothing for a request that is one prompt."""
+        if self._said_one_prompt or "strategy" not in self._settings:
+            return
+        if _is_untrimmable_prompt(exchange, report, self._settings.get("budget")):
+            self._said_one_prompt = True
+            self._notice(ONE_PROMPT)
 
     async def close(self) -> None:
         for task in self._tasks.values():

@@ -6,29 +6,32 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any
 
-from ctxchat.backends.base import Backend
 from ctxchat.backends.routes import ROUTES
 from ctxchat.backends.routes.answers import read_answer
 from ctxchat.backends.routes.reading import NO_MODEL_ROUTES
 from ctxchat.config.file import Config
 from ctxchat.context.view import RequestView
-from ctxchat.core.errors import UsageError
 from ctxchat.core.log import explained
 from ctxchat.core.paths import Paths
 from ctxchat.fitting.trimmer import Trimmer
 from ctxchat.models.events import Severity
-from ctxchat.provision.server.connect import connect
+from ctxchat.provision.server.connect import Connection, connect
 from ctxchat.watch.analysis.analyst import Analyst
-from ctxchat.watch.backlog import HELD_BYTES, Backlog
+from ctxchat.watch.backlog import Backlog
 from ctxchat.watch.captures.recording import Recording
-from ctxchat.watch.captures.store import Capture, CaptureStore, bare_report, captures_file
+from ctxchat.watch.captures.store import (
+    Capture,
+    CaptureStore,
+    bare_report,
+    captures_file,
+    find_capture,
+)
 from ctxchat.watch.events import CallBegan, CallReported, Listener, WatchEvent, WatchNotice
 from ctxchat.watch.exchange import Exchange
-from ctxchat.watch.export.lines import Export, ExportedCall
 from ctxchat.watch.proxy.messages import STOPPED, Began, Ended, Setup, Trouble, UnreadCall
 from ctxchat.watch.proxy.process import ProxyProcess
 from ctxchat.watch.report import Report
-from ctxchat.watch.rewrites import ONE_PROMPT, Rewrites, is_untrimmable_prompt
+from ctxchat.watch.rewrites import Rewrites
 from ctxchat.watch.upstream import past_the_proxy, server_for_capture
 
 DEFAULT_PORT = 11435
@@ -37,25 +40,23 @@ HUNG_UP = "The client hung up before the answer ended."
 
 
 class Watcher:
-    """Made by `start`, `reopen` or `of_export`, and ended by `close`."""
+    """The calls of one capture, as they come or as they were stored.
+
+    It is made by `start` or `reopen`, and ended by `close`.
+    """
 
     def __init__(
-        self,
-        paths: Paths,
-        config: Config,
-        server: Backend,
-        capture: Capture,
-        held_bytes: int = HELD_BYTES,
+        self, paths: Paths, config: Config, connection: Connection, capture: Capture
     ) -> None:
         self.config = config
         """Its host is the server's, even where `OLLAMA_HOST` names the proxy."""
-        self.server = server
+        self.server = connection.server
         self.url: str | None = None
         """Where clients are to call. `None` for a capture that was reopened."""
         self.settings: Mapping[str, Any] = {}
         """What requests are trimmed by. Empty if they pass unchanged."""
-        self._backlog = Backlog(held_bytes)
-        self.analyst = Analyst(server, paths.cache, self._backlog.for_analyst)
+        self._backlog = Backlog()
+        self.analyst = Analyst(self.server, paths.cache, self._backlog.for_analyst)
         self._recording = Recording(CaptureStore(captures_file(paths)), capture, self._notice)
         self._proxy: ProxyProcess | None = None
         self._listeners: list[Listener] = []
@@ -64,11 +65,11 @@ class Watcher:
         self._to_store: asyncio.Queue[tuple[Exchange, bool]] = asyncio.Queue(QUEUED_CALLS)
         self._to_analyse: asyncio.Queue[int] = asyncio.Queue()
         self._tasks: list[asyncio.Task[None]] = []
-        self._exported: Mapping[int, ExportedCall] = {}
-        self._stopping = self._said_one_prompt = False
+        self._stopping = False
         self._proxy_ended = asyncio.Event()
         self._resources = AsyncExitStack()
         self._resources.push_async_callback(self._recording.close)
+        self._resources.push_async_callback(connection.close)
 
     @classmethod
     async def start(
@@ -79,15 +80,13 @@ class Watcher:
         *,
         port: int = DEFAULT_PORT,
         program: str = "",
-        held_bytes: int = HELD_BYTES,
     ) -> "Watcher":
         """Reach the server and listen. Port 0 picks a free one. `program` labels the capture."""
         config = await past_the_proxy(paths, config, port)
         connection = await connect(paths, config.host, config.backend)
         host = connection.server.host
-        watcher = cls(paths, config, connection.server, Capture.new(host.url, program), held_bytes)
+        watcher = cls(paths, config, connection, Capture.new(host.url, program))
         watcher.settings = settings
-        watcher._resources.push_async_callback(connection.close)
         try:
             if settings:
                 await watcher._open_trimmer(paths)
@@ -104,20 +103,8 @@ class Watcher:
         """A stored capture, by default the newest. Nothing listens, and no server is needed."""
         capture = await find_capture(paths, capture_id)
         connection = await server_for_capture(paths, config, capture.server)
-        watcher = cls(paths, config, connection.server, capture)
-        watcher._resources.push_async_callback(connection.close)
+        watcher = cls(paths, config, connection, capture)
         watcher._recording.finished = True
-        return watcher
-
-    @classmethod
-    async def of_export(cls, paths: Paths, config: Config, export: Export) -> "Watcher":
-        """An exported capture. It is held in memory, and does not join the stored ones."""
-        connection = await server_for_capture(paths, config, "")
-        watcher = cls(paths, config, connection.server, export.capture)
-        watcher._resources.push_async_callback(connection.close)
-        watcher._exported = {call.report.id: call for call in export.calls}
-        for call in export.calls:
-            await watcher._recording.hold(call.exchange, call.report)
         return watcher
 
     def stop(self) -> None:
@@ -156,10 +143,6 @@ class Watcher:
     def capture(self) -> Capture:
         return self._recording.capture
 
-    @property
-    def proxy_pid(self) -> int | None:
-        return self._proxy.pid if self._proxy else None
-
     def pending(self) -> list[Exchange]:
         """The calls that have begun and are not yet reported, oldest first."""
         return self._backlog.calls()
@@ -188,29 +171,11 @@ class Watcher:
             after = page[-1].id
 
     async def view(
-        self,
-        exchange: Exchange,
-        report: Report,
-        before: Exchange | None = None,
-        *,
-        forwarded: bool = False,
+        self, exchange: Exchange, report: Report, *, forwarded: bool = False
     ) -> RequestView:
-        """The analyst's view of a call. An exported call keeps the blocks that it came with."""
-        view = await self.analyst.view(exchange, report, before, forwarded=forwarded)
-        if call := self._exported.get(report.id):
-            return replace(view, blocks=call.forwarded_blocks if forwarded else call.blocks)
-        return view
-
-    async def export(self) -> Export:
-        calls = []
-        async for exchange, report in self.calls():
-            before = None if report.previous is None else await self.exchange(report.previous)
-            blocks = (await self.view(exchange, report, before)).blocks
-            served = exchange.forwarded and await self.view(
-                exchange, report, before, forwarded=True
-            )
-            calls.append(ExportedCall.of(exchange, report, blocks, served.blocks if served else ()))
-        return Export(self.capture, calls)
+        """A call for the panel, compared with the one before it in its conversation."""
+        before = None if report.previous is None else await self.exchange(report.previous)
+        return await self.analyst.view(exchange, report, before, forwarded=forwarded)
 
     async def delete(self, calls: Collection[int] | None = None) -> None:
         """Remove these calls for good, or all of this capture's."""
@@ -218,7 +183,7 @@ class Watcher:
 
     async def _open_trimmer(self, paths: Paths) -> None:
         trimmer = await Trimmer.open(paths, self.config, self.settings)
-        self._rewrites = Rewrites(trimmer, self._notice)
+        self._rewrites = Rewrites(trimmer, self.settings, self._notice)
         self._resources.push_async_callback(self._rewrites.close)
 
     async def _serve(self, setup: Setup) -> None:
@@ -283,7 +248,8 @@ class Watcher:
                 if self._backlog.is_emptied(call):
                     exchange = await self.exchange(call) or exchange
                 report = await self.analyst.report(exchange)
-                self._explain_untrimmed(exchange, report)
+                if self._rewrites:
+                    self._rewrites.explain_untrimmed(exchange, report)
             except Exception as error:
                 self._notice(str(explained(error, "the analysis of a call")))
             try:
@@ -293,13 +259,6 @@ class Watcher:
             self._backlog.remove(call)
             self._emit(CallReported(exchange, report))
             self._to_analyse.task_done()
-
-    def _explain_untrimmed(self, exchange: Exchange, report: Report) -> None:
-        if self._said_one_prompt or "strategy" not in self.settings:
-            return
-        if is_untrimmable_prompt(exchange, report, self.settings.get("budget")):
-            self._said_one_prompt = True
-            self._notice(ONE_PROMPT)
 
     def _notice(self, text: str, severity: Severity = "warning") -> None:
         if not self._listeners and len(self._unheard) < HELD_NOTICES:
@@ -316,20 +275,3 @@ class Watcher:
 
 def _has_ending(exchange: Exchange) -> bool:
     return read_answer(exchange.route, exchange.answer, exchange.status).ending is not None
-
-
-async def list_captures(paths: Paths) -> list[Capture]:
-    """Oldest first."""
-    if not captures_file(paths).exists():
-        return []
-    async with CaptureStore(captures_file(paths)) as store:
-        return await store.captures()
-
-
-async def find_capture(paths: Paths, capture_id: int | None) -> Capture:
-    """By default, the newest."""
-    for capture in reversed(await list_captures(paths)):
-        if capture_id in (None, capture.id):
-            return capture
-    which = "yet" if capture_id is None else capture_id
-    raise UsageError(f"There is no capture {which}.", "`ctxchat watch --list` shows those kept.")

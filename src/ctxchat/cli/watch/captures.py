@@ -11,12 +11,19 @@ from ctxchat.core.display import byte_size, counted, one_line
 from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.writing import write_file
-from ctxchat.watch.captures.store import MAX_BYTES, CaptureStore, captures_file
+from ctxchat.watch.captures.store import (
+    MAX_BYTES,
+    CaptureStore,
+    captures_file,
+    find_capture,
+    list_captures,
+)
 from ctxchat.watch.exchange import Exchange
+from ctxchat.watch.export.calls import OpenedExport, export_of
 from ctxchat.watch.export.lines import from_lines, read_export, to_lines
 from ctxchat.watch.export.masking import mask_secrets
 from ctxchat.watch.report import Report
-from ctxchat.watch.watcher import Watcher, find_capture, list_captures
+from ctxchat.watch.watcher import Watcher
 
 NEWEST = "newest"
 
@@ -60,7 +67,7 @@ def _names_file(typed: str) -> bool:
 async def opened(paths: Paths, config: Config, typed: str) -> Watcher:
     """The stored capture with this id, or the exported one in this file."""
     if _names_file(typed):
-        return await Watcher.of_export(paths, config, read_export(Path(typed).expanduser()))
+        return await OpenedExport.open(paths, config, read_export(Path(typed).expanduser()))
     return await Watcher.reopen(paths, config, capture_id(typed))
 
 
@@ -87,7 +94,7 @@ async def export(paths: Paths, config: Config, typed: str, file: str, *, mask: b
         raise UsageError(f"The format of {file} is not known.", advice)
     watcher = await opened(paths, config, typed)
     try:
-        lines = to_lines(await watcher.export())
+        lines = to_lines(await export_of(watcher))
     finally:
         await watcher.close()
     lines, secrets = mask_secrets(lines) if mask else (lines, None)

@@ -1,6 +1,5 @@
 """The list of calls, by conversation. It holds only the reports of rows lately in view."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +11,6 @@ from ctxchat.core.display import counted, one_line
 from ctxchat.ui.text.lines import Line, cells, fit, joined, spread
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import short_model
-from ctxchat.ui.watch.call import outline
 from ctxchat.ui.watch.findings import kind_of
 from ctxchat.ui.watch.index import IN_FLIGHT, CallIndex, Slot
 from ctxchat.ui.widgets.debouncer import Debouncer
@@ -160,7 +158,7 @@ class CallList(RowList):
             if slot.conversation != IN_FLIGHT:
                 report = await watcher.report(slot.call)
             elif exchange := await watcher.exchange(slot.call):
-                report = await asyncio.to_thread(outline, exchange)
+                report = await watcher.analyst.outline(exchange)
             if index is not self.index:
                 return
             self._missing.discard(slot)

@@ -32,11 +32,11 @@ from ctxchat.ui.watch.index import IN_FLIGHT, Slot
 from ctxchat.ui.watch.watch_ui import WatchUI
 from ctxchat.ui.widgets.options import Option
 from ctxchat.watch.analysis.why import CallWhy, why_in_call
-from ctxchat.watch.captures.store import Capture
+from ctxchat.watch.captures.store import Capture, list_captures
 from ctxchat.watch.cause import replay_of
 from ctxchat.watch.exchange import Exchange
 from ctxchat.watch.report import Report
-from ctxchat.watch.watcher import Watcher, list_captures
+from ctxchat.watch.watcher import Watcher
 
 MOST_PLACES = 200
 MOST_EARLIER_CALLS = 200

@@ -8,7 +8,6 @@ from functools import partial
 from rich.segment import Segment
 
 from ctxchat.core.display import counted, duration, one_line, some_of
-from ctxchat.core.tools import text_with_calls
 from ctxchat.ui.text.lines import Line, cells, chunks, fit, hang, joined, paragraph, wrap
 from ctxchat.ui.text.palette import BOLD, ITALIC, Palette
 from ctxchat.ui.watch.call import ShownCall
@@ -129,10 +128,10 @@ def _finding_lines(finding: Finding, call: ShownCall, palette: Palette, width: i
     lines = [[], *paragraph(f"{kind.mark} {kind.headline}", style + BOLD, width)]
     indexes = [index for index in finding.messages if index in call.messages]
     quoted = indexes if len(indexes) <= MOST_QUOTED else indexes[: MOST_QUOTED - 1]
-    names = [f"{index} {one_line(call.messages[index].role, 12)}" for index in quoted]
+    names = [f"{index} {one_line(call.messages[index].label, 12)}" for index in quoted]
     for index, name in zip(quoted, names, strict=True):
         who = Segment(f"{name:<{max(map(len, names))}}  ", palette.muted)
-        text = Segment(one_line(text_with_calls(call.messages[index]), width), style)
+        text = Segment(one_line(call.messages[index].text, width), style)
         lines.append(fit([Segment("  ┃ ", style), who, text], width))
     if more := len(indexes) - len(quoted):
         lines.append(

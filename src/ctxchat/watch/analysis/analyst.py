@@ -15,17 +15,16 @@ from ctxchat.backends.routes import UnreadableRequest
 from ctxchat.backends.routes.answers import ServerAnswer, read_answer
 from ctxchat.backends.routes.mirror import extras_of, mirrored
 from ctxchat.context.view import RequestView
-from ctxchat.core.blocks import Block, compared, message_block
+from ctxchat.core.blocks import Block
 from ctxchat.core.display import one_line
 from ctxchat.core.keep_alive import seconds_in
 from ctxchat.core.locating import omitted_keywords
 from ctxchat.core.log import explained
 from ctxchat.core.model import ModelInfo
-from ctxchat.core.records import PromptMessage
 from ctxchat.core.tools import text_with_calls
 from ctxchat.tokens.counter import ModelTokenCounter, estimating_counter
 from ctxchat.watch.analysis import differences
-from ctxchat.watch.analysis.blocks import blocks_of
+from ctxchat.watch.analysis.blocks import shown_blocks
 from ctxchat.watch.analysis.cache import cache_broken
 from ctxchat.watch.analysis.conversations import Conversations, LastCall, changes
 from ctxchat.watch.analysis.findings import (
@@ -108,6 +107,12 @@ class Analyst:
         report = _titled(self._blank(exchange), forms)
         return await self._analysed(report, exchange, forms, ServerAnswer(), saved=True)
 
+    async def outline(self, exchange: Exchange) -> Report:
+        """What can be said of a call before its analysis: its model and its title."""
+        forms = await asyncio.to_thread(_readable, exchange, self._is_ollama)
+        report = self._blank(exchange)
+        return _titled(report, forms) if forms else report
+
     async def view(
         self,
         exchange: Exchange,
@@ -115,27 +120,30 @@ class Analyst:
         before: Exchange | None = None,
         *,
         forwarded: bool = False,
+        blocks: Sequence[Block] | None = None,
     ) -> RequestView:
         """The client's request for the panel, or with `forwarded` what our strategy made of it.
 
-        `before` is the exchange of `report.previous`.
+        `before` is the exchange of `report.previous`. `blocks` are the call's, if they are known.
         """
         forms, earlier = [
             await asyncio.to_thread(_readable, each, report.as_ollama)
             for each in (exchange, before)
         ]
         if forms is None:
-            return view_of_exchange(exchange, report, [], lambda: None, forwarded=forwarded)
+            return view_of_exchange(
+                exchange, report, blocks or [], lambda: None, forwarded=forwarded
+            )
         model = ModelInfo(report.model, self._server.wire)
         counter = estimating_counter(model, "the model is not known")
         with suppress(BackendError):
             model = await self._models.describe(report.model, fresh=False)
             request = mirrored(forms.served, self._server, model)
             counter = await self._models.counter(model, request, None)
-        blocks = await asyncio.to_thread(blocks_of, forms, report, counter, forwarded=forwarded)
-        if earlier:
-            old = (earlier.served if forwarded else earlier.client).request.messages
-            blocks = await asyncio.to_thread(_since, old, blocks, counter)
+        if blocks is None:
+            blocks = await asyncio.to_thread(
+                shown_blocks, forms, earlier, report, counter, forwarded=forwarded
+            )
         held = self._prompts.get(report.id)
         return view_of_exchange(
             exchange,
@@ -316,20 +324,6 @@ def _readable(exchange: Exchange | None, as_ollama: bool) -> Forms | None:
         return read_forms(exchange, as_ollama=as_ollama) if exchange else None
     except UnreadableRequest:
         return None
-
-
-def _since(
-    old: Sequence[PromptMessage], blocks: Sequence[Block], counter: ModelTokenCounter
-) -> list[Block]:
-    """The blocks, with the messages marked by how they compare with the `old` ones."""
-    before = [message_block(message, counter.whole_message(message)) for message in old]
-    messages = [block for block in blocks if block.kind == "message"]
-    # The client sent a message again even if the model did not get to read it.
-    both, found = compared(before, [replace(block, status="sent") for block in messages])
-    marked = both[: len(found.left)]
-    marked += (replace(b, change=change) for b, change in zip(messages, found.changes, strict=True))
-    tools = [block for block in blocks if block.kind == "tool"]
-    return [*tools, *marked, *(block for block in blocks if block.kind not in ("tool", "message"))]
 
 
 def _held_size(prompt: str) -> int:

@@ -1,10 +1,11 @@
 """A watched call's blocks: what our strategy, and then the server, did with each piece."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ctxchat.backends.routes import read_request
 from ctxchat.context.counter import TokenCounter
-from ctxchat.core.blocks import Block, from_records, message_block
+from ctxchat.core.blocks import Block, compared, from_records, message_block, with_template
 from ctxchat.core.locating import texts_of
 from ctxchat.core.records import PromptMessage, Source, Tool
 from ctxchat.core.tools import json_text
@@ -82,3 +83,29 @@ def blocks_of(
         written = read_request(forms.served.route, forms.served.sent).request
         blocks += map(added_block, from_records(forms.trim.added, written))
     return blocks
+
+
+def shown_blocks(
+    forms: Forms, earlier: Forms | None, report: Report, counter: TokenCounter, *, forwarded: bool
+) -> list[Block]:
+    """The blocks compared with the `earlier` call's, with tokens that add up to those read."""
+    blocks = blocks_of(forms, report, counter, forwarded=forwarded)
+    if earlier:
+        old = earlier.served if forwarded else earlier.client
+        blocks = _since(old.request.messages, blocks, counter)
+    total = report.read or report.forwarded or report.sent
+    return with_template(blocks, total) if total else blocks
+
+
+def _since(
+    old: Sequence[PromptMessage], blocks: Sequence[Block], counter: TokenCounter
+) -> list[Block]:
+    """The blocks, with the messages marked by how they compare with the `old` ones."""
+    before = [message_block(message, counter.whole_message(message)) for message in old]
+    messages = [block for block in blocks if block.kind == "message"]
+    # The client sent a message again even if the model did not get to read it.
+    both, found = compared(before, [replace(block, status="sent") for block in messages])
+    marked = both[: len(found.left)]
+    marked += (replace(b, change=change) for b, change in zip(messages, found.changes, strict=True))
+    tools = [block for block in blocks if block.kind == "tool"]
+    return [*tools, *marked, *(block for block in blocks if block.kind not in ("tool", "message"))]

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ctxchat.context.view import RequestView
-from ctxchat.core.blocks import Block, with_template
-from ctxchat.core.display import counted
+from ctxchat.core.blocks import Block
 from ctxchat.tokens.counter import ModelTokenCounter
 from ctxchat.watch.analysis.forms import Forms, messages_read
 from ctxchat.watch.exchange import Exchange
@@ -21,14 +20,19 @@ def view_of_exchange(
     *,
     forwarded: bool,
 ) -> RequestView:
-    """Its tokens are those that the model read, which the blocks that count add up to."""
+    """The view of a call whose `blocks` end with the template's, if it was counted."""
     body = (forwarded and exchange.forwarded) or exchange.body
-    refusal = next((each.text for each in report.findings if each.code == "refused"), "")
-    tokens = (report.forwarded or report.sent if refusal else report.read) or 0
-    if total := tokens or report.forwarded or report.sent:
-        blocks = with_template(blocks, total)
-    fixed = sum(b.tokens for b in blocks if b.counts and (b.kind == "tool" or b.label == "system"))
-    fixed = min(fixed, tokens)
+    is_refused = any(finding.code == "refused" for finding in report.findings)
+    sent = [block for block in blocks if block.counts]
+    tokens = (report.forwarded or report.sent) if is_refused else report.read
+    if tokens:
+        fixed = sum(b.tokens for b in sent if b.kind == "tool" or b.label == "system")
+        fixed = min(fixed, tokens)
+        shares = {"fixed": fixed, "history": tokens - fixed}
+    else:
+        tokens = report.sent or sum(block.tokens for block in sent)
+        shares = {"history": tokens}
+    since = f"since call {report.previous}: " if report.previous and report.changes else ""
     title = f"Call {report.id}"
     if exchange.forwarded is not None:
         title += ", as forwarded" if forwarded else ", as the program sent it"
@@ -36,12 +40,12 @@ def view_of_exchange(
         title=title,
         model=report.model,
         strategy="",
-        sentence=" · ".join(filter(None, [*_trimming(report), report.changes])),
+        sentence=since + report.changes,
         tokens=tokens,
         exact=report.exact,
-        shares={"fixed": fixed, "history": tokens - fixed},
+        shares=shares,
         window=report.window or 0,
-        refusal=refusal,
+        refusal="The server refused it, so the model read nothing." if is_refused else "",
         why_estimated=report.why_estimated,
         blocks=blocks,
         path=exchange.route,
@@ -52,7 +56,7 @@ def view_of_exchange(
 
 
 def prompt_of(forms: Forms, report: Report, counter: ModelTokenCounter) -> str:
-    """For a call whose prompt is no longer held."""
+    """The prompt as our counter renders it, for a call whose real one is no longer held."""
     request = forms.served.request
     if request.raw_prompt is not None:
         return request.raw_prompt
@@ -62,18 +66,3 @@ def prompt_of(forms: Forms, report: Report, counter: ModelTokenCounter) -> str:
         report.cut or report.unrendered or counter.why_server_needed(kept, request.tools)
     )
     return text if is_known else APPROXIMATE + text
-
-
-def _trimming(report: Report) -> list[str]:
-    clauses = []
-    if report.sent and report.read and report.sent != report.read:
-        clauses.append(f"the client sent {counted(report.sent, 'token')}")
-    if report.left_out:
-        clauses.append(f"we left out {counted(len(report.left_out), 'message')}")
-    if report.dropped:
-        clauses.append(f"the server dropped {counted(len(report.dropped), 'message')}")
-    if any(finding.code == "cut" for finding in report.findings):
-        clauses.append("the server cut the text")
-    if report.unrendered:
-        clauses.append("the template left out some text")
-    return clauses

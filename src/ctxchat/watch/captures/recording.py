@@ -1,6 +1,7 @@
 """One capture, as it is written and read. What the disk refuses is kept in memory."""
 
-from collections.abc import Callable, Collection
+import sys
+from collections.abc import Callable, Collection, Iterable
 
 from ctxchat.core.display import byte_size
 from ctxchat.core.errors import StoreError
@@ -55,12 +56,13 @@ class Recording:
             self._disk_failing = False
         except StoreError as error:
             self._disk_failed(error)
-            await self.hold(exchange, report)
+            await self._hold(exchange, report)
 
-    async def hold(self, exchange: Exchange, report: Report) -> None:
-        """Keep a reported call in memory only."""
-        await self._memory.add(self._memory_capture, exchange)
-        await self._memory.set_report(0, report)
+    async def hold_all(self, calls: Iterable[tuple[Exchange, Report]]) -> None:
+        """Keep a finished capture in memory only. However large it is, no call is deleted."""
+        self._memory.max_bytes = sys.maxsize
+        for exchange, report in calls:
+            await self._hold(exchange, report)
 
     async def exchange(self, call: int) -> Exchange | None:
         if (found := await self._memory.exchange(0, call)) or not self.capture.id:
@@ -78,6 +80,10 @@ class Recording:
         await self._memory.delete(0, calls)
         if self.capture.id:
             await self._disk.delete(self.capture.id, calls)
+
+    async def _hold(self, exchange: Exchange, report: Report) -> None:
+        await self._memory.add(self._memory_capture, exchange)
+        await self._memory.set_report(0, report)
 
     def _disk_failed(self, error: StoreError) -> None:
         if not self._disk_failing:

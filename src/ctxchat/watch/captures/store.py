@@ -12,7 +12,7 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from ctxchat.core.errors import StoreError
+from ctxchat.core.errors import StoreError, UsageError
 from ctxchat.core.log import tolerated
 from ctxchat.core.paths import Paths
 from ctxchat.store.database import connect
@@ -249,6 +249,23 @@ class CaptureStore:
                 return work(self._db)
 
         return await asyncio.wrap_future(self._thread.submit(run))
+
+
+async def list_captures(paths: Paths) -> list[Capture]:
+    """The stored captures, oldest first."""
+    if not captures_file(paths).exists():
+        return []
+    async with CaptureStore(captures_file(paths)) as store:
+        return await store.captures()
+
+
+async def find_capture(paths: Paths, capture_id: int | None) -> Capture:
+    """The stored capture with this id, or without one the newest."""
+    for capture in reversed(await list_captures(paths)):
+        if capture_id in (None, capture.id):
+            return capture
+    which = "yet" if capture_id is None else capture_id
+    raise UsageError(f"There is no capture {which}.", "`ctxchat watch --list` shows those kept.")
 
 
 def _delete_call(db: sqlite3.Connection, rowid: int) -> None:

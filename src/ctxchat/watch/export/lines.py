@@ -43,18 +43,6 @@ class ExportedCall(msgspec.Struct):
     blocks: Sequence[Block]
     forwarded_blocks: Sequence[Block]
 
-    @classmethod
-    def of(
-        cls,
-        exchange: Exchange,
-        report: Report,
-        blocks: Sequence[Block],
-        forwarded_blocks: Sequence[Block],
-    ) -> "ExportedCall":
-        request = exchange.body.decode(errors="replace")
-        forwarded = exchange.forwarded.decode(errors="replace") if exchange.forwarded else None
-        return cls(exchange.without_bodies(), request, forwarded, report, blocks, forwarded_blocks)
-
     @property
     def exchange(self) -> Exchange:
         forwarded = self.forwarded.encode() if self.forwarded else None

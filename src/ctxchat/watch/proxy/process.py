@@ -24,7 +24,6 @@ class ProxyProcess:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin and process.stdout
         self.port = 0
-        self.pid = process.pid
         self._process, self._stdin, self._stdout = process, process.stdin, process.stdout
 
     @classmethod
