@@ -2,8 +2,9 @@
 
 import asyncio
 import sys
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,8 @@ from ctxchat.cli.common.options import (
 from ctxchat.cli.common.output import print_json, say
 from ctxchat.cli.common.signals import stop_on_signals
 from ctxchat.cli.watch import captures
-from ctxchat.cli.watch.printing import JsonLines, Summary
+from ctxchat.cli.watch.printing import ClosingReport, JsonLines
 from ctxchat.cli.watch.program import find_program, run_program
-from ctxchat.config.file import Config
 from ctxchat.core.display import counted
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.paths import Paths
@@ -34,6 +34,8 @@ from ctxchat.watch.watcher import DEFAULT_PORT, Watcher
 
 LAST_LINES_S = 5
 """How long a stopped `--json` waits for its reader."""
+
+OpenWatcher = Callable[..., Awaitable[Watcher]]
 
 
 @click.command(
@@ -111,6 +113,7 @@ def watch(
         raise UsageError("--budget and --last need --strategy. Without it, nothing is trimmed.")
     paths, config, settings = configured(flags)
     port = DEFAULT_PORT if port is None else port
+    start = partial(Watcher.start, paths, config, settings, port=port)
     if listing:
         asyncio.run(captures.show_list(paths, as_json))
     elif deleting is not None:
@@ -118,30 +121,27 @@ def watch(
     elif exporting:
         asyncio.run(captures.export(paths, config, *exporting, mask=not no_mask))
     elif command:
-        sys.exit(asyncio.run(_around(command, paths, config, settings, port, as_json, checks)))
+        sys.exit(asyncio.run(_around(command, start, as_json, checks)))
     elif opening is not None and (as_json or checks):
         sys.exit(asyncio.run(_replay(paths, opening, as_json, checks)))
     elif as_json:
-        sys.exit(asyncio.run(_as_json(paths, config, settings, port, checks)))
+        sys.exit(asyncio.run(_as_json(start, checks)))
     elif not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The app needs a terminal. In a pipe or a script, add --json.")
+    elif opening is None:
+        asyncio.run(_in_app(start, paths))
     else:
-        asyncio.run(_in_app(paths, config, settings, port, opening))
+        asyncio.run(_in_app(partial(captures.opened, paths, config, opening), paths))
 
 
-async def _in_app(
-    paths: Paths, config: Config, settings: Mapping[str, Any], port: int, opening: str | None
-) -> None:
+async def _in_app(open_watcher: OpenWatcher, paths: Paths) -> None:
     from ctxchat.ui.watch.app import show_calls
 
-    if opening is None:
-        watcher = await Watcher.start(paths, config, settings, port=port)
-    else:
-        watcher = await captures.opened(paths, config, opening)
+    watcher = await open_watcher()
     stop_on_signals()
     try:
         with suppress(asyncio.CancelledError):
-            await show_calls(watcher, paths, watcher.config)
+            await show_calls(watcher, paths)
     finally:
         await watcher.close()
 
@@ -155,11 +155,9 @@ async def _replay(paths: Paths, opening: str, as_json: bool, checks: Checks) -> 
     return verdict(checks.failures())
 
 
-async def _as_json(
-    paths: Paths, config: Config, settings: Mapping[str, Any], port: int, checks: Checks
-) -> int:
-    """Until Ctrl+C, a signal, or the end of whatever reads the lines."""
-    watcher = await Watcher.start(paths, config, settings, port=port)
+async def _as_json(start: OpenWatcher, checks: Checks) -> int:
+    """Print a line for each call, until Ctrl+C, a signal, or the end of whatever reads them."""
+    watcher = await start()
     stop_on_signals()
     lines = JsonLines(on_failure=watcher.stop, notices=True)
     try:
@@ -177,20 +175,15 @@ async def _as_json(
 
 
 async def _around(
-    command: tuple[str, ...],
-    paths: Paths,
-    config: Config,
-    settings: Mapping[str, Any],
-    port: int,
-    as_json: bool,
-    checks: Checks,
+    command: tuple[str, ...], start: OpenWatcher, as_json: bool, checks: Checks
 ) -> int:
+    """Run a program behind the proxy. Returns its exit status, or else that of the checks."""
     program = find_program(command[0])
-    watcher = await Watcher.start(paths, config, settings, port=port, program=Path(program).name)
+    watcher = await start(program=Path(program).name)
     assert watcher.url
     try:
-        summary = Summary()
-        watcher.listen(summary.on_event)
+        closing = ClosingReport()
+        watcher.listen(closing.on_event)
         lines = JsonLines(notices=False) if as_json else None
         if lines:
             watcher.listen(lines.on_event)
@@ -199,7 +192,7 @@ async def _around(
         await _finish(watcher)
         if lines:
             await lines.close()
-        summary.show(watcher.url, watcher.capture.id)
+        closing.show(watcher.url, watcher.capture.id)
         checked = verdict(await _failures(watcher, checks))
     finally:
         await watcher.close()

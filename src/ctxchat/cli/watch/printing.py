@@ -42,8 +42,8 @@ class JsonLines:
         await self._stderr.close(wait_s=1)
 
 
-class Summary:
-    """It keeps quiet until `show`, since the terminal is the program's."""
+class ClosingReport:
+    """A run's notices and findings, held until `show` since the terminal is the program's."""
 
     def __init__(self) -> None:
         self._began = self._reported = self._inexact = 0

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from ctxchat.backends.routes import read_request
 from ctxchat.chat.workspace import Workspace
-from ctxchat.config.file import Config
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.log import tolerated
 from ctxchat.core.paths import Paths
@@ -70,7 +69,7 @@ class WatchApp(BaseApp, inherit_bindings=False):
 
 
 async def _store_as_chat(workspace: Workspace, call: ShownCall) -> Imported:
-    """As the program sent it, in the window that the server gave it."""
+    """Import a call as the program sent it, with the context limit that the server gave it."""
     exchange, report = call.exchange, call.report
     request = (await asyncio.to_thread(read_request, exchange.route, exchange.body)).request
     request = replace(request, window=report.window or request.window)
@@ -80,9 +79,9 @@ async def _store_as_chat(workspace: Workspace, call: ShownCall) -> Imported:
     return await import_request(workspace.store, request, reply, thinking=report.thinking)
 
 
-async def show_calls(watcher: Watcher, paths: Paths, config: Config) -> None:
+async def show_calls(watcher: Watcher, paths: Paths) -> None:
     """Run the app until the user quits. The caller starts `watcher` before, and closes it after."""
-    app = WatchApp(Launch(paths, config), watcher)
+    app = WatchApp(Launch(paths, watcher.config), watcher)
     await app.run_in_terminal()
     if app.exit_status:
         raise SystemExit(app.exit_status)
