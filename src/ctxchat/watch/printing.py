@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from itertools import groupby
 
-from ctxchat.core.blocks import Block
+from ctxchat.core.blocks import Block, caption
 from ctxchat.core.display import counted, one_line, visible
 from ctxchat.watch.report import Report
 
@@ -72,6 +72,6 @@ def _listing(blocks: Sequence[Block]) -> list[str]:
 def _line(block: Block) -> str:
     fate, index = _FATES.get(block.status, block.status), block.source.message
     tokens = f"{block.tokens:,} " if block.counts else f"({block.tokens:,})"
-    label, text = ("tool", block.label) if block.kind == "tool" else (block.label, block.text)
+    label, text = caption(block)
     label = one_line(label, 20) if index is None else f"{index} {one_line(label, 20)}"
     return f"{fate:<9}{tokens:>8} {label}{': ' if text else ''}{one_line(text, 60)}"

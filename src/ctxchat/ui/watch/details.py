@@ -68,10 +68,9 @@ def sections(call: ShownCall, strategy: str) -> Iterator[Draw]:
     estimated = (
         report.why_estimated and f"The counts are estimates, because {report.why_estimated}."
     )
+    is_long = one_line(report.reply, BRIEF_REPLY) != report.reply.strip()
     texts = {
-        "The whole reply": report.reply
-        if one_line(report.reply, BRIEF_REPLY) != report.reply.strip()
-        else "",
+        "The whole reply": report.reply if is_long else "",
         "Tools that it called": calls,
         "Thinking": report.thinking,
         f"Since call {report.previous}": report.changes if report.previous else "",

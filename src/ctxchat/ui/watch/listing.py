@@ -42,13 +42,9 @@ class CallListing(Listing):
         mark, fate, style, _ = looks.get(_NEW if new else row.status, looks["dropped"])
         number = "" if row.source.message is None else row.source.message
         who = f"{number:>{self._digits}} {one_line(row.label, ROLE_CELLS):<{ROLE_CELLS}} "
-        words = (
-            style
-            if row.status in ("dropped by the server", "not rendered")
-            else None
-            if row.counts
-            else palette.muted
-        )
+        words = None if row.counts else palette.muted
+        if row.status in ("dropped by the server", "not rendered"):
+            words = style
         left = [
             Segment(f"{mark} ", style),
             Segment(who, palette.muted),

@@ -54,7 +54,7 @@ ASSUMED = "The prompt could not be seen, so it is assumed that the template left
 
 
 class Analyst:
-    """It never runs a model, reloads one or changes how long it is kept."""
+    """Reports on calls. It never runs a model, reloads one or changes how long it is kept."""
 
     def __init__(
         self,
@@ -244,7 +244,7 @@ class Analyst:
     async def _loaded(
         self, exchange: Exchange, forms: Forms, answer: ServerAnswer
     ) -> tuple[Finding, ...]:
-        """For a call that only loads or unloads a model."""
+        """The findings of a call that only loads or unloads a model."""
         window = await self._measurer.window(exchange, forms)
         reload = self._reload(exchange, forms, answer, window, 0)
         return (reload,) if reload and not forms.served.request.unloads else ()
@@ -252,7 +252,7 @@ class Analyst:
     def _reload(
         self, exchange: Exchange, forms: Forms, answer: ServerAnswer, window: Window, read: int
     ) -> Finding | None:
-        """Also notes how this call left its model."""
+        """The finding that this call reloaded its model. Also notes how it left the model."""
         if not self._is_ollama or exchange.status != 200:
             return None
         request = forms.served.request
@@ -314,7 +314,7 @@ def _call(facts: Facts) -> LastCall:
 
 
 def _written(answer: ServerAnswer, counter: ModelTokenCounter) -> int:
-    """For a stream without usage."""
+    """Our count of the reply's tokens, for a stream without usage."""
     calls = "".join(call.name + call.arguments for call in answer.tool_calls)
     return counter.text(answer.thinking + answer.text + calls)
 

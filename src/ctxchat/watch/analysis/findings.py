@@ -119,12 +119,6 @@ def quote(text: str, limit: int = 60) -> str:
     return f"“{one_line(text, limit)}”"
 
 
-def last_quote(text: str) -> str:
-    """A `quote` that ends a sentence."""
-    quoted = quote(text)
-    return quoted if quoted[-2] in ".!?…" else f"{quoted}."
-
-
 def _dropped(facts: Facts) -> Finding | None:
     forms, outcome = facts.forms, facts.outcome
     messages = forms.served.request.messages
@@ -145,8 +139,9 @@ def _dropped(facts: Facts) -> Finding | None:
     )
     if positions:
         first = next((p for p in positions if messages[p].role == "user"), positions[0])
-        said = last_quote(text_with_calls(messages[first]))
-        text += f" The model never saw {forms.name(first)}: {said}"
+        said = quote(text_with_calls(messages[first]))
+        stop = "" if said[-2] in ".!?…" else "."
+        text += f" The model never saw {forms.name(first)}: {said}{stop}"
         if messages[outcome.start].role == "tool":
             text += " It was left with a tool's result without its call."
     return Finding("dropped", f"{text} {_larger_window(facts)}{_or_trim(facts)}", touched)

@@ -48,22 +48,22 @@ class Traffic:
 
     def __init__(self, server: Backend, pending: Callable[[], Sequence[Exchange]]) -> None:
         self._server, self._pending = server, pending
-        self._setups: dict[int, LoadFlags | None] = {}
+        self._known: dict[int, LoadFlags | None] = {}
 
     async def besides(self, call: int) -> list[LoadFlags | None]:
-        """As they are on return. `None` stands for a call that cannot be read."""
+        """The other calls' flags, up to date on return. `None` for one that cannot be read."""
         while True:
             others = [exchange for exchange in self._pending() if exchange.id != call]
-            new = [exchange for exchange in others if exchange.id not in self._setups]
+            new = [exchange for exchange in others if exchange.id not in self._known]
             if not new:
-                self._setups = {exchange.id: self._setups[exchange.id] for exchange in others}
-                return list(self._setups.values())
-            self._setups |= await asyncio.to_thread(self._read, new)
+                self._known = {exchange.id: self._known[exchange.id] for exchange in others}
+                return list(self._known.values())
+            self._known |= await asyncio.to_thread(self._read, new)
 
     def _read(self, exchanges: Sequence[Exchange]) -> dict[int, LoadFlags | None]:
-        return {exchange.id: self._setup(exchange) for exchange in exchanges}
+        return {exchange.id: self._load_flags(exchange) for exchange in exchanges}
 
-    def _setup(self, exchange: Exchange) -> LoadFlags | None:
+    def _load_flags(self, exchange: Exchange) -> LoadFlags | None:
         if exchange.route not in ROUTES:
             return None
         try:
@@ -75,11 +75,11 @@ class Traffic:
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeGuard:
-    """Stands between the analysis of one call and Ollama."""
+    """Asks Ollama about one call, but only where that cannot load or reload a model."""
 
     server: Backend
     model: ModelInfo
-    setup: LoadFlags
+    load_flags: LoadFlags
     call: int
     traffic: Traffic
     saved: bool
@@ -101,7 +101,7 @@ class ProbeGuard:
             except NotAsked:
                 pass
         others = await self.traffic.besides(self.call)
-        if any(not o or (o.model == self.setup.model and o.window) for o in others):
+        if any(not o or (o.model == self.load_flags.model and o.window) for o in others):
             entry = None
         size, why = defaults.shown_by(self.model.name, entry), ""
         if not size:
@@ -122,15 +122,15 @@ class ProbeGuard:
         if self.model.remote:
             raise NotAsked("a cloud model does not show its prompt")
         loaded = await self.server.loaded()
-        if any(other != self.setup for other in await self.traffic.besides(self.call)):
+        if any(other != self.load_flags for other in await self.traffic.besides(self.call)):
             raise NotAsked("asking the server for the prompt could have disturbed a later call")
         entry = entry_for(self.model.name, loaded)
         if self.saved and not entry:
             size = self._clamped(self._asked or USUAL_WINDOW)
             if not loaded or has_room(self.server, loaded, self.model, size):
-                return self.setup.window
+                return self.load_flags.window
             raise NotAsked("loading the model to render the prompt could have unloaded another")
-        if not entry or (self.setup.unloads and not self.saved) or _is_leaving(entry):
+        if not entry or (self.load_flags.unloads and not self.saved) or _is_leaving(entry):
             raise NotAsked("asking the server for the prompt would have loaded the model again")
         return self._as_loaded(entry)
 
@@ -138,7 +138,7 @@ class ProbeGuard:
         # At the model's largest, /api/ps does not tell what was asked for.
         told = entry.window != self.model.max_window and entry.window != self.model.min_window
         if not entry.window or (self._asked and self._clamped(self._asked) == entry.window):
-            return self.setup.window
+            return self.load_flags.window
         if not (self.saved or self._asked):
             return entry.window if told else 0
         # Another program may have loaded it, and only an older server needs no flag of theirs.
@@ -148,7 +148,7 @@ class ProbeGuard:
 
     @property
     def _asked(self) -> int:
-        return self.setup.window or self.model.own_window
+        return self.load_flags.window or self.model.own_window
 
     def _clamped(self, window: int) -> int:
         return min(max(window, self.model.min_window, 4), self.model.max_window or 2**31)

@@ -8,7 +8,7 @@ from ctxchat.backends.base import Backend
 from ctxchat.backends.default_window import DefaultWindows
 from ctxchat.backends.routes import ClientRequest
 from ctxchat.backends.routes.answers import ServerAnswer
-from ctxchat.backends.routes.mirror import as_sent, extras_of, mirrored
+from ctxchat.backends.routes.mirror import Extras, as_sent, extras_of, mirrored
 from ctxchat.backends.trimming import Trimming
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import Count
@@ -63,7 +63,7 @@ class Measurer:
         return replace(measured, outcome=outcome)
 
     async def window(self, exchange: Exchange, forms: Forms) -> Window:
-        """On Ollama."""
+        """The context limit that Ollama gave a call."""
         model = await self._models.describe(forms.served.request.model)
         return await self._window(forms, self._guard(exchange, forms, model, saved=False))
 
@@ -73,7 +73,7 @@ class Measurer:
         return ProbeGuard(
             server=self._server,
             model=model,
-            setup=LoadFlags.of(forms.served, self._server),
+            load_flags=LoadFlags.of(forms.served, self._server),
             call=exchange.id,
             traffic=self._traffic,
             saved=saved,
@@ -89,10 +89,8 @@ class Measurer:
         self, forms: Forms, answer: ServerAnswer, guard: ProbeGuard, rules: Trimming
     ) -> Measurement:
         model, extras = guard.model, extras_of(forms.served)
-        request, window = (
-            mirrored(forms.served, self._server, model),
-            await self._window(forms, guard),
-        )
+        request = mirrored(forms.served, self._server, model)
+        window = await self._window(forms, guard)
         size, count = window.size or 0, answer.usage.prompt_tokens
         limit = rules.drop_limit(window.asked, size) if window.asked == size else 0
         counter = await self._models.counter(model, request, guard, limit)
@@ -102,10 +100,8 @@ class Measurer:
             outcome = untrimmed(await measure(request, counter, guard.render), size - rules.spare)
         elif window.why_estimated and count and count > size:
             # The guess at the window was too low, and nothing is known of the real one.
-            window, outcome = (
-                Window(None),
-                untrimmed(await measure(request, counter, guard.render), None),
-            )
+            window = Window(None)
+            outcome = untrimmed(await measure(request, counter, guard.render), None)
         else:
             outcome = await OllamaPrediction(
                 request, counter, guard.render, rules, window, extras
@@ -114,24 +110,18 @@ class Measurer:
             counter = await asyncio.to_thread(counter.confirmed, outcome.prompt.prompt, count)
             self._models.update(request, counter)
             outcome = replace(outcome, why_estimated=counter.why)
-        doubts = {
-            outcome.why_estimated: True,
-            "`context` holds tokens, which the server splits anew": extras.earlier_tokens,
-            "the request has a template or a suffix of its own": extras.own_template,
-        }
-        why = next((doubt for doubt, holds in doubts.items() if doubt and holds), "")
-        outcome = replace(outcome, why_estimated=why or window.why_estimated)
+        why = outcome.why_estimated or _why_uncountable(extras) or window.why_estimated
+        outcome = replace(outcome, why_estimated=why)
         outcome = checked(outcome, answer, counts_cached=self._server.counts_cached_tokens)
         own = None
         if forms.rewritten:
-            whole = replace(request, tools=forms.client.request.tools)
-            own = await measure(
-                replace(whole, messages=forms.client.request.messages), counter, guard.render
-            )
+            client = forms.client.request
+            whole = replace(request, messages=client.messages, tools=client.tools)
+            own = await measure(whole, counter, guard.render)
         return _measurement(counter, window, outcome, own)
 
     async def _on_other(self, forms: Forms, answer: ServerAnswer, model: ModelInfo) -> Measurement:
-        """Such a server drops nothing, and needs one token of the window for the reply."""
+        """A server other than Ollama drops nothing, and needs one token for the reply."""
         request = mirrored(forms.served, self._server, model)
         counter = await self._models.counter(model, request, None)
         prompt = await self._counted(forms.served, counter)
@@ -149,6 +139,12 @@ class Measurer:
         # The client's own fields may change the template, so the server counts every request.
         unsure = replace(counter, adds_up=False)
         return await measure(mirrored(client, self._server, counter.model), unsure, render)
+
+
+def _why_uncountable(extras: Extras) -> str:
+    if extras.earlier_tokens:
+        return "`context` holds tokens, which the server splits anew"
+    return "the request has a template or a suffix of its own" if extras.own_template else ""
 
 
 def _measurement(
