@@ -8,14 +8,18 @@ from click.testing import CliRunner
 from ctxchat.cli import setup as command
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.paths import Paths
+from ctxchat.embedder.files import DEFAULT, folder_of
 from ctxchat.provision.models import FALLBACK, RegistryUnreachable, catalog, choice
 from ctxchat.provision.models.memory import Memory
+from ctxchat.provision.plan import plan_downloads
 from ctxchat.provision.server.connect import server_folder
 from tests.registries import (
+    EMBEDDER,
     NO_NETWORK,
     SMALL_MODEL,
     Registries,
     hide_ollama,
+    use_empty_hub_cache,
     use_hub,
     write_program,
 )
@@ -150,17 +154,37 @@ def test_a_model_too_large_for_the_machine_is_warned_of(places, setup):
 
 @pytest.mark.parametrize("typed", [None, "n\n"])
 def test_ollama_is_not_installed_without_consent(setup, installs, typed):
-    with pytest.raises(CtxchatError, match="Ollama from conda-forge"):
+    with pytest.raises(CtxchatError, match="downloaded" if typed else "--yes"):
         setup(typed=typed)
     assert not installs
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the program is a shell script")
-def test_a_bare_machine_gets_ollama_and_then_a_model(setup, installs):
-    result = setup(typed="\n\n")
-    assert "https://ollama.com/download" in result.stderr
-    assert len(installs) == 1
-    assert "gemma3:1b is ready" in result.stdout
+@pytest.mark.parametrize(("typed", "name"), [("\n", "gemma3:1b"), ("3\n", "gemma3:4b")])
+def test_one_answer_gets_a_bare_machine_ollama_and_both_models(
+    places, setup, installs, closed_port, monkeypatch, tmp_path, typed, name
+):
+    monkeypatch.setenv("CTXCHAT_DEFAULT_HOST", closed_port)
+    places.repos[DEFAULT] = EMBEDDER
+    use_empty_hub_cache(monkeypatch, tmp_path / "hub")
+    result = setup(typed=typed)
+    plan, _ = result.stderr.split("Download all, about 1.1 GB?")
+    assert "https://ollama.com/download" in plan and "from conda-forge" in plan
+    assert all(f": {size}\n" in plan for size in ("80.0 MB", "800.0 MB", "219.0 MB"))
+    assert len(installs) == 1 and folder_of(DEFAULT)
+    assert f"{name} is ready" in result.stdout
+
+
+def test_the_fallback_needs_consent_of_its_own(places, setup):
+    places.pull_error = NO_NETWORK
+    with pytest.raises(CtxchatError, match="downloaded"):
+        setup(typed="2\nn\n")
+    assert not places.hub_calls
+
+
+def test_a_plan_lists_no_local_file_and_invents_no_total():
+    plan = plan_downloads("./model.gguf", "maker/other", with_ollama=False)
+    assert len(plan.sizes) == 1 and plan.total == "size unknown"
 
 
 @pytest.mark.parametrize("by", ["flag", "variable", "config"])

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -10,11 +10,9 @@ from typing import Any, TypeVar
 import click
 
 from ctxchat.backends.base import Backend, entry_for
-from ctxchat.cli.common.options import backend_option, embed_model_option
+from ctxchat.cli.common.options import backend_option, configured, embed_model_option
 from ctxchat.cli.common.output import say
 from ctxchat.cli.common.progress import show_progress
-from ctxchat.config.checks import checked
-from ctxchat.config.file import load_config
 from ctxchat.core.display import byte_size, visible
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.model import require_window
@@ -26,8 +24,9 @@ from ctxchat.provision.errors import NoOllama, ProvisionError
 from ctxchat.provision.models import embedder
 from ctxchat.provision.models.choice import how_to_choose
 from ctxchat.provision.models.names import local_path
+from ctxchat.provision.plan import plan_downloads
 from ctxchat.provision.server.connect import Connection, connect
-from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
+from ctxchat.provision.server.install import INSTALLER_PAGE, install_ollama
 from ctxchat.store.store import Store
 
 T = TypeVar("T")
@@ -39,147 +38,152 @@ T = TypeVar("T")
 @click.option("--host", help="Use this server. Nothing is then installed or started.")
 @backend_option
 @embed_model_option
-def setup(
-    yes: bool, model: str | None, host: str | None, backend: str | None, embed_model: str | None
-) -> None:
-    """Get Ollama and the models ready. It asks before each download."""
-    checked({"embed_model": embed_model})
-    paths = Paths.find()
-    config = load_config(paths)
-    wanted = model or config.settings.model
-    # Questions are asked between runs of the loop, where Ctrl+C can interrupt them.
+def setup(yes: bool, model: str | None, **flags: Any) -> None:
+    """Get Ollama and the models ready. It lists the downloads, and asks once."""
+    paths, config, given = configured(flags)
+    settings = config.settings
+    embedder_repo = embedder.missing_embedder(given.get("embed_model") or settings.embed_model)
+    # The question is asked between runs of the loop, where Ctrl+C can interrupt it.
     with asyncio.Runner() as loop, ExitStack() as closing:
         store = loop.run(Store.open(paths.database))
         closing.callback(lambda: loop.run(store.close()))
-        steps = _Steps(loop, paths, yes)
-        connection = steps.connect(host or config.host, backend or config.backend)
+        downloads = _Downloads(loop, paths, store, yes, model or settings.model, embedder_repo)
+        connection = downloads.connect(config.host, config.backend)
         closing.callback(lambda: loop.run(connection.close()))
         server = connection.server
         say(f"{server.label} is running at {server.host.url}.")
 
-        if server.manager is None:
-            found = wanted or loop.run(models.choose_model(server, loop.run(store.memo("model"))))
-            if not found:
-                raise CtxchatError("No model is chosen.", loop.run(how_to_choose(server)))
-            name = found
-        elif wanted:
-            name = steps.get_named(server, wanted)
-        else:
-            chosen = loop.run(models.choose_model(server, loop.run(store.memo("model"))))
-            name = chosen or steps.get_offered(server)
-
+        name = downloads.get_model(server)
         info = loop.run(server.describe(name))
         if not info.chats:
             click.echo(visible(f"{name} is ready. It cannot chat: use it with --embed-model."))
             return
         loop.run(store.set_memo("model", name))
-        require_window(config.settings, info)
+        require_window(settings, info)
         if info.remote or not server.host.local:
             say(f"{name} does not run on this machine, so your chats with it leave it.")
-        if warning := loop.run(
-            models.memory_warning(server, info, config.settings.num_ctx or DEFAULT_WINDOW)
-        ):
+        window = settings.num_ctx or DEFAULT_WINDOW
+        if warning := loop.run(models.memory_warning(server, info, window)):
             say(warning)
-        if repo := embedder.missing_embedder(embed_model or config.settings.embed_model):
-            steps.get_embedder(repo, store, required=bool(embed_model))
+        downloads.get_embedder(required="embed_model" in given)
         click.echo(visible(f"{name} is ready. Run `ctxchat` to chat."))
 
 
-@dataclass(frozen=True)
-class _Steps:
+@dataclass
+class _Downloads:
+    """Gets what is missing. Before the first download, it lists them all and asks."""
+
     loop: asyncio.Runner
     paths: Paths
+    store: Store
     yes: bool
+    named: str | None
+    """The model that the flag or the config names."""
+    embedder_repo: str | None
+    """The embedding model, if it is missing."""
+    agreed: bool = False
+    picked: str | None = None
+    """The model that the user's answer put in place of the one offered."""
 
     def connect(self, host: str | None, backend: str | None) -> Connection:
         try:
             return self.loop.run(connect(self.paths, host, backend))
         except NoOllama:
             say(
-                "Ollama, which runs the models, is not installed. ctxchat can keep a private "
-                f"CPU-only copy in {self.paths.data}. To use a GPU, install it from "
+                "Ollama is not installed. ctxchat can get a private copy from conda-forge, and "
+                f"keep it in {self.paths.data}. To use a GPU, install it from "
                 f"{INSTALLER_PAGE} instead."
             )
-        self._consent(f"Ollama from conda-forge (about {byte_size(PRIVATE_COPY_BYTES)})")
-        self._watch(lambda progress: install_ollama(self.paths, progress))
+        offers = [] if self.named else models.offers()
+        self._agree(self.named or offers[0].spec, offers, with_ollama=True)
+        self._run(lambda progress: install_ollama(self.paths, progress))
         return self.loop.run(connect(self.paths, host, backend))
 
-    def get_named(self, server: Backend, spec: str) -> str:
-        name = models.model_name(spec)
-        if not local_path(spec) and not entry_for(name, self.loop.run(server.models())):
-            known = {offer.spec: offer.size for offer in (*models.offers(), models.FALLBACK)}
-            self._consent(f"{spec} ({byte_size(known[spec])})" if spec in known else spec)
-        return self._get(server, spec)
-
-    def get_offered(self, server: Backend) -> str:
+    def get_model(self, server: Backend) -> str:
+        """Find the model to chat with, or get one, and return its name."""
+        if spec := self.named:
+            if server.manager is None:
+                return spec
+            is_listed = entry_for(models.model_name(spec), self.loop.run(server.models()))
+            if not (is_listed or local_path(spec)):
+                self._agree(spec)
+            return self._fetch(server, spec)
+        last_used = self.loop.run(self.store.memo("model"))
+        if not self.picked and (name := self.loop.run(models.choose_model(server, last_used))):
+            return name
+        if server.manager is None:
+            raise CtxchatError("No model is chosen.", self.loop.run(how_to_choose(server)))
         try:
-            return self._get(server, self._pick("Gemma models for this machine", models.offers()))
+            return self._get_offered(server, models.offers())
         except models.RegistryUnreachable as error:
             say(str(error))
-        return self._get(server, self._pick("Without that registry", [models.FALLBACK]))
+        self.agreed, self.picked = False, None  # The fallback was not on the list.
+        return self._get_offered(server, [models.FALLBACK])
 
-    def get_embedder(self, repo: str, store: Store, *, required: bool) -> None:
+    def get_embedder(self, *, required: bool) -> None:
         """Everything works without it, so a refusal or a failure is no error unless `required`."""
-        say(embedder.PURPOSE)
+        if not (repo := self.embedder_repo):
+            return
         try:
             if not self.yes and _interactive():
-                self.loop.run(store.set_memo(embedder.ASKED_MEMO, "yes"))
-            self._consent(embedder.with_size(repo))
-            self._watch(lambda progress: embedder.get_embedder(repo, progress))
+                self.loop.run(self.store.set_memo(embedder.ASKED_MEMO, "yes"))
+            self._agree(None)
+            self._run(lambda progress: embedder.get_embedder(repo, progress))
         except ProvisionError as error:
             if required:
                 raise
             say(f"{error}\nUntil then, recall matches by words alone.")
 
-    def _pick(self, heading: str, offers: list[models.Offer]) -> str:
-        default = f"{offers[0].spec} ({byte_size(offers[0].size)})"
-        if self.yes:
-            say(f"Getting {default}.")
-            return offers[0].spec
-        _need_terminal(default)
-        say(f"{heading}:")
-        numbered = {str(number): offer for number, offer in enumerate(offers, 1)}
-        for number, offer in numbered.items():
-            say(f"  {number}. {offer.spec}, {byte_size(offer.size)} to download: {offer.note}")
-        question = "Which one? Give a number, or another model's name or path"
-        while True:
-            answer: str = click.prompt(question, default="1", err=True).strip()
-            if answer in numbered:
-                return numbered[answer].spec
-            if answer.lower() in ("n", "no", "q"):
-                raise CtxchatError(
-                    "No model was downloaded. Run `ctxchat setup` when you want one."
-                )
-            if answer and not answer.isdigit() and answer.lower() not in ("y", "yes"):
-                return answer
+    def _get_offered(self, server: Backend, offers: Sequence[models.Offer]) -> str:
+        self._agree(offers[0].spec, offers)
+        return self._fetch(server, self.picked or offers[0].spec)
 
-    def _consent(self, download: str) -> None:
-        if self.yes:
+    def _agree(
+        self, model: str | None, offers: Sequence[models.Offer] = (), *, with_ollama: bool = False
+    ) -> None:
+        """List what is left to download, and raise unless the user agrees or has done so."""
+        if self.agreed:
             return
-        _need_terminal(download)
-        if not click.confirm(visible(f"Download {download}?"), default=True, err=True):
-            raise ProvisionError(
-                f"{download} was not downloaded. Run `ctxchat setup` to try again."
-            )
+        plan = plan_downloads(model, self.embedder_repo, with_ollama=with_ollama)
+        say(f"ctxchat needs:\n{plan.listing}")
+        if not self.yes:
+            what = "all" if len(plan.sizes) > 1 else "it"
+            self.picked = _ask(f"Download {what}, {plan.total}?", offers)
+        self.agreed = True
 
-    def _get(self, server: Backend, spec: str) -> str:
-        return self._watch(lambda progress: models.get_model(server, spec, self.paths, progress))
+    def _fetch(self, server: Backend, spec: str) -> str:
+        return self._run(lambda progress: models.get_model(server, spec, self.paths, progress))
 
-    def _watch(self, work: Callable[[OnProgress], Coroutine[Any, Any, T]]) -> T:
+    def _run(self, download: Callable[[OnProgress], Coroutine[Any, Any, T]]) -> T:
         try:
             with show_progress() as progress:
-                return self.loop.run(work(progress))
+                return self.loop.run(download(progress))
         except KeyboardInterrupt:
             raise CtxchatError("Stopped. Run the same command again to go on.") from None
 
 
+def _ask(question: str, offers: Sequence[models.Offer]) -> str | None:
+    """Raise unless the user agrees. With `offers`, the answer may be a model, which is returned."""
+    if not _interactive():
+        raise ProvisionError("There is no terminal to ask in.", "Run it again with --yes to agree.")
+    numbered = {str(number): offer for number, offer in enumerate(offers, 1)}
+    if offers:
+        say("To choose the model, answer with a number, or with another model's name or path:")
+    for number, offer in numbered.items():
+        say(f"  {number}. {offer.spec}, {byte_size(offer.size)} to download: {offer.note}")
+    while True:
+        answer: str = click.prompt(f"{question} [Y/n]", "y", show_default=False, err=True).strip()
+        if answer.lower() in ("", "y", "yes"):
+            return None
+        if answer.lower() in ("n", "no", "q"):
+            raise ProvisionError(
+                "Nothing on that list was downloaded.", "Run `ctxchat setup` when you want it."
+            )
+        if answer in numbered:
+            return numbered[answer].spec
+        if offers and not answer.isdigit():
+            return answer
+
+
 def _interactive() -> bool:
     return bool(sys.stdin and sys.stdin.isatty())
-
-
-def _need_terminal(download: str) -> None:
-    if not _interactive():
-        raise ProvisionError(
-            f"Setting up would download {download}, and there is no terminal to ask in. "
-            "Run it again with --yes to agree."
-        )

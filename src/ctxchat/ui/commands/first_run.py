@@ -78,7 +78,7 @@ async def _offer_plan(ui: ChatUI, problem: CtxchatError, model: str) -> bool | N
     if server and (server.manager is None or await server.models()):
         return False
     plan = plan_downloads(model, await _missing_embedder(ui), with_ollama=server is None)
-    if len(plan.sizes) == 1:
+    if len(plan.sizes) < 2:
         return False
     other = "another model" if server else "another model, or Ollama for a GPU"
     options = [Option(True, "Download all", plan.total), Option(False, "Choose each one", other)]
