@@ -111,12 +111,16 @@ def ctxchat(
     if incognito and project:
         raise UsageError("An incognito chat is in no project. Use --incognito or --project.")
     paths, config, settings = configured(flags)
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)):
         raise UsageError("The app needs a terminal. In a pipe or a script, use `ctxchat ask`.")
 
+    # What imports create lives to the end, so searching it for garbage only delays the launch.
+    gc.disable()
     from ctxchat.ui.app import run_app
     from ctxchat.ui.launch import Launch
 
+    gc.freeze()
+    gc.enable()
     run_app(
         Launch(
             paths, config, chat, resume, incognito, settings, attach, encoding, passages, project
