@@ -2,7 +2,8 @@
 
 import pytest
 
-from ctxchat.cli.main import COMMANDS
+from ctxchat.cli.main import COMMANDS, ctxchat
+from ctxchat.core.errors import UsageError
 from tests.scripted import MODEL, Model
 
 LINES = [f"Worker {n} finished its batch without any trouble." for n in range(900)]
@@ -57,6 +58,12 @@ def test_models_says_what_each_can_do_and_which_is_in_use(cli, scripted):
     assert "cannot chat" in embed and "in use" not in usual
 
 
+def test_models_says_that_a_base_model_cannot_chat(cli, scripted):
+    scripted.models = {"base": Model(template="{{ .Prompt }}")}
+    assert cli("models", "--json").json[0]["chat"] is False
+    assert "cannot chat" in cli("models").out
+
+
 def test_no_models(cli, scripted):
     scripted.models.clear()
     done = cli("models", "--json")
@@ -103,3 +110,9 @@ def test_nothing_piped(cli):
     assert sent(cli("preview", "--json", "--passages", "Hi")) == "Hi"
     assert cli("ask", "--attach", "-", "Hi").status == 2
     assert cli("preview", "--attach", "-", "--each-line", stdin="Hi").status == 2
+
+
+def test_the_app_asks_for_a_terminal_when_stdin_is_closed(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(UsageError, match="needs a terminal"):
+        ctxchat([], standalone_mode=False)

@@ -64,7 +64,7 @@ def _json(choice: ModelChoice, in_use: str) -> dict[str, Any]:
         "name": choice.name,
         "size": choice.size or None,
         "context_limit": choice.max_window,
-        "chat": choice.chat,
+        "chat": choice.chat and not choice.base,
         **abilities,
         "fits": choice.fits,
         "remote": choice.remote,
@@ -73,8 +73,10 @@ def _json(choice: ModelChoice, in_use: str) -> dict[str, Any]:
 
 
 def _row(model: dict[str, Any]) -> list[str]:
-    abilities = ", ".join(name for name in _ABILITIES if model[name]) or "cannot chat"
-    if model["chat"] and model["tools"] is None:
+    abilities = ", ".join(name for name in _ABILITIES if model[name])
+    if not model["chat"]:
+        abilities = "cannot chat"
+    elif model["tools"] is None:
         abilities += " (others unknown)"
     remarks = {
         "in use": model["in_use"],

@@ -20,17 +20,15 @@ class ModelChoice:
     """An installed model, as the list of models shows it."""
 
     name: str
-    architecture: str
     size: int
-    max_window: int | None
-    memory: int
-    """About what it needs, in bytes, at the window asked about."""
-    fits: bool | None
-    """Whether it fits in memory. `None` if it runs elsewhere or its server chose it."""
     remote: bool
     """Whether it runs in a cloud or on another machine."""
     chat: bool
     """False for an embedding model."""
+    architecture: str = ""
+    max_window: int | None = None
+    fits: bool | None = None
+    """Whether it fits in memory. `None` if it runs elsewhere or its server chose it."""
     capabilities: frozenset[str] = frozenset()
     """Empty if the server does not say."""
     base: bool = False
@@ -65,7 +63,7 @@ async def list_models(server: Backend, num_ctx: int) -> list[ModelChoice]:
         # Describing a model may load it there.
         remote = not server.host.local
         return [
-            ModelChoice(entry.name, "", entry.size, None, 0, None, remote, entry.chats)
+            ModelChoice(entry.name, entry.size, remote=remote, chat=entry.chats)
             for entry in sorted(await server.models(), key=lambda entry: entry.name.lower())
         ]
     loaded = await server.loaded()
@@ -86,7 +84,6 @@ async def list_models(server: Backend, num_ctx: int) -> list[ModelChoice]:
                 architecture=model.architecture,
                 size=model.size,
                 max_window=model.max_window,
-                memory=needed,
                 fits=None if remote else needed <= room or _is_loaded(model, num_ctx, loaded),
                 remote=remote,
                 chat=model.chats,
