@@ -23,6 +23,8 @@ from ctxchat.provision.models import memory_warning
 
 
 class ChatSetup:
+    """The settings in force for one open chat, and the model that answers in it."""
+
     def __init__(
         self,
         conversation: Conversation,
@@ -44,7 +46,9 @@ class ChatSetup:
             conversation.chat.settings.get("model") if conversation.stored else None
         )
         self._moved_to: str | None = None
+        """The model that stands in for the stored one, which this server does not have."""
         self._model_spec = self.settings.model
+        """How the settings named `model`."""
         self._prepared_for: object = None
         self._warnings: list[str] = []
 
@@ -104,11 +108,7 @@ class ChatSetup:
         server = await connection.server()
         settings, needs = self.settings, self._needs()
         model = await self._find(settings)
-        gone = missing_strategy(self._conversation.chat.settings.get("strategy"), "This chat")
-        warnings = [*self._standing_warnings, gone, *setting_warnings(settings, model.info)]
-        given, self._warnings = self._warnings, list(filter(None, warnings))
-        if new := [warning for warning in self._warnings if warning not in given]:
-            reporter.notice(" ".join(new), "warning")
+        self._warn_of_settings(settings, model)
         request = request_for(settings, model.info)
         loaded = await connection.is_loaded(request)
         too_big = None if loaded else await memory_warning(server, model.info, request.window)
@@ -124,6 +124,14 @@ class ChatSetup:
                 connection.prompt_cache = await self._inherited_cache(model, request)
         self._prepared_for = needs, model
         reporter.changed()
+
+    def _warn_of_settings(self, settings: Settings, model: Model) -> None:
+        """Give each warning once, for as long as it applies."""
+        gone = missing_strategy(self._conversation.chat.settings.get("strategy"), "This chat")
+        warnings = [*self._standing_warnings, gone, *setting_warnings(settings, model.info)]
+        given, self._warnings = self._warnings, list(filter(None, warnings))
+        if new := [warning for warning in self._warnings if warning not in given]:
+            self._conversation.reporter.notice(" ".join(new), "warning")
 
     async def _find(self, settings: Settings) -> Model:
         try:
@@ -169,18 +177,17 @@ class ChatSetup:
             await connection.server(), model.info, request.window
         ):
             return cache
-        for reply in self._conversation.messages[-1:]:
-            if not (reply.usage and reply.call_id and reply.call_id == await calls.newest()):
-                continue
-            sent = parse_request(await calls.body(reply.call_id))
-            if sent and cache.serves(replace(sent, window=sent.window or request.window)):
-                prompt, written = (
-                    model.counter.render(sent.messages, sent.tools),
-                    (reply.content, reply.thinking),
-                )
-                held = CachedPrompt.answered(prompt, model.counter, *written, reply.usage)
-                return cache.holding(held, reply.usage)
-        return cache
+        messages = self._conversation.messages
+        reply = messages[-1] if messages else None
+        if not (reply and reply.usage and reply.call_id and reply.call_id == await calls.newest()):
+            return cache
+        sent = parse_request(await calls.body(reply.call_id))
+        if not (sent and cache.serves(replace(sent, window=sent.window or request.window))):
+            return cache
+        counter = model.counter
+        prompt = counter.render(sent.messages, sent.tools)
+        held = CachedPrompt.answered(prompt, counter, reply.content, reply.thinking, reply.usage)
+        return cache.holding(held, reply.usage)
 
     def _needs(self) -> object:
         """When any of this changes, the model has to be prepared again."""

@@ -191,17 +191,13 @@ class _Checkup:
 
     async def _model(self, server: Backend) -> AsyncIterator[Check]:
         settings = self.config.settings
-        wanted = self.model or settings.model
+        wanted, window = self.model or settings.model, settings.num_ctx or DEFAULT_WINDOW
         name = name_on(server, wanted) if wanted else await choose_model(server, self.last_used)
         if name is None and server.manager is None:
             yield Check("broken", "model", f"None is chosen. {await how_to_choose(server)}")
             return
         if name is None:
-            others = [
-                m.name
-                for m in await list_models(server, settings.num_ctx or DEFAULT_WINDOW)
-                if m.chat
-            ]
+            others = [choice.name for choice in await list_models(server, window) if choice.chat]
             text = "None was used before, and no installed Gemma fits in the free memory.\n"
             text += "Run `ctxchat setup` to get one"
             text += f", or name one with --model: {', '.join(others)}." if others else "."
@@ -215,15 +211,12 @@ class _Checkup:
             yield check
         if self.has_tools and not model.takes_tools:
             yield Check("note", "tools", await cannot_call_tools(server, model))
-        if warning := await memory_warning(server, model, settings.num_ctx or DEFAULT_WINDOW):
+        if warning := await memory_warning(server, model, window):
             # The remaining checks would load it.
             yield Check("broken", "memory", warning)
             return
         if server.manager and server.host.local and not model.remote:
-            memory, needed = (
-                machine_memory(),
-                memory_needed(model, settings.num_ctx or DEFAULT_WINDOW),
-            )
+            memory, needed = machine_memory(), memory_needed(model, window)
             yield Check(
                 "ok",
                 "memory",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ctxchat.compare import tables
 from ctxchat.compare.results import Results
-from ctxchat.compare.verdict import conclusions, headline
+from ctxchat.compare.verdict import headline, verdict
 from ctxchat.core.display import markdown_escaped
 
 MAX_TEXT_LENGTH = 5000
@@ -16,7 +16,7 @@ def as_markdown(results: Results) -> str:
     if results.samples:
         rows = ([name, *tables.overview_cells(results, name)] for name in results.variants)
         blocks += [_table(tables.OVERVIEW_HEADINGS, rows), tables.OVERVIEW_KEY]
-    blocks += ["## Verdict", _list(map(str, conclusions(results)))]
+    blocks += ["## Verdict", _list(verdict(results))]
     if results.samples:
         rows = (
             [name, str(step.number), *tables.step_cells(step)]

@@ -96,15 +96,11 @@ def _whole_result(results: Results, name: str) -> str:
     tokens = f"{own.all_tokens.mean:,.0f} tokens in all" if own.all_tokens else "uncounted tokens"
     time, scope = f"{own.total_s.mean:,.1f} s", "that it answered"
     if scenario.questions:
-        score, base_score = (
-            f"{out_of(own.right, scenario.questions, ' of ')} answers right",
-            other.right,
-        )
+        score = f"{out_of(own.right, scenario.questions, ' of ')} answers right"
+        base_score = other.right
     else:
-        score, base_score = (
-            f"{out_of(own.facts_sent, scenario.facts, ' of ')} facts sent",
-            other.facts_sent,
-        )
+        score = f"{out_of(own.facts_sent, scenario.facts, ' of ')} facts sent"
+        base_score = other.facts_sent
     if shared and other.total_s:
         if own.all_tokens and other.all_tokens:
             tokens = f"{_change(own.all_tokens, other.all_tokens, 'tokens in all')} {base}"

@@ -53,6 +53,17 @@ class StrategyChoice(click.Choice[str]):
         return " ".join([super().get_invalid_choice_message(value, ctx), *plugin_faults()])
 
 
+def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator that adds these options, in this order."""
+
+    def add(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
 TEXT = Text()
 
 host_option = click.option(
@@ -70,7 +81,7 @@ embed_model_option = click.option(
     help="Finds passages by meaning. NAME is a model on the server. [default: the built-in one]",
 )
 
-_MODEL_OPTIONS = [
+model_options = _together(
     click.option(
         "--model",
         "-m",
@@ -122,9 +133,9 @@ _MODEL_OPTIONS = [
         "--tokenizer", type=TEXT, metavar="T", help="Count with a tokenizer.json, or hf:OWNER/REPO."
     ),
     click.option("--preset", metavar="NAME", help="Start from a preset in config.toml."),
-]
+)
 
-_ATTACH_OPTIONS = [
+attach_options = _together(
     click.option(
         "--attach",
         multiple=True,
@@ -135,7 +146,7 @@ _ATTACH_OPTIONS = [
     click.option(
         "--encoding", metavar="NAME", help="The encoding of attached text. [default: detected]"
     ),
-]
+)
 mcp_option = click.option(
     "--mcp",
     multiple=True,
@@ -143,7 +154,7 @@ mcp_option = click.option(
     metavar="FILE|none",
     help="Offer the tools of the MCP servers in this JSON file. May be repeated.",
 )
-_TOOL_OPTIONS = [
+tool_options = _together(
     mcp_option,
     click.option(
         "--allow",
@@ -155,7 +166,7 @@ _TOOL_OPTIONS = [
     click.option(
         "--max-steps", type=int, metavar="N", help="The most requests in a turn. [default: 10]"
     ),
-]
+)
 passages_option = click.option(
     "--passages",
     is_flag=True,
@@ -185,24 +196,6 @@ def chat_option(help: str) -> Callable[[F], F]:
 
 def continue_option(help: str) -> Callable[[F], F]:
     return click.option("--continue", "-c", "resume", is_flag=True, help=help)
-
-
-def attach_options(command: F) -> F:
-    for option in reversed(_ATTACH_OPTIONS):
-        command = option(command)
-    return command
-
-
-def tool_options(command: F) -> F:
-    for option in reversed(_TOOL_OPTIONS):
-        command = option(command)
-    return command
-
-
-def model_options(command: F) -> F:
-    for option in reversed(_MODEL_OPTIONS):
-        command = option(command)
-    return command
 
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:

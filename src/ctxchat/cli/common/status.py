@@ -34,8 +34,8 @@ class StatusLine:
                 return
             self.close()
             # A spinner would draw over a question, or over an experiment's own bar.
-            is_shown = event.activity and event.activity.phase in ("approval", "experimenting")
-            self._activity = None if is_shown else event.activity
+            draws_own = event.activity and event.activity.phase in ("approval", "experimenting")
+            self._activity = None if draws_own else event.activity
             self._show_later()
 
     def say(self, text: str) -> None:
