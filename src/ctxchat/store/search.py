@@ -56,24 +56,24 @@ class Search:
             ]
         )
 
-    async def catch_up(self, chat_id: str | None = None) -> None:
-        """Index the queued messages of one chat, or of all."""
+    async def catch_up(self) -> None:
+        """Index the queued messages."""
         # A database that cannot be written to is searched as it is.
         with tolerated("indexing for search", StoreError):
-            while await self._index_batch(chat_id):
+            while await self._index_batch():
                 pass
 
     async def purge(self) -> None:
         """Rewrite the index, in which a deleted message's words are only marked as deleted."""
         await self._db.run("INSERT INTO search_words (search_words) VALUES ('optimize')")
 
-    async def _index_batch(self, chat_id: str | None) -> bool:
+    async def _index_batch(self) -> bool:
         """Index some of the queued messages. Returns whether there were any."""
         async with self._indexing:
             queued = await self._db.rows(
                 """SELECT id, length(content) FROM search_queue CROSS JOIN messages
-                   ON id = message_id WHERE ?1 IS NULL OR chat_id = ?1 LIMIT ?2""",
-                (chat_id, BATCH),
+                   ON id = message_id LIMIT ?""",
+                [BATCH],
             )
             ids, characters = [], 0
             for message_id, length in queued:

@@ -6,6 +6,7 @@ from typing import Any, get_args, get_origin
 
 import msgspec
 
+from ctxchat.backends.dialects.values import as_text
 from ctxchat.config.schema import as_list, described, fits
 from ctxchat.core.display import one_line
 from ctxchat.core.errors import UsageError
@@ -19,7 +20,7 @@ from ctxchat.transfer.importing.foreign import (
     checked_settings,
     parents_first,
 )
-from ctxchat.transfer.importing.formats.values import LATEST_TIME, JsonObject, as_object, as_text
+from ctxchat.transfer.importing.formats.values import LATEST_TIME, JsonObject, as_object
 
 _KEYWORDS = ("role", "state", "kind", "source")
 

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from ctxchat.backends.dialects.values import as_text as as_text
+from ctxchat.backends.dialects.values import as_text
 from ctxchat.transfer.importing.json_stream import loads
 
 JsonObject = dict[str, Any]
