@@ -189,6 +189,12 @@ def test_a_notebook_gives_a_styled_table_and_no_embedded_sound(attach):
     assert "without 1 embedded file" in said
 
 
+@pytest.mark.parametrize("form", ["text/plain", "text/html"])
+def test_half_a_character_in_a_notebook_is_replaced(attach, form):
+    cell = {"cell_type": "code", "outputs": [{"data": {form: "cut \ud83d"}}]}
+    assert "cut \ufffd" in attach("a.ipynb", json.dumps({"cells": [cell], "nbformat": 4}))[0]
+
+
 def test_numbered_clauses_count_on_across_prose(attach):
     text, _ = attach("a.docx", (CASES / "lease.docx").read_bytes())
     clauses = [line[:7] for line in text.split("\n") if line[:1].isdigit()]
@@ -294,6 +300,24 @@ def test_a_book_gives_its_chapters_in_reading_order(attach):
     assert " ".join(text.split()) == "# Año uno & dos— Two [picture]" and "1 picture" in said
 
 
+def test_xhtml_keeps_the_text_of_cdata(attach):
+    listing = "<pre><![CDATA[if (a<b && c>d) go();]]></pre>"
+    for name, data in (("a.epub", epub(listing)), ("a.xhtml", f"<p>Code</p>{listing}")):
+        assert "```\nif (a<b && c>d) go();\n```" in attach(name, data)[0]
+
+
+def with_a_word_document(archive):
+    """Office stores an embedded document uncompressed, so its own zip headers show."""
+    with zipfile.ZipFile(data := io.BytesIO(archive), "a") as outer:
+        outer.writestr("embeddings/a.docx", docx(f"<w:p>{run('Inner')}</w:p>"))
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(("name", "make"), [("a.pptx", slides), ("a.xlsx", xlsx), ("a.epub", epub)])
+def test_a_document_is_not_taken_for_one_that_it_embeds(attach, name, make):
+    assert attach(name, with_a_word_document(make()))[0] == attach(name, make())[0]
+
+
 def test_a_folder_counts_books_by_their_text(tmp_path):
     for number in range(3):
         (tmp_path / f"{number}.epub").write_bytes(epub("a" * 2_000_000))
@@ -306,6 +330,7 @@ REFUSED = {
     "damaged presentation": ("a.pptx", slides()[:-200]),
     "damaged EPUB": ("a.epub", epub()[:-50]),
     "without DRM": ("a.epub", epub(encryption='<e><CipherReference URI="z.xhtml"/></e>')),
+    "a zip archive": ("a.zip", with_a_word_document(b"")),
     "damaged notebook": ("a.ipynb", '{"cells": ['),
     "nested too deeply": ("a.html", "<div>a" * 1000),
     "is empty": ("a.docx", docx("")),

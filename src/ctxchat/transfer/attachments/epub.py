@@ -17,6 +17,7 @@ from ctxchat.transfer.attachments.web_page import page_text
 _HEAD = re.compile(r"<head\b.*?</head>", re.DOTALL)
 
 
+# No library: EbookLib is AGPL, and the others are immature, or far larger than this module.
 def epub_text(data: bytes, name: str, max_text_bytes: int) -> Converted:
     """The chapters in reading order."""
     check_unpacked_size(data, name)
@@ -28,7 +29,7 @@ def epub_text(data: bytes, name: str, max_text_bytes: int) -> Converted:
                 raise CtxchatError(f"{name} is encrypted.", "Attach a copy without DRM.")
             # An HTML parser would take all that follows `<title/>` for the title.
             source = _HEAD.sub("", decode_text(book.read(path), name), count=1)
-            chapter = page_text(source)
+            chapter = page_text(source, is_xhtml=True)
             chapters.append(chapter.text)
             left_out += chapter.left_out
             if (size := size + len(chapter.text)) > max_text_bytes:

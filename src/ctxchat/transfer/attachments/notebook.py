@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from ctxchat.core.display import fenced
+from ctxchat.core.surrogates import repaired
 from ctxchat.transfer.attachments.conversion import PICTURE_DATA, Converted, picture_mark
 
 Lines = str | list[str]
@@ -67,7 +68,7 @@ def notebook_text(text: str) -> Converted | None:
     blocks = [block for cell in cells for block in _cell_markdown(cell, language, left_out)]
     joined = "\n\n".join(block for block in blocks if block.strip())
     # JSON can spell half of a character, which no request can hold.
-    return Converted(re.sub("[\ud800-\udfff]", "\ufffd", joined), left_out)
+    return Converted(repaired(joined), left_out)
 
 
 def _language(metadata: dict[str, Any]) -> str:
@@ -111,7 +112,7 @@ def _output_text(output: _Output, left_out: Counter[str]) -> str:
     if "text/html" in forms:
         from ctxchat.transfer.attachments.web_page import page_text
 
-        page = page_text(_joined(forms["text/html"]))
+        page = page_text(repaired(_joined(forms["text/html"])))
         left_out.update(page.left_out)
         return page.text
     left_out["interactive output"] += bool(forms)

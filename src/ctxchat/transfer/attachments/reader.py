@@ -2,8 +2,10 @@
 
 import base64
 import codecs
+import io
 import re
 import stat
+import zipfile
 from collections import Counter
 from enum import Enum
 from pathlib import Path
@@ -40,7 +42,7 @@ class _Packed(Enum):
     SPREADSHEET = "spreadsheet"
 
 
-# These look at a zip's headers and not at its index, so that a truncated one is recognized too.
+# These match at the header of one of a zip's entries.
 _ENTRY = rb"PK\x03\x04.{26}"
 _SIGNS = {
     _Packed.WORD: _ENTRY + rb"word/document\d*\.xml",
@@ -133,7 +135,7 @@ def _document(data: bytes, name: str, max_text_bytes: int) -> Converted | None:
         return pdf_text(data, name, max_text_bytes)
     if not data.startswith((b"PK\x03\x04", _OLD_OFFICE)):
         return None
-    kind = next((kind for kind, sign in _SIGNS.items() if re.search(sign, data, re.DOTALL)), None)
+    kind = _packed_kind(data)
     if kind is None and data.startswith(_OLD_OFFICE):
         problem = f"{name} is a binary file: an old office document, or one with a password."
         advice = "Save it as .docx, .xlsx, .pptx, text or PDF, without a password."
@@ -150,12 +152,31 @@ def _document(data: bytes, name: str, max_text_bytes: int) -> Converted | None:
         raise CtxchatError(problem, "Save or download it again, without a password.") from error
 
 
+def _packed_kind(data: bytes) -> _Packed | None:
+    starts = [0] if data.startswith(_OLD_OFFICE) else _entry_offsets(data)
+    for kind, sign in _SIGNS.items():
+        pattern = re.compile(sign, re.DOTALL)
+        if any(pattern.match(data, start) for start in starts):
+            return kind
+    return None
+
+
+def _entry_offsets(data: bytes) -> list[int]:
+    """Where a zip's own entries start, as opposed to those of a document that is embedded in it."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            return [entry.header_offset for entry in archive.infolist()]
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        # A truncated zip has no index, but its headers still tell what it was.
+        return [header.start() for header in re.finditer(rb"PK\x03\x04", data)]
+
+
 def _packed_document(kind: _Packed, data: bytes, name: str, max_text_bytes: int) -> Converted:
     match kind:
         case _Packed.WORD:
             from ctxchat.transfer.attachments.word import word_text
 
-            return word_text(data, name, MAX_ATTACHMENT_BYTES, max_text_bytes)
+            return word_text(data, name, max_text_bytes)
         case _Packed.SLIDES:
             from ctxchat.transfer.attachments.slides import slides_text
 
@@ -185,7 +206,7 @@ def _converted(text: str, name: str, suffix: str) -> Converted | None:
         return None
     from ctxchat.transfer.attachments.web_page import page_text
 
-    page = page_text(text)
+    page = page_text(text, is_xhtml=suffix == ".xhtml")
     return page if page.text else None  # A page without text is a program.
 
 

@@ -4,6 +4,7 @@ import re
 import textwrap
 import warnings
 from collections import Counter
+from html import escape
 from typing import Any
 
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
@@ -26,6 +27,7 @@ _BLOCKS = [
     *("address", "aside", "details", "fieldset", "figure", "footer", "form", "header", "legend"),
     *("main", "summary", "center", "button", "option", "textarea"),
 ]
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 _MAX_COLSPAN = 1000  # As in a browser.
 _MAX_SPAN_GROWTH = 50
 """How many Markdown cells a table may have for each of its own, once merged cells are filled in."""
@@ -34,8 +36,10 @@ _MAX_SPAN_GROWTH = 50
 warnings.filterwarnings("ignore", category=UnusualUsageWarning)
 
 
-def page_text(html: str) -> Converted:
+def page_text(html: str, *, is_xhtml: bool = False) -> Converted:
     """A page's text, tables and code as Markdown."""
+    if is_xhtml:  # Its CDATA sections are text, which an HTML parser would take for comments.
+        html = _CDATA.sub(lambda section: escape(section[1], quote=False), html)
     # Python's own parser nests each `<p>`, `<li>` or `<td>` that has no end tag in the last.
     page = BeautifulSoup(html, "lxml")
     _keep_values(page)

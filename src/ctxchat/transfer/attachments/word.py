@@ -7,6 +7,7 @@ from collections import Counter
 
 import mammoth
 
+from ctxchat.core.limits import MAX_ATTACHMENT_BYTES
 from ctxchat.transfer.attachments.conversion import Converted, TooMuchText, xml_parts
 from ctxchat.transfer.attachments.web_page import page_text
 from ctxchat.transfer.attachments.word_numbering import with_numbers
@@ -43,9 +44,9 @@ _TEXT_RUN = re.compile(rb"<w:t(?: [^<>]*)?>([^<]*)")
 _HEADER_OR_FOOTER = re.compile(r"word/(header|footer)\d*\.xml")
 
 
-def word_text(data: bytes, name: str, max_unpacked_bytes: int, max_text_bytes: int) -> Converted:
+def word_text(data: bytes, name: str, max_text_bytes: int) -> Converted:
     """A document's text, with tables, footnotes and comments. Tracked changes are accepted."""
-    parts = xml_parts(data, name, max_unpacked_bytes)
+    parts = xml_parts(data, name, MAX_ATTACHMENT_BYTES)
     if _text_size(parts) > max_text_bytes:
         raise TooMuchText(name)
     html = mammoth.convert_to_html(
