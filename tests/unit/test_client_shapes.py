@@ -11,7 +11,7 @@ import pytest
 from ctxchat.context.forms.digest import result_digest
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import PromptMessage
-from ctxchat.fitting.loops import OUTPUT, conversation_of
+from ctxchat.fitting.outputs import OUTPUT, conversation_of
 from ctxchat.fitting.trimmer import Trimmer
 from harness.chats import small_talk
 from tests.scripted import MODEL

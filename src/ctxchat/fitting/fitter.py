@@ -7,29 +7,26 @@ from functools import partial
 from typing import Self, cast
 
 from ctxchat.backends.base import Backend
-from ctxchat.backends.default_window import DefaultWindows
 from ctxchat.backends.errors import Unavailable
 from ctxchat.backends.routes import ClientRequest
-from ctxchat.backends.routes.mirror import wire_like
+from ctxchat.backends.routes.tool_lists import required_tools
 from ctxchat.config.file import Config
-from ctxchat.context.input import Selection
 from ctxchat.context.plan import Plan
 from ctxchat.context.wording import paragraphs
 from ctxchat.core.blocks import Block
 from ctxchat.core.display import one_line, some_of
-from ctxchat.core.errors import CtxchatError, DoesNotFit
+from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.limits import FAR_TOO_LARGE, MIN_ROOM, check_size
-from ctxchat.core.log import tolerated
-from ctxchat.core.model import Limits, limits_for, request_for, require_window
+from ctxchat.core.model import Limits, limits_for, request_for
 from ctxchat.core.options import LOADING_OPTIONS
 from ctxchat.core.paths import Paths
-from ctxchat.core.records import Count, Draft, PromptMessage
+from ctxchat.core.records import Count, Draft
 from ctxchat.core.request import Request
 from ctxchat.core.settings import THINK_LEVELS, Settings, ThinkLevel
+from ctxchat.fitting.client_models import ClientModels
 from ctxchat.fitting.known import KnownConversation, KnownConversations
-from ctxchat.fitting.loops import SPEAKERS, conversation_of
-from ctxchat.fitting.rewriting import NO_DRAFT, Rewritten, as_read, rewritten
-from ctxchat.fitting.tool_lists import left_out_of, required_tools
+from ctxchat.fitting.outputs import SPEAKERS, conversation_of
+from ctxchat.fitting.rewriting import NO_DRAFT, Rewriter, Rewritten, as_read, left_out_of
 from ctxchat.models.connection import Model, ServerConnection
 from ctxchat.models.embedders import Embedders
 from ctxchat.models.events import Emit, Notice, Reporter
@@ -39,7 +36,6 @@ from ctxchat.planning.measuring import count, learn_about_tools, within_budget
 from ctxchat.planning.planner import Planner
 from ctxchat.planning.saved import Saved
 from ctxchat.store.store import Store
-from ctxchat.tokens.measure import NotAsked, writes_thinking
 
 TRIMMING_SETTINGS = ("strategy", "budget", "last", "recall", "embed_model", "tokenizer")
 """Those that are ours to choose. The others are the request's own."""
@@ -66,10 +62,7 @@ class Fitter:
         self._permissions = Permissions(connection, background=False)
         self._embedders = embedders = Embedders(connection, config.delays.for_vectors)
         self._known = KnownConversations(lambda reporter: Planner(embedders, reporter, Saved()))
-        self._default_windows = DefaultWindows()
-        self._models: dict[object, tuple[Model, Model]] = {}
-        """The connection's model, and its copy with a client's flags, whose counter learns on."""
-        self._writes_thinking: dict[str, bool] = {}
+        self._models = ClientModels(connection)
 
     @classmethod
     async def open(cls, paths: Paths, config: Config) -> Self:
@@ -111,7 +104,9 @@ class Fitter:
             text = f"Messages with an unknown role ({roles}) are always kept, like the system's."
             job.owner.reporter.notice(text, "warning")
         try:
-            model, settings = await self._model_for(job, client, settings, server_window)
+            model, settings = await self._models.find(
+                job, client, settings, server_window=server_window
+            )
             if only_if_needed:
                 settings = _using_whole_window(settings, model)
             limits = limits_for(settings, model.info)
@@ -121,7 +116,10 @@ class Fitter:
                     return _checked(whole, model)
             # A summary is written under a system prompt, and may repeat what that says.
             scope = model.info.name, settings.strategy, limits, settings.system
-            said = await self._as_written(list(conversation.values()), job, settings, model)
+            said = list(conversation.values())
+            has_thinking = any(message.thinking for message in said)
+            if has_thinking and not await self._models.writes_thinking(job, model, settings):
+                said = [replace(message, thinking="") for message in said]
             known = self._known.find(scope, said)
             given = known.given
             async with known.lock:
@@ -147,63 +145,6 @@ class Fitter:
     def _job(self, reporter: Reporter) -> Job:
         """A call to `fit` counts as a send, and waits for nothing."""
         return Job(Owner(reporter), Priority.SEND, self._connection, self._permissions)
-
-    async def _model_for(
-        self, job: Job, client: ClientRequest, settings: Settings, server_window: bool
-    ) -> tuple[Model, Settings]:
-        """The model, with calls to it spelled so that they keep it loaded as the client has it."""
-        connection, server = self._connection, await self.server()
-        shared = await connection.chat_model(settings)
-        if server.loads_on_demand and shared.info.thinks and client.request.think is None:
-            settings = replace(settings, think=True)
-            shared = await connection.chat_model(settings)
-        info = replace(shared.info, wire=wire_like(client.request, server.wire))
-        if server_window and not client.request.window and not info.fixed_window:
-            window = await self._default_window(job, replace(shared, info=info), settings)
-            settings = replace(settings, num_ctx=window)
-        elif server_window and info.fixed_window and info.max_window:
-            settings = replace(settings, num_ctx=None)
-        require_window(settings, info)
-        await job.load_counter(shared, request_for(settings, info))
-        key = info.name, settings.thinking, settings.tokenizer, info.wire
-        if key not in self._models or self._models[key][0] is not shared:
-            self._models[key] = shared, replace(shared, info=info)
-        return self._models[key][1], replace(settings, model=info.name)
-
-    async def _as_written(
-        self, messages: list[PromptMessage], job: Job, settings: Settings, model: Model
-    ) -> list[PromptMessage]:
-        """The messages, with their thinking only if the model's template writes it."""
-        if not any(message.thinking for message in messages):
-            return messages
-        key = model.counter.name
-        if key not in self._writes_thinking:
-            with tolerated("learning whether thinking is written", NotAsked):
-                request, render = (
-                    request_for(settings, model.info),
-                    partial(job.render, model, draft=False),
-                )
-                self._writes_thinking[key] = await writes_thinking(request, render)
-        if self._writes_thinking.get(key):
-            return messages
-        return [replace(message, thinking="") for message in messages]
-
-    async def _default_window(self, job: Job, model: Model, settings: Settings) -> int | None:
-        """The window of a request that names none."""
-        server, name = await self.server(), model.info.name
-        if model.info.remote:
-            return model.info.max_window
-
-        async def load() -> None:
-            request = replace(request_for(settings, model.info), window=0, tools=())
-            await job.call(model, settings.strategy).read(request.warm_up(""))
-
-        if not (window := await self._default_windows.find(server, name, load)):
-            raise CtxchatError(
-                f"The server does not say which context limit it gives {name}.",
-                "Name one in the request's options, or with --num-ctx.",
-            )
-        return window
 
     async def _whole(
         self, job: Job, client: ClientRequest, settings: Settings, model: Model
@@ -259,18 +200,11 @@ class Fitter:
             known.reporter.show(None)
         known.summaries += [summary] if summary else []
 
-        last: tuple[Selection, Rewritten] | None = None
-
-        def applied(plan: Plan) -> Rewritten:
-            """The plan that was measured last is the one sent, and is not applied twice."""
-            nonlocal last
-            if last is None or last[0] is not plan.selection:
-                last = plan.selection, rewritten(client, plan, spoken, server)
-            return last[1]
+        rewriter = Rewriter(client, spoken, server)
 
         def sent_as(plan: Plan) -> Request:
             # A plan repairs roles and escapes control tokens, but kept messages go as they came.
-            messages = as_read(applied(plan).client, server)
+            messages = as_read(rewriter.apply(plan).client, server)
             request, left_out = request_for(settings, model.info, messages), left_out_of(plan)
             return replace(request, tools=tuple(t for t in request.tools if t.name not in left_out))
 
@@ -281,7 +215,7 @@ class Fitter:
         known.held_back = min(plan.context.held_back, plan.limits.budget // 8)
         planner.report_fault(plan)
         fit = Fit(
-            applied(plan),
+            rewriter.apply(plan),
             model.info.name,
             plan.limits,
             Count(plan.tokens, plan.why_estimated),

@@ -7,7 +7,7 @@ from itertools import count
 from typing import cast
 
 from ctxchat.core.records import Attachment, Message, PromptMessage, Role, Summary
-from ctxchat.fitting.loops import OUTPUT
+from ctxchat.fitting.outputs import OUTPUT
 from ctxchat.models.events import Emit, Reporter
 from ctxchat.planning.histories import Branch
 from ctxchat.planning.planner import Planner

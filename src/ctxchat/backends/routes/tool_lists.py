@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ctxchat.backends.dialects.values import as_list, as_object, text_in, tools_in
-from ctxchat.backends.routes import ClientRequest
-from ctxchat.context.plan import Plan
+from ctxchat.backends.routes.reading import ClientRequest
 from ctxchat.core.request import Json
 
 _LISTS = ("tools", "functions")
@@ -16,12 +15,6 @@ def required_tools(client: ClientRequest) -> frozenset[str]:
     named = set(_names_in([client.sent.get("tool_choice"), client.sent.get("function_call")]))
     names = (tool.name for tool in client.request.tools)
     return frozenset(name for name in names if named & {name, name.rpartition(".")[2]})
-
-
-def left_out_of(plan: Plan) -> frozenset[str]:
-    """The names of the tools that were not chosen."""
-    tools, offered = plan.context.available_tools, plan.context.offered
-    return frozenset(tool.name for tool in tools) - offered if offered else frozenset()
 
 
 def without_tools(sent: Json, names: frozenset[str]) -> Json:
