@@ -206,6 +206,17 @@ async def test_a_keystroke_tokenizes_only_the_draft(monkeypatch):
     assert seen == ["\n<go>user\ndraf<end>"]
 
 
+async def test_a_message_that_was_counted_is_not_tokenized_again_in_a_prompt(monkeypatch):
+    counter = await load(Server())
+    messages = chat("first", "second", "third", "fourth", "draft")
+    for message in messages:
+        counter.whole_message(message)
+    seen = []
+    monkeypatch.setattr(Tokenizer, "count", lambda _, text: seen.append(text) or 1)
+    counter.prompt(messages)
+    assert not any(word in text for text in seen for word in ("second", "third", "fourth"))
+
+
 async def test_probes_carry_the_chats_options():
     server = Server()
     await load(server)

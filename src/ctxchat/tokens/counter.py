@@ -103,7 +103,9 @@ class ModelTokenCounter:
     def whole_message(self, message: PromptMessage) -> int:
         if message.role == "system":
             return self.message(message.role, message.content)
-        tokens = self.correction.scaled(self._count(self.framed_whole(message)))
+        plain = written_out(message)
+        # In the same parts as `_prompt` counts it, so that the two share the cached count.
+        tokens = self.correction.scaled(self._count(*self.framed(plain.role, plain.content)))
         return max(tokens + self._offset(message), 1) + len(message.images) * self.picture()
 
     def framed_whole(self, message: PromptMessage) -> str:
