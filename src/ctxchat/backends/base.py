@@ -130,8 +130,11 @@ class Backend(ABC):
         """With `can_tokenize`: a bare text's tokens. Control tokens act, and none is added."""
         raise NotImplementedError
 
-    async def count(self, request: Request) -> int:
-        """With `can_tokenize`: the prompt's tokens, without running the model."""
+    async def count(self, request: Request, rendered: str | None = None) -> int:
+        """With `can_tokenize`: the prompt's tokens, without running the model.
+
+        `rendered` is what `render` gave for the request, which may spare a call.
+        """
         raise NotImplementedError
 
     async def embed(self, name: str, texts: Sequence[str]) -> list[list[float]]:

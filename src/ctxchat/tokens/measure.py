@@ -41,7 +41,7 @@ async def render_on(server: Backend, request: Request) -> Rendering:
     """Have the server apply the model's template. That runs no model."""
     try:
         prompt = await server.render(request)
-        tokens = await server.count(request) if server.can_tokenize else None
+        tokens = await server.count(request, prompt) if server.can_tokenize else None
     except (BackendError, DoesNotFit) as error:
         reason = error.problem.rstrip(".")
         raise NotAsked(f"the server did not render the prompt ({reason})") from None

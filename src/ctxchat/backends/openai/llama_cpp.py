@@ -72,8 +72,8 @@ class LlamaCpp(PlainServer):
     async def tokenize(self, name: str, text: str) -> list[int]:
         return await self._tokens({"model": name, "content": text, "add_special": False})
 
-    async def count(self, request: Request) -> int:
-        text = await self.render(request) if request.raw_prompt is None else request.raw_prompt
+    async def count(self, request: Request, rendered: str | None = None) -> int:
+        text = await self.render(request) if rendered is None else rendered
         body = {"model": request.model, "content": text, "add_special": True}
         return len(await self._tokens(body))
 

@@ -42,12 +42,10 @@ class Vllm(PlainServer):
     async def tokenize(self, name: str, text: str) -> list[int]:
         return await self._tokens({"model": name, "prompt": text, "add_special_tokens": False})
 
-    async def count(self, request: Request) -> int:
+    async def count(self, request: Request, rendered: str | None = None) -> int:
         return len(await self._prompt(request))
 
     async def _prompt(self, request: Request) -> list[int]:
-        sent, fields = (
-            request.as_json(),
-            ("model", "messages", "tools", "prompt", "chat_template_kwargs"),
-        )
+        sent = request.as_json()
+        fields = ("model", "messages", "tools", "prompt", "chat_template_kwargs")
         return await self._tokens({key: sent[key] for key in fields if key in sent})
