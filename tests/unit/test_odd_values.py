@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxchat.backends.ollama.refusals import refusal
+from ctxchat.backends.routes import read_request
 from ctxchat.core.decoding import with_unix_line_ends
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
@@ -58,6 +59,11 @@ def test_huge_figures_from_the_server_are_ignored(cli, scripted):
 @pytest.mark.parametrize("body", [b"[" * 200_000, rb'{"error": "\ud800"}'], ids=["deep", "half"])
 def test_an_odd_error_from_the_server(body):
     assert str(refusal(500, body, "the server", None)).encode()
+
+
+def test_a_clients_keep_alive_with_a_leading_zero():
+    client = read_request("/api/chat", {"messages": [], "keep_alive": "05"})
+    assert client.request.as_json()["keep_alive"] == 5
 
 
 def test_why_on_an_imported_request_without_options(cli):

@@ -6,6 +6,7 @@ import pytest
 
 from ctxchat.backends.host import Host
 from ctxchat.context.strategies import strategies
+from ctxchat.core.model import request_for
 from ctxchat.core.records import Attachment, Draft
 from ctxchat.core.settings import Settings
 from harness.chats import session_with, small_talk
@@ -135,3 +136,13 @@ async def test_no_passage_of_an_unsent_file_goes_to_another_machine(remote, work
     await session.send(Draft("Hello"))
     assert (await session.plan(in_passages("zeppelin"))).selection.excerpts
     assert not any(text in arrived(scripted) for text in (b"hangar", b"manual"))
+
+
+async def test_a_model_that_replaces_a_discarded_one_gets_its_own_counter(workspace):
+    connection, settings = workspace._connection, Settings(SERVED)
+    described = await connection.chat_model(settings)
+    for _ in range(20):  # A new object often takes the address of one that was freed.
+        model = replace(described)
+        await connection.load_counter(model, request_for(settings, model.info))
+        assert model.measured
+        del model

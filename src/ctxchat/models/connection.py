@@ -34,7 +34,7 @@ class NoModel(CtxchatError):
     """No model was named, and none suggests itself."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Model:
     """A model as this process knows it. The counter and the speeds learn from each call."""
 
@@ -141,7 +141,7 @@ class ServerConnection:
                 )
             model.measured = True
 
-        await self._once(("counter", id(model)), load)
+        await self._once(("counter", model), load)
 
     async def must_probe(self, model: Model, request: Request) -> bool:
         """Whether `load_counter` has to run the model, since nothing is cached about it."""

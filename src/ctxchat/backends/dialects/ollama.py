@@ -51,11 +51,10 @@ class OllamaWire:
             subject |= {"logprobs": True, "top_logprobs": request.top_tokens}
         limit = {} if request.max_reply is None else {"num_predict": request.max_reply}
         window = {"num_ctx": request.window} if request.window else {}
-        form, keep = request.format, request.keep_alive
+        form = request.format
         optional = {
             "format": json.loads(form) if form and form != "json" else form,
-            # As text, a duration must have a unit.
-            "keep_alive": json.loads(keep) if keep and is_plain_seconds(keep) else keep,
+            "keep_alive": _keep_alive(request.keep_alive),
         }
         # The same window and flags go on every call, since a change reloads the model.
         return {
@@ -134,6 +133,13 @@ def _usage(line: Json) -> Usage:
         read_s=seconds("prompt_eval_duration"),
         write_s=seconds("eval_duration"),
     )
+
+
+def _keep_alive(text: str | None) -> str | float | None:
+    """As text, a duration must have a unit, so plain seconds go as a number."""
+    if text and is_plain_seconds(text):
+        return float(text) if "." in text else int(text)
+    return text
 
 
 def _message(message: PromptMessage) -> Json:
