@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ctxchat.core.display import byte_size, duration
 
 SPEED_SPAN_S = 5.0
+REPORT_EVERY_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,12 @@ OnProgress = Callable[[Progress], None]
 
 
 class Tracker:
-    """Reports one step's progress and speed: each `every_s` seconds, or sooner if it gains 1%."""
+    """Reports one step's progress and speed: each `REPORT_EVERY_S`, or sooner if it gains 1%."""
 
     def __init__(
-        self,
-        label: str,
-        report: OnProgress,
-        clock: Callable[[], float] = time.monotonic,
-        every_s: float = 0.05,
+        self, label: str, report: OnProgress, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._label, self._report, self._clock, self._every_s = label, report, clock, every_s
+        self._label, self._report, self._clock = label, report, clock
         self._samples: deque[tuple[float, int]] = deque()
         self._total: int | None = None
 
@@ -64,7 +61,7 @@ class Tracker:
             samples.clear()
         if samples and done != total:
             then, before = samples[-1]
-            if now - then < self._every_s and not (total and done - before >= total / 100):
+            if now - then < REPORT_EVERY_S and not (total and done - before >= total / 100):
                 return
         samples.append((now, done))
         while len(samples) > 2 and now - samples[0][0] > SPEED_SPAN_S:

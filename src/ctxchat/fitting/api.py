@@ -154,7 +154,7 @@ def _start(messages: Iterable[Any], model: str | None, named: FitSettings) -> Fu
             trimming=done.sentence,
             why_estimated=done.count.why_estimated,
             notices=tuple(notices),
-            tools=objects.tools_in(done.request.client),
+            tools=objects.kept_tools(done.request.client),
         )
 
     return LOOP.submit(paths, config, work)

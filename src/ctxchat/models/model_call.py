@@ -104,8 +104,8 @@ class ModelCall:
         except BaseException as error:
             if answer.state == "streaming":
                 answer.state = "cut_off" if isinstance(error, Exception) else "stopped"
-                answer.add("", "", may_start_thinking=untagged)
                 # What was held back as a possible tag is text.
+                answer.add("", "", may_start_thinking=untagged)
             raise
         finally:
             waiting.cancel()
@@ -206,7 +206,8 @@ class ModelCall:
         try:
             yield places_of
         finally:
-            for request, usage in sent[:1]:
+            if sent:
+                request, usage = sent[0]
                 usage = replace(usage, total_s=time.monotonic() - started)
                 with tolerated("recording a score", StoreError):
                     await asyncio.shield(self._record("cause", request, usage))
@@ -259,7 +260,7 @@ class ModelCall:
         least = BATCHED_SLICE_TOKENS if batched else 2 * PIECE_TOKENS
         return max(speed * max(1.5 * overhead, SLICE_S), least)
 
-    async def _stream(self, request: Request, take: OnChunk | None = None) -> Usage:
+    async def _stream(self, request: Request, take: OnChunk | None) -> Usage:
         """Hand each chunk to `take`, and return the server's figures."""
         server = await self.connection.server()
         try:

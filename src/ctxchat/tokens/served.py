@@ -14,7 +14,7 @@ from ctxchat.core.model import ModelInfo
 from ctxchat.tokens.estimate import WELL_KNOWN, Estimator, family_rates
 from ctxchat.tokens.specials import Specials
 
-MOST_KNOWN = 200_000
+MAX_KNOWN = 200_000
 BATCH_CHARACTERS = 200_000
 
 
@@ -44,7 +44,7 @@ class ServedTokenizer:
 
     async def learn(self, server: Backend, texts: Iterable[str]) -> bool:
         """Have the server count what is unknown of the texts. Says whether anything was."""
-        if len(self._known) > MOST_KNOWN:
+        if len(self._known) > MAX_KNOWN:
             self._known.clear()
         stretches = [
             s for s in await asyncio.to_thread(self.unknown, texts) if len(s) <= self._longest

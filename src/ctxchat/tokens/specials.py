@@ -1,10 +1,10 @@
-"""Finding a vocabulary's special tokens in text, and defusing the ones that steer the model."""
+"""Finding a vocabulary's special tokens in text, and escaping the ones that steer the model."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 MARK = "¦"
-"""Goes after the first character of a defused token."""
+"""Goes after the first character of an escaped token."""
 
 _PICTURE_TAG = re.compile(r"\[(?=img-\d+\])")
 

@@ -21,10 +21,10 @@ from ctxchat.backends.dialects.values import (
     objects_in,
     parts_of,
     picture_in,
+    read_tools,
     role_of,
     text_in,
     text_of,
-    tools_in,
 )
 from ctxchat.core.options import LOADING_OPTIONS, SAMPLING_OPTIONS
 from ctxchat.core.records import PromptMessage, ToolCall, Usage
@@ -176,7 +176,7 @@ def read_fields(sent: Json) -> Request:
         options=tuple(options.items()),
         think=think if think is None or think in THINK_LEVELS else bool(think),
         format=format_in(sent),
-        tools=tools_in(sent.get("tools")) + tools_in(sent.get("functions")),
+        tools=read_tools(sent.get("tools")) + read_tools(sent.get("functions")),
     )
 
 

@@ -15,8 +15,8 @@ from ctxchat.backends.dialects.values import (
     fragment_in,
     objects_in,
     picture_in,
+    read_tools,
     system_entries,
-    tools_in,
 )
 from ctxchat.core.keep_alive import is_plain_seconds
 from ctxchat.core.records import PromptMessage, ToolCall, Usage
@@ -100,7 +100,7 @@ def read_fields(sent: Json) -> Request:
         format=as_text(form) if form and (form == "json" or isinstance(form, dict)) else None,
         keep_alive=as_text(sent.get("keep_alive")) or None,
         raw_prompt=as_text(sent.get("prompt")) if raw else None,
-        tools=tools_in(sent.get("tools")),
+        tools=read_tools(sent.get("tools")),
     )
 
 

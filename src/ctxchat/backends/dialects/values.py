@@ -191,13 +191,13 @@ def call_in(value: object) -> ToolCall:
     )
 
 
-def tools_in(values: object, prefix: str = "") -> tuple[Tool, ...]:
+def read_tools(values: object, prefix: str = "") -> tuple[Tool, ...]:
     """A list of tools in any dialect, each defined as `/api/chat` takes it."""
     tools: list[Tool] = []
     for tool in map(as_object, as_list(values)):
         kind = tool.get("type")
         if kind == "namespace":  # Codex groups the tools of each MCP server.
-            tools += tools_in(tool.get("tools"), f"{prefix}{text_in(tool, 'name')}.")
+            tools += read_tools(tool.get("tools"), f"{prefix}{text_in(tool, 'name')}.")
             continue
         if not isinstance(tool.get("function"), dict):
             # A tool that is built into the server, such as `web_search`, has only a type.

@@ -1,18 +1,16 @@
 """Ollama's error answers, as our errors."""
 
-import json
 import re
 
+from ctxchat.backends.dialects.values import error_in, json_object
 from ctxchat.backends.errors import BackendError, ModelMissing, Unreachable, WrongServer
 from ctxchat.core.errors import CtxchatError, DoesNotFit
-from ctxchat.core.surrogates import repaired
 
 
 def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatError:
     """The error for an HTTP status, or for an error line under status 200."""
-    try:
-        reason = repaired(str(json.loads(body)["error"])[:500].rstrip("."))
-    except (ValueError, KeyError, TypeError, RecursionError):
+    reason = error_in(json_object(body) or {})
+    if not reason:
         if status in (502, 503, 504):
             return Unreachable(
                 f"{url} answered HTTP {status}.", "Check the server, then try again."
@@ -30,7 +28,7 @@ def refusal(status: int, body: bytes, url: str, model: str | None) -> CtxchatErr
         advice = "A cloud model needs `ollama signin` first."
     elif status == 503:
         problem, advice = f"Ollama is busy: its queue is full ({reason}).", "Try again shortly."
-    elif "exceed_context_size" in reason or "context length" in reason:
+    elif b"exceed_context_size" in body or "context length" in reason:
         return DoesNotFit(
             "Ollama says that the request is larger than the context limit.",
             "Use a trimming strategy, a shorter message or a larger --num-ctx.",

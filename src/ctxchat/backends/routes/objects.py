@@ -52,7 +52,7 @@ class ClientObjects:
                 )
         return found
 
-    def tools_in(self, edited: ClientRequest) -> list[Any]:
+    def kept_tools(self, edited: ClientRequest) -> list[Any]:
         """The tools that an edited request still has, as they were given."""
         kept = set(map(id, edited.sent["tools"]))
         pairs = zip(self._given_tools, self._tools, strict=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ctxchat.backends.dialects.values import as_list, as_object, text_in, tools_in
+from ctxchat.backends.dialects.values import as_list, as_object, read_tools, text_in
 from ctxchat.backends.routes.reading import ClientRequest
 from ctxchat.core.request import Json
 
@@ -26,7 +26,7 @@ def without_tools(sent: Json, names: frozenset[str]) -> Json:
 def _kept(tools: Any, names: frozenset[str], prefix: str) -> Iterator[Any]:
     for tool in as_list(tools):
         if as_object(tool).get("type") != "namespace":
-            if tools_in([tool], prefix)[0].name not in names:
+            if read_tools([tool], prefix)[0].name not in names:
                 yield tool
         elif members := list(_kept(tool.get("tools"), names, f"{prefix}{text_in(tool, 'name')}.")):
             yield tool | {"tools": members}

@@ -113,9 +113,9 @@ def with_fields(route: str, sent: Json, given: Request, system: str | None = Non
     return sent if system is None else _with_system(route, sent, system)
 
 
-def body_of(sent: Json, indent: int | None = None) -> bytes:
+def body_of(sent: Json) -> bytes:
     """A request as bytes. Half a surrogate pair is written as the escape that it came as."""
-    return json.dumps(sent, ensure_ascii=False, indent=indent).encode(errors="backslashreplace")
+    return json.dumps(sent, ensure_ascii=False).encode(errors="backslashreplace")
 
 
 def _with_system(route: str, sent: Json, system: str) -> Json:
