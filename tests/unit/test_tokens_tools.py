@@ -3,11 +3,13 @@
 import json
 from dataclasses import dataclass, field, replace
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
 from ctxchat.backends.dialects.ollama import WIRE
 from ctxchat.backends.errors import BackendError
+from ctxchat.backends.openai.llama_cpp import LlamaCpp
 from ctxchat.core.model import ModelInfo
 from ctxchat.core.records import PromptMessage, ToolCall
 from ctxchat.core.request import Request
@@ -170,3 +172,15 @@ async def test_only_a_count_that_was_called_exact_can_be_disagreed_with():
     assert counter.observe(chat, 500, TOOLS) is counter
     assert counter.observe(chat, 500, TOOLS, promised=500) is counter
     assert counter.observe(chat, 500, TOOLS, promised=499).why == DISAGREED
+
+
+async def test_llama_cpp_applies_its_template_once_for_a_rendering():
+    calls = []
+
+    async def call(path, body):
+        calls.append((path, body.get("content")))
+        return {"prompt": "A prompt", "tokens": [1, 2, 3]}
+
+    transport = SimpleNamespace(call=call, host=None, product="llama.cpp", headers={})
+    assert await render_on(LlamaCpp(transport, ""), REQUEST) == ("A prompt", 3)
+    assert calls == [("/apply-template", None), ("/tokenize", "A prompt")]
