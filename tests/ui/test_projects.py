@@ -10,7 +10,9 @@ async def test_a_new_chat_recalls_from_the_last_and_a_row_goes_there(config):
     await seed([FACT, "Noted."], "hull")
     async with running(config, chat="hull") as ui:
         await ui.enter("/project boat")
-        await ui.enter("/remember Use metric.")
+        await ui.enter("/remember")
+        await ui.see("A note for every chat of boat")
+        await ui.enter("Use metric.")
         await ui.enter("/new paint")
         await ui.type(QUESTION)
         await ui.see("hull · you")

@@ -5,7 +5,7 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.store.chats import checked_project
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import memory
-from ctxchat.ui.dialogs.dialog import Choose
+from ctxchat.ui.dialogs.dialog import Ask, Choose
 from ctxchat.ui.dialogs.picker import Picker, among
 from ctxchat.ui.widgets.options import Option
 
@@ -26,12 +26,11 @@ async def project(ui: ChatUI, argument: str) -> None:
 
 async def remember(ui: ChatUI, argument: str) -> None:
     _refuse_incognito(ui)
-    if not argument:
-        await memory.unpin(ui, "")
-        return
     sharing = ui.session.sharing
-    await sharing.remember(argument)
-    ui.say(f"Remembered for {memory.audience(sharing.project)}. /forget removes it.")
+    audience = memory.audience(sharing.project)
+    if text := argument or await ui.ask(Ask("Remember", f"A note for {audience}:")):
+        await sharing.remember(text)
+        ui.say(f"Remembered for {audience}. /unpin removes it.")
 
 
 async def visit(ui: ChatUI, chat_id: str, message_id: int | None) -> None:
