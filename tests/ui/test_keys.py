@@ -243,3 +243,13 @@ async def test_a_sent_message_shows_once_and_a_wait_is_no_longer_asked_for(
         await ui.until(lambda: len(ui.messages) == 4)
         await ui.answered()
         assert shown == [None, None] and not ui.notice
+
+
+async def test_the_menu_leaves_out_what_is_only_useful_as_a_key(config):
+    async with running(config) as ui:
+        await ui.type("/se")
+        offered = [completion.text.strip() for completion in ui.chat.menu.completions]
+        assert offered == ["/settings", "/set", "/setup"]
+        await ui.type("lect")
+        await ui.press("enter")
+        assert ui.draft == "" and not ui.messages and not ui.notice

@@ -35,6 +35,14 @@ class Action(Generic[T]):
     scope: Scope = "chat"
     aliases: str = ""
     """Other names for its command, with commas between them."""
+    in_menu: bool = True
+    """Whether `/` offers it. One that is only useful as a key is left to the help and palette."""
+
+    @property
+    def brief(self) -> str:
+        """`about` without a leading "Name: ", for a list that shows the name beside it."""
+        rest = self.about.removeprefix(f"{self.name.title()}: ")
+        return rest[:1].upper() + rest[1:]
 
 
 class Keymap(Generic[T]):

@@ -44,7 +44,8 @@ def completions(keymap: Keymap[T], target: T, text: str) -> list[Completion]:
         return []
     name, spaced, typed = text[1:].partition(" ")
     if not spaced:
-        matching = [a for a in keymap.actions.values() if a.name.startswith(name.lower())]
+        offered = (action for action in keymap.actions.values() if action.in_menu)
+        matching = [action for action in offered if action.name.startswith(name.lower())]
         matching.sort(key=lambda action: action.name != name.lower())
         return [_command(keymap, action) for action in matching]
     action = keymap.commands.get(name.lower())
@@ -56,4 +57,4 @@ def completions(keymap: Keymap[T], target: T, text: str) -> list[Completion]:
 
 def _command(keymap: Keymap[T], action: Action[T]) -> Completion:
     text = f"/{action.name}{' ' if action.argument else ''}"
-    return Completion(text, text + action.argument, action.about, keymap.shortcut(action.name))
+    return Completion(text, text + action.argument, action.brief, keymap.shortcut(action.name))

@@ -12,7 +12,7 @@ from ctxchat.ui.widgets.options import Option
 
 _AUTHORS = {
     "model": "The model wrote this summary, and your own words are quoted after it.",
-    "extracts": "The model's summary was unusable, so this quotes the chat instead.",
+    "extracts": "This summary is made of lines quoted from the chat.",
     "user": "You edited this.",
 }
 
@@ -39,7 +39,7 @@ async def summary(ui: ChatUI, argument: str) -> None:
     current = conversation.summary_versions.required()
     if verb in ("", "edit"):
         title = f"Summary of {turn_span(1, conversation.turn_of(current.last_id).number)}"
-        remark = f" Why: {current.remark}." if current.remark else ""
+        remark = f" {current.remark[0].upper()}{current.remark[1:]}." if current.remark else ""
         about = f"{_AUTHORS[current.source]}{remark} Your edits are kept as it grows."
         dialog = SummaryDialog(title, about, await summaries.text())
         verb, text = await ui.ask(dialog) or ("", "")

@@ -19,7 +19,7 @@ async def help_(ui: ChatUI, argument: str) -> None:
 async def palette(ui: ScreenUI, argument: str) -> None:
     # Textual's CommandPalette measured 248 ms of CPU to open, against 109 ms for a Picker.
     items = [
-        Option(a, a.name, a.about, aside=ui.keymap.shortcut(a.name))
+        Option(a, a.name, a.brief, aside=ui.keymap.shortcut(a.name))
         for a in ui.keymap.actions.values()
     ]
     if action := await ui.ask(Picker("Commands", among(items))):

@@ -81,7 +81,7 @@ def _lines(
                 *fit([Segment(key, palette.primary)], KEY_CELLS),
                 *fit(command, COMMAND_CELLS),
             ]
-            for line in wrap([Segment(action.about)], width - KEY_CELLS - COMMAND_CELLS - 1):
+            for line in wrap([Segment(action.brief)], width - KEY_CELLS - COMMAND_CELLS - 1):
                 lines.append([*left, Segment(" "), *line])
                 left = fit([], KEY_CELLS + COMMAND_CELLS)
     return [*lines, [], *glossary(palette, width)]
