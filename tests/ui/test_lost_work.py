@@ -62,6 +62,25 @@ async def test_a_reply_that_fills_the_disk_is_marked_and_stored_later(
         assert ui.texts == ["Hello", LONG] and ui.messages[-1].state == "complete"
 
 
+async def test_an_export_from_memory_can_leave_out_excluded_turns(config, scripted, tmp_path):
+    await seed(small_talk(1))
+    release = scripted.hold(LONG, chunk=20_000, hold_after=0)
+    async with running(config, chat="test") as ui:
+        await ui.enter("/exclude")
+        await ui.enter("Hello")
+        await ui.until(lambda: scripted.replies)
+        await limit_pages(ui, 1)
+        release.set()
+        await ui.answered()
+        await ui.see("not saved: /export")
+        await ui.enter(f"/export {tmp_path}/copy.json --without-excluded")
+        assert "is for Markdown" in ui.notice
+        await ui.enter(f"/export {tmp_path}/copy.md --without-excluded")
+        text = (tmp_path / "copy.md").read_text()
+        assert "it ends." in text and "T-1001" not in text
+        await limit_pages(ui, 100_000)
+
+
 async def test_quitting_anyway_prints_what_is_not_saved(config, scripted):
     release = scripted.hold(LONG, chunk=20_000, hold_after=0)
     async with running(config) as ui:

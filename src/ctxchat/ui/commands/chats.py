@@ -93,23 +93,23 @@ async def delete(ui: ChatUI, argument: str) -> None:
 async def export(ui: ChatUI, argument: str) -> None:
     from ctxchat.transfer.exporting.exporter import ExportFormat, excluded_warning, export_chat
 
-    session = ui.session
+    session, name = ui.session, _WITHOUT_EXCLUDED.sub("", argument).strip()
+    without_excluded = bool(_WITHOUT_EXCLUDED.search(argument))
     await session.conversation.check_exists()
     with tolerated("storing a reply again", StoreError):
         await session.conversation.flush()
     if session.conversation.unsaved:
-        await save_copy(ui, session.conversation, argument)
+        await save_copy(ui, session.conversation, name, without_excluded=without_excluded)
         return
     if not session.conversation.messages:
         raise CtxchatError("There is nothing to export: this chat is empty.")
     stem = re.sub(r"\W+", "-", session.chat.name.lower()).strip("-")[:50] or "chat"
     about = "A name that ends in .json keeps everything. Any other gets Markdown."
-    argument, without_excluded = _WITHOUT_EXCLUDED.subn("", argument)
-    if name := argument.strip() or await ui.ask(Ask("Export this chat", about, f"{stem}.md")):
+    if name := name or await ui.ask(Ask("Export this chat", about, f"{stem}.md")) or "":
         path = typed_path(name)
         form: ExportFormat = "json" if path.suffix.lower() == ".json" else "markdown"
         text = await export_chat(
-            ui.workspace.store, session.chat, form, without_excluded=bool(without_excluded)
+            ui.workspace.store, session.chat, form, without_excluded=without_excluded
         )
         warns = form == "markdown" and not without_excluded
         await save(ui, path, text, excluded_warning(session.conversation.messages) if warns else "")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.session import Session
-from ctxchat.core.errors import StoreError
+from ctxchat.core.errors import StoreError, UsageError
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands.files import save
 from ctxchat.ui.dialogs.dialog import Ask, Choose
@@ -36,7 +36,9 @@ async def offer_copy(ui: ChatUI) -> None:
         ui.notice.clear()
 
 
-async def save_copy(ui: ChatUI, conversation: Conversation, name: str = "") -> None:
+async def save_copy(
+    ui: ChatUI, conversation: Conversation, name: str = "", *, without_excluded: bool = False
+) -> None:
     """Export a chat from memory."""
     from ctxchat.transfer.exporting import markdown, native
 
@@ -45,8 +47,13 @@ async def save_copy(ui: ChatUI, conversation: Conversation, name: str = "") -> N
         path, copy = typed_path(name), conversation.copy()
         if conversation is ui.session.conversation:
             copy = replace(copy, chat=replace(copy.chat, draft=ui.drafts.own.text))
-        write = native.write if path.suffix.lower() == ".json" else markdown.write
-        await save(ui, path, await asyncio.to_thread(write, copy))
+        if path.suffix.lower() != ".json":
+            text = await asyncio.to_thread(markdown.write, copy, without_excluded=without_excluded)
+        elif without_excluded:
+            raise UsageError("--without-excluded is for Markdown. A JSON export holds everything.")
+        else:
+            text = await asyncio.to_thread(native.write, copy)
+        await save(ui, path, text)
 
 
 async def may_quit(ui: ChatUI) -> bool:
