@@ -52,3 +52,13 @@ async def test_quitting_keeps_it_as_the_draft(config, scripted):
         await queue(ui, "Next")
     async with running(config, chat="test") as ui:
         assert ui.draft == "Next" and len(scripted.replies) == 1
+
+
+async def test_taking_it_back_keeps_a_newer_file_as_passages(config, scripted, tmp_path):
+    (file := tmp_path / "notes.txt").write_text("The hull is larch.")
+    release = scripted.hold("Part one, part two")
+    async with running(config) as ui:
+        await queue(ui, "Next", f"/attach {file}", "/passages on")
+        await ui.press("escape")
+        assert ui.draft == "Next" and ui.chat.composer.draft.passage_files
+        release.set()

@@ -57,7 +57,7 @@ class Drafts:
         if draft is None or session is not self._session:
             return
         if composer.editing is None:
-            composer.set_draft(_both(draft, Draft(composer.value, composer.attachments)))
+            composer.set_draft(_both(draft, composer.restorable))
         else:
             composer.set_aside = _both(draft, composer.set_aside)
 
@@ -95,7 +95,7 @@ class Drafts:
         elif instead_of is not None and session.conversation.on_branch(instead_of):
             composer.begin_edit(instead_of, draft, "editing · Esc cancels")
         else:
-            composer.set_draft(_both(draft, Draft(composer.value, composer.attachments)))
+            composer.set_draft(_both(draft, composer.restorable))
 
 
 def _both(first: Draft, second: Draft) -> Draft:

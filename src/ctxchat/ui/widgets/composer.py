@@ -42,6 +42,11 @@ class Composer(TextBox):
         return Draft(self.value, self._files).as_passages(self.as_passages)
 
     @property
+    def restorable(self) -> Draft:
+        """The draft as `set_draft` takes it back: without the files that its text names."""
+        return Draft(self.value, self.attachments).as_passages(self.as_passages)
+
+    @property
     def _files(self) -> tuple[Attachment, ...]:
         attached = {file.name for file in self.attachments}
         return (*self.attachments, *(f for f in self.mentioned if f.name not in attached))
@@ -101,7 +106,7 @@ class Composer(TextBox):
 
     def begin_edit(self, message_id: int, draft: Draft, title: str) -> None:
         if self.editing is None:
-            self.set_aside = Draft(self.value, self.attachments).as_passages(self.as_passages)
+            self.set_aside = self.restorable
         self.editing, self.border_title = message_id, Content(title)
         self.set_draft(draft)
 
