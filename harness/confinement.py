@@ -11,7 +11,7 @@ import pyperclip
 from ctxchat.core.errors import CtxchatError
 from ctxchat.provision import models
 from ctxchat.tools.process import TELLS_ITS_ID
-from ctxchat.ui.commands import files, first_run, messages
+from ctxchat.ui.commands import editor, first_run, messages
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _CHANGES = {"os.mkdir": 1, "os.remove": 1, "os.rmdir": 1, "os.chmod": 1, "os.rename": 2}
@@ -30,7 +30,8 @@ def confine(home, port, program):
     os.environ.update(HOME=str(home), USERPROFILE=str(home), VISUAL=sys.executable)
     copied = [""]
     pyperclip.copy, pyperclip.paste = copied.append, lambda: copied[-1]
-    files._run_editor, messages.open_in_browser = _edit, _browse
+    editor._run_editor = _edit
+    messages.open_in_browser = first_run.open_in_browser = _browse
     models.get_model = models.embedder.get_embedder = first_run.install_ollama = _download
 
     own = (os.path.join(home, ""),)  # noqa: PTH118 (a `Path` drops the closing separator)

@@ -77,9 +77,6 @@ class _App(CtxchatApp, inherit_bindings=False):
     def _fatal_error(self):
         self.panic()  # `run_test` raises the error, and Textual takes seconds to draw it.
 
-    def open_url(self, url, **how):
-        pass
-
 
 class _Faults(logging.Handler):
     """Errors that the app survives: those it logs as bugs, and those that no task awaited."""

@@ -13,7 +13,7 @@ from ctxchat.core.errors import StoreError
 from ctxchat.core.paths import sqlite_uri
 from ctxchat.provision.models.names import local_path
 from ctxchat.store.store import Store
-from ctxchat.ui.commands.files import editor_command
+from ctxchat.ui.commands.editor import editor_command
 from ctxchat.ui.shell_text import split_path, words
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it imitates Windows on POSIX")

@@ -11,6 +11,7 @@ from ctxchat.context.strategies import strategies
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import (
     chats,
+    editor,
     files,
     first_run,
     memory,
@@ -71,9 +72,9 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
         Action("continue", "Ask for the rest of an unfinished reply", turn.continue_reply),
         Action("interrupt", "Stop the reply, or copy what is selected", view.interrupt,
                "ctrl+c", in_menu=False),
-        Action("editor", "Write the draft in $EDITOR", files.editor, "ctrl+g"),
+        Action("editor", "Write the draft in $EDITOR", editor.edit_draft, "ctrl+g"),
         Action("attach", "Attach files or a folder", files.attach, "", "PATH", files.paths),
-        Action("passages", "Send large files as passages, or whole", turn.passages,
+        Action("passages", "Send large files as passages, or whole", settings.passages,
                "", "[on|off]", _ON_OFF),
         Action("detach", "Remove attachments", files.detach, "", "[NAME]", files.attached),
     ],

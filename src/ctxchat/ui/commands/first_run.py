@@ -1,8 +1,6 @@
 """From no Ollama, or no model, to a chat that works. Enter takes each default."""
 
 import asyncio
-import os
-import sys
 from functools import partial
 
 from ctxchat.backends.base import Backend, same_model
@@ -19,6 +17,7 @@ from ctxchat.provision.errors import NoOllama
 from ctxchat.provision.models import embedder
 from ctxchat.provision.plan import plan_downloads
 from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
+from ctxchat.ui.browser import open_in_browser
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.dialogs.dialog import Ask, Choose
 from ctxchat.ui.dialogs.download import Download
@@ -230,10 +229,8 @@ async def _get_ollama(ui: ChatUI, *, agreed: bool) -> bool:
         text = str(got or "The download is stopped.")
         choice = await ui.ask(Choose("Ollama is needed", text, options))
     if choice == "page":
-        # Without a desktop, a text browser would take over the terminal.
-        if sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
-            ui.screen.app.open_url(INSTALLER_PAGE)
         ui.say(f"Install Ollama from {INSTALLER_PAGE}. ctxchat will find it.", "warning")
+        await open_in_browser(INSTALLER_PAGE)
     return False
 
 

@@ -164,6 +164,15 @@ def background(ui: ChatUI, argument: str) -> None:
     ui.say(f"Background work is {'on' if on else off}.")
 
 
+def passages(ui: ChatUI, argument: str) -> None:
+    on = switched(argument, ui.composer.as_passages)
+    ui.composer.set_as_passages(on)
+    if on:
+        ui.say("Files over the budget are sent as the passages relevant to your message.")
+    else:
+        ui.say("Files are sent whole.")
+
+
 def switched(argument: str, now: bool) -> bool:
     if argument.lower() not in ("", "on", "off"):
         raise UsageError(f"Say on or off, not {argument!r}.")

@@ -151,17 +151,6 @@ async def regenerate(ui: ChatUI, argument: str) -> None:
         await room.make_room(ui, session.last_turn.plan, str(refusal), drafted=False)
 
 
-def passages(ui: ChatUI, argument: str) -> None:
-    composer = ui.composer
-    if argument.lower() not in ("", "on", "off"):
-        raise UsageError("/passages takes on or off.")
-    composer.set_as_passages(argument.lower() == "on" if argument else not composer.as_passages)
-    if composer.as_passages:
-        ui.say("Files over the budget are sent as the passages relevant to your message.")
-    else:
-        ui.say("Files are sent whole.")
-
-
 def _show_end(ui: ChatUI) -> None:
     ui.mark_causes()
     ui.show_message(None)

@@ -8,15 +8,14 @@ from textual.app import ComposeResult
 from ctxchat.cause.scoring import words_in
 from ctxchat.cause.search import Cause
 from ctxchat.core.display import duration, one_line
-from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.errors import UsageError
 from ctxchat.core.words import searchable
 from ctxchat.models.events import Activity
-from ctxchat.ui.dialogs.dialog import Ask, Choose, Dialog, T
+from ctxchat.ui.dialogs.dialog import Ask, Choose, T, Working
 from ctxchat.ui.dialogs.why import FRAME_LINES
 from ctxchat.ui.text.lines import Line, fit, paragraph, wrap
 from ctxchat.ui.text.palette import BOLD, Palette
 from ctxchat.ui.text.words import CAUSE_MARK
-from ctxchat.ui.widgets.debouncer import start
 from ctxchat.ui.widgets.line_view import LineView
 from ctxchat.ui.widgets.options import Option
 from ctxchat.ui.widgets.status import TICK_S, ActivityLine
@@ -48,30 +47,26 @@ class AskWords(Ask):
             super().close(result)
 
 
-class Running(Dialog[Cause | CtxchatError]):
-    """Closing it cancels the work."""
+class Running(Working[Cause]):
+    """The progress of the experiment."""
 
     def __init__(
         self,
         words: str,
-        work: Callable[[], Awaitable[Cause]],
+        search: Callable[[], Awaitable[Cause]],
         activity: Callable[[], Activity | None],
     ) -> None:
         super().__init__("Find the cause", "Esc stops", f"What made it say “{one_line(words)}”?")
-        self._work, self._activity, self._status = work, activity, ActivityLine()
+        self._search, self._activity, self._status = search, activity, ActivityLine()
 
     def body(self) -> ComposeResult:
         yield self._status
 
     def on_mount(self) -> None:
         self.set_interval(TICK_S, lambda: self._status.set(self._activity(), urgent=True))
-        start(self, self._run)
 
-    async def _run(self) -> None:
-        try:
-            self.close(await self._work())
-        except CtxchatError as error:
-            self.close(error)
+    async def work(self) -> Cause:
+        return await self._search()
 
 
 class CauseDialog(Choose[T]):

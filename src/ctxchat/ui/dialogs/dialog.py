@@ -1,4 +1,4 @@
-"""The frame that every dialog shares, and the simplest: a choice, a question and an edit."""
+"""The frame that every dialog shares, and the simplest: a choice, a question, an edit, a wait."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +12,9 @@ from textual.content import Content
 from textual.screen import ModalScreen
 
 from ctxchat.core.display import one_line
+from ctxchat.core.errors import CtxchatError
 from ctxchat.ui.text.lines import paragraph
+from ctxchat.ui.widgets.debouncer import start
 from ctxchat.ui.widgets.fields import Field, TextBox
 from ctxchat.ui.widgets.line_view import LineView, prose
 from ctxchat.ui.widgets.options import Option, Options
@@ -116,6 +118,22 @@ class Edit(Dialog[str]):
 
     def action_save(self) -> None:
         self.close(self.query_one(TextBox).value.strip())
+
+
+class Working(Dialog[T | CtxchatError], Generic[T]):
+    """Does its `work`, and closes with the result or the error. Closing it cancels the work."""
+
+    async def work(self) -> T:
+        raise NotImplementedError
+
+    def on_mount(self) -> None:
+        start(self, self._run)
+
+    async def _run(self) -> None:
+        try:
+            self.close(await self.work())
+        except CtxchatError as error:
+            self.close(error)
 
 
 def confirm(title: str, text: str, doing: str) -> Choose[bool]:
