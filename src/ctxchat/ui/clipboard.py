@@ -4,13 +4,13 @@ import asyncio
 
 from ctxchat.ui.screen_ui import ScreenUI
 
-OSC_52_MOST = 1_000_000
+MAX_OSC_52_CHARACTERS = 1_000_000
 
 
 async def copy(ui: ScreenUI, text: str, what: str) -> None:
     """A terminal never says whether it took the text, so only the system's clipboard counts."""
     tried = "That is too large"
-    if len(text) <= OSC_52_MOST:
+    if len(text) <= MAX_OSC_52_CHARACTERS:
         ui.screen.app.copy_to_clipboard(text)
         tried = f"Sent {what} to the terminal, which may ignore it"
     if await asyncio.to_thread(_to_system, text):

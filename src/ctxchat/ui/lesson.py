@@ -13,7 +13,7 @@ from ctxchat.core.records import Draft, Message
 from ctxchat.core.words import unspaced, words
 
 RETIRED_MEMO = "lesson retired"
-MOST_MESSAGES = 10
+MAX_MESSAGES = 10
 PATIENCE_MESSAGES = 4
 """How long a chat may get without a stateless answer, before the lesson gives way."""
 _NAME = re.compile(r"(?i)\bname\b|call me|who am i|nombre|\bllamo\b|qui[eé]n soy|名字|叫|我是")
@@ -57,7 +57,7 @@ class Lesson:
         stateless, last = self._session.settings.strategy == STATELESS, messages[-1]
         switched = stateless and len(messages) == 2 and last.strategy != STATELESS
         self._begun = self._begun or switched or introduces(messages[0].content)
-        if len(messages) > MOST_MESSAGES or self._went_on(last):
+        if len(messages) > MAX_MESSAGES or self._went_on(last):
             self.end()
         elif self._begun and last.strategy == STATELESS and len(messages) > 2:
             self._forgotten = _first_stateless_try(messages)

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 WINDOWS = os.name == "nt"
-MOST_ENTRIES = 5000
+MAX_ENTRIES = 5000
 
 
 def words(text: str, *, windows: bool = WINDOWS) -> list[str]:
@@ -41,6 +41,6 @@ def paths(typed: str) -> Iterator[str]:
     """Completions. A folder that cannot be read has none."""
     folder, start, separator = split_path(typed)
     with suppress(OSError, ValueError), os.scandir(typed_path(folder or ".")) as entries:
-        for entry in sorted(islice(entries, MOST_ENTRIES), key=lambda entry: entry.name.lower()):
+        for entry in sorted(islice(entries, MAX_ENTRIES), key=lambda entry: entry.name.lower()):
             if entry.name.isprintable() and (start or not entry.name.startswith(".")):
-                yield f"{folder}{entry.name}{separator * entry.is_dir()}"
+                yield f"{folder}{entry.name}{separator if entry.is_dir() else ''}"

@@ -45,7 +45,9 @@ async def find(ui: ChatUI, argument: str) -> None:
     waiting = {chat.id for chat in workspace.awaiting_approval}
     for chat in chats:
         when = "open now" if chat.id == own else f"{datetime.fromtimestamp(chat.updated):%Y-%m-%d}"
-        size = counted(sizes.get(chat.id, 0), "message") + " and a draft" * bool(chat.draft)
+        size = counted(sizes.get(chat.id, 0), "message")
+        if chat.draft:
+            size += " and a draft"
         waits = chat.id in waiting
         state = "! waits for approval" if waits else size
         aside = " · ".join(filter(None, [chat.project, state, when]))

@@ -10,12 +10,12 @@ from ctxchat.ui.commands import files
 from ctxchat.ui.dialogs.dialog import Choose
 from ctxchat.ui.widgets.options import Option
 
-MOST_CHARACTERS = 20_000
+MAX_CHARACTERS = 20_000
 
 
 def paths_in(text: str) -> list[str]:
     """The paths, if the text is nothing but full paths that exist: bare, quoted or `file://`."""
-    if len(text) > MOST_CHARACTERS:
+    if len(text) > MAX_CHARACTERS:
         return []
     readings = [text.strip().splitlines()]
     with suppress(ValueError):  # An open quote, which is then part of a name.

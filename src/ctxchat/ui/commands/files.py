@@ -64,7 +64,7 @@ def attached(ui: ChatUI, typed: str) -> list[str]:
     """Completions for `/detach`, a folder at a time."""
     depth = typed.count("/") + 1
     parts = (file.name.split("/") for file in ui.composer.attachments)
-    return list(dict.fromkeys("/".join(p[:depth]) + "/" * (len(p) > depth) for p in parts))
+    return list(dict.fromkeys("/".join(p[:depth]) + ("/" if p[depth:] else "") for p in parts))
 
 
 def detach(ui: ChatUI, argument: str) -> None:
@@ -76,7 +76,7 @@ def detach(ui: ChatUI, argument: str) -> None:
         if file.name.startswith(inside) or fnmatchcase(file.name, argument or "*")
     }
     if not gone:
-        raise CtxchatError(f"{argument or 'Nothing'} is {'not ' * bool(argument)}attached.")
+        raise CtxchatError(f"{argument} is not attached." if argument else "Nothing is attached.")
     ui.composer.set_attachments(tuple(file for file in files if file.name not in gone))
     if len(gone) > 1:
         ui.say(f"{len(gone):,} files are detached.")

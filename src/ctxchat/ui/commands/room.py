@@ -34,7 +34,8 @@ async def make_room(ui: ChatUI, plan: Plan, refusal: str, *, drafted: bool = Tru
     larger = _larger_window(plan, window + plan.excess + 4 * MIN_ROOM)
     if larger >= window + max(plan.excess, 1):
         options.append(_raising(larger, {}))
-    text = f"{refusal} Nothing was sent{', and your draft stays' * drafted}."
+    outcome = "Nothing was sent, and your draft stays." if drafted else "Nothing was sent."
+    text = f"{refusal} {outcome}"
     if not options:
         text += " Shorten the draft, or use another model."
         options.append(Option(None, "Close"))

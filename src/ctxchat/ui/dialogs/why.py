@@ -18,7 +18,7 @@ from ctxchat.ui.widgets.options import Option
 
 FRAME_LINES = 6
 """The border, the padding and the gaps between the parts."""
-MOST_PLACES = 8
+MAX_PLACES = 8
 Choice = Option[Callable[[], Awaitable[None]] | None]
 """An option, with what it does."""
 
@@ -63,7 +63,7 @@ class WhyDialog(Choose[T]):
         above = self._checks(palette, width) or paragraph(self.about, None, width)
         taken = FRAME_LINES + len(above) + len(self.options)
         room = min(
-            max((self.app.size.height - taken) // 2, 0 if self.answer.checks else 1), MOST_PLACES
+            max((self.app.size.height - taken) // 2, 0 if self.answer.checks else 1), MAX_PLACES
         )
         mentions, lines = self.answer.findings, []
         first = sorted(range(len(mentions)), key=lambda i: mentions[i] is not self.answer.focus)

@@ -20,7 +20,7 @@ from ctxchat.ui.text.palette import Palette
 
 AXIS_CELLS = 8
 WIDEST_BAR = 8
-MOST_SWITCHES = 4
+MAX_SWITCHES = 4
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 Fill = tuple[str, Style]
@@ -189,8 +189,8 @@ def _switches(
     roomy = all(at + 1 + len(p.strategy) <= end for (at, p), end in zip(began, ends, strict=False))
     arrows = ""
     for start, point in began:
-        arrows = f"{arrows:<{start}}↑{point.strategy * roomy}"
-    names = [f"{p.strategy} from {unit} {p.turn}" for _, p in began[-MOST_SWITCHES:]]
+        arrows = f"{arrows:<{start}}↑{point.strategy if roomy else ''}"
+    names = [f"{p.strategy} from {unit} {p.turn}" for _, p in began[-MAX_SWITCHES:]]
     listed = ", ".join(name.replace(" ", "\u00a0") for name in names)
     lines = [[Segment(arrows, palette.accent)]] if began else []
     lines += [] if roomy else paragraph(listed, palette.accent, width - AXIS_CELLS)

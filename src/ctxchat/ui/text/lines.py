@@ -59,11 +59,11 @@ def shaded(background: Style, line: Line, width: int) -> Line:
     return list(Segment.apply_style(Segment.adjust_line_length(line, width), background))
 
 
-def joined(parts: Iterable[Segment], style: Style, between: str = " · ") -> Line:
+def joined(parts: Iterable[Segment], style: Style) -> Line:
     line: Line = []
     for part in parts:
         if part.text:
-            line += [Segment(between, style), part] if line else [part]
+            line += [Segment(" · ", style), part] if line else [part]
     return line
 
 

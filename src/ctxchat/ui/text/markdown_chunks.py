@@ -7,7 +7,7 @@ from ctxchat.ui.text.literal_lines import OpenBlock
 
 USUAL_CHARACTERS = 1500
 """Past this many characters, a chunk ends at the next line that can start one."""
-MOST_CHARACTERS = 6000
+MAX_CHARACTERS = 6000
 LONGEST_LINE = 3000
 
 
@@ -48,7 +48,7 @@ def _split_from(chunk: MarkdownChunk, text: str) -> Iterator[MarkdownChunk]:
         line = text[at : end or None]
         size, gap = at - chunk.start, blank and not line[0].isspace()
         can_start = bool(block.fence) or line[0] not in " \t\r\n|"
-        full = size > (USUAL_CHARACTERS if can_start else MOST_CHARACTERS)
+        full = size > (USUAL_CHARACTERS if can_start else MAX_CHARACTERS)
         if size and (gap or chopped or full):
             yield chunk._replace(text=text[chunk.start : at])
             chunk = MarkdownChunk(at, "", block, gap, chopped)

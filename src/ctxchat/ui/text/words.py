@@ -23,9 +23,15 @@ MARKS: dict[Status, str] = {
 
 
 def status_style(status: Status, palette: Palette) -> Style:
-    styles = {"sent": palette.primary, "pinned": palette.warning, "recalled": palette.success}
-    styles |= {"summarized": palette.accent, "dropped": palette.muted, "excluded": palette.error}
-    return palette.accent if status == "shortened" else styles[status]
+    return {
+        "sent": palette.primary,
+        "pinned": palette.warning,
+        "shortened": palette.accent,
+        "recalled": palette.success,
+        "summarized": palette.accent,
+        "dropped": palette.muted,
+        "excluded": palette.error,
+    }[status]
 
 
 def quoted(words: Sequence[str]) -> str:

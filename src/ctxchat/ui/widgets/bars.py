@@ -35,7 +35,7 @@ class TitleBar:
     def draw(self, palette: Palette, width: int) -> list[Line]:
         left = [
             Segment("ctxchat  ", palette.primary + BOLD),
-            Segment("incognito  " * self.incognito, palette.accent + BOLD),
+            Segment("incognito  " if self.incognito else "", palette.accent + BOLD),
             Segment(
                 f"{self.project} ▸ " if self.project else "", clickable(palette.accent, "project")
             ),
@@ -43,9 +43,9 @@ class TitleBar:
         ]
         right = [
             Segment("this chat only" if self.withheld else "", palette.warning),
-            Segment("↗ leaves this machine" * self.remote, palette.warning + BOLD),
+            Segment("↗ leaves this machine" if self.remote else "", palette.warning + BOLD),
             Segment(short_model(self.model) or "no model", clickable(palette.text, "model")),
-            Segment("thinking" * self.thinking, palette.accent),
+            Segment("thinking" if self.thinking else "", palette.accent),
             Segment(f"context limit {self.window:,}", clickable(palette.muted, "settings")),
         ]
         return [spread(left, [Segment(" "), *joined(right, palette.muted)], width)]

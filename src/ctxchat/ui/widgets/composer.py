@@ -11,7 +11,7 @@ from ctxchat.ui.mention_origins import MentionOrigins
 from ctxchat.ui.slash import Completion
 from ctxchat.ui.widgets.fields import TextBox
 
-MOST_LINES = 8
+MAX_LINES = 8
 MAX_NAMES = 3
 
 
@@ -161,7 +161,7 @@ class Composer(TextBox):
 
     def _grow(self) -> None:
         # `height: auto` would lay out the whole screen on every key.
-        lines = min(self.wrapped_document.height, MOST_LINES, max(self.app.size.height // 5, 1))
+        lines = min(self.wrapped_document.height, MAX_LINES, max(self.app.size.height // 5, 1))
         if lines != self._lines:
             self._lines, self.styles.height = lines, lines + 2
             self.call_after_refresh(self.scroll_cursor_visible)

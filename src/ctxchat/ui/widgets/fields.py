@@ -25,11 +25,9 @@ class TextBox(TextArea):
 
     BINDINGS: ClassVar = [_SHIFT_BACKSPACE]
 
-    def __init__(self, text: str = "", *, placeholder: str = "", id: str | None = None) -> None:
+    def __init__(self, text: str = "", *, placeholder: str = "") -> None:
         self._stand_ins: dict[str, str] = {}
-        super().__init__(
-            self._editable(text), placeholder=placeholder, id=id, highlight_cursor_line=False
-        )
+        super().__init__(self._editable(text), placeholder=placeholder, highlight_cursor_line=False)
 
     @property
     def value(self) -> str:

@@ -7,7 +7,7 @@ from ctxchat.ui.text.lines import Line, cells, fit, spread
 from ctxchat.ui.text.palette import Palette
 from ctxchat.ui.widgets.row_list import RowList
 
-MOST_ROWS = 7
+MAX_ROWS = 7
 
 
 class Menu(RowList, can_focus=False):
@@ -31,7 +31,7 @@ class Menu(RowList, can_focus=False):
         if completions != self.completions:
             self.completions, self.moved = completions, False
             self.display = bool(completions)
-            self.styles.height = min(len(completions), MOST_ROWS)
+            self.styles.height = min(len(completions), MAX_ROWS)
             self.show(len(completions), self._row, cursor=0)
 
     def step(self, by: int) -> None:

@@ -134,7 +134,7 @@ def _heading(view: MessageView, palette: Palette, width: int) -> list[Line]:
         parts.append(Segment("raw text", clickable(palette.warning, f"raw #{message.id}")))
     if status and status != "sent":
         words = f" for {quoted(view.recalled_for)}" if view.recalled_for else ""
-        style, part = status_style(status, palette), " in part" * view.in_part
+        style, part = status_style(status, palette), " in part" if view.in_part else ""
         parts.append(Segment(f"{MARKS[status]}\u00a0{status}{part}{words}", style))
     lines = wrap(joined(parts, palette.muted), width)
     files = message.attachments
@@ -173,7 +173,9 @@ def _result(text: str, palette: Palette, width: int) -> list[Line]:
 
 
 def _attachment(file: Attachment, palette: Palette) -> Line:
-    size = counted(len(file.content), "character") + ", as passages" * file.as_passages
+    size = counted(len(file.content), "character")
+    if file.as_passages:
+        size += ", as passages"
     if file.kind == "image":
         size = f"picture, {byte_size(len(file.content) * 3 // 4)}"  # Its content is base64.
     return [Segment(f"+ {file.name}", palette.accent), Segment(f"  {size}", palette.muted)]

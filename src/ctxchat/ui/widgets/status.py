@@ -13,7 +13,7 @@ from ctxchat.ui.widgets.line_view import Draw, LineView, prose
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 TICK_S = 0.2
-MOST_LINES = 6
+MAX_LINES = 6
 
 
 class ShowNotice(Message):
@@ -58,7 +58,7 @@ class NoticeLine(LineView):
             "warning": ("! ", palette.warning),
             "error": ("× ", palette.error),
         }[severity]
-        lines = paragraph(text[:2000], style, width - 2)[:MOST_LINES]
+        lines = paragraph(text[:2000], style, width - 2)[:MAX_LINES]
         return hang(Segment(mark, style), Segment("  "), lines)
 
 

@@ -170,13 +170,16 @@ class Transcript(Pager):
             unanswered = following[0].role != "tool" if following else not session.replying
         calls = open_calls(session.conversation) if unanswered and not following else []
         author = message.model or session.model.info.name
+        version = (
+            (versions.index(message.id) + 1, len(versions)) if message.id in versions else (1, 1)
+        )
         return MessageView(
             message,
-            plan.status_of(message.id) if plan and message.state != "streaming" else None,
-            plan.recalled.get(message.id, ()) if plan else (),
-            (versions.index(message.id) + 1, len(versions)) if message.id in versions else (1, 1),
-            message.id in self._expanded or message.id in self._raw,
-            unanswered,
+            status=plan.status_of(message.id) if plan and message.state != "streaming" else None,
+            recalled_for=plan.recalled.get(message.id, ()) if plan else (),
+            version=version,
+            expanded=message.id in self._expanded or message.id in self._raw,
+            unanswered=unanswered,
             unsaved=is_unsaved,
             in_part=plan is not None and plan.recalled_in_part(message),
             raw=message.id in self._raw,
