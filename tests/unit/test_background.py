@@ -11,7 +11,6 @@ import pytest
 from ctxchat.context.strategies import strategies
 from ctxchat.core.records import Draft, Usage
 from ctxchat.core.settings import Settings
-from ctxchat.models.model_call import ModelCall
 from ctxchat.models.residency import Residency
 from ctxchat.models.speeds import Speeds
 from harness.chats import notices, opened, session_with, small_talk, until
@@ -212,7 +211,7 @@ async def test_a_warm_up_stopped_before_its_first_slice_is_not_recorded(
 
 
 async def test_a_bug_in_background_work_is_a_notice(workspace, monkeypatch):
-    monkeypatch.setattr(ModelCall, "warm", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("ctxchat.chat.background.warm", lambda *_, **__: 1 / 0)
     said, session = notices(workspace), await at_rest(workspace)
     assert len(said) == 1 and "A bug in ctxchat" in said[0] and "ZeroDivisionError" in said[0]
     assert (await session.send(NEXT)).answer.state == "complete"

@@ -18,6 +18,7 @@ from ctxchat.core.records import Draft
 from ctxchat.core.request import Request
 from ctxchat.models.job import Job, NotPermitted, Priority
 from ctxchat.models.scheduler import Interrupted, Scheduler
+from ctxchat.models.warming import warm
 from ctxchat.planning.measuring import learn_about_tools
 
 LONGEST_DRAFT = 100_000
@@ -120,7 +121,7 @@ class BackgroundWork:
                 # Which passages a draft recalls tells what it is about.
                 steady = self._steady_passages(plan) if job.may_show(model, draft=True) else ""
                 if not plan.excess:
-                    await job.call(model, plan.strategy).warm(_stable_part(plan), opening=steady)
+                    await warm(job.call(model, plan.strategy), _stable_part(plan), opening=steady)
             if await self._planner.embed(context, job):
                 self._conversation.reporter.changed()
                 return True

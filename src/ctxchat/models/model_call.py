@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
-from itertools import accumulate
 from typing import Literal
 
 from ctxchat.backends.base import Chunk
@@ -21,21 +20,8 @@ from ctxchat.models.connection import Model, ServerConnection
 from ctxchat.models.events import Activity, Phase
 from ctxchat.models.owner import Owner
 from ctxchat.models.prompt_cache import CachedPrompt, Forecast, PromptCache
-from ctxchat.tokens.framing import is_regular
-from ctxchat.tokens.tools import uses_tools
-
-SLICE_S = 0.6
-"""A cancelled call still finishes its batch, so a warm-up can delay a send by one slice."""
-PIECE_TOKENS = 12
-FIRST_SLICE_TOKENS = 64
-BATCHED_SLICE_TOKENS = 128
-"""llama.cpp reads the end of each prompt apart, and can be ten times slower in batches of under 32
-tokens. Slices sized by time alone would shrink to that speed and stay there."""
-WORTH_WARMING_TOKENS = 24
 
 OnChunk = Callable[[Chunk], Awaitable[None]]
-
-_DRAFT = "Zq0draft0qZ"
 
 
 @dataclass(frozen=True)
@@ -70,7 +56,7 @@ class ModelCall:
         untagged = not request.format and self._may_start_thinking(prompt)
         predicted = answer.usage.predicted
         forecast = self.connection.forecast(self.model, request, prompt, predicted or 0)
-        answer.call_id = await self._record(kind, request, answer.usage, blocks)
+        answer.call_id = await self.record(kind, request, answer.usage, blocks)
         waiting = asyncio.create_task(self._show_wait(kind, request, forecast, activity))
         started = time.monotonic()
         shown: Phase | None = None
@@ -137,47 +123,6 @@ class ModelCall:
             text = f"Counts are estimates from now on: {model.counter.why}."
             self.owner.reporter.notice(text, "warning")
 
-    async def warm(self, request: Request, phase: Phase = "warming", opening: str = "") -> None:
-        """Have the server read all but the last message, in slices short enough to interrupt.
-
-        `opening` is how that message will probably start. It is read too, unless a wrong guess
-        would cost the server its whole cache.
-        """
-        model, counter = self.model, self.model.counter
-        if request.unloads or not (await self.connection.server()).can_warm:
-            return
-        await self.permit(request.window)
-        if not self.connection.prompt_cache.serves(request):
-            self._show(Activity("loading", estimate_s=model.speeds.load_s))
-            await self.read(request.warm_up(""))
-        if any(message.images for message in request.messages):
-            return  # A raw prompt cannot stand for pictures.
-        steps_back = self.connection.prompt_cache.steps_back(model.info)
-        start = await self._before_draft(request, opening if steps_back else "")
-        pieces = await asyncio.to_thread(counter.slices, start, PIECE_TOKENS)
-        whole, ends = "".join(pieces), list(accumulate(map(len, pieces)))
-        done = self.connection.prompt_cache.shared(request, model.info, whole)
-        unread = counter.text(whole[done:])
-        # Where the server reports its cache, stepping back in it is cheap, so any start is of use.
-        if unread < (1 if self.connection.prompt_cache.is_reported else WORTH_WARMING_TOKENS):
-            return
-        self._show(Activity(phase, unread, model.speeds.reading_time(unread)))
-        sent, usage = None, Usage()
-        try:
-            while left := [end for end in ends if end > done]:
-                taken = max(int(self._slice_tokens(usage) / max(unread / len(left), 1)), 1)
-                end = left[-1] if len(left) <= taken * 1.3 else left[taken - 1]
-                tokens = counter.text(whole[done:end])
-                await self.permit(request.window)
-                sent, usage = request.warm_up(whole[:end]), Usage()
-                usage = await self.read(sent, tokens)
-                done, unread = end, unread - tokens
-        finally:
-            # One record stands for all the slices, since each is a start of the longest.
-            if sent:
-                with tolerated("recording a warm-up", StoreError):
-                    await asyncio.shield(self._record("warm-up", sent, usage))
-
     async def render(self, request: Request) -> str | None:
         """The server's own prompt for a request, if it shows that."""
         server = await self.connection.server()
@@ -210,7 +155,7 @@ class ModelCall:
                 request, usage = sent[0]
                 usage = replace(usage, total_s=time.monotonic() - started)
                 with tolerated("recording a score", StoreError):
-                    await asyncio.shield(self._record("cause", request, usage))
+                    await asyncio.shield(self.record("cause", request, usage))
 
     async def read(self, request: Request, unread: int = 0, take: OnChunk | None = None) -> Usage:
         """Send a request for the sake of the server's cache or its figures, not for its answer."""
@@ -235,7 +180,7 @@ class ModelCall:
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         await self.permit(0)
-        await self._record(
+        await self.record(
             "embedding",
             Request(self.model.info.wire, self.model.info.name, inputs=tuple(texts)),
             Usage(),
@@ -248,17 +193,6 @@ class ModelCall:
         """Have the server drop the request's model from memory, and its cache with it."""
         await (await self.connection.server()).unload(request)
         self.connection.prompt_cache = PromptCache()
-
-    def _slice_tokens(self, last: Usage) -> float:
-        # Each call tokenizes the whole prefix again, which takes Gemma a second or more. A slice
-        # must outlast that overhead to be worth sending.
-        overhead = last.total_s - last.read_s if last.total_s and last.read_s else 0
-        speed = self.model.speeds.read
-        if not speed:
-            return FIRST_SLICE_TOKENS
-        batched = self.connection.prompt_cache.is_reported
-        least = BATCHED_SLICE_TOKENS if batched else 2 * PIECE_TOKENS
-        return max(speed * max(1.5 * overhead, SLICE_S), least)
 
     async def _stream(self, request: Request, take: OnChunk | None) -> Usage:
         """Hand each chunk to `take`, and return the server's figures."""
@@ -274,9 +208,10 @@ class ModelCall:
             raise
         return chunk.usage or Usage()
 
-    async def _record(
+    async def record(
         self, kind: CallKind, request: Request, usage: Usage, blocks: Iterable[Block] = ()
     ) -> int | None:
+        """Store a call with its owner. Returns its id, if it is kept."""
         call = Call(
             id=0,
             kind=kind,
@@ -289,15 +224,6 @@ class ModelCall:
             blocks=to_records(blocks, request),
         )
         return await self.owner.record(call, request.body)
-
-    async def _before_draft(self, request: Request, opening: str) -> str:
-        """The prompt up to its last message's text, and `opening`. Empty if that is not known."""
-        counter, (*earlier, last) = self.model.counter, request.messages
-        messages = (*earlier, replace(last, content=opening + _DRAFT))
-        prompt = counter.render(messages) if counter.template_known else None
-        if prompt and (uses_tools(messages, request.tools) or not is_regular(messages)):
-            prompt = await self.render(replace(request, messages=messages))
-        return (prompt or "").rpartition(_DRAFT)[0]
 
     def _may_start_thinking(self, prompt: str) -> bool:
         """Whether a reply can begin in the middle of thinking, with no opening tag."""

@@ -11,6 +11,7 @@ from ctxchat.core.records import Summary, Usage
 from ctxchat.core.request import Request
 from ctxchat.models.answer import Answer
 from ctxchat.models.model_call import ModelCall
+from ctxchat.models.warming import warm
 
 
 async def summary_by_code(context: ContextInput, target: int, why: str) -> Summary:
@@ -72,6 +73,6 @@ class SummaryWriter:
         exact = counter.exact and not (context.settings.think and context.model.thinks)
         answer = Answer(Usage(counter.prompt(request.messages), exact))
         if self.in_slices:
-            await self.call.warm(request, "summarizing")
+            await warm(self.call, request, "summarizing")
         await self.call.ask("summary", request, answer)
         return answer

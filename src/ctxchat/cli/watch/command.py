@@ -126,7 +126,7 @@ def watch(
         sys.exit(asyncio.run(_replay(paths, opening, as_json, checks)))
     elif as_json:
         sys.exit(asyncio.run(_as_json(start, checks)))
-    elif not (sys.stdin.isatty() and sys.stdout.isatty()):
+    elif not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)):
         raise UsageError("The app needs a terminal. In a pipe or a script, add --json.")
     elif opening is None:
         asyncio.run(_in_app(start, paths))
