@@ -100,12 +100,12 @@ async def opened(workspace, chat, *, as_project=False):
 
 
 async def settle(session, draft):
-    """Write the summary that is due by code, and make every vector."""
+    """Write the summary that is due, and make every vector."""
 
     async def work(job):
         planner = session.planner
         context = await planner.context(draft)
-        _, summary = await planner.core.catch_up(context, session.model, job, by_model=False)
+        _, summary = await planner.core.catch_up(context, job)
         if summary:
             await session.conversation.add_summary(summary)
 

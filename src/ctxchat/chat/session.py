@@ -181,7 +181,7 @@ class Session:
             turn = await self.prepare_turn(job, draft, instead_of, self.settings, thorough=True)
             if not turn.summary:
                 return turn.plan
-            await self.summaries.store(turn.summary)
+            await self.conversation.add_summary(turn.summary)
             return (await self.prepare_turn(job, draft, instead_of, self.settings)).plan
 
         return await self.run_user_job(settle)

@@ -15,10 +15,7 @@ from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Draft, Summary
 from ctxchat.models.job import Job, Priority
 from ctxchat.models.scheduler import Interrupted, Scheduler
-from ctxchat.planning.summary_writer import SummaryWriter, summary_by_code
-
-MAX_INTERRUPTIONS = 2
-"""After so many, code writes the summary: each call that a send cut short spoiled the cache."""
+from ctxchat.planning.summary_writer import SummaryWriter
 
 
 class Summaries:
@@ -34,35 +31,12 @@ class Summaries:
         self._conversation, self._setup = conversation, setup
         self._versions = conversation.summary_versions
         self._planner, self._scheduler = planner, scheduler
-        self._interruptions = 0
         self._in_editor: Summary | None = None
 
     async def fold_if_due(self, context: ContextInput, job: Job) -> None:
-        """As background work, write and store the summary that `context` is waiting for."""
-        strategy, model = strategies()[context.settings.strategy], self._setup.model
-        target = await asyncio.to_thread(strategy.fold_due, context) if self.folds_when_due else 0
-        if not target:
-            return
-        context = await self._planner.core.matcher.for_fold(context, target, job)
-        if not self._scheduler.permissions.background:
-            summary = await summary_by_code(context, target, "background work is off")
+        """As background work, make and store the summary that `context` is waiting for."""
+        if self.folds_when_due and (summary := await self._planner.core.due_summary(context, job)):
             await self._conversation.add_summary(summary)
-        elif self._interruptions >= MAX_INTERRUPTIONS:
-            self._interruptions = MAX_INTERRUPTIONS - 1
-            why = "new messages kept interrupting the model"
-            await self.store(await summary_by_code(context, target, why))
-        elif job.may_call(model):
-            call = job.call(model, strategy.name)
-            try:
-                summary = await SummaryWriter(context, target, call, in_slices=True).write()
-            except asyncio.CancelledError:
-                if self._scheduler.is_running(self._conversation, Priority.SEND):
-                    # Where the call costs the chat its whole cache, the model gets one try.
-                    cheap = call.connection.prompt_cache.steps_back(model.info)
-                    self._interruptions += 1 if cheap else MAX_INTERRUPTIONS
-                raise
-            self._interruptions = 0
-            await self.store(summary)
 
     async def fold_now(self, *, read_all: bool = False) -> None:
         """Switch to `compact` and fold all but the latest turn, if that makes the request smaller.
@@ -102,8 +76,8 @@ class Summaries:
         await self._stop_folding()
         await self._conversation.unfold()
 
-    async def store(self, summary: Summary) -> None:
-        """Put a new summary in force, and say so if the model did not write it."""
+    async def _store(self, summary: Summary) -> None:
+        """Put a summary that the model was asked for in force, and say so if it wrote none."""
         await self._conversation.add_summary(summary)
         if summary.source == "extracts":
             self._conversation.reporter.notice(
@@ -137,12 +111,12 @@ class Summaries:
             return
         context = await self._planner.core.matcher.for_fold(context, target, job)
         call = job.call(self._setup.model, COMPACT)
-        summary = await SummaryWriter(context, target, call, read_all, in_slices=True).write()
+        summary = await SummaryWriter(context, target, call, read_all).write()
         old = await self._planner.plan(before)
         new = await self._planner.plan(await asyncio.to_thread(context.with_summary, summary))
         smaller = new.tokens < old.tokens or old.selection.start > old.selection.covered
         if new.selection.summary and (smaller or read_all):
-            await self.store(summary)
+            await self._store(summary)
         else:
             notice("A summary would not make this request smaller, so none was written.")
 
@@ -154,6 +128,4 @@ class Summaries:
         context = await asyncio.to_thread(context.with_summary, earlier)
         context = await self._planner.core.matcher.for_fold(context, target, job)
         call, seed = job.call(self._setup.model, context.settings.strategy), random.getrandbits(31)
-        await self.store(
-            await SummaryWriter(context, target, call, in_slices=True, seed=seed).write()
-        )
+        await self._store(await SummaryWriter(context, target, call, seed=seed).write())

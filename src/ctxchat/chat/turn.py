@@ -55,11 +55,11 @@ class Turn:
     ) -> None:
         """Plan a step. Its request is `shown`, if that was planned from this very context.
 
-        A `thorough` step first waits for a summary that is due.
+        A `thorough` step first makes a summary that is due.
         """
         planner, job, model = self._planner, self._job, self._planner.model_of(context)
         if thorough:
-            context, self.summary = await planner.core.catch_up(context, model, job)
+            context, self.summary = await planner.core.catch_up(context, job)
         if shown and shown.context == context and not shown.context.candidates.is_provisional:
             plan = await measured(shown, model, job)
         else:

@@ -116,7 +116,7 @@ class Workspace:
 
     @property
     def background_enabled(self) -> bool:
-        """If not, the model runs only when asked to, and due summaries are made of extracts."""
+        """If not, the model runs only when asked to."""
         return self._scheduler.permissions.background
 
     def set_background(self, on: bool) -> None:

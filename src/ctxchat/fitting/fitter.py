@@ -193,9 +193,7 @@ class Fitter:
         if await learn_about_tools(context, model, job):
             context = await gather(may_choose_tools=context.may_choose_tools)
         try:
-            context, summary = await planner.catch_up(
-                context, model, job, by_model=not only_if_needed
-            )
+            context, summary = await planner.catch_up(context, job)
         finally:
             known.reporter.show(None)
         known.summaries += [summary] if summary else []

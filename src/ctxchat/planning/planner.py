@@ -1,7 +1,6 @@
 """The planner: it gathers what `context` needs, and runs that off the event loop."""
 
 import asyncio
-import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +10,7 @@ from ctxchat.context.forms.sizes import with_least_sizes
 from ctxchat.context.input import ContextInput
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import strategies
+from ctxchat.context.summary.folding import Fold
 from ctxchat.context.summary.text import tokens_after_fold
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.records import Draft, Summary
@@ -23,7 +23,6 @@ from ctxchat.planning.histories import Branch, Histories
 from ctxchat.planning.matching import Matcher
 from ctxchat.planning.measuring import within_budget
 from ctxchat.planning.saved import Saved
-from ctxchat.planning.summary_writer import SummaryWriter, summary_by_code
 
 
 @dataclass(frozen=True)
@@ -73,29 +72,30 @@ class Planner:
         plan = await asyncio.to_thread(assemble, context)
         return await within_budget(plan, model, job) if model.counter.served else plan
 
-    async def catch_up(
-        self, context: ContextInput, model: Model, job: Job, *, by_model: bool = True
-    ) -> tuple[ContextInput, Summary | None]:
-        """Write the summary that is due, and embed what is new. The summary is not yet stored.
+    async def due_summary(self, context: ContextInput, job: Job) -> Summary | None:
+        """The summary that the strategy is waiting for, if any. It is not yet stored.
 
-        Unless it is to be written `by_model`, it only quotes the chat, and takes no time.
+        It is made of quoted lines, so no call waits for the model.
         """
-        strategy, summary = strategies()[context.settings.strategy], None
-        # A draft that cannot be sent at all is no reason to run the model.
+        target = await asyncio.to_thread(strategies()[context.settings.strategy].fold_due, context)
+        if not target:
+            return None
+        fold = Fold(await self.matcher.for_fold(context, target, job), target)
+        return await asyncio.to_thread(
+            fold.with_extracts, fold.base, context.history.covered, target
+        )
+
+    async def catch_up(
+        self, context: ContextInput, job: Job
+    ) -> tuple[ContextInput, Summary | None]:
+        """Make the summary that is due, and embed what is new. The summary is not yet stored."""
+        # A draft that cannot be sent at all is no reason to summarize.
         limits = context.limits
         if limits.budget - context.room + context.message_tokens + MIN_ROOM > limits.window:
             return context, None
         deadline = self.matcher.deadline()
-        if target := await asyncio.to_thread(strategy.fold_due, context):
-            context = await self.matcher.for_fold(context, target, job)
-            began = time.monotonic()
-            if by_model:
-                call = job.call(model, strategy.name)
-                summary = await SummaryWriter(context, target, call).write()
-            else:
-                summary = await summary_by_code(context, target, "no call waits for the model")
+        if summary := await self.due_summary(context, job):
             context = await asyncio.to_thread(context.with_summary, summary)
-            deadline += time.monotonic() - began
         await self.matcher.embed(context, job, deadline)
         return context, summary
 

@@ -1,4 +1,4 @@
-"""Writing a summary: code picks the facts, and the model writes the gist if it can."""
+"""A summary that the user asks the model for: code picks the facts, and it writes the gist."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -14,12 +14,6 @@ from ctxchat.models.model_call import ModelCall
 from ctxchat.models.warming import warm
 
 
-async def summary_by_code(context: ContextInput, target: int, why: str) -> Summary:
-    """The context's summary, extended to `target` turns with extracts. `why` tells the user why."""
-    fold, history = Fold(context, target), context.history
-    return await asyncio.to_thread(fold.with_extracts, fold.base, history.covered, target, why)
-
-
 @dataclass(frozen=True)
 class SummaryWriter:
     """Extends the context's summary, if it has one, to cover `target` turns."""
@@ -29,8 +23,6 @@ class SummaryWriter:
     call: ModelCall
     read_all: bool = False
     """Have the model read a backlog of any length."""
-    in_slices: bool = False
-    """Have the server read the prompt in slices, so that a send can interrupt at once."""
     seed: int | None = None
     """Set to get a different gist from the same turns."""
 
@@ -44,7 +36,7 @@ class SummaryWriter:
                 f"{self.context.span_is(first, recent)} covered by quoted lines, "
                 "which /compact all has the model read"
             )
-            summary = await asyncio.to_thread(fold.with_extracts, summary, first, recent, "")
+            summary = await asyncio.to_thread(fold.with_extracts, summary, first, recent)
             first = recent
         while first < self.target:
             summary, first = await self._extend(fold, summary, first)
@@ -72,7 +64,7 @@ class SummaryWriter:
         # The counter counts for the chat's `think` flag, which this call does not share.
         exact = counter.exact and not (context.settings.think and context.model.thinks)
         answer = Answer(Usage(counter.prompt(request.messages), exact))
-        if self.in_slices:
-            await warm(self.call, request, "summarizing")
+        # The server reads the prompt in slices, so that a send can interrupt at once.
+        await warm(self.call, request, "summarizing")
         await self.call.ask("summary", request, answer)
         return answer

@@ -77,8 +77,8 @@ class Fold:
             return self.with_extracts(summary, first, stop, f"the model's summary {fault}")
         return replace(self._with_facts(summary, first, stop), gist=gist, source="model", remark="")
 
-    def with_extracts(self, summary: Summary, first: int, stop: int, why: str) -> Summary:
-        """With sentences quoted from the chat in place of a gist."""
+    def with_extracts(self, summary: Summary, first: int, stop: int, why: str = "") -> Summary:
+        """With quoted sentences in place of a gist. `why` says why, if the model was asked."""
         extended = self._with_facts(summary, first, stop)
         # What the user said is among the facts, if it is worth keeping.
         history = self.context.history

@@ -160,8 +160,7 @@ def _need_thinking_model(ui: ChatUI) -> None:
 def background(ui: ChatUI, argument: str) -> None:
     on = switched(argument, ui.workspace.background_enabled)
     ui.workspace.set_background(on)
-    off = "off: nothing is preloaded, and summaries are quoted lines unless you ask"
-    ui.say(f"Background work is {'on' if on else off}.")
+    ui.say("Background work is on." if on else "Background work is off: nothing is preloaded.")
 
 
 def passages(ui: ChatUI, argument: str) -> None:
