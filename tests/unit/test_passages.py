@@ -1,5 +1,6 @@
 """Which passages `compact` and `recall` quote, in the chats that people have."""
 
+from ctxchat.context.summary.folding import Fold
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +8,6 @@ from hypothesis import strategies as st
 from ctxchat.context.recall.splitting import split
 from ctxchat.context.strategies.compact import fold_due
 from ctxchat.core.records import Attachment, Draft, Message, PromptMessage
-from ctxchat.planning.summary_writer import summary_by_code
 from harness.chats import session_with, small_talk
 
 BUDGET = 1400
@@ -32,7 +32,9 @@ async def trimmed(workspace, texts, strategy="compact", after=20, **settings):
 async def folded(session):
     context = (await session.plan(Draft())).context
     if context.settings.strategy == "compact" and (target := fold_due(context)):
-        await session.conversation.add_summary(await summary_by_code(context, target, "a test"))
+        fold = Fold(context, target)
+        summary = fold.with_extracts(fold.base, context.history.covered, target)
+        await session.conversation.add_summary(summary)
 
 
 async def quoted(session, draft):
