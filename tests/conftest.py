@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import sys
+import threading
 from dataclasses import dataclass
 
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import settings
 from ctxchat.chat.workspace import Workspace
 from ctxchat.cli.main import main
 from ctxchat.config.file import Config
+from ctxchat.context.summary.folding import Fold
 from ctxchat.core.delays import Delays
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import Settings
@@ -79,6 +81,32 @@ def scripted():
     server = Scripted().start()
     yield server
     server.stop()
+
+
+class Folds(list):
+    """The range of turns that each summary of quoted lines took in. No server sees those."""
+
+    held = None
+
+    def hold(self):
+        """Have the next one pause until the returned event is set."""
+        self.held = threading.Event()
+        return self.held
+
+
+@pytest.fixture
+def folds(monkeypatch):
+    made, with_extracts = Folds(), Fold.with_extracts
+
+    def watched(fold, summary, first, stop, *why):
+        held, made.held = made.held, None
+        made.append(range(first, stop))
+        if held:
+            held.wait(30)
+        return with_extracts(fold, summary, first, stop, *why)
+
+    monkeypatch.setattr(Fold, "with_extracts", watched)
+    return made
 
 
 @pytest.fixture

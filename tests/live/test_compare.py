@@ -20,7 +20,7 @@ def test_outage_grows_under_full_and_stays_flat_under_compact(ollama_url, smol, 
     request = " ".join(message["content"] for message in last["request"]["messages"])
     assert all(fact in request for fact in ("2.31", "30 seconds", "50 "))
     assert [fact["in_request"] for fact in last["facts"]] == [[True]] * 3
-    assert last["cost_tokens"][0] > last["prompt_tokens"][0]
+    assert all(step["cost_tokens"] == step["prompt_tokens"] for step in steps)
     assert report["totals"][1]["all_tokens"]["mean"] > sum(compact)
     assert "tokens in all" in report["headline"] and "of 6 facts sent" in report["headline"]
     assert not (home / "ctxchat.db").exists()

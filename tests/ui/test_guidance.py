@@ -1,13 +1,11 @@
 """The screen explains itself: the lesson, the footer, limits, refusals, and where the keys go."""
 
-import threading
-
 import pytest
 
 from ctxchat.ui.lesson import introduces
 from harness.chats import small_talk
 from tests.driver import SMALL, running, said, seed
-from tests.scripted import Say, count, render
+from tests.scripted import count, render
 
 
 @pytest.mark.parametrize("again", ["", "what's my name"], ids=["enter", "typed"])
@@ -104,19 +102,20 @@ async def test_a_refusal_is_told_once_and_nothing_is_said_to_be_sent(config, scr
         assert ui.screen.count("The request is") == 1 and not scripted.replies
 
 
-async def test_compare_skips_what_is_slow_and_keeps_the_selection_in_view(config, scripted):
+async def test_compare_skips_what_is_slow_and_keeps_the_selection_in_view(config, scripted, folds):
     await seed(small_talk(14), budget=600, strategy="recall")
-    scripted.summaries.append(Say(hold=threading.Event(), hold_after=0))
+    release = folds.hold()
     scripted.say("First")
     scripted.hold("Never ends")
     scripted.say("Third")
     scripted.say("Last")
     async with running(config, size=SMALL, chat="test") as ui:
         await ui.enter("/compare My sailing ticket?")
-        await ui.until(lambda: scripted.summary_calls)
+        await ui.until(lambda: folds)
         await ui.see("s skips compact")
         await ui.press("s")
         await ui.until(lambda: len(scripted.replies) == 2)
+        release.set()
         await ui.press("s")
         await ui.until(lambda: not ui.app.screen.running)
         await ui.see("Last")

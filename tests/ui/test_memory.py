@@ -48,7 +48,8 @@ async def test_a_send_never_waits_for_the_summary(config, scripted):
         await ui.see("summary pending")
         await ui.see("preloading")
         await ui.send("Quick question")
-        assert ui.messages[-1].usage.prompt_tokens <= 600 and not scripted.summary_calls
+        assert ui.messages[-1].usage.prompt_tokens <= 600
+        assert "Summary of earlier" not in said(scripted.replies[-1])
         scripted.slow_warm_ups.set()
         await ui.see("in the summary")
 

@@ -132,7 +132,7 @@ async def test_compare_keeps_one_answer_and_lists_every_call(config, scripted):
         await ui.press("escape")
         calls = ui.app.workspace.store.calls
         assert len(ui.messages) == 28 and ui.draft == "My sailing ticket?"
-        assert len(await calls.of_chat(ui.session.chat.id)) == 6
+        assert len(await calls.of_chat(ui.session.chat.id)) == 5
         assert not ui.session.conversation.summary
         await ui.press("f8")
         await ui.until(lambda: not ui.app.screen.running)

@@ -1,5 +1,6 @@
 """Work done between sends: it prepares the right request, gives way, and ends."""
 
+import asyncio
 import json
 import threading
 from dataclasses import replace
@@ -73,7 +74,7 @@ async def test_nothing_is_repeated_while_requests_only_grow(workspace, scripted)
         await session.send(Draft(text))
         await session.change(strategy="window")
         await workspace.wait_until_idle()
-    assert len(scripted.warm_ups) == before and not scripted.summary_calls
+    assert len(scripted.warm_ups) == before and session.conversation.summary is None
     assert workspace.idle and session.activity is None
 
 
@@ -154,9 +155,10 @@ async def test_an_interrupted_warm_up_goes_on_from_where_it_was(workspace, scrip
 async def test_a_stop_ends_a_fold_and_typing_does_not_restart_it(workspace, scripted):
     scripted.default_summary = Say("A slow summary", hold=(release := threading.Event()))
     session = await at_rest(workspace, budget=1024)
-    await session.send(NEXT)
+    fold = asyncio.create_task(session.summaries.fold_now())
     await until(lambda: scripted.summary_calls)
     assert session.activity.phase == "summarizing" and session.stop()
+    await fold
     session.typed(NEXT)
     await workspace.wait_until_idle()
     release.set()
@@ -176,7 +178,7 @@ async def test_turned_off_the_model_runs_for_replies_alone(config, scripted):
         assert scripted.warm_ups
 
 
-async def test_cycling_past_compact_starts_no_summary(config, scripted):
+async def test_cycling_past_compact_starts_no_summary(config, scripted, folds):
     patient = replace(config, delays=replace(config.delays, after_change=60))
     async with opened(patient) as workspace:
         session = await at_rest(workspace, budget=1024, strategy="window")
@@ -185,14 +187,14 @@ async def test_cycling_past_compact_starts_no_summary(config, scripted):
             await session.change(strategy=strategy)
             session.typed(NEXT)
             await session.costs(await session.plan(NEXT))
-        assert len(scripted.warm_ups) == before and not scripted.summary_calls
+        assert len(scripted.warm_ups) == before and not folds
 
 
-async def test_a_switch_to_compact_starts_a_fold_that_is_due(workspace, scripted):
+async def test_a_switch_to_compact_starts_a_fold_that_is_due(workspace, folds):
     session = await at_rest(workspace, budget=1024, strategy="window")
     await session.change(strategy="compact")
     await workspace.wait_until_idle()
-    assert len(scripted.summary_calls) == 1
+    assert len(folds) == 1 and session.conversation.summary
 
 
 async def test_a_warm_up_stopped_before_its_first_slice_is_not_recorded(

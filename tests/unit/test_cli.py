@@ -47,7 +47,7 @@ def test_piped_input_joins_the_text(cli, scripted, args, stdin, sent):
 
 
 @pytest.mark.parametrize("strategy", list(strategies()))
-def test_preview_shows_what_ask_then_sends(cli, scripted, long_chat, strategy):
+def test_preview_shows_what_ask_then_sends(cli, scripted, folds, long_chat, strategy):
     flags = [*long_chat, "--strategy", strategy, "--budget", 900, "--json", "The sailing ticket?"]
     shown = cli("preview", *flags).json
     assert not scripted.replies and "reply" not in shown and "actual" not in shown["tokens"]
@@ -57,7 +57,7 @@ def test_preview_shows_what_ask_then_sends(cli, scripted, long_chat, strategy):
     assert set(asked["history"][0]) == {"role", "status", "tokens"}
     assert asked["tokens"]["exact"] and asked["tokens"]["predicted"] == asked["tokens"]["actual"]
     assert (asked["strategy"], asked["reply"]) == (strategy, "Noted.")
-    assert len(scripted.summary_calls) == (strategy == "compact")
+    assert len(folds) == (strategy == "compact") and not scripted.summary_calls
 
 
 def test_preview_as_text_and_line_by_line(cli, long_chat):
@@ -153,12 +153,12 @@ def test_overflow_in_full_is_refused_with_status_3(cli, scripted, long_chat, com
 
 @pytest.mark.parametrize("strategy", list(strategies()))
 def test_a_message_larger_than_the_window_is_refused_with_both_sizes(
-    cli, scripted, long_chat, strategy
+    cli, scripted, folds, long_chat, strategy
 ):
     done = cli("ask", *long_chat, "--strategy", strategy, "--budget", 900, stdin="x" * 9000)
     assert done.status == 3 and "tokens and the context limit is 8,192" in done.err
     assert "shorter message" in done.err
-    assert not (scripted.replies or scripted.summary_calls or done.out)
+    assert not (scripted.replies or folds or done.out)
 
 
 def test_piped_input_has_a_limit(cli, scripted):

@@ -125,15 +125,16 @@ def test_a_server_with_no_model_points_to_setup(cli, scripted):
     assert done.status == 1 and "ctxchat setup" in done.err
 
 
-def test_a_failed_summary_does_not_stop_ask(cli, scripted):
+def test_a_model_that_cannot_summarize_does_not_stop_ask(cli, scripted, folds):
     scripted.default_summary = Say(status=500)
     for number in range(8):
         done = cli(
             "ask", "--chat", "a", "--budget", 400, f"My ticket is T-{number}00. Any thoughts?"
         )
-        if scripted.summary_calls:
+        if folds:
             break
     assert done.status == 0 and "quoted lines" in done.err and b"T-000" in scripted.replies[-1]
+    assert not scripted.summary_calls
 
 
 @posix

@@ -25,6 +25,7 @@ from ctxchat.compare.machine import Machine
 from ctxchat.compare.markdown import as_markdown
 from ctxchat.compare.results import Design, Results, Sample
 from ctxchat.compare.scenario import Scenario, ScenarioTurn
+from ctxchat.compare.sources import find_scenario
 from ctxchat.compare.trial import WARM_UP
 from ctxchat.compare.verdict import headline, verdict
 from ctxchat.core.errors import UsageError
@@ -32,8 +33,9 @@ from ctxchat.core.model import Limits
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
-from harness.chats import COMMAND, small_talk, stored_chat
+from harness.chats import COMMAND, session_with, small_talk, stored_chat
 from tests.scripted import MODEL, Say, count, render
+from tests.unit.test_file_summaries import DRAFT as SUMMARIZE_FILE
 
 NAME = Scenario(
     "name", (ScenarioTurn(Draft("I am Priya.")), ScenarioTurn(Draft("Who am I?"), ("Priya",)))
@@ -112,13 +114,18 @@ async def test_a_scenarios_replies_pins_and_notes_are_sent(experiment, scripted)
     assert reply == "Fixed."
 
 
-async def test_summary_calls_count_in_the_cost(experiment, scripted):
-    scripted.default_summary = Say("The user has a ticket for each hobby.")
-    steps = (await experiment(TALK, "compact", budget=200)).steps("compact")
-    calls = [json.loads(body)["messages"] for body in scripted.summary_calls]
-    spent = sum(count(render(call)) + count(scripted.default_summary.text) + 1 for call in calls)
+async def test_notes_on_a_stored_chats_file_count_in_the_cost(experiment, workspace, scripted):
+    scripted.default = Say("The crates hold valves.")
+    session = await session_with(workspace, [], "manual", budget=1500)
+    for draft in (SUMMARIZE_FILE, Draft("Thanks.")):
+        await session.send(draft)
+    scripted.replies.clear()
+    scenario = await find_scenario("manual", Paths.find())
+    steps = (await experiment(scenario, "compact")).steps("compact")
+    calls = [json.loads(body)["messages"] for body in scripted.replies[: -len(steps)]]
+    spent = sum(count(render(call)) + count(scripted.default.text) + 1 for call in calls)
     samples = [step.samples[0] for step in steps]
-    assert sum(sample.summary_calls for sample in samples) == len(calls) > 0
+    assert calls and [sample.summary_calls for sample in samples] == [len(calls), 0]
     assert sum(sample.cost_tokens - sample.prompt_tokens for sample in samples) == spent
     assert all(sample.total_s > sample.summary_s for sample in samples)
 

@@ -122,11 +122,20 @@ async def test_a_file_past_the_budget_leaves_its_question_and_answer(workspace, 
     assert manual(20).content in sent((await session.alternatives(plan))["full"])
 
 
-async def test_a_fold_does_not_read_a_file_past_the_budget(workspace):
+READS_IT = pytest.mark.xfail(reason="F4 folds the history with its files whole", strict=True)
+
+
+@pytest.mark.parametrize("by", ["redo", pytest.param("F4", marks=READS_IT)])
+async def test_a_fold_does_not_read_a_file_past_the_budget(workspace, by):
     session = await session_with(workspace, [], budget=900)
     await session.send(Draft(QUESTION, (manual(20),)))
     await go_on(session, 20)
-    plan = await session.settled_plan(Draft("Hello"))
+    if by == "redo":
+        await session.settled_plan(Draft("Hello"))
+        await session.summaries.redo()
+    else:
+        await session.summaries.fold_now()
+    plan = await session.plan(Draft("Hello"))
     calls = workspace.store.calls
     read = b"".join(
         [

@@ -4,7 +4,6 @@ import asyncio
 import copy
 import json
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
 
 import ollama
 import pytest
@@ -18,7 +17,7 @@ from ctxchat.fitting.fitter import Fitter
 from ctxchat.fitting.loop import LOOP
 from ctxchat.fitting.trimmer import Trimmer
 from harness.chats import small_talk, until
-from tests.scripted import MODEL, Model, Say, count, render
+from tests.scripted import MODEL, Model, count, render
 from tests.scripted_openai import SERVED
 
 SYSTEM = {"role": "system", "content": "Be brief."}
@@ -64,7 +63,7 @@ def test_a_long_history_comes_back_within_the_budget_with_the_name(fit, scripted
     assert all(a is b for a, b in zip(fitted.messages[1:], kept[1:], strict=True))
     assert fitted.statuses[:2] == ["sent", "summarized"] and not (home / "ctxchat.db").exists()
     assert fitted.options == {"num_thread": 1, "top_k": 5, "num_ctx": 2048}
-    ours = json.loads(scripted.summary_calls[0])
+    ours = json.loads(scripted.renderings[-1])
     assert (ours["options"]["num_ctx"], ours["options"]["num_thread"]) == (2048, 1)
     assert "shift" not in ours
 
@@ -77,27 +76,25 @@ def test_passages_are_recalled_into_the_draft(fit):
     assert fitted.statuses[7] == "recalled" and fitted.tokens == count(render(fitted.messages))
 
 
-def test_interleaved_conversations_keep_their_own_summaries(fit, scripted):
+def test_interleaved_conversations_keep_their_own_summaries(fit, folds):
     first = {name: fit(chat(30, name)).messages[0] for name in ("Ingrid", "Pavel")}
-    calls = len(scripted.summary_calls)
+    made = len(folds)
     for name, other in [("Ingrid", "Pavel"), ("Pavel", "Ingrid")] * 2:
         system = fit([*chat(30, name), {"role": "assistant", "content": "Yes."}, user("And?")])
         assert system.messages[0] == first[name] and other not in first[name]["content"]
-    assert len(scripted.summary_calls) == calls
+    assert len(folds) == made == 2
 
 
-def test_chats_that_open_alike_under_different_system_prompts_share_no_summary(fit, scripted):
+def test_chats_that_open_alike_under_different_system_prompts_share_no_summary(fit, folds):
     def opening(name):
         system = {"role": "system", "content": f"You are talking to {name}."}
         return fit([system, *chat(12)[1:]]).messages[0]["content"]
 
-    scripted.summaries += [
-        Say(f"The chat covered tickets and {x}.") for x in ("sailing", "pottery")
-    ]
     first, second = opening("Amara"), opening("Pavel")
-    assert "tickets and sailing" in first and "tickets and sailing" not in second
+    assert "Ingrid" in first and "Ingrid" in second and "Amara" not in second
+    assert [turns.start for turns in folds] == [0, 0]
     assert (opening("Amara"), opening("Pavel")) == (first, second)
-    assert len(scripted.summary_calls) == 2
+    assert len(folds) == 2
 
 
 @pytest.mark.parametrize("last", [[], [{"role": "assistant", "content": "Well,"}]])
@@ -119,33 +116,33 @@ def test_thinking_and_a_last_reply_are_counted_as_the_server_renders_them(
         assert fitted.messages[-1] is given[-1] and len(fitted.messages) >= 3
 
 
-def test_an_edit_keeps_the_summary_only_if_it_comes_after_it(fit, scripted):
+def test_an_edit_keeps_the_summary_only_if_it_comes_after_it(fit, folds):
     fit(messages := chat(30), budget=2000)
-    calls = len(scripted.summary_calls)
+    made = len(folds)
     fit([*messages[:-1], user("Another draft.")], budget=2000)
     longer = chat(32)
     fit(longer, budget=2000)
     longer[-4] = {"role": "assistant", "content": "Edited."}
     assert "Ingrid" in fit(longer, budget=2000).messages[0]["content"]
-    assert len(scripted.summary_calls) == calls > 0
+    assert len(folds) == made > 0
     longer[1] = user("My name is Pavel.")
     sent = json.dumps(fit(longer, budget=2000).messages)
     assert "Pavel" in sent and "Ingrid" not in sent
 
 
-async def test_it_works_in_a_running_loop_and_from_threads(fit, scripted):
+async def test_it_works_in_a_running_loop_and_from_threads(fit, folds):
     names = ["Ingrid", "Pavel", "Ingrid", "Amara"]
     with ThreadPoolExecutor(4) as pool:
         fitted = list(pool.map(lambda name: fit(chat(12, name)), names))
     assert all(name in f.messages[0]["content"] for name, f in zip(names, fitted, strict=True))
-    assert len(scripted.summary_calls) == 3
+    assert len(folds) == 3
     assert fit(chat(12)) == await ctxchat.afit(chat(12), model=MODEL, budget=900) == fitted[0]
 
 
-async def test_a_cancelled_call_leaves_the_conversation_usable(fit, scripted):
-    scripted.summaries.append(Say("A chat about tickets.", hold=(go_on := Event())))
+async def test_a_cancelled_call_leaves_the_conversation_usable(fit, folds):
+    go_on = folds.hold()
     call = asyncio.create_task(ctxchat.afit(chat(12), MODEL, budget=900))
-    await until(lambda: scripted.summary_calls)
+    await until(lambda: folds)
     call.cancel()
     assert "Ingrid" in (await ctxchat.afit(chat(12), MODEL, budget=900)).messages[0]["content"]
     go_on.set()
@@ -189,10 +186,10 @@ def test_odd_histories_are_kept_as_they_are_and_counted_so(fit):
     assert typed.exact and typed.tokens == count(render(typed.messages))
 
 
-def test_a_draft_past_the_window_raises_and_one_past_the_budget_warns(fit, scripted):
+def test_a_draft_past_the_window_raises_and_one_past_the_budget_warns(fit, folds):
     with pytest.raises(ctxchat.DoesNotFit, match="context limit is 512"):
         fit(chat(30, draft="x" * 600), num_ctx=512)
-    assert not scripted.summary_calls
+    assert not folds
     with pytest.warns(ctxchat.FitWarning, match="budget is 200"):
         assert len(fit(chat(2, draft="x" * 600), budget=200).messages) == 2
 
@@ -218,10 +215,13 @@ def test_a_wrong_call_says_what_is_wrong(messages, how, said):
 def test_it_recovers_from_a_server_that_went_away(fit, scripted):
     fit([user("Hi")])
     scripted.stop()
-    with pytest.raises(ctxchat.CtxchatError):
-        fit(chat(12))
+    # It needs the server only for a model that it has not met.
+    scripted.models["other:1b"] = Model()
+    with pytest.raises(ctxchat.CtxchatError, match="Cannot reach"):
+        ctxchat.fit(chat(12), "other:1b", budget=900)
     scripted.start()
-    assert "Ingrid" in fit(chat(12)).messages[0]["content"]
+    for fitted in (ctxchat.fit(chat(12), "other:1b", budget=900), fit(chat(12))):
+        assert fitted.exact and "Ingrid" in fitted.messages[0]["content"]
 
 
 def test_the_servers_own_window_is_used_where_a_request_cannot_set_one(fit, scripted, vllm):
@@ -235,16 +235,16 @@ def test_the_servers_own_window_is_used_where_a_request_cannot_set_one(fit, scri
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_CONVERSATIONS", 2), ("MAX_CHARACTERS", 16_000)])
 async def test_the_conversation_used_longest_ago_is_forgotten(
-    config, scripted, monkeypatch, limit, value
+    config, folds, monkeypatch, limit, value
 ):
     monkeypatch.setattr(f"ctxchat.fitting.known.{limit}", value)
-    fitter, calls = await Fitter.open(Paths.find(), config), []
+    fitter, made = await Fitter.open(Paths.find(), config), []
     for name in ("Ingrid", "Pavel", "Ingrid", "Amara", "Ingrid", "Pavel"):
         client = read_request("/api/chat", {"messages": chat(12, name)})
         await fitter.fit(client, Settings(MODEL, budget=900), lambda event: None)
-        calls.append(len(scripted.summary_calls))
+        made.append(len(folds))
     await fitter.close()
-    assert calls == [1, 2, 2, 3, 3, 4]
+    assert made == [1, 2, 2, 3, 3, 4]
 
 
 def test_the_command_makes_a_request_of_a_list(cli, home):

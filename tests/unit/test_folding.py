@@ -1,16 +1,21 @@
 """When a summary is written, what it holds for, and how the user takes it back."""
 
+import asyncio
 import json
 import threading
+from contextlib import asynccontextmanager
+from itertools import pairwise
 
 import pytest
 
+import ctxchat
 from ctxchat.context.strategies import strategies
 from ctxchat.context.summary.folding import MAX_READ_TOKENS
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.records import Draft
+from ctxchat.fitting.loop import LOOP
 from harness.chats import notices, opened, session_with, small_talk, until
-from tests.scripted import MODEL, Model, Say, count, render
+from tests.scripted import MODEL, Say, count, render
 
 NEXT = Draft("And now?")
 EDIT = "Only remember that the door code is 4417."
@@ -35,6 +40,49 @@ async def folded(workspace, turns=6, **settings):
     session = await session_with(workspace, small_talk(turns), **settings)
     await session.summaries.fold_now()
     return session
+
+
+@pytest.fixture(params=["due", "asked for"])
+def during_a_fold(request, workspace, scripted, folds):
+    """A context in which a fold is under way, in a chat that a send has left past its budget."""
+
+    @asynccontextmanager
+    async def during(session):
+        if request.param == "due":
+            release, begun, start = folds.hold(), folds, workspace.focus(session)
+        else:
+            scripted.summaries.append(Say("A slow summary", hold=(release := threading.Event())))
+            begun, start = scripted.summary_calls, session.summaries.fold_now()
+        before, task = len(begun), asyncio.create_task(start)
+        try:
+            await until(lambda: len(begun) > before)
+            yield
+        finally:
+            release.set()
+        await task
+        await workspace.wait_until_idle()
+
+    return during
+
+
+async def test_the_model_writes_a_summary_only_on_request(workspace, scripted):
+    ahead = await session_with(workspace, small_talk(20), "ahead", budget=1024)
+    await workspace.focus(ahead)
+    await talk(ahead, 1)
+    settled = await session_with(workspace, small_talk(20), "settled", budget=1024)
+    await settled.settled_plan(NEXT)
+    messages = [{"role": m.role, "content": m.content} for m in ahead.conversation.messages]
+    messages.append({"role": "user", "content": NEXT.text})
+    try:
+        fitted = await ctxchat.afit(messages, MODEL, host=scripted.url, budget=1024)
+    finally:
+        LOOP.close()
+    assert ahead.conversation.summary.source == settled.conversation.summary.source == "extracts"
+    assert "summarized" in fitted.statuses and "(quoted lines)" in fitted.trimming
+    assert not scripted.summary_calls and len(scripted.replies) == 1
+    await talk(ahead, 1)
+    await ahead.summaries.fold_now()
+    assert len(scripted.summary_calls) == 1 and ahead.conversation.summary.source == "model"
 
 
 async def test_compact_now_folds_all_but_the_latest_turn_and_unfold_takes_it_back(workspace):
@@ -85,7 +133,7 @@ async def test_compact_now_leaves_a_request_that_it_cannot_shrink(workspace, tex
     assert "nothing to summarize" in said[-1] or "none was written" in said[-1]
 
 
-async def test_a_fold_comes_before_any_turn_is_dropped(workspace, scripted):
+async def test_a_fold_comes_before_any_turn_is_dropped(workspace, folds):
     session = await session_with(workspace, [], budget=1024)
     await workspace.focus(session)
     for number in range(25):
@@ -94,48 +142,37 @@ async def test_a_fold_comes_before_any_turn_is_dropped(workspace, scripted):
         assert reply.plan.tokens <= 1024 and selection.start <= selection.covered
         assert reply.plan.tokens >= 1024 * 0.6 or not selection.covered
         await workspace.wait_until_idle()
-    assert 2 <= len(scripted.summary_calls) <= 8
-    first, *_, last = (json.loads(call)["messages"] for call in scripted.summary_calls)
+    assert 2 <= len(folds) <= 8 and folds[0].start == 0
+    assert all(earlier.stop == later.start for earlier, later in pairwise(folds))
+
+
+async def test_the_model_reads_the_summary_so_far_in_place_of_its_turns(workspace, scripted):
+    session = await session_with(workspace, [])
+    await talk(session, 6)
+    await session.summaries.fold_now()
+    await session.send(NEXT)
+    await session.summaries.fold_now()
+    first, last = (json.loads(call)["messages"] for call in scripted.summary_calls)
     assert "subject 0" in first[0]["content"] and "Summary of earlier" in last[0]["content"]
     assert not any("subject 0" in message["content"] for message in last[1:])
 
 
-async def test_a_send_never_waits_for_a_summary(workspace, scripted):
-    scripted.default_summary = Say("A slow summary", hold=(release := threading.Event()))
+async def test_a_send_never_waits_for_a_summary(workspace, scripted, during_a_fold):
     session = await session_with(workspace, small_talk(20), budget=1024)
-    await workspace.focus(session)
     await session.send(Draft("First"))
-    await until(lambda: scripted.summary_calls)
-    shown = await session.plan(NEXT)
-    assert "summary pending" in shown.sentence and shown.blocks.status(0) == "dropped"
-    await session.send(NEXT)
-    assert scripted.replies[-1] == shown.request.body and shown.tokens <= 1024
-    release.set()
+    async with during_a_fold(session):
+        shown = await session.plan(NEXT)
+        assert "summary pending" in shown.sentence and shown.blocks.status(0) == "dropped"
+        await session.send(NEXT)
+        assert scripted.replies[-1] == shown.request.body and shown.tokens <= 1024
 
 
-@pytest.mark.parametrize(("attention", "tries"), [(None, 2), (512, 1)])
-async def test_a_fold_that_sends_keep_interrupting_is_done_by_code(
-    workspace, scripted, attention, tries
-):
-    scripted.models[MODEL] = Model(attention=attention)
-    scripted.default_summary = Say("A slow summary", hold=(release := threading.Event()))
-    session = await session_with(workspace, small_talk(20), budget=1024)
-    await workspace.focus(session)
-    for calls in range(1, tries + 1):
-        await session.send(Draft(f"Message {calls}"))
-        await until(lambda calls=calls: len(scripted.summary_calls) == calls)
-    await talk(session, 1)
-    release.set()
-    assert "interrupting" in session.conversation.summary.remark
-    assert len(scripted.summary_calls) == tries
-
-
-async def test_opening_a_chat_and_typing_start_no_fold(workspace, scripted):
+async def test_opening_a_chat_and_typing_start_no_fold(workspace, folds):
     session = await session_with(workspace, small_talk(20), budget=1024)
     await workspace.focus(session)
     session.typed(NEXT)
     await workspace.wait_until_idle()
-    assert (await session.plan(NEXT)).selection.pending and not scripted.summary_calls
+    assert (await session.plan(NEXT)).selection.pending and not folds
 
 
 async def test_an_unfold_is_not_undone_until_the_next_send(workspace):
@@ -176,16 +213,12 @@ async def test_redo_and_revert(workspace, scripted):
     assert await session.summaries.text() == first
 
 
-async def test_an_edit_made_during_a_fold_is_not_lost_to_it(workspace, scripted):
+async def test_an_edit_made_during_a_fold_is_not_lost_to_it(workspace, during_a_fold):
     session = await folded(workspace, budget=1024)
-    scripted.default_summary = Say("More about each subject.", hold=(release := threading.Event()))
     for number in range(10):
         await session.send(Draft(f"Tell me more about subject {number}. " * 3))
-    await workspace.focus(session)
-    await until(lambda: len(scripted.summary_calls) == 2)
-    await session.summaries.edit(EDIT)
-    release.set()
-    await workspace.wait_until_idle()
+    async with during_a_fold(session):
+        await session.summaries.edit(EDIT)
     assert EDIT in await body(session)
 
 
@@ -294,8 +327,11 @@ async def test_a_huge_chat_sends_at_once_and_its_fold_reads_a_bounded_part(works
         )
     await session.reveal(10_000)
     reply = await session.send(NEXT)
-    assert reply.plan.tokens <= 4096 and not scripted.summary_calls
+    assert reply.plan.tokens <= 4096 and session.conversation.summary is None
     plan = await session.settled_plan(NEXT)
+    assert plan.blocks.status(0) == "summarized" and plan.selection.start <= plan.selection.covered
+    await session.summaries.redo()
+    plan = await session.plan(NEXT)
     read = sum(count(render(json.loads(call)["messages"][1:-1])) for call in scripted.summary_calls)
     assert (
         0 < read <= MAX_READ_TOKENS + 50 and "/compact all" in session.conversation.summary.remark

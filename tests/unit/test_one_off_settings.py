@@ -26,11 +26,10 @@ def preview(cli, home):
 
 
 @pytest.mark.parametrize("flags", [("--budget", 260), ("--num-ctx", 512)])
-def test_a_summary_holds_only_under_the_flags_that_caused_it(preview, scripted, flags):
+def test_a_summary_holds_only_under_the_flags_that_caused_it(preview, folds, flags):
     assert "summarized" in preview(*flags)
-    calls = len(scripted.summary_calls)
     assert preview() == preview("--budget", 4000) == {"sent"}
-    assert "summarized" in preview(*flags) and len(scripted.summary_calls) == calls
+    assert "summarized" in preview(*flags) and len(folds) == 1
 
 
 def test_a_reply_under_a_small_budget_stays_but_its_summary_does_not(preview, cli):

@@ -6,7 +6,7 @@ import pytest
 
 from ctxchat.backends.kinds import parse_request
 from ctxchat.core.records import Draft
-from harness.chats import small_talk
+from harness.chats import session_with, small_talk
 from tests.scripted import MODEL, Model
 
 SCHEMA = {"type": "object", "properties": {"città": {"type": "string"}, "age": {"default": None}}}
@@ -130,12 +130,12 @@ async def test_nothing_is_warmed_for_a_model_that_unloads(workspace, scripted, k
     assert all(json.loads(body)["options"]["num_gpu"] == 0 for body in scripted.warm_ups)
 
 
-def test_a_summary_keeps_loading_options_but_no_stop_string_or_format(cli, sent, scripted):
-    roles = ["user", "assistant"] * 8
-    said = [{"role": r, "content": text} for r, text in zip(roles, small_talk(8), strict=True)]
-    cli("import", "-", "--chat", "c", stdin=json.dumps(said))
-    flags = ["--budget", 260, "--format", "json", "--keep-alive", "1h"]
-    sent("--chat", "c", *flags, *options("num_thread=1", "stop=."))
+async def test_a_summary_keeps_loading_options_but_no_stop_string_or_format(workspace, scripted):
+    settings = {"format": "json", "keep_alive": "1h", "options": {"num_thread": 1, "stop": ["."]}}
+    session = await session_with(workspace, small_talk(8), **settings)
+    await session.summaries.fold_now()
+    await session.send(Draft("Hi"))
+    assert (scripted.last["format"], scripted.last["options"]["stop"]) == ("json", ["."])
     assert scripted.summary_calls
     for body in map(json.loads, scripted.summary_calls):
         assert (body["options"]["num_thread"], body["keep_alive"]) == (1, "1h")

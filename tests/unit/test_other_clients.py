@@ -37,17 +37,16 @@ async def test_probes_and_warm_ups_wait_for_a_send(workspace, scripted, window):
 
 
 @WINDOWS
-async def test_a_fold_waits_for_the_next_send(workspace, scripted, window):
+async def test_a_fold_that_is_due_leaves_their_model_alone(workspace, scripted, window):
     session = await session_with(workspace, small_talk(20), strategy="window", budget=1024)
     await rest(workspace, session)
     scripted.use(MODEL, window)
     theirs = dict(scripted.expires)
+    scripted.warm_ups.clear()
     await session.change(strategy="compact")
     await workspace.wait_until_idle()
-    assert scripted.expires == theirs and session.conversation.summary is None
-    await session.send(NEXT)
-    await workspace.wait_until_idle()
-    assert len(scripted.summary_calls) == 1
+    assert scripted.expires == theirs and session.conversation.summary
+    assert not scripted.warm_ups
 
 
 async def test_a_warm_up_stops_between_slices(workspace, scripted):

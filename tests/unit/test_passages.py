@@ -1,12 +1,12 @@
 """Which passages `compact` and `recall` quote, in the chats that people have."""
 
-from ctxchat.context.summary.folding import Fold
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxchat.context.recall.splitting import split
 from ctxchat.context.strategies.compact import fold_due
+from ctxchat.context.summary.folding import Fold
 from ctxchat.core.records import Attachment, Draft, Message, PromptMessage
 from harness.chats import session_with, small_talk
 

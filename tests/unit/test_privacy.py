@@ -1,5 +1,6 @@
 """Nothing leaves this machine before you send, and an unsent draft never does."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -61,11 +62,12 @@ async def test_nothing_goes_before_a_send_and_a_draft_never(
 
 async def test_work_ahead_follows_a_send_in_that_chat_alone(elsewhere, workspace, scripted):
     first = await session_with(workspace, small_talk(20), "first", **SETTINGS)
-    await workspace.focus(first)
     await first.send(Draft("Sent"))
+    by_the_send = received(scripted)
+    await workspace.focus(first)
     await workspace.wait_until_idle()
-    assert scripted.summary_calls
     before = received(scripted)
+    assert len(before) > len(by_the_send)
     second = await session_with(workspace, small_talk(20), "second", **SETTINGS)
     await use_without_sending(workspace, second, "compact")
     assert received(scripted) == before
@@ -78,7 +80,7 @@ async def test_a_send_to_a_local_model_opens_no_door_to_a_cloud_one(workspace, s
     await use_without_sending(workspace, session, "recall")
     await session.change(model="big")
     await use_without_sending(workspace, session, "compact")
-    assert not (scripted.embeddings or scripted.summary_calls)
+    assert {json.loads(body)["model"] for body in received(scripted)} == {MODEL}
 
 
 @pytest.mark.parametrize("name", ["big:cloud", "big:120b-cloud", "big:Cloud"])

@@ -92,7 +92,7 @@ async def test_every_call_of_a_comparison_is_listed_and_the_kept_one_is_the_repl
     kept = next(a for a in comparison.attempts if a.strategies == ["compact"])
     await kept.turn.keep()
     listed = [await calls.body(call.id) for call in await calls.of_chat(session.chat.id)]
-    assert listed == scripted.summary_calls + scripted.replies and len(listed) == 6
+    assert listed == scripted.replies and len(listed) == 5
     assert await calls.body(session.conversation.messages[-1].call_id) == kept.plan.request.body
     assert session.conversation.summary
 

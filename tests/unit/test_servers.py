@@ -125,6 +125,9 @@ async def test_summaries_and_embeddings_are_made_there(config, server, strategy)
     settings = Settings(strategy=strategy, budget=700, embed_model="embedder")
     async with opened(replace(config, host=server.url, settings=settings)) as workspace:
         session = await session_with(workspace, small_talk(14))
+        if strategy == "compact":
+            await session.summaries.fold_now()
+            assert session.conversation.summary.source == "model"
         await session.settled_plan(replace(session.draft, text="My sailing ticket?"))
     assert server.summary_calls if strategy == "compact" else server.embeddings
 

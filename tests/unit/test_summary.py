@@ -62,18 +62,22 @@ async def test_twelve_tickets_all_fit_a_budget_of_600(workspace):
     assert [n for n in range(1001, 1013) if f"T-{n}" not in plan.prompt] == []
 
 
+async def plan_after_f4(workspace):
+    session = await session_with(workspace, small_talk(12), budget=1000)
+    await session.summaries.fold_now()
+    return await session.plan(Draft("Go on"))
+
+
 async def test_a_gist_that_is_no_summary_gives_way_to_extracts(workspace, scripted):
     scripted.default_summary = Say("I'm glad you're here!")
-    session = await session_with(workspace, small_talk(12), budget=1000)
-    plan = await session.settled_plan(Draft("Go on"))
+    plan = await plan_after_f4(workspace)
     assert "glad" not in plan.prompt and "T-1001" in plan.selection.summary
-    assert "(quoted lines)" in plan.sentence
+    assert "(quoted lines)" in plan.sentence and scripted.summary_calls
 
 
 async def test_a_sound_gist_is_sent(workspace):
-    session = await session_with(workspace, small_talk(12), budget=1000)
-    plan = await session.settled_plan(Draft("Go on"))
-    assert "The chat covered" in plan.selection.summary and "extracts" not in plan.sentence
+    plan = await plan_after_f4(workspace)
+    assert "The chat covered" in plan.selection.summary and "quoted lines" not in plan.sentence
 
 
 RULE = "The tax rate is 0.21 and we must add no dependencies"
@@ -134,7 +138,7 @@ async def test_a_correction_is_sent_before_its_turn_is_folded(workspace):
 async def test_the_whole_sentences_of_a_gist_that_is_cut_off_are_kept(workspace, scripted):
     whole = "The user has a sailing ticket and a pottery ticket."
     scripted.default_summary = Say(f"{whole} They also asked for thoughts on", end="length")
-    summary = await summary_for(await session_with(workspace, small_talk(12), budget=1000))
+    summary = (await plan_after_f4(workspace)).selection.summary
     assert whole in summary and "They also" not in summary
 
 
