@@ -16,7 +16,7 @@ import json
 import re
 import tempfile
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from bench import keep, public_chats
@@ -26,7 +26,7 @@ from ctxchat.context.strategies import strategies
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
-from ctxchat.models.model_call import ModelCall
+from ctxchat.models.answer import Answer
 from ctxchat.planning.summary_writer import SummaryWriter
 
 SETTINGS = Settings(num_ctx=4096, max_reply=32, temperature=0, seed=1)
@@ -48,14 +48,13 @@ async def fill_in(answer, request, ask):
     path.with_suffix(".part").replace(path)
 
 
-@dataclass(frozen=True)
-class KeptCall:
-    """A summary's `ModelCall` that never sends the same request twice."""
+class KeptWriter(SummaryWriter):
+    """It never sends the same request twice, and so has none read ahead in slices."""
 
-    call: ModelCall
-
-    async def ask(self, kind, request, answer):
-        await fill_in(answer, request, lambda: self.call.ask(kind, request, answer))
+    async def _ask(self, request):
+        answer = Answer()
+        await fill_in(answer, request, lambda: self.call.ask("summary", request, answer))
+        return answer
 
 
 async def fold_with_gist(session):
@@ -64,10 +63,8 @@ async def fold_with_gist(session):
         strategy = strategies()[context.settings.strategy]
         if target := strategy.fold_due(context):
             context = await session.planner.core.matcher.for_fold(context, target, job)
-            call = KeptCall(job.call(session.model, strategy.name))
-            await session.conversation.add_summary(
-                await SummaryWriter(context, target, call).write()
-            )
+            call = job.call(session.model, strategy.name)
+            await session.conversation.add_summary(await KeptWriter(context, target, call).write())
 
     await session.run_user_job(fold)
 

@@ -2,8 +2,8 @@
 
 The draft names none of them, so they are there by the summary and not by recall.
 Two tables. The first has no summary calls, so it can cover many chats: code picks the facts
-either way. The second runs SmolLM2-135M on a few held-out chats, beside a plain rolling summary,
-and has SmolLM2-360M answer from each request.
+either way. The second takes a few held-out chats, has SmolLM2-135M write F4's summary and a plain
+rolling one beside that of quoted lines, and has SmolLM2-360M answer from each request.
 """
 
 import argparse
@@ -119,14 +119,17 @@ async def with_model(workspace, reader, languages, asked):
     tallies = defaultdict(Counter)
     for language in languages:
         chat = make_chat(HELD_OUT, language, 0)
-        session = await play(workspace, chat, by_turn=False)
-        await session.settled_plan(Draft(DRAFTS[language]))
+        due, by_f4 = [await play(workspace, chat, by_turn=False) for _ in range(2)]
+        await by_f4.summaries.fold_now()
+        for session in (due, by_f4):
+            await session.settled_plan(Draft(DRAFTS[language]))
         ways = {
-            "compact": {},
-            "plain summary": {"strategy": "window", "system": await roll_summary(session)},
-            "window": {"strategy": "window"},
+            "compact": (due, {}),
+            "compact, F4": (by_f4, {}),
+            "plain summary": (due, {"strategy": "window", "system": await roll_summary(due)}),
+            "window": (due, {"strategy": "window"}),
         }
-        for name, changes in ways.items():
+        for name, (session, changes) in ways.items():
             tally = tallies[language, name]
             unasked = await planned_request(session, DRAFTS[language], **changes)
             for number, fact in enumerate(chat.facts):

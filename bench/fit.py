@@ -1,6 +1,6 @@
 """How long `ctxchat.fit` takes on a long history that grows by a turn between calls.
 
-The server is scripted, so a call that writes a summary is counted apart and says little.
+The server is scripted. A call that makes a summary is counted apart, and not timed.
 """
 
 import os

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 from ctxchat.core.settings import SETTING_NAMES
@@ -96,8 +97,12 @@ class Steps:
         self._actions = list(ui.keymap.actions.values())
         self._bound = [key for action in self._actions for key in ui.keymap.keys(action.name)]
         self._untried = []
+        self._folds = cycle([Step("enter", ("/compact all",)), Step("keys", ("f4",))])
+        self._queued = []
 
     def next(self):
+        if self._queued:
+            return self._queued.pop(0)
         if self._ui.screen.is_active:
             weights = {self._key: 38, self._burst: 6, self._message: 16, self._command: 16}
             weights[self._fold] = 3
@@ -124,7 +129,10 @@ class Steps:
         return Step("enter", (f"{self._pick.choice(TEXTS)} #{self._pick.randrange(10**6)}",))
 
     def _fold(self):
-        return Step("enter", ("/compact all",))
+        """The model writes a summary only when asked, and later steps should meet it at work."""
+        stop = [self._escape()] if self._ui.session.replying else []
+        self._queued = [*stop, next(self._folds), Step("wait", (0.2,))]
+        return self.next()
 
     def _paste(self):
         dropped = [Path(name).absolute().as_uri() for name in FILES]
