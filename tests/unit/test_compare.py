@@ -128,6 +128,7 @@ async def test_notes_on_a_stored_chats_file_count_in_the_cost(experiment, worksp
     assert calls and [sample.summary_calls for sample in samples] == [len(calls), 0]
     assert sum(sample.cost_tokens - sample.prompt_tokens for sample in samples) == spent
     assert all(sample.total_s > sample.summary_s for sample in samples)
+    assert all(sample.predicted_tokens == sample.prompt_tokens for sample in samples)
 
 
 async def test_an_overflow_is_recorded_and_the_next_strategy_carries_the_history_on(experiment):

@@ -122,10 +122,7 @@ async def test_a_file_past_the_budget_leaves_its_question_and_answer(workspace, 
     assert manual(20).content in sent((await session.alternatives(plan))["full"])
 
 
-READS_IT = pytest.mark.xfail(reason="F4 folds the history with its files whole", strict=True)
-
-
-@pytest.mark.parametrize("by", ["redo", pytest.param("F4", marks=READS_IT)])
+@pytest.mark.parametrize("by", ["redo", "F4"])
 async def test_a_fold_does_not_read_a_file_past_the_budget(workspace, by):
     session = await session_with(workspace, [], budget=900)
     await session.send(Draft(QUESTION, (manual(20),)))

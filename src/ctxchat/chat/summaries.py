@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from ctxchat.chat.conversation import Conversation
 from ctxchat.chat.planner import ChatPlanner
@@ -97,7 +98,8 @@ class Summaries:
 
     async def _fold_now(self, job: Job, read_all: bool) -> None:
         await self._setup.prepare(job)
-        context = before = (await self._planner.context(Draft())).under(COMPACT)
+        settings = replace(self._setup.settings, strategy=COMPACT)
+        context = before = await self._planner.context(Draft(), settings=settings)
         history, notice = context.history, self._conversation.reporter.notice
         # The latest turn goes too if it is more than the budget can carry.
         due = strategies()[COMPACT].fold_due(context)

@@ -70,6 +70,7 @@ class Trial:
             sample = Sample("cut_off", "The server ended the reply early, as when a model repeats.")
         assert session.last_turn
         total_s, answer = time.monotonic() - started, session.last_turn.answer
+        plan = session.last_turn.plan  # It is another, once the model has written notes on files.
         usage, counted = answer.usage, answer.usage.prompt_tokens
         if sample.outcome == "cut_off":
             counted = await self._run_unmeasured(lambda call: server_count(call, plan.request))
