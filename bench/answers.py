@@ -4,7 +4,7 @@ Give a file of `bench.public_chats` as the argument, and a running server with -
 is asked on its own after the whole chat, as F8 would ask it. An answer is right if it holds the
 question's `needs`.
 
-A whole run takes over an hour on one thread. Every reply is kept in bench/results/replies/ by
+A run of SmolLM3 takes up to an hour on one thread. Every reply is kept in bench/results/replies/ by
 the hash of its request, so a run that is stopped goes on where it was, and after a change only the
 requests that differ are sent.
 """
@@ -23,6 +23,7 @@ from bench import keep, public_chats
 from ctxchat.chat.workspace import Workspace
 from ctxchat.config.file import Config
 from ctxchat.context.strategies import strategies
+from ctxchat.context.summary import text as summary_text
 from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
@@ -140,6 +141,8 @@ def show(rows):
 
 def main(path, host, model, strategy, chat, gist):
     chats = public_chats.read(path)
+    if gist:
+        summary_text.ROOMY = 0  # Or else, in a small budget, quoted facts would crowd it out.
     asked = [chats[number - 1] for number in chat] if chat else chats
     rows = asyncio.run(measure(host, model, asked, strategy, gist))
     show(rows)
@@ -154,5 +157,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", help="needed if the server has several")
     parser.add_argument("--strategy", nargs="+", choices=list(strategies()), default=STRATEGIES)
     parser.add_argument("--chat", nargs="+", type=int, help="only these chats, counted from 1")
-    parser.add_argument("--gist", action="store_true", help="the model writes the summary's gist")
+    parser.add_argument(
+        "--gist", action="store_true", help="the model writes a part of the summary"
+    )
     main(**vars(parser.parse_args()))
