@@ -157,7 +157,5 @@ if __name__ == "__main__":
     parser.add_argument("--model", help="needed if the server has several")
     parser.add_argument("--strategy", nargs="+", choices=list(strategies()), default=STRATEGIES)
     parser.add_argument("--chat", nargs="+", type=int, help="only these chats, counted from 1")
-    parser.add_argument(
-        "--gist", action="store_true", help="the model writes a part of the summary"
-    )
+    parser.add_argument("--gist", action="store_true", help="the model writes some of the summary")
     main(**vars(parser.parse_args()))

@@ -1,6 +1,7 @@
 """The repairs to Textual's input parser, and that no other module uses its private names."""
 
 import ast
+import asyncio
 from pathlib import Path
 
 import pytest
@@ -113,3 +114,17 @@ async def test_the_app_may_end_while_a_dialog_is_opening(config):
         ui.app.exit()
         await opened
     assert ui.app.exit_status == 0
+
+
+async def test_a_command_may_ask_just_as_the_app_ends(config):
+    answers = []
+
+    async def ask_at_the_end():
+        while ui.app.is_running:
+            await asyncio.sleep(0)
+        answers.append(await ui.app.chat.ask(Choose("Sure?", "", [Option(True, "Yes")])))
+
+    async with running(config) as ui:
+        ui.app.chat.screen.run_worker(ask_at_the_end())
+        await asyncio.sleep(0.01)
+    assert answers == [None]

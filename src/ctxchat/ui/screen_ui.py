@@ -36,8 +36,13 @@ class ScreenUI:
         self.say = self.notice.say
 
     async def ask(self, dialog: Dialog[T]) -> T | None:
+        """The dialog's result. `None` if it is cancelled, or this screen is closing."""
+        app = self.screen.app
+        # Textual would have this task wait for the screen's removal, which cancels them both.
+        if not (app.is_running and self.screen in app.screen_stack):
+            return None
         with input_released():
-            return await self.screen.app.push_screen_wait(dialog)
+            return await app.push_screen_wait(dialog)
 
     def perform(self, action: Action[Any], argument: str = "") -> None:
         self.notice.clear()
