@@ -283,7 +283,7 @@ def test_a_smaller_prompt_that_costs_more_in_all_is_not_called_a_saving():
     figure = draw(results)
     assert figure.get_suptitle().split() == headline(results).split()
     bars = [[bar.get_width() for bar in axes.patches] for axes in figure.axes[:3]]
-    assert bars == [[305, 0, 405, 300], [2, 4], [1, 0]]
+    assert bars == [[305, 405], [2, 4], [1, 0]]
 
 
 async def test_every_question_counts_and_a_rejected_answer_is_wrong(experiment, scripted):

@@ -130,9 +130,7 @@ def draw(results: Results) -> Figure:
 
 def _caption(results: Results) -> str:
     scenario, machine = results.design.scenario, results.machine
-    notes = ["Totals count prompts, replies and summary calls."]
-    if len(results.design.budgets) < 2:
-        notes.append("Hatching marks the summary calls.")
+    notes = ["Totals count every prompt and reply."]
     if results.design.runs > 1:
         notes.append("Values are means over runs, with error bars of one standard deviation.")
     for name in results.variants:
@@ -163,10 +161,6 @@ def _bars(axes: Axes, results: Results, panel: _Total) -> None:
             axes.barh(row, value.mean, 0.62, xerr=value.sd or None, color=colour)
             end = value.mean + (value.sd or 0)
             label = f"{value.mean:,.0f}" if value.mean >= 100 else f"{round(value.mean, 2):.3g}"
-            if panel.field == "all_tokens" and total.summary_tokens:
-                part = total.summary_tokens.mean
-                hatch: Any = {"fill": False, "hatch": "/////", "edgecolor": "white", "linewidth": 0}
-                axes.barh(row, part, 0.62, left=value.mean - part, **hatch)
         axes.annotate(label, (end, row), (3, 0), textcoords="offset points", va="center")
     axes.set_yticks(range(len(names)), names)
     axes.tick_params(axis="y", length=0)

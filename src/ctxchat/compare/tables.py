@@ -10,10 +10,10 @@ OVERVIEW_HEADINGS = (
     *("facts sent", "steps", "last prompt", "first token"),
 )
 OVERVIEW_KEY = (
-    "Tokens and seconds count the prompts, replies and summary calls of the steps answered. "
+    "Tokens and seconds count every call to the model in the steps answered. "
     "Right answers and facts sent are over every step. First token is the mean wait, in seconds."
 )
-STEP_HEADINGS = ("step", "prompt tokens", "summary tokens", *_TIMES.values(), "facts sent", "right")
+STEP_HEADINGS = ("step", "prompt tokens", *_TIMES.values(), "facts sent", "right")
 
 
 def overview_cells(results: Results, name: str) -> list[str]:
@@ -35,12 +35,10 @@ def step_cells(step: StepResult) -> list[str]:
     """The cells after a step's number. A step that was not answered has fewer."""
     if not step.answered:
         size = step.spread("predicted_tokens")
-        return [f"({size.mean:,.0f})" if size else "-", "", outcome_label(step)]
-    summary = step.spread("summary_tokens")
+        return [f"({size.mean:,.0f})" if size else "-", outcome_label(step)]
     right = sum(sample.right for sample in step.samples)
     return [
         _count(step.spread("prompt_tokens")),
-        f"{summary.mean:,.0f}" if summary and summary.mean else "",
         *(_seconds(step.spread(figure)) for figure in _TIMES),
         out_of(step.spread("facts_sent"), len(step.turn.expect)) if step.turn.expect else "",
         f"{right}/{len(step.samples)}" if step.turn.is_question else "",
@@ -49,7 +47,7 @@ def step_cells(step: StepResult) -> list[str]:
 
 def step_key(results: Results) -> str:
     spread = ", as mean ± standard deviation" if results.design.runs > 1 else ""
-    key = f"Times are seconds{spread}. Total includes summary calls."
+    key = f"Times are seconds{spread}."
     if results.design.scenario.questions:
         key += " Right counts the runs with a right answer."
     if any(sample.outcome == "overflow" for sample in results.samples.values()):

@@ -76,7 +76,7 @@ def fit(
 
     They may be dicts in Ollama's or OpenAI's shape, or those packages' own objects. Call it with
     the whole history on each turn: a conversation that comes again is recognized, and its summary
-    reused. The model runs only to write a summary that is due, and once ever to check its counts.
+    reused. The model runs only once ever, to check its counts.
 
     Raises `DoesNotFit` if the draft passes the context limit, `UsageError` for a wrong call, and
     another `CtxchatError` if the server or the model is not there.
@@ -91,7 +91,7 @@ def fit(
 async def afit(
     messages: Iterable[Any], model: str | None = None, **settings: Unpack[FitSettings]
 ) -> Fitted:
-    """`fit`, without blocking the caller's event loop. Cancelling it stops a summary under way."""
+    """`fit`, without blocking the caller's event loop."""
     return _warned(await asyncio.wrap_future(_start(messages, model, settings)))
 
 

@@ -91,9 +91,8 @@ class Fitter:
 
         The window is the request's own, else with `server_window` the one that the server gives
         it, else that of the settings. With `only_if_needed` the budget is by default all that the
-        window allows, and a request within it is left alone, whatever the strategy. No summary
-        is then written by the model, since the client would wait for it. Tools are left out
-        with `choose_tools`, and with `only_if_needed` if they leave no room for the draft.
+        window allows, and a request within it is left alone, whatever the strategy. Tools are left
+        out with `choose_tools`, and with `only_if_needed` if they leave no room for the draft.
         """
         messages = client.request.messages
         conversation = conversation_of(messages)
@@ -114,7 +113,7 @@ class Fitter:
                 whole = await self._whole(job, client, settings, model)
                 if not conversation or _most_tokens(whole, model) <= limits.budget:
                     return _checked(whole, model)
-            # A summary is written under a system prompt, and may repeat what that says.
+            # Two users' chats may open alike, so the system prompt tells them apart too.
             scope = model.info.name, settings.strategy, limits, settings.system
             said = list(conversation.values())
             has_thinking = any(message.thinking for message in said)
