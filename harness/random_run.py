@@ -237,6 +237,9 @@ async def _run(home, url, model, seed, steps, size):
                     break
                 faults.check()
                 await ledger.check_given_back()
+        # As Ctrl+Q does. `run_test` would remove the widgets under commands that still run.
+        CtxchatApp.exit(app)
+        await until(lambda: not app.is_running)
     gc.collect()
     faults.check()
     assert not app.return_code
