@@ -111,7 +111,9 @@ class _Ledger:
             try:
                 return await send(session, draft, *args, **how)
             finally:
-                if entered and session.last_turn and session.last_turn.question:
+                # A later step that is refused has no question, though the first one stored it.
+                turn = session.last_turn
+                if entered and turn and (turn.question or turn.plan.context.draft.steps):
                     self.accepted.append((session.chat.id, draft.text))
                 elif entered:
                     self._owed.append((session, draft.text))

@@ -177,3 +177,12 @@ async def test_results_are_typed_in_for_the_tools_of_a_file(config, scripted, tm
             await ui.enter(f"/result {result}")
         await ui.see("Noted.")
         assert ui.texts[2:] == ["-4 C", "2 C", "Noted."]
+
+
+async def test_a_result_that_does_not_fit_is_not_taken_for_the_draft(serving, scripted):
+    scripted.say("Let me look. " * 150, calls=[READ])
+    async with serving(settings={"strategy": "full", "num_ctx": 1024}) as ui:
+        await asked(ui)
+        await ui.enter("/allow")
+        await ui.see("This does not fit")
+        assert "results are kept" in ui.screen and "your draft stays" not in ui.screen

@@ -35,6 +35,8 @@ async def make_room(ui: ChatUI, plan: Plan, refusal: str, *, drafted: bool = Tru
     if larger >= window + max(plan.excess, 1):
         options.append(_raising(larger, {}))
     outcome = "Nothing was sent, and your draft stays." if drafted else "Nothing was sent."
+    if plan.context.draft.steps:
+        outcome = "The tools' results are kept, but were not sent."
     text = f"{refusal} {outcome}"
     if not options:
         text += " Shorten the draft, or use another model."

@@ -195,7 +195,9 @@ async def _send(
         return
     if session is not ui.session:
         raise CtxchatError(f"In {session.chat.name}: {failure}")
-    if isinstance(failure, DoesNotFit) and not isinstance(failure, DraftTooLarge):
+    if isinstance(failure, DoesNotFit) and answered and session.last_turn:
+        await room.make_room(ui, session.last_turn.plan, str(failure), drafted=False)
+    elif isinstance(failure, DoesNotFit) and not isinstance(failure, DraftTooLarge):
         plan = await session.plan(ui.composer.draft, ui.composer.editing)
         await room.make_room(ui, plan, str(failure))
     elif isinstance(failure, ReplyNotSaved):
