@@ -278,7 +278,7 @@ def test_a_smaller_prompt_that_costs_more_in_all_is_not_called_a_saving():
     results = replace(results, samples=samples)
     assert headline(results) == (
         "compact used 32% more tokens in all than full and took 4.0 s against 2.0 s, "
-        "with 0 of 1 answers right against 1."
+        "with 0 of 1 answers right, where full had 1."
     )
     figure = draw(results)
     assert figure.get_suptitle().split() == headline(results).split()
@@ -303,7 +303,7 @@ def test_a_run_that_stopped_early_does_not_lower_the_totals():
     results.samples["compact", 1, 2] = Sample("interrupted")
     results = replace(results, ending="interrupted")
     assert as_json(results)["totals"][1]["all_tokens"] == {"mean": 105, "sd": None, "runs": 1}
-    assert headline(results).startswith("compact (unfinished)")
+    assert headline(results).startswith("Stopped early: compact")
 
 
 async def test_a_sweep_measures_each_budget_on_one_history(scripted):

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
+from ctxchat.core.display import one_line
 from ctxchat.core.errors import UsageError
 from ctxchat.core.request import Choices
 from ctxchat.core.words import searchable, sentence_spans, unspaced
@@ -41,7 +42,7 @@ def words_in(reply: str, phrase: str) -> Words:
     if not wanted:
         return Words("", _shortened(reply, MAX_WORDS // 2))
     if wanted not in searchable(reply):
-        raise UsageError("The reply does not have those words.", "Name some words of the reply.")
+        raise UsageError("The reply does not have those words.", f"It is: {one_line(reply, 400)}")
     stop = bisect_left(range(len(reply) + 1), True, key=lambda n: wanted in searchable(reply[:n]))
     start = (
         bisect_left(range(stop), True, key=lambda n: wanted not in searchable(reply[n:stop])) - 1

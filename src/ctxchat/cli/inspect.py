@@ -9,6 +9,7 @@ import click
 
 from ctxchat.backends.routes import read_request
 from ctxchat.backends.routes.saved import saved_reply, saved_request
+from ctxchat.cause.scoring import words_in
 from ctxchat.cause.search import Cause, ask_to_send
 from ctxchat.cli.common.cause import (
     allow_cause_option,
@@ -23,7 +24,7 @@ from ctxchat.cli.common.options import TEXT, backend_option, configured, json_op
 from ctxchat.cli.common.output import print_json, say
 from ctxchat.cli.common.request_file import read_request_file, route_option
 from ctxchat.cli.common.signals import stop_on_signals
-from ctxchat.core.display import one_line, visible
+from ctxchat.core.display import visible
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.request import Json
 from ctxchat.core.words import searchable
@@ -121,8 +122,7 @@ async def _cause(replay: Replay, reply: str, phrase: str) -> Cause:
     if not reply:
         say("ctxchat: The file has no reply, so the model answers first.")
         reply = await replay.answer()
-    if searchable(phrase) not in searchable(reply):
-        raise UsageError("The reply does not have those words.", f"It is: {one_line(reply, 400)}")
+    words_in(reply, phrase)  # Words that the reply lacks are refused before the time is stated.
     state_time(replay.seconds)
     with cause_progress() as progress:
         return await replay.find_cause(reply, phrase, progress)

@@ -76,8 +76,8 @@ def headline(results: Results) -> str:
     if not names:
         return "No run was measured."
     name = max([name for name in names if name != baseline(results)] or names, key=right)
-    unfinished = "" if results.ending == "complete" else " (unfinished)"
-    return f"{name}{unfinished} {_whole_result(results, name)}"
+    unfinished = "" if results.ending == "complete" else "Stopped early: "
+    return f"{unfinished}{name} {_whole_result(results, name)}"
 
 
 def _shared_steps(results: Results, name: str) -> set[int]:
@@ -105,7 +105,7 @@ def _whole_result(results: Results, name: str) -> str:
         if own.all_tokens and other.all_tokens:
             tokens = f"{_change(own.all_tokens, other.all_tokens, 'tokens in all')} {base}"
         time, scope = f"{time} against {other.total_s.mean:,.1f} s", "that both answered"
-        score += f" against {round(base_score.mean, 1):g}" if base_score else ""
+        score += f", where {base} had {round(base_score.mean, 1):g}" if base_score else ""
     if own.steps < len(scenario.turns):
         time += f" over the {counted(own.steps, 'step')} {scope}"
     if not (scenario.questions or scenario.facts):

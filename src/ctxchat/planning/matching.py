@@ -176,7 +176,7 @@ class Matcher:
         if self._failure:
             return f"matched by words alone. {self._failure}"
         which = f"{counted(left, 'passage')} " if left else ""
-        return f"{which}matched by words alone so far"
+        return f"{which}matched by words alone, until indexing ends"
 
     @contextmanager
     def _going_by_words_on_failure(self) -> Iterator[None]:

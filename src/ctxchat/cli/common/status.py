@@ -66,8 +66,9 @@ class StatusLine:
         report(Progress("Embedding", total - left, total, unit="passages"))
 
     def _show_later(self) -> None:
-        # On a terminal, the reply itself shows that it is being written.
-        if (now := self._activity) and not (now.phase == "writing" and sys.stdout.isatty()):
+        # A terminal shows the reply being written, and in a log a line could land in its middle.
+        is_reply_unseen = sys.stderr.isatty() and not sys.stdout.isatty()
+        if (now := self._activity) and (now.phase != "writing" or is_reply_unseen):
             self._timer = asyncio.get_running_loop().call_later(self._after_s, self._show, now)
 
     def _show(self, activity: Activity) -> None:
