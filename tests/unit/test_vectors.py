@@ -13,6 +13,7 @@ from ctxchat.core.records import Draft
 from ctxchat.embedder.process import EncoderProcess
 from ctxchat.models.embedders import ServerEmbedder
 from ctxchat.models.events import Busy
+from ctxchat.planning.matching import Matcher
 from harness.chats import opened, session_with, small_talk, until
 from tests.scripted import Model
 
@@ -171,3 +172,12 @@ async def test_a_process_that_dies_is_not_started_over_and_over(workspace, monke
     monkeypatch.setattr("ctxchat.models.embedders.RESTART_AFTER", 0)
     await session.plan(Draft("And the safe?"))
     assert len(started) == 2
+
+
+async def test_a_due_summary_does_not_double_the_wait_for_vectors(workspace, monkeypatch):
+    waits, embed = [], Matcher.embed
+    monkeypatch.setattr(Matcher, "embed", lambda *given: waits.append(given) or embed(*given))
+    session = await session_with(workspace, small_talk(20), strategy="compact", budget=1024)
+    plan = await session.settled_plan(ASKED)
+    assert plan.selection.covered and len(waits) == 1
+    assert (await session.send(ASKED, shown=plan)).plan.request is plan.request and len(waits) == 1

@@ -266,3 +266,8 @@ async def test_a_result_of_the_replys_own_turn_is_found(workspace, scripted):
     await session.type_result("The code is 7731.")
     (mention,) = (await about_reply(session, "7731"))[0].findings
     assert (mention.where, mention.fate) == ("turn 1, a tool's output", "sent")
+
+
+async def test_a_number_is_not_taken_for_the_start_of_another(workspace):
+    session = await session_with(workspace, ["Files of 20 MB are refused.", "Noted."])
+    assert not (await why(session, "2.31")).findings

@@ -175,14 +175,17 @@ class Session:
         return await within_budget(plan, self.planner.model_of(plan.context), job)
 
     async def settled_plan(self, draft: Draft, instead_of: int | None = None) -> Plan:
-        """The plan once the model is known, a due summary is written and embeddings are made."""
+        """The plan once the model is known, a due summary is stored and embeddings are made."""
 
         async def settle(job: Job) -> Plan:
             turn = await self.prepare_turn(job, draft, instead_of, self.settings, thorough=True)
             if not turn.summary:
                 return turn.plan
             await self.conversation.add_summary(turn.summary)
-            return (await self.prepare_turn(job, draft, instead_of, self.settings)).plan
+            # The plan must hold the summary as stored. Vectors have had their time already.
+            model = self.planner.model_of(turn.plan.context)
+            context = await self.planner.context(draft, instead_of, self.settings, model)
+            return await within_budget(await self.planner.plan(context, job), model, job)
 
         return await self.run_user_job(settle)
 

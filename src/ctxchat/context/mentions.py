@@ -186,7 +186,7 @@ def search(
         where = "another chat" if len(names) == 1 else "other chats"
         remarks.append(f"It is in {where}: {some_of(names, 3)}.")
     apart = []
-    if all(map(is_recent, exact)):
+    if all(map(is_recent, exact)) and not any(each.sent for each in elsewhere):
         places = find_words(phrase, blocks, [finding.place for finding in every])
         apart = [_mention(place, request, plan, exact=False) for place in places]
     if apart:

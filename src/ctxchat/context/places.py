@@ -106,9 +106,7 @@ def find_words(phrase: str, blocks: Sequence[Block], known: Sequence[Place]) -> 
     """The messages and lines, other than the `known`, that have the most of the phrase's words."""
     words = [searchable(word) for word in content_words(phrase)]
     stems = dict.fromkeys(word.removesuffix("s") if len(word) > 4 else word for word in words)
-    patterns = {
-        s: re.compile(("" if unspaced(s) else r"(?<![^\W_])") + re.escape(s)) for s in stems
-    }
+    patterns = {stem: _word_starting(stem) for stem in stems}
     taken, places = {(place.block, place.file) for place in known}, []
 
     def held(text: str) -> tuple[str, ...]:
@@ -152,6 +150,12 @@ def is_sent(place: Place, block: Block, quoted: Sequence[Block] = ()) -> bool:
         if here and is_quotable and _has_words(passage.sent, place):
             return True
     return False
+
+
+def _word_starting(stem: str) -> re.Pattern[str]:
+    """A number must be whole, since 2 is no form of 20."""
+    before, after = "" if unspaced(stem) else r"(?<![^\W_])", r"(?!\d)" if stem.isdigit() else ""
+    return re.compile(before + re.escape(stem) + after)
 
 
 def _has_words(text: str, place: Place) -> bool:
