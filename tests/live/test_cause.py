@@ -27,4 +27,6 @@ async def test_a_planted_fact_is_named(config):
         reply = (await session.send(Draft("What is the door code of the office?"))).message
         assert "7731" in reply.content
         cause = await find_cause(session, reply.id, "7731")
-        assert [origin.text for origin in cause.origins] == [FACT] and not cause.is_by_replay
+        assert [origin.text for origin in cause.origins] == [FACT]
+        # The oldest Ollama that is supported gives no log-probabilities.
+        assert cause.is_by_replay == ((await workspace.server()).version == "0.12.6")

@@ -184,3 +184,10 @@ def test_a_long_backlog_gives_its_opening_its_rules_and_their_corrections(counte
     assert [fact.text for fact in facts] == [
         *("My name is Ada.", RULE, "以后都用中文回答。", "Actually 0.19", "I live in Lyon.")
     ]
+
+
+async def test_a_reply_too_long_for_the_budget_is_not_cut_to_its_least(workspace):
+    reply = " ".join(f"Check part {n} next." for n in range(100))
+    session = await session_with(workspace, ["Where do I look?", reply], budget=1000)
+    plan = await session.plan(Draft("And then?"))
+    assert plan.blocks.status(1) == "shortened" and 600 <= plan.tokens <= 1000

@@ -187,7 +187,18 @@ class Chooser:
         if is_stale:
             ids = self._ledger(kept | fixed.keys(), moment.stop, for_ids)
         ages = {position: age for age, position in enumerate(sorted(kept, reverse=True))}
-        return fixed | _shared_out(self._timeline, ages, free - self._count(ids)), ids
+        allocation = fixed | _shared_out(self._timeline, ages, free - self._count(ids))
+        if not self._context.has_steps:
+            self._lengthen_latest(allocation, int(room * KEEP) - sum(allocation.values()))
+        return allocation, ids
+
+    def _lengthen_latest(self, allocation: Allocation, spare: int) -> None:
+        """Give `spare` tokens to the newest shortened message, lest the request be sparse."""
+        tokens = self._timeline.tokens
+        shortened = [position for position, size in allocation.items() if size < tokens[position]]
+        if shortened and spare > 0:
+            latest = max(shortened)
+            allocation[latest] = min(allocation[latest] + spare, tokens[latest])
 
     def _ledger(self, sent: Set[int], stop: int, room: int) -> str:
         timeline = self._timeline
