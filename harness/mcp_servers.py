@@ -75,9 +75,9 @@ def still_running(pids, patience=10):
 
 
 def time_server():
-    """It has a folder of its own, since it may need another version of `mcp`."""
+    """It has its own folder for each Python, since it may need another version of `mcp`."""
     pip = [sys.executable, "-m", "pip", "install", "--quiet", TIME, "--target"]
-    folder = _installed(TIME, pip)
+    folder = _installed(f"{TIME}-{sys.implementation.cache_tag}", pip)
     start = "import runpy, site, sys; site.addsitedir(sys.argv.pop(1)); "
     start += "runpy.run_module('mcp_server_time', run_name='__main__')"
     return McpServer("time", sys.executable, ("-I", "-S", "-c", start, str(folder)))
