@@ -21,7 +21,7 @@ from ctxchat.cli.common.options import (
     passages_option,
     tool_options,
 )
-from ctxchat.cli.common.output import say
+from ctxchat.cli.common.output import is_on_terminal, say
 from ctxchat.cli.common.projects import project_option
 from ctxchat.cli.common.slips import slips
 from ctxchat.core.errors import CtxchatError, UsageError
@@ -111,7 +111,7 @@ def ctxchat(
     if incognito and project:
         raise UsageError("An incognito chat is in no project. Use --incognito or --project.")
     paths, config, settings = configured(flags)
-    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)):
+    if not is_on_terminal():
         raise UsageError("The app needs a terminal. In a pipe or a script, use `ctxchat ask`.")
 
     # What imports create lives to the end, so searching it for garbage only delays the launch.

@@ -20,7 +20,7 @@ from ctxchat.cli.common.options import (
     host_option,
     json_option,
 )
-from ctxchat.cli.common.output import print_json, say
+from ctxchat.cli.common.output import is_on_terminal, print_json, say
 from ctxchat.cli.common.signals import stop_on_signals
 from ctxchat.cli.watch import captures
 from ctxchat.cli.watch.printing import ClosingReport, JsonLines
@@ -126,7 +126,7 @@ def watch(
         sys.exit(asyncio.run(_replay(paths, opening, as_json, checks)))
     elif as_json:
         sys.exit(asyncio.run(_as_json(start, checks)))
-    elif not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)):
+    elif not is_on_terminal():
         raise UsageError("The app needs a terminal. In a pipe or a script, add --json.")
     elif opening is None:
         asyncio.run(_in_app(start, paths))
