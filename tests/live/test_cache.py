@@ -1,11 +1,12 @@
 """Warm-ups and the forecast against real servers."""
 
-from dataclasses import replace
+import asyncio
 
 from ctxchat.backends.base import entry_for
 from ctxchat.config.file import Config
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
+from ctxchat.models.residency import SAME_EXPIRY_S
 from harness.chats import opened, session_with, small_talk
 
 NEXT = Draft("And now?")
@@ -30,15 +31,30 @@ async def test_ollama_shows_whose_call_was_the_last(ollama_url, smol):
         await workspace.focus(session)
         request = (await session.send(NEXT)).plan.request
 
+        async def expiry():
+            return entry_for(smol, await server.loaded()).expires
+
+        async def warm_ups():
+            await workspace.wait_until_idle()
+            calls = await workspace.store.calls.of_chat(session.chat.id)
+            return sum(call.kind == "warm-up" for call in calls)
+
         async def preloads(system):
-            await workspace.wait_until_idle()
-            before = entry_for(smol, await server.loaded())
+            before = await warm_ups()
             await session.change(system=system * 12)
-            await workspace.wait_until_idle()
-            return entry_for(smol, await server.loaded()) != before
+            return await warm_ups() > before
+
+        async def call_as_another_client():
+            await asyncio.sleep(2 * SAME_EXPIRY_S)
+            before = await expiry()
+            await server.usage_of(request)
+            async with asyncio.timeout(30):
+                while await expiry() < before + SAME_EXPIRY_S:  # It moves just after a call.
+                    await asyncio.sleep(0.02)
 
         assert await preloads("Be kind. ")
-        await server.usage_of(replace(request, max_reply=16))  # As another client would.
-        assert not await preloads("Be brief. ")
+        await call_as_another_client()
+        theirs = await expiry()
+        assert not await preloads("Be brief. ") and await expiry() == theirs
         await session.send(NEXT)
         assert await preloads("Be exact. ")

@@ -1,8 +1,5 @@
 """A bug in one part of the app is a notice and a line in the log, and the chat goes on."""
 
-import sys
-from types import SimpleNamespace
-
 import pytest
 
 from ctxchat.core.log import log_to
@@ -90,9 +87,7 @@ def test_an_incognito_run_writes_no_log(cli, monkeypatch, home, flags):
 
     headless(monkeypatch, meet_a_bug)
     monkeypatch.setattr("ctxchat.ui.commands.view.Help", broken)
-    terminal = SimpleNamespace(isatty=lambda: True)
-    streams = SimpleNamespace(stdin=terminal, stdout=terminal, stderr=terminal, exit=sys.exit)
-    monkeypatch.setattr("ctxchat.cli.main.sys", streams)
+    monkeypatch.setattr("ctxchat.cli.main.is_on_terminal", lambda: True)
     assert cli("--model", MODEL, *flags).status == 0
     written = [file for file in home.rglob("*") if file.is_file()]
     assert not written if flags else Paths.find().log_file in written

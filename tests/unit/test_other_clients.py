@@ -49,6 +49,24 @@ async def test_a_fold_that_is_due_leaves_their_model_alone(workspace, scripted, 
     assert not scripted.warm_ups
 
 
+async def test_a_send_is_ours_though_the_server_notes_it_late(workspace, scripted, monkeypatch):
+    await rest(workspace, session := workspace.create())
+    scripted.use(MODEL, 8192)
+    await session.change(system="Be kind. " * 30)
+    await workspace.wait_until_idle()
+    server = await workspace.server()
+    stale, loaded = [await server.loaded()], server.loaded
+
+    async def late_once():
+        return stale.pop() if stale and session.conversation.messages[1:] else await loaded()
+
+    monkeypatch.setattr(server, "loaded", late_once)
+    await session.send(NEXT)
+    await session.change(system="Be brief. " * 30)
+    await workspace.wait_until_idle()
+    assert not stale and "Be brief" in str(scripted.warm_ups)
+
+
 async def test_a_warm_up_stops_between_slices(workspace, scripted):
     session = await session_with(workspace, small_talk(20))
     scripted.slow_warm_ups = release = threading.Event()

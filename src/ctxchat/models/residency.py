@@ -33,6 +33,8 @@ class Residency:
         self._store, self._on_expiry = store, on_expiry
         self._left: dict[str, ListedModel] = {}
         """Each model as our last call left it."""
+        self._seen: Sequence[ListedModel] = ()
+        """The models in memory at our last look, whoever had used them."""
         self._calls: Counter[str] = Counter()
         self._noting: dict[str, asyncio.Task[None]] = {}
 
@@ -55,7 +57,7 @@ class Residency:
         if not server.loads_on_demand or model.remote:
             return False
         await self._settle()
-        loaded = await server.loaded()
+        loaded = await self._look(server)
         if entry := entry_for(model.name, loaded):
             ours = self._is_ours(entry) or await self._inherits(model.name, entry, window)
             self._on_expiry(model.name, _deadline(entry) if ours else 0)
@@ -74,6 +76,10 @@ class Residency:
     async def _settle(self, patience: float | None = None) -> None:
         if self._noting:
             await asyncio.wait(self._noting.values(), timeout=patience)
+
+    async def _look(self, server: Backend) -> Sequence[ListedModel]:
+        self._seen = await server.loaded()
+        return self._seen
 
     def _is_ours(self, entry: ListedModel) -> bool:
         for name, calls in self._calls.items():
@@ -95,14 +101,14 @@ class Residency:
         return inherited
 
     async def _note(self, server: Backend, name: str, window: int) -> None:
-        before = self._left.get(name)
+        before = entry_for(name, self._seen)
         with tolerated("noting a model's expiry", BackendError, StoreError):
-            entry = entry_for(name, await server.loaded())
+            entry = entry_for(name, await self._look(server))
             for seconds in SETTLING_S:
                 if not (entry and before and entry.expires and entry.expires == before.expires):
                     break
                 await asyncio.sleep(seconds)
-                entry = entry_for(name, await server.loaded())
+                entry = entry_for(name, await self._look(server))
             if entry is None or not _unchanged(entry, window, entry.expires):
                 self._on_expiry(name, 0)
                 return
