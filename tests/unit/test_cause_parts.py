@@ -49,7 +49,7 @@ def test_each_of_several_like_messages_is_its_own_piece(texts):
 
 def test_headings_and_labels_go_with_what_they_stand_over():
     summary = f"Bikes came up.\n{FACTS_HEADING}\n[1] 锁是 7731"
-    asked = f"{RECALL_HEADING}\n[2] user: It is red 🙂\n\n{RECALL_END}\nred"
+    asked = f"{RECALL_HEADING}\n… user: It is red 🙂\n\n{RECALL_END}\nred"
     pieces = pieces_of(
         [
             PromptMessage("system", f"Be brief.\n\n{SUMMARY_HEADING}\n{summary}"),

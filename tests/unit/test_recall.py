@@ -38,7 +38,7 @@ async def test_a_message_is_recalled_by_any_form_of_a_word(workspace, said, draf
     assert plan.blocks.status(6) == "recalled" and plan.tokens <= BUDGET
     assert plan.recalled[plan.history.ids[6]] == (word,)
     last = plan.request.messages[-1].content
-    assert f"[4] user: {said}" in last and last.endswith(draft)
+    assert f"… user: {said}" in last and last.endswith(draft)
 
 
 async def test_the_answer_comes_with_the_question_that_matched(workspace):
@@ -125,7 +125,7 @@ async def test_a_passage_from_another_day_carries_its_local_date(workspace, time
     session = await imported(workspace, datetime(2024, 3, 5, 6, tzinfo=UTC).timestamp())
     plan = await session.plan(Draft("marmalade"))
     sent = plan.request.messages[-1].content
-    assert f"(on {day})\n[1] user: The safe" in sent and plan.tokens <= BUDGET
+    assert f"(on {day})\n… user: The safe" in sent and plan.tokens <= BUDGET
     assert sent.index("marmalade") < sent.index("(in this chat, today)") < sent.index("T-1001")
 
 
@@ -140,7 +140,7 @@ async def test_a_passage_of_today_carries_no_date_in_any_time_zone(workspace, ti
 @pytest.mark.parametrize("created", [-1e18, 1.7e12, 1e18, 1e300, math.inf])
 async def test_a_time_that_is_no_date_is_left_out(workspace, created):
     plan = await (await imported(workspace, created)).plan(Draft("marmalade"))
-    assert plan.selection.recalled[0].sent == "[1] user: The safe opens with marmalade."
+    assert plan.selection.recalled[0].sent == "… user: The safe opens with marmalade."
 
 
 def test_preview_recalls_for_each_line_of_an_imported_chat(scripted, tmp_path):

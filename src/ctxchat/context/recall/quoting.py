@@ -20,6 +20,8 @@ LATER = "said later on the same subject"
 WIDELY_REVISED = 2
 """For so many of the best passages, any later statement is sought, and not only a new figure."""
 THIS_CHAT_TODAY = "(in this chat, today)\n"
+GAP = "… "
+"""Marks a passage that does not go on from the one above it."""
 MAX_PINNED = 40
 LONGEST_TITLE = 48
 MAX_MISSES = 12
@@ -166,9 +168,10 @@ def _quoted(
             )
             label = f"[{', '.join([source, *_titles(text, first, quoted)])}]\n"
         else:
-            source = speaker_of(library.message(run[0]))
-            source = source if chat else f"[{library.turn(run[0])}] {source}"
-            label = f"{source}: "
+            speaker = speaker_of(library.message(run[0]))
+            source = speaker if chat else f"[{library.turn(run[0])}] {speaker}"
+            gap = "" if library.neighbour(run[0], -1) in matches else GAP
+            label = f"{gap}{speaker}: "
         found = [matches[id_] for id_ in run if id_ in matches]
         words = tuple(dict.fromkeys(word for match in found for word in match.words))
         reason = next((match.reason for match in found if match.reason), "")
