@@ -9,7 +9,7 @@ from pathlib import Path
 import pyperclip
 
 from ctxchat.core.errors import CtxchatError
-from ctxchat.provision import models
+from ctxchat.provision.models import embedder
 from ctxchat.tools.process import TELLS_ITS_ID
 from ctxchat.ui.commands import editor, first_run, messages
 
@@ -32,7 +32,7 @@ def confine(home, port, program):
     pyperclip.copy, pyperclip.paste = copied.append, lambda: copied[-1]
     editor._run_editor = _edit
     messages.open_in_browser = first_run.open_in_browser = _browse
-    models.get_model = models.embedder.get_embedder = first_run.install_ollama = _download
+    first_run.fetch_model = embedder.get_embedder = first_run.install_ollama = _download
 
     own = (os.path.join(home, ""),)  # noqa: PTH118 (a `Path` drops the closing separator)
     # Python's modules, and what psutil reads of the machine's memory.

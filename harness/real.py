@@ -25,7 +25,7 @@ from ctxchat.backends.host import Host
 from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.core.paths import Paths
 from ctxchat.provision.models import templates
-from ctxchat.provision.models.fetch import get_model
+from ctxchat.provision.models.fetch import fetch_model
 from ctxchat.provision.models.names import model_name
 from ctxchat.provision.server.folder import ServerFolder
 from ctxchat.provision.server.install import install_ollama
@@ -119,7 +119,7 @@ class Server:
     async def _get(self, spec):
         server = await Ollama.open(Host.parse(self.url))
         try:
-            await get_model(server, spec, Paths.under(CACHE), _quiet)
+            await fetch_model(server, spec, Paths.under(CACHE), _quiet)
         finally:
             await server.close()
 

@@ -11,7 +11,7 @@ from ctxchat.backends.host import Host
 from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.core.paths import Paths
 from ctxchat.provision.errors import ProvisionError, RegistryUnreachable
-from ctxchat.provision.models import get_model
+from ctxchat.provision.models.fetch import fetch_model
 from ctxchat.provision.server.connect import server_folder
 from harness import real
 
@@ -45,7 +45,7 @@ def ctxchat(real_server, smol, tmp_path):
 @pytest.fixture
 async def get(ollama_url):
     server = await Ollama.open(Host.parse(ollama_url))
-    yield lambda spec: get_model(server, spec, Paths.find(), print)
+    yield lambda spec: fetch_model(server, spec, Paths.find(), print)
     await server.close()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from ctxchat.config.file import Config
 from ctxchat.core.paths import Paths
-from ctxchat.provision.models import FALLBACK
+from ctxchat.provision.models.catalog import FALLBACK
 from ctxchat.provision.server.connect import server_folder
 from tests.driver import running
 from tests.registries import (

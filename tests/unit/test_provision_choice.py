@@ -9,17 +9,11 @@ from ctxchat.backends.host import Host
 from ctxchat.backends.ollama.backend import Ollama
 from ctxchat.core.errors import UsageError
 from ctxchat.core.model import ModelInfo
-from ctxchat.provision.models import (
-    catalog,
-    choice,
-    choose_model,
-    list_models,
-    memory_warning,
-    model_name,
-    offers,
-)
+from ctxchat.provision.models import catalog, choice
+from ctxchat.provision.models.catalog import offers
+from ctxchat.provision.models.choice import choose_model, list_models, memory_warning
 from ctxchat.provision.models.memory import Memory, cgroup_limits, machine_memory, memory_needed
-from ctxchat.provision.models.names import hub_repo, local_path
+from ctxchat.provision.models.names import hub_repo, local_path, model_name
 from tests.scripted import Model
 
 GB = 1_000_000_000

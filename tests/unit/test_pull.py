@@ -15,8 +15,11 @@ from ctxchat.core.errors import UsageError
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import Tracker
 from ctxchat.provision.errors import ProvisionError, RegistryUnreachable
-from ctxchat.provision.models import FALLBACK, get_model, hub, model_name, templates
+from ctxchat.provision.models import hub, templates
+from ctxchat.provision.models.catalog import FALLBACK
+from ctxchat.provision.models.fetch import fetch_model
 from ctxchat.provision.models.importing import model_files
+from ctxchat.provision.models.names import model_name
 from tests.registries import LAYERS, NO_NETWORK, SMALL_MODEL, Registries, use_hub
 
 WEIGHTS = SMALL_MODEL["model.safetensors"]
@@ -40,7 +43,7 @@ def steps():
 @pytest.fixture
 async def get(places, steps):
     server = await Ollama.open(Host.parse(places.url))
-    yield lambda spec: get_model(server, str(spec), Paths.find(), steps.append)
+    yield lambda spec: fetch_model(server, str(spec), Paths.find(), steps.append)
     await server.close()
 
 

@@ -9,7 +9,9 @@ from ctxchat.cli import setup as command
 from ctxchat.core.errors import CtxchatError
 from ctxchat.core.paths import Paths
 from ctxchat.embedder.files import DEFAULT, folder_of
-from ctxchat.provision.models import FALLBACK, RegistryUnreachable, catalog, choice
+from ctxchat.provision.errors import RegistryUnreachable
+from ctxchat.provision.models import catalog, choice
+from ctxchat.provision.models.catalog import FALLBACK
 from ctxchat.provision.models.memory import Memory
 from ctxchat.provision.plan import plan_downloads
 from ctxchat.provision.server.connect import server_folder

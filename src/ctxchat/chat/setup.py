@@ -19,7 +19,7 @@ from ctxchat.models.connection import Model, NoModel, ServerConnection
 from ctxchat.models.events import Activity
 from ctxchat.models.job import Job
 from ctxchat.models.prompt_cache import CachedPrompt, PromptCache
-from ctxchat.provision.models import memory_warning
+from ctxchat.provision.models.choice import memory_warning
 
 
 class ChatSetup:

@@ -25,8 +25,13 @@ from ctxchat.core.paths import Paths
 from ctxchat.core.settings import DEFAULT_WINDOW, Settings
 from ctxchat.embedder.files import NONE, chosen, folder_of, repository_for
 from ctxchat.embedder.process import EmbedderFailed, EncoderProcess
-from ctxchat.provision.models import choose_model, list_models, memory_warning
-from ctxchat.provision.models.choice import how_to_choose, name_on
+from ctxchat.provision.models.choice import (
+    choose_model,
+    how_to_choose,
+    list_models,
+    memory_warning,
+    name_on,
+)
 from ctxchat.provision.models.embedder import with_size
 from ctxchat.provision.models.memory import machine_memory, memory_needed
 from ctxchat.provision.models.tokenizer import tokenizer_finder

@@ -13,8 +13,13 @@ from ctxchat.config.file import Config
 from ctxchat.core.display import byte_size
 from ctxchat.core.paths import Paths
 from ctxchat.core.settings import DEFAULT_WINDOW
-from ctxchat.provision.models import ModelChoice, choose_model, list_models
-from ctxchat.provision.models.choice import how_to_choose, name_on
+from ctxchat.provision.models.choice import (
+    ModelChoice,
+    choose_model,
+    how_to_choose,
+    list_models,
+    name_on,
+)
 from ctxchat.provision.server.connect import connect
 from ctxchat.store.store import Store
 

@@ -19,11 +19,16 @@ from ctxchat.core.model import require_window
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import OnProgress
 from ctxchat.core.settings import DEFAULT_WINDOW
-from ctxchat.provision import models
-from ctxchat.provision.errors import NoOllama, ProvisionError
-from ctxchat.provision.models import embedder
-from ctxchat.provision.models.choice import how_to_choose
-from ctxchat.provision.models.names import local_path
+from ctxchat.provision.errors import NoOllama, ProvisionError, RegistryUnreachable
+from ctxchat.provision.models import catalog, embedder
+from ctxchat.provision.models.catalog import FALLBACK, Offer
+from ctxchat.provision.models.choice import (
+    choose_model,
+    how_to_choose,
+    memory_warning,
+)
+from ctxchat.provision.models.fetch import fetch_model
+from ctxchat.provision.models.names import local_path, model_name
 from ctxchat.provision.plan import plan_downloads
 from ctxchat.provision.server.connect import Connection, connect
 from ctxchat.provision.server.install import INSTALLER_PAGE, install_ollama
@@ -63,7 +68,7 @@ def setup(yes: bool, model: str | None, **flags: Any) -> None:
         if info.remote or not server.host.local:
             say(f"{name} does not run on this machine, so your chats with it leave it.")
         window = settings.num_ctx or DEFAULT_WINDOW
-        if warning := loop.run(models.memory_warning(server, info, window)):
+        if warning := loop.run(memory_warning(server, info, window)):
             say(warning)
         downloads.get_embedder(required="embed_model" in given)
         click.echo(visible(f"{name} is ready. Run `ctxchat` to chat."))
@@ -94,7 +99,7 @@ class _Downloads:
                 f"keep it in {self.paths.data}. To use a GPU, install it from "
                 f"{INSTALLER_PAGE} instead."
             )
-        offers = [] if self.named else models.offers()
+        offers = [] if self.named else catalog.offers()
         self._agree(self.named or offers[0].spec, offers, with_ollama=True)
         self._run(lambda progress: install_ollama(self.paths, progress))
         return self.loop.run(connect(self.paths, host, backend))
@@ -104,21 +109,21 @@ class _Downloads:
         if spec := self.named:
             if server.manager is None:
                 return spec
-            is_listed = entry_for(models.model_name(spec), self.loop.run(server.models()))
+            is_listed = entry_for(model_name(spec), self.loop.run(server.models()))
             if not (is_listed or local_path(spec)):
                 self._agree(spec)
             return self._fetch(server, spec)
         last_used = self.loop.run(self.store.memo("model"))
-        if not self.picked and (name := self.loop.run(models.choose_model(server, last_used))):
+        if not self.picked and (name := self.loop.run(choose_model(server, last_used))):
             return name
         if server.manager is None:
             raise CtxchatError("No model is chosen.", self.loop.run(how_to_choose(server)))
         try:
-            return self._get_offered(server, models.offers())
-        except models.RegistryUnreachable as error:
+            return self._get_offered(server, catalog.offers())
+        except RegistryUnreachable as error:
             say(str(error))
         self.agreed, self.picked = False, None  # The fallback was not on the list.
-        return self._get_offered(server, [models.FALLBACK])
+        return self._get_offered(server, [FALLBACK])
 
     def get_embedder(self, *, required: bool) -> None:
         """Everything works without it, so a refusal or a failure is no error unless `required`."""
@@ -134,12 +139,12 @@ class _Downloads:
                 raise
             say(f"{error}\nUntil then, recall matches by words alone.")
 
-    def _get_offered(self, server: Backend, offers: Sequence[models.Offer]) -> str:
+    def _get_offered(self, server: Backend, offers: Sequence[Offer]) -> str:
         self._agree(offers[0].spec, offers)
         return self._fetch(server, self.picked or offers[0].spec)
 
     def _agree(
-        self, model: str | None, offers: Sequence[models.Offer] = (), *, with_ollama: bool = False
+        self, model: str | None, offers: Sequence[Offer] = (), *, with_ollama: bool = False
     ) -> None:
         """List what is left to download, and raise unless the user agrees or has done so."""
         if self.agreed:
@@ -152,7 +157,7 @@ class _Downloads:
         self.agreed = True
 
     def _fetch(self, server: Backend, spec: str) -> str:
-        return self._run(lambda progress: models.get_model(server, spec, self.paths, progress))
+        return self._run(lambda progress: fetch_model(server, spec, self.paths, progress))
 
     def _run(self, download: Callable[[OnProgress], Coroutine[Any, Any, T]]) -> T:
         try:
@@ -162,7 +167,7 @@ class _Downloads:
             raise CtxchatError("Stopped. Run the same command again to go on.") from None
 
 
-def _ask(question: str, offers: Sequence[models.Offer]) -> str | None:
+def _ask(question: str, offers: Sequence[Offer]) -> str | None:
     """Raise unless the user agrees. With `offers`, the answer may be a model, which is returned."""
     if not _interactive():
         raise ProvisionError("There is no terminal to ask in.", "Run it again with --yes to agree.")

@@ -53,15 +53,15 @@ FUNCTION_WORDS = {
 }  # fmt: skip
 STOP_CHARACTERS = frozenset("的了是在我你您他她它们們吗嗎呢吧啊呀嘛哦这這那很也都就和与么麼什怎")
 _SCRIPTS = {
-    "Japanese": re.compile("[\u3041-\u30fa]"),
-    "Chinese": re.compile("[\u4e00-\u9fff]"),
-    "Korean": re.compile("[\uac00-\ud7a3]"),
-    "Cyrillic": re.compile("[\u0400-\u04ff]+"),
-    "Arabic": re.compile("[\u0600-\u06ff]+"),
-    "Greek": re.compile("[\u0370-\u03ff]+"),
-    "Hebrew": re.compile("[\u05d0-\u05ea]+"),
-    "Devanagari": re.compile("[\u0900-\u0963]+"),
-    "Thai": re.compile("[\u0e01-\u0e5b]"),
+    "Japanese": "[\u3041-\u30fa]",
+    "Chinese": "[\u4e00-\u9fff]",
+    "Korean": "[\uac00-\ud7a3]",
+    "Cyrillic": "[\u0400-\u04ff]+",
+    "Arabic": "[\u0600-\u06ff]+",
+    "Greek": "[\u0370-\u03ff]+",
+    "Hebrew": "[\u05d0-\u05ea]+",
+    "Devanagari": "[\u0900-\u0963]+",
+    "Thai": "[\u0e01-\u0e5b]",
 }
 
 
@@ -149,7 +149,7 @@ def language(text: str) -> str | None:
     }
     if not text.isascii():
         votes["Spanish"] += sum(map(text.count, "¿¡ñ"))
-        votes |= {name: len(script.findall(text)) for name, script in _SCRIPTS.items()}
+        votes |= {name: len(re.findall(script, text)) for name, script in _SCRIPTS.items()}
         # Japanese is written with Chinese characters too.
         if votes["Japanese"] * 5 > votes["Chinese"]:
             votes["Japanese"] += votes.pop("Chinese")

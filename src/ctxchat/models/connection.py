@@ -20,8 +20,7 @@ from ctxchat.core.settings import Settings
 from ctxchat.models.prompt_cache import Forecast, PromptCache, unread
 from ctxchat.models.residency import Residency
 from ctxchat.models.speeds import Speeds
-from ctxchat.provision.models import choose_model
-from ctxchat.provision.models.choice import how_to_choose, name_on
+from ctxchat.provision.models.choice import choose_model, how_to_choose, name_on
 from ctxchat.provision.models.tokenizer import tokenizer_finder
 from ctxchat.provision.server.connect import Connection, connect
 from ctxchat.store.store import Store

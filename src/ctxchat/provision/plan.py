@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from ctxchat.core.display import byte_size
-from ctxchat.provision.models import FALLBACK, embedder, offers
+from ctxchat.provision.models import embedder
+from ctxchat.provision.models.catalog import FALLBACK, offers
 from ctxchat.provision.models.names import local_path
 from ctxchat.provision.server.install import PRIVATE_COPY_BYTES
 

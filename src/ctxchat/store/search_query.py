@@ -8,12 +8,12 @@ MAX_QUERY_LENGTH = 1500
 MAX_WORDS = 48
 SNIPPET_LENGTH = 120
 
-_CHARACTER = re.compile(f"([{UNSPACED}])")
+_CHARACTER = f"([{UNSPACED}])"
 
 
 def indexed(text: str) -> str:
     """The text as the index holds it. Each Chinese character is a token, and a word a phrase."""
-    return text if text.isascii() else _CHARACTER.sub(r" \1 ", normalize(text))
+    return text if text.isascii() else re.sub(_CHARACTER, r" \1 ", normalize(text))
 
 
 def typed_words(query: str) -> list[str]:

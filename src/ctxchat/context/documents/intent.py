@@ -34,20 +34,18 @@ _FILLER = (
     r"|todo|breve|frases?|lineas?|espanol|ingles)\b"
     r"|请|帮|给|一下|[这那][个份篇些本]|整[个篇]|简[单要]|内容|主要|里面?|介绍|解释|看看|关于|有"
 )
-_NAMES_A_FILE = re.compile(rf"(?<![a-z]){_FILE}")
-_ASKS_OVERVIEW = re.compile(_OVERVIEW)
-_OVERVIEW_OF_FILE = re.compile(
+_NAMES_A_FILE = rf"(?<![a-z]){_FILE}"
+_OVERVIEW_OF_FILE = (
     rf"(?:{_OVERVIEW}) (?:(?:of|del?|th[ie]s?e?|that|my|attached|whole|el|est[ea]) )*(?:{_FILE})"
     r"|\bsummari[sz]e (?:this|it)(?:,| (?:for|in|as|with|and|so)\b)"
 )
-_ASKS_SUMMARY = re.compile(_SUMMARY)
-_ASKS_OLD = re.compile(
+_ASKS_OLD = (
     r"\b(?:old|older|earlier|previous|previously|original|originally|formerly|used to"
     r"|(?:first|both) versions?|version \d|changed"
     r"|differ\w*|compare|anterior|antigu[oa]|antes|cambi(?:o|ado|os)|diferencias?)\b"
     r"|\bbefore\W*$|旧|之前|以前|原来|上个版本|变化|区别"
 )
-_NO_SUBJECT = re.compile(f"{_OVERVIEW}|{_NAMES_A_FILE.pattern}|{_FILLER}")
+_NO_SUBJECT = f"{_OVERVIEW}|{_NAMES_A_FILE}|{_FILLER}"
 
 
 def is_named(name: str, draft: str) -> bool:
@@ -58,18 +56,18 @@ def is_named(name: str, draft: str) -> bool:
 
 
 def speaks_of_a_file(draft: str) -> bool:
-    return _NAMES_A_FILE.search(normalize(draft[:LONGEST])) is not None
+    return re.search(_NAMES_A_FILE, normalize(draft[:LONGEST])) is not None
 
 
 def asks_for_old_version(draft: str) -> bool:
-    return _ASKS_OLD.search(normalize(draft[:LONGEST])) is not None
+    return re.search(_ASKS_OLD, normalize(draft[:LONGEST])) is not None
 
 
 def asks_for_summary(draft: str, names: Iterable[str]) -> bool:
     """True of "summarize this", and not of "what is in it?", which an outline answers."""
     plain = normalize(draft[:LONGEST].replace("’", "'"))
     # A file's name is no request, even if it is summary.md.
-    asks = _ASKS_SUMMARY.search(re.sub(r"[a-z0-9_/-]+\.[a-z]+", "file", plain))
+    asks = re.search(_SUMMARY, re.sub(r"[a-z0-9_/-]+\.[a-z]+", "file", plain))
     return bool(asks) and about_whole_file(draft, names)
 
 
@@ -83,7 +81,7 @@ def about_whole_file(draft: str, names: Iterable[str]) -> bool:
             base = path_of(name).rpartition("/")[2].lower()
             plain = re.sub(rf"@?(?:[\w.-]*/)*{re.escape(base)}(?::[\d-]+)?", "file", plain)
     plain = normalize(plain)
-    if _OVERVIEW_OF_FILE.search(plain):
+    if re.search(_OVERVIEW_OF_FILE, plain):
         return True
-    asks = _ASKS_OVERVIEW.search(plain) or _NAMES_A_FILE.search(plain)
-    return bool(asks) and not any(content_words(_NO_SUBJECT.sub(" ", plain)))
+    asks = re.search(_OVERVIEW, plain) or re.search(_NAMES_A_FILE, plain)
+    return bool(asks) and not any(content_words(re.sub(_NO_SUBJECT, " ", plain)))

@@ -12,7 +12,7 @@ INDEX_VERSION = 4
 """Raise this when passages or their terms change, and every chat is indexed again."""
 LONGEST_WORD = 64
 
-_NOT_A_LETTER = re.compile(r"[^0-9a-z\x80-\U0010ffff]")
+_NOT_A_LETTER = re.compile(r"(?![0-9a-z])[\x00-\x7f]")
 """Normalizing can bring these in, as from "⑴", and the index would split a term at them."""
 _HUMP = re.compile(
     r"(?<=[A-Za-z])(?=[A-Z][a-z]{2})|(?<=[a-z])(?=[A-Z][a-z])|(?<=[A-Za-z]{3})(?=\d{1,3}$)"

@@ -20,14 +20,14 @@ PLAIN_QUESTION = 0.2
 PASTE = 400
 """In characters. Of a longer message, most sentences are material to work on, and not facts."""
 
-_WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
+_WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]+"
 _NAME = re.compile(r"(?<=[\w,] )[A-ZÁÉÍÓÚ]\w+|(?<=[^\x00-\u2e7f])[A-Za-z]{2}")
 _IDENTIFIER = re.compile(r"\d{3}|[A-Za-z]-?\d|\d[.:]\d|\w[@_/]\w")
 
 
 def features(statement: str, vector: bytes | None) -> dict[str, float]:
     """Those of the form start with a colon, and the vector's numbers with a hash sign."""
-    found, asks = _WORD.findall(normalize(statement)), is_question(statement)
+    found, asks = re.findall(_WORD, normalize(statement)), is_question(statement)
     form = {
         ":any": 1,
         ":question": asks,

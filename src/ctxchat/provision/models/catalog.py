@@ -12,7 +12,7 @@ class Offer:
     """A model that setup suggests."""
 
     spec: str
-    """What to pass to `get_model`."""
+    """What to pass to `fetch_model`."""
     size: int
     """The download in bytes, at most."""
     memory: int

@@ -18,7 +18,7 @@ from ctxchat.provision.models.pull import pull
 from ctxchat.provision.models.templates import ensure_template
 
 
-async def get_model(server: Backend, spec: str, paths: Paths, progress: OnProgress) -> str:
+async def fetch_model(server: Backend, spec: str, paths: Paths, progress: OnProgress) -> str:
     """Pull or import a model unless it is there, and return its name.
 
     Cancel the task to stop. The next call goes on from what has been downloaded.

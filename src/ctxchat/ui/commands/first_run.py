@@ -12,9 +12,11 @@ from ctxchat.core.records import Draft
 from ctxchat.core.settings import DEFAULT_WINDOW
 from ctxchat.models.connection import NoModel
 from ctxchat.planning.matching import will_search_history
-from ctxchat.provision import models
-from ctxchat.provision.errors import NoOllama
-from ctxchat.provision.models import embedder
+from ctxchat.provision.errors import NoOllama, RegistryUnreachable
+from ctxchat.provision.models import catalog, embedder
+from ctxchat.provision.models.catalog import FALLBACK, Offer
+from ctxchat.provision.models.choice import list_models
+from ctxchat.provision.models.fetch import fetch_model
 from ctxchat.provision.plan import plan_downloads
 from ctxchat.provision.server.install import INSTALLER_PAGE, PRIVATE_COPY_BYTES, install_ollama
 from ctxchat.ui.browser import open_in_browser
@@ -54,7 +56,7 @@ async def setup(ui: ChatUI, argument: str) -> None:
         is_new_user = not await ui.workspace.store.chats.recent(1)
         named, agreed = argument or ui.session.settings.model, False
         if problem and is_new_user and not argument:
-            model = named or models.offers()[0].spec
+            model = named or catalog.offers()[0].spec
             if (answer := await _offer_plan(ui, problem, model)) is None:
                 return
             named, agreed = (model, True) if answer else (named, False)
@@ -100,7 +102,7 @@ async def choose_first_model(ui: ChatUI) -> None:
 
 async def _installed(ui: ChatUI, server: Backend) -> list[Option[str]]:
     """The installed models that write text, with what each can do. The usable ones come first."""
-    listed = await models.list_models(server, ui.session.settings.num_ctx or DEFAULT_WINDOW)
+    listed = await list_models(server, ui.session.settings.num_ctx or DEFAULT_WINDOW)
     listed.sort(key=lambda model: (model.base, model.remote, model.fits is False))
     return [
         Option(m.name, m.name, f"installed · {m.abilities}", aside=m.caution, warns=True)
@@ -161,11 +163,11 @@ async def get_model(ui: ChatUI, named: str | None, *, agreed: bool = False) -> N
         await _pick_served(ui, server, named)
         return
     installed = await _installed(ui, server)
-    offers = [o for o in models.offers() if all(o.spec != each.value for each in installed)]
+    offers = [o for o in catalog.offers() if all(o.spec != each.value for each in installed)]
     text = "Nothing is downloaded until you choose. These suit this machine's memory."
     options = [_offered(each) for each in offers]
     if named:
-        known = {each.spec: each for each in (*offers, models.FALLBACK)}
+        known = {each.spec: each for each in (*offers, FALLBACK)}
         text = f"Ollama does not have {named}. Nothing is downloaded until you choose."
         first = _offered(known[named]) if named in known else Option(named, f"Get {named}")
         options = [first, *(option for option in options if option.value != named)]
@@ -174,7 +176,7 @@ async def get_model(ui: ChatUI, named: str | None, *, agreed: bool = False) -> N
         options = [*options[:1], *usable, *options[1:]] if named else [*usable, *options]
     while spec := named if agreed else await _choose(ui, text, options):
         agreed = False
-        fetch = partial(models.get_model, server, spec, workspace.paths)
+        fetch = partial(fetch_model, server, spec, workspace.paths)
         got = await ui.ask(Download(f"Getting {spec}", fetch))
         if isinstance(got, str):
             await ui.session.change(model=got)
@@ -183,9 +185,9 @@ async def get_model(ui: ChatUI, named: str | None, *, agreed: bool = False) -> N
         again = Option(spec, f"Go on with {spec}" if got is None else f"Try {spec} again")
         text = str(got or "The download is stopped. What has arrived is kept.")
         options = [again, *(option for option in options if option.value != spec)]
-        if isinstance(got, models.RegistryUnreachable):
+        if isinstance(got, RegistryUnreachable):
             text = f"Ollama's registry cannot be reached, so {spec} cannot be downloaded now."
-            options = [_offered(models.FALLBACK), again]
+            options = [_offered(FALLBACK), again]
 
 
 async def _pick_served(ui: ChatUI, server: Backend, named: str | None) -> None:
@@ -243,6 +245,6 @@ async def _choose(ui: ChatUI, text: str, options: list[Option[str]]) -> str | No
     return spec
 
 
-def _offered(offer: models.Offer) -> Option[str]:
+def _offered(offer: Offer) -> Option[str]:
     label = offer.spec.rpartition("/")[2]
     return Option(offer.spec, label, f"{byte_size(offer.size):>8} · {offer.note}")

@@ -17,8 +17,12 @@ from ctxchat.core.options import SETTING_FOR_OPTION
 from ctxchat.core.settings import DEFAULT_WINDOW, SETTING_NAMES, THINK_LEVELS, Settings
 from ctxchat.core.tools import NO_TOOLS
 from ctxchat.embedder.files import HUB_PREFIX, NONE
-from ctxchat.provision import models
-from ctxchat.provision.models.choice import name_on
+from ctxchat.provision.models.choice import (
+    ModelChoice,
+    list_models,
+    memory_warning,
+    name_on,
+)
 from ctxchat.ui.chat_ui import ChatUI
 from ctxchat.ui.commands import files, first_run
 from ctxchat.ui.dialogs.dialog import Choose
@@ -181,7 +185,7 @@ def switched(argument: str, now: bool) -> bool:
 async def model(ui: ChatUI, argument: str) -> None:
     session = ui.session
     server, num_ctx = await ui.workspace.server(), session.settings.num_ctx or DEFAULT_WINDOW
-    choices = [choice for choice in await models.list_models(server, num_ctx) if choice.chat]
+    choices = [choice for choice in await list_models(server, num_ctx) if choice.chat]
     ui.model_names = [choice.name for choice in choices]
     if not argument:
         own = session.model.info.name
@@ -195,7 +199,7 @@ async def model(ui: ChatUI, argument: str) -> None:
     if not any(same_model(choice.name, name) for choice in choices):
         await first_run.get_model(ui, argument)
         return
-    if warning := await models.memory_warning(server, await server.describe(name), num_ctx):
+    if warning := await memory_warning(server, await server.describe(name), num_ctx):
         options = [
             Option(False, "Keep the current model", key="n"),
             Option(True, "Use it anyway", key="y"),
@@ -212,7 +216,7 @@ async def learn_model_names(ui: ChatUI) -> None:
         ui.model_names = [entry.name.removesuffix(":latest") for entry in installed]
 
 
-def _item(choice: models.ModelChoice, current: bool) -> Option[str]:
+def _item(choice: ModelChoice, current: bool) -> Option[str]:
     window = f" · context limit {choice.max_window:,}" if choice.max_window else ""
     fit = choice.caution or ("fits" if choice.fits else "")
     size = byte_size(choice.size) if choice.size else ""

@@ -36,7 +36,7 @@ _TOKEN = re.compile(
     r"|(?P<underscored>(?<![^\s(])_[^\W_][^_*`\[$\n]*(?<! )_(?![^\s.,;:!?)]))"
     r"|(?P<mark>\*++|~~++)|(?P<br>(?i:<br ?/?>))"
 )
-_UNSPACED = re.compile("[\u0e00-\u0eff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef]")
+_UNSPACED = "[\u0e00-\u0eff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef]"
 """Scripts in which emphasis has no space around it."""
 _BEFORE_OPENING = "([\"'“‘«„¿¡—–（「『，。：；！？、"
 _AFTER_CLOSING = re.compile(r"$|[\s)\]\"'<]|[^\w\x00-\x7f]|[.,;:!?]+(?![\w*/\\])")
@@ -144,7 +144,7 @@ def _opens(line: str, start: int, end: int) -> bool:
     if end - start == 1:
         glob = _BEFORE_GLOB.search(line, max(start - 20, 0), start)
         return apart and not glob and (after.isalnum() or after in "\"'“‘«¿¡([`")
-    if apart or _UNSPACED.match(before) or _UNSPACED.match(after):
+    if apart or re.search(_UNSPACED, before + after):
         return True
     # After a colon, another mark, an emoji, or the sign between two words as in **A**/**B**.
     joins = before in ":~*" or not before.isascii() or line.endswith("**", 0, start - 1)
@@ -166,7 +166,7 @@ def _closes(line: str, opener: _Opener, start: int, end: int) -> bool:
         return True
     if _are_powers(line, opener, start, end) or _NOT_BOLD.search(text):
         return False
-    if _UNSPACED.match(before) or _UNSPACED.match(after):
+    if re.search(_UNSPACED, before + after):
         return True
     return before == ":" or after in "~*" or (after in "-/" and text[0].isalpha())
 
