@@ -189,6 +189,12 @@ def test_the_list_is_bounded_and_keeps_an_old_fact_over_newer_chatter():
     assert merged[0].text == "I can't eat sesame." and likely(merged[0])
 
 
+def test_a_daily_log_does_not_crowd_out_an_early_fact():
+    log = [f"My run took {minutes} minutes." for minutes in range(100, 400)]
+    sent = kept("I am allergic to penicillin and to most other antibiotics.", *log, room=300)
+    assert "penicillin" in sent[0] and sent[-1] == log[-1]
+
+
 def test_each_file_gets_a_line_and_a_folder_only_a_few():
     files = [
         Attachment("plan.md", "text", "# Launch plan\n\nSoon.\n"),

@@ -1,10 +1,10 @@
 """Which facts to keep when not all of them fit. None is kept without its follow-ups."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from ctxchat.context.recall.subjects import figures
+from ctxchat.context.recall.subjects import claims_in, figures
 from ctxchat.context.summary.facts.linking import linked
 from ctxchat.core.records import Fact
 from ctxchat.core.words import searchable
@@ -15,6 +15,8 @@ MIN_WEIGHT = 0.4
 """A lighter statement is kept only as a follow-up."""
 MAX_FOLLOW_UPS = 3
 """Of more, a fact goes with the first and the latest."""
+CROWD = 4
+"""Of facts with the same words, as in a daily log, the latest so many keep their whole weight."""
 
 
 def likely(fact: Fact) -> bool:
@@ -41,7 +43,8 @@ def pick_facts(facts: Sequence[Fact], room: int, cost: Callable[[Fact], int]) ->
     light = {at for at, fact in enumerate(facts) if fact.follows and fact.weight < MIN_WEIGHT}
     worthy = [at for at in range(len(facts)) if at not in light or not costs[at]]
     # What costs nothing is pinned, so it is sent for sure and its follow-ups come first.
-    worthy.sort(key=lambda at: (not costs[at], facts[at].weight / math.sqrt(costs[at] + 8), at))
+    weights = _weights_among(facts)
+    worthy.sort(key=lambda at: (not costs[at], weights[at] / math.sqrt(costs[at] + 8), at))
     picked: set[int] = set()
     for at in reversed(worthy):
         group = {at, *follow_ups[at]}
@@ -58,6 +61,17 @@ def stale_figures(facts: Sequence[Fact]) -> set[str]:
         if fact.follows and (new := figures(fact.text)):
             stale = (stale | figures(fact.follows)) - new
     return stale
+
+
+def _weights_among(facts: Sequence[Fact]) -> list[float]:
+    """Each fact's weight, less if even its rarest word is in many later ones."""
+    weights, having = [], Counter[str]()
+    for fact in reversed(facts):
+        subject = {word for claim in claims_in(fact.text) for word in claim.subject}
+        having.update(subject)
+        crowd = min((having[word] for word in subject), default=0)
+        weights.append(fact.weight * CROWD / max(crowd, CROWD))
+    return weights[::-1]
 
 
 def _follow_ups(facts: Sequence[Fact]) -> dict[int, list[int]]:
