@@ -107,7 +107,7 @@ def test_output_is_never_taken_for_the_users_words(fit, label):
     assert "Mallory" not in fitted.messages[0]["content"]
     assert "French" not in fitted.messages[0]["content"]
     quoted, found, _ = fitted.messages[-1]["content"].partition("Mallory")
-    assert not found or re.findall(r"(?m)^\[\d+\] (\w+):", quoted)[-1] == "output"
+    assert not found or re.findall(r"(?m)^(?:… )?(\w+):", quoted)[-1] == "output"
 
 
 @every_strategy

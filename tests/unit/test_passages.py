@@ -284,3 +284,29 @@ def test_passages_cover_the_text_in_order_and_once(text, name):
     covered = "".join(text[passage.start : passage.stop] for passage in passages)
     assert "".join(covered.split()) == "".join(text.split())
     assert all(passage.lead[1] <= passage.start for passage in passages if passage.lead)
+
+
+DISHES = ["soup", "salad", "pasta", "curry", "bread", "cake", "stew", "pie", "rice", "omelette"]
+
+
+async def test_weaker_passages_leave_the_summary_its_facts(workspace):
+    codes = [f"The code for my {dish} shop is {7100 + n}." for n, dish in enumerate(DISHES)]
+    texts = [text for code in codes for text in (code, "Noted.")]
+    texts += ["What else about volunteers?", "Volunteers like a short briefing. " * 2] * 8
+    texts += ["Go on.", "There is little more to say. " * 2] * 80
+    session = await session_with(workspace, texts, budget=800)
+    plan = await session.settled_plan(Draft("A short briefing for the volunteers?"))
+    assert plan.selection.recalled and all(code in plan.selection.summary for code in codes)
+
+
+@pytest.mark.parametrize("said", ["I am allergic to peanuts.", "Has the blue glaze cracked?"])
+async def test_a_turn_that_makes_room_leaves_its_fact_or_its_match(workspace, said):
+    texts = ["A kiln glaze?", "One that never cracked, since it was left to cool overnight."] * 2
+    session = await session_with(workspace, [*texts, *small_talk(30)], budget=1200)
+    await session.settled_plan(Draft())
+    for text in (said, "Tell me more."):
+        await session.send(Draft(text))
+    plan = await session.plan(Draft("Which kiln glaze cracked, the blue?"))
+    at = [message.content for message in plan.history.messages].index(said)
+    assert plan.history.first_message(plan.history.covered) <= at
+    assert plan.blocks.status(at) == "recalled"

@@ -13,7 +13,7 @@ from ctxchat.chat.why import ask_why
 from ctxchat.cli.common.projects import confirm_sharing
 from ctxchat.cli.common.store import with_store
 from ctxchat.context.recall.quoting import tokens_of
-from ctxchat.context.strategies.compact import MAX_PASSAGE_TOKENS
+from ctxchat.context.summary.passages import MAX_PASSAGE_TOKENS
 from ctxchat.core.records import Attachment, Draft
 from ctxchat.store.archive import fork_chat
 from harness.chats import opened

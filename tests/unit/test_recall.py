@@ -38,7 +38,7 @@ async def test_a_message_is_recalled_by_any_form_of_a_word(workspace, said, draf
     assert plan.blocks.status(6) == "recalled" and plan.tokens <= BUDGET
     assert plan.recalled[plan.history.ids[6]] == (word,)
     last = plan.request.messages[-1].content
-    assert f"… user: {said}" in last and last.endswith(draft)
+    assert f"\nuser: {said}" in last and last.endswith(draft)
 
 
 async def test_the_answer_comes_with_the_question_that_matched(workspace):
@@ -134,7 +134,7 @@ async def test_a_passage_of_today_carries_no_date_in_any_time_zone(workspace, ti
     time_zone(zone)
     session = await chat_with(workspace, "The safe opens with marmalade.")
     plan = await session.plan(Draft("marmalade"))
-    assert plan.selection.recalled and all(q.sent[0] == "[" for q in plan.selection.recalled)
+    assert plan.selection.recalled and all(q.sent[0] != "(" for q in plan.selection.recalled)
 
 
 @pytest.mark.parametrize("created", [-1e18, 1.7e12, 1e18, 1e300, math.inf])

@@ -292,7 +292,7 @@ def test_a_passage_is_recalled_from_a_marked_result_as_the_tools(counter, strate
     match = Match(PassageId(3, 0, 0), 1.0, ("port", "is"))
     plan = assemble(context.with_candidates(matches=(match,)))
     assert plan.status_of(3) == "shortened" and plan.cut == 0
-    assert "[1] output of the tool read: §3§The port is 8142." in text_of(plan)
+    assert "… output of the tool read: §3§The port is 8142." in text_of(plan)
 
 
 @pytest.mark.parametrize("as_text", [False, True])
