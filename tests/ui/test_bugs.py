@@ -87,7 +87,7 @@ def test_an_incognito_run_writes_no_log(cli, monkeypatch, home, flags):
 
     headless(monkeypatch, meet_a_bug)
     monkeypatch.setattr("ctxchat.ui.commands.view.Help", broken)
-    monkeypatch.setattr("ctxchat.cli.main.is_on_terminal", lambda: True)
+    monkeypatch.setattr("ctxchat.cli.main.on_terminal", lambda *streams: True)
     assert cli("--model", MODEL, *flags).status == 0
     written = [file for file in home.rglob("*") if file.is_file()]
     assert not written if flags else Paths.find().log_file in written

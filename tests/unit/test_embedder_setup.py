@@ -68,7 +68,7 @@ def test_nothing_is_fetched_without_consent(setup, scripted, monkeypatch, asked)
         async with await Store.open(Paths.find().database) as store:
             return bool(await store.memo(ASKED_MEMO))
 
-    monkeypatch.setattr("ctxchat.cli.setup._interactive", lambda: asked)
+    monkeypatch.setattr("ctxchat.cli.setup.on_terminal", lambda stream: asked)
     done = setup(stdin="n\n")
     assert done.status == 0 and "219.0 MB" in done.err and not scripted.hub_calls
     assert asyncio.run(remembered()) == asked

@@ -61,7 +61,7 @@ def installs(monkeypatch, tmp_path):
 @pytest.fixture
 def setup(monkeypatch):
     def run(*arguments, typed=None):
-        monkeypatch.setattr(command, "_interactive", lambda: typed is not None)
+        monkeypatch.setattr(command, "on_terminal", lambda stream: typed is not None)
         return CliRunner().invoke(command.setup, arguments, input=typed, catch_exceptions=False)
 
     return run

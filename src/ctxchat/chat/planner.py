@@ -21,6 +21,7 @@ from ctxchat.models.connection import Model
 from ctxchat.models.embedders import Embedders
 from ctxchat.models.job import Job
 from ctxchat.planning.histories import Branch
+from ctxchat.planning.measuring import within_budget
 from ctxchat.planning.planner import Cost, Planner, cost_once_summarized
 from ctxchat.planning.saved import Saved
 from ctxchat.store.store import Store
@@ -134,6 +135,10 @@ class ChatPlanner:
         return await self.core.plan(
             context, self.model_of(context), job or self._unasked, wait=wait
         )
+
+    async def measured_plan(self, context: ContextInput, job: Job) -> Plan:
+        """With the server's count, where that is needed."""
+        return await within_budget(await self.plan(context, job), self.model_of(context), job)
 
     async def index(self) -> None:
         await self._conversation.load()

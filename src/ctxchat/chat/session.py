@@ -185,7 +185,7 @@ class Session:
             # The plan must hold the summary as stored. Vectors have had their time already.
             model = self.planner.model_of(turn.plan.context)
             context = await self.planner.context(draft, instead_of, self.settings, model)
-            return await within_budget(await self.planner.plan(context, job), model, job)
+            return await self.planner.measured_plan(context, job)
 
         return await self.run_user_job(settle)
 

@@ -14,7 +14,7 @@ from ctxchat.core.records import Message, Summary
 from ctxchat.models.answer import Answer, OnText
 from ctxchat.models.job import Job
 from ctxchat.models.model_call import ModelCall
-from ctxchat.planning.measuring import measured, within_budget
+from ctxchat.planning.measuring import measured
 
 
 class Turn:
@@ -65,7 +65,7 @@ class Turn:
         else:
             if not thorough:
                 await planner.embed(context, job)
-            plan = await within_budget(await planner.plan(context, job), model, job)
+            plan = await planner.measured_plan(context, job)
         planner.core.report_fault(plan)
         self.step = Step(self._conversation, plan)
 
@@ -108,8 +108,8 @@ class Turn:
             notes = await FileReader(context, model, job, planner.written_notes).notes(reading)
             if notes == context.candidates.file_notes:
                 raise DoesNotFit(f"The notes on {reading.name} do not fit. Raise the budget.")
-            plan = await planner.plan(context.with_candidates(file_notes=notes), job)
-            self.step = Step(self._conversation, await within_budget(plan, model, job))
+            plan = await planner.measured_plan(context.with_candidates(file_notes=notes), job)
+            self.step = Step(self._conversation, plan)
             self._conversation.reporter.changed()
         if self.plan.excess and self.plan.selection.reading:
             raise DoesNotFit(self.plan.refusal)

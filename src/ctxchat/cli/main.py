@@ -21,12 +21,13 @@ from ctxchat.cli.common.options import (
     passages_option,
     tool_options,
 )
-from ctxchat.cli.common.output import is_on_terminal, say
+from ctxchat.cli.common.output import say
 from ctxchat.cli.common.projects import project_option
 from ctxchat.cli.common.slips import slips
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.log import explained, log_to
 from ctxchat.core.paths import Paths
+from ctxchat.core.streams import on_terminal
 
 COMMANDS = {
     "ask": "turn:ask",
@@ -111,7 +112,7 @@ def ctxchat(
     if incognito and project:
         raise UsageError("An incognito chat is in no project. Use --incognito or --project.")
     paths, config, settings = configured(flags)
-    if not is_on_terminal():
+    if not on_terminal(sys.stdin, sys.stdout):
         raise UsageError("The app needs a terminal. In a pipe or a script, use `ctxchat ask`.")
 
     # What imports create lives to the end, so searching it for garbage only delays the launch.

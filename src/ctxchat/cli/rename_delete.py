@@ -10,6 +10,7 @@ from ctxchat.cli.common.store import with_store
 from ctxchat.core.display import counted, one_line
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.records import Chat
+from ctxchat.core.streams import on_terminal
 from ctxchat.store.store import Store
 
 
@@ -40,7 +41,7 @@ def delete(name: str, yes: bool) -> None:
     chat, size = with_store(find)
     what = f"{_quoted(chat.name)}, with {counted(size, 'message')}"
     if not yes:
-        if sys.stdin is None or not sys.stdin.isatty():
+        if not on_terminal(sys.stdin):
             raise UsageError("There is no terminal to ask in.", f"Add --yes to delete {what}.")
         if not click.confirm(f"Delete {what}, for good?", err=True):
             raise CtxchatError("Nothing was deleted.")

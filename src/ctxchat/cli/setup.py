@@ -19,6 +19,7 @@ from ctxchat.core.model import require_window
 from ctxchat.core.paths import Paths
 from ctxchat.core.progress import OnProgress
 from ctxchat.core.settings import DEFAULT_WINDOW
+from ctxchat.core.streams import on_terminal
 from ctxchat.provision.errors import NoOllama, ProvisionError, RegistryUnreachable
 from ctxchat.provision.models import catalog, embedder
 from ctxchat.provision.models.catalog import FALLBACK, Offer
@@ -130,7 +131,7 @@ class _Downloads:
         if not (repo := self.embedder_repo):
             return
         try:
-            if not self.yes and _interactive():
+            if not self.yes and on_terminal(sys.stdin):
                 self.loop.run(self.store.set_memo(embedder.ASKED_MEMO, "yes"))
             self._agree(None)
             self._run(lambda progress: embedder.get_embedder(repo, progress))
@@ -169,7 +170,7 @@ class _Downloads:
 
 def _ask(question: str, offers: Sequence[Offer]) -> str | None:
     """Raise unless the user agrees. With `offers`, the answer may be a model, which is returned."""
-    if not _interactive():
+    if not on_terminal(sys.stdin):
         raise ProvisionError("There is no terminal to ask in.", "Run it again with --yes to agree.")
     numbered = {str(number): offer for number, offer in enumerate(offers, 1)}
     if offers:
@@ -188,7 +189,3 @@ def _ask(question: str, offers: Sequence[Offer]) -> str | None:
             return numbered[answer].spec
         if offers and not answer.isdigit():
             return answer
-
-
-def _interactive() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty())

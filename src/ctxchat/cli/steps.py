@@ -18,6 +18,7 @@ from ctxchat.cli.common.status import StatusLine
 from ctxchat.cli.report import call_json
 from ctxchat.core.display import one_line
 from ctxchat.core.records import ToolCall
+from ctxchat.core.streams import on_terminal
 from ctxchat.core.tools import answered_calls, arguments_of, call_text, tools_in
 from ctxchat.models.events import Busy, Changed, Event
 
@@ -35,7 +36,7 @@ class Steps:
         self._session, self._status, self._printer = session, status, printer
         self._turns: list[Turn] = []
         self._printed: set[int] = set()
-        session.tools.can_ask = bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+        session.tools.can_ask = on_terminal(sys.stdin, sys.stderr)
 
     def on_event(self, event: Event) -> None:
         turn, waiting = self._session.turn, self._session.tools.waiting

@@ -32,8 +32,3 @@ def json_line(value: object) -> str:
 
 def print_json(value: object) -> None:
     print(json_line(value), flush=True)
-
-
-def is_on_terminal() -> bool:
-    """Whether stdin and stdout are both open and a terminal, as a full-screen app needs."""
-    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))

@@ -10,6 +10,7 @@ from ctxchat.core.decoding import decode_text
 from ctxchat.core.display import byte_size
 from ctxchat.core.errors import DraftTooLarge, UsageError
 from ctxchat.core.limits import MAX_ATTACHMENT_BYTES, MAX_DRAFT_BYTES
+from ctxchat.core.streams import has_piped_input
 from ctxchat.transfer.attachments.sources import STDIN_PATHS
 
 PASSAGES_ADVICE = (
@@ -51,7 +52,7 @@ def read_piped_file() -> bytes:
 
 def _read(limit: int, *, expected: bool) -> bytes:
     """Standard input, unless it is a terminal. A long wait is explained unless it is `expected`."""
-    if sys.stdin is None or sys.stdin.isatty():
+    if not has_piped_input():
         return b""
     if not expected and os.name == "posix":
         with suppress(OSError):

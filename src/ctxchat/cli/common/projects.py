@@ -9,6 +9,7 @@ import click
 from ctxchat.cli.common.options import TEXT, F
 from ctxchat.core.display import visible
 from ctxchat.core.errors import UsageError
+from ctxchat.core.streams import on_terminal
 
 allow_remote_option = click.option(
     "--allow-remote",
@@ -36,7 +37,7 @@ def confirm_sharing(question: str) -> bool:
 
 def ask_in_terminal(question: str, prompt: str, flag_does: str) -> bool:
     """Ask whether text may leave this machine. Without a terminal, raise and name the flag."""
-    if sys.stdin is None or not sys.stdin.isatty():
+    if not on_terminal(sys.stdin):
         raise UsageError(question, f"Nothing was sent. Add --allow-remote to {flag_does}.")
     # The event loop's handler could not run while this waits.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -9,6 +9,7 @@ from ctxchat.backends.routes import ROUTES
 from ctxchat.core.decoding import decode_text
 from ctxchat.core.display import byte_size
 from ctxchat.core.errors import UsageError
+from ctxchat.core.streams import has_piped_input
 
 MAX_BYTES = 64_000_000
 
@@ -22,7 +23,7 @@ route_option = click.option(
 
 def read_request_file(file: str, verb: str) -> tuple[str, str]:
     """The text, and what errors call it. `verb` is the command, such as "fit"."""
-    if file == "-" and (sys.stdin is None or sys.stdin.isatty()):
+    if file == "-" and not has_piped_input():
         raise UsageError(f"There is nothing to {verb}.", "Name a JSON file, or pipe one in.")
     source = "The piped input" if file == "-" else file
     try:

@@ -20,7 +20,7 @@ from ctxchat.cli.common.options import (
     host_option,
     json_option,
 )
-from ctxchat.cli.common.output import is_on_terminal, print_json, say
+from ctxchat.cli.common.output import print_json, say
 from ctxchat.cli.common.signals import stop_on_signals
 from ctxchat.cli.watch import captures
 from ctxchat.cli.watch.printing import ClosingReport, JsonLines
@@ -28,6 +28,7 @@ from ctxchat.cli.watch.program import find_program, run_program
 from ctxchat.core.display import counted
 from ctxchat.core.errors import CtxchatError, UsageError
 from ctxchat.core.paths import Paths
+from ctxchat.core.streams import on_terminal
 from ctxchat.watch.checks import Checks
 from ctxchat.watch.report import report_json
 from ctxchat.watch.watcher import DEFAULT_PORT, Watcher
@@ -126,7 +127,7 @@ def watch(
         sys.exit(asyncio.run(_replay(paths, opening, as_json, checks)))
     elif as_json:
         sys.exit(asyncio.run(_as_json(start, checks)))
-    elif not is_on_terminal():
+    elif not on_terminal(sys.stdin, sys.stdout):
         raise UsageError("The app needs a terminal. In a pipe or a script, add --json.")
     elif opening is None:
         asyncio.run(_in_app(start, paths))

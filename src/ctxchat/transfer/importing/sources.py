@@ -15,6 +15,7 @@ from typing import IO, Any
 from ctxchat.backends.dialects.values import as_text, first
 from ctxchat.core.display import byte_size, one_line
 from ctxchat.core.errors import CtxchatError, UsageError
+from ctxchat.core.streams import has_piped_input
 from ctxchat.transfer.importing.foreign import (
     ForeignChat,
     ParsedChat,
@@ -85,7 +86,7 @@ class ImportSource:
         if not self.piped and (self._path.is_file() or self._path.is_dir()):
             yield self._path
             return
-        if self.piped and (sys.stdin is None or sys.stdin.isatty()):
+        if self.piped and not has_piped_input():
             raise UsageError("Nothing is piped in. Name a file, or pipe one to `ctxchat import -`.")
         if not self.piped and self._path.stat() and not self._path.is_fifo():
             raise CtxchatError(f"{self.name} is a device, not a file. Name an exported file.")
