@@ -132,6 +132,13 @@ async def test_why_finds_a_phrase_in_another_chat_and_brings_it_in(workspace):
     assert "hull" not in (await ask_why(inside, "larch", QUESTION)).text
 
 
+async def test_why_seeks_no_single_words_of_a_phrase_that_is_recalled(workspace):
+    await chat_in(workspace, "boat", "hull", FACT)
+    session = await chat_in(workspace, "boat", "garden", "Plant an oak.", "Water it.")
+    answer = await ask_why(session, "oak frames", QUESTION)
+    assert answer.present and "Word by word" not in answer.text
+
+
 @pytest.mark.parametrize("remote", ["host", "model", "embedder"])
 async def test_nothing_shared_leaves_before_a_yes(workspace, config, scripted, monkeypatch, remote):
     await (await chat_in(workspace, "boat", "hull", FACT)).sharing.remember("Use metric.")
