@@ -12,7 +12,8 @@ class Library:
     def __init__(self, history: History) -> None:
         self.history = history
         self._elsewhere = history.memo("other chats", _places, history)
-        self._passages: dict[tuple[int, int], tuple[Passage, ...]] = {}
+        self._passages = history.memo("passages", dict[tuple[int, int], tuple[Passage, ...]])
+        self._neighbours = history.memo("neighbours", dict[tuple[PassageId, int], PassageId | None])
 
     @property
     def messages(self) -> Sequence[Message]:
@@ -84,6 +85,11 @@ class Library:
 
     def neighbour(self, id_: PassageId, step: int) -> PassageId | None:
         """The passage just before (-1) or after (1). A message's go on into the next message."""
+        if (key := (id_, step)) not in self._neighbours:
+            self._neighbours[key] = self._find_neighbour(id_, step)
+        return self._neighbours[key]
+
+    def _find_neighbour(self, id_: PassageId, step: int) -> PassageId | None:
         if 0 <= id_.number + step < len(self.siblings(id_)):
             return PassageId(id_.message_id, id_.file, id_.number + step)
         messages, index = self._place(id_)

@@ -179,7 +179,7 @@ def _around(
     library: Library, best: dict[PassageId, float], meaning: dict[PassageId, float]
 ) -> dict[PassageId, float]:
     """What being among the best passages adds: a weighted root mean square of their scores."""
-    squares, neighbour = defaultdict[PassageId, float](float), cache(library.neighbour)
+    squares, neighbour = defaultdict[PassageId, float](float), library.neighbour
     for (id_, score), step in product(best.items(), (1, -1)):
         other, share = neighbour(id_, step), (1 - AROUND_DECAY) / 2
         for _ in range(MAX_STEPS):
