@@ -34,7 +34,7 @@ from ctxchat.core.paths import Paths
 from ctxchat.core.records import Draft
 from ctxchat.core.settings import Settings
 from harness.chats import COMMAND, session_with, small_talk, stored_chat
-from tests.scripted import MODEL, Say, count, render
+from tests.scripted import MODEL, Model, Say, count, render
 from tests.unit.test_file_summaries import DRAFT as SUMMARIZE_FILE
 
 NAME = Scenario(
@@ -82,6 +82,13 @@ async def test_every_run_has_the_first_strategys_history_and_a_cold_start(experi
     unmeasured = [(b["prompt"], b.get("keep_alive")) for b in map(json.loads, scripted.warm_ups)]
     assert unmeasured == cold + [*cold, restored] * 3
     assert [now.done for now in seen if now.step] == list(range(8))
+
+
+async def test_every_run_makes_its_own_vectors(experiment, scripted):
+    scripted.models["embedder"] = Model(capabilities=("embedding",))
+    await experiment(TALK, "recall", runs=2, budget=150, embed_model="embedder")
+    texts = [text for body in scripted.embeddings for text in json.loads(body)["input"]]
+    assert texts.count(TALK.turns[0].draft.text) == 2
 
 
 async def test_counts_and_times_are_the_servers(experiment, scripted):

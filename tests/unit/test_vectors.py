@@ -104,7 +104,7 @@ async def test_a_send_waits_only_so_long_and_says_what_went_by_words(
         began = time.monotonic()
         plan = (await session.send(ASKED)).plan
         assert 1 <= time.monotonic() - began < 2
-        assert f"{left} passages matched by words alone" in plan.sentence and SAID in plan.prompt
+        assert f"{left} passages searched by words alone" in plan.sentence and SAID in plan.prompt
 
 
 async def test_a_keystroke_does_not_wait_for_its_vector(workspace, scripted, served, monkeypatch):

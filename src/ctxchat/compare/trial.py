@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from typing import TypeVar
 
 from ctxchat.backends.errors import CutOff
@@ -12,10 +13,10 @@ from ctxchat.chat.session import Session
 from ctxchat.chat.workspace import Workspace
 from ctxchat.compare.results import Design, Sample, Variant
 from ctxchat.compare.scenario import ScenarioTurn, contains_fact
-from ctxchat.context.strategies import STATELESS
+from ctxchat.context.strategies import STATELESS, strategies
 from ctxchat.core.errors import DoesNotFit
 from ctxchat.core.model import request_for
-from ctxchat.core.records import Message, PromptMessage
+from ctxchat.core.records import Draft, Message, PromptMessage
 from ctxchat.core.request import Request
 from ctxchat.models.model_call import ModelCall
 
@@ -47,12 +48,16 @@ class Trial:
         self._calls_seen = 0
 
     async def start(self) -> None:
-        """Store the chat with the scenario's notes, and load the model afresh."""
+        """Store the chat with the scenario's notes, and load the models afresh."""
         session = self.session
+        await session.prepare()
         await session.conversation.ensure_saved()
         if not session.conversation.notes:
             for note in self._design.scenario.notes:
                 await session.conversation.add_note(note)
+        context = await session.planner.context(Draft())
+        if strategies()[session.settings.strategy].recalls(context):
+            await session.run_user_job(partial(session.planner.core.matcher.start_cold, context))
         await self._run_unmeasured(
             lambda call: start_cold(call, request_for(session.settings, call.model.info))
         )

@@ -113,6 +113,14 @@ class Matcher:
                 vectors = await vectors_of(embedder, texts, job, self.deadline(), draft=True)
         return replace(context, offered=await asyncio.to_thread(chosen_tools, context, vectors))
 
+    async def start_cold(self, context: ContextInput, job: Job) -> None:
+        """Load all that a search needs, and forget its vectors, so that timings are alike."""
+        embedder = await self._embedder(context)
+        vector = await self._draft_vector("Warming", embedder, job, math.inf) if embedder else None
+        await self.stored.find("Warming", vector, context.history, embedder, wait=True)
+        if embedder:
+            embedder.remembered.clear()
+
     def deadline(self) -> float:
         """For work that the user is waiting for, if it starts now."""
         return time.monotonic() + self._embedders.patience
@@ -176,7 +184,7 @@ class Matcher:
         if self._failure:
             return f"matched by words alone. {self._failure}"
         which = f"{counted(left, 'passage')} " if left else ""
-        return f"{which}matched by words alone, until indexing ends"
+        return f"{which}searched by words alone, until indexing ends"
 
     @contextmanager
     def _going_by_words_on_failure(self) -> Iterator[None]:
