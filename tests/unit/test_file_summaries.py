@@ -30,7 +30,16 @@ def asked(scripted):
         ("Summarize this for my manager", True),
         ("What is this paper about?", True),
         *((text, False) for text in ("What is in it?", "Read summary.md", "Summarize page 3")),
-        ("Summarize our conversation", False),
+        *(
+            (f"Summarize {it}", True)
+            for it in ("this lease", "these slides", "the attached, please")
+        ),
+        *(
+            (text, True)
+            for text in ("Resume este contrato", "总结一下这本书", "An overview of this deck")
+        ),
+        *((f"Summarize {it}", False) for it in ("our conversation", "this chat", "this: a b c")),
+        *((text, False) for text in ("Resume esta conversación", "总结一下这个对话")),
     ],
 )
 def test_which_drafts_ask_for_a_summary(text, wanted):

@@ -70,6 +70,15 @@ async def test_a_change_of_plan_in_other_words_comes_with_the_plan(workspace, em
         assert text.index(first) < text.index(later)
 
 
+async def test_a_terse_change_of_mind_is_recalled_from_another_chat(workspace, embedder):
+    first, later = "I'm going to drive to the conference.", "Scratch that, I booked a flight."
+    other = chat_in("birdlog")
+    earlier = await session_with(workspace, [first, "Noted.", *other[:24], later, "Noted."])
+    await earlier.conversation.set_project("trip")
+    plan = await workspace.create("new", None, "trip").settled_plan(Draft("Where do I drive?"))
+    assert recalled(plan).index(first) < recalled(plan).index(later)
+
+
 async def test_a_rule_does_not_go_without_the_one_that_replaced_it(workspace, either_way):
     *texts, draft = chat_in("rule-replaced")
     plan = await (await session_with(workspace, texts, budget=700)).settled_plan(Draft(draft))

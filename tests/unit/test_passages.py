@@ -1,5 +1,7 @@
 """Which passages `compact` and `recall` quote, in the chats that people have."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -310,3 +312,17 @@ async def test_a_turn_that_makes_room_leaves_its_fact_or_its_match(workspace, sa
     at = [message.content for message in plan.history.messages].index(said)
     assert plan.history.first_message(plan.history.covered) <= at
     assert plan.blocks.status(at) == "recalled"
+
+
+async def test_the_summary_is_not_cut_for_the_neighbour_of_a_match_that_does_not_fit(workspace):
+    said = [
+        *("The meeting is in room 417.", "The room is now 982.", "I bake rye bread every Sunday."),
+        "My name is Ines. Gardening takes most of my weekend, tomatoes and beans in particular.",
+        "Which room?",
+    ]
+    texts = [text for each in said for text in (each, "Noted, thanks for telling me.")]
+    for budget in range(260, 420, 20):
+        session = await session_with(workspace, texts, str(budget), budget=budget)
+        await session.settled_plan(draft := Draft("What is my name?"))
+        alone = await session.plan(draft, settings=replace(session.settings, recall=False))
+        assert "Ines" in (await session.plan(draft)).prompt or "Ines" not in alone.prompt, budget

@@ -132,6 +132,33 @@ async def test_why_finds_a_phrase_in_another_chat_and_brings_it_in(workspace):
     assert "hull" not in (await ask_why(inside, "larch", QUESTION)).text
 
 
+@pytest.mark.parametrize(
+    ("later", "is_a_version"),
+    [("Aquaco\nWater bill\nDue: 48 euros", False), ("Nordgas\nGas bill\nDue: 48 euros", True)],
+)
+async def test_a_file_of_the_same_name_hides_only_its_own_version(workspace, later, is_a_version):
+    for name, text in {"first": "Nordgas\nGas bill\nDue: 212 euros", "second": later}.items():
+        await chat_in(workspace, "bills", name, Draft("", (Attachment("bill.txt", "text", text),)))
+    sent = await request(await chat_in(workspace, "bills", "new"), Draft("What is the gas bill?"))
+    assert ("212" not in sent, "current version" in sent) == (is_a_version, is_a_version)
+
+
+async def test_a_file_of_another_chat_is_read_by_line_or_whole(workspace, scripted):
+    lines = [f"Crate {n} holds spare valves of size {n * 7}." for n in range(1, 201)]
+    file = Attachment("stock.txt", "text", "\n".join(lines))
+    owner = await chat_in(workspace, "depot", "owner", Draft("", (file,)).as_passages(True))
+    session = await chat_in(workspace, "depot", "reader")
+    await session.change(budget=1500)
+    plan = await session.plan(Draft("What is on line 150 of stock.txt?"))
+    assert lines[149] in plan.prompt and "of stock.txt is sent" in plan.sentence
+    scripted.replies.clear()
+    await session.send(Draft("Summarize stock.txt"))
+    assert all(line.encode() in b"".join(scripted.replies) for line in lines)
+    assert "“reader”" in await workspace.store.projects.quoted_warning(owner.chat.id)
+    await session.change(strategy="stateless")
+    assert "Crate" not in await request(session, Draft("Summarize stock.txt"))
+
+
 async def test_why_seeks_no_single_words_of_a_phrase_that_is_recalled(workspace):
     await chat_in(workspace, "boat", "hull", FACT)
     session = await chat_in(workspace, "boat", "garden", "Plant an oak.", "Water it.")

@@ -61,6 +61,8 @@ class LaterStatements(Protocol):
 
     def of(self, id_: PassageId, widely: bool, /) -> list[PassageId]: ...
 
+    def nearest(self, id_: PassageId, /) -> list[PassageId]: ...
+
 
 @dataclass(frozen=True)
 class Candidates:

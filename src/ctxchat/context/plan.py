@@ -82,9 +82,7 @@ class Plan:
     @property
     def sentence(self) -> str:
         if self.over_budget:
-            fixed = "the system prompt, tools," if self.context.tools else "the system prompt,"
-            fate = "and are too large to send" if self.excess else "so no history is sent"
-            return f"{fixed} pins and draft alone pass the budget of {self.limits.budget:,}, {fate}"
+            return self._over_budget_sentence()
         if self.excess:
             return "this request is too large to send"
         selection, reading = self.selection, self.selection.reading
@@ -92,15 +90,29 @@ class Plan:
         by_words = "" if reading else self.context.candidates.by_words
         if files and not self.history.turns:
             return "; ".join(filter(None, [files, *self._form_clauses(), by_words]))
-        own = (
-            ""
-            if self.shortens and not (selection.start or selection.recalled)
-            else selection.sentence
-        )
+        # "Nothing is trimmed" would be untrue beside a file or a message that is.
+        says_more = selection.start or any(not each.file for each in selection.recalled)
+        own = selection.sentence if says_more or not (files or self.shortens) else ""
         clauses = [files, own, *self._form_clauses()]
         if left := self.context.candidates.unindexed:
             clauses.append(f"{counted(left, 'message')} not searched yet")
         return "; ".join(filter(None, [*clauses, by_words]))
+
+    def _over_budget_sentence(self) -> str:
+        context, history = self.context, self.history
+        others = {
+            "the system prompt": context.system,
+            "the tools": context.tools,
+            "the pins": self.selection.pins and (history.pins or history.notes),
+        }
+        present = [name for name, part in others.items() if part]
+        parts = (
+            f"{', '.join(present)} and your message alone pass"
+            if present
+            else "your message alone passes"
+        )
+        fate = "" if self.excess else ", so no history is sent"
+        return f"{parts} the budget of {self.limits.budget:,}{fate}"
 
     @property
     def unread(self) -> Reading | None:

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 from ctxchat.context.input import OUTLINE_REASON, ContextInput, Quotation, Selection
 from ctxchat.context.recall.index import DRAFT_ID
+from ctxchat.context.recall.library import Library
 from ctxchat.core.display import counted
+from ctxchat.core.records import PassageId
 
 
 @dataclass(frozen=True)
 class Coverage:
     name: str
     turn: int | None
-    """`None` for a file of the draft."""
+    """`None` for a file of the draft or of another chat."""
     characters: int
     sent_characters: int
     passages: tuple[str, ...]
@@ -35,6 +37,10 @@ def coverage(context: ContextInput, selection: Selection) -> list[Coverage]:
         )
         owners.append((message.id, history.turn_at(index).number, sent))
         attachments[message.id] = message.attachments
+    library = Library(history)
+    for id_ in dict.fromkeys(each.message_id for each in selection.recalled if each.chat):
+        owners.append((id_, None, False))
+        attachments[id_] = library.message(PassageId(id_, 0, 0)).attachments
     found = []
     for id_, turn, sent in (*owners, (DRAFT_ID, None, True)):
         for file in attachments[id_]:

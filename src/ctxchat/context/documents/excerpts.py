@@ -1,6 +1,6 @@
 """What a request quotes of the files that it does not hold whole, under any strategy."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
 from ctxchat.context.documents.choosing import filled, in_order_of_use
@@ -12,7 +12,7 @@ from ctxchat.context.documents.intent import (
     speaks_of_a_file,
 )
 from ctxchat.context.documents.outline import outline
-from ctxchat.context.documents.pointers import pointed_at
+from ctxchat.context.documents.pointers import names_a_place, pointed_at
 from ctxchat.context.documents.reading import quoted_notes, reading_of
 from ctxchat.context.history import History
 from ctxchat.context.input import OUTLINE_REASON, ContextInput, Quotation, Reading, Selection
@@ -80,15 +80,18 @@ def excerpts(context: ContextInput, strategy: Strategy, less: int = 0) -> Excerp
     """`less` is how many tokens of their usual room to leave unused."""
     history, own_files = context.history, context.draft.passage_files
     old = frozenset() if asks_for_old_version(context.draft.text) else old_versions(context)
-    if context.draft.blank or not (own_files or history.with_files):
+    elsewhere = _asked_for_elsewhere(context, old) if strategy.recalls(context) else {}
+    if context.draft.blank or not (own_files or history.with_files or elsewhere):
         return Excerpts(files=old)
     usual = strategy.select(context.with_candidates(matches=()), context.room)
-    files = _stored_files(context, usual, strategy.recalls(context))
+    files = elsewhere or _stored_files(context, usual, strategy.recalls(context))
     considered, files = old.union(files), {id_: f for id_, f in files.items() if id_ not in old}
     room = _room(context, usual, strategy.budgeted) - less
     reading = reading_of(context, _to_summarize(context, files), room)
     notes = quoted_notes(context, context.candidates.file_notes)
     if reading and notes and (tokens := tokens_of(context, notes)) <= room:
+        if elsewhere:
+            notes = tuple(_from_file(context, next(iter(elsewhere)), note) for note in notes)
         return Excerpts(notes, (), considered, tokens, replace(reading, is_done=True))
     stored = _from_stored(context, files, room) if files else ()
     if not strategy.recalls(context):
@@ -97,6 +100,31 @@ def excerpts(context: ContextInput, strategy: Strategy, less: int = 0) -> Excerp
     stored_tokens = tokens_of(context, stored)
     own = _from_draft(context, room - stored_tokens) if own_files else ()
     return Excerpts(own, stored, considered, stored_tokens + tokens_of(context, own), reading)
+
+
+def _asked_for_elsewhere(context: ContextInput, old: Set[FileId]) -> dict[FileId, Attachment]:
+    """Another chat's file that the draft names, to ask for all of it or for a place in it."""
+    history, draft, library = context.history, context.draft, Library(context.history)
+    if draft.attachments or not history.project:
+        return {}
+    files = history.memo("text files", library.text_files)
+    named = {id_: file for id_, file in _named(files, draft.text).items() if id_ not in old}
+    if not named or any(message_id in history.position for message_id, _ in named):
+        return {}
+    names = (file.name for file in named.values())
+    if not (names_a_place(draft.text) or about_whole_file(draft.text, names)):
+        return {}
+    latest, _ = list(named)[-1]
+    return {id_: file for id_, file in named.items() if id_[0] == latest}
+
+
+def _from_file(context: ContextInput, id_: FileId, quotation: Quotation) -> Quotation:
+    """With the file's chat and message, if that chat is another."""
+    chat = Library(context.history).other_chat(PassageId(*id_, 0))
+    if not chat:
+        return quotation
+    source = f"{chat.name} · {quotation.source}"
+    return replace(quotation, message_id=id_[0], chat=chat.id, source=source)
 
 
 def _to_summarize(context: ContextInput, stored: dict[FileId, Attachment]) -> list[Attachment]:
@@ -184,7 +212,8 @@ def _from_stored(
 def _is_recent(context: ContextInput) -> bool:
     """Whether files were attached in the last few turns."""
     history = context.history
-    return len(history.live) - history.live_before(history.with_files[-1]) <= RECENT_TURNS
+    ages = (len(history.live) - history.live_before(index) for index in history.with_files[-1:])
+    return any(age <= RECENT_TURNS for age in ages)
 
 
 def _refers_to(files: dict[FileId, Attachment], draft: str) -> bool:
@@ -193,8 +222,10 @@ def _refers_to(files: dict[FileId, Attachment], draft: str) -> bool:
 
 def _meant(context: ContextInput, files: dict[FileId, Attachment]) -> dict[FileId, Attachment]:
     """The stored files that the draft names, or else those that were attached last."""
+    if named := _named(files, context.draft.text):
+        return named
     latest = context.history.ids[context.history.with_files[-1]]
-    return _named(files, context.draft.text) or {i: f for i, f in files.items() if i[0] == latest}
+    return {id_: file for id_, file in files.items() if id_[0] == latest}
 
 
 def _pointed(draft: str, files: dict[FileId, Attachment], matches: Sequence[Match]) -> list[Match]:
@@ -234,18 +265,17 @@ def _overview(
         head: tuple[Quotation, ...] = ()
         if text := outline(listed, most, counter.text):
             sent = counter.escape_control_tokens(label + text)
-            head = (
-                Quotation(
-                    message_id=first[0],
-                    file=listed[0].name,
-                    source=f"outline of {name}",
-                    text=text,
-                    sent=sent,
-                    tokens=counter.text(sent),
-                    words=(),
-                    reason=OUTLINE_REASON,
-                ),
+            quotation = Quotation(
+                message_id=first[0],
+                file=listed[0].name,
+                source=f"outline of {name}",
+                text=text,
+                sent=sent,
+                tokens=counter.text(sent),
+                words=(),
+                reason=OUTLINE_REASON,
             )
+            head = (_from_file(context, first, quotation),)
         count = min(len(Library(context.history).siblings(PassageId(*first, 0))), OPENING_PASSAGES)
         opening = [Match(PassageId(*first, n), 1.0, reason="the opening") for n in range(count)]
         left = room - sum(each.tokens + 1 for each in head)

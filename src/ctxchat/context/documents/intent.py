@@ -14,6 +14,10 @@ _FILE = (
     r"|directory|project|repo|repository|package|archivo|fichero|documento|adjunto|informe"
     r"|articulo|libro|texto|codigo|carpeta|proyecto)s?\b|文件夹?|文档|文章|附件|报告|论文|代码|项目|全文"
 )
+_NO_FILE = (
+    r"(?:whole |entire )?(?:chat|conversation|discussion|thread|answer|reply|response|message|text:"
+    r"|conversacion|charla|respuesta|mensaje)|[:：]|对话|聊天|讨论|回答"
+)
 _SUMMARY = (
     r"\b(?:summar\w+|sum (?:\w+ )?up|overview|gist|tl;? ?dr"
     r"|(?:main|key) (?:point|idea|takeaway|topic|theme)s?|resum(?:e|en|ir|elo|ela|eme|emelo)"
@@ -37,7 +41,11 @@ _FILLER = (
 _NAMES_A_FILE = rf"(?<![a-z]){_FILE}"
 _OVERVIEW_OF_FILE = (
     rf"(?:{_OVERVIEW}) (?:(?:of|del?|th[ie]s?e?|that|my|attached|whole|el|est[ea]) )*(?:{_FILE})"
-    r"|\bsummari[sz]e (?:this|it)(?:,| (?:for|in|as|with|and|so)\b)"
+    r"|\bsummari[sz]e it(?:,| (?:for|in|as|with|and|so)\b)"
+    # "This lease" or "these slides" can be any noun, so it is the others that are listed.
+    rf"|(?:{_SUMMARY})(?: of| de|一下)? ?"
+    rf"(?:(?:this|these|the (?:attached|whole|entire)|est[eao]s?)\b|[这整][个份篇些本张部])"
+    rf"(?! ?(?:{_NO_FILE}))"
 )
 _ASKS_OLD = (
     r"\b(?:old|older|earlier|previous|previously|original|originally|formerly|used to"

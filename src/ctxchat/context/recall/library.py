@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ctxchat.context.history import History
 from ctxchat.context.project import OtherChat
 from ctxchat.context.recall.splitting import Passage, split
-from ctxchat.core.records import Message, PassageId
+from ctxchat.core.records import Attachment, Message, PassageId
 
 
 class Library:
@@ -67,6 +67,16 @@ class Library:
         files = [n for n, file in enumerate(message.attachments, 1) if file.kind == "text"]
         firsts = [PassageId(message.id, n, 0) for n in (*files, 0) if self.holds(message.id)]
         return [id_._replace(number=n) for id_ in firsts for n in range(len(self.siblings(id_)))]
+
+    def text_files(self) -> dict[tuple[int, int], Attachment]:
+        """Those that may be quoted, oldest first, by their message's id and their number in it."""
+        held = (PassageId(m.id, 0, 0) for m in self.messages if m.attachments and self.holds(m.id))
+        return {
+            (id_.message_id, number): file
+            for id_ in sorted(held, key=self.moment)
+            for number, file in enumerate(self.message(id_).attachments, 1)
+            if file.kind == "text"
+        }
 
     def exists(self, id_: PassageId) -> bool:
         return self.holds(id_.message_id) and id_.number < len(self.siblings(id_))

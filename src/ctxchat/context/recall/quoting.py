@@ -1,6 +1,6 @@
 """Filling a request's room with the best passages, each with what the user said later of it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import groupby, islice
@@ -17,6 +17,7 @@ from ctxchat.core.display import one_line
 from ctxchat.core.records import Match, PassageId
 
 LATER = "said later on the same subject"
+PERHAPS_LATER = "said later, and perhaps a change of mind"
 WIDELY_REVISED = 2
 """For so many of the best passages, any later statement is sought, and not only a new figure."""
 THIS_CHAT_TODAY = "(in this chat, today)\n"
@@ -32,17 +33,13 @@ def quotations(
     context: ContextInput, matches: Iterable[Match], start: int, room: int
 ) -> tuple[Quotation, ...]:
     """As many of `matches` as fit, of those that pins and the turns from `start` on do not hold."""
-    library, revisions = Library(context.history), context.candidates.revisions
+    library, versions = Library(context.history), version_labels(context)
     room -= frame_tokens(context)
-    versions = version_labels(context)
     taken: dict[PassageId, Match] = {}
     origins, misses = {""}, 0
-    for place, match in enumerate(matches):
-        if match.passage in taken or is_sent(context, match.passage, start):
-            continue
-        later = revisions.of(match.passage, place < WIDELY_REVISED) if revisions else []
-        group = [match, *(Match(id_, 0, reason=LATER) for id_ in later if id_ not in taken)]
-        new = {each.passage: each for each in group if not is_sent(context, each.passage, start)}
+    for group in _groups(context, matches, start, taken):
+        unsent = (each for each in group if not is_sent(context, each.passage, start))
+        new = {each.passage: each for each in unsent if each.passage not in taken}
         headings = {_origin(library, id_) for id_ in new} - origins
         tokens = sum(_tokens(library, id_, versions.get(id_[:2], "")) for id_ in new)
         tokens += sum(map(context.history.counter.text, headings))
@@ -58,6 +55,22 @@ def quotations(
         for quotation in _quoted(library, list(ids), taken, versions.get(source, ""))
     ]
     return tuple(_with_origins(library, quoted))
+
+
+def _groups(
+    context: ContextInput, matches: Iterable[Match], start: int, taken: Container[PassageId]
+) -> Iterator[list[Match]]:
+    """What is quoted together or not at all. The caller adds to `taken` as it goes."""
+    revisions = context.candidates.revisions
+    for place, match in enumerate(matches):
+        if match.passage in taken or is_sent(context, match.passage, start):
+            continue
+        widely = place < WIDELY_REVISED
+        later = revisions.of(match.passage, widely) if revisions else []
+        yield [match, *(Match(id_, 0, reason=LATER) for id_ in later)]
+        if revisions and widely and match.passage in taken:
+            for id_ in revisions.nearest(match.passage)[: WIDELY_REVISED - place]:
+                yield [Match(id_, 0, reason=PERHAPS_LATER)]
 
 
 def frame_tokens(context: ContextInput) -> int:
@@ -96,7 +109,9 @@ def pin_revisions(context: ContextInput) -> list[Match]:
         return []
     library = Library(history)
     pinned = (id_ for i in history.pins for id_ in library.passages_of(history.messages[i]))
-    later = {each for id_ in islice(pinned, MAX_PINNED) for each in revisions.of(id_, True)}
+    later: set[PassageId] = set()
+    for id_ in islice(pinned, MAX_PINNED):
+        later.update(revisions.of(id_, True), revisions.nearest(id_)[:1])
     return [Match(id_, 0, reason="said later of a pin") for id_ in sorted(later, reverse=True)]
 
 

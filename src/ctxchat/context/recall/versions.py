@@ -1,15 +1,29 @@
-"""Files that were attached again under the same name. The latest is the current version."""
+"""Files that were attached again. The latest is the current version.
 
-from collections.abc import Iterator
+In one chat, the same name makes the same file. Across a project's chats, much of its text must be
+the same too, since any folder can have a `notes.txt`.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from ctxchat.context.input import ContextInput
+from ctxchat.context.project import OtherChat
 from ctxchat.context.recall.index import DRAFT_ID
 from ctxchat.context.recall.library import Library
+from ctxchat.core.records import PassageId
 
 FileId = tuple[int, int]
 """A message's id, and which of its attachments, from 1."""
 Versions = dict[FileId, str]
-"""The contents of one name's files, oldest first."""
+"""The contents of one file, oldest first."""
+
+
+class _Attached(NamedTuple):
+    id: FileId
+    chat: OtherChat | None
+    content: str
 
 
 def old_versions(context: ContextInput) -> frozenset[FileId]:
@@ -30,21 +44,39 @@ def version_labels(context: ContextInput) -> dict[FileId, str]:
 def _repeated(context: ContextInput) -> Iterator[Versions]:
     stored = context.history.memo("files by name", _by_name, Library(context.history))
     drafted = {
-        file.name: {(DRAFT_ID, number): file.content}
+        file.name: [_Attached((DRAFT_ID, number), None, file.content)]
         for number, file in enumerate(context.draft.attachments, 1)
     }
-    for name, versions in stored.items():
-        if len(versions := versions | drafted.get(name, {})) > 1:
-            yield versions
+    for name, namesakes in stored.items():
+        if len(namesakes := namesakes + drafted.get(name, [])) > 1:
+            yield from (versions for versions in _files_among(namesakes) if len(versions) > 1)
 
 
-def _by_name(library: Library) -> dict[str, Versions]:
-    files: dict[str, Versions] = {}
-    held = (
-        m for m in library.messages if m.attachments and m.id != DRAFT_ID and library.holds(m.id)
-    )
-    for message in sorted(held, key=lambda message: message.id):
-        for number, file in enumerate(message.attachments, 1):
-            if file.kind == "text":
-                files.setdefault(file.name, {})[message.id, number] = file.content
+def _files_among(namesakes: Sequence[_Attached]) -> Iterator[Versions]:
+    files: list[list[_Attached]] = []
+    for new in namesakes:
+        for versions in reversed(files):
+            if any(old.chat is new.chat for old in versions) or _alike(
+                versions[-1].content, new.content
+            ):
+                versions.append(new)
+                break
+        else:
+            files.append([new])
+    return ({each.id: each.content for each in versions} for versions in files)
+
+
+@lru_cache(maxsize=1024)
+def _alike(old: str, new: str) -> bool:
+    """Whether most of the old text's lines are still there."""
+    lines = set(filter(str.strip, old.splitlines()))
+    return 2 * len(lines.intersection(new.splitlines())) > len(lines)
+
+
+def _by_name(library: Library) -> dict[str, list[_Attached]]:
+    files: dict[str, list[_Attached]] = {}
+    for id_, file in library.text_files().items():
+        if id_[0] != DRAFT_ID:
+            chat = library.other_chat(PassageId(*id_, 0))
+            files.setdefault(file.name, []).append(_Attached(id_, chat, file.content))
     return files

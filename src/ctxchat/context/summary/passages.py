@@ -1,7 +1,5 @@
 """Which passages go beside a summary, and what makes room for them."""
 
-import math
-
 from ctxchat.context.history import History
 from ctxchat.context.input import ContextInput, Quotation
 from ctxchat.context.recall.library import Library
@@ -53,7 +51,7 @@ def with_passages(
     fixes = [*pin_revisions(context), *history.memo("follow-ups", unfolded_follow_ups, history)]
     if not (found or fixes):
         return unchanged
-    matches, usual_start = [*fixes, *found], start
+    matches, usual_start, usual_summary = [*fixes, *found], start, summary
     room -= context.draft_tokens + history.pin_tokens(len(history.live))
 
     def free(first: int) -> int:
@@ -72,6 +70,8 @@ def with_passages(
         # A short chat, folded by hand: passages take less than the fold saved, or the best alone.
         saved = history.turn_tokens(0, start) - history.pin_tokens(start) - summary_tokens - 1
         most = min(most, max(saved, tokens_of(context, best)))
+    # Nothing makes room for the neighbours of a passage that does not fit itself.
+    strong = strong and bool(quotations(context, found[:1], start, most))
     # What was said later of a pin or a fact gets its room however weak the match is.
     needed = quotations(context, matches if strong else fixes, start, most)
     # Passages that repeat the summary would only push out other lines like them.
@@ -86,34 +86,35 @@ def with_passages(
         # In steps, so that few forms of the summary are ever worked out.
         fitting = max(both - wanted, usual) // 32 * 32
         summary, summary_tokens = current_summary(context, max(fitting, least_summary))
-    if start > usual_start:
-        matches = [*fixes, *_with_displaced(context, found, usual_start, start)]
+    if start > usual_start or summary != usual_summary:
         if whole := context.candidates.sent_whole:
             gone = range(history.first_message(usual_start), history.first_message(start))
             context = context.with_candidates(sent_whole=whole.difference(gone))
+        found = _as_good_as(context, found, start, summary) if strong else found
+        matches = [*fixes, *found[:1], *_facts_in(history, usual_start, start), *found[1:]]
     recalled = quotations(context, matches, start, min(free(start), most))
     return (start, summary, summary_tokens, recalled) if recalled else unchanged
 
 
-def _with_displaced(
-    context: ContextInput, found: list[Match], first: int, stop: int
-) -> list[Match]:
-    """With what these turns, which have made room, would otherwise take with them.
-
-    That is their passages that match as well, and the user's facts that no summary has yet.
-    """
-    history, least = context.history, min((match.score for match in found), default=math.inf)
+def _as_good_as(context: ContextInput, found: list[Match], start: int, summary: str) -> list[Match]:
+    """With the matches that were left out as sent anyway, by turns or lines that are gone now."""
+    library, least = Library(context.history), min(match.score for match in found)
     as_good = (match for match in context.matches if match.score >= least)
-    lost = (match for match in as_good if is_sent(context, match.passage, first))
-    ranked = sorted([*found, *lost], key=lambda match: -match.score)
-    library, said = Library(history), user_messages(history, max(first, history.covered), stop)
-    facts = [
+    unsent = (match for match in as_good if not is_sent(context, match.passage, start))
+    return [
+        each for each in unsent if each == found[0] or library.text(each.passage) not in summary
+    ]
+
+
+def _facts_in(history: History, first: int, stop: int) -> list[Match]:
+    """The user's facts in these live turns, if no summary has them yet."""
+    library = Library(history)
+    return [
         Match(id_, 0, reason="a fact from a turn that made room")
-        for _, message in said
+        for _, message in user_messages(history, max(first, history.covered), stop)
         if library.is_remark(id_ := PassageId(message.id, 0, 0))
         and any(map(is_lasting, statements(message.content)))
     ]
-    return [*ranked[:1], *facts, *ranked[1:]]
 
 
 def _opening(passage: Quotation) -> str:
