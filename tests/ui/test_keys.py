@@ -172,6 +172,9 @@ async def test_only_a_commands_name_makes_a_command(config, scripted):
         await ui.enter("/attch x")
         assert "There is no /attch. Did you mean /attach?" in ui.notice and ui.draft == "/attch x"
         ui.chat.composer.set_value("")
+        await ui.enter("/budget 300")
+        assert "Did you mean /set budget?" in ui.notice
+        ui.chat.composer.set_value("")
         await ui.send("/tmp is full")
         assert ui.texts[-2] == "/tmp is full"
         await ui.enter("/help me write a poem")

@@ -218,9 +218,7 @@ class Session:
         if draft.blank:
             return None
         if self.replying:
-            raise CtxchatError(
-                "A reply is still being written.", "Wait for it, or stop it with Esc."
-            )
+            raise CtxchatError("A reply is still being written.", "Wait for it, or stop it.")
         settings, self.last_turn = with_changes(self.settings, once), None
 
         async def send(job: Job) -> None:

@@ -54,7 +54,7 @@ _GROUPS: dict[str, list[Action[ChatUI]]] = {
                "", "[redo|revert]", _one_of("redo", "revert")),
         Action("unfold", "Undo the latest summarizing", memory.unfold),
         Action("unpin", "Remove a pin or a note", memory.unpin, aliases="forget"),
-        Action("remember", "Keep a note for every chat of the project", projects.remember,
+        Action("remember", "Keep a note for all chats, or all in this project", projects.remember,
                "", "[TEXT]"),
     ],
     "The panel": [

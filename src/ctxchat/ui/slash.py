@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
 
+from ctxchat.config.options import option_name
+from ctxchat.core.settings import SETTING_NAMES
 from ctxchat.ui.keys import Action, Keymap, T
 
 _COMMAND = re.compile(r"/([A-Za-z][A-Za-z0-9-]*)(?:\s+|$)")
+_FIRST = frozenset({"help", "new", "chats", "attach", "why", "model"})
+"""The commands that lead the menu. The strategies are in the panel already."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ def suggestion(keymap: Keymap[T], text: str) -> str | None:
     found = _COMMAND.match(text)
     if not found:
         return None
+    if "set" in keymap.commands and option_name(found[1]) in SETTING_NAMES:
+        return f"set {found[1].lower()}"
     # More words make a message likelier, as in "/tmp is full", so the name must be closer.
     cutoff = 0.75 if text[found.end() :] else 0.65
     close = get_close_matches(found[1].lower(), keymap.commands, 1, cutoff)
@@ -46,7 +52,7 @@ def completions(keymap: Keymap[T], target: T, text: str) -> list[Completion]:
     if not spaced:
         offered = (action for action in keymap.actions.values() if action.in_menu)
         matching = [action for action in offered if action.name.startswith(name.lower())]
-        matching.sort(key=lambda action: action.name != name.lower())
+        matching.sort(key=lambda action: (action.name != name.lower(), action.name not in _FIRST))
         return [_command(keymap, action) for action in matching]
     action = keymap.commands.get(name.lower())
     if not (action and action.options):

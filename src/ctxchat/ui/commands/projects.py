@@ -18,8 +18,9 @@ async def project(ui: ChatUI, argument: str) -> None:
         return
     await session.conversation.set_project(name)
     if name:
-        others = counted(len((await session.sharing.available()).chats), "other chat")
-        ui.say(f"This chat is in the project {name}, with {others}. /project none leaves it.")
+        chats = (await session.sharing.available()).chats
+        others = f", with {counted(len(chats), 'other chat')}" if chats else ""
+        ui.say(f"This chat is in the project {name}{others}. /project none leaves it.")
     else:
         ui.say("This chat is in no project, and recalls from no other chat.")
 

@@ -41,7 +41,7 @@ def _reply_in_question(ui: ChatUI) -> Message | None:
     if not message or message.role != "assistant":
         return None
     if message is messages[-1] and ui.busy:
-        raise CtxchatError("A reply is still being written.", "Wait for it, or stop it with Esc.")
+        raise CtxchatError("A reply is still being written.", "Wait for it, or stop it.")
     return message if selected or ui.composer.draft.blank else None
 
 

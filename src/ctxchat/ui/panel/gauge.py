@@ -44,8 +44,9 @@ class Gauge:
             *_saving(view, self.costs.get(FULL), palette),
         ]
         said = wrap(_sentence(view, palette, named=not self.strategy), width)
+        bar = _bar(view, palette, width, view.reserve)
         return [
-            *(fit(line, width) for line in (*head, [], count, _bar(view, palette, width))),
+            *(fit(line, width) for line in (*head, [], count, bar)),
             *wrap(_scale(view, palette), width),
             *(wrap(_legend(view, palette), width) or [[]]),
             *said,
@@ -69,7 +70,7 @@ class Gauge:
             return [fit(title, width), *usage_lines("", view.usage, palette, width), []][:3]
         count, end = _count(view, palette, self.measure), self.footer(palette)
         end = end if end and width - cells([*count, *end]) >= 14 else _scale(view, palette)[:1]
-        bar = _bar(view, palette, max(width - cells([*count, *end]) - 2, 4))
+        bar = _bar(view, palette, max(width - cells([*count, *end]) - 2, 4), reserve=0)
         middle = fit([*count, Segment(" "), *bar, Segment(" "), *end], width)
         said = wrap(_sentence(view, palette, named=not self.strategy), width)[:2]
         return [*head, middle, *said, *self._cautions(view, palette, width)]
@@ -135,6 +136,8 @@ def wait_line(in_flight: bool, forecast: Forecast | None, palette: Palette) -> L
         return [Segment("this request is being answered", palette.muted)]
     if forecast is None or (forecast.seconds is None and not (forecast.cached or forecast.parts)):
         return []  # There is nothing to add to the count.
+    if not (forecast.unread or forecast.loads_model):
+        return [Segment("the server has it all cached", palette.muted)]
     tokens = counted(forecast.unread, "new token" if forecast.cached else "token")
     work = f"to load, and read {tokens}" if forecast.loads_model else f"to read {tokens}"
     if forecast.parts:
@@ -196,8 +199,8 @@ def _legend(view: RequestView, palette: Palette) -> Line:
     return line
 
 
-def _bar(view: RequestView, palette: Palette, width: int) -> Line:
-    """As long as the budget, or else the window with the reply's reserve marked."""
+def _bar(view: RequestView, palette: Palette, width: int, reserve: int | None) -> Line:
+    """As long as the budget, or else the window, with a mark where its `reserve` begins."""
     whole = view.budget or max(view.window, view.tokens, 1)
     looks = _looks(palette)
     ends = accumulate((view.shares.get(name, 0) for name in looks), initial=0)
@@ -205,9 +208,9 @@ def _bar(view: RequestView, palette: Palette, width: int) -> Line:
     for look, (start, end) in zip(looks.values(), pairwise(ends), strict=True):
         for cell in range(-(-start * width // whole), min(-(-end * width // whole), width)):
             bar[cell] = (look[0], palette.error) if view.refusal else look
-    if view.reserve and not view.budget:
-        reserve = max(view.window - view.reserve, 0) * width // whole
-        bar[min(reserve, width - 1)] = ("╎", palette.warning)
+    if reserve and not view.budget:
+        mark = max(view.window - reserve, 0) * width // whole
+        bar[min(mark, width - 1)] = ("╎", palette.warning)
     return [Segment(glyph * len(list(run)), style) for (glyph, style), run in groupby(bar)]
 
 
