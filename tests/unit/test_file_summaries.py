@@ -39,11 +39,29 @@ def asked(scripted):
             for text in ("Resume este contrato", "总结一下这本书", "An overview of this deck")
         ),
         *((f"Summarize {it}", False) for it in ("our conversation", "this chat", "this: a b c")),
+        ("Don't summarize this, just give me the score", False),
+        ("Summarize this paper's section on latency", False),
+        ("Can you summarize it? I have a meeting", True),
+        ("What does the summary table show for March?", False),
+        ("Summarize this in about 50 words", True),
         *((text, False) for text in ("Resume esta conversación", "总结一下这个对话")),
     ],
 )
 def test_which_drafts_ask_for_a_summary(text, wanted):
-    assert asks_for_summary(text, ["summary.md"]) == wanted
+    for attached in (False, True):
+        assert asks_for_summary(text, ["summary.md"], attached=attached) == wanted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("Summarize in French", "Give me an executive summary", "Summarize this week's news"),
+        *("Hazme un resumen para mi jefe", "用三句话总结", "Summarize these two options: A or B"),
+    ],
+)
+def test_a_summary_that_names_no_file_is_of_one_that_comes_with_it(text):
+    assert asks_for_summary(text, ["a.md"], attached=True)
+    assert not asks_for_summary(text, ["a.md"], attached=False)
 
 
 @pytest.mark.parametrize("stored", [False, True])

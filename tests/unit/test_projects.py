@@ -137,8 +137,10 @@ async def test_why_finds_a_phrase_in_another_chat_and_brings_it_in(workspace):
     [("Aquaco\nWater bill\nDue: 48 euros", False), ("Nordgas\nGas bill\nDue: 48 euros", True)],
 )
 async def test_a_file_of_the_same_name_hides_only_its_own_version(workspace, later, is_a_version):
+    terms = "".join(f"\nClause {n} applies." for n in range(10))
     for name, text in {"first": "Nordgas\nGas bill\nDue: 212 euros", "second": later}.items():
-        await chat_in(workspace, "bills", name, Draft("", (Attachment("bill.txt", "text", text),)))
+        file = Attachment("bill.txt", "text", text + terms)
+        await chat_in(workspace, "bills", name, Draft("", (file,)))
     sent = await request(await chat_in(workspace, "bills", "new"), Draft("What is the gas bill?"))
     assert ("212" not in sent, "current version" in sent) == (is_a_version, is_a_version)
 

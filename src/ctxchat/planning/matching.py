@@ -76,7 +76,8 @@ class Matcher:
     async def embed(self, context: ContextInput, job: Job, deadline: float = math.inf) -> bool:
         """Make the vectors that a search needs, until `deadline`. Returns whether it made any."""
         files = context.draft.passage_files
-        is_searched = files and not asks_for_summary(context.draft.text, (f.name for f in files))
+        names = (file.name for file in files)
+        is_searched = files and not asks_for_summary(context.draft.text, names, attached=True)
         bodies = [self._of_files(context)] if is_searched else []
         if await asyncio.to_thread(will_search_history, context):
             bodies.append((self.stored, context.history))

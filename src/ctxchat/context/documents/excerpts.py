@@ -131,7 +131,7 @@ def _to_summarize(context: ContextInput, stored: dict[FileId, Attachment]) -> li
     """The files of which the draft surely asks for a summary."""
     draft = context.draft
     names = (file.name for file in (*draft.attachments, *stored.values()))
-    if draft.steps or not asks_for_summary(draft.text, names):
+    if draft.steps or not asks_for_summary(draft.text, names, attached=bool(draft.attachments)):
         return []
     if draft.attachments:
         return list((_named(_drafted(context), draft.text) or _drafted(context)).values())
@@ -171,7 +171,8 @@ def _from_draft(context: ContextInput, room: int) -> tuple[Quotation, ...]:
     files, text, found = _drafted(context), context.draft.text, context.candidates
     history = found.draft_files or draft_history(list(files.values()), context.history.counter)
     alone = replace(context, history=history).with_candidates(revisions=None)
-    if not about_whole_file(text, (file.name for file in files.values())):
+    names = [file.name for file in files.values()]
+    if not (asks_for_summary(text, names, attached=True) or about_whole_file(text, names)):
         if pointed := _pointed(text, files, found.draft_matches):
             return _at_places(alone, pointed, found.draft_matches, room)
         if found.draft_matches:

@@ -14,10 +14,6 @@ _FILE = (
     r"|directory|project|repo|repository|package|archivo|fichero|documento|adjunto|informe"
     r"|articulo|libro|texto|codigo|carpeta|proyecto)s?\b|文件夹?|文档|文章|附件|报告|论文|代码|项目|全文"
 )
-_NO_FILE = (
-    r"(?:whole |entire )?(?:chat|conversation|discussion|thread|answer|reply|response|message|text:"
-    r"|conversacion|charla|respuesta|mensaje)|[:：]|对话|聊天|讨论|回答"
-)
 _SUMMARY = (
     r"\b(?:summar\w+|sum (?:\w+ )?up|overview|gist|tl;? ?dr"
     r"|(?:main|key) (?:point|idea|takeaway|topic|theme)s?|resum(?:e|en|ir|elo|ela|eme|emelo)"
@@ -41,11 +37,20 @@ _FILLER = (
 _NAMES_A_FILE = rf"(?<![a-z]){_FILE}"
 _OVERVIEW_OF_FILE = (
     rf"(?:{_OVERVIEW}) (?:(?:of|del?|th[ie]s?e?|that|my|attached|whole|el|est[ea]) )*(?:{_FILE})"
-    r"|\bsummari[sz]e it(?:,| (?:for|in|as|with|and|so)\b)"
-    # "This lease" or "these slides" can be any noun, so it is the others that are listed.
-    rf"|(?:{_SUMMARY})(?: of| de|一下)? ?"
-    rf"(?:(?:this|these|the (?:attached|whole|entire)|est[eao]s?)\b|[这整][个份篇些本张部])"
-    rf"(?! ?(?:{_NO_FILE}))"
+    r"|\bsummari[sz]e it(?:[,.?!]| (?:for|in|as|with|and|so)\b)"
+    # Any noun can stand for a file, as in "this lease", if no subject follows it.
+    rf"|(?:{_SUMMARY}) (?:of |de )?(?:this|these|the (?:attached|whole|entire)|est[eao]s?)"
+    r"(?: [a-z]+)?(?:\W*$|[,.?!]| (?:for|in|as|with|and|so|para|en)\b)"
+    rf"|(?:{_SUMMARY})(?:一下)?[这整][个份篇些本张部]\w{{0,4}}\W*$"
+)
+_ORDERS_A_SUMMARY = r"\b(?:summari[sz]e|an? (?:\w+ )?summary|un resumen)\b|^resume\b|总结|概括"
+_OF_SOMETHING_ELSE = (
+    r"\b(?:don'?t|not|no|without|sin)(?: need to| me)? (?:summar|resum)"
+    r"|\bsummar\w+ (?:this|these|the following):"
+    r"|\b(?:about|regarding|(?:section|chapter|part)s? on|sobre|acerca de) [^\W\d]"
+    r"|\b(?:this|our|the|whole|entire|your|last|est[ea]|nuestra|la|tu) "
+    r"(?:chat|conversation|discussion|thread|answer|reply|conversacion|charla|respuesta)\b"
+    r"|不[要用]总结|关于\w{2}(?<!什么)|对话|聊天"
 )
 _ASKS_OLD = (
     r"\b(?:old|older|earlier|previous|previously|original|originally|formerly|used to"
@@ -71,17 +76,21 @@ def asks_for_old_version(draft: str) -> bool:
     return re.search(_ASKS_OLD, normalize(draft[:LONGEST])) is not None
 
 
-def asks_for_summary(draft: str, names: Iterable[str]) -> bool:
-    """True of "summarize this", and not of "what is in it?", which an outline answers."""
-    plain = normalize(draft[:LONGEST].replace("’", "'"))
+def asks_for_summary(draft: str, names: Iterable[str], *, attached: bool) -> bool:
+    """True of "summarize this", and not of "what is in it?", which an outline answers.
+
+    With the files `attached` to this very draft, an order need not say that it means them.
+    """
     # A file's name is no request, even if it is summary.md.
-    asks = re.search(_SUMMARY, re.sub(r"[a-z0-9_/-]+\.[a-z]+", "file", plain))
-    return bool(asks) and about_whole_file(draft, names)
+    plain = re.sub(r"[a-z0-9_/-]+\.[a-z]+", "file", normalize(draft[:LONGEST].replace("’", "'")))
+    if attached and re.search(_ORDERS_A_SUMMARY, plain):
+        return not _is_about_a_part(draft)
+    return re.search(_SUMMARY, plain) is not None and about_whole_file(draft, names)
 
 
 def about_whole_file(draft: str, names: Iterable[str]) -> bool:
     """True of "summarize this", and not of "summarize what it says about tax"."""
-    if len(draft) > LONGEST or names_a_place(draft):
+    if _is_about_a_part(draft):
         return False
     plain = draft.lower().replace("’", "'")
     for name in names:
@@ -93,3 +102,10 @@ def about_whole_file(draft: str, names: Iterable[str]) -> bool:
         return True
     asks = re.search(_OVERVIEW, plain) or re.search(_NAMES_A_FILE, plain)
     return bool(asks) and not any(content_words(re.sub(_NO_SUBJECT, " ", plain)))
+
+
+def _is_about_a_part(draft: str) -> bool:
+    """Whether it asks for a place or a subject in a file, or for something that is no file."""
+    if len(draft) > LONGEST or names_a_place(draft):
+        return True
+    return re.search(_OF_SOMETHING_ELSE, normalize(draft.replace("’", "'"))) is not None

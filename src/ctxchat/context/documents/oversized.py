@@ -18,7 +18,7 @@ def with_files_as_sent(context: ContextInput) -> ContextInput:
     draft, limits = context.draft, context.limits
     if draft.passage_files:
         return _whole_if_within_budget(context)
-    if not asks_for_summary(draft.text, (file.name for file in draft.attachments)):
+    if not asks_for_summary(draft.text, (file.name for file in draft.attachments), attached=True):
         return context
     needed = limits.budget - context.room + context.message_tokens + limits.reserve
     return replace(context, draft=draft.as_passages(True)) if needed > limits.window else context

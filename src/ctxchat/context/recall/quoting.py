@@ -16,8 +16,7 @@ from ctxchat.context.wording import RECALL_END, RECALL_HEADING
 from ctxchat.core.display import one_line
 from ctxchat.core.records import Match, PassageId
 
-LATER = "said later on the same subject"
-PERHAPS_LATER = "said later, and perhaps a change of mind"
+LATER = "said later, and may change a passage"
 WIDELY_REVISED = 2
 """For so many of the best passages, any later statement is sought, and not only a new figure."""
 THIS_CHAT_TODAY = "(in this chat, today)\n"
@@ -69,8 +68,8 @@ def _groups(
         later = revisions.of(match.passage, widely) if revisions else []
         yield [match, *(Match(id_, 0, reason=LATER) for id_ in later)]
         if revisions and widely and match.passage in taken:
-            for id_ in revisions.nearest(match.passage)[: WIDELY_REVISED - place]:
-                yield [Match(id_, 0, reason=PERHAPS_LATER)]
+            for id_ in revisions.guesses(match.passage)[: WIDELY_REVISED - place]:
+                yield [Match(id_, 0, reason=LATER)]
 
 
 def frame_tokens(context: ContextInput) -> int:
@@ -111,7 +110,7 @@ def pin_revisions(context: ContextInput) -> list[Match]:
     pinned = (id_ for i in history.pins for id_ in library.passages_of(history.messages[i]))
     later: set[PassageId] = set()
     for id_ in islice(pinned, MAX_PINNED):
-        later.update(revisions.of(id_, True), revisions.nearest(id_)[:1])
+        later.update(revisions.of(id_, True), revisions.guesses(id_)[:1])
     return [Match(id_, 0, reason="said later of a pin") for id_ in sorted(later, reverse=True)]
 
 

@@ -6,9 +6,16 @@ from typing import TYPE_CHECKING
 
 from ctxchat.context.recall.index import PassageIndex
 from ctxchat.context.recall.library import Library
-from ctxchat.context.recall.subjects import NEARBY_TURNS, SAME, claims_in, figures, overlap
+from ctxchat.context.recall.subjects import (
+    NEARBY_TURNS,
+    SAME,
+    changes_figure,
+    claims_in,
+    figures,
+    overlap,
+)
 from ctxchat.context.recall.terms import terms_of
-from ctxchat.context.recall.weighing import is_lasting, weight
+from ctxchat.context.recall.weighing import heaviest
 from ctxchat.core.records import PassageId
 
 if TYPE_CHECKING:
@@ -22,10 +29,13 @@ RARE_SHARE = 0.02
 """A word that more of the passages have does not mark a subject."""
 BARE_WITHIN = 60
 """In messages: how far "Actually 0.19" may stand from the figure that it replaces."""
-TERSE = 60
-"""In characters."""
+BRIEF = 140
+"""In bytes: the longest message that a guess is made for, or of."""
 MIN_WEIGHT = 1.0
-"""A lighter remark is small talk or a passing request, and no change of mind."""
+"""A lighter remark without a figure is small talk or a passing request."""
+NEW_FIGURE, RIVAL_WITHIN = 1.0, 1.0
+"""In standard deviations: what a figure like the old one adds to a guess, and how far behind the
+best guess another may be."""
 ABOVE_AVERAGE = 1.0
 STANDS_OUT = 4.0
 """In standard deviations, the likeness of two passages on one subject."""
@@ -43,16 +53,19 @@ class Revisions:
     def of(self, id_: PassageId, widely: bool) -> list[PassageId]:
         return self._found(id_, widely)
 
-    def nearest(self, id_: PassageId) -> list[PassageId]:
-        """For a terse decision, the later terse statements that are most like it, nearest first.
+    def guesses(self, id_: PassageId) -> list[PassageId]:
+        """For a brief statement, the later ones that are likeliest to change it, the best first.
 
-        "Let's use Go instead" says too little to be surely on its subject, so these are guesses.
+        "Let's use Go instead" says too little to be surely on its subject.
         """
-        if not (self._is_terse(id_) and is_lasting(self._library.text(id_))):
-            return []
-        terse = (other for other in self._alike(id_) if self._is_terse(other))
-        texts = {other: self._library.text(other) for other in terse}
-        return [other for other, text in texts.items() if weight(text, None, text) >= MIN_WEIGHT]
+        text, alike = self._library.text, self._alike(id_) if self._is_brief_fact(id_) else {}
+        scores = {
+            other: likeness + NEW_FIGURE * changes_figure(figures(text(other)), figures(text(id_)))
+            for other, likeness in alike.items()
+            if self._is_brief_fact(other)
+        }
+        ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+        return [other for other in ranked if scores[other] >= scores[ranked[0]] - RIVAL_WITHIN]
 
     def _find(self, id_: PassageId, widely: bool) -> list[PassageId]:
         """Oldest first. Unless it searches `widely`, it finds only those that give a new figure."""
@@ -82,15 +95,21 @@ class Revisions:
                 yield other
 
     def _find_alike(self, id_: PassageId) -> dict[PassageId, float]:
-        """Later statements that are above average in their likeness to it, nearest first."""
+        """The later statements that are above average in their likeness to it, with that."""
         if not (self._vectors and (likeness := self._vectors.likeness_to(id_))):
             return {}
-        later = (other for other in likeness.nearest(MAX_JUDGED) if self._may_revise(other, id_))
-        ranked = sorted(later, key=likeness.of, reverse=True)
-        return {each: likeness.of(each) for each in ranked if likeness.of(each) >= ABOVE_AVERAGE}
+        near = {other: likeness.of(other) for other in likeness.nearest(MAX_JUDGED)}
+        return {
+            other: value
+            for other, value in near.items()
+            if value >= ABOVE_AVERAGE and self._may_revise(other, id_)
+        }
 
-    def _is_terse(self, id_: PassageId) -> bool:
-        return self._library.is_remark(id_) and len(self._library.text(id_)) <= TERSE
+    def _is_brief_fact(self, id_: PassageId) -> bool:
+        text = self._library.text(id_)
+        if not self._library.is_remark(id_) or len(text.encode(errors="replace")) > BRIEF:
+            return False
+        return any(claim.figures for claim in claims_in(text)) or heaviest(text) >= MIN_WEIGHT
 
     def _may_revise(self, other: PassageId, id_: PassageId) -> bool:
         """Whether `other` is a later statement of the user's. A file is read before its message."""

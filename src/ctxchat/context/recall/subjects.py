@@ -58,12 +58,17 @@ def overlap(later: str, earlier: str, turns_apart: int) -> float:
     return max((_overlap(new, old, turns_apart) for new, old in pairs), default=0)
 
 
+def changes_figure(new: frozenset[str], old: frozenset[str]) -> bool:
+    """Whether a new figure has the form of an old one that is gone."""
+    return not set(map(_form, old - new)).isdisjoint(map(_form, new - old))
+
+
 def _overlap(new: Claim, old: Claim, turns_apart: int) -> float:
     if new.subject <= old.subject and new.figures <= old.figures:
         return 0
     shared = len(new.subject & old.subject)
     forms = set(map(_form, old.figures - new.figures))
-    replaces = not forms.isdisjoint(map(_form, new.figures - old.figures))
+    replaces = changes_figure(new.figures, old.figures)
     if shared:
         share = shared / (len(new.subject) * len(old.subject)) ** 0.5
         return min(share + 0.1 + 0.25 * replaces, 1)

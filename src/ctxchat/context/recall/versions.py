@@ -1,7 +1,7 @@
 """Files that were attached again. The latest is the current version.
 
-In one chat, the same name makes the same file. Across a project's chats, much of its text must be
-the same too, since any folder can have a `notes.txt`.
+In one chat, the same name makes the same file. Across a project's chats, nearly all of its
+lines must be the same too, since any folder can have a `notes.txt`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,6 +13,8 @@ from ctxchat.context.project import OtherChat
 from ctxchat.context.recall.index import DRAFT_ID
 from ctxchat.context.recall.library import Library
 from ctxchat.core.records import PassageId
+
+SAME_LINES = 0.9
 
 FileId = tuple[int, int]
 """A message's id, and which of its attachments, from 1."""
@@ -68,9 +70,9 @@ def _files_among(namesakes: Sequence[_Attached]) -> Iterator[Versions]:
 
 @lru_cache(maxsize=1024)
 def _alike(old: str, new: str) -> bool:
-    """Whether most of the old text's lines are still there."""
+    """Whether nearly all of the old text's lines are still there. A template shares many."""
     lines = set(filter(str.strip, old.splitlines()))
-    return 2 * len(lines.intersection(new.splitlines())) > len(lines)
+    return len(lines.intersection(new.splitlines())) >= SAME_LINES * len(lines)
 
 
 def _by_name(library: Library) -> dict[str, list[_Attached]]:

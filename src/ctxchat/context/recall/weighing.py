@@ -12,7 +12,7 @@ from functools import cache
 from importlib.resources import files
 
 from ctxchat.context.recall.subjects import is_question
-from ctxchat.core.words import UNSPACED, normalize
+from ctxchat.core.words import UNSPACED, normalize, sentences
 
 MAX_WEIGHT = 6.0
 PLAIN_QUESTION = 0.2
@@ -55,9 +55,14 @@ def weight(statement: str, vector: bytes | None, message: str) -> float:
     return round(MAX_WEIGHT * chance * math.sqrt(min(PASTE / len(message), 1)), 2) or 0.01
 
 
-def is_lasting(text: str) -> bool:
-    """Whether a short message reads like a fact, a rule or a preference, by its words."""
-    return weight(text, None, text) >= MAX_WEIGHT / 2
+def heaviest(message: str) -> float:
+    """The weight of a short message's weightiest sentence, by its words."""
+    return max((weight(each, None, message) for each in sentences(message)), default=0)
+
+
+def is_lasting(message: str) -> bool:
+    """Whether a short message states a fact, a rule or a preference."""
+    return heaviest(message) >= MAX_WEIGHT / 2
 
 
 @cache

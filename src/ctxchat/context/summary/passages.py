@@ -12,7 +12,6 @@ from ctxchat.context.recall.quoting import (
 )
 from ctxchat.context.recall.weighing import is_lasting
 from ctxchat.context.summary.backlog import unfolded_follow_ups, user_messages
-from ctxchat.context.summary.facts.extract import statements
 from ctxchat.context.summary.text import current_summary
 from ctxchat.core.records import Match, PassageId
 from ctxchat.core.words import sentences
@@ -112,8 +111,7 @@ def _facts_in(history: History, first: int, stop: int) -> list[Match]:
     return [
         Match(id_, 0, reason="a fact from a turn that made room")
         for _, message in user_messages(history, max(first, history.covered), stop)
-        if library.is_remark(id_ := PassageId(message.id, 0, 0))
-        and any(map(is_lasting, statements(message.content)))
+        if _is_lasting(library, id_ := PassageId(message.id, 0, 0))
     ]
 
 
@@ -145,10 +143,10 @@ def _worth_reading(context: ContextInput, start: int, summary: str) -> tuple[lis
         is_strong = older[0].score >= context.matches[0].score * BESIDE_BEST
         return (good, True) if is_strong else (good[:MAX_REMARKS], False)
     # A request seldom names the preference that applies to it, and a remark takes little reading.
-    remarks = (match for match in news if match in good[:JUDGED] and _is_lasting(library, match))
-    return list(remarks)[:MAX_REMARKS], False
+    judged = (match for match in good[:JUDGED] if match in news)
+    return [match for match in judged if _is_lasting(library, match.passage)][:MAX_REMARKS], False
 
 
-def _is_lasting(library: Library, match: Match) -> bool:
+def _is_lasting(library: Library, id_: PassageId) -> bool:
     """Whether it is a remark of the user's that reads like a fact or a preference."""
-    return library.is_remark(match.passage) and is_lasting(library.text(match.passage))
+    return library.is_remark(id_) and is_lasting(library.text(id_))
