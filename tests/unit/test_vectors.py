@@ -15,7 +15,7 @@ from ctxchat.models.embedders import ServerEmbedder
 from ctxchat.models.events import Busy
 from ctxchat.planning.matching import Matcher
 from harness.chats import opened, session_with, small_talk, until
-from tests.scripted import Model
+from tests.scripted import MODEL, Model
 
 SAID = "The safe opens with marmalade."
 TEXTS = [SAID, "Noted.", *small_talk(40)]
@@ -61,6 +61,15 @@ async def test_a_text_is_embedded_once_whatever_its_chat(workspace, config, scri
         second = await session_with(other, ["Hello.", "Hi.", *TEXTS], "second", **served)
         await second.settled_plan(Draft())
     assert embedded(scripted) == ["Hi.", "Hello."]
+
+
+def test_ask_stores_those_of_its_file(cli, scripted, served, tmp_path):
+    (file := tmp_path / "notes.txt").write_text("\n\n".join(TEXTS))
+    flags = "--model", MODEL, "--embed-model", "embedder", "--budget", 600, "--chat", "notes"
+    assert cli("ask", "marmalade?", "--attach", file, "--passages", *flags).status == 0
+    scripted.embeddings.clear()
+    assert SAID in cli("preview", "The safe?", *flags).out
+    assert embedded(scripted) == ["The safe?"]
 
 
 async def test_they_are_erased_with_their_chat(workspace, served):

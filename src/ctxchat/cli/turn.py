@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import click
@@ -120,6 +121,8 @@ def ask(
                     raise DoesNotFit(_refusal(plan, given.piped_text))
                 saved = new or bool(chat)
                 await _ask(workspace, session, status, draft, plan, as_json=as_json, saved=saved)
+                if saved:
+                    await _store_vectors_of_files(session, plan)
             finally:
                 if new and session.chat.head_id is not None:
                     status.say(f"Saved as “{one_line(session.chat.name)}”. Continue it with -c.")
@@ -183,6 +186,14 @@ def preview(
                 raise DoesNotFit(refused)
 
     asyncio.run(run())
+
+
+async def _store_vectors_of_files(session: Session, plan: Plan) -> None:
+    """A draft's vectors are only in memory. The app stores them later, but a command ends now."""
+    found = plan.context.candidates
+    if found.draft_matches and not found.by_words:
+        context = await session.planner.context(Draft())
+        await session.run_user_job(partial(session.planner.embed, context))
 
 
 def _refusal(plan: Plan, piped_text: str) -> str:
