@@ -43,7 +43,9 @@ def asked(scripted):
         ("Summarize this paper's section on latency", False),
         ("Can you summarize it? I have a meeting", True),
         ("What does the summary table show for March?", False),
-        ("Summarize this in about 50 words", True),
+        ("Summarize this in about three sentences", True),
+        ("Summarize this article about bees", True),
+        ("Summarize what it says about bees", False),
         *((text, False) for text in ("Resume esta conversación", "总结一下这个对话")),
     ],
 )

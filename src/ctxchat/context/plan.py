@@ -91,7 +91,8 @@ class Plan:
         if files and not self.history.turns:
             return "; ".join(filter(None, [files, *self._form_clauses(), by_words]))
         # "Nothing is trimmed" would be untrue beside a file or a message that is.
-        says_more = selection.start or any(not each.file for each in selection.recalled)
+        quotes_messages = any(not each.file for each in selection.recalled)
+        says_more = selection.start or selection.summary or quotes_messages
         own = selection.sentence if says_more or not (files or self.shortens) else ""
         clauses = [files, own, *self._form_clauses()]
         if left := self.context.candidates.unindexed:

@@ -47,10 +47,11 @@ _ORDERS_A_SUMMARY = r"\b(?:summari[sz]e|an? (?:\w+ )?summary|un resumen)\b|^resu
 _OF_SOMETHING_ELSE = (
     r"\b(?:don'?t|not|no|without|sin)(?: need to| me)? (?:summar|resum)"
     r"|\bsummar\w+ (?:this|these|the following):"
-    r"|\b(?:about|regarding|(?:section|chapter|part)s? on|sobre|acerca de) [^\W\d]"
+    r"|\b(?:say|said|\w+thing|section|chapter|part|dice|parte|seccion|capitulo)s? "
+    r"(?:about|on|regarding|sobre|acerca de) "
     r"|\b(?:this|our|the|whole|entire|your|last|est[ea]|nuestra|la|tu) "
     r"(?:chat|conversation|discussion|thread|answer|reply|conversacion|charla|respuesta)\b"
-    r"|不[要用]总结|关于\w{2}(?<!什么)|对话|聊天"
+    r"|不[要用]总结|[里中]关于|的(?:部分|章节)|对话|聊天"
 )
 _ASKS_OLD = (
     r"\b(?:old|older|earlier|previous|previously|original|originally|formerly|used to"
