@@ -125,7 +125,7 @@ async def test_a_passage_from_another_day_carries_its_local_date(workspace, time
     session = await imported(workspace, datetime(2024, 3, 5, 6, tzinfo=UTC).timestamp())
     plan = await session.plan(Draft("marmalade"))
     sent = plan.request.messages[-1].content
-    assert f"(on {day})\n… user: The safe" in sent and plan.tokens <= BUDGET
+    assert f"(on {day})\nuser: The safe" in sent and plan.tokens <= BUDGET
     assert sent.index("marmalade") < sent.index("(in this chat, today)") < sent.index("T-1001")
 
 

@@ -137,7 +137,8 @@ def _with_origins(library: Library, quoted: Iterable[Quotation]) -> Iterator[Quo
         if origin == last:
             yield quotation
             continue
-        sent = counter.escape_control_tokens(origin or THIS_CHAT_TODAY) + quotation.sent
+        heading = counter.escape_control_tokens(origin or THIS_CHAT_TODAY)
+        sent = heading + quotation.sent.removeprefix(GAP)
         yield replace(quotation, sent=sent, tokens=counter.text(sent))
         last = origin
 

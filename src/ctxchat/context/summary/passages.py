@@ -28,6 +28,8 @@ PASSAGE_SHARE, PASSAGE_SHARE_IN_LOOP = 0.55, 0.15
 MIN_PASSAGE_TOKENS, MAX_PASSAGE_TOKENS = 180, 512
 """The server has never cached passages, so the user waits for each of their tokens."""
 PASSAGE_TOKENS_PER_TOKEN = 0.1
+FOR_HEADINGS = 1.1
+"""In a project the room is so much larger, for the lines that name each passage's chat."""
 MIN_SUMMARY_SHARE, MIN_SUMMARY_TOKENS = 0.25, 128
 """What passages leave of a summary: this share of the room, or these tokens if they are more."""
 FOREMOST, USUAL_SUMMARY_SHARE = 3, 0.45
@@ -125,7 +127,8 @@ def _passage_tokens(history: History) -> int:
     """The longer a chat, the more passages can be taken for the right one, so the more are sent."""
     searched = history.whole_tokens + sum(chat.rough_tokens for chat in history.project)
     tokens = int(searched * PASSAGE_TOKENS_PER_TOKEN)
-    return min(max(tokens, MIN_PASSAGE_TOKENS), MAX_PASSAGE_TOKENS)
+    tokens = min(max(tokens, MIN_PASSAGE_TOKENS), MAX_PASSAGE_TOKENS)
+    return int(tokens * FOR_HEADINGS) if history.project else tokens
 
 
 def _worth_reading(context: ContextInput, start: int, summary: str) -> tuple[list[Match], bool]:
