@@ -1,7 +1,10 @@
 """A bug in one part of the app is a notice and a line in the log, and the chat goes on."""
 
+import asyncio
+
 import pytest
 
+from ctxchat.chat.session import Session
 from ctxchat.core.log import log_to
 from ctxchat.core.paths import Paths
 from ctxchat.ui.app import CtxchatApp, run_app
@@ -91,3 +94,26 @@ def test_an_incognito_run_writes_no_log(cli, monkeypatch, home, flags):
     assert cli("--model", MODEL, *flags).status == 0
     written = [file for file in home.rglob("*") if file.is_file()]
     assert not written if flags else Paths.find().log_file in written
+
+
+async def test_a_refusal_that_comes_after_a_change_of_chat_names_its_own(config, monkeypatch):
+    costs, asked, changed = Session.costs, asyncio.Event(), asyncio.Event()
+
+    async def slow_costs(session, plan, *, wait=True):
+        if wait:
+            asked.set()
+            await changed.wait()
+        return await costs(session, plan, wait=wait)
+
+    monkeypatch.setattr(Session, "costs", slow_costs)
+    async with running(config) as ui:
+        await ui.enter("/set num-ctx 512")
+        first = ui.session
+        ui.chat.composer.set_value("word " * 600)
+        await ui.pilot.press("enter")
+        await asked.wait()
+        await ui.pilot.press("ctrl+n")
+        await ui.until(lambda: ui.session is not first)
+        changed.set()
+        await ui.until(lambda: "too many" in ui.notice)
+        assert ui.notice.startswith(f"× In {first.chat.name}") and "does not fit" not in ui.screen

@@ -3,8 +3,10 @@
 from typing import Any
 
 from ctxchat.chat.continuation import can_go_on
+from ctxchat.chat.session import Session
 from ctxchat.context.plan import Plan
 from ctxchat.context.strategies import FULL, strategies
+from ctxchat.core.errors import CtxchatError
 from ctxchat.core.limits import MIN_ROOM
 from ctxchat.core.records import Message
 from ctxchat.ui.chat_ui import ChatUI
@@ -19,14 +21,18 @@ _AS_PASSAGES: Changes = {}
 """The one offer that changes the draft, and no setting."""
 
 
-async def make_room(ui: ChatUI, plan: Plan, refusal: str, *, drafted: bool = True) -> None:
+async def make_room(
+    ui: ChatUI, session: Session, plan: Plan, refusal: str, *, drafted: bool = True
+) -> None:
     """`drafted` says that the refused message is in the composer, and not one asked again."""
-    session = ui.session
+    costs = await session.costs(plan)
+    if session is not ui.session:
+        raise CtxchatError(f"In {session.chat.name}: {refusal}")
     options: list[Option[Changes | None]] = []
     if plan.whole_files and drafted:
         label, detail = "Send it as passages", "those relevant to your message"
         options.append(Option(_AS_PASSAGES, label, detail, "p"))
-    for name, cost in (await session.costs(plan)).items():
+    for name, cost in costs.items():
         if strategies()[name].budgeted and name != plan.strategy and cost.fits:
             key = _OFFER_KEYS.get(name, "")
             options.append(Option({"strategy": name}, f"Switch to {name}", f"{cost} tokens", key))

@@ -146,9 +146,9 @@ async def regenerate(ui: ChatUI, argument: str) -> None:
         with input_released():
             await session.regenerate(selected, **once)
     except DoesNotFit as refusal:
-        if not session.last_turn or session is not ui.session or "model" in once:
+        if not session.last_turn or "model" in once:
             raise
-        await room.make_room(ui, session.last_turn.plan, str(refusal), drafted=False)
+        await room.make_room(ui, session, session.last_turn.plan, str(refusal), drafted=False)
 
 
 def _show_end(ui: ChatUI) -> None:
@@ -196,10 +196,10 @@ async def _send(
     if session is not ui.session:
         raise CtxchatError(f"In {session.chat.name}: {failure}")
     if isinstance(failure, DoesNotFit) and answered and session.last_turn:
-        await room.make_room(ui, session.last_turn.plan, str(failure), drafted=False)
+        await room.make_room(ui, session, session.last_turn.plan, str(failure), drafted=False)
     elif isinstance(failure, DoesNotFit) and not isinstance(failure, DraftTooLarge):
         plan = await session.plan(ui.composer.draft, ui.composer.editing)
-        await room.make_room(ui, plan, str(failure))
+        await room.make_room(ui, session, plan, str(failure))
     elif isinstance(failure, ReplyNotSaved):
         raise CtxchatError(f"{failure} It is kept until you quit, and /export writes it to a file.")
     elif isinstance(failure, first_run.SOLVABLE):
