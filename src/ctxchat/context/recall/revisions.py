@@ -15,7 +15,7 @@ from ctxchat.context.recall.subjects import (
     overlap,
 )
 from ctxchat.context.recall.terms import terms_of
-from ctxchat.context.recall.weighing import heaviest
+from ctxchat.context.recall.weighing import lasting_sentences
 from ctxchat.core.records import PassageId
 
 if TYPE_CHECKING:
@@ -109,7 +109,8 @@ class Revisions:
         text = self._library.text(id_)
         if not self._library.is_remark(id_) or len(text.encode(errors="replace")) > BRIEF:
             return False
-        return any(claim.figures for claim in claims_in(text)) or heaviest(text) >= MIN_WEIGHT
+        has_figure = any(claim.figures for claim in claims_in(text))
+        return has_figure or bool(lasting_sentences(text, MIN_WEIGHT))
 
     def _may_revise(self, other: PassageId, id_: PassageId) -> bool:
         """Whether `other` is a later statement of the user's. A file is read before its message."""

@@ -55,14 +55,9 @@ def weight(statement: str, vector: bytes | None, message: str) -> float:
     return round(MAX_WEIGHT * chance * math.sqrt(min(PASTE / len(message), 1)), 2) or 0.01
 
 
-def heaviest(message: str) -> float:
-    """The weight of a short message's weightiest sentence, by its words."""
-    return max((weight(each, None, message) for each in sentences(message)), default=0)
-
-
-def is_lasting(message: str) -> bool:
-    """Whether a short message states a fact, a rule or a preference."""
-    return heaviest(message) >= MAX_WEIGHT / 2
+def lasting_sentences(message: str, least: float = MAX_WEIGHT / 2) -> list[str]:
+    """Those of a short message that read like a fact, a rule or a preference, by their words."""
+    return [each for each in sentences(message) if weight(each, None, message) >= least]
 
 
 @cache

@@ -10,7 +10,7 @@ from ctxchat.context.recall.quoting import (
     quotations,
     tokens_of,
 )
-from ctxchat.context.recall.weighing import is_lasting
+from ctxchat.context.recall.weighing import lasting_sentences
 from ctxchat.context.summary.backlog import unfolded_follow_ups, user_messages
 from ctxchat.context.summary.text import current_summary
 from ctxchat.core.records import Match, PassageId
@@ -92,7 +92,8 @@ def with_passages(
             gone = range(history.first_message(usual_start), history.first_message(start))
             context = context.with_candidates(sent_whole=whole.difference(gone))
         found = _as_good_as(context, found, start, summary) if strong else found
-        matches = [*fixes, *found[:1], *_facts_in(history, usual_start, start), *found[1:]]
+        facts = _facts_in(history, usual_start, start, summary)
+        matches = [*fixes, *found[:1], *facts, *found[1:]]
     recalled = quotations(context, matches, start, min(free(start), most))
     return (start, summary, summary_tokens, recalled) if recalled else unchanged
 
@@ -107,13 +108,13 @@ def _as_good_as(context: ContextInput, found: list[Match], start: int, summary: 
     ]
 
 
-def _facts_in(history: History, first: int, stop: int) -> list[Match]:
+def _facts_in(history: History, first: int, stop: int, summary: str) -> list[Match]:
     """The user's facts in these live turns, if no summary has them yet."""
     library = Library(history)
     return [
         Match(id_, 0, reason="a fact from a turn that made room")
         for _, message in user_messages(history, max(first, history.covered), stop)
-        if _is_lasting(library, id_ := PassageId(message.id, 0, 0))
+        if _adds_a_fact(library, id_ := PassageId(message.id, 0, 0), summary)
     ]
 
 
@@ -146,10 +147,11 @@ def _worth_reading(context: ContextInput, start: int, summary: str) -> tuple[lis
         is_strong = older[0].score >= context.matches[0].score * BESIDE_BEST
         return (good, True) if is_strong else (good[:MAX_REMARKS], False)
     # A request seldom names the preference that applies to it, and a remark takes little reading.
-    judged = (match for match in good[:JUDGED] if match in news)
-    return [match for match in judged if _is_lasting(library, match.passage)][:MAX_REMARKS], False
+    remarks = (match for match in good[:JUDGED] if _adds_a_fact(library, match.passage, summary))
+    return list(remarks)[:MAX_REMARKS], False
 
 
-def _is_lasting(library: Library, id_: PassageId) -> bool:
-    """Whether it is a remark of the user's that reads like a fact or a preference."""
-    return library.is_remark(id_) and is_lasting(library.text(id_))
+def _adds_a_fact(library: Library, id_: PassageId, summary: str) -> bool:
+    """Whether it is a remark of the user's, with a fact or a preference that the summary lacks."""
+    said = lasting_sentences(library.text(id_)) if library.is_remark(id_) else []
+    return any(sentence not in summary for sentence in said)
