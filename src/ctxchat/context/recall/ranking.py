@@ -40,8 +40,8 @@ UNSEEN_WEIGHT = 0.5
 MAX_INHERITED = 0.5
 REPLY_WEIGHT = 0.9
 """The model says most things several times, and the user once."""
-COVERED_TERM_WEIGHT = 0.97
-"""What is left of a term's weight for each better passage that has it."""
+COVERED_TERM_WEIGHT, COVERING = 0.97, 40
+"""What is left of a term's weight for each of the first so many passages that has it."""
 MEANING_WEIGHT = 0.12
 """What one standard deviation of likeness in meaning adds to a score."""
 USUAL_LIKENESS, USUAL_FOR_REMARK = 0.75, 0.0
@@ -137,7 +137,7 @@ def rank(
         match = Match(id_, value, words, reason, is_sure)
         for each in _with_answer(library, match):
             ranked.setdefault(each.passage, each)
-        for term in terms:
+        for term in terms if len(ranked) <= COVERING else ():
             weights[term] *= COVERED_TERM_WEIGHT
     return tuple(ranked.values())
 

@@ -31,6 +31,7 @@ def is_question(text: str) -> bool:
     return _QUESTION.search(text) is not None
 
 
+@lru_cache(maxsize=8192)
 def only_asks(text: str) -> bool:
     return is_question(text) and all(map(is_question, sentences(text)))
 
