@@ -134,7 +134,9 @@ async def test_a_passage_of_today_carries_no_date_in_any_time_zone(workspace, ti
     time_zone(zone)
     session = await chat_with(workspace, "The safe opens with marmalade.")
     plan = await session.plan(Draft("marmalade"))
-    assert plan.selection.recalled and all(q.sent[0] != "(" for q in plan.selection.recalled)
+    labels = "… user: ", "… assistant: ", "user: ", "assistant: "
+    recalled = plan.selection.recalled
+    assert recalled and all(quotation.sent.startswith(labels) for quotation in recalled)
 
 
 @pytest.mark.parametrize("created", [-1e18, 1.7e12, 1e18, 1e300, math.inf])

@@ -188,7 +188,7 @@ def check_budget(plan):
     if plan.over_budget:
         statuses = {plan.blocks.status(index) for index in range(len(plan.history.messages))}
         assert statuses <= {"dropped", "pinned", "excluded"}
-        assert "alone pass" in plan.sentence
+        assert "alone pass the budget" in plan.sentence.replace("passes", "pass")
 
 
 def check_rows(plan):
